@@ -1,0 +1,246 @@
+// DCQCN, in the three forms that go by that name:
+//   paper   Zhu et al., "Congestion Control for Large-Scale RDMA Deployments", SIGCOMM 2015, as deployed
+//   there nvidia  ConnectX-4 and later, from NVIDIA's documented parameters and their defaults ns3     the
+//   HPCC ns-3 simulator, with the settings of its run script
+// Rates are in bits a second. docs/dcqcn.md sets the three side by side.
+#include <algorithm>
+
+#include "cc/registry.hpp"
+
+namespace sluice {
+namespace {
+
+enum class Flavour { kNvidia, kPaper, kNs3 };
+
+struct Parameters {
+  Flavour flavour = Flavour::kNvidia;
+  double g = 5.0 / 1024;
+  double initial_alpha = 1023.0 / 1024;
+  double first_cnp_rate = 0.85;
+  Time alpha_period = 1us;
+  Time decrease_period = 4us;
+  Time increase_period = 300us;
+  Bytes byte_counter = Bytes{32767} * 64;
+  int fast_recovery_steps = 1;
+  std::optional<Rate> additive_step = Rate::mbps(5);
+  std::optional<Rate> hyper_step = Rate::mbps(50);
+  Rate min_rate = Rate::mbps(1);
+  bool clamp_target = false;
+  Time cnp_interval = 4us;
+};
+
+Parameters defaults_of(Flavour flavour) {
+  if (flavour == Flavour::kNvidia) return {};
+  if (flavour == Flavour::kPaper) {
+    return {.flavour = flavour,
+            .g = 1.0 / 256,
+            .initial_alpha = 1,
+            .first_cnp_rate = 1,
+            .alpha_period = 55us,
+            .increase_period = 55us,
+            .byte_counter = 10 * kMB,
+            .fast_recovery_steps = 5,
+            .additive_step = Rate::mbps(40),
+            .hyper_step = Rate::mbps(200),
+            .clamp_target = true,
+            .cnp_interval = 50us};
+  }
+  return {.flavour = flavour,
+          .g = 1.0 / 256,
+          .initial_alpha = 1,
+          .first_cnp_rate = 1,
+          .byte_counter = 0,
+          .additive_step = std::nullopt,
+          .hyper_step = std::nullopt,
+          .min_rate = Rate::gbps(1),
+          .cnp_interval = 0us};
+}
+
+/// By squaring, since std::pow may differ between C libraries.
+double power(double base, std::int64_t exponent) {
+  double result = 1;
+  for (; exponent > 0; exponent /= 2, base *= base) {
+    if (exponent % 2 == 1) result *= base;
+  }
+  return result;
+}
+
+class DcqcnFlow final : public Controller {
+ public:
+  DcqcnFlow(const FlowContext& flow, const Parameters& parameters)
+      : Controller(flow),
+        parameters_(parameters),
+        line_rate_(flow.line_rate.as_double()),
+        target_(line_rate_) {
+    decide().rigid_pacing = parameters.flavour == Flavour::kNs3;
+  }
+
+  void on_cnp(Time now, Bytes total_bytes_sent) override {
+    bytes_at_cnp_ = total_bytes_sent;
+    const bool first = !limited_;
+    if (first) start_limiting(now);
+    if (parameters_.flavour == Flavour::kPaper) {
+      cut_at_once(now);
+    } else {
+      update_alpha(now);
+      if (!first) cnp_in_alpha_period_ = true;
+      // The monitor period runs freely from the first CNP; it only needs a timer when it has seen one.
+      if (cut_at_ == kNever)
+        cut_at_ = now + parameters_.decrease_period - (now - epoch_) % parameters_.decrease_period;
+    }
+    set_timer();
+  }
+
+  void on_timer(Time now) override {
+    if (increase_at_ <= now) {
+      increase_at_ = now + parameters_.increase_period;
+      increase(timer_stage_);
+    }
+    if (cut_at_ <= now) {
+      cut_at_ = kNever;
+      update_alpha(now);
+      cut(now);
+    }
+    set_timer();
+  }
+
+  void on_bytes_sent(Time /*now*/, Bytes total_bytes_sent) override {
+    decide().wake_after_bytes = total_bytes_sent + parameters_.byte_counter;
+    increase(byte_stage_);
+    set_timer();
+  }
+
+ private:
+  void start_limiting(Time now) {
+    limited_ = true;
+    epoch_ = alpha_updated_at_ = now;
+    alpha_ = parameters_.initial_alpha;
+    cnp_in_alpha_period_ = false;
+    target_ = decide().rate_bps = std::max(line_rate_ * parameters_.first_cnp_rate, floor_rate());
+  }
+
+  /// Catches up on the alpha periods that have ended, which spares a timer every microsecond.
+  void update_alpha(Time now) {
+    const std::int64_t periods = (now - alpha_updated_at_) / parameters_.alpha_period;
+    if (periods == 0) return;
+    const double keep = 1 - parameters_.g;
+    alpha_ = (alpha_ * keep + (cnp_in_alpha_period_ ? parameters_.g : 0)) * power(keep, periods - 1);
+    cnp_in_alpha_period_ = false;
+    alpha_updated_at_ += periods * parameters_.alpha_period;
+  }
+
+  /// The paper's section 3.1: the cut uses the old alpha, and the CNP restarts alpha's timer.
+  void cut_at_once(Time now) {
+    update_alpha(now);
+    cut(now);
+    alpha_ = (1 - parameters_.g) * alpha_ + parameters_.g;
+    alpha_updated_at_ = now;
+  }
+
+  void cut(Time now) {
+    double& rate = decide().rate_bps;
+    const bool rose_since_last_cut = timer_stage_ + byte_stage_ > 0;
+    if (parameters_.clamp_target || rose_since_last_cut) target_ = rate;
+    rate = std::max(rate * (1 - alpha_ / 2), floor_rate());
+    timer_stage_ = byte_stage_ = 0;
+    increase_at_ = now + parameters_.increase_period;
+    if (parameters_.byte_counter > 0) decide().wake_after_bytes = bytes_at_cnp_ + parameters_.byte_counter;
+  }
+
+  void increase(int& stage) {
+    // The paper counts an event before it picks the step; the others count it after.
+    const bool counts_first = parameters_.flavour == Flavour::kPaper;
+    if (counts_first) ++stage;
+    target_ = std::min(target_ + target_step(), line_rate_);
+    if (!counts_first) ++stage;
+
+    double& rate = decide().rate_bps;
+    rate = (rate + target_) / 2;
+    // Halving the distance never quite arrives; a NIC's limiter counts in whole Mb/s.
+    if (line_rate_ - rate < 1e6) reach_line_rate();
+  }
+
+  [[nodiscard]] double target_step() const {
+    const int threshold = parameters_.fast_recovery_steps;
+    const int most = std::max(timer_stage_, byte_stage_);
+    const int least = parameters_.byte_counter > 0 ? std::min(timer_stage_, byte_stage_) : timer_stage_;
+    if (most < threshold) return 0;
+    // Unless they are given, the steps are the ns-3 run script's: 5 and 50 Mb/s for each 25 Gb/s.
+    if (least <= threshold)
+      return parameters_.additive_step ? parameters_.additive_step->as_double() : line_rate_ / 5000;
+    const double hyper = parameters_.hyper_step ? parameters_.hyper_step->as_double() : line_rate_ / 500;
+    return parameters_.flavour == Flavour::kPaper ? hyper * (least - threshold) : hyper;
+  }
+
+  void reach_line_rate() {
+    target_ = decide().rate_bps = line_rate_;
+    increase_at_ = kNever;
+    decide().wake_after_bytes = std::numeric_limits<Bytes>::max();
+    // A ConnectX releases the limiter, so its next CNP is a first one again.
+    if (parameters_.flavour == Flavour::kNvidia && cut_at_ == kNever) limited_ = false;
+  }
+
+  [[nodiscard]] double floor_rate() const { return std::min(parameters_.min_rate.as_double(), line_rate_); }
+  void set_timer() { decide().wake_at = std::min(cut_at_, increase_at_); }
+
+  const Parameters& parameters_;
+  double line_rate_;
+  double target_;
+  double alpha_ = 1;
+  bool limited_ = false;
+  bool cnp_in_alpha_period_ = false;
+  int timer_stage_ = 0;
+  int byte_stage_ = 0;
+  Bytes bytes_at_cnp_ = 0;
+  Time epoch_{};
+  Time alpha_updated_at_{};
+  Time cut_at_ = kNever;
+  Time increase_at_ = kNever;
+};
+
+class Dcqcn final : public Algorithm {
+ public:
+  void declare(Settings& settings) override {
+    Parameters& p = parameters_;
+    const kind::Duration period{100ns, 1s};
+    const kind::BitRate step{Rate::bps(1000)};
+    settings
+        .add("flavour", p.flavour, kind::Choice<Flavour>{"nvidia", "paper", "ns3"},
+             "Which DCQCN. It also chooses the defaults of the other settings; those shown are nvidia's.")
+        .then([&p] { p = defaults_of(p.flavour); });
+    settings.add("g", p.g, kind::kProbability, "Weight of a new sample in alpha.");
+    settings.add("initial_alpha", p.initial_alpha, kind::kProbability, "Alpha at the first CNP.");
+    settings.add("first_cnp_rate", p.first_cnp_rate, kind::Number{0.001, 1},
+                 "Share of line rate that the rate and its target take at the first CNP.");
+    settings.add("alpha_period", p.alpha_period, period, "Time between updates of alpha.");
+    settings.add("decrease_period", p.decrease_period, period, "At most one cut falls in each such period.")
+        .only_if("flavour is nvidia or ns3", [&p] { return p.flavour != Flavour::kPaper; });
+    settings.add("increase_period", p.increase_period, period, "Time between rate increases.");
+    settings.add("byte_counter", p.byte_counter, kind::Size{0, kTiB},
+                 "Sending this much also raises the rate; 0 turns that off.");
+    settings.add("fast_recovery_steps", p.fast_recovery_steps, kind::Integer{0, 1000},
+                 "F: increases of one kind before the target starts to rise.");
+    settings.add_automatic("additive_step", p.additive_step, step,
+                           "R_AI. auto is 5Mbps for each 25Gbps of line rate.");
+    settings.add_automatic("hyper_step", p.hyper_step, step,
+                           "R_HAI. auto is 50Mbps for each 25Gbps of line rate.");
+    settings.add("min_rate", p.min_rate, kind::BitRate{Rate::bps(Rate::kSlowestBps)},
+                 "No cut goes below this.");
+    settings.add("clamp_target", p.clamp_target, kind::Flag{},
+                 "Every cut sets the target to the current rate, not just the first after an increase.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Controller> start_flow(const FlowContext& flow) const override {
+    return std::make_unique<DcqcnFlow>(flow, parameters_);
+  }
+
+  [[nodiscard]] std::optional<Time> cnp_interval() const override { return parameters_.cnp_interval; }
+
+ private:
+  Parameters parameters_;
+};
+
+const auto kRegistration = register_algorithm<Dcqcn>("dcqcn");
+
+}  // namespace
+}  // namespace sluice

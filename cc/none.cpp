@@ -1,0 +1,17 @@
+// No congestion control: send at line rate, and leave the rest to flow control.
+#include "cc/registry.hpp"
+
+namespace sluice {
+namespace {
+
+class None final : public Algorithm {
+ public:
+  [[nodiscard]] std::unique_ptr<Controller> start_flow(const FlowContext& flow) const override {
+    return std::make_unique<Controller>(flow);
+  }
+};
+
+const auto kRegistration = register_algorithm<None>("none");
+
+}  // namespace
+}  // namespace sluice
