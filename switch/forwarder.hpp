@@ -1,0 +1,110 @@
+// Forwarding in two steps: from the destination to its edge switch, and from that to a group of ports.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/random.hpp"
+#include "wire/address.hpp"
+#include "wire/roce.hpp"
+#include "wire/timed_frame.hpp"
+
+namespace sluice {
+
+enum class Balance { kEcmp, kSpray, kSprayRandom };
+
+inline constexpr PortId kNoPort = 0xFFFF;
+inline constexpr std::uint32_t kNotAnEdge = ~std::uint32_t{0};
+
+/// Where a host is plugged in. Edge switches, those with hosts, have numbers of their own.
+struct Attachment {
+  std::uint32_t edge;
+  PortId port;
+};
+
+/// By host. All switches share one.
+using HostDirectory = std::vector<Attachment>;
+
+/// One switch's shortest paths. Edges that are reached through the same ports share a group.
+struct RouteTable {
+  std::vector<std::vector<PortId>> groups;
+  std::vector<std::uint32_t> group_of_edge;
+
+  [[nodiscard]] const std::vector<PortId>& ports_towards(std::uint32_t edge) const {
+    return groups[group_of_edge[edge]];
+  }
+
+  bool operator==(const RouteTable&) const = default;
+};
+
+/// The same for all frames of a flow, and unrelated between switches with different salts.
+inline std::uint64_t flow_hash(const std::uint8_t* frame, Layout layout, std::uint64_t salt) {
+  const auto word = [frame](unsigned offset) { return le64toh(load_raw<std::uint64_t>(frame + offset)); };
+  std::uint64_t addresses = 0;
+  if (layout.network == Network::kIpv4) [[likely]] {
+    addresses = word(layout.ip + 12U);
+  } else if (layout.network == Network::kIpv6) {
+    for (unsigned offset = 8; offset < kIpv6Size; offset += 8)
+      addresses = mix_bits(addresses ^ word(layout.ip + offset));
+  } else {
+    addresses = mix_bits(word(0)) ^ word(4);
+  }
+  const std::uint64_t ports = layout.ports != 0 ? load_be32(frame + layout.ports) : 0;
+  return mix_bits((addresses ^ salt) + ports * 0x9E3779B97F4A7C15ULL);
+}
+
+class Forwarder {
+ public:
+  Forwarder(std::shared_ptr<const HostDirectory> hosts, std::uint32_t own_edge,
+            std::shared_ptr<const RouteTable> routes, Balance balance, RandomStream draws)
+      : hosts_(std::move(hosts)),
+        routes_(std::move(routes)),
+        own_edge_(own_edge),
+        balance_(balance),
+        draws_(draws),
+        salt_(draws_.next()) {
+    if (balance_ != Balance::kSpray) return;
+    // Random starting points, or every switch would begin with the same spine.
+    turns_.resize(2 * routes_->group_of_edge.size());
+    for (PortId& turn : turns_) turn = static_cast<PortId>(draws_.next());
+  }
+
+  void reroute(std::shared_ptr<const RouteTable> routes) { routes_ = std::move(routes); }
+
+  /// kNoPort if there is no way there.
+  PortId choose_port(const std::uint8_t* frame, Layout layout) {
+    const HostId host = host_with_mac(frame);
+    if (host >= hosts_->size()) return kNoPort;
+    const Attachment destination = (*hosts_)[host];
+    if (destination.edge == own_edge_) return destination.port;
+    const std::vector<PortId>& ports = routes_->ports_towards(destination.edge);
+    const auto count = static_cast<std::uint32_t>(ports.size());
+    if (count <= 1) return count == 1 ? ports[0] : kNoPort;
+
+    // Only RoCE is sprayed: TCP and the like would take the reordering for loss.
+    if (balance_ == Balance::kEcmp || layout.bth == 0)
+      return ports[reduce_to(flow_hash(frame, layout, salt_), count)];
+    if (balance_ == Balance::kSprayRandom) return ports[draws_.below(count)];
+    return ports[take_turn(destination.edge, is_control(Opcode{frame[layout.bth]}), count)];
+  }
+
+ private:
+  /// Each destination edge has its own turn, and another for ACKs and CNPs. With a shared one, streams that
+  /// interleave regularly would each land on the same port every time.
+  std::uint32_t take_turn(std::uint32_t edge, bool control, std::uint32_t count) {
+    PortId& turn = turns_[2 * edge + (control ? 1 : 0)];
+    const std::uint32_t mine = turn < count ? turn : turn % count;
+    turn = static_cast<PortId>(mine + 1 == count ? 0 : mine + 1);
+    return mine;
+  }
+
+  std::shared_ptr<const HostDirectory> hosts_;
+  std::shared_ptr<const RouteTable> routes_;
+  std::uint32_t own_edge_;
+  Balance balance_;
+  RandomStream draws_;
+  std::uint64_t salt_;
+  std::vector<PortId> turns_;
+};
+
+}  // namespace sluice

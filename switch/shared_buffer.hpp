@@ -1,0 +1,91 @@
+#pragma once
+
+#include <vector>
+
+#include "switch/buffer_plan.hpp"
+#include "wire/timed_frame.hpp"
+
+namespace sluice {
+
+/// Accounts for queued bytes, with the dynamic threshold of Choudhury and Hahne (1998).
+///
+/// A lossless frame is charged to its group, which is its ingress port and priority: first to the group's
+/// reserve, then to the shared pool up to the threshold, then to its headroom. A lossy frame is charged to
+/// the pool, and limited by its egress queue.
+class SharedBuffer {
+ public:
+  enum class Admission { kAdmit, kAdmitAndPause, kDrop };
+
+  explicit SharedBuffer(BufferPlan plan)
+      : plan_(std::move(plan)), free_(plan_.shared), groups_(plan_.headroom.size() * kPriorities) {}
+
+  [[nodiscard]] bool is_lossless(Priority priority) const { return contains(plan_.lossless, priority); }
+
+  Admission admit_lossless(PortId ingress, Priority priority, Bytes size) {
+    Group& group = groups_[ingress * kPriorities + priority];
+    const Bytes shared_after = shared_part(group.held + size);
+    const Bytes growth = shared_after - shared_part(group.held);
+    if (growth == 0 || (growth <= free_ && shared_after <= threshold(plan_.alpha))) [[likely]] {
+      group.held += size;
+      free_ -= growth;
+      return Admission::kAdmit;
+    }
+    if (group.in_headroom + size > plan_.headroom[ingress]) return Admission::kDrop;
+    group.in_headroom += size;
+    return std::exchange(group.paused, true) ? Admission::kAdmit : Admission::kAdmitAndPause;
+  }
+
+  /// After a kDrop, says whether to pause all the same. Without that, too little headroom would turn PFC off.
+  /// A group that holds nothing is left running, since no departure would ever resume it.
+  bool pause_after_drop(PortId ingress, Priority priority) {
+    Group& group = groups_[ingress * kPriorities + priority];
+    return group.held > 0 && !std::exchange(group.paused, true);
+  }
+
+  /// Says whether the group's pause should end.
+  bool release_lossless(PortId ingress, Priority priority, Bytes size) {
+    Group& group = groups_[ingress * kPriorities + priority];
+    const Bytes from_headroom = std::min(group.in_headroom, size);
+    const Bytes shared_before = shared_part(group.held);
+    group.in_headroom -= from_headroom;
+    group.held -= size - from_headroom;
+    const Bytes shared = shared_part(group.held);
+    free_ += shared_before - shared;
+    // Resuming only with empty headroom leaves all of it for the next pause.
+    if (!group.paused || group.in_headroom > 0) return false;
+    group.paused = shared > 0 && shared + plan_.xon_offset > threshold(plan_.alpha);
+    return !group.paused;
+  }
+
+  bool admit_lossy(Bytes egress_queue, Bytes size) {
+    if (size > free_ || egress_queue > threshold(plan_.lossy_alpha)) return false;
+    free_ -= size;
+    return true;
+  }
+
+  void release_lossy(Bytes size) { free_ += size; }
+
+  [[nodiscard]] Bytes bytes_in_use() const {
+    Bytes used = plan_.shared - free_;
+    for (const Group& group : groups_) used += std::min(group.held, plan_.reserved) + group.in_headroom;
+    return used;
+  }
+
+ private:
+  struct Group {
+    Bytes held = 0;  // in the reserve and the pool
+    Bytes in_headroom = 0;
+    bool paused = false;
+  };
+
+  [[nodiscard]] Bytes shared_part(Bytes held) const { return std::max<Bytes>(held - plan_.reserved, 0); }
+  [[nodiscard]] Bytes threshold(double alpha) const {
+    return static_cast<Bytes>(alpha * static_cast<double>(free_));
+  }
+
+  BufferPlan plan_;
+  Bytes free_;  // in the shared pool
+  std::vector<Group> groups_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/deadline_tree.hpp"
+#include "switch/queue_gauge.hpp"
+#include "switch/switch_settings.hpp"
+#include "wire/node.hpp"
+
+namespace sluice {
+
+struct Reroute {
+  Time at;
+  std::shared_ptr<const RouteTable> routes;
+};
+
+struct SwitchConfig {
+  SwitchSettings settings;
+  MacAddress mac;
+  Bytes largest_frame;
+  BufferPlan buffer;
+  std::vector<EgressPort::Config> ports;
+  std::shared_ptr<const HostDirectory> hosts;
+  std::uint32_t edge;  ///< or kNotAnEdge
+  std::shared_ptr<const RouteTable> routes;
+  std::vector<PortEvent> port_events;
+  std::vector<Reroute> reroutes;
+  RandomStream draws;
+};
+
+/// An output-queued, store-and-forward switch with a shared buffer.
+///
+/// A frame holds buffer space from its arrival until it starts to leave, so one that finds its port idle
+/// holds none. The clock adds the pipeline delay to the cable's.
+class Switch final : public Node {
+ public:
+  Switch(SwitchConfig config, FramePools& pools);
+
+  Time poll(std::span<TimedFrame> burst, Window window, Departures& departures) override;
+  void block_port(PortId port, bool blocked, Time now) override;
+  [[nodiscard]] std::span<const EgressPort> ports() const override { return ports_; }
+
+  [[nodiscard]] const QueueGauge& queue_gauge(PortId port) const { return queues_[port].gauge; }
+  [[nodiscard]] Bytes buffer_in_use() const { return buffer_.bytes_in_use(); }
+
+ private:
+  template <class Machine>
+  friend Time run_in_time_order(Machine&, std::span<TimedFrame>, Window);
+
+  struct QueueState {
+    EcnProfile ecn;
+    QueueGauge gauge;
+  };
+
+  [[nodiscard]] Time next_due() const { return std::min(timetables_due_, port_timers_.earliest()); }
+  void on_due(Time now);
+  void on_arrival(Time now, PortId ingress, Frame frame);
+
+  bool admit(PortId ingress, PortId egress, Priority priority, Bytes size, Time now);
+  void send_next(PortId egress, Time now);
+  void mark_if_congested(const Frame& frame, PortId egress, Priority priority);
+  void follow_timetables(Time now);
+  void reschedule(PortId port, Time now);
+
+  Departures* departures_ = nullptr;  // during a poll
+  Time timetables_due_;
+  DeadlineTree port_timers_;
+  Bytes largest_frame_;
+  Classifier classifier_;
+  Forwarder forwarder_;
+  std::vector<EgressPort> ports_;
+  std::vector<QueueState> queues_;
+  SharedBuffer buffer_;
+  EcnSettings ecn_;
+  RandomStream ecn_draws_;
+  int pause_quanta_;
+  MacAddress mac_;
+  FramePools& pools_;
+  Timetable<PortEvent> port_events_;
+  Timetable<Reroute> reroutes_;
+};
+
+}  // namespace sluice

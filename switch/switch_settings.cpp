@@ -1,0 +1,49 @@
+#include "switch/switch_settings.hpp"
+
+#include "core/error.hpp"
+
+namespace sluice {
+namespace {
+
+struct DscpPairs : kind::ListOf<std::vector<int>, kind::Integers> {
+  DscpPairs() : ListOf{{{0, 63}}} {}
+
+  [[nodiscard]] std::vector<std::vector<int>> parse(const Value& value) const {
+    auto pairs = ListOf::parse(value);
+    for (const std::vector<int>& pair : pairs) {
+      if (pair.size() != 2 || pair[1] > kPriorityKind.max) throw InputError("expected " + describe());
+    }
+    return pairs;
+  }
+
+  static std::string describe() { return "a list of [DSCP, priority] pairs, such as [[26, 3], [48, 6]]"; }
+};
+
+}  // namespace
+
+void SwitchSettings::declare(Settings& settings) {
+  buffer.declare(settings);
+  ecn.declare(settings);
+  scheduler.declare(settings);
+  settings.add("balance", balance, kind::Choice<Balance>{"ecmp", "spray", "spray-random"},
+               "How a frame picks among equal paths: by a hash of its flow, in turn, or at random.");
+  settings.add("latency", latency, kind::Duration{0ns, 1s},
+               "Pipeline delay on top of store-and-forward. It comes before the buffer.");
+  settings.add("trust", trust, kind::Choice<Trust>{"dscp", "pcp"},
+               "The field that selects a frame's priority.");
+  settings.add("dscp_map", dscp_map, DscpPairs{},
+               "Exceptions to the rule that a priority is the DSCP divided by 8.");
+}
+
+Classifier SwitchSettings::classifier() const {
+  Classifier result{.trust = trust};
+  for (std::size_t dscp = 0; dscp < result.priority_of_dscp.size(); ++dscp) {
+    result.priority_of_dscp[dscp] = static_cast<std::uint8_t>(dscp / 8);
+  }
+  for (const std::vector<int>& pair : dscp_map) {
+    result.priority_of_dscp[static_cast<std::size_t>(pair[0])] = static_cast<std::uint8_t>(pair[1]);
+  }
+  return result;
+}
+
+}  // namespace sluice

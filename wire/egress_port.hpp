@@ -1,0 +1,155 @@
+#pragma once
+
+#include <optional>
+
+#include "core/random.hpp"
+#include "wire/frame_queue.hpp"
+#include "wire/pfc.hpp"
+#include "wire/port_counters.hpp"
+#include "wire/scheduler.hpp"
+#include "wire/timed_frame.hpp"
+
+namespace sluice {
+
+/// What a link event does. Whatever is absent stays as it is.
+struct LinkChange {
+  std::optional<bool> up{};
+  std::optional<Rate> rate{};
+  std::optional<double> loss{};
+};
+
+/// The sending end of a cable, in a switch or a NIC: eight queues, their scheduler, serialisation at the
+/// link's rate, and both halves of PFC. Its owner calls it in time order and decides what is queued.
+class EgressPort {
+ public:
+  struct Config {
+    PortId id;
+    Rate rate;
+    double loss;
+    RandomStream loss_draws;
+  };
+
+  EgressPort(const Config& config, const SchedulerSettings& scheduler, Bytes largest_frame)
+      : rate_(config.rate),
+        id_(config.id),
+        faulty_(config.loss > 0),
+        scheduler_(scheduler, wire_bytes(largest_frame)),
+        loss_(config.loss),
+        loss_draws_(config.loss_draws) {}
+
+  [[nodiscard]] Rate rate() const { return rate_; }
+  [[nodiscard]] bool is_up() const { return up_; }
+  [[nodiscard]] PortCounters& counters() { return counters_; }
+  [[nodiscard]] const PortCounters& counters() const { return counters_; }
+
+  // Queues.
+
+  [[nodiscard]] PriorityMask backlogged() const { return backlogged_; }
+  [[nodiscard]] const FrameQueue& queue(Priority priority) const { return queues_[priority]; }
+
+  void enqueue(Frame frame, Priority priority) {
+    queues_[priority].push(std::move(frame));
+    backlogged_ |= mask_of(priority);
+  }
+
+  Frame dequeue(Priority priority) {
+    Frame frame = queues_[priority].pop();
+    if (queues_[priority].empty()) backlogged_ &= ~mask_of(priority);
+    return frame;
+  }
+
+  // Sending.
+
+  /// Whether a frame could skip the queues without overtaking anything.
+  [[nodiscard]] bool is_idle(Priority priority, Time now) const {
+    return backlogged_ == 0 && std::max(free_at_, paused_until_[priority]) <= now && pfc_due_at_ > now;
+  }
+
+  /// When the port could next start a frame of this priority.
+  [[nodiscard]] Time open_at(Priority priority) const { return std::max(free_at_, paused_until_[priority]); }
+
+  /// When it can next send a queued frame or a PFC frame. That may be in the past, or kNever.
+  [[nodiscard]] Time next_departure() const {
+    Time time = pfc_due_at_;
+    for_each_priority(backlogged_,
+                      [&](Priority priority) { time = std::min(time, paused_until_[priority]); });
+    return std::max(time, free_at_);
+  }
+
+  /// Of the priorities that are `waiting` to send, those that no pause holds.
+  [[nodiscard]] PriorityMask unpaused(PriorityMask waiting, Time now) const {
+    PriorityMask ready = 0;
+    for_each_priority(waiting, [&](Priority priority) {
+      if (paused_until_[priority] <= now) ready |= mask_of(priority);
+    });
+    return ready;
+  }
+
+  [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
+
+  /// Starts to serialise the frame. The port must be free.
+  void transmit(Frame frame, Priority priority, Time now, Departures& departures) {
+    ++counters_.sent[priority].frames;
+    counters_.sent[priority].bytes += frame.size();
+    serialise(std::move(frame), now, departures);
+  }
+
+  /// While a device's transmit ring is full, the port starts no frame.
+  void set_blocked(bool blocked, Time now);
+
+  /// A link that is down goes on draining its queues, and counts each frame as a drop.
+  void change_link(const LinkChange& change, Time now);
+
+  // Pauses that it receives.
+
+  /// Obeys a MAC control frame, or counts it as malformed.
+  void obey(const Frame& mac_control, Time now);
+
+  /// Summed over the priorities, up to `now`.
+  [[nodiscard]] Time time_paused(Time now) const;
+
+  // Pauses that it sends. They go ahead of all queues, and are refreshed at half their time.
+
+  void pause_peer(Priority priority, Time now);
+  void resume_peer(Priority priority, Time now);
+  [[nodiscard]] bool pfc_is_due(Time now) const { return pfc_due_at_ <= now; }
+  void transmit_pfc(FramePools& pools, const MacAddress& source, int quanta, Time now,
+                    Departures& departures);
+
+ private:
+  void serialise(Frame frame, Time now, Departures& departures) {
+    const Time duration = rate_.time_for_frame(wire_bytes(frame.size()));
+    free_at_ = now + duration;
+    counters_.busy += duration;
+    if (faulty_ && loses_frame()) [[unlikely]] {
+      return;
+    }
+    departures.push_back({free_at_, std::move(frame), id_});
+  }
+
+  bool loses_frame();
+  void set_pause(Priority priority, Time until, Time now);
+
+  // What every frame touches comes first.
+  Time free_at_{};  // kNever while blocked
+  Time pfc_due_at_ = kNever;
+  Rate rate_;
+  PriorityMask backlogged_ = 0;
+  PortId id_;
+  bool faulty_;  // down or lossy
+  bool up_ = true;
+  PerPriority<Time> paused_until_{};
+  PortCounters counters_;
+  PerPriority<FrameQueue> queues_;
+  Scheduler scheduler_;
+
+  double loss_;
+  RandomStream loss_draws_;
+  Time free_when_unblocked_{};
+  Time pause_total_{};  // including what is still to run
+  PriorityMask pausing_peer_ = 0;
+  PriorityMask resuming_peer_ = 0;
+  Time peer_pause_ends_ = kNever;
+};
+
+}  // namespace sluice

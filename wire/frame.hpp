@@ -1,0 +1,66 @@
+#pragma once
+
+#include <rte_mbuf_core.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "core/units.hpp"
+
+namespace sluice {
+
+inline constexpr Bytes kSmallestFrame = 60;  ///< without the FCS
+inline constexpr Bytes kWireOverhead = 24;   ///< FCS 4, preamble 8, inter-frame gap 12
+
+/// The share of a link that a frame of `size` bytes takes.
+constexpr Bytes wire_bytes(Bytes size) { return std::max(size, kSmallestFrame) + kWireOverhead; }
+
+/// The one owner of an mbuf that holds an Ethernet frame, without its FCS.
+///
+/// A frame is whole or hollow. A hollow frame stores its headers and stands for a payload of zeros followed
+/// by the right ICRC; whole_bytes() in icrc.hpp spells those out for anything that looks from outside.
+class Frame {
+ public:
+  Frame() = default;
+  explicit Frame(rte_mbuf* mbuf) : mbuf_(mbuf) {}
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+  Frame(Frame&& other) noexcept : mbuf_(other.release()) {}
+  Frame& operator=(Frame&& other) noexcept {
+    rte_mbuf* const old = std::exchange(mbuf_, other.release());
+    if (old != nullptr) free_mbuf(old);
+    return *this;
+  }
+  ~Frame() {
+    if (mbuf_ != nullptr) free_mbuf(mbuf_);
+  }
+
+  explicit operator bool() const { return mbuf_ != nullptr; }
+  [[nodiscard]] rte_mbuf* mbuf() const { return mbuf_; }
+  [[nodiscard]] rte_mbuf* release() { return std::exchange(mbuf_, nullptr); }
+
+  [[nodiscard]] Bytes size() const { return mbuf_->pkt_len; }
+  [[nodiscard]] bool is_whole() const { return mbuf_->data_len == mbuf_->pkt_len; }
+  [[nodiscard]] std::uint8_t* data() const {
+    return static_cast<std::uint8_t*>(mbuf_->buf_addr) + mbuf_->data_off;
+  }
+  [[nodiscard]] std::span<std::uint8_t> stored() const { return {data(), mbuf_->data_len}; }
+
+  void prefetch() const { prefetch(mbuf_); }
+
+  /// Fetches the descriptor and the headers at once. Reading where the headers are would wait for the first
+  /// of the two, so this assumes FramePool's layout; with any other it is merely useless.
+  static void prefetch(const rte_mbuf* mbuf) {
+    __builtin_prefetch(mbuf);
+    __builtin_prefetch(mbuf + 1);
+  }
+
+ private:
+  static void free_mbuf(rte_mbuf* mbuf) noexcept;
+
+  rte_mbuf* mbuf_ = nullptr;
+};
+
+}  // namespace sluice

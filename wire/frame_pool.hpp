@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include "wire/frame.hpp"
+
+namespace sluice {
+
+/// An rte_mempool of mbufs that starts empty and grows, so that EAL's fixed memory can stay small.
+/// EAL must be running. Any lcore may allocate and free. The pool must outlive its frames.
+class FramePool {
+ public:
+  /// Each mbuf has room for `capacity` bytes.
+  explicit FramePool(Bytes capacity);
+  FramePool(const FramePool&) = delete;
+  FramePool& operator=(const FramePool&) = delete;
+  ~FramePool();
+
+  /// A frame of `size` bytes, of which the first `stored` exist. Their content is undefined.
+  /// Throws RunError when memory runs out: that is never a modelled drop.
+  Frame allocate(Bytes size, Bytes stored);
+
+  /// Grows now, so that a live run does not stop to do so.
+  void reserve(std::size_t frames);
+
+  /// Exact only while no other lcore uses the pool.
+  [[nodiscard]] std::size_t frames_in_use() const;
+
+  struct Store;
+
+ private:
+  void grow();
+
+  std::unique_ptr<Store> store_;
+  rte_mempool* mempool_ = nullptr;
+};
+
+/// Where the nodes of a run get their frames.
+struct FramePools {
+  /// Room for the longest headers, and for a whole ACK, CNP or PFC frame.
+  static constexpr Bytes kSmallCapacity = 128;
+
+  explicit FramePools(Bytes largest_frame) : large(std::max(largest_frame, kSmallCapacity)) {}
+
+  Frame allocate(Bytes size, Bytes stored) {
+    return (stored <= kSmallCapacity ? small : large).allocate(size, stored);
+  }
+  [[nodiscard]] std::size_t frames_in_use() const { return small.frames_in_use() + large.frames_in_use(); }
+
+  FramePool small{kSmallCapacity};
+  FramePool large;
+};
+
+}  // namespace sluice

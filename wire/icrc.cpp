@@ -1,0 +1,61 @@
+#include "wire/icrc.hpp"
+
+#include <isa-l/crc.h>
+
+#include <algorithm>
+#include <array>
+
+#include "wire/roce.hpp"
+
+namespace sluice {
+namespace {
+
+std::size_t icrc_offset(std::span<const std::uint8_t> frame, Layout layout) {
+  return static_cast<std::size_t>(ip_packet_end(frame.data(), layout)) - kIcrcSize;
+}
+
+}  // namespace
+
+std::uint32_t compute_icrc(std::span<const std::uint8_t> frame, Layout layout) {
+  // Eight bytes of ones stand in for InfiniBand's local route header.
+  constexpr std::size_t kRouteHeaderSize = 8;
+  constexpr std::size_t kLongestIpHeader = 60;
+  constexpr std::uint8_t kOnes = 0xFF;
+  std::array<std::uint8_t, kRouteHeaderSize + kLongestIpHeader + kUdpSize + kBthSize> masked{};
+  std::fill_n(masked.data(), kRouteHeaderSize, kOnes);
+  const std::size_t headers_end = layout.bth + kBthSize;
+  std::uint8_t* const ip = &masked[kRouteHeaderSize];
+  const std::uint8_t* const end = std::copy(frame.data() + layout.ip, frame.data() + headers_end, ip);
+
+  if (layout.network == Network::kIpv4) {
+    ip[1] = ip[8] = ip[10] = ip[11] = kOnes;  // type of service, time to live, checksum
+  } else {
+    ip[0] |= 0x0FU;                         // traffic class and flow label
+    ip[1] = ip[2] = ip[3] = ip[7] = kOnes;  // ... and the hop limit
+  }
+  std::uint8_t* const udp = ip + (layout.ports - layout.ip);
+  udp[6] = udp[7] = kOnes;    // checksum
+  udp[kUdpSize + 4] = kOnes;  // the BTH's FECN, BECN and reserved bits
+
+  const std::uint32_t crc = crc32_gzip_refl(0, masked.data(), static_cast<std::size_t>(end - masked.data()));
+  return crc32_gzip_refl(crc, frame.data() + headers_end, icrc_offset(frame, layout) - headers_end);
+}
+
+// Unlike every other field, the ICRC is stored least significant byte first.
+
+bool icrc_is_right(std::span<const std::uint8_t> frame, Layout layout) {
+  return le32toh(load_raw<std::uint32_t>(&frame[icrc_offset(frame, layout)])) == compute_icrc(frame, layout);
+}
+
+void write_icrc(std::span<std::uint8_t> frame, Layout layout) {
+  store_raw(&frame[icrc_offset(frame, layout)], htole32(compute_icrc(frame, layout)));
+}
+
+std::vector<std::uint8_t> whole_bytes(const Frame& frame) {
+  std::vector<std::uint8_t> bytes(static_cast<std::size_t>(frame.size()));
+  std::ranges::copy(frame.stored(), bytes.begin());
+  if (!frame.is_whole()) write_icrc(bytes, parse_layout(bytes));
+  return bytes;
+}
+
+}  // namespace sluice

@@ -1,0 +1,21 @@
+// RoCEv2's invariant CRC: Ethernet's CRC-32 over all that no switch may change (annex A17.3.3).
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "wire/frame.hpp"
+#include "wire/headers.hpp"
+
+namespace sluice {
+
+/// These take a whole RoCEv2 frame that is at least as long as its IP header says.
+std::uint32_t compute_icrc(std::span<const std::uint8_t> frame, Layout layout);
+bool icrc_is_right(std::span<const std::uint8_t> frame, Layout layout);
+void write_icrc(std::span<std::uint8_t> frame, Layout layout);
+
+/// The frame as it would be on a cable. A hollow one gets its zeros and its ICRC.
+std::vector<std::uint8_t> whole_bytes(const Frame& frame);
+
+}  // namespace sluice

@@ -1,0 +1,80 @@
+// The one interface through which both clocks drive switches and hosts.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "wire/egress_port.hpp"
+#include "wire/timed_frame.hpp"
+
+namespace sluice {
+
+/// The stretch of time that one poll covers: from `from` up to, but not including, `until`.
+///
+/// On the virtual clock nothing is ever due before `from`. On the live clock a stall can leave arrivals and
+/// timers overdue; they then happen at `from`, arrivals first.
+struct Window {
+  Time from;
+  Time until;
+};
+
+/// A state machine over Ethernet frames. It reads no clock, does no I/O, takes no lock, and reaches other
+/// nodes only through its departures. What it does must not depend on how time is cut into windows.
+class Node {
+ public:
+  Node() = default;
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  virtual ~Node() = default;
+
+  /// Handles the burst, which is sorted by time and then port, and all that falls due in the window. It takes
+  /// every frame of the burst, and appends a departure for each frame that it starts to send.
+  /// Returns the next time at which it has work even if nothing arrives, or kNever.
+  virtual Time poll(std::span<TimedFrame> burst, Window window, Departures& departures) = 0;
+
+  /// See EgressPort::set_blocked(). The node needs a poll afterwards.
+  virtual void block_port(PortId port, bool blocked, Time now) = 0;
+
+  [[nodiscard]] virtual std::span<const EgressPort> ports() const = 0;
+};
+
+/// The order of events in every node: by time, and at equal times arrivals before timers.
+/// `machine` has next_due(), on_due(now) and on_arrival(now, port, frame).
+template <class Machine>
+Time run_in_time_order(Machine& machine, std::span<TimedFrame> burst, Window window) {
+  const auto run_timers_before = [&](Time limit) {
+    for (Time due; (due = std::max(machine.next_due(), window.from)) < limit;) machine.on_due(due);
+  };
+  for (TimedFrame& arrival : burst) {
+    const Time now = std::max(arrival.at, window.from);
+    run_timers_before(now);
+    machine.on_arrival(now, arrival.port, std::move(arrival.frame));
+  }
+  run_timers_before(window.until);
+  return machine.next_due();
+}
+
+struct PortEvent {
+  Time at;
+  PortId port;
+  LinkChange change;
+};
+
+/// Events that are known before the run, such as PortEvents. Those at the same time keep their order.
+template <class Event>
+class Timetable {
+ public:
+  explicit Timetable(std::vector<Event> events) : events_(std::move(events)) {
+    std::ranges::stable_sort(events_, {}, &Event::at);
+  }
+
+  [[nodiscard]] Time next_due() const { return next_ < events_.size() ? events_[next_].at : kNever; }
+  const Event& take() { return events_[next_++]; }
+
+ private:
+  std::vector<Event> events_;
+  std::size_t next_ = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,47 @@
+#include "wire/pfc.hpp"
+
+#include <algorithm>
+
+namespace sluice {
+namespace {
+
+constexpr MacAddress kMacControlGroup{0x01, 0x80, 0xC2, 0x00, 0x00, 0x01};
+constexpr std::uint16_t kOpcodePause = 0x0001;
+constexpr std::uint16_t kOpcodePfc = 0x0101;
+constexpr std::size_t kOpcodeOffset = 14;
+constexpr std::size_t kEnableOffset = 16;  // in a PAUSE, the time
+constexpr std::size_t kTimesOffset = 18;
+
+constexpr std::size_t time_offset(Priority priority) { return kTimesOffset + std::size_t{2} * priority; }
+
+}  // namespace
+
+Frame build_pfc(FramePools& pools, const MacAddress& source, const Pfc& pfc) {
+  Frame frame = pools.allocate(kSmallestFrame, kSmallestFrame);
+  std::ranges::fill(frame.stored(), 0);
+  std::uint8_t* const data = frame.data();
+  std::ranges::copy(source, std::ranges::copy(kMacControlGroup, data).out);
+  store_be16(data + kEtherTypeOffset, kEtherTypeMacControl);
+  store_be16(data + kOpcodeOffset, kOpcodePfc);
+  store_be16(data + kEnableOffset, pfc.enabled);
+  for (Priority priority = 0; priority < kPriorities; ++priority) {
+    store_be16(data + time_offset(priority), pfc.quanta[priority]);
+  }
+  return frame;
+}
+
+std::optional<Pfc> parse_pfc(std::span<const std::uint8_t> frame) {
+  const std::uint8_t* const data = frame.data();
+  if (frame.size() < time_offset(kPriorities) || load_be16(data + kEtherTypeOffset) != kEtherTypeMacControl) {
+    return std::nullopt;
+  }
+  const std::uint16_t opcode = load_be16(data + kOpcodeOffset);
+  if (opcode != kOpcodePfc && opcode != kOpcodePause) return std::nullopt;
+  Pfc pfc{.enabled = opcode == kOpcodePfc ? data[kEnableOffset + 1] : 0xFFU};
+  for (Priority priority = 0; priority < kPriorities; ++priority) {
+    pfc.quanta[priority] = load_be16(data + (opcode == kOpcodePfc ? time_offset(priority) : kEnableOffset));
+  }
+  return pfc;
+}
+
+}  // namespace sluice

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "core/units.hpp"
+#include "wire/priority.hpp"
+
+namespace sluice {
+
+enum class DropCause : std::uint8_t {
+  kLinkDown,          ///< sent into a link that is down
+  kLinkLoss,          ///< lost by a link's loss rate
+  kNoRoute,           ///< no path to the destination
+  kQueueLimit,        ///< a lossy queue was at its dynamic threshold
+  kHeadroomOverflow,  ///< a lossless priority got more after its pause than the headroom holds
+  kMalformed,         ///< too short, too long, or at odds with its own headers
+  kBadIcrc,
+  kUnknownQueuePair,  ///< not for any connection of the host that received it
+};
+
+inline constexpr std::array<std::string_view, 8> kDropCauseNames{
+    "link_down",         "link_loss", "no_route", "queue_limit",
+    "headroom_overflow", "malformed", "bad_icrc", "unknown_qp"};
+
+using DropCounts = std::array<std::int64_t, kDropCauseNames.size()>;
+
+struct PortCounters {
+  struct Traffic {
+    std::int64_t frames = 0;
+    Bytes bytes = 0;
+  };
+
+  Time busy{};  ///< spent serialising
+  PerPriority<Traffic> sent{};
+  std::int64_t ecn_marks = 0;
+  std::int64_t pfc_frames_sent = 0;
+  std::int64_t pauses_sent = 0;   ///< PFC frames that pause some priority, refreshes included
+  std::int64_t pause_lapses = 0;  ///< refreshes that left after the pause had run out
+  std::int64_t pauses_received = 0;
+  /// Queue limits and link faults count at the egress port, the rest at the ingress port.
+  DropCounts drops{};
+
+  void count_drop(DropCause cause) { ++drops[static_cast<std::size_t>(cause)]; }
+  [[nodiscard]] std::int64_t dropped(DropCause cause) const { return drops[static_cast<std::size_t>(cause)]; }
+};
+
+}  // namespace sluice

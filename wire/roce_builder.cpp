@@ -1,0 +1,112 @@
+#include "wire/roce_builder.hpp"
+
+#include <algorithm>
+
+#include "wire/icrc.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::uint8_t kHopLimit = 64;
+constexpr std::uint16_t kDontFragment = 0x4000;
+constexpr std::uint16_t kDefaultPartition = 0xFFFF;
+constexpr std::uint8_t kMigrationRequest = 0x40;  // hardware sets it
+constexpr std::uint8_t kBackwardCongestion = 0x40;
+
+unsigned pad_after(Bytes payload_size) { return static_cast<unsigned>(-payload_size) & 3U; }
+
+}  // namespace
+
+std::uint16_t source_port_for(std::uint32_t local_qp, std::uint32_t remote_qp) {
+  std::uint64_t mixed = std::uint64_t{local_qp} * remote_qp;
+  mixed ^= mixed >> 20U;
+  mixed ^= mixed >> 40U;
+  const std::uint64_t label = mixed & 0xFFFFFU;
+  return static_cast<std::uint16_t>(0xC000U | ((label & 0x3FFFU) ^ (label >> 14U)));
+}
+
+RoceBuilder::RoceBuilder(const RoceRoute& route) : prefix_size_(route.encapsulation.prefix_size()) {
+  std::uint8_t* at = std::ranges::copy(route.destination.mac, prefix_.data()).out;
+  at = std::ranges::copy(route.source.mac, at).out;
+  if (const auto vlan = route.encapsulation.vlan) {
+    store_be16(at, kEtherTypeVlan);
+    store_be16(at + 2, route.pcp << 13U | static_cast<unsigned>(*vlan));
+    at += kVlanTagSize;
+  }
+  store_be16(at, route.encapsulation.ipv6 ? kEtherTypeIpv6 : kEtherTypeIpv4);
+  at += 2;
+
+  const unsigned traffic_class = route.dscp << 2U | kEcnCapable;
+  if (route.encapsulation.ipv6) {
+    store_be32(at, 6U << 28U | traffic_class << 20U);
+    at[6] = kProtocolUdp;
+    at[7] = kHopLimit;
+    std::ranges::copy(route.source.ipv6, at + 8);
+    std::ranges::copy(route.destination.ipv6, at + 24);
+    at += kIpv6Size;
+  } else {
+    // The identification stays 0, which RFC 6864 allows in a datagram that cannot be fragmented.
+    store_be16(at, 0x4500U | traffic_class);
+    store_be16(at + 6, kDontFragment);
+    at[8] = kHopLimit;
+    at[9] = kProtocolUdp;
+    std::ranges::copy(route.source.ipv4, at + 12);
+    std::ranges::copy(route.destination.ipv4, at + 16);
+    for (unsigned offset = 0; offset < kIpv4Size; offset += 2) ipv4_sum_ += load_be16(at + offset);
+    at += kIpv4Size;
+  }
+
+  // The UDP checksum stays 0: the ICRC does its work.
+  store_be16(at, route.source_port);
+  store_be16(at + 2, kRocePort);
+  at += kUdpSize;
+  store_be16(at + 2, kDefaultPartition);
+  store_be32(at + 4, route.destination_qp);
+  layout_ = parse_layout(prefix_);
+}
+
+Frame RoceBuilder::start_frame(FramePools& pools, const RoceHeaders& headers, bool whole) const {
+  const unsigned header_size = prefix_size_ + extension_size(headers.opcode);
+  const unsigned pad = pad_after(headers.payload_size);
+  const unsigned size = header_size + static_cast<unsigned>(headers.payload_size) + pad + kIcrcSize;
+  Frame frame = pools.allocate(size, whole ? size : header_size);
+  std::uint8_t* const data = frame.data();
+  // Copies of a fixed size are the fastest, and every mbuf has the room. IPv4 touches one cache line only.
+  constexpr std::size_t kLine = 64;
+  std::memcpy(data, prefix_.data(), kLine);
+  if (layout_.network == Network::kIpv4) {
+    const unsigned length = size - layout_.ip;
+    store_be16(data + layout_.ip + 2, length);
+    store_be16(data + layout_.ip + 10, ~fold_checksum(ipv4_sum_ + length));
+  } else {
+    std::memcpy(data + kLine, &prefix_[kLine], sizeof prefix_ - kLine);
+    store_be16(data + layout_.ip + 4, size - layout_.ports);
+  }
+  store_be16(data + layout_.ports + 4, size - layout_.ports);
+
+  std::uint8_t* const bth = data + layout_.bth;
+  std::uint8_t* const extension = bth + kBthSize;
+  bth[0] = static_cast<std::uint8_t>(headers.opcode);
+  bth[1] = static_cast<std::uint8_t>(kMigrationRequest | pad << 4U);
+  store_be32(bth + 8, (headers.ack_request ? 1U << 31U : 0) | headers.psn.bits());
+  if (headers.opcode == Opcode::kAcknowledge) {
+    store_be32(extension, std::uint32_t{headers.syndrome} << 24U | (headers.msn & kLow24Bits));
+  } else if (headers.opcode == Opcode::kCnp) {
+    bth[1] = 0;
+    bth[4] = kBackwardCongestion;
+    std::memset(extension, 0, kCnpReservedSize);
+  } else if (has_reth(headers.opcode)) {
+    store_be64(extension, headers.address);
+    store_be32(extension + 8, headers.key);
+    store_be32(extension + 12, headers.dma_length);
+  }
+  if (has_immediate(headers.opcode)) store_be32(data + header_size - kImmediateSize, headers.immediate);
+  return frame;
+}
+
+void RoceBuilder::seal(const Frame& frame, Bytes payload_size) const {
+  std::ranges::fill(frame.stored().last(pad_after(payload_size) + kIcrcSize), 0);
+  write_icrc(frame.stored(), layout_);
+}
+
+}  // namespace sluice

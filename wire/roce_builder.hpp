@@ -1,0 +1,72 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+
+#include "wire/address.hpp"
+#include "wire/frame_pool.hpp"
+#include "wire/priority.hpp"
+#include "wire/roce.hpp"
+
+namespace sluice {
+
+/// What wraps the transport headers.
+struct Encapsulation {
+  bool ipv6 = false;
+  std::optional<int> vlan{};
+
+  /// From the start of the frame to the end of the BTH.
+  [[nodiscard]] unsigned prefix_size() const {
+    return kEthernetSize + (vlan ? kVlanTagSize : 0) + (ipv6 ? kIpv6Size : kIpv4Size) + kUdpSize + kBthSize;
+  }
+
+  [[nodiscard]] Bytes frame_size(Opcode opcode, Bytes payload) const {
+    return prefix_size() + extension_size(opcode) + (payload + 3) / 4 * 4 + kIcrcSize;
+  }
+};
+
+/// Everything that stays the same in one direction of a queue pair.
+struct RoceRoute {
+  HostAddress source{};
+  HostAddress destination{};
+  Encapsulation encapsulation{};
+  unsigned dscp = 0;
+  Priority pcp = 0;
+  std::uint16_t source_port = 0;
+  std::uint32_t destination_qp = 0;
+};
+
+/// The UDP source port that Linux gives a connection without a flow label (rdma_calc_flow_label).
+std::uint16_t source_port_for(std::uint32_t local_qp, std::uint32_t remote_qp);
+
+/// Makes a route's frames by patching a copy of its ready-made headers.
+class RoceBuilder {
+ public:
+  explicit RoceBuilder(const RoceRoute& route);
+
+  [[nodiscard]] Frame hollow(FramePools& pools, const RoceHeaders& headers) const {
+    return start_frame(pools, headers, false);
+  }
+
+  /// `fill` gets the payload to write, as a span of bytes.
+  template <class Fill>
+  [[nodiscard]] Frame whole(FramePools& pools, const RoceHeaders& headers, Fill fill) const {
+    Frame frame = start_frame(pools, headers, true);
+    fill(frame.stored().subspan(prefix_size_ + extension_size(headers.opcode),
+                                static_cast<std::size_t>(headers.payload_size)));
+    seal(frame, headers.payload_size);
+    return frame;
+  }
+
+ private:
+  Frame start_frame(FramePools& pools, const RoceHeaders& headers, bool whole) const;
+  void seal(const Frame& frame, Bytes payload_size) const;
+
+  std::array<std::uint8_t, 80> prefix_{};
+  unsigned prefix_size_;
+  Layout layout_;
+  std::uint32_t ipv4_sum_ = 0;  // of the header, with length and checksum zero
+};
+
+}  // namespace sluice
