@@ -1,0 +1,98 @@
+#include "traffic-gen/host.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::uint32_t kPortEventSlot = 0;
+
+}  // namespace
+
+/// A rank, joined to the host's NIC and timers.
+class Host::Member final : public Messenger {
+ public:
+  Member(Host& host, const Job& job, Rank rank)
+      : host_(host),
+        job_(job),
+        rank_(rank),
+        runner_(job.pattern->schedule(rank), *this, job.settings.start,
+                job.settings.verify ? std::optional(RankPayload(rank)) : std::nullopt),
+        slot_(host.own_timers_.add_slot()) {}
+
+  void send(const OutgoingMessage& message, Time /*now*/) override {
+    host_.nic_.post(job_.qp_number(message.id.peer, message.id.channel, Role::kRequester), message);
+  }
+
+  void wake_at(Time time) override { host_.own_timers_.set(slot_, time); }
+
+  [[nodiscard]] RankRunner& runner() { return runner_; }
+  [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] Connection connection(std::uint32_t local_qp) {
+    return job_.connection(rank_, local_qp, runner_);
+  }
+
+ private:
+  Host& host_;
+  const Job& job_;
+  Rank rank_;
+  RankRunner runner_;
+  std::uint32_t slot_;
+};
+
+Host::Host(HostConfig config, FramePools& pools)
+    : nic_(config.nic, *this, pools),
+      port_events_(std::move(config.port_events)),
+      shortest_timeout_(config.shortest_timeout) {
+  own_timers_.set(kPortEventSlot, port_events_.next_due());
+}
+
+Host::~Host() = default;
+
+const RankRunner& Host::add_rank(const Job& job, Rank rank) {
+  Member& member = *members_.emplace_back(std::make_unique<Member>(*this, job, rank));
+  member.wake_at(member.runner().next_due());
+  return member.runner();
+}
+
+[[gnu::flatten]] Time Host::poll(std::span<TimedFrame> burst, Window window, Departures& departures) {
+  departures_ = &departures;
+  return run_in_time_order(*this, burst, window);
+}
+
+void Host::block_port(PortId /*port*/, bool blocked, Time now) {
+  nic_.port().set_blocked(blocked, now);
+  nic_.plan_transmission(now);
+}
+
+void Host::on_arrival(Time now, PortId /*port*/, Frame frame) {
+  nic_.on_arrival(now, frame);
+  nic_.plan_transmission(now);
+}
+
+void Host::on_due(Time now) {
+  if (own_timers_.earliest() <= now) [[unlikely]] {
+    run_own_timer(now);
+  } else {
+    nic_.on_due(now, *departures_);
+  }
+  nic_.plan_transmission(now);
+}
+
+[[gnu::noinline]] void Host::run_own_timer(Time now) {
+  const std::uint32_t slot = own_timers_.earliest_slot();
+  if (slot != kPortEventSlot) return members_[slot - 1]->runner().on_due(now);
+  nic_.port().change_link(port_events_.take().change, now);
+  own_timers_.set(kPortEventSlot, port_events_.next_due());
+}
+
+std::optional<Connection> Host::connection_of(std::uint32_t local_qp) {
+  const auto after =
+      std::ranges::upper_bound(members_, local_qp, {}, [](const auto& each) { return each->job().first_qp; });
+  if (after == members_.begin()) return std::nullopt;
+  Member& member = **(after - 1);
+  if (local_qp - member.job().first_qp >= member.job().qp_count()) return std::nullopt;
+  Connection connection = member.connection(local_qp);
+  connection.timeout = std::max(connection.timeout, shortest_timeout_);
+  return connection;
+}
+
+}  // namespace sluice

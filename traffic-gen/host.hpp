@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/deadline_tree.hpp"
+#include "traffic-gen/job.hpp"
+#include "traffic-gen/nic/nic.hpp"
+#include "traffic-gen/workload/rank_runner.hpp"
+#include "wire/node.hpp"
+
+namespace sluice {
+
+struct HostConfig {
+  Nic::Config nic;
+  std::vector<PortEvent> port_events;
+  Time shortest_timeout{};  ///< the live clock's floor under retransmission timeouts
+};
+
+/// One GPU with its NIC: a node that runs one rank of each job that it is part of.
+class Host final : public Node, private ConnectionDirectory {
+ public:
+  Host(HostConfig config, FramePools& pools);
+  ~Host() override;
+
+  /// Before the first poll, in the order of the jobs' QP numbers. The job must outlive the host.
+  const RankRunner& add_rank(const Job& job, Rank rank);
+
+  Time poll(std::span<TimedFrame> burst, Window window, Departures& departures) override;
+  void block_port(PortId port, bool blocked, Time now) override;
+  [[nodiscard]] std::span<const EgressPort> ports() const override { return {&nic_.port(), 1}; }
+
+  [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
+
+ private:
+  template <class Machine>
+  friend Time run_in_time_order(Machine&, std::span<TimedFrame>, Window);
+  class Member;
+
+  [[nodiscard]] Time next_due() const { return std::min(nic_.next_due(), own_timers_.earliest()); }
+  void on_due(Time now);
+  void on_arrival(Time now, PortId port, Frame frame);
+  void run_own_timer(Time now);
+
+  std::optional<Connection> connection_of(std::uint32_t local_qp) override;
+
+  Departures* departures_ = nullptr;  // during a poll
+  DeadlineTree own_timers_{1};        // the port's events, then each member
+  Nic nic_;
+  Timetable<PortEvent> port_events_;
+  Time shortest_timeout_;
+  std::vector<std::unique_ptr<Member>> members_;
+};
+
+}  // namespace sluice

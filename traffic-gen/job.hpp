@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "traffic-gen/nic/connection.hpp"
+#include "traffic-gen/workload/pattern.hpp"
+
+namespace sluice {
+
+/// The keys that every [[job]] has, apart from its name.
+struct JobSettings {
+  std::string pattern = "all-reduce";
+  Time start{};
+  Priority priority = 3;
+  bool verify = false;
+
+  void declare(Settings& settings) {
+    settings.add("pattern", pattern, kind::Name{pattern_names()},
+                 "The kind of workload, which has further keys.");
+    settings.add("start", start, kind::Duration{0ns, kind::kLongestTime}, "When it begins.");
+    settings.add("priority", priority, kPriorityKind, "The priority of its data and ACKs.");
+    settings.add("verify", verify, kind::Flag{},
+                 "Carry real data, with an ICRC on every frame, and check the result.");
+  }
+};
+
+/// What the `auto` of a NIC's timers stands for in a job. They depend on the fabric.
+struct JobTimers {
+  Time base_rtt{};
+  Time timeout{};
+  Time reorder_window{};
+};
+
+/// A workload, placed on its hosts. It does not change during a run, and all its hosts share it.
+///
+/// Each host numbers the job's queue pairs alike: from first_qp, by peer, then channel, then role. Both ends
+/// of a connection can therefore work out each other's number.
+struct Job {
+  std::string name;
+  JobSettings settings;
+  std::shared_ptr<const Pattern> pattern;
+  std::vector<HostId> hosts;                            ///< by rank
+  std::vector<std::shared_ptr<const NicProfile>> nics;  ///< by rank
+  std::uint32_t first_qp = 0;
+  JobTimers timers;
+
+  [[nodiscard]] std::uint64_t qp_count() const {
+    return std::uint64_t{2} * hosts.size() * pattern->channels();
+  }
+
+  [[nodiscard]] std::uint32_t qp_number(Rank peer, std::uint32_t channel, Role role) const {
+    return first_qp + 2 * (peer * pattern->channels() + channel) + (role == Role::kResponder ? 1 : 0);
+  }
+
+  [[nodiscard]] Time timeout_of(Rank sender) const {
+    return nics[sender]->settings.timeout.value_or(timers.timeout);
+  }
+
+  /// The connection that `local_qp` stands for at `rank`. The number is one of this job's.
+  [[nodiscard]] Connection connection(Rank rank, std::uint32_t local_qp, MessageClient& client) const {
+    const std::uint32_t index = local_qp - first_qp;
+    const Rank peer = index / 2 / pattern->channels();
+    const std::uint32_t channel = index / 2 % pattern->channels();
+    const bool sends = index % 2 == 0;
+    const Rank sender = sends ? rank : peer;
+    return {.role = sends ? Role::kRequester : Role::kResponder,
+            .local = host_address(hosts[rank]),
+            .remote = host_address(hosts[peer]),
+            .local_qp = local_qp,
+            .remote_qp = qp_number(rank, channel, sends ? Role::kResponder : Role::kRequester),
+            .peer = peer,
+            .channel = channel,
+            .priority = settings.priority,
+            .carries_data = settings.verify,
+            .sender = nics[sender].get(),
+            .receiver = nics[sends ? peer : rank].get(),
+            .base_rtt = timers.base_rtt,
+            .timeout = timeout_of(sender),
+            .reorder_window = nics[sender]->settings.reorder_window.value_or(timers.reorder_window),
+            .client = &client};
+  }
+};
+
+}  // namespace sluice

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "traffic-gen/messaging.hpp"
+#include "traffic-gen/nic/nic_counters.hpp"
+#include "traffic-gen/nic/nic_settings.hpp"
+#include "wire/egress_port.hpp"
+
+namespace sluice {
+
+/// A requester sends data and a responder takes it. Data in the other direction has a connection of its own.
+enum class Role { kRequester, kResponder };
+
+/// One end's view of a connection: what a set-up exchange would have told it.
+struct Connection {
+  Role role;
+  HostAddress local;
+  HostAddress remote;
+  std::uint32_t local_qp;
+  std::uint32_t remote_qp;
+  Rank peer;
+  std::uint32_t channel;
+  Priority priority;
+  bool carries_data;  ///< frames are whole, not hollow
+  const NicProfile* sender;
+  const NicProfile* receiver;
+  Time base_rtt;
+  Time timeout;
+  Time reorder_window;
+  MessageClient* client;
+
+  /// Of data or ACKs from this end.
+  [[nodiscard]] RoceRoute route() const {
+    const NicSettings& settings = sender->settings;
+    return {.source = local,
+            .destination = remote,
+            .encapsulation = settings.encapsulation(),
+            .dscp = settings.dscp_for(priority),
+            .pcp = priority,
+            .source_port = source_port_for(local_qp, remote_qp),
+            .destination_qp = remote_qp};
+  }
+};
+
+/// A WRITE's virtual address names the message and the place in it; its immediate data repeats the tag.
+struct WriteAddress {
+  static constexpr std::uint64_t of(std::uint32_t tag, Bytes offset) {
+    return (std::uint64_t{tag} << (64 - kTagBits)) + static_cast<std::uint64_t>(offset);
+  }
+  static constexpr std::uint32_t tag(std::uint64_t address) {
+    return static_cast<std::uint32_t>(address >> (64 - kTagBits));
+  }
+  static constexpr Bytes offset(std::uint64_t address) {
+    return static_cast<Bytes>(address % kLargestMessage);
+  }
+};
+
+/// What a NIC lends to its queue pairs.
+struct NicResources {
+  FramePools& pools;
+  EgressPort& port;
+  NicCounters& counters;
+};
+
+/// Puts the ACKs or CNPs of one route in the port's queue.
+class ControlSender {
+ public:
+  ControlSender(const RoceRoute& route, bool whole) : builder_(route), priority_(route.pcp), whole_(whole) {}
+
+  void send(const NicResources& nic, const RoceHeaders& headers) const {
+    nic.port.enqueue(whole_ ? builder_.whole(nic.pools, headers, [](auto /*no payload*/) {})
+                            : builder_.hollow(nic.pools, headers),
+                     priority_);
+  }
+
+ private:
+  RoceBuilder builder_;
+  Priority priority_;
+  bool whole_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,68 @@
+// Transport "rc": InfiniBand's reliable connection (volume 1, section 9.7). The responder takes packets in
+// order only, and the requester resends everything from the first one missing.
+#include "traffic-gen/nic/transport.hpp"
+
+namespace sluice {
+namespace {
+
+class GoBackNRequester final : public Requester {
+ public:
+  static constexpr Framing kFraming = Framing::kPerMessage;
+  using Requester::Requester;
+
+ private:
+  void on_nak(const RocePacket& packet, Sequence psn, Time now) override {
+    if (psn < oldest_unacknowledged() || psn >= next_unsent()) return;
+    acknowledge_before(psn, now);
+    if (packet.syndrome != syndrome::kSequenceError) return fail(now);
+    report_loss(now);
+    restart_timeout();
+    resend(psn, next_unsent());
+  }
+
+  void on_timeout() override { resend(oldest_unacknowledged(), next_unsent()); }
+};
+
+class GoBackNResponder final : public Responder {
+ public:
+  GoBackNResponder(const Connection& connection, const NicResources& nic)
+      : Responder(connection, nic), expected_(connection.sender->settings.first_psn) {}
+
+ private:
+  void receive(const RocePacket& packet, Time now) override {
+    const Sequence sequence = packet.psn.nearest_to(expected_);
+    if (sequence == expected_) [[likely]] {
+      accept(packet, now);
+    } else if (sequence > expected_) {
+      ++counters().out_of_order;
+      // One NAK for each gap: every further one would send the requester back again.
+      if (!std::exchange(nak_sent_, true))
+        send_acknowledge(syndrome::kSequenceError, expected_, writes_done_);
+    } else {
+      ++counters().duplicates;
+      send_acknowledge(syndrome::kAck, expected_ - 1, writes_done_);
+    }
+  }
+
+  void accept(const RocePacket& packet, Time now) {
+    nak_sent_ = false;
+    if (has_reth(packet.opcode)) address_ = packet.address;
+    place(address_, packet);
+    address_ += static_cast<std::uint64_t>(packet.payload_size);
+    if (packet.opcode >= Opcode::kWriteLast) ++writes_done_;
+    if (packet.ack_request) send_acknowledge(syndrome::kAck, expected_, writes_done_);
+    ++expected_;
+    if (has_immediate(packet.opcode)) complete_message(packet.immediate, now);
+  }
+
+  Sequence expected_;
+  Sequence writes_done_ = 0;
+  std::uint64_t address_ = 0;
+  bool nak_sent_ = false;
+};
+
+}  // namespace
+
+TransportEnds go_back_n_transport() { return TransportEnds::of<GoBackNRequester, GoBackNResponder>(); }
+
+}  // namespace sluice

@@ -1,0 +1,140 @@
+#include "traffic-gen/nic/nic.hpp"
+
+#include "traffic-gen/nic/transport.hpp"
+#include "wire/icrc.hpp"
+
+namespace sluice {
+
+Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools)
+    : mac_(config.mac),
+      port_(config.port, config.scheduler, config.largest_frame),
+      directory_(directory),
+      pools_(pools) {}
+
+void Nic::post(std::uint32_t local_qp, const OutgoingMessage& message) {
+  const QueuePair* const queue_pair = find(local_qp, Role::kRequester);
+  if (queue_pair == nullptr) throw RunError("a message was posted to a queue pair that does not exist");
+  senders_[queue_pair->index].requester->post(message);
+  refresh_sender(queue_pair->index);
+}
+
+const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
+  const QueuePair& cached = recent_[number % recent_.size()];
+  return cached.number == number && cached.role == role ? &cached : open(number, role);
+}
+
+[[gnu::noinline]] const Nic::QueuePair* Nic::open(std::uint32_t number, Role role) {
+  auto known = queue_pairs_.find(number);
+  if (known == queue_pairs_.end()) {
+    const std::optional<Connection> connection = directory_.connection_of(number);
+    if (!connection || connection->role != role) return nullptr;
+    const TransportEnds transport = ends_of(connection->sender->settings.transport);
+    const NicResources resources{pools_, port_, counters_};
+    std::uint32_t index = 0;
+    if (role == Role::kRequester) {
+      SendQueue& queue = send_queues_[connection->priority];
+      index = requester_timers_.add_slot();
+      senders_.push_back({transport.make_requester(*connection, resources), queue.ready_at.add_slot()});
+      queue.senders.push_back(index);
+      used_priorities_ |= mask_of(connection->priority);
+    } else {
+      index = responder_timers_.add_slot();
+      responders_.push_back(transport.make_responder(*connection, resources));
+    }
+    known = queue_pairs_.emplace(number, QueuePair{number, role, index}).first;
+  }
+  return known->second.role == role ? &(recent_[number % recent_.size()] = known->second) : nullptr;
+}
+
+void Nic::on_arrival(Time now, const Frame& frame) {
+  const Layout layout = parse_layout(frame.stored());
+  if (layout.network == Network::kMacControl) [[unlikely]] {
+    return port_.obey(frame, now);
+  }
+  const std::optional<RocePacket> packet = parse_roce(frame, layout);
+  if (!packet || !(is_write(packet->opcode) || is_control(packet->opcode))) [[unlikely]] {
+    return port_.counters().count_drop(DropCause::kMalformed);
+  }
+  if (frame.is_whole() && !icrc_is_right(frame.stored(), layout)) [[unlikely]] {
+    return port_.counters().count_drop(DropCause::kBadIcrc);
+  }
+  if (std::memcmp(frame.data(), mac_.data(), sizeof mac_) != 0) [[unlikely]] {
+    return port_.counters().count_drop(DropCause::kUnknownQueuePair);
+  }
+  dispatch(*packet, now);
+}
+
+void Nic::dispatch(const RocePacket& packet, Time now) {
+  const Role role = is_write(packet.opcode) ? Role::kResponder : Role::kRequester;
+  const QueuePair* const queue_pair = find(packet.destination_qp, role);
+  if (queue_pair == nullptr) [[unlikely]] {
+    return port_.counters().count_drop(DropCause::kUnknownQueuePair);
+  }
+  // A completion can post a message and so open another queue pair: hold no reference into the tables.
+  const std::uint32_t index = queue_pair->index;
+  if (role == Role::kResponder) {
+    Responder& responder = *responders_[index];
+    responder.on_write(packet, now);
+    responder_timers_.bring_forward(index, responder.next_timer());
+    return;
+  }
+  Requester& requester = *senders_[index].requester;
+  if (packet.opcode == Opcode::kCnp) {
+    requester.on_cnp(now);
+  } else {
+    requester.on_acknowledge(packet, now);
+  }
+  refresh_sender(index);
+}
+
+void Nic::on_due(Time now, Departures& departures) {
+  if (requester_timers_.earliest() <= now) {
+    const std::uint32_t index = requester_timers_.earliest_slot();
+    Requester& requester = *senders_[index].requester;
+    requester.on_timer(now);
+    requester_timers_.set(index, requester.next_timer());
+    refresh_sender(index);
+  } else if (responder_timers_.earliest() <= now) {
+    const std::uint32_t index = responder_timers_.earliest_slot();
+    responders_[index]->on_timer(now);
+    responder_timers_.set(index, responders_[index]->next_timer());
+  } else {
+    transmit(now, departures);
+  }
+}
+
+void Nic::transmit(Time now, Departures& departures) {
+  const PriorityMask with_control = port_.backlogged();
+  PriorityMask waiting = with_control;
+  for_each_priority(used_priorities_, [&](Priority priority) {
+    if (send_queues_[priority].ready_at.earliest() <= now) waiting |= mask_of(priority);
+  });
+  const Priority priority = port_.scheduler().pick(port_.unpaused(waiting, now), waiting, [&](Priority each) {
+    return wire_bytes(contains(with_control, each)
+                          ? port_.queue(each).head_size()
+                          : senders_[first_sender(each)].requester->next_frame_size());
+  });
+  if (contains(with_control, priority))
+    return port_.transmit(port_.dequeue(priority), priority, now, departures);
+  const std::uint32_t index = first_sender(priority);
+  port_.transmit(senders_[index].requester->take_frame(now), priority, now, departures);
+  refresh_sender(index);
+}
+
+void Nic::refresh_sender(std::uint32_t index) {
+  const Requester& requester = *senders_[index].requester;
+  send_queues_[requester.priority()].ready_at.set(senders_[index].slot, requester.ready_at());
+  // Every ACK pushes the timeout back. Letting the old deadline fire for nothing is cheaper than moving it.
+  requester_timers_.bring_forward(index, requester.next_timer());
+}
+
+void Nic::plan_transmission(Time now) {
+  Time earliest = port_.next_departure();
+  for_each_priority(used_priorities_, [&](Priority priority) {
+    earliest =
+        std::min(earliest, std::max(send_queues_[priority].ready_at.earliest(), port_.open_at(priority)));
+  });
+  transmit_at_ = std::max(earliest, now);
+}
+
+}  // namespace sluice

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "core/deadline_tree.hpp"
+#include "traffic-gen/nic/requester.hpp"
+#include "traffic-gen/nic/responder.hpp"
+
+namespace sluice {
+
+/// Tells a NIC what a QP number stands for, the first time that it is used.
+class ConnectionDirectory {
+ public:
+  virtual ~ConnectionDirectory() = default;
+  virtual std::optional<Connection> connection_of(std::uint32_t local_qp) = 0;
+};
+
+/// A RoCEv2 NIC with one port. It builds a data frame only when the port is free for it, so a pause or a new
+/// rate takes effect with the very next frame. Within a priority, ACKs and CNPs go first, and then the queue
+/// pair that has been due longest.
+class Nic {
+ public:
+  struct Config {
+    MacAddress mac;
+    EgressPort::Config port;
+    SchedulerSettings scheduler;
+    Bytes largest_frame;
+  };
+
+  Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools);
+
+  /// `local_qp` names a requester.
+  void post(std::uint32_t local_qp, const OutgoingMessage& message);
+
+  [[nodiscard]] Time next_due() const {
+    return std::min({transmit_at_, requester_timers_.earliest(), responder_timers_.earliest()});
+  }
+
+  // After post(), these two or a change to port(), call plan_transmission() before next_due().
+  void on_due(Time now, Departures& departures);
+  void on_arrival(Time now, const Frame& frame);
+  void plan_transmission(Time now);
+
+  [[nodiscard]] EgressPort& port() { return port_; }
+  [[nodiscard]] const EgressPort& port() const { return port_; }
+  [[nodiscard]] const NicCounters& counters() const { return counters_; }
+
+ private:
+  /// `index` is into senders_ or responders_.
+  struct QueuePair {
+    std::uint32_t number = ~std::uint32_t{0};
+    Role role{};
+    std::uint32_t index = 0;
+  };
+
+  struct Sender {
+    std::unique_ptr<Requester> requester;
+    std::uint32_t slot;  // in its priority's SendQueue
+  };
+
+  /// The requesters of one priority, by when they want to send.
+  struct SendQueue {
+    DeadlineTree ready_at;
+    std::vector<std::uint32_t> senders;
+  };
+
+  const QueuePair* find(std::uint32_t number, Role role);
+  const QueuePair* open(std::uint32_t number, Role role);
+  void dispatch(const RocePacket& packet, Time now);
+  void transmit(Time now, Departures& departures);
+  void refresh_sender(std::uint32_t index);
+  [[nodiscard]] std::uint32_t first_sender(Priority priority) const {
+    return send_queues_[priority].senders[send_queues_[priority].ready_at.earliest_slot()];
+  }
+
+  Time transmit_at_ = kNever;
+  PriorityMask used_priorities_ = 0;  // by some requester
+  MacAddress mac_;
+  DeadlineTree requester_timers_;
+  DeadlineTree responder_timers_;
+  std::vector<Sender> senders_;
+  std::vector<std::unique_ptr<Responder>> responders_;
+  std::array<QueuePair, 16> recent_;  // a direct-mapped cache of queue_pairs_
+  NicCounters counters_;
+  EgressPort port_;
+  PerPriority<SendQueue> send_queues_;
+  std::unordered_map<std::uint32_t, QueuePair> queue_pairs_;
+  ConnectionDirectory& directory_;
+  FramePools& pools_;
+};
+
+}  // namespace sluice

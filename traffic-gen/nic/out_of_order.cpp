@@ -1,0 +1,155 @@
+// Transport "rc-ooo": every packet is a WRITE Only, so it is placed wherever it falls in the stream.
+// ACKs stay cumulative and messages complete in order. A gap that outlasts the reorder window draws a loss
+// report, and only the packets in it are resent. docs/transports.md has the format.
+#include <algorithm>
+#include <vector>
+
+#include "traffic-gen/nic/transport.hpp"
+
+namespace sluice {
+namespace {
+
+class OutOfOrderRequester final : public Requester {
+ public:
+  static constexpr Framing kFraming = Framing::kPerPacket;
+  using Requester::Requester;
+
+ private:
+  void on_nak(const RocePacket& packet, Sequence psn, Time now) override {
+    if (psn + std::max<Sequence>(packet.msn, 1) <= oldest_unacknowledged() || psn >= next_unsent()) return;
+    if (packet.syndrome != syndrome::kLossReport) return fail(now);
+    report_loss(now);
+    resend(psn, psn + packet.msn);
+  }
+
+  /// Only the responder knows what is missing. The newest packet shows it every gap, and makes it report
+  /// them.
+  void on_timeout() override { resend(next_unsent() - 1, next_unsent()); }
+};
+
+class OutOfOrderResponder final : public Responder {
+ public:
+  OutOfOrderResponder(const Connection& connection, const NicResources& nic)
+      : Responder(connection, nic),
+        first_(connection.sender->settings.first_psn),
+        frontier_(first_),
+        reorder_window_(connection.reorder_window) {}
+
+ private:
+  /// A report may be lost, and so may the resend. After this many the requester's timeout takes over.
+  static constexpr int kMostReports = 8;
+
+  struct Gap {
+    Sequence first;
+    Sequence end;
+    Time report_at;
+    int reports;
+  };
+
+  /// What a packet asked for, kept until all before it are in.
+  struct Deferred {
+    Sequence sequence;
+    bool ack_request;
+    std::optional<std::uint32_t> immediate;
+  };
+
+  [[nodiscard]] Sequence first_missing() const { return gaps_.empty() ? frontier_ : gaps_.front().first; }
+
+  void receive(const RocePacket& packet, Time now) override {
+    const Sequence sequence = packet.psn.nearest_to(first_missing());
+    if (!record_arrival(sequence, now)) return on_duplicate(now);
+    place(packet.address, packet);
+    if (sequence > first_missing()) ++counters().out_of_order;
+    if (packet.ack_request || has_immediate(packet.opcode)) {
+      deferred_.insert(std::ranges::upper_bound(deferred_, sequence, {}, &Deferred::sequence),
+                       {sequence, packet.ack_request,
+                        has_immediate(packet.opcode) ? std::optional(packet.immediate) : std::nullopt});
+    }
+    if (!deferred_.empty() && deferred_.front().sequence < first_missing()) carry_out_deferred(now);
+  }
+
+  /// False for a packet that it already had.
+  bool record_arrival(Sequence sequence, Time now) {
+    if (sequence >= frontier_) {
+      if (sequence > frontier_) {
+        gaps_.push_back({frontier_, sequence, now + reorder_window_, 0});
+        check_gaps_by(now + reorder_window_);
+      }
+      frontier_ = sequence + 1;
+      return true;
+    }
+    const auto gap = std::ranges::upper_bound(gaps_, sequence, {}, &Gap::end);
+    if (gap == gaps_.end() || sequence < gap->first) return false;
+    if (gap->end - gap->first == 1) {
+      gaps_.erase(gap);
+    } else if (sequence == gap->first) {
+      ++gap->first;
+    } else if (sequence + 1 == gap->end) {
+      --gap->end;
+    } else {
+      Gap lower = *gap;
+      lower.end = sequence;
+      gap->first = sequence + 1;
+      gaps_.insert(gap, lower);
+    }
+    return true;
+  }
+
+  void carry_out_deferred(Time now) {
+    const auto end = std::ranges::lower_bound(deferred_, first_missing(), {}, &Deferred::sequence);
+    if (std::any_of(deferred_.begin(), end, [](const Deferred& each) { return each.ack_request; }))
+      acknowledge();
+    std::for_each(deferred_.begin(), end, [&](const Deferred& each) {
+      if (each.immediate) complete_message(*each.immediate, now);
+    });
+    deferred_.erase(deferred_.begin(), end);
+  }
+
+  /// It may be the requester's probe after a timeout, so the gaps that were given up on get another round.
+  void on_duplicate(Time now) {
+    ++counters().duplicates;
+    acknowledge();
+    for (Gap& gap : gaps_) {
+      if (gap.report_at != kNever) continue;
+      gap.report_at = now;
+      gap.reports = 0;
+      check_gaps_by(now);
+    }
+  }
+
+  Time check_gaps(Time now) override {
+    Time next = kNever;
+    for (Gap& gap : gaps_) {
+      if (gap.report_at <= now) {
+        // The ACK tells the requester of progress that the gap has kept from it, so that it does not time
+        // out.
+        if (acknowledged_ < first_missing() - first_) acknowledge();
+        send_acknowledge(syndrome::kLossReport, gap.first, gap.end - gap.first);
+        ++gap.reports;
+        gap.report_at = gap.reports < kMostReports ? now + reorder_window_ * (1 << gap.reports) : kNever;
+      }
+      next = std::min(next, gap.report_at);
+    }
+    return next;
+  }
+
+  void acknowledge() {
+    acknowledged_ = first_missing() - first_;
+    send_acknowledge(syndrome::kAck, first_missing() - 1, acknowledged_);
+  }
+
+  Sequence first_;
+  Sequence frontier_;          // one past the highest that has arrived
+  Sequence acknowledged_ = 0;  // how many packets the last ACK covered
+  Time reorder_window_;
+  std::vector<Gap> gaps_;
+  std::vector<Deferred> deferred_;
+};
+
+}  // namespace
+
+TransportEnds out_of_order_transport() {
+  return TransportEnds::of<OutOfOrderRequester, OutOfOrderResponder>();
+}
+
+}  // namespace sluice

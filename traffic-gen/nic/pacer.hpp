@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+
+#include "cc/controller.hpp"
+
+namespace sluice {
+
+/// Turns a controller's rate into send times. All calls to the controller go through it.
+class Pacer {
+ public:
+  Pacer(const Algorithm& algorithm, const FlowContext& flow)
+      : controller_(algorithm.start_flow(flow)), line_rate_(flow.line_rate), rate_(flow.line_rate) {
+    follow_decision();
+  }
+
+  [[nodiscard]] Time next_send() const { return next_send_; }
+  [[nodiscard]] const Decision& decision() const { return controller_->decision(); }
+
+  /// `link` is the port's rate now, which a link event may have changed since the flow began.
+  void on_sent(Time now, Bytes on_wire, Rate link) {
+    const Time serialisation = link.time_for_frame(on_wire);
+    // One frame's credit lets a flow keep its rate when its turn falls inside someone else's frame.
+    slot_start_ = decision().rigid_pacing ? now : std::max(next_send_, now - serialisation);
+    slot_bytes_ = on_wire;
+    next_send_ = slot_start_ + (rate_ < line_rate_ ? rate_.time_for_frame(on_wire) : serialisation);
+    total_sent_ += on_wire;
+    if (total_sent_ >= decision().wake_after_bytes) {
+      controller_->on_bytes_sent(now, total_sent_);
+      follow_decision();
+    }
+  }
+
+  void on_ack(Time now, Bytes newly_acknowledged) {
+    controller_->on_ack(now, newly_acknowledged);
+    follow_decision();
+  }
+
+  void on_cnp(Time now) {
+    controller_->on_cnp(now, total_sent_);
+    follow_decision();
+  }
+
+  void on_loss(Time now, LossSignal signal) {
+    controller_->on_loss(now, signal);
+    follow_decision();
+  }
+
+  void on_timer(Time now) {
+    controller_->on_timer(now);
+    follow_decision();
+  }
+
+ private:
+  void follow_decision() {
+    if (decision().rate_bps == decided_bps_) return;
+    decided_bps_ = decision().rate_bps;
+    rate_ = Rate::bps(static_cast<std::int64_t>(
+        std::clamp<double>(decided_bps_, Rate::kSlowestBps, line_rate_.as_double())));
+    // Without this, a flow that was cut to 1 Mb/s would sit out its 33 ms however its rate had recovered.
+    if (!decision().rigid_pacing)
+      next_send_ = std::min(next_send_, slot_start_ + rate_.time_for_frame(slot_bytes_));
+  }
+
+  std::unique_ptr<Controller> controller_;
+  Rate line_rate_;
+  Rate rate_;
+  double decided_bps_ = 0;
+  Time next_send_{};
+  Time slot_start_{};  // of the last packet
+  Bytes slot_bytes_ = 0;
+  Bytes total_sent_ = 0;
+};
+
+}  // namespace sluice

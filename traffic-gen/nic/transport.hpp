@@ -1,0 +1,35 @@
+// The transports: how loss and reordering are repaired. Each is one file, with both its ends.
+#pragma once
+
+#include <memory>
+
+#include "traffic-gen/nic/requester.hpp"
+#include "traffic-gen/nic/responder.hpp"
+
+namespace sluice {
+
+struct TransportEnds {
+  Framing framing;
+  std::unique_ptr<Requester> (*make_requester)(const Connection&, const NicResources&);
+  std::unique_ptr<Responder> (*make_responder)(const Connection&, const NicResources&);
+
+  template <class TheRequester, class TheResponder>
+  static TransportEnds of() {
+    return {TheRequester::kFraming,
+            [](const Connection& connection, const NicResources& nic) -> std::unique_ptr<Requester> {
+              return std::make_unique<TheRequester>(connection, nic, TheRequester::kFraming);
+            },
+            [](const Connection& connection, const NicResources& nic) -> std::unique_ptr<Responder> {
+              return std::make_unique<TheResponder>(connection, nic);
+            }};
+  }
+};
+
+TransportEnds go_back_n_transport();
+TransportEnds out_of_order_transport();
+
+inline TransportEnds ends_of(Transport transport) {
+  return transport == Transport::kRc ? go_back_n_transport() : out_of_order_transport();
+}
+
+}  // namespace sluice

@@ -1,0 +1,117 @@
+#include "traffic-gen/workload/host_list.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <numeric>
+
+#include "core/error.hpp"
+#include "core/spelling.hpp"
+
+namespace sluice {
+namespace {
+
+HostId parse_host(std::string_view text, std::string_view whole) {
+  text = trim(text);
+  if (text.starts_with("host")) text.remove_prefix(4);
+  HostId host = 0;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), host);
+  if (error != std::errc{} || rest != text.data() + text.size() || host >= kMostHosts) {
+    throw InputError(fmt::format("\"{}\" is not allowed; expected {}, each below {}", whole,
+                                 kind::HostList::describe(), kMostHosts));
+  }
+  return host;
+}
+
+void append_ranges(std::string_view text, std::vector<HostId>& hosts) {
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t comma = std::min(text.find(',', start), text.size());
+    const std::string_view range = text.substr(start, comma - start);
+    const std::size_t dash = range.find('-');
+    const HostId first = parse_host(range.substr(0, dash), text);
+    const HostId last = dash == std::string_view::npos ? first : parse_host(range.substr(dash + 1), text);
+    if (last < first)
+      throw InputError(fmt::format(R"("{}" runs backwards; did you mean "{}-{}"?)", range, last, first));
+    if (hosts.size() + last - first >= kMostHosts) {
+      throw InputError(fmt::format("a list can hold at most {} hosts", kMostHosts));
+    }
+    for (HostId host = first; host <= last; ++host) hosts.push_back(host);
+    start = comma + 1;
+  }
+}
+
+/// One host of each leaf, then a second of each, and so on.
+void scatter(std::vector<HostId>& hosts, const Cluster& cluster) {
+  std::map<std::uint32_t, std::uint32_t> taken_from_leaf;
+  std::vector<std::tuple<std::uint32_t, std::uint32_t, HostId>> order;
+  for (const HostId host : hosts) {
+    const std::uint32_t leaf = cluster.leaf_of_host[host];
+    order.emplace_back(taken_from_leaf[leaf]++, leaf, host);
+  }
+  std::ranges::sort(order);
+  std::ranges::transform(order, hosts.begin(), [](const auto& entry) { return std::get<2>(entry); });
+}
+
+}  // namespace
+
+void Cluster::require(const std::vector<HostId>& hosts, const std::string& key) const {
+  for (const HostId host : hosts) {
+    if (host < leaf_of_host.size()) continue;
+    throw SettingError(
+        key, fmt::format("there is no host {}; the topology has hosts 0-{}", host, leaf_of_host.size() - 1));
+  }
+}
+
+std::vector<HostId> Cluster::all_hosts() const {
+  std::vector<HostId> hosts(leaf_of_host.size());
+  std::iota(hosts.begin(), hosts.end(), 0);
+  return hosts;
+}
+
+std::vector<HostId> kind::HostList::parse(const Value& value) {
+  std::vector<HostId> hosts;
+  for (const std::string& text : Texts{}.parse(value)) append_ranges(text, hosts);
+  if (hosts.empty()) throw InputError("the list is empty; expected " + describe());
+  return hosts;
+}
+
+Value kind::HostList::print(const std::vector<HostId>& hosts) {
+  std::vector<std::string> ranges;
+  for (std::size_t first = 0, last = 0; first < hosts.size(); first = ++last) {
+    while (last + 1 < hosts.size() && hosts[last + 1] == hosts[last] + 1) ++last;
+    ranges.push_back(first == last ? std::to_string(hosts[first])
+                                   : fmt::format("{}-{}", hosts[first], hosts[last]));
+  }
+  return {fmt::format("{}", fmt::join(ranges, ","))};
+}
+
+void RankPlacement::declare(Settings& settings) {
+  settings.add_automatic("hosts", hosts, kind::HostList{}, "The hosts that take part. auto is all.");
+  settings.add(
+      "placement", placement, kind::Choice<Placement>{"packed", "scatter", "random"},
+      "Ranks follow the order of the hosts, or neighbouring ranks go on different leaves, or the seed "
+      "shuffles them.");
+}
+
+std::vector<HostId> RankPlacement::place(const Cluster& cluster) const {
+  std::vector<HostId> ranks = hosts ? *hosts : cluster.all_hosts();
+  cluster.require(ranks, "hosts");
+  std::vector<bool> taken(cluster.leaf_of_host.size());
+  for (const HostId host : ranks) {
+    if (taken[host])
+      throw SettingError("hosts", fmt::format("host {} is listed twice; a host holds one rank", host));
+    taken[host] = true;
+  }
+  if (placement == Placement::kScatter) scatter(ranks, cluster);
+  if (placement == Placement::kRandom) {
+    RandomStream draws = cluster.draws.fork("placement");
+    for (auto left = static_cast<std::uint32_t>(ranks.size()); left > 1; --left) {
+      std::swap(ranks[left - 1], ranks[draws.below(left)]);
+    }
+  }
+  return ranks;
+}
+
+}  // namespace sluice
