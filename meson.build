@@ -1,0 +1,114 @@
+project(
+  'sluice',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
+)
+
+compiler = meson.get_compiler('cpp')
+add_project_arguments(
+  # A fused multiply-add rounds differently, and results must not depend on the machine.
+  '-ffp-contract=off',
+  '-Wshadow',
+  '-Wconversion',
+  '-Wnon-virtual-dtor',
+  '-DSLUICE_VERSION="@0@"'.format(meson.project_version()),
+  language: 'cpp',
+)
+if compiler.get_id() == 'gcc' and compiler.version().version_compare('< 13')
+  # At -O3, GCC 12 reports these inside std::string (its bug 105651) and inside fmt 9, for correct code.
+  add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
+endif
+
+root = include_directories('.')
+fmt = dependency('fmt')
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+isal = dependency('libisal')
+boost = dependency('boost')
+json = dependency('nlohmann_json')
+toml = dependency('tomlplusplus')
+threads = dependency('threads')
+
+# These two know nothing of DPDK, and building them without it keeps that so.
+algorithms = static_library(
+  'algorithms',
+  'cc/dcqcn.cpp',
+  'cc/none.cpp',
+  'cc/registry.cpp',
+  'core/quantity.cpp',
+  'core/setting_kinds.cpp',
+  'core/spelling.cpp',
+  'core/value.cpp',
+  dependencies: [fmt],
+)
+
+testbed = static_library(
+  'testbed',
+  'switch/buffer_plan.cpp',
+  'switch/ecn.cpp',
+  'switch/switch.cpp',
+  'switch/switch_settings.cpp',
+  'testbed/fabric/eal.cpp',
+  'testbed/fabric/fabric.cpp',
+  'testbed/fabric/inbox.cpp',
+  'testbed/fabric/intake.cpp',
+  'testbed/fabric/link_event.cpp',
+  'testbed/fabric/live_clock.cpp',
+  'testbed/fabric/live_edge.cpp',
+  'testbed/fabric/live_lcore.cpp',
+  'testbed/fabric/live_timing.cpp',
+  'testbed/fabric/path_model.cpp',
+  'testbed/fabric/referee.cpp',
+  'testbed/fabric/ring_cable.cpp',
+  'testbed/fabric/routes.cpp',
+  'testbed/fabric/topology.cpp',
+  'testbed/fabric/topology_settings.cpp',
+  'testbed/fabric/virtual_clock.cpp',
+  'testbed/fabric/window_loop.cpp',
+  'testbed/report/comparison_table.cpp',
+  'testbed/report/csv_tables.cpp',
+  'testbed/report/explanations.cpp',
+  'testbed/report/output_folder.cpp',
+  'testbed/report/results.cpp',
+  'testbed/report/summary_json.cpp',
+  'testbed/scenario/catalogue.cpp',
+  'testbed/scenario/document.cpp',
+  'testbed/scenario/feasibility.cpp',
+  'testbed/scenario/resolver.cpp',
+  'testbed/scenario/scenario.cpp',
+  'testbed/scenario/section.cpp',
+  'traffic-gen/host.cpp',
+  'traffic-gen/nic/go_back_n.cpp',
+  'traffic-gen/nic/nic.cpp',
+  'traffic-gen/nic/nic_settings.cpp',
+  'traffic-gen/nic/out_of_order.cpp',
+  'traffic-gen/nic/requester.cpp',
+  'traffic-gen/workload/all_reduce.cpp',
+  'traffic-gen/workload/flows.cpp',
+  'traffic-gen/workload/host_list.cpp',
+  'traffic-gen/workload/payload.cpp',
+  'traffic-gen/workload/rank_runner.cpp',
+  'wire/egress_port.cpp',
+  'wire/frame_pool.cpp',
+  'wire/icrc.cpp',
+  'wire/pfc.cpp',
+  'wire/roce_builder.cpp',
+  dependencies: [boost, dpdk, fmt, isal, json, toml],
+)
+
+sluice_library = declare_dependency(
+  include_directories: root,
+  link_with: testbed,
+  link_whole: algorithms, # nothing refers to an algorithm: it registers itself
+  dependencies: [boost, dpdk, fmt, isal, threads, toml],
+)
+
+sluice = executable(
+  'sluice',
+  'testbed/cli/list.cpp',
+  'testbed/cli/main.cpp',
+  'testbed/cli/progress_line.cpp',
+  'testbed/cli/run.cpp',
+  dependencies: [sluice_library, dependency('CLI11'), dependency('spdlog')],
+)

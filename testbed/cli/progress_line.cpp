@@ -1,0 +1,48 @@
+#include "testbed/cli/progress_line.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "core/quantity.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr const char* kClearLine = "\r\033[K";
+
+std::string estimate(double elapsed_s, double share_done) {
+  if (share_done <= 0) return "no estimate yet";
+  const double left_s = elapsed_s * (1 - share_done) / share_done;
+  return left_s < 120 ? fmt::format("about {:.0f} s left", left_s)
+                      : fmt::format("about {:.0f} min left", left_s / 60);
+}
+
+void show(const std::string& text) { (void)std::fputs(text.c_str(), stderr); }
+
+}  // namespace
+
+ProgressLine::ProgressLine(const Experiment& experiment)
+    : variant_(experiment.variant), is_terminal_(isatty(STDERR_FILENO) != 0) {
+  for (const Job& job : experiment.jobs) total_bytes_ += job.pattern->total_bytes();
+}
+
+ProgressLine::~ProgressLine() {
+  if (is_showing_) show(kClearLine);
+}
+
+void ProgressLine::update(const Progress& progress) {
+  const Clock::time_point now = Clock::now();
+  if (now < next_report_) return;
+  // A terminal's line is rewritten; a log keeps every one.
+  next_report_ = now + (is_terminal_ ? 500ms : 10s);
+  const std::string line =
+      fmt::format("sluice: {}: {:.0f}% of {} after {} of fabric time; {}", variant_,
+                  100 * progress.share_done, approximate_size(total_bytes_), approximate_time(progress.now),
+                  estimate(std::chrono::duration<double>(now - started_).count(), progress.share_done));
+  show(is_terminal_ ? kClearLine + line : line + "\n");
+  is_showing_ = is_terminal_;
+}
+
+}  // namespace sluice

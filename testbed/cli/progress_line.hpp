@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "testbed/fabric/referee.hpp"
+
+namespace sluice {
+
+/// Reports a long run's progress on standard error, and is silent about a short one.
+class ProgressLine {
+ public:
+  explicit ProgressLine(const Experiment& experiment);
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  void update(const Progress& progress);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string variant_;
+  Bytes total_bytes_ = 0;
+  bool is_terminal_;
+  bool is_showing_ = false;
+  Clock::time_point started_ = Clock::now();
+  Clock::time_point next_report_ = started_ + 2s;
+};
+
+}  // namespace sluice

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "switch/switch_settings.hpp"
+#include "testbed/fabric/link_event.hpp"
+#include "testbed/fabric/routes.hpp"
+#include "traffic-gen/job.hpp"
+
+namespace sluice {
+
+/// The [run] section of a scenario.
+struct RunSettings {
+  std::optional<Time> limit;
+  std::optional<Time> stall_timeout;
+
+  void declare(Settings& settings) {
+    const kind::Duration range{1us, kind::kLongestTime};
+    settings.add("limit", limit, range, "Stop at this fabric time, finished or not.");
+    settings.add_automatic(
+        "stall_timeout", stall_timeout, range,
+        "Give up when no job has made progress for this long. auto outlasts all of a NIC's "
+        "retries, and is at least 100ms.");
+  }
+};
+
+/// The [live] section of a scenario.
+struct LiveSettings {
+  Time catch_up = 2ms;
+  Time timeout_floor = 100ms;
+
+  void declare(Settings& settings) {
+    settings.add("catch_up", catch_up, kind::Duration{10us, 1s},
+                 "How far, in fabric time, an lcore may fall behind the clock and still make the time up.");
+    settings.add("timeout_floor", timeout_floor, kind::Duration{0ns, 60s},
+                 "No retransmission timeout is shorter than this on the wall clock, so a stall is not taken "
+                 "for loss.");
+  }
+};
+
+/// Everything that one run needs: one variant of a scenario, checked and resolved. It does not change.
+struct Experiment {
+  std::string variant;
+  std::uint64_t seed = 1;
+  RunSettings run;
+  LiveSettings live;
+
+  Topology topology;
+  Edges edges;
+  Routes routes;  ///< with every link up
+  Time reroute_delay{};
+  std::vector<LinkEvent> events;  ///< in time order
+  std::vector<Rate> top_rates;    ///< by link: the highest that it ever has
+
+  // Both by node, and null for nodes of the other kind.
+  std::vector<std::shared_ptr<const SwitchSettings>> switches;
+  std::vector<std::shared_ptr<const NicProfile>> nics;
+
+  std::vector<Job> jobs;
+  Bytes largest_frame = kSmallestFrame;
+
+  /// From a frame's last bit leaving `from` until the node at the other end has it.
+  [[nodiscard]] Time delay_from(LinkEnd from) const {
+    const NodeId to = topology.peer_of(from).node;
+    return topology.link_at(from).delay + (topology.is_host(to) ? Time{} : switches[to]->latency);
+  }
+
+  [[nodiscard]] Rate top_rate(LinkEnd end) const { return top_rates[topology.links_of(end.node)[end.port]]; }
+
+  /// A switch's, by port.
+  [[nodiscard]] std::vector<PauseLoop> pause_loops(NodeId node) const {
+    std::vector<PauseLoop> loops;
+    for (PortId port = 0; port < topology.port_count(node); ++port) {
+      const LinkEnd end{node, port};
+      loops.push_back({top_rate(end), delay_from(end) + delay_from(topology.peer_of(end))});
+    }
+    return loops;
+  }
+
+  /// Throws SettingError.
+  [[nodiscard]] BufferPlan buffer_plan(NodeId node) const {
+    return plan_buffer(switches[node]->buffer, pause_loops(node), largest_frame);
+  }
+};
+
+}  // namespace sluice

@@ -1,0 +1,87 @@
+#include "testbed/fabric/fabric.hpp"
+
+namespace sluice {
+namespace {
+
+/// By name, so that a node's draws do not depend on how many others there are.
+RandomStream draws_of(const Experiment& experiment, NodeId node) {
+  return RandomStream(experiment.seed).fork("node").fork(experiment.topology.name_of(node));
+}
+
+EgressPort::Config port_config(const Experiment& experiment, LinkEnd end) {
+  const Link& link = experiment.topology.link_at(end);
+  return {end.port, link.rate, link.loss, draws_of(experiment, end.node).fork("loss").fork(end.port)};
+}
+
+std::vector<std::vector<PortEvent>> port_events_by_node(const Experiment& experiment) {
+  std::vector<std::vector<PortEvent>> events(experiment.topology.node_count());
+  for (const LinkEvent& event : experiment.events) {
+    for (const LinkEnd end : experiment.topology.links()[event.link].ends) {
+      events[end.node].push_back({event.at, end.port, event.change});
+    }
+  }
+  return events;
+}
+
+std::vector<std::vector<Reroute>> reroutes_by_node(const Experiment& experiment) {
+  const Topology& topology = experiment.topology;
+  std::vector<std::vector<Reroute>> reroutes(topology.node_count());
+  std::vector<bool> is_down(topology.links().size());
+  for (const LinkEvent& event : experiment.events) {
+    if (!event.change.up) continue;
+    is_down[event.link] = !*event.change.up;
+    const Routes routes = compute_routes(topology, experiment.edges, is_down);
+    for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
+      const RouteTable& before =
+          reroutes[node].empty() ? *experiment.routes[node] : *reroutes[node].back().routes;
+      if (*routes[node] != before)
+        reroutes[node].push_back({event.at + experiment.reroute_delay, routes[node]});
+    }
+  }
+  return reroutes;
+}
+
+}  // namespace
+
+Fabric::Fabric(const Experiment& experiment, Time shortest_timeout)
+    : experiment_(experiment), shortest_timeout_(shortest_timeout), pools_(experiment.largest_frame) {
+  const Topology& topology = experiment.topology;
+  auto port_events = port_events_by_node(experiment);
+  auto reroutes = reroutes_by_node(experiment);
+
+  for (HostId host = 0; host < topology.host_count(); ++host) {
+    const Nic::Config nic{host_address(host).mac, port_config(experiment, {host, 0}),
+                          experiment.nics[host]->settings.scheduler, experiment.largest_frame};
+    hosts_.push_back(
+        std::make_unique<Host>(HostConfig{nic, std::move(port_events[host]), shortest_timeout}, pools_));
+  }
+  for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
+    std::vector<EgressPort::Config> ports;
+    for (PortId port = 0; port < topology.port_count(node); ++port)
+      ports.push_back(port_config(experiment, {node, port}));
+    switches_.push_back(std::make_unique<Switch>(SwitchConfig{.settings = *experiment.switches[node],
+                                                              .mac = switch_mac(node - topology.host_count()),
+                                                              .largest_frame = experiment.largest_frame,
+                                                              .buffer = experiment.buffer_plan(node),
+                                                              .ports = std::move(ports),
+                                                              .hosts = experiment.edges.hosts,
+                                                              .edge = experiment.edges.edge_of_node[node],
+                                                              .routes = experiment.routes[node],
+                                                              .port_events = std::move(port_events[node]),
+                                                              .reroutes = std::move(reroutes[node]),
+                                                              .draws = draws_of(experiment, node)},
+                                                 pools_));
+  }
+  for (const Job& job : experiment.jobs) {
+    std::vector<const RankRunner*>& ranks = ranks_.emplace_back();
+    for (Rank rank = 0; rank < job.hosts.size(); ++rank)
+      ranks.push_back(&hosts_[job.hosts[rank]]->add_rank(job, rank));
+  }
+}
+
+Node& Fabric::node(NodeId node) const {
+  if (node < hosts_.size()) return *hosts_[node];
+  return *switches_[node - hosts_.size()];
+}
+
+}  // namespace sluice

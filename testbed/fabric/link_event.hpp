@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/settings.hpp"
+#include "testbed/fabric/topology.hpp"
+#include "wire/egress_port.hpp"
+
+namespace sluice {
+
+/// It changes both directions of the link. Frames that have begun to leave still arrive.
+struct LinkEvent {
+  Time at;
+  LinkId link;
+  LinkChange change;
+};
+
+/// One [[event]] of a scenario.
+struct EventSettings {
+  enum class State { kDown, kUp };
+
+  Time at{};
+  std::vector<std::string> link;
+  std::optional<State> state;
+  std::optional<Rate> rate;
+  std::optional<double> loss;
+
+  void declare(Settings& settings);
+  /// Throws InputError, which is about `link`.
+  [[nodiscard]] LinkEvent resolve(const Topology& topology) const;
+};
+
+}  // namespace sluice

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+
+#include "testbed/fabric/live_edge.hpp"
+
+namespace sluice {
+
+/// Keeps one WindowLoop in step with a real clock, which it is told and does not read.
+///
+/// When it falls behind, it catches up as fast as it can, and loses only what exceeds `catch_up`. It waits
+/// for a partner that has fallen behind, for up to half of that, so a short stall on either side makes no
+/// frame late.
+class LiveLcore {
+ public:
+  LiveLcore(Fabric& fabric, NodeId first, NodeId end);
+
+  /// Joins every exit of the two with a ring cable.
+  static void connect(LiveLcore& first, LiveLcore& second, unsigned ring_frames);
+
+  /// One turn of the poll loop: runs at most one window, which ends by `now` and by `stop_at`.
+  void step(Time now, Time stop_at = kNever);
+
+  /// All that is due before this has happened.
+  [[nodiscard]] Time time() const { return time_; }
+  [[nodiscard]] const LcoreTiming& timing() const { return timing_; }
+  [[nodiscard]] WindowLoop& loop() { return loop_; }
+
+ private:
+  void account(Time now);
+  [[nodiscard]] Time horizon(Time now, Time wanted);
+
+  // Two cache lines, since processors fetch them in pairs.
+  alignas(128) std::atomic<Time> published_time_{};
+  alignas(128) const LiveLcore* partner_ = nullptr;
+  Time partner_time_{};  // as last read
+  Time partner_delay_ = kNever;
+
+  Fabric& fabric_;
+  Time catch_up_;
+  WindowLoop loop_;
+  std::deque<LiveEdge> edges_;
+  Time time_{};
+  bool worked_ = false;  // in the last step
+  LcoreTiming timing_;
+};
+
+}  // namespace sluice

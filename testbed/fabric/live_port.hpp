@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "wire/frame.hpp"
+
+namespace sluice {
+
+/// A frame in transit between lcores, with the time at which it reaches the node at the other end.
+struct StampedMbuf {
+  Time at;
+  rte_mbuf* mbuf;
+};
+
+/// One end of a cable that leaves an lcore. Only that lcore may use it. Neither call blocks.
+class LivePort {
+ public:
+  virtual ~LivePort() = default;
+
+  /// Fills the front of `into` and says how many; the caller then owns those.
+  virtual std::size_t receive(std::span<StampedMbuf> into) = 0;
+
+  /// Takes as many from the front as it has room for, and says how many; the caller keeps the rest.
+  virtual std::size_t send(std::span<const StampedMbuf> frames) = 0;
+};
+
+/// The two ends of a cable made of an rte_ring in each direction.
+std::pair<std::unique_ptr<LivePort>, std::unique_ptr<LivePort>> make_ring_cable(unsigned frames_each_way);
+
+}  // namespace sluice

@@ -1,0 +1,156 @@
+#include "testbed/fabric/path_model.hpp"
+
+#include <set>
+
+#include "traffic-gen/nic/transport.hpp"
+
+namespace sluice {
+namespace {
+
+/// Small enough that a few such times still add up without overflow.
+constexpr Time kLongestTransfer = kNever / 8;
+
+/// A message as frames on the wire: a first, some alike in the middle, and a last unless there is only one.
+struct Train {
+  Bytes first = 0;
+  Bytes middle = 0;
+  std::int64_t middle_count = 0;
+  Bytes last = 0;
+
+  [[nodiscard]] Time time_at(Rate rate) const {
+    return std::min(rate.time_for(first + middle * middle_count + last), kLongestTransfer);
+  }
+};
+
+Train train_of(const NicSettings& nic, Bytes size) {
+  const Framing framing = ends_of(nic.transport).framing;
+  const auto on_wire = [&](bool first, bool last, Bytes payload) {
+    return wire_bytes(nic.encapsulation().frame_size(data_opcode(framing, first, last, true), payload));
+  };
+  if (size <= nic.mtu) return {.first = on_wire(true, true, size)};
+  const std::int64_t full_packets = (size - 1) / nic.mtu;
+  return {.first = on_wire(true, false, nic.mtu),
+          .middle = on_wire(false, false, nic.mtu),
+          .middle_count = full_packets - 1,
+          .last = on_wire(false, true, size - full_packets * nic.mtu)};
+}
+
+/// Moves `count` equal frames through a chain of store-and-forward links. `done` says when each link has sent
+/// all that came before, leaving out the cables' delay. The last frame leaves link j after the slowest way
+/// through links i..j: one frame over each, and the rest over the slowest of them.
+void pass_frames(std::vector<Time>& done, const std::vector<Rate>& rates, Bytes frame, std::int64_t count) {
+  if (count == 0 || frame == 0) return;
+  for (std::size_t last = done.size(); last-- > 0;) {
+    Time one_each{};
+    Time latest{};
+    Rate slowest = rates[last];
+    for (std::size_t first = last + 1; first-- > 0;) {
+      one_each += rates[first].time_for(frame);
+      slowest = std::min(slowest, rates[first]);
+      latest = std::max(
+          latest, done[first] + one_each + std::min(slowest.time_for(frame * (count - 1)), kLongestTransfer));
+    }
+    done[last] = latest;
+  }
+}
+
+}  // namespace
+
+bool PathModel::connects(HostId from, HostId to) const {
+  const std::uint32_t from_edge = (*experiment_.edges.hosts)[from].edge;
+  const std::uint32_t to_edge = (*experiment_.edges.hosts)[to].edge;
+  return from_edge == to_edge ||
+         !experiment_.routes[experiment_.edges.switches[from_edge]]->ports_towards(to_edge).empty();
+}
+
+const std::vector<PathModel::Stage>& PathModel::stages_between(std::uint32_t from_edge,
+                                                               std::uint32_t to_edge) {
+  const auto [entry, is_new] = stages_.try_emplace({from_edge, to_edge});
+  if (!is_new) return entry->second;
+  const Topology& topology = experiment_.topology;
+  std::set<NodeId> reached{experiment_.edges.switches[from_edge]};
+  while (!reached.contains(experiment_.edges.switches[to_edge])) {
+    Stage stage{kSlowestLink, 0, kNever};
+    std::set<NodeId> next;
+    for (const NodeId node : reached) {
+      for (const PortId port : experiment_.routes[node]->ports_towards(to_edge)) {
+        const Rate rate = topology.link_at({node, port}).rate;
+        stage = {std::max(stage.fastest, rate),
+                 std::min(stage.total_bps + rate.in_bps(), kFastestLink.in_bps()),
+                 std::min(stage.delay, experiment_.delay_from({node, port}))};
+        next.insert(topology.peer_of({node, port}).node);
+      }
+    }
+    entry->second.push_back(stage);
+    reached = std::move(next);
+  }
+  return entry->second;
+}
+
+std::vector<PathModel::Hop> PathModel::hops_between(HostId from, HostId to) {
+  const Topology& topology = experiment_.topology;
+  const Hop first{topology.link_at({from, 0}).rate, experiment_.delay_from({from, 0})};
+  const Hop last{topology.link_at({to, 0}).rate, topology.link_at({to, 0}).delay};
+  std::vector<Hop> hops{first};
+  for (const Stage& stage :
+       stages_between((*experiment_.edges.hosts)[from].edge, (*experiment_.edges.hosts)[to].edge)) {
+    // Several slow links count as one fast one, since spraying can use them so.
+    const Rate pooled = std::min({Rate::bps(stage.total_bps), first.rate, last.rate});
+    hops.push_back({std::max(stage.fastest, pooled), stage.delay});
+  }
+  hops.push_back(last);
+  return hops;
+}
+
+TransferCost PathModel::cost(const Job& job, Rank from, Rank to, Bytes size) {
+  const NicSettings& nic = job.nics[from]->settings;
+  const Bytes ack = wire_bytes(nic.encapsulation().frame_size(Opcode::kAcknowledge, 0));
+  std::vector<Rate> rates;
+  Time one_way{};
+  Time ack_serialisation{};
+  for (const Hop& hop : hops_between(job.hosts[from], job.hosts[to])) {
+    rates.push_back(hop.rate);
+    one_way += hop.delay;
+    ack_serialisation += hop.rate.time_for(ack);
+  }
+  const Train train = train_of(nic, size);
+  std::vector<Time> done(rates.size());
+  pass_frames(done, rates, train.first, 1);
+  pass_frames(done, rates, train.middle, train.middle_count);
+  pass_frames(done, rates, train.last, 1);
+  return {.delivery = done.back() + one_way,
+          .acknowledgement = ack_serialisation + one_way,
+          .propagation = 2 * one_way,
+          .at_sender = train.time_at(rates.front()),
+          .at_receiver = train.time_at(rates.back()),
+          .at_narrowest = train.time_at(std::ranges::min(rates))};
+}
+
+Time PathModel::ideal_time(const Job& job) {
+  return job.pattern->ideal_time([&](Rank from, Rank to, Bytes size) { return cost(job, from, to, size); });
+}
+
+JobTimers PathModel::timers(const Job& job) {
+  Time base_rtt{};
+  job.pattern->for_each_pair([&](Rank from, Rank to) {
+    const TransferCost one_packet = cost(job, from, to, job.nics[from]->settings.mtu);
+    base_rtt = std::max(base_rtt, one_packet.delivery + one_packet.acknowledgement);
+  });
+  Rate slowest = kFastestLink;
+  Bytes largest_buffer = 0;
+  for (const Link& link : experiment_.topology.links()) slowest = std::min(slowest, link.rate);
+  for (const LinkEvent& event : experiment_.events)
+    slowest = std::min(slowest, event.change.rate.value_or(slowest));
+  for (const auto& settings : experiment_.switches) {
+    if (settings) largest_buffer = std::max(largest_buffer, settings->buffer.size);
+  }
+
+  // A packet that merely queues must not time out. InfiniBand's timeouts are 4.096 us times a power of two.
+  const Time longest_wait = base_rtt + std::min(slowest.time_for(largest_buffer), kind::kLongestTime);
+  Time timeout = 4096ns;
+  while (timeout < 4 * longest_wait) timeout *= 2;
+  // Paths differ in delay by at most a queue, and at 100G ECN keeps that below its default kmax.
+  return {base_rtt, timeout, base_rtt + slowest.time_for(1600 * kKB)};
+}
+
+}  // namespace sluice

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "testbed/fabric/fabric.hpp"
+
+namespace sluice {
+
+enum class Status { kCompleted, kStalled, kFailed, kInterrupted };
+
+/// How a run ended.
+struct Outcome {
+  Status status;
+  std::string reason;  ///< empty if it completed
+  Time stopped_at;
+};
+
+struct Progress {
+  Time now;
+  double share_done;  ///< of all payload
+};
+
+/// Called often while a run goes on, and never from a polling lcore. Returning false interrupts the run.
+using ProgressObserver = std::function<bool(const Progress&)>;
+
+/// Decides when a run is over. It reads the hosts only, so it runs on their lcore.
+class Referee {
+ public:
+  explicit Referee(const Fabric& fabric);
+
+  /// The first time after `time` at which to judge. The grid is fixed, so that no verdict depends on the
+  /// windows.
+  [[nodiscard]] Time next_judgement(Time time) const;
+
+  /// Nothing while the run should go on. `is_silent` says that nothing will ever happen again.
+  std::optional<Outcome> judge(Time now, bool is_silent);
+
+  /// As of the last judgement.
+  [[nodiscard]] double share_done() const { return share_done_; }
+  [[nodiscard]] Time stall_timeout() const { return stall_timeout_; }
+
+  static Outcome interrupted(Time now) { return {Status::kInterrupted, "the run was interrupted", now}; }
+
+ private:
+  struct Survey {
+    bool all_over = true;    // every job has finished or failed
+    bool has_timer = false;  // a rank is computing, or has yet to start
+    std::int64_t steps_finished = 0;
+    std::string failure;
+  };
+
+  [[nodiscard]] Survey survey() const;
+
+  const Fabric& fabric_;
+  Time limit_;
+  Time stall_timeout_;
+  double total_bytes_ = 0;
+  double share_done_ = 0;
+  std::int64_t progress_ = 0;
+  Time last_progress_at_{};
+};
+
+}  // namespace sluice

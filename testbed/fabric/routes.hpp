@@ -1,0 +1,28 @@
+// All shortest paths, by hop count.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "switch/forwarder.hpp"
+#include "testbed/fabric/topology.hpp"
+
+namespace sluice {
+
+/// The switches that have hosts, and where each host is. It does not change with the links' state.
+struct Edges {
+  std::vector<NodeId> switches;             ///< by edge
+  std::vector<std::uint32_t> edge_of_node;  ///< kNotAnEdge for all others
+  std::shared_ptr<const HostDirectory> hosts;
+};
+
+/// Every host must have a link.
+Edges find_edges(const Topology& topology);
+
+/// By node; null for hosts.
+using Routes = std::vector<std::shared_ptr<const RouteTable>>;
+
+/// `is_down` is by link.
+Routes compute_routes(const Topology& topology, const Edges& edges, const std::vector<bool>& is_down);
+
+}  // namespace sluice

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "wire/address.hpp"
+#include "wire/timed_frame.hpp"
+
+namespace sluice {
+
+/// Hosts come first, so a host's NodeId is its HostId; then the switches.
+using NodeId = std::uint32_t;
+using LinkId = std::uint32_t;
+
+struct LinkEnd {
+  NodeId node;
+  PortId port;
+};
+
+struct LinkProperties {
+  Rate rate;
+  Time delay;
+  double loss;
+};
+
+/// A full-duplex cable, the same both ways.
+struct Link : LinkProperties {
+  std::array<LinkEnd, 2> ends;
+};
+
+/// Nodes and the cables between them. A node's ports are numbered in the order of connect().
+class Topology {
+ public:
+  static constexpr std::size_t kMostPorts = 16384;
+  static constexpr std::size_t kMostLinks = 4'000'000;
+  static constexpr std::size_t kMostSwitches = 32768;
+
+  explicit Topology(HostId hosts = 0) : hosts_(hosts), links_of_node_(hosts) {}
+
+  /// These two throw InputError beyond the limits above.
+  NodeId add_switch(std::string name);
+  void connect(NodeId first, NodeId second, const LinkProperties& properties);
+
+  [[nodiscard]] HostId host_count() const { return hosts_; }
+  [[nodiscard]] NodeId node_count() const { return static_cast<NodeId>(links_of_node_.size()); }
+  [[nodiscard]] bool is_host(NodeId node) const { return node < hosts_; }
+  [[nodiscard]] const std::vector<Link>& links() const { return links_; }
+
+  /// By port.
+  [[nodiscard]] const std::vector<LinkId>& links_of(NodeId node) const { return links_of_node_[node]; }
+  [[nodiscard]] PortId port_count(NodeId node) const { return static_cast<PortId>(links_of(node).size()); }
+  [[nodiscard]] const Link& link_at(LinkEnd end) const { return links_[links_of(end.node)[end.port]]; }
+
+  [[nodiscard]] LinkEnd peer_of(LinkEnd end) const {
+    const Link& link = link_at(end);
+    return link.ends[link.ends[0].node == end.node ? 1 : 0];
+  }
+
+  [[nodiscard]] std::string name_of(NodeId node) const;
+  [[nodiscard]] std::optional<NodeId> find(std::string_view name) const;
+  /// Like find(), but throws InputError with the likely name.
+  [[nodiscard]] NodeId require(std::string_view name) const;
+
+ private:
+  HostId hosts_;
+  std::vector<std::string> switch_names_;
+  std::unordered_map<std::string, NodeId> switch_with_name_;
+  std::vector<Link> links_;
+  std::vector<std::vector<LinkId>> links_of_node_;
+};
+
+}  // namespace sluice

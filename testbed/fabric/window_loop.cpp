@@ -1,0 +1,76 @@
+#include "testbed/fabric/window_loop.hpp"
+
+namespace sluice {
+
+WindowLoop::WindowLoop(Fabric& fabric, NodeId first, NodeId end)
+    : first_(first), stations_(end - first), sleepers_(end - first) {
+  const Experiment& experiment = fabric.experiment();
+  for (NodeId node = first; node < end; ++node) {
+    Station& station = stations_[node - first];
+    station.node = &fabric.node(node);
+    station.index = node - first;
+    awake_.push_back(&station);
+    for (PortId port = 0; port < experiment.topology.port_count(node); ++port) {
+      const LinkEnd peer = experiment.topology.peer_of({node, port});
+      const bool is_local = peer.node >= first && peer.node < end;
+      // An exit's station counts as awake for ever, so it never gets on the list to be polled.
+      Station& to = is_local ? stations_[peer.node - first] : stations_.emplace_back();
+      if (!is_local) exits_.push_back({{node, port}, &to.inbox.entries()});
+      station.cables.push_back({&to, experiment.delay_from({node, port}), peer.port});
+      longest_window_ = std::min(longest_window_, station.cables.back().delay);
+    }
+  }
+}
+
+void WindowLoop::run(Window window) {
+  while (sleepers_.earliest() < window.until) rouse(stations_[sleepers_.earliest_slot()]);
+  // Polling appends to the list, but only nodes whose work lies beyond this window.
+  const std::size_t candidates = awake_.size();
+  for (std::size_t index = 0; index < candidates; ++index) {
+    if (awake_[index]->next_work < window.until) poll(*awake_[index], window);
+  }
+
+  const Time soon = window.until + 4 * (window.until - window.from);
+  earliest_awake_ = kNever;
+  std::erase_if(awake_, [&](Station* station) {
+    if (station->next_work < soon) {
+      earliest_awake_ = std::min(earliest_awake_, station->next_work);
+      return false;
+    }
+    station->is_awake = false;
+    sleepers_.bring_forward(station->index, station->next_work);
+    return true;
+  });
+}
+
+void WindowLoop::poll(Station& station, Window window) {
+  const Inbox::Burst burst = station.inbox.take(window, scratch_);
+  departures_.clear();
+  station.next_work = std::min(burst.next_arrival, station.node->poll(burst.frames, window, departures_));
+  if (tap_) [[unlikely]] {
+    for (TimedFrame& departure : departures_)
+      tap_({first_ + station.index, departure.port}, departure.at, departure.frame);
+    std::erase_if(departures_, [](const TimedFrame& departure) { return !departure.frame; });
+  }
+  for (TimedFrame& departure : departures_) {
+    const Cable& cable = station.cables[departure.port];
+    const Time arrival = departure.at + cable.delay;
+    cable.to->inbox.add(arrival, std::move(departure.frame), cable.port);
+    wake(*cable.to, arrival);
+  }
+}
+
+void WindowLoop::rouse(Station& station) {
+  station.is_awake = true;
+  awake_.push_back(&station);
+  if (sleepers_.deadline(station.index) != kNever) sleepers_.set(station.index, kNever);
+}
+
+void WindowLoop::block_port(LinkEnd end, bool blocked, Time now) {
+  Station& station = stations_[end.node - first_];
+  station.node->block_port(end.port, blocked, now);
+  wake(station, now);
+  earliest_awake_ = std::min(earliest_awake_, now);
+}
+
+}  // namespace sluice

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "core/deadline_tree.hpp"
+#include "testbed/fabric/fabric.hpp"
+#include "testbed/fabric/inbox.hpp"
+
+namespace sluice {
+
+/// Sees every frame that enters a cable, with the time of its last bit. Taking the frame loses it.
+using Tap = std::function<void(LinkEnd from, Time at, Frame& frame)>;
+
+/// Runs some of a fabric's nodes on one lcore, a window at a time. Both clocks are built on it.
+///
+/// No frame arrives sooner than the shortest cable allows, so within a window of that length the nodes cannot
+/// affect each other, and each is polled once. Nodes without work are not visited.
+class WindowLoop {
+ public:
+  /// A port whose cable leads to a node that some other loop runs.
+  struct Exit {
+    LinkEnd end;
+    std::vector<Inbox::Entry>* frames;  ///< stamped with their arrival at the other end; the clock empties it
+  };
+
+  /// Runs the nodes first .. end-1.
+  WindowLoop(Fabric& fabric, NodeId first, NodeId end);
+
+  /// The shortest delay of any cable that leaves its nodes.
+  [[nodiscard]] Time longest_window() const { return longest_window_; }
+  [[nodiscard]] const std::vector<Exit>& exits() const { return exits_; }
+  void set_tap(Tap tap) { tap_ = std::move(tap); }
+
+  /// The time of the next arrival or timer, or kNever.
+  [[nodiscard]] Time next_work() const { return std::min(earliest_awake_, sleepers_.earliest()); }
+
+  void run(Window window);
+
+  /// A frame from outside the loop.
+  void deliver(LinkEnd to, Time at, Frame frame) {
+    Station& station = stations_[to.node - first_];
+    station.inbox.add(at, std::move(frame), to.port);
+    wake(station, at);
+    earliest_awake_ = std::min(earliest_awake_, at);
+  }
+
+  void block_port(LinkEnd end, bool blocked, Time now);
+
+ private:
+  struct Station;
+
+  struct Cable {
+    Station* to;
+    Time delay;
+    PortId port;
+  };
+
+  /// A node with its inbox and cables, or just an inbox for an Exit.
+  struct Station {
+    Node* node = nullptr;
+    Time next_work{};
+    bool is_awake = true;
+    std::uint32_t index = 0;
+    Inbox inbox;
+    std::vector<Cable> cables;
+  };
+
+  void wake(Station& station, Time at) {
+    station.next_work = std::min(station.next_work, at);
+    if (!station.is_awake) rouse(station);
+  }
+
+  void rouse(Station& station);
+  void poll(Station& station, Window window);
+
+  NodeId first_;
+  std::deque<Station> stations_;  // the nodes in order, then the exits
+  std::vector<Exit> exits_;
+  Time longest_window_ = kNever;
+  // A node with work in the next few windows is awake, which is cheaper than keeping its place among the
+  // sleepers.
+  std::vector<Station*> awake_;
+  Time earliest_awake_{};
+  DeadlineTree sleepers_;
+  Inbox::Scratch scratch_;
+  Departures departures_;
+  Tap tap_;
+};
+
+}  // namespace sluice

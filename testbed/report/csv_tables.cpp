@@ -1,0 +1,106 @@
+#include "testbed/report/csv_tables.hpp"
+
+#include <fmt/format.h>
+
+namespace sluice {
+namespace {
+
+std::string field(std::string text) {
+  // A spreadsheet would run these as formulas.
+  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
+  if (text.find_first_of(",;\"\r\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+/// Microseconds, to the picosecond.
+std::string field(Time time) {
+  constexpr std::int64_t kPerMicrosecond = 1'000'000;
+  return fmt::format("{}.{:06}", time.count() / kPerMicrosecond, time.count() % kPerMicrosecond);
+}
+
+template <class Number>
+std::string field(Number number) requires std::is_arithmetic_v<Number> {
+  return fmt::format("{}", number);
+}
+
+template <class Type>
+std::string field(const std::optional<Type>& value) {
+  return value ? field(*value) : "";
+}
+
+template <class... Types>
+std::string fields(const Types&... values) {
+  return fmt::format("{}", fmt::join(std::array{field(values)...}, ","));
+}
+
+}  // namespace
+
+std::string jobs_csv(std::span<const RunResult> runs) {
+  std::string text =
+      "variant,seed,status,job,pattern,ranks,bytes,time_us,ideal_us,share_of_ideal,busbw_gbps,goodput_gbps,"
+      "fct_mean_us,fct_p50_us,fct_p99_us,fct_max_us,fairness,wrong\n";
+  for (const RunResult& run : runs) {
+    for (const JobResult& job : run.jobs) {
+      const std::string fct =
+          job.fct ? fields(job.fct->mean, job.fct->p50, job.fct->p99, job.fct->max) : ",,,";
+      text += fmt::format("{},{},{}\n",
+                          fields(run.variant, run.seed, std::string(status_name(run.status)), job.name,
+                                 job.pattern, job.ranks, job.total_bytes, job.time, job.ideal,
+                                 job.share_of_ideal, job.busbw_gbps, job.goodput_gbps),
+                          fct, fields(job.fairness, job.wrong));
+    }
+  }
+  return text;
+}
+
+std::string flows_csv(std::span<const RunResult> runs) {
+  std::string text = "variant,job,from_host,to_host,channel,bytes,start_us,end_us,fct_us\n";
+  for (const RunResult& run : runs) {
+    for (const JobResult& job : run.jobs) {
+      for (const FlowResult& flow : job.flows) {
+        text += fields(run.variant, job.name, flow.from, flow.to, flow.channel, flow.size, flow.start,
+                       flow.end, flow.end - flow.start);
+        text += '\n';
+      }
+    }
+  }
+  return text;
+}
+
+std::string ports_csv(std::span<const RunResult> runs) {
+  std::string text = fmt::format(
+      "variant,node,port,peer,frames_sent,bytes_sent,busy_share,paused_us,pauses_sent,pauses_received,ecn_"
+      "marks,"
+      "queue_p99_bytes,queue_peak_bytes,drops_{}\n",
+      fmt::join(kDropCauseNames, ",drops_"));
+  for (const RunResult& run : runs) {
+    for (const PortResult& port : run.ports) {
+      const PortCounters& counters = port.counters;
+      text += fmt::format("{},{}\n",
+                          fields(run.variant, port.node, port.port, port.peer, port.frames, port.bytes,
+                                 port.busy_share, port.paused, counters.pauses_sent, counters.pauses_received,
+                                 counters.ecn_marks, port.queue_p99, port.queue_peak),
+                          fmt::join(counters.drops, ","));
+    }
+  }
+  return text;
+}
+
+std::string hosts_csv(std::span<const RunResult> runs) {
+  std::string text = "variant,host";
+  for (const NicCounterField& counter : kNicCounterFields) text += fmt::format(",{}", counter.name);
+  text += '\n';
+  for (const RunResult& run : runs) {
+    for (std::size_t host = 0; host < run.hosts.size(); ++host) {
+      text += fields(run.variant, host);
+      for (const NicCounterField& counter : kNicCounterFields)
+        text += "," + field(run.hosts[host].*counter.member);
+      text += '\n';
+    }
+  }
+  return text;
+}
+
+}  // namespace sluice

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "testbed/report/results.hpp"
+
+namespace sluice {
+
+// RFC 4180 tables with a header row. A figure that was not measured is an empty field.
+std::string jobs_csv(std::span<const RunResult> runs);
+std::string flows_csv(std::span<const RunResult> runs);
+std::string ports_csv(std::span<const RunResult> runs);
+std::string hosts_csv(std::span<const RunResult> runs);
+
+}  // namespace sluice

@@ -1,0 +1,17 @@
+// Plain sentences about why a run ended as it did.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "testbed/fabric/fabric.hpp"
+#include "testbed/fabric/live_timing.hpp"
+
+namespace sluice {
+
+/// One line for each unfinished rank, up to a limit; those with a visible cause come first.
+std::vector<std::string> describe_waiting(const Fabric& fabric, Time now);
+
+std::string describe_falling_behind(const LiveTiming& timing);
+
+}  // namespace sluice

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace sluice {
+
+/// The folder of --out. It lists the files that it wrote in a manifest, and replaces no others.
+class OutputFolder {
+ public:
+  /// Makes the folder and claims `file_names` in it, before a run is spent on it. Throws InputError.
+  OutputFolder(std::filesystem::path path, const std::vector<std::string>& file_names);
+
+  /// The file appears whole or not at all. Throws RunError.
+  void write(const std::string& file_name, const std::string& content);
+
+ private:
+  void replace(const std::string& file_name, const std::string& content) const;
+  void save_manifest() const;
+
+  std::filesystem::path path_;
+  std::vector<std::string> ours_;
+};
+
+}  // namespace sluice

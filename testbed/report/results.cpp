@@ -1,0 +1,178 @@
+#include "testbed/report/results.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "testbed/fabric/path_model.hpp"
+#include "testbed/report/explanations.hpp"
+
+namespace sluice {
+namespace {
+
+double gbps(double bytes, Time time) { return bytes * 8 / to_seconds(time) / 1e9; }
+
+CompletionTimes completion_times(const std::vector<FlowResult>& flows) {
+  std::vector<Time> times;
+  double sum = 0;
+  for (const FlowResult& flow : flows) {
+    times.push_back(flow.end - flow.start);
+    sum += static_cast<double>(times.back().count());
+  }
+  std::ranges::sort(times);
+  const auto nearest_rank = [&](std::size_t percent) {
+    return times[(times.size() * percent + 99) / 100 - 1];
+  };
+  const Time mean{static_cast<std::int64_t>(sum / static_cast<double>(times.size()))};
+  return {mean, nearest_rank(50), nearest_rank(99), times.back()};
+}
+
+/// Jain's index over the connections' rates, each taken while it had a message outstanding.
+std::optional<double> fairness(std::vector<FlowResult> flows) {
+  struct Connection {
+    Bytes bytes = 0;
+    Time active{};
+    Time active_until{};
+  };
+  std::map<std::tuple<HostId, HostId, std::uint32_t>, Connection> connections;
+  std::ranges::stable_sort(flows, {}, &FlowResult::start);
+  for (const FlowResult& flow : flows) {
+    Connection& connection = connections[{flow.from, flow.to, flow.channel}];
+    connection.bytes += flow.size;
+    connection.active += std::max(flow.end - std::max(flow.start, connection.active_until), Time{});
+    connection.active_until = std::max(connection.active_until, flow.end);
+  }
+  double sum = 0;
+  double sum_of_squares = 0;
+  for (const auto& entry : connections) {
+    const double rate = gbps(static_cast<double>(entry.second.bytes), entry.second.active);
+    sum += rate;
+    sum_of_squares += rate * rate;
+  }
+  if (sum == 0) return std::nullopt;
+  return std::min(sum * sum / (static_cast<double>(connections.size()) * sum_of_squares), 1.0);
+}
+
+JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths) {
+  JobResult result;
+  result.name = job.name;
+  result.pattern = job.settings.pattern;
+  result.ranks = ranks.size();
+  result.total_bytes = job.pattern->total_bytes();
+  result.ideal = paths.ideal_time(job);
+  Time end{};
+  for (Rank rank = 0; rank < ranks.size(); ++rank) {
+    end = std::max(end, ranks[rank]->finished_at().value_or(kNever));
+    if (const auto wrong = ranks[rank]->wrong()) result.wrong = result.wrong.value_or(0) + *wrong;
+    for (const SendRecord& send : ranks[rank]->sends()) {
+      result.flows.push_back({job.hosts[rank], job.hosts[send.message.peer], send.message.channel, send.size,
+                              send.start, send.end});
+    }
+  }
+  if (!result.flows.empty()) result.fct = completion_times(result.flows);
+  if (end == kNever) return result;
+
+  const Time time = end - job.settings.start;
+  result.time = time;
+  result.share_of_ideal = to_seconds(result.ideal) / to_seconds(time);
+  result.goodput_gbps = gbps(static_cast<double>(result.total_bytes), time);
+  if (const std::optional<double> bus_bytes = job.pattern->bus_bytes())
+    result.busbw_gbps = gbps(*bus_bytes, time);
+  result.fairness = fairness(result.flows);
+  return result;
+}
+
+PortResult measure_port(const Fabric& fabric, LinkEnd end, Time duration, Time stopped_at) {
+  const Topology& topology = fabric.experiment().topology;
+  const EgressPort& port = fabric.node(end.node).ports()[end.port];
+  PortResult result;
+  result.node = topology.name_of(end.node);
+  result.port = end.port;
+  result.peer = topology.name_of(topology.peer_of(end).node);
+  result.counters = port.counters();
+  result.frames = port.counters().pfc_frames_sent;
+  result.bytes = result.frames * kSmallestFrame;
+  for (const PortCounters::Traffic& traffic : port.counters().sent) {
+    result.frames += traffic.frames;
+    result.bytes += traffic.bytes;
+  }
+  // A frame counts from its first bit, so the last one can reach past the end.
+  result.busy_share =
+      std::min(to_seconds(port.counters().busy) / to_seconds(std::max(duration, Time{1})), 1.0);
+  result.paused = port.time_paused(stopped_at);
+  if (!topology.is_host(end.node)) {
+    const QueueGauge& gauge = fabric.switch_at(end.node).queue_gauge(end.port);
+    result.queue_p99 = gauge.percentile(0.99, duration);
+    result.queue_peak = gauge.peak();
+  }
+  return result;
+}
+
+void add_port(Totals& totals, const PortResult& port) {
+  const PortCounters& counters = port.counters;
+  totals.packet_hops +=
+      port.frames - counters.dropped(DropCause::kLinkDown) - counters.dropped(DropCause::kLinkLoss);
+  totals.drops += std::reduce(counters.drops.begin(), counters.drops.end());
+  std::ranges::transform(totals.drops_by_cause, counters.drops, totals.drops_by_cause.begin(), std::plus{});
+  totals.ecn_marks += counters.ecn_marks;
+  totals.pauses += counters.pauses_sent;
+  totals.pause_lapses += counters.pause_lapses;
+  totals.queue_p99 = std::max(totals.queue_p99, port.queue_p99.value_or(0));
+  totals.queue_peak = std::max(totals.queue_peak, port.queue_peak.value_or(0));
+}
+
+/// Wrong data fails a run, however it ended.
+void fail_on_wrong_data(RunResult& result) {
+  for (const JobResult& job : result.jobs) {
+    if (job.wrong.value_or(0) == 0) continue;
+    result.status = Status::kFailed;
+    result.reason =
+        fmt::format("verify found {} wrong elements in job {}", job.wrong.value(), Value{job.name}.literal());
+    return;
+  }
+}
+
+}  // namespace
+
+std::string_view status_name(Status status) {
+  constexpr std::array<std::string_view, 4> kNames{"completed", "stalled", "failed", "interrupted"};
+  return kNames[static_cast<std::size_t>(status)];
+}
+
+RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optional<LiveResult>& live) {
+  const Experiment& experiment = fabric.experiment();
+  RunResult result;
+  result.variant = experiment.variant;
+  result.seed = experiment.seed;
+  result.live = live;
+  result.status = outcome.status;
+  result.reason = outcome.reason;
+  result.waiting = describe_waiting(fabric, outcome.stopped_at);
+
+  PathModel paths(experiment);
+  for (std::size_t index = 0; index < experiment.jobs.size(); ++index) {
+    const Job& job = experiment.jobs[index];
+    const std::optional<Time> time =
+        result.jobs.emplace_back(measure_job(job, fabric.ranks_of(index), paths)).time;
+    result.duration = std::max(result.duration, time ? job.settings.start + *time : outcome.stopped_at);
+  }
+  for (NodeId node = 0; node < experiment.topology.node_count(); ++node) {
+    for (PortId port = 0; port < experiment.topology.port_count(node); ++port) {
+      add_port(result.totals, result.ports.emplace_back(
+                                  measure_port(fabric, {node, port}, result.duration, outcome.stopped_at)));
+    }
+  }
+  for (HostId host = 0; host < experiment.topology.host_count(); ++host) {
+    const NicCounters& counters = result.hosts.emplace_back(fabric.host(host).counters());
+    for (const NicCounterField& field : kNicCounterFields)
+      result.totals.nics.*field.member += counters.*field.member;
+  }
+  fail_on_wrong_data(result);
+  if (live && !live->timing.kept_up())
+    result.findings.push_back({"timing", describe_falling_behind(live->timing)});
+  return result;
+}
+
+}  // namespace sluice

@@ -1,0 +1,106 @@
+// What a run measured. docs/results.md defines each figure. One that was not measured is absent, never 0.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "testbed/fabric/live_timing.hpp"
+#include "testbed/fabric/referee.hpp"
+
+namespace sluice {
+
+struct FlowResult {
+  HostId from;
+  HostId to;
+  std::uint32_t channel;
+  Bytes size;
+  Time start;
+  Time end;
+};
+
+struct CompletionTimes {
+  Time mean;
+  Time p50;
+  Time p99;
+  Time max;
+};
+
+struct JobResult {
+  std::string name;
+  std::string pattern;
+  std::size_t ranks = 0;
+  Bytes total_bytes = 0;
+  Time ideal{};
+  std::optional<Time> time;
+  std::optional<double> share_of_ideal;
+  std::optional<double> busbw_gbps;
+  std::optional<double> goodput_gbps;
+  std::optional<std::int64_t> wrong;
+  std::optional<CompletionTimes> fct;
+  std::optional<double> fairness;
+  std::vector<FlowResult> flows;  ///< those that finished
+};
+
+struct PortResult {
+  std::string node;
+  PortId port = 0;
+  std::string peer;
+  std::int64_t frames = 0;
+  Bytes bytes = 0;
+  double busy_share = 0;
+  Time paused{};
+  std::optional<Bytes> queue_p99;  ///< a NIC has no queue of data frames
+  std::optional<Bytes> queue_peak;
+  PortCounters counters;
+};
+
+struct Totals {
+  std::int64_t packet_hops = 0;
+  std::int64_t drops = 0;
+  DropCounts drops_by_cause{};
+  std::int64_t ecn_marks = 0;
+  std::int64_t pauses = 0;
+  std::int64_t pause_lapses = 0;
+  Bytes queue_p99 = 0;  ///< of the worst port
+  Bytes queue_peak = 0;
+  NicCounters nics;
+};
+
+struct Finding {
+  std::string kind;
+  std::string text;
+};
+
+struct LiveResult {
+  double dilation;
+  LiveTiming timing;
+};
+
+struct Cost {
+  double wall_s = 0;
+  double cpu_s = 0;
+};
+
+struct RunResult {
+  std::string variant;
+  std::uint64_t seed = 0;
+  std::optional<LiveResult> live;
+  Status status{};
+  std::string reason;
+  std::vector<std::string> waiting;  ///< who waits for what, if work is undone
+  Time duration{};
+  std::vector<JobResult> jobs;
+  Totals totals;
+  std::vector<PortResult> ports;
+  std::vector<NicCounters> hosts;
+  std::vector<Finding> findings;
+  Cost cost;
+};
+
+std::string_view status_name(Status status);
+
+/// Reads the figures off a fabric that has stopped. All but the cost follow from it.
+RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optional<LiveResult>& live = {});
+
+}  // namespace sluice

@@ -1,0 +1,100 @@
+#include "testbed/report/summary_json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace sluice {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kResultFormat = 1;
+
+template <class Type>
+Json or_null(const std::optional<Type>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json job_json(const JobResult& job) {
+  const auto fct = [&](Time CompletionTimes::*which) {
+    return job.fct ? Json(to_us(*job.fct.*which)) : Json();
+  };
+  return {{"name", job.name},
+          {"pattern", job.pattern},
+          {"ranks", job.ranks},
+          {"bytes", job.total_bytes},
+          {"time_us", job.time ? Json(to_us(*job.time)) : Json()},
+          {"ideal_us", to_us(job.ideal)},
+          {"share_of_ideal", or_null(job.share_of_ideal)},
+          {"busbw_gbps", or_null(job.busbw_gbps)},
+          {"goodput_gbps", or_null(job.goodput_gbps)},
+          {"wrong", or_null(job.wrong)},
+          {"flows_finished", job.flows.size()},
+          {"fct_us",
+           {{"mean", fct(&CompletionTimes::mean)},
+            {"p50", fct(&CompletionTimes::p50)},
+            {"p99", fct(&CompletionTimes::p99)},
+            {"max", fct(&CompletionTimes::max)}}},
+          {"fairness", or_null(job.fairness)}};
+}
+
+Json totals_json(const Totals& totals) {
+  Json causes;
+  for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause)
+    causes[kDropCauseNames[cause]] = totals.drops_by_cause[cause];
+  Json json{{"packet_hops", totals.packet_hops},
+            {"drops", totals.drops},
+            {"drops_by_cause", causes},
+            {"trims", 0},  // no switch trims
+            {"ecn_marks", totals.ecn_marks},
+            {"pauses", totals.pauses},
+            {"pause_lapses", totals.pause_lapses},
+            {"queue_p99_bytes", totals.queue_p99},
+            {"queue_peak_bytes", totals.queue_peak}};
+  for (const NicCounterField& field : kNicCounterFields) json[field.name] = totals.nics.*field.member;
+  return json;
+}
+
+Json timing_json(const LiveTiming& timing) {
+  return {{"worst_poll_gap_us", to_us(timing.worst_poll_gap)},
+          {"lost_share", timing.lost_share},
+          {"late_share", timing.late_share},
+          {"behind_share", timing.behind_share},
+          {"suggested_dilate", timing.kept_up() ? Json() : Json(timing.suggested_dilation)}};
+}
+
+Json run_json(const RunResult& run) {
+  Json jobs = Json::array();
+  for (const JobResult& job : run.jobs) jobs.push_back(job_json(job));
+  Json findings = Json::array();
+  for (const Finding& finding : run.findings)
+    findings.push_back({{"kind", finding.kind}, {"text", finding.text}});
+  return {{"variant", run.variant},
+          {"seed", run.seed},
+          {"clock", run.live ? "live" : "virtual"},
+          {"dilate", run.live ? Json(run.live->dilation) : Json()},
+          {"kept_up", run.live ? Json(run.live->timing.kept_up()) : Json()},
+          {"timing", run.live ? timing_json(run.live->timing) : Json()},
+          {"status", status_name(run.status)},
+          {"reason", run.reason.empty() ? Json() : Json(run.reason)},
+          {"waiting", run.waiting},
+          {"duration_us", to_us(run.duration)},
+          {"jobs", jobs},
+          {"totals", totals_json(run.totals)},
+          {"findings", findings},
+          {"cost", {{"wall_s", run.cost.wall_s}, {"cpu_s", run.cost.cpu_s}}}};
+}
+
+}  // namespace
+
+std::string summary_json(std::span<const RunResult> runs, std::span<const std::string> warnings) {
+  Json summary{{"format", kResultFormat},
+               {"version", SLUICE_VERSION},
+               {"warnings", Json::array()},
+               {"runs", Json::array()}};
+  for (const std::string& warning : warnings) summary["warnings"].push_back(warning);
+  for (const RunResult& run : runs) summary["runs"].push_back(run_json(run));
+  // A warning names the scenario's path, which need not be UTF-8.
+  return summary.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace sluice

@@ -1,0 +1,60 @@
+#include "testbed/scenario/catalogue.hpp"
+
+#include <fmt/format.h>
+
+#include <limits>
+
+#include "cc/registry.hpp"
+#include "testbed/fabric/experiment.hpp"
+#include "testbed/fabric/topology_settings.hpp"
+
+namespace sluice {
+namespace {
+
+template <class Declared>
+CatalogueSection describe(std::string heading, Declared&& defaults) {
+  Settings settings;
+  defaults.declare(settings);
+  CatalogueSection section{std::move(heading), {}};
+  for (const Setting& setting : settings.all()) {
+    const std::optional<Value> initial = setting.is_required ? std::nullopt : setting.write();
+    std::string help = setting.help;
+    if (setting.is_required) help += " Required.";
+    if (!setting.condition.empty()) help += fmt::format(" Only if {}.", setting.condition);
+    section.rows.push_back({setting.key, initial ? initial->literal() : "", setting.accepts, help});
+  }
+  return section;
+}
+
+}  // namespace
+
+void TopLevelSettings::declare(Settings& settings) {
+  settings.add("format", format, kind::Integer{1, 1000}, "The version of the scenario format.").then([this] {
+    if (format <= kFormat) return;
+    throw InputError(
+        fmt::format("format {} needs a newer Sluice; this one reads format {}", format, kFormat));
+  });
+  settings.add("seed", seed, kind::Integer{0, std::numeric_limits<std::int64_t>::max()},
+               "All chance in a run follows from it: ECMP's hashes, marks, losses.");
+}
+
+std::vector<CatalogueSection> catalogue() {
+  std::vector<CatalogueSection> sections{
+      describe("the top level", TopLevelSettings{}), describe("[topology]", TopologySettings{}),
+      describe("[[topology.link]]", CustomLinkSettings{}), describe("[switch]", SwitchSettings{}),
+      describe("[nic]", NicSettings{})};
+  for (const std::string& name : algorithm_names()) {
+    sections.push_back(describe(fmt::format("[cc.{}]", name), *make_algorithm(name)));
+  }
+  sections.push_back(describe("[[job]]", JobSettings{}));
+  for (const std::string& name : pattern_names()) {
+    sections.push_back(describe(fmt::format("[[job]] with pattern = \"{}\"", name), *make_pattern(name)));
+  }
+  sections.push_back(describe("[[event]]", EventSettings{}));
+  sections.push_back(describe("[run]", RunSettings{}));
+  sections.push_back(describe("[live]", LiveSettings{}));
+  std::erase_if(sections, [](const CatalogueSection& section) { return section.rows.empty(); });
+  return sections;
+}
+
+}  // namespace sluice

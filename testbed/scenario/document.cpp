@@ -1,0 +1,203 @@
+#include "testbed/scenario/document.hpp"
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <functional>
+#include <sstream>
+#include <system_error>
+
+#include "core/error.hpp"
+#include "core/spelling.hpp"
+#include "core/units.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::size_t kLargestFile = 64 * kMiB;
+constexpr int kDeepestNesting = 16;
+
+/// Turns toml++'s tree into ours.
+class Converter {
+ public:
+  explicit Converter(std::function<std::string(const toml::source_region&)> origin_of)
+      : origin_of_(std::move(origin_of)) {}
+
+  [[nodiscard]] Entry entry(std::string key, const toml::node& node, int depth = 0) const {
+    Entry result{.key = std::move(key), .origin = origin_of_(node.source())};
+    if (depth > kDeepestNesting)
+      throw InputError(fmt::format("{}: tables nest more than {} deep", result.origin, kDeepestNesting));
+    if (const toml::table* table = node.as_table()) {
+      // toml++ sorts keys, but the order of jobs and variants matters.
+      std::vector<std::pair<std::string, const toml::node*>> children;
+      for (const auto& [name, child] : *table) children.emplace_back(name.str(), &child);
+      std::ranges::stable_sort(children, [](const auto& left, const auto& right) {
+        return left.second->source().begin < right.second->source().begin;
+      });
+      for (const auto& [name, child] : children) result.children.push_back(entry(name, *child, depth + 1));
+    } else if (node.is_array_of_tables()) {
+      result.is_list = true;
+      for (const toml::node& item : *node.as_array()) {
+        result.children.push_back(entry(std::to_string(result.children.size()), item, depth + 1));
+      }
+    } else {
+      result.value = value(node);
+    }
+    return result;
+  }
+
+ private:
+  [[nodiscard]] Value value(const toml::node& node) const {
+    if (const auto* flag = node.as_boolean()) return {flag->get()};
+    if (const auto* integer = node.as_integer()) return {integer->get()};
+    if (const auto* number = node.as_floating_point()) return {number->get()};
+    if (const auto* text = node.as_string()) return {text->get()};
+    if (!node.is_array()) {
+      throw InputError(origin_of_(node.source()) +
+                       ": expected a number, text, true, false or a list of those");
+    }
+    Value::List list;
+    for (const toml::node& item : *node.as_array()) list.push_back(value(item));
+    return {list};
+  }
+
+  std::function<std::string(const toml::source_region&)> origin_of_;
+};
+
+std::string_view line_of(std::string_view text, std::size_t number) {
+  for (; number > 1 && text.find('\n') != std::string_view::npos; --number)
+    text.remove_prefix(text.find('\n') + 1);
+  return text.substr(0, text.find_first_of("\r\n"));
+}
+
+/// The commonest slip is a quantity or a name without its quotes.
+std::string hint_for(std::string_view line) {
+  const std::size_t equals = line.find('=');
+  if (equals == std::string_view::npos) return "";
+  const std::string_view written = trim(line.substr(equals + 1, line.find('#', equals) - equals - 1));
+  const std::string guess = fmt::format("{} = \"{}\"", trim(line.substr(0, equals)), written);
+  const auto parses = [](std::string_view candidate) {
+    try {
+      return !toml::parse(candidate).empty();
+    } catch (const toml::parse_error&) {
+      return false;
+    }
+  };
+  const bool plain = !written.empty() && written.find_first_of("[{'") == std::string_view::npos;
+  return plain && !parses(line) && parses(guess) ? fmt::format("; did you mean {}?", guess) : "";
+}
+
+/// On a command line, [leaf0,spine1] needs no quotes either.
+Value bare_value(std::string_view text) {
+  text = trim(text);
+  if (!text.starts_with('[') || !text.ends_with(']')) return {std::string(text)};
+  Value::List list;
+  std::istringstream items{std::string(text.substr(1, text.size() - 2))};
+  for (std::string item; std::getline(items, item, ',');) list.push_back({std::string(trim(item))});
+  return {list};
+}
+
+bool is_number(const std::string& key) { return key.find_first_not_of("0123456789") == std::string::npos; }
+
+}  // namespace
+
+const Entry* Entry::find(std::string_view child) const {
+  const auto found = std::ranges::find(children, child, &Entry::key);
+  return found == children.end() ? nullptr : &*found;
+}
+
+Entry* Entry::find(std::string_view child) {
+  const auto found = std::ranges::find(children, child, &Entry::key);
+  return found == children.end() ? nullptr : &*found;
+}
+
+std::optional<Entry> Entry::take(std::string_view child) {
+  const auto found = std::ranges::find(children, child, &Entry::key);
+  if (found == children.end()) return std::nullopt;
+  Entry taken = std::move(*found);
+  children.erase(found);
+  return taken;
+}
+
+void Entry::merge(const Entry& overlay) {
+  if (value || overlay.value) {
+    *this = overlay;
+    return;
+  }
+  for (const Entry& child : overlay.children) {
+    if (overlay.is_list && is_list && is_number(child.key)) {
+      children.push_back(child);
+      children.back().key = std::to_string(children.size() - 1);
+    } else if (Entry* const existing = find(child.key)) {
+      existing->merge(child);
+    } else {
+      children.push_back(child);
+    }
+  }
+}
+
+Entry parse_document(std::string_view text, const std::string& file_name) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    throw InputError(file_name + ": the file is UTF-16; save it as UTF-8");
+  }
+  try {
+    Entry document = Converter([&](const toml::source_region& source) {
+                       return fmt::format("{}:{}", file_name, source.begin.line);
+                     }).entry("", toml::parse(text));
+    document.origin = file_name;
+    return document;
+  } catch (const toml::parse_error& error) {
+    const std::size_t line = error.source().begin.line;
+    throw InputError(fmt::format("{}:{}: this is not valid TOML: {}{}", file_name, line, error.description(),
+                                 hint_for(line_of(text, line))));
+  }
+}
+
+Entry read_document(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text;
+  std::array<char, 65536> block{};
+  while (file.read(block.data(), block.size()) || file.gcount() > 0) {
+    text.append(block.data(), static_cast<std::size_t>(file.gcount()));
+    if (text.size() > kLargestFile)
+      throw InputError(fmt::format("{}: a scenario can be at most {} MiB", path, kLargestFile / kMiB));
+  }
+  if (!file.eof())
+    throw InputError(fmt::format("{}: cannot read it: {}", path, std::generic_category().message(errno)));
+  return parse_document(text, path);
+}
+
+Entry parse_assignment(const std::string& assignment) {
+  const auto parse = [&](const std::string& text) -> std::optional<Entry> {
+    try {
+      return Converter([&](const toml::source_region&) { return "--set " + assignment; })
+          .entry("", toml::parse(text));
+    } catch (const toml::parse_error&) {
+      return std::nullopt;
+    }
+  };
+  // A quoted name in the key may itself hold an equals sign.
+  for (std::size_t equals = assignment.find('='); equals != std::string::npos;
+       equals = assignment.find('=', equals + 1)) {
+    std::optional<Entry> document = parse(assignment.substr(0, equals) + "=0");
+    if (!document || document->children.empty()) continue;
+    if (std::optional<Entry> as_toml = parse(assignment)) return *as_toml;
+    Entry* leaf = &*document;
+    while (!leaf->children.empty()) leaf = &leaf->children.front();
+    leaf->value = bare_value(assignment.substr(equals + 1));
+    return *document;
+  }
+  throw InputError(fmt::format("--set {}: expected KEY=VALUE, such as switch.buffer=4MiB", assignment));
+}
+
+std::string key_literal(const std::string& key) {
+  const bool bare = !key.empty() && std::ranges::all_of(key, [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '-';
+  });
+  return bare ? key : Value{key}.literal();
+}
+
+}  // namespace sluice

@@ -1,0 +1,38 @@
+// A scenario as written: a tree of values, each of which remembers where it came from.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/value.hpp"
+
+namespace sluice {
+
+struct Entry {
+  std::string key{};
+  std::string origin{};          ///< "file:line", or the --set that gave it
+  std::optional<Value> value{};  ///< or else it is a table
+  std::vector<Entry> children{};
+  bool is_list = false;  ///< written as [[key]]; its children's keys are "0", "1", ...
+
+  [[nodiscard]] const Entry* find(std::string_view child) const;
+  [[nodiscard]] Entry* find(std::string_view child);
+  std::optional<Entry> take(std::string_view child);
+
+  /// Lays `overlay` over this. Tables merge key by key, values are replaced, and numbered lists are appended
+  /// to.
+  void merge(const Entry& overlay);
+};
+
+/// These throw InputError.
+Entry parse_document(std::string_view text, const std::string& file_name);
+Entry read_document(const std::string& path);
+/// "a.b=value" as a document. A value that is not TOML is taken as text.
+Entry parse_assignment(const std::string& assignment);
+
+/// As it must be written in a dotted path: bare if it can be, or else quoted.
+std::string key_literal(const std::string& key);
+
+}  // namespace sluice

@@ -1,0 +1,99 @@
+#include "testbed/scenario/feasibility.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "core/quantity.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr Time kLongestJob = 24h;
+
+/// A switch pauses the priority that it sees, and a NIC stops the priority that it queued in.
+void check_classification(const Experiment& experiment, const Job& job, const Section& section) {
+  const Priority priority = job.settings.priority;
+  std::set<std::pair<const NicProfile*, const SwitchSettings*>> seen;
+  for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
+    const NodeId leaf = experiment.topology.peer_of({job.hosts[rank], 0}).node;
+    if (!seen.emplace(job.nics[rank].get(), experiment.switches[leaf].get()).second) continue;
+    const NicSettings& nic = job.nics[rank]->settings;
+    const Classifier classifier = experiment.switches[leaf]->classifier();
+    const bool by_dscp = classifier.trust == Trust::kDscp;
+    const Priority by_tag = nic.vlan ? priority : 0;
+    const Priority at_switch = by_dscp ? classifier.priority_of_dscp[nic.dscp_for(priority)] : by_tag;
+    if (at_switch == priority) continue;
+    section.warn(
+        "priority",
+        fmt::format("the NIC queues this job in priority {}, but {} puts it in priority {}, so pauses will "
+                    "not stop it; {}",
+                    priority, experiment.topology.name_of(leaf), at_switch,
+                    by_dscp ? fmt::format("map DSCP {} in switch.dscp_map", nic.dscp_for(priority))
+                            : "set nic.vlan, which gives frames a PCP"));
+  }
+}
+
+/// The switch's own table if that has the key, or else the one for all switches.
+Section home_of(const std::string& key, const std::string& switch_name, const Section& root) {
+  const Section own = root.child("node").child(switch_name).child("switch");
+  return own.has(key) ? own : root.child("switch");
+}
+
+void check_switch(const Experiment& experiment, NodeId node) {
+  (void)experiment.buffer_plan(node);
+  const EcnSettings& ecn = experiment.switches[node]->ecn;
+  for (const LinkId link : experiment.topology.links_of(node))
+    (void)ecn.profile_for(experiment.topology.links()[link].rate);
+  for (const LinkEvent& event : experiment.events) {
+    const auto& ends = experiment.topology.links()[event.link].ends;
+    if (event.change.rate && (ends[0].node == node || ends[1].node == node))
+      (void)ecn.profile_for(*event.change.rate);
+  }
+}
+
+}  // namespace
+
+void check_job(const Experiment& experiment, const Job& job, PathModel& paths, const Section& section) {
+  const Topology& topology = experiment.topology;
+  job.pattern->for_each_pair([&](Rank from_rank, Rank to_rank) {
+    const HostId from = job.hosts[from_rank];
+    const HostId to = job.hosts[to_rank];
+    if (paths.connects(from, to)) return;
+    section.fail(
+        section.has("to") ? "to" : "hosts",
+        fmt::format("host{} is unreachable from host{}: no links lead from {} to {}; add a [[topology.link]]",
+                    to, from, topology.name_of(topology.peer_of({from, 0}).node),
+                    topology.name_of(topology.peer_of({to, 0}).node)));
+  });
+  if (paths.ideal_time(job) > kLongestJob) {
+    section.fail(
+        "size", "at these rates the job would take over 24 hours of fabric time, which is the most possible");
+  }
+  check_classification(experiment, job, section);
+}
+
+void check_switches(const Experiment& experiment, const Section& root) {
+  std::set<const SwitchSettings*> warned;
+  for (NodeId node = experiment.topology.host_count(); node < experiment.topology.node_count(); ++node) {
+    const std::string name = experiment.topology.name_of(node);
+    try {
+      check_switch(experiment, node);
+    } catch (const SettingError& error) {
+      home_of(error.key(), name, root).fail(error.key(), fmt::format("in {}, {}", name, error.what()));
+    }
+
+    const BufferSettings& buffer = experiment.switches[node]->buffer;
+    if (!buffer.headroom || buffer.lossless_mask() == 0) continue;
+    Bytes needed = 0;
+    for (const PauseLoop& loop : experiment.pause_loops(node))
+      needed = std::max(needed, headroom_needed(loop, experiment.largest_frame));
+    if (*buffer.headroom >= needed || !warned.insert(experiment.switches[node].get()).second) continue;
+    home_of("headroom", name, root)
+        .warn("headroom", fmt::format("in {}, {} is less than the {} B that can arrive after a pause, so "
+                                      "lossless priorities may drop",
+                                      name, format_size(*buffer.headroom), needed));
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,16 @@
+// Checks that span several settings. What cannot work is an InputError; what can but is probably not meant is
+// a warning.
+#pragma once
+
+#include "testbed/fabric/path_model.hpp"
+#include "testbed/scenario/section.hpp"
+
+namespace sluice {
+
+/// `section` is the job's own.
+void check_job(const Experiment& experiment, const Job& job, PathModel& paths, const Section& section);
+
+/// After the jobs, which decide the largest frame. `root` is the whole document.
+void check_switches(const Experiment& experiment, const Section& root);
+
+}  // namespace sluice

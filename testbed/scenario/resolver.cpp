@@ -1,0 +1,208 @@
+#include "testbed/scenario/resolver.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "cc/registry.hpp"
+#include "testbed/fabric/topology_settings.hpp"
+#include "testbed/scenario/catalogue.hpp"
+#include "testbed/scenario/feasibility.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::uint32_t kFirstQp = 0x100;  // InfiniBand reserves the lowest numbers
+
+/// Each of `layers` may hold a `nic` and a `cc` table, and overrides those before it.
+std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers) {
+  NicProfile profile;
+  for (const Section& layer : layers) {
+    layer.child("nic").read_into(profile.settings);
+    layer.child("cc").read({}, algorithm_names());
+  }
+  // Mistakes in the settings of an algorithm that is not chosen are reported too.
+  for (const std::string& name : algorithm_names()) {
+    std::unique_ptr<Algorithm> algorithm = make_algorithm(name);
+    for (const Section& layer : layers) layer.child("cc").child(name).read_into(*algorithm);
+    if (name == profile.settings.cc) profile.algorithm = std::move(algorithm);
+  }
+  return std::make_shared<const NicProfile>(std::move(profile));
+}
+
+void append_below(Assignments& values, const Section& parent, const std::string& key) {
+  for (auto& [inner, value] : parent.child(key).assignments())
+    values.emplace_back(fmt::format("{}.{}", key, inner), value);
+}
+
+class Resolver {
+ public:
+  Resolver(const Entry& document, Warnings& warnings) : root_(document, warnings) {}
+
+  ResolvedVariant run() && {
+    TopLevelSettings top;
+    read_table(root_, "", top,
+               {"topology", "switch", "nic", "cc", "node", "job", "event", "variant", "run", "live"});
+    experiment_.seed = static_cast<std::uint64_t>(top.seed);
+    read_topology();
+    read_nodes();
+    read_events();
+    read_jobs();
+    read_table(root_.child("run"), "run", experiment_.run);
+    read_table(root_.child("live"), "live", experiment_.live);
+    check_switches(experiment_, root_);
+    return {std::move(experiment_), std::move(tables_)};
+  }
+
+ private:
+  template <class Declared>
+  void read_table(const Section& section, const std::string& path, Declared& target,
+                  const std::vector<std::string>& subsections = {}, bool is_list_item = false) {
+    Settings settings;
+    target.declare(settings);
+    section.read(settings, subsections);
+    Assignments values = current_values(settings);
+    if (!values.empty()) tables_.push_back({path, is_list_item, std::move(values)});
+  }
+
+  void read_topology() {
+    const Section section = root_.child("topology");
+    TopologySettings settings;
+    read_table(section, "topology", settings, {"link"});
+    Topology& topology = experiment_.topology;
+    topology = section.placing_errors("", [&] { return settings.build(); });
+    if (settings.kind == TopologySettings::Kind::kCustom) {
+      for (const Section& item : section.items("link")) {
+        CustomLinkSettings link;
+        read_table(item, "topology.link", link, {}, true);
+        item.placing_errors("between", [&] { link.add_to(topology, settings); });
+      }
+    } else if (section.has("link")) {
+      section.warn("link", "this has no effect unless kind is custom");
+    }
+    for (HostId host = 0; host < topology.host_count(); ++host) {
+      if (topology.port_count(host) > 0) continue;
+      section.fail(
+          "hosts",
+          fmt::format(
+              R"(host{0} is unreachable: it has no link. Add a [[topology.link]] with between = ["host{0}", "{1}"])",
+              host, topology.name_of(topology.host_count())));
+    }
+    experiment_.edges = find_edges(topology);
+    experiment_.routes =
+        compute_routes(topology, experiment_.edges, std::vector<bool>(topology.links().size()));
+    experiment_.reroute_delay = settings.reroute_delay;
+  }
+
+  void read_nodes() {
+    const Topology& topology = experiment_.topology;
+    SwitchSettings usual_switch;
+    read_table(root_.child("switch"), "switch", usual_switch);
+    experiment_.switches.resize(topology.host_count());
+    experiment_.switches.resize(topology.node_count(), std::make_shared<const SwitchSettings>(usual_switch));
+
+    NicSettings usual_nic;
+    read_table(root_.child("nic"), "nic", usual_nic);
+    for (const std::string& name : algorithm_names())
+      read_table(root_.child("cc").child(name), "cc." + name, *make_algorithm(name));
+    experiment_.nics.resize(topology.host_count(), read_nic_profile({root_}));
+    experiment_.nics.resize(topology.node_count());
+
+    for (const Section& section : root_.items("node")) {
+      const NodeId node = section.placing_errors("", [&] { return topology.require(section.name()); });
+      if (topology.is_host(node)) {
+        section.read({}, {"nic", "cc"});
+        experiment_.nics[node] = read_nic_profile({root_, section});
+        host_sections_.emplace(node, section);
+      } else {
+        section.read({}, {"switch"});
+        SwitchSettings own = usual_switch;
+        section.child("switch").read_into(own);
+        experiment_.switches[node] = std::make_shared<const SwitchSettings>(own);
+      }
+      tables_.push_back({"node." + key_literal(section.name()), false, section.assignments()});
+    }
+  }
+
+  void read_events() {
+    for (const Link& link : experiment_.topology.links()) experiment_.top_rates.push_back(link.rate);
+    for (const Section& section : root_.items("event")) {
+      EventSettings settings;
+      read_table(section, "event", settings, {}, true);
+      const LinkEvent event =
+          section.placing_errors("link", [&] { return settings.resolve(experiment_.topology); });
+      Rate& top_rate = experiment_.top_rates[event.link];
+      top_rate = std::max(top_rate, event.change.rate.value_or(top_rate));
+      experiment_.events.push_back(event);
+    }
+    std::ranges::stable_sort(experiment_.events, {}, &LinkEvent::at);
+  }
+
+  void read_jobs() {
+    const std::vector<Section> sections = root_.items("job");
+    if (sections.empty())
+      root_.fail("job", R"(there is nothing to run; add a [[job]] with pattern = "all-reduce" or "flows")");
+    Cluster cluster{{}, RandomStream(experiment_.seed)};
+    for (const Attachment& attachment : *experiment_.edges.hosts)
+      cluster.leaf_of_host.push_back(attachment.edge);
+    PathModel paths(experiment_);
+    std::uint64_t next_qp = kFirstQp;
+    for (const Section& section : sections) {
+      cluster.draws = RandomStream(experiment_.seed).fork("job").fork(section.name());
+      Job job = read_job(section, cluster);
+      job.first_qp = static_cast<std::uint32_t>(next_qp);
+      next_qp += job.qp_count();
+      if (next_qp > kLow24Bits)
+        section.fail("", "the jobs need more than the 16,777,216 QP numbers that there are");
+      check_job(experiment_, job, paths, section);
+      job.timers = paths.timers(job);
+      for (const auto& nic : job.nics)
+        experiment_.largest_frame = std::max(experiment_.largest_frame, nic->settings.largest_frame());
+      experiment_.jobs.push_back(std::move(job));
+    }
+  }
+
+  Job read_job(const Section& section, const Cluster& cluster) {
+    Job job;
+    job.name = section.name();
+    Settings settings;
+    job.settings.declare(settings);
+    section.read_only(settings);  // the pattern decides which other keys there are
+    std::unique_ptr<Pattern> pattern = make_pattern(job.settings.pattern);
+    pattern->declare(settings);
+    section.read(settings, {"nic", "cc"});
+    job.hosts = section.placing_errors("", [&] { return pattern->place(cluster); });
+    job.pattern = std::move(pattern);
+
+    for (const char* const key : {"nic.strict", "nic.weights"}) {
+      if (section.has(key))
+        section.fail(key, "a host's jobs share its port; set this under [nic] or [node.HOST]");
+    }
+    const std::shared_ptr<const NicProfile> usual = read_nic_profile({root_, section});
+    for (const HostId host : job.hosts) {
+      const auto own = host_sections_.find(host);
+      job.nics.push_back(own == host_sections_.end() ? usual
+                                                     : read_nic_profile({root_, own->second, section}));
+    }
+
+    Assignments values = current_values(settings);
+    values.emplace(values.begin(), "name", Value{job.name});
+    append_below(values, section, "nic");
+    append_below(values, section, "cc");
+    tables_.push_back({"job", true, std::move(values)});
+    return job;
+  }
+
+  Section root_;
+  Experiment experiment_;
+  std::vector<ResolvedTable> tables_;
+  std::map<HostId, Section> host_sections_;
+};
+
+}  // namespace
+
+ResolvedVariant resolve(const Entry& document, Warnings& warnings) {
+  return Resolver(document, warnings).run();
+}
+
+}  // namespace sluice

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "testbed/fabric/experiment.hpp"
+#include "testbed/scenario/section.hpp"
+
+namespace sluice {
+
+/// One table of a scenario in which nothing is left to a default.
+struct ResolvedTable {
+  std::string path;  ///< empty for the top level
+  bool is_list_item;
+  Assignments values;
+};
+
+struct ResolvedVariant {
+  Experiment experiment;
+  std::vector<ResolvedTable> tables;  ///< reading these gives the same experiment
+};
+
+/// Reads a document that has no variants, and whose jobs are keyed by name. Throws InputError.
+ResolvedVariant resolve(const Entry& document, Warnings& warnings);
+
+}  // namespace sluice
