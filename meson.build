@@ -3,7 +3,7 @@ project(
   'cpp',
   version: '0.1.0',
   meson_version: '>= 1.0',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'b_staticpic=false', 'b_lto=true', 'b_lto_threads=2'],
 )
 
 compiler = meson.get_compiler('cpp')
@@ -16,9 +16,13 @@ add_project_arguments(
   '-DSLUICE_VERSION="@0@"'.format(meson.project_version()),
   language: 'cpp',
 )
+# Without it, x86 prefetches only for reading. Processors that lack the instruction ignore it.
+add_project_arguments(compiler.get_supported_arguments('-mprfchw'), language: 'cpp')
 if compiler.get_id() == 'gcc' and compiler.version().version_compare('< 13')
   # At -O3, GCC 12 reports these inside std::string (its bug 105651) and inside fmt 9, for correct code.
-  add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
+  false_alarms = ['-Wno-restrict', '-Wno-stringop-overflow']
+  add_project_arguments(false_alarms, language: 'cpp')
+  add_project_link_arguments(false_alarms, language: 'cpp')
 endif
 
 root = include_directories('.')

@@ -24,8 +24,8 @@ class DeadlineTree {
     return slots_++;
   }
 
-  [[nodiscard]] Time earliest() const { return Time{tree_[1].deadline}; }
-  [[nodiscard]] std::uint32_t earliest_slot() const { return static_cast<std::uint32_t>(tree_[1].slot); }
+  [[nodiscard]] Time earliest() const { return Time{root_.deadline}; }
+  [[nodiscard]] std::uint32_t earliest_slot() const { return static_cast<std::uint32_t>(root_.slot); }
   [[nodiscard]] Time deadline(std::uint32_t slot) const { return Time{tree_[leaves_ + slot].deadline}; }
 
   void set(std::uint32_t slot, Time deadline) {
@@ -42,6 +42,7 @@ class DeadlineTree {
       index /= 2;
       tree_[index] = winner;
     }
+    root_ = winner;
   }
 
   /// Sets the deadline unless the slot already has an earlier one.
@@ -62,6 +63,7 @@ class DeadlineTree {
     for (std::uint32_t slot = 0; slot < slots_; ++slot) bring_forward(slot, Time{old_leaves[slot].deadline});
   }
 
+  Entry root_;  // a copy of tree_[1], since it is read far more often than it changes
   std::vector<Entry> tree_{2};
   std::size_t leaves_ = 1;
   std::uint32_t slots_ = 0;

@@ -16,6 +16,15 @@ using Time = std::chrono::duration<std::int64_t, std::pico>;
 /// Later than any event (53 days), with room left to add a delay to it.
 inline constexpr Time kNever{std::numeric_limits<std::int64_t>::max() / 2};
 
+/// For the packet path. std::min and std::max return references, and for a class type such as Time, GCC then
+/// goes through memory.
+constexpr Time earlier(Time one, Time other) {
+  return Time{one.count() < other.count() ? one.count() : other.count()};
+}
+constexpr Time later(Time one, Time other) {
+  return Time{one.count() < other.count() ? other.count() : one.count()};
+}
+
 constexpr double to_us(Time time) { return static_cast<double>(time.count()) / 1e6; }
 constexpr double to_seconds(Time time) { return static_cast<double>(time.count()) / 1e12; }
 

@@ -21,11 +21,11 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
     ports_.emplace_back(port, config.settings.scheduler, largest_frame_);
     queues_.push_back({ecn_.profile_for(port.rate), {}});
   }
-  timetables_due_ = std::min(port_events_.next_due(), reroutes_.next_due());
+  timetables_due_ = earlier(port_events_.next_due(), reroutes_.next_due());
 }
 
 // Flattened, since the calls would cost as much as the work in them.
-[[gnu::flatten]] Time Switch::poll(std::span<TimedFrame> burst, Window window, Departures& departures) {
+[[gnu::flatten]] Time Switch::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
   departures_ = &departures;
   return run_in_time_order(*this, burst, window);
 }
@@ -129,11 +129,11 @@ void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority prior
     reschedule(event.port, now);
   }
   while (reroutes_.next_due() <= now) forwarder_.reroute(reroutes_.take().routes);
-  timetables_due_ = std::min(port_events_.next_due(), reroutes_.next_due());
+  timetables_due_ = earlier(port_events_.next_due(), reroutes_.next_due());
 }
 
 void Switch::reschedule(PortId port, Time now) {
-  port_timers_.set(port, std::max(ports_[port].next_departure(), now));
+  port_timers_.set(port, later(ports_[port].next_departure(), now));
 }
 
 }  // namespace sluice

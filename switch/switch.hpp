@@ -37,7 +37,7 @@ class Switch final : public Node {
  public:
   Switch(SwitchConfig config, FramePools& pools);
 
-  Time poll(std::span<TimedFrame> burst, Window window, Departures& departures) override;
+  Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
   void block_port(PortId port, bool blocked, Time now) override;
   [[nodiscard]] std::span<const EgressPort> ports() const override { return ports_; }
 
@@ -46,14 +46,14 @@ class Switch final : public Node {
 
  private:
   template <class Machine>
-  friend Time run_in_time_order(Machine&, std::span<TimedFrame>, Window);
+  friend Time run_in_time_order(Machine&, std::span<const TimedFrame>, Window);
 
   struct QueueState {
     EcnProfile ecn;
     QueueGauge gauge;
   };
 
-  [[nodiscard]] Time next_due() const { return std::min(timetables_due_, port_timers_.earliest()); }
+  [[nodiscard]] Time next_due() const { return earlier(timetables_due_, port_timers_.earliest()); }
   void on_due(Time now);
   void on_arrival(Time now, PortId ingress, Frame frame);
 

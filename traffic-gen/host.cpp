@@ -18,8 +18,8 @@ class Host::Member final : public Messenger {
                 job.settings.verify ? std::optional(RankPayload(rank)) : std::nullopt),
         slot_(host.own_timers_.add_slot()) {}
 
-  void send(const OutgoingMessage& message, Time /*now*/) override {
-    host_.nic_.post(job_.qp_number(message.id.peer, message.id.channel, Role::kRequester), message);
+  void send(const OutgoingMessage& message, Time now) override {
+    host_.nic_.post(job_.qp_number(message.id.peer, message.id.channel, Role::kRequester), message, now);
   }
 
   void wake_at(Time time) override { host_.own_timers_.set(slot_, time); }
@@ -53,20 +53,15 @@ const RankRunner& Host::add_rank(const Job& job, Rank rank) {
   return member.runner();
 }
 
-[[gnu::flatten]] Time Host::poll(std::span<TimedFrame> burst, Window window, Departures& departures) {
+// Flattened, since the calls would cost as much as the work in them.
+[[gnu::flatten]] Time Host::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
   departures_ = &departures;
   return run_in_time_order(*this, burst, window);
 }
 
-void Host::block_port(PortId /*port*/, bool blocked, Time now) {
-  nic_.port().set_blocked(blocked, now);
-  nic_.plan_transmission(now);
-}
+void Host::block_port(PortId /*port*/, bool blocked, Time now) { nic_.block_port(blocked, now); }
 
-void Host::on_arrival(Time now, PortId /*port*/, Frame frame) {
-  nic_.on_arrival(now, frame);
-  nic_.plan_transmission(now);
-}
+void Host::on_arrival(Time now, PortId /*port*/, Frame frame) { nic_.on_arrival(now, frame); }
 
 void Host::on_due(Time now) {
   if (own_timers_.earliest() <= now) [[unlikely]] {
@@ -74,13 +69,12 @@ void Host::on_due(Time now) {
   } else {
     nic_.on_due(now, *departures_);
   }
-  nic_.plan_transmission(now);
 }
 
 [[gnu::noinline]] void Host::run_own_timer(Time now) {
   const std::uint32_t slot = own_timers_.earliest_slot();
   if (slot != kPortEventSlot) return members_[slot - 1]->runner().on_due(now);
-  nic_.port().change_link(port_events_.take().change, now);
+  nic_.change_link(port_events_.take().change, now);
   own_timers_.set(kPortEventSlot, port_events_.next_due());
 }
 

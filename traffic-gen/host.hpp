@@ -26,7 +26,7 @@ class Host final : public Node, private ConnectionDirectory {
   /// Before the first poll, in the order of the jobs' QP numbers. The job must outlive the host.
   const RankRunner& add_rank(const Job& job, Rank rank);
 
-  Time poll(std::span<TimedFrame> burst, Window window, Departures& departures) override;
+  Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
   void block_port(PortId port, bool blocked, Time now) override;
   [[nodiscard]] std::span<const EgressPort> ports() const override { return {&nic_.port(), 1}; }
 
@@ -34,10 +34,10 @@ class Host final : public Node, private ConnectionDirectory {
 
  private:
   template <class Machine>
-  friend Time run_in_time_order(Machine&, std::span<TimedFrame>, Window);
+  friend Time run_in_time_order(Machine&, std::span<const TimedFrame>, Window);
   class Member;
 
-  [[nodiscard]] Time next_due() const { return std::min(nic_.next_due(), own_timers_.earliest()); }
+  [[nodiscard]] Time next_due() const { return earlier(nic_.next_due(), own_timers_.earliest()); }
   void on_due(Time now);
   void on_arrival(Time now, PortId port, Frame frame);
   void run_own_timer(Time now);

@@ -62,18 +62,17 @@ class EgressPort {
 
   /// Whether a frame could skip the queues without overtaking anything.
   [[nodiscard]] bool is_idle(Priority priority, Time now) const {
-    return backlogged_ == 0 && std::max(free_at_, paused_until_[priority]) <= now && pfc_due_at_ > now;
+    return backlogged_ == 0 && later(free_at_, paused_until_[priority]) <= now && pfc_due_at_ > now;
   }
 
   /// When the port could next start a frame of this priority.
-  [[nodiscard]] Time open_at(Priority priority) const { return std::max(free_at_, paused_until_[priority]); }
+  [[nodiscard]] Time open_at(Priority priority) const { return later(free_at_, paused_until_[priority]); }
 
   /// When it can next send a queued frame or a PFC frame. That may be in the past, or kNever.
   [[nodiscard]] Time next_departure() const {
     Time time = pfc_due_at_;
-    for_each_priority(backlogged_,
-                      [&](Priority priority) { time = std::min(time, paused_until_[priority]); });
-    return std::max(time, free_at_);
+    for_each_priority(backlogged_, [&](Priority priority) { time = earlier(time, paused_until_[priority]); });
+    return later(time, free_at_);
   }
 
   /// Of the priorities that are `waiting` to send, those that no pause holds.
@@ -124,7 +123,7 @@ class EgressPort {
     if (faulty_ && loses_frame()) [[unlikely]] {
       return;
     }
-    departures.push_back({free_at_, std::move(frame), id_});
+    departures.emplace_back(free_at_, std::move(frame), id_);
   }
 
   bool loses_frame();

@@ -17,6 +17,10 @@ inline constexpr Bytes kWireOverhead = 24;   ///< FCS 4, preamble 8, inter-frame
 /// The share of a link that a frame of `size` bytes takes.
 constexpr Bytes wire_bytes(Bytes size) { return std::max(size, kSmallestFrame) + kWireOverhead; }
 
+inline std::span<std::uint8_t> stored_bytes(const rte_mbuf* mbuf) {
+  return {static_cast<std::uint8_t*>(mbuf->buf_addr) + mbuf->data_off, mbuf->data_len};
+}
+
 /// The one owner of an mbuf that holds an Ethernet frame, without its FCS.
 ///
 /// A frame is whole or hollow. A hollow frame stores its headers and stands for a payload of zeros followed
@@ -43,18 +47,14 @@ class Frame {
 
   [[nodiscard]] Bytes size() const { return mbuf_->pkt_len; }
   [[nodiscard]] bool is_whole() const { return mbuf_->data_len == mbuf_->pkt_len; }
-  [[nodiscard]] std::uint8_t* data() const {
-    return static_cast<std::uint8_t*>(mbuf_->buf_addr) + mbuf_->data_off;
-  }
-  [[nodiscard]] std::span<std::uint8_t> stored() const { return {data(), mbuf_->data_len}; }
+  [[nodiscard]] std::uint8_t* data() const { return stored().data(); }
+  [[nodiscard]] std::span<std::uint8_t> stored() const { return stored_bytes(mbuf_); }
 
-  void prefetch() const { prefetch(mbuf_); }
-
-  /// Fetches the descriptor and the headers at once. Reading where the headers are would wait for the first
-  /// of the two, so this assumes FramePool's layout; with any other it is merely useless.
+  /// Fetches the descriptor and the headers at once, for writing. Reading where the headers are would wait
+  /// for the first of the two, so this assumes FramePool's layout; with any other it is merely useless.
   static void prefetch(const rte_mbuf* mbuf) {
-    __builtin_prefetch(mbuf);
-    __builtin_prefetch(mbuf + 1);
+    __builtin_prefetch(mbuf, 1);
+    __builtin_prefetch(mbuf + 1, 1);
   }
 
  private:

@@ -28,10 +28,10 @@ class Node {
   Node& operator=(const Node&) = delete;
   virtual ~Node() = default;
 
-  /// Handles the burst, which is sorted by time and then port, and all that falls due in the window. It takes
-  /// every frame of the burst, and appends a departure for each frame that it starts to send.
+  /// Handles the burst, which is sorted by time and then port, and all that falls due in the window. It
+  /// claims every frame of the burst, and appends a departure for each frame that it starts to send.
   /// Returns the next time at which it has work even if nothing arrives, or kNever.
-  virtual Time poll(std::span<TimedFrame> burst, Window window, Departures& departures) = 0;
+  virtual Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) = 0;
 
   /// See EgressPort::set_blocked(). The node needs a poll afterwards.
   virtual void block_port(PortId port, bool blocked, Time now) = 0;
@@ -42,14 +42,14 @@ class Node {
 /// The order of events in every node: by time, and at equal times arrivals before timers.
 /// `machine` has next_due(), on_due(now) and on_arrival(now, port, frame).
 template <class Machine>
-Time run_in_time_order(Machine& machine, std::span<TimedFrame> burst, Window window) {
+Time run_in_time_order(Machine& machine, std::span<const TimedFrame> burst, Window window) {
   const auto run_timers_before = [&](Time limit) {
-    for (Time due; (due = std::max(machine.next_due(), window.from)) < limit;) machine.on_due(due);
+    for (Time due; (due = later(machine.next_due(), window.from)) < limit;) machine.on_due(due);
   };
-  for (TimedFrame& arrival : burst) {
-    const Time now = std::max(arrival.at, window.from);
+  for (const TimedFrame& arrival : burst) {
+    const Time now = later(arrival.at(), window.from);
     run_timers_before(now);
-    machine.on_arrival(now, arrival.port, std::move(arrival.frame));
+    machine.on_arrival(now, arrival.port(), arrival.claim());
   }
   run_timers_before(window.until);
   return machine.next_due();

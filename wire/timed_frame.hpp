@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "wire/frame.hpp"
@@ -9,13 +10,43 @@ namespace sluice {
 
 using PortId = std::uint16_t;
 
-/// An arrival or a departure. `at` is when the frame's last bit passes the port.
-struct TimedFrame {
-  Time at{};
-  Frame frame{};
-  PortId port = 0;
+/// An arrival or a departure: a frame, a port, and the time at which its last bit passes that port.
+///
+/// It is 16 bytes of plain data, so that bursts can be sorted and put in rings by copying. Whoever holds it
+/// last must claim() the frame, once.
+class TimedFrame {
+ public:
+  TimedFrame() = default;
+  TimedFrame(Time at, Frame frame, PortId port)
+      : TimedFrame(at, reinterpret_cast<std::uintptr_t>(frame.release()), port) {}
+
+  [[nodiscard]] Time at() const { return at_; }
+  [[nodiscard]] PortId port() const { return static_cast<PortId>(packed_); }
+  [[nodiscard]] Frame claim() const { return Frame(mbuf()); }
+
+  /// For a look without claiming it.
+  [[nodiscard]] rte_mbuf* mbuf() const {
+    return reinterpret_cast<rte_mbuf*>(address());  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  /// The same frame at another time and port.
+  [[nodiscard]] TimedFrame moved_to(Time at, PortId port) const { return {at, address(), port}; }
+
+ private:
+  // Linux keeps a process's addresses below 2^48 unless it asks for more.
+  static constexpr unsigned kPortBits = 16;
+
+  TimedFrame(Time at, std::uintptr_t address, PortId port) : at_(at), packed_(address << kPortBits | port) {}
+  [[nodiscard]] std::uintptr_t address() const { return packed_ >> kPortBits; }
+
+  Time at_;
+  std::uintptr_t packed_;
 };
 
 using Departures = std::vector<TimedFrame>;
+
+inline void free_frames(std::span<const TimedFrame> frames) {
+  for (const TimedFrame& each : frames) (void)each.claim();
+}
 
 }  // namespace sluice

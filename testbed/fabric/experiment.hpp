@@ -33,7 +33,7 @@ struct LiveSettings {
   Time timeout_floor = 100ms;
 
   void declare(Settings& settings) {
-    settings.add("catch_up", catch_up, kind::Duration{10us, 1s},
+    settings.add("catch_up", catch_up, kind::Duration{20us, 1s},
                  "How far, in fabric time, an lcore may fall behind the clock and still make the time up.");
     settings.add("timeout_floor", timeout_floor, kind::Duration{0ns, 60s},
                  "No retransmission timeout is shorter than this on the wall clock, so a stall is not taken "
@@ -68,14 +68,17 @@ struct Experiment {
     return topology.link_at(from).delay + (topology.is_host(to) ? Time{} : switches[to]->latency);
   }
 
+  [[nodiscard]] Time round_trip(LinkEnd end) const {
+    return delay_from(end) + delay_from(topology.peer_of(end));
+  }
+
   [[nodiscard]] Rate top_rate(LinkEnd end) const { return top_rates[topology.links_of(end.node)[end.port]]; }
 
   /// A switch's, by port.
   [[nodiscard]] std::vector<PauseLoop> pause_loops(NodeId node) const {
     std::vector<PauseLoop> loops;
     for (PortId port = 0; port < topology.port_count(node); ++port) {
-      const LinkEnd end{node, port};
-      loops.push_back({top_rate(end), delay_from(end) + delay_from(topology.peer_of(end))});
+      loops.push_back({top_rate({node, port}), round_trip({node, port})});
     }
     return loops;
   }

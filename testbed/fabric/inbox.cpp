@@ -6,103 +6,96 @@
 namespace sluice {
 namespace {
 
-using Entry = Inbox::Entry;
-
 /// A total order, since two frames cannot end at the same instant on one port.
-constexpr auto kEarlier = [](const Entry& left, const Entry& right) {
-  return left.at < right.at || (left.at == right.at && left.port < right.port);
+constexpr auto kArrivesFirst = [](const TimedFrame& left, const TimedFrame& right) {
+  return left.at() < right.at() || (left.at() == right.at() && left.port() < right.port());
 };
-constexpr auto kLater = [](const Entry& left, const Entry& right) { return left.at > right.at; };
+constexpr auto kArrivesLater = [](const TimedFrame& left, const TimedFrame& right) {
+  return left.at() > right.at();
+};
 
-template <class Item>
-void grow_to(std::vector<Item>& items, std::size_t size) {
-  if (items.size() < size) items.resize(2 * size);
-}
-
-/// Arrivals spread evenly over a window, so a bucket sort leaves little to compare.
-std::span<Entry> sort_arrivals(std::span<Entry> due, Window window, Inbox::Scratch& scratch) {
-  if (std::is_sorted(due.begin(), due.end(), kEarlier)) return due;
-  const auto last_offset = static_cast<std::uint64_t>((window.until - window.from).count() - 1);
-  const int shift = std::max(
-      static_cast<int>(std::bit_width(last_offset)) - static_cast<int>(std::bit_width(due.size())) - 1, 0);
-  const auto bucket_of = [&](const Entry& entry) {
-    return static_cast<std::size_t>(std::max(entry.at - window.from, Time{}).count() >> shift);
+/// Copies `frames` to `scratch.sorted`, roughly in order, and says how many are due; the rest come behind
+/// them. Arrivals spread evenly over a window, so this bucket sort leaves little to compare.
+std::size_t spread_over_buckets(std::span<const TimedFrame> frames, Window window, Inbox::Scratch& scratch) {
+  const auto length = static_cast<std::uint64_t>((window.until - window.from).count());
+  const int shift =
+      std::max(static_cast<int>(std::bit_width(length)) - static_cast<int>(std::bit_width(frames.size())), 0);
+  // Bucket 0 is for those that are not due, and then the buckets run backwards from the window's end.
+  const auto bucket_of = [&](const TimedFrame& frame) {
+    const Time before_end = earlier(window.until - frame.at(), window.until - window.from);
+    return static_cast<std::size_t>(std::max<std::int64_t>(((before_end.count() - 1) >> shift) + 1, 0));
   };
 
   std::vector<std::uint32_t>& starts = scratch.bucket_starts;
-  starts.assign((last_offset >> shift) + 1, 0);
-  for (const Entry& entry : due) ++starts[bucket_of(entry)];
+  starts.assign(((length - 1) >> shift) + 2, 0);
+  for (const TimedFrame& frame : frames) ++starts[bucket_of(frame)];
   std::uint32_t total = 0;
-  for (std::uint32_t& start : starts) total += std::exchange(start, total);
-  grow_to(scratch.sorted, due.size());
-  const std::span<Entry> sorted(scratch.sorted.data(), due.size());
-  for (const Entry& entry : due) sorted[starts[bucket_of(entry)]++] = entry;
+  for (auto start = starts.rbegin(); start != starts.rend(); ++start) total += std::exchange(*start, total);
+  const std::size_t due = starts[0];
+  if (scratch.sorted.size() < frames.size()) scratch.sorted.resize(2 * frames.size());
+  for (const TimedFrame& frame : frames) scratch.sorted[starts[bucket_of(frame)]++] = frame;
+  return due;
+}
 
+void finish_sorting(std::span<TimedFrame> frames) {
   // Senders in lockstep can crowd one bucket, where insertion would take quadratic time.
-  std::size_t moves_left = 8 * sorted.size();
-  for (std::size_t next = 1; next < sorted.size(); ++next) {
-    if (!kEarlier(sorted[next], sorted[next - 1])) continue;
-    const Entry entry = sorted[next];
+  std::size_t moves_left = 8 * frames.size();
+  for (std::size_t next = 1; next < frames.size(); ++next) {
+    if (!kArrivesFirst(frames[next], frames[next - 1])) continue;
+    const TimedFrame frame = frames[next];
     std::size_t place = next;
-    for (; place > 0 && kEarlier(entry, sorted[place - 1]); --place) sorted[place] = sorted[place - 1];
-    sorted[place] = entry;
-    if (next - place >= moves_left) {
-      std::sort(sorted.begin(), sorted.end(), kEarlier);
-      break;
-    }
+    for (; place > 0 && kArrivesFirst(frame, frames[place - 1]); --place) frames[place] = frames[place - 1];
+    frames[place] = frame;
+    if (next - place >= moves_left) return std::sort(frames.begin(), frames.end(), kArrivesFirst);
     moves_left -= next - place;
   }
-  return sorted;
 }
 
 }  // namespace
 
 Inbox::~Inbox() {
-  for (const auto* entries : {&soon_, &distant_}) {
-    for (const Entry& entry : *entries) const Frame freed(entry.mbuf);
+  free_frames(std::span(soon_).subspan(taken_));
+  free_frames(distant_);
+}
+
+Inbox::Burst Inbox::take_in_order(Time until) {
+  // Moving the rest to the front only when it is the smaller part keeps a long cable cheap.
+  if (2 * taken_ >= soon_.size()) {
+    soon_.erase(soon_.begin(), soon_.begin() + static_cast<std::ptrdiff_t>(std::exchange(taken_, 0)));
   }
+  const std::size_t first = taken_;
+  std::size_t end = first;
+  for (; end < soon_.size() && soon_[end].at() < until; ++end) Frame::prefetch(soon_[end].mbuf());
+  taken_ = end;
+  return {std::span(soon_).subspan(first, end - first), end < soon_.size() ? soon_[end].at() : kNever};
 }
 
 Inbox::Burst Inbox::take(Window window, Scratch& scratch) {
-  while (!distant_.empty() && distant_.front().at < window.until) {
-    std::pop_heap(distant_.begin(), distant_.end(), kLater);
+  while (!distant_.empty() && distant_.front().at() < window.until) {
+    std::pop_heap(distant_.begin(), distant_.end(), kArrivesLater);
     soon_.push_back(distant_.back());
     distant_.pop_back();
   }
-
-  grow_to(scratch.due, soon_.size());
-  Entry* due_end = scratch.due.data();
-  Entry* kept_end = soon_.data();
-  for (const Entry entry : soon_) {
-    // Writing to both sides and advancing one avoids a branch that cannot be predicted.
-    const bool is_due = entry.at < window.until;
-    *due_end = *kept_end = entry;
-    due_end += is_due ? 1 : 0;
-    kept_end += is_due ? 0 : 1;
-  }
-  const std::span<Entry> due(scratch.due.data(), due_end);
-  soon_.erase(soon_.begin() + (kept_end - soon_.data()), soon_.end());
+  const std::size_t due_count = spread_over_buckets(soon_, window, scratch);
+  const std::span<TimedFrame> all(scratch.sorted.data(), soon_.size());
+  const std::span<TimedFrame> due = all.first(due_count);
+  for (const TimedFrame& frame : due) Frame::prefetch(frame.mbuf());
+  soon_.assign(all.begin() + static_cast<std::ptrdiff_t>(due_count), all.end());
+  finish_sorting(due);
 
   constexpr std::size_t kFewFrames = 32;
   if (soon_.size() > kFewFrames + 4 * due.size())
     put_off_distant(window.until + 4 * (window.until - window.from));
-  Time next_arrival = distant_.empty() ? kNever : distant_.front().at;
-  for (const Entry& entry : soon_) next_arrival = std::min(next_arrival, entry.at);
-
-  grow_to(scratch.burst, due.size());
-  TimedFrame* out = scratch.burst.data();
-  for (const Entry& entry : sort_arrivals(due, window, scratch)) {
-    Frame::prefetch(entry.mbuf);
-    *out++ = {entry.at, Frame(entry.mbuf), entry.port};
-  }
-  return {{scratch.burst.data(), out}, next_arrival};
+  Time next_arrival = distant_.empty() ? kNever : distant_.front().at();
+  for (const TimedFrame& frame : soon_) next_arrival = earlier(next_arrival, frame.at());
+  return {due, next_arrival};
 }
 
 void Inbox::put_off_distant(Time horizon) {
-  std::erase_if(soon_, [&](const Entry& entry) {
-    if (entry.at < horizon) return false;
-    distant_.push_back(entry);
-    std::push_heap(distant_.begin(), distant_.end(), kLater);
+  std::erase_if(soon_, [&](const TimedFrame& frame) {
+    if (frame.at() < horizon) return false;
+    distant_.push_back(frame);
+    std::push_heap(distant_.begin(), distant_.end(), kArrivesLater);
     return true;
   });
 }

@@ -2,6 +2,13 @@
 
 namespace sluice {
 
+Intake::~Intake() {
+  for (const TimedFrame& frame : waiting_) (void)frame.claim();
+  for (const Fifo<TimedFrame>& queue : held_) {
+    for (const TimedFrame& frame : queue) (void)frame.claim();
+  }
+}
+
 void Intake::note_pause(const Pfc& pfc, Time at, Rate rate) {
   const Time from = at + config_.delay;
   for_each_priority(pfc.enabled, [&](Priority priority) {
@@ -11,27 +18,26 @@ void Intake::note_pause(const Pfc& pfc, Time at, Rate rate) {
 
 Intake::Candidate Intake::earliest_candidate(Window window) const {
   Candidate best;
-  const auto consider = [&](Bytes size, Time earliest, std::optional<Priority> held) {
-    const Time at = arrival_of(size, earliest, window);
-    if (at - serialisation(size) < best.start) best = {at, at - serialisation(size), held};
+  const auto consider = [&](const TimedFrame& frame, Time earliest_start, std::optional<Priority> held) {
+    const Time duration = serialisation(frame);
+    const Time start = later(later(frame.at(), window.from) - duration, later(earliest_start, last_arrival_));
+    if (start < best.start) best = {start + duration, start, held};
   };
   for (Priority priority = kPriorities; priority-- > 0;) {
-    if (held_[priority].empty()) continue;
-    const Bytes size = held_[priority].front().frame.size();
-    consider(size, closed_until_[priority] + serialisation(size), priority);
+    if (!held_[priority].empty()) consider(held_[priority].front(), closed_until_[priority], priority);
   }
-  if (!waiting_.empty()) consider(waiting_.front().frame.size(), waiting_.front().stamp, std::nullopt);
+  if (!waiting_.empty()) consider(waiting_.front(), Time{}, std::nullopt);
   return best;
 }
 
-std::optional<Intake::Release> Intake::next_under_pause(Window window) {
+std::optional<TimedFrame> Intake::next_under_pause(Window window) {
   // No frame that arrives after this window can have started before this.
-  const Time settled = window.until - serialisation(config_.largest_frame);
+  const Time settled = window.until - config_.top_rate.time_for_frame(wire_bytes(config_.largest_frame));
   while (true) {
     const Candidate candidate = earliest_candidate(window);
     const bool is_due = candidate.at < window.until;
     if (!changes_.empty() &&
-        changes_.front().from <= (is_due ? candidate.start : std::min(candidate.start, settled))) {
+        changes_.front().from <= (is_due ? candidate.start : earlier(candidate.start, settled))) {
       const PauseChange change = changes_.pop();
       closed_until_[change.priority] = change.until;
       closed_ = change.until > change.from ? closed_ | mask_of(change.priority)
@@ -39,17 +45,17 @@ std::optional<Intake::Release> Intake::next_under_pause(Window window) {
       continue;
     }
     if (!is_due) return std::nullopt;
-    if (candidate.held) {
-      --held_count_;
-      return release(held_[*candidate.held], candidate.at);
-    }
-    if (!hold_if_paused(candidate.start)) return release(waiting_, candidate.at);
+    if (!candidate.held && hold_if_paused(candidate.start)) continue;
+    last_arrival_ = candidate.at;
+    if (!candidate.held) return waiting_.pop();
+    --held_count_;
+    return held_[*candidate.held].pop();
   }
 }
 
 bool Intake::hold_if_paused(Time start) {
-  const Frame& frame = waiting_.front().frame;
-  const Layout layout = parse_layout(frame.stored());
+  const std::span<const std::uint8_t> frame = stored_bytes(waiting_.front().mbuf());
+  const Layout layout = parse_layout(frame);
   if (layout.network == Network::kMacControl || layout.network == Network::kRunt) return false;
   const Priority priority = config_.classifier.classify(frame.data(), layout);
   if (closed_until_[priority] <= start && held_[priority].empty()) return false;

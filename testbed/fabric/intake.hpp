@@ -22,37 +22,38 @@ class Intake {
     Classifier classifier;  ///< the node's
   };
 
-  struct Release {
-    Time at;
-    Time stamp;  ///< when it should have arrived
-    Frame frame;
-  };
-
   explicit Intake(const Config& config) : config_(config) {}
+  Intake(const Intake&) = delete;
+  Intake& operator=(const Intake&) = delete;
+  ~Intake();
 
   [[nodiscard]] std::size_t size() const { return waiting_.size() + held_count_; }
-  void add(Time stamp, Frame frame) { waiting_.push({stamp, std::move(frame)}); }
+
+  /// Its time is when it should arrive.
+  void add(TimedFrame frame) { waiting_.push(frame); }
 
   /// The node has sent a PFC frame, which reaches the sender at `at`.
   void note_pause(const Pfc& pfc, Time at, Rate rate);
 
-  /// The next frame that arrives within the window, if any.
-  std::optional<Release> next(Window window) {
+  /// Calls deliver(frame, at) for each frame that arrives within the window, in order. The frame still has
+  /// the time that it was added with. The window must be no longer than the cable's round trip if the node
+  /// can pause.
+  template <class Deliver>
+  void release(Window window, Deliver deliver) {
     if (closed_ != 0 || held_count_ > 0 || !changes_.empty()) [[unlikely]] {
-      return next_under_pause(window);
+      while (const std::optional<TimedFrame> frame = next_under_pause(window)) deliver(*frame, last_arrival_);
+      return;
     }
-    if (waiting_.empty() || waiting_.front().stamp >= window.until) return std::nullopt;
-    const Time at = arrival_of(waiting_.front().frame.size(), waiting_.front().stamp, window);
-    if (at >= window.until) return std::nullopt;
-    return release(waiting_, at);
+    while (!waiting_.empty() && waiting_.front().at() < window.until) {
+      const Time at =
+          later(later(waiting_.front().at(), window.from), last_arrival_ + serialisation(waiting_.front()));
+      if (at >= window.until) return;
+      last_arrival_ = at;
+      deliver(waiting_.pop(), at);
+    }
   }
 
  private:
-  struct Waiting {
-    Time stamp;
-    Frame frame;
-  };
-
   /// Times here are those at which a frame's first bit would reach the node.
   struct PauseChange {
     Time from;
@@ -66,32 +67,22 @@ class Intake {
     std::optional<Priority> held{};  // or else it is the first that waits
   };
 
-  [[nodiscard]] Time serialisation(Bytes size) const {
-    return config_.top_rate.time_for_frame(wire_bytes(size));
+  [[nodiscard]] Time serialisation(const TimedFrame& frame) const {
+    return config_.top_rate.time_for_frame(wire_bytes(frame.mbuf()->pkt_len));
   }
 
-  [[nodiscard]] Time arrival_of(Bytes size, Time earliest, Window window) const {
-    return std::max({earliest, last_arrival_ + serialisation(size), window.from});
-  }
-
-  Release release(Fifo<Waiting>& queue, Time at) {
-    Waiting first = queue.pop();
-    last_arrival_ = at;
-    return {at, first.stamp, std::move(first.frame)};
-  }
-
-  std::optional<Release> next_under_pause(Window window);
+  std::optional<TimedFrame> next_under_pause(Window window);
   [[nodiscard]] Candidate earliest_candidate(Window window) const;
   bool hold_if_paused(Time start);
 
   Config config_;
-  Fifo<Waiting> waiting_;
+  Fifo<TimedFrame> waiting_;
   Time last_arrival_{};
   PriorityMask closed_ = 0;
   std::size_t held_count_ = 0;
   Fifo<PauseChange> changes_;
   PerPriority<Time> closed_until_{};
-  PerPriority<Fifo<Waiting>> held_;
+  PerPriority<Fifo<TimedFrame>> held_;
 };
 
 }  // namespace sluice

@@ -20,9 +20,9 @@ constexpr std::size_t kReservedFrames = 16384;
 class LiveClock {
  public:
   LiveClock(Fabric& fabric, const LiveClockOptions& options)
-      : generator_(fabric, 0, fabric.experiment().topology.host_count()),
+      : generator_(fabric, 0, fabric.experiment().topology.host_count(), options.dilation),
         switches_(fabric, fabric.experiment().topology.host_count(),
-                  fabric.experiment().topology.node_count()),
+                  fabric.experiment().topology.node_count(), options.dilation),
         fabric_(fabric),
         options_(options),
         referee_(fabric),

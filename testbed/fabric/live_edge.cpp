@@ -23,51 +23,48 @@ LiveEdge::LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit
       exit_(exit),
       egress_(fabric.node(exit.end.node).ports()[exit.end.port]),
       port_(std::move(port)),
-      intake_(intake_config(fabric.experiment(), exit.end)) {}
+      intake_(intake_config(fabric.experiment(), exit.end)) {
+  const Experiment& experiment = fabric.experiment();
+  if (!experiment.topology.is_host(exit.end.node)) longest_window_ = experiment.round_trip(exit.end);
+}
 
-void LiveEdge::take_in(Window window, LcoreTiming& timing) {
-  std::array<StampedMbuf, kBurst> burst;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled before use
+void LiveEdge::receive() {
+  std::array<TimedFrame, kBurst> burst;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled before use
   for (std::size_t count = kBurst; count == kBurst && intake_.size() < kSlackFrames;) {
     count = port_->receive(burst);
-    for (const StampedMbuf& each : std::span(burst).first(count)) {
-      Frame::prefetch(each.mbuf);
-      intake_.add(each.at, Frame(each.mbuf));
+    for (const TimedFrame& frame : std::span(burst).first(count)) {
+      Frame::prefetch(frame.mbuf());
+      intake_.add(frame);
     }
   }
-  while (std::optional<Intake::Release> release = intake_.next(window)) {
-    timing.count_frame(release->at - release->stamp);
-    loop_.deliver(exit_.end, release->at, std::move(release->frame));
-  }
 }
 
-void LiveEdge::send_out(Time now) {
-  std::vector<Inbox::Entry>& frames = *exit_.frames;
-  if (frames.empty()) return;
-  if (pfc_frames_seen_ != egress_.counters().pfc_frames_sent) note_pauses();
-
-  std::array<StampedMbuf, kBurst> burst;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled before use
-  std::size_t sent = 0;
-  for (bool has_room = true; has_room && sent < frames.size();) {
-    const std::size_t count = std::min(frames.size() - sent, kBurst);
-    for (std::size_t index = 0; index < count; ++index)
-      burst[index] = {frames[sent + index].at, frames[sent + index].mbuf};
-    const std::size_t taken = port_->send(std::span(burst).first(count));
-    has_room = taken == count;
-    sent += taken;
-  }
-  frames.erase(frames.begin(), frames.begin() + static_cast<std::ptrdiff_t>(sent));
-  const bool was_blocked = std::exchange(unsent_, frames.size()) > 0;
-  if (was_blocked != (unsent_ > 0)) loop_.block_port(exit_.end, unsent_ > 0, now);
+void LiveEdge::before_window(Window window, LcoreTiming& timing) {
+  intake_.release(window, [&](TimedFrame frame, Time at) {
+    timing.count_frame(at - frame.at());
+    loop_.deliver(exit_.end.node, frame.moved_to(at, exit_.end.port));
+  });
 }
 
-void LiveEdge::note_pauses() {
+void LiveEdge::after_window() {
+  const std::span<const TimedFrame> fresh = std::span(*exit_.frames).subspan(inspected_);
+  inspected_ += fresh.size();
+  if (pfc_frames_seen_ == egress_.counters().pfc_frames_sent) return;
   pfc_frames_seen_ = egress_.counters().pfc_frames_sent;
-  for (const Inbox::Entry& entry : std::span(*exit_.frames).subspan(unsent_)) {
-    Frame borrowed(entry.mbuf);
-    const std::optional<Pfc> pfc = parse_pfc(borrowed.stored());
-    (void)borrowed.release();
-    if (pfc) intake_.note_pause(*pfc, entry.at, egress_.rate());
+  for (const TimedFrame& frame : fresh) {
+    if (const auto pfc = parse_pfc(stored_bytes(frame.mbuf())))
+      intake_.note_pause(*pfc, frame.at(), egress_.rate());
   }
+}
+
+void LiveEdge::send(Time now) {
+  std::vector<TimedFrame>& frames = *exit_.frames;
+  if (frames.empty()) return;
+  frames.erase(frames.begin(), frames.begin() + static_cast<std::ptrdiff_t>(port_->send(frames)));
+  inspected_ = frames.size();
+  if (is_blocked_ == !frames.empty()) return;
+  is_blocked_ = !is_blocked_;
+  loop_.block_port(exit_.end, is_blocked_, now);
 }
 
 }  // namespace sluice

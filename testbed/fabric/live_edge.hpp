@@ -11,25 +11,30 @@ namespace sluice {
 
 /// Joins one of a WindowLoop's exits to a live port. Nothing is dropped here: a full intake leaves frames in
 /// the port, and a full port blocks the node's egress.
+///
+/// A turn of the poll loop calls receive(), then before_window() and after_window() around each window, then
+/// send().
 class LiveEdge {
  public:
   LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit, std::unique_ptr<LivePort> port);
 
-  /// Before the window runs: hands the loop what arrives in it.
-  void take_in(Window window, LcoreTiming& timing);
+  /// In a longer window, frames would be handed over that a pause sent within it should have held.
+  [[nodiscard]] Time longest_window() const { return longest_window_; }
 
-  /// After it: sends what the node emitted.
-  void send_out(Time now);
+  void receive();
+  void before_window(Window window, LcoreTiming& timing);
+  void after_window();
+  void send(Time now);
 
  private:
-  void note_pauses();
-
   WindowLoop& loop_;
   WindowLoop::Exit exit_;
   const EgressPort& egress_;
   std::unique_ptr<LivePort> port_;
+  Time longest_window_ = kNever;
   Intake intake_;
-  std::size_t unsent_ = 0;  // left at the front of the exit by a full port
+  bool is_blocked_ = false;
+  std::size_t inspected_ = 0;  // frames at the front of the exit that after_window() has seen
   std::int64_t pfc_frames_seen_ = 0;
 };
 

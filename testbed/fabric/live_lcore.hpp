@@ -9,27 +9,27 @@ namespace sluice {
 
 /// Keeps one WindowLoop in step with a real clock, which it is told and does not read.
 ///
-/// When it falls behind, it catches up as fast as it can, and loses only what exceeds `catch_up`. It waits
-/// for a partner that has fallen behind, for up to half of that, so a short stall on either side makes no
-/// frame late.
+/// When it falls behind, it catches up as fast as it can, and skips only what exceeds `catch_up`. For as
+/// long, it waits for a partner that has fallen behind, so a short stall on either side changes no result.
 class LiveLcore {
  public:
-  LiveLcore(Fabric& fabric, NodeId first, NodeId end);
+  LiveLcore(Fabric& fabric, NodeId first, NodeId end, double dilation);
 
   /// Joins every exit of the two with a ring cable.
   static void connect(LiveLcore& first, LiveLcore& second, unsigned ring_frames);
 
-  /// One turn of the poll loop: runs at most one window, which ends by `now` and by `stop_at`.
+  /// One turn of the poll loop: runs at most one batch, which ends by `now` and by `stop_at`.
   void step(Time now, Time stop_at = kNever);
 
   /// All that is due before this has happened.
   [[nodiscard]] Time time() const { return time_; }
   [[nodiscard]] const LcoreTiming& timing() const { return timing_; }
-  [[nodiscard]] WindowLoop& loop() { return loop_; }
 
  private:
+  void add_edge(WindowLoop::Exit exit, std::unique_ptr<LivePort> port);
   void account(Time now);
   [[nodiscard]] Time horizon(Time now, Time wanted);
+  void run_batch(Time until);
 
   // Two cache lines, since processors fetch them in pairs.
   alignas(128) std::atomic<Time> published_time_{};
@@ -39,7 +39,9 @@ class LiveLcore {
 
   Fabric& fabric_;
   Time catch_up_;
+  Time useful_batch_;
   WindowLoop loop_;
+  Time longest_window_;
   std::deque<LiveEdge> edges_;
   Time time_{};
   bool worked_ = false;  // in the last step

@@ -4,26 +4,21 @@
 #include <span>
 #include <utility>
 
-#include "wire/frame.hpp"
+#include "wire/timed_frame.hpp"
 
 namespace sluice {
 
-/// A frame in transit between lcores, with the time at which it reaches the node at the other end.
-struct StampedMbuf {
-  Time at;
-  rte_mbuf* mbuf;
-};
-
 /// One end of a cable that leaves an lcore. Only that lcore may use it. Neither call blocks.
+/// A frame's time is when it reaches the node at the far end.
 class LivePort {
  public:
   virtual ~LivePort() = default;
 
   /// Fills the front of `into` and says how many; the caller then owns those.
-  virtual std::size_t receive(std::span<StampedMbuf> into) = 0;
+  virtual std::size_t receive(std::span<TimedFrame> into) = 0;
 
   /// Takes as many from the front as it has room for, and says how many; the caller keeps the rest.
-  virtual std::size_t send(std::span<const StampedMbuf> frames) = 0;
+  virtual std::size_t send(std::span<const TimedFrame> frames) = 0;
 };
 
 /// The two ends of a cable made of an rte_ring in each direction.

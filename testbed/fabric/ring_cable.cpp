@@ -14,7 +14,7 @@ class Ring {
  public:
   explicit Ring(unsigned frames) {
     const unsigned slots = std::bit_ceil(frames);
-    const auto size = static_cast<std::size_t>(rte_ring_get_memsize_elem(sizeof(StampedMbuf), slots));
+    const auto size = static_cast<std::size_t>(rte_ring_get_memsize_elem(sizeof(TimedFrame), slots));
     ring_ = static_cast<rte_ring*>(::operator new(size, kAlignment));
     std::memset(static_cast<void*>(ring_), 0, size);  // takes the page faults now
     rte_ring_init(ring_, "cable", slots, RING_F_SP_ENQ | RING_F_SC_DEQ);
@@ -24,17 +24,17 @@ class Ring {
   Ring& operator=(const Ring&) = delete;
 
   ~Ring() {
-    for (StampedMbuf left{}; pop({&left, 1}) == 1;) const Frame freed(left.mbuf);
+    for (TimedFrame left{}; pop({&left, 1}) == 1;) (void)left.claim();
     ::operator delete(ring_, kAlignment);
   }
 
-  std::size_t push(std::span<const StampedMbuf> frames) {
-    return rte_ring_sp_enqueue_burst_elem(ring_, frames.data(), sizeof(StampedMbuf),
+  std::size_t push(std::span<const TimedFrame> frames) {
+    return rte_ring_sp_enqueue_burst_elem(ring_, frames.data(), sizeof(TimedFrame),
                                           static_cast<unsigned>(frames.size()), nullptr);
   }
 
-  std::size_t pop(std::span<StampedMbuf> into) {
-    return rte_ring_sc_dequeue_burst_elem(ring_, into.data(), sizeof(StampedMbuf),
+  std::size_t pop(std::span<TimedFrame> into) {
+    return rte_ring_sc_dequeue_burst_elem(ring_, into.data(), sizeof(TimedFrame),
                                           static_cast<unsigned>(into.size()), nullptr);
   }
 
@@ -47,8 +47,8 @@ class RingPort final : public LivePort {
  public:
   RingPort(std::shared_ptr<Ring> in, std::shared_ptr<Ring> out) : in_(std::move(in)), out_(std::move(out)) {}
 
-  std::size_t receive(std::span<StampedMbuf> into) override { return in_->pop(into); }
-  std::size_t send(std::span<const StampedMbuf> frames) override { return out_->push(frames); }
+  std::size_t receive(std::span<TimedFrame> into) override { return in_->pop(into); }
+  std::size_t send(std::span<const TimedFrame> frames) override { return out_->push(frames); }
 
  private:
   std::shared_ptr<Ring> in_;

@@ -2,11 +2,14 @@
 
 namespace sluice {
 
-WindowLoop::WindowLoop(Fabric& fabric, NodeId first, NodeId end)
-    : first_(first), stations_(end - first), sleepers_(end - first) {
+WindowLoop::WindowLoop(Fabric& fabric, NodeId first, NodeId end) : first_(first), sleepers_(end - first) {
+  const auto add_station = [this]() -> Station& {
+    return *stations_.emplace_back(std::make_unique<Station>());
+  };
+  for (NodeId node = first; node < end; ++node) add_station();
   const Experiment& experiment = fabric.experiment();
   for (NodeId node = first; node < end; ++node) {
-    Station& station = stations_[node - first];
+    Station& station = *stations_[node - first];
     station.node = &fabric.node(node);
     station.index = node - first;
     awake_.push_back(&station);
@@ -14,16 +17,16 @@ WindowLoop::WindowLoop(Fabric& fabric, NodeId first, NodeId end)
       const LinkEnd peer = experiment.topology.peer_of({node, port});
       const bool is_local = peer.node >= first && peer.node < end;
       // An exit's station counts as awake for ever, so it never gets on the list to be polled.
-      Station& to = is_local ? stations_[peer.node - first] : stations_.emplace_back();
-      if (!is_local) exits_.push_back({{node, port}, &to.inbox.entries()});
+      Station& to = is_local ? *stations_[peer.node - first] : add_station();
+      if (!is_local) exits_.push_back({{node, port}, &to.inbox.frames()});
       station.cables.push_back({&to, experiment.delay_from({node, port}), peer.port});
-      longest_window_ = std::min(longest_window_, station.cables.back().delay);
+      if (is_local) longest_window_ = earlier(longest_window_, station.cables.back().delay);
     }
   }
 }
 
 void WindowLoop::run(Window window) {
-  while (sleepers_.earliest() < window.until) rouse(stations_[sleepers_.earliest_slot()]);
+  while (sleepers_.earliest() < window.until) rouse(*stations_[sleepers_.earliest_slot()]);
   // Polling appends to the list, but only nodes whose work lies beyond this window.
   const std::size_t candidates = awake_.size();
   for (std::size_t index = 0; index < candidates; ++index) {
@@ -34,7 +37,7 @@ void WindowLoop::run(Window window) {
   earliest_awake_ = kNever;
   std::erase_if(awake_, [&](Station* station) {
     if (station->next_work < soon) {
-      earliest_awake_ = std::min(earliest_awake_, station->next_work);
+      earliest_awake_ = earlier(earliest_awake_, station->next_work);
       return false;
     }
     station->is_awake = false;
@@ -44,20 +47,26 @@ void WindowLoop::run(Window window) {
 }
 
 void WindowLoop::poll(Station& station, Window window) {
-  const Inbox::Burst burst = station.inbox.take(window, scratch_);
+  const Inbox::Burst burst = station.cables.size() == 1 ? station.inbox.take_in_order(window.until)
+                                                        : station.inbox.take(window, scratch_);
   departures_.clear();
-  station.next_work = std::min(burst.next_arrival, station.node->poll(burst.frames, window, departures_));
-  if (tap_) [[unlikely]] {
-    for (TimedFrame& departure : departures_)
-      tap_({first_ + station.index, departure.port}, departure.at, departure.frame);
-    std::erase_if(departures_, [](const TimedFrame& departure) { return !departure.frame; });
-  }
-  for (TimedFrame& departure : departures_) {
-    const Cable& cable = station.cables[departure.port];
-    const Time arrival = departure.at + cable.delay;
-    cable.to->inbox.add(arrival, std::move(departure.frame), cable.port);
+  station.next_work = earlier(burst.next_arrival, station.node->poll(burst.frames, window, departures_));
+  if (tap_) apply_tap(first_ + station.index);
+  for (const TimedFrame& departure : departures_) {
+    const Cable& cable = station.cables[departure.port()];
+    const Time arrival = departure.at() + cable.delay;
+    cable.to->inbox.add(departure.moved_to(arrival, cable.port));
     wake(*cable.to, arrival);
   }
+}
+
+void WindowLoop::apply_tap(NodeId node) {
+  std::erase_if(departures_, [&](const TimedFrame& departure) {
+    Frame frame = departure.claim();
+    if (!tap_({node, departure.port()}, departure.at(), frame)) return true;
+    (void)frame.release();
+    return false;
+  });
 }
 
 void WindowLoop::rouse(Station& station) {
@@ -67,10 +76,10 @@ void WindowLoop::rouse(Station& station) {
 }
 
 void WindowLoop::block_port(LinkEnd end, bool blocked, Time now) {
-  Station& station = stations_[end.node - first_];
+  Station& station = *stations_[end.node - first_];
   station.node->block_port(end.port, blocked, now);
   wake(station, now);
-  earliest_awake_ = std::min(earliest_awake_, now);
+  earliest_awake_ = earlier(earliest_awake_, now);
 }
 
 }  // namespace sluice

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "core/deadline_tree.hpp"
@@ -10,8 +10,8 @@
 
 namespace sluice {
 
-/// Sees every frame that enters a cable, with the time of its last bit. Taking the frame loses it.
-using Tap = std::function<void(LinkEnd from, Time at, Frame& frame)>;
+/// Sees every frame that enters a cable, with the time of its last bit. Returning false loses the frame.
+using Tap = std::function<bool(LinkEnd from, Time at, const Frame& frame)>;
 
 /// Runs some of a fabric's nodes on one lcore, a window at a time. Both clocks are built on it.
 ///
@@ -22,28 +22,28 @@ class WindowLoop {
   /// A port whose cable leads to a node that some other loop runs.
   struct Exit {
     LinkEnd end;
-    std::vector<Inbox::Entry>* frames;  ///< stamped with their arrival at the other end; the clock empties it
+    std::vector<TimedFrame>* frames;  ///< stamped with their arrival at the other end; the clock empties it
   };
 
   /// Runs the nodes first .. end-1.
   WindowLoop(Fabric& fabric, NodeId first, NodeId end);
 
-  /// The shortest delay of any cable that leaves its nodes.
+  /// The shortest delay of any cable between its nodes.
   [[nodiscard]] Time longest_window() const { return longest_window_; }
   [[nodiscard]] const std::vector<Exit>& exits() const { return exits_; }
   void set_tap(Tap tap) { tap_ = std::move(tap); }
 
   /// The time of the next arrival or timer, or kNever.
-  [[nodiscard]] Time next_work() const { return std::min(earliest_awake_, sleepers_.earliest()); }
+  [[nodiscard]] Time next_work() const { return earlier(earliest_awake_, sleepers_.earliest()); }
 
   void run(Window window);
 
   /// A frame from outside the loop.
-  void deliver(LinkEnd to, Time at, Frame frame) {
-    Station& station = stations_[to.node - first_];
-    station.inbox.add(at, std::move(frame), to.port);
-    wake(station, at);
-    earliest_awake_ = std::min(earliest_awake_, at);
+  void deliver(NodeId to, TimedFrame frame) {
+    Station& station = *stations_[to - first_];
+    station.inbox.add(frame);
+    wake(station, frame.at());
+    earliest_awake_ = earlier(earliest_awake_, frame.at());
   }
 
   void block_port(LinkEnd end, bool blocked, Time now);
@@ -68,15 +68,16 @@ class WindowLoop {
   };
 
   void wake(Station& station, Time at) {
-    station.next_work = std::min(station.next_work, at);
+    station.next_work = earlier(station.next_work, at);
     if (!station.is_awake) rouse(station);
   }
 
   void rouse(Station& station);
+  void apply_tap(NodeId node);
   void poll(Station& station, Window window);
 
   NodeId first_;
-  std::deque<Station> stations_;  // the nodes in order, then the exits
+  std::vector<std::unique_ptr<Station>> stations_;  // the nodes in order, then the exits
   std::vector<Exit> exits_;
   Time longest_window_ = kNever;
   // A node with work in the next few windows is awake, which is cheaper than keeping its place among the

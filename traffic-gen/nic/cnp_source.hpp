@@ -24,7 +24,7 @@ class CnpSource {
   }
 
   [[nodiscard]] Time next_timer() const {
-    return std::min(owed_ ? next_allowed_ : kNever, delayed_.empty() ? kNever : delayed_.front());
+    return earlier(owed_ ? next_allowed_ : kNever, delayed_.empty() ? kNever : delayed_.front());
   }
 
   void on_timer(const NicResources& nic, Time now) {

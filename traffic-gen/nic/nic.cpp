@@ -11,11 +11,12 @@ Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools
       directory_(directory),
       pools_(pools) {}
 
-void Nic::post(std::uint32_t local_qp, const OutgoingMessage& message) {
+void Nic::post(std::uint32_t local_qp, const OutgoingMessage& message, Time now) {
   const QueuePair* const queue_pair = find(local_qp, Role::kRequester);
   if (queue_pair == nullptr) throw RunError("a message was posted to a queue pair that does not exist");
   senders_[queue_pair->index].requester->post(message);
-  refresh_sender(queue_pair->index);
+  refresh(senders_[queue_pair->index]);
+  plan_transmission(now);
 }
 
 const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
@@ -34,8 +35,9 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
     if (role == Role::kRequester) {
       SendQueue& queue = send_queues_[connection->priority];
       index = requester_timers_.add_slot();
-      senders_.push_back({transport.make_requester(*connection, resources), queue.ready_at.add_slot()});
-      queue.senders.push_back(index);
+      requesters_.push_back(transport.make_requester(*connection, resources));
+      senders_.push_back({requesters_.back().get(), index, queue.ready_at.add_slot()});
+      queue.senders.push_back(senders_.back());
       used_priorities_ |= mask_of(connection->priority);
     } else {
       index = responder_timers_.add_slot();
@@ -49,7 +51,8 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
 void Nic::on_arrival(Time now, const Frame& frame) {
   const Layout layout = parse_layout(frame.stored());
   if (layout.network == Network::kMacControl) [[unlikely]] {
-    return port_.obey(frame, now);
+    port_.obey(frame, now);
+    return plan_transmission(now);
   }
   const std::optional<RocePacket> packet = parse_roce(frame, layout);
   if (!packet || !(is_write(packet->opcode) || is_control(packet->opcode))) [[unlikely]] {
@@ -76,6 +79,7 @@ void Nic::dispatch(const RocePacket& packet, Time now) {
     Responder& responder = *responders_[index];
     responder.on_write(packet, now);
     responder_timers_.bring_forward(index, responder.next_timer());
+    if (port_.backlogged() != 0) plan_transmission(now);
     return;
   }
   Requester& requester = *senders_[index].requester;
@@ -84,7 +88,8 @@ void Nic::dispatch(const RocePacket& packet, Time now) {
   } else {
     requester.on_acknowledge(packet, now);
   }
-  refresh_sender(index);
+  refresh(senders_[index]);
+  plan_transmission(now);
 }
 
 void Nic::on_due(Time now, Departures& departures) {
@@ -93,7 +98,7 @@ void Nic::on_due(Time now, Departures& departures) {
     Requester& requester = *senders_[index].requester;
     requester.on_timer(now);
     requester_timers_.set(index, requester.next_timer());
-    refresh_sender(index);
+    refresh(senders_[index]);
   } else if (responder_timers_.earliest() <= now) {
     const std::uint32_t index = responder_timers_.earliest_slot();
     responders_[index]->on_timer(now);
@@ -101,40 +106,55 @@ void Nic::on_due(Time now, Departures& departures) {
   } else {
     transmit(now, departures);
   }
+  plan_transmission(now);
 }
 
-void Nic::transmit(Time now, Departures& departures) {
+void Nic::block_port(bool blocked, Time now) {
+  port_.set_blocked(blocked, now);
+  plan_transmission(now);
+}
+
+void Nic::change_link(const LinkChange& change, Time now) {
+  port_.change_link(change, now);
+  plan_transmission(now);
+}
+
+Priority Nic::choose_priority(Time now) {
   const PriorityMask with_control = port_.backlogged();
+  const PriorityMask candidates = with_control | used_priorities_;
+  if ((candidates & (candidates - 1)) == 0) return static_cast<Priority>(std::countr_zero(candidates));
   PriorityMask waiting = with_control;
   for_each_priority(used_priorities_, [&](Priority priority) {
     if (send_queues_[priority].ready_at.earliest() <= now) waiting |= mask_of(priority);
   });
-  const Priority priority = port_.scheduler().pick(port_.unpaused(waiting, now), waiting, [&](Priority each) {
-    return wire_bytes(contains(with_control, each)
-                          ? port_.queue(each).head_size()
-                          : senders_[first_sender(each)].requester->next_frame_size());
+  return port_.scheduler().pick(port_.unpaused(waiting, now), waiting, [&](Priority each) {
+    return wire_bytes(contains(with_control, each) ? port_.queue(each).head_size()
+                                                   : first_sender(each).requester->next_frame_size());
   });
-  if (contains(with_control, priority))
-    return port_.transmit(port_.dequeue(priority), priority, now, departures);
-  const std::uint32_t index = first_sender(priority);
-  port_.transmit(senders_[index].requester->take_frame(now), priority, now, departures);
-  refresh_sender(index);
 }
 
-void Nic::refresh_sender(std::uint32_t index) {
-  const Requester& requester = *senders_[index].requester;
-  send_queues_[requester.priority()].ready_at.set(senders_[index].slot, requester.ready_at());
+void Nic::transmit(Time now, Departures& departures) {
+  const Priority priority = choose_priority(now);
+  if (contains(port_.backlogged(), priority))
+    return port_.transmit(port_.dequeue(priority), priority, now, departures);
+  const Sender sender = first_sender(priority);
+  port_.transmit(sender.requester->take_frame(now), priority, now, departures);
+  refresh(sender);
+}
+
+void Nic::refresh(const Sender& sender) {
+  const Requester& requester = *sender.requester;
+  send_queues_[requester.priority()].ready_at.set(sender.slot, requester.ready_at());
   // Every ACK pushes the timeout back. Letting the old deadline fire for nothing is cheaper than moving it.
-  requester_timers_.bring_forward(index, requester.next_timer());
+  requester_timers_.bring_forward(sender.index, requester.next_timer());
 }
 
 void Nic::plan_transmission(Time now) {
   Time earliest = port_.next_departure();
   for_each_priority(used_priorities_, [&](Priority priority) {
-    earliest =
-        std::min(earliest, std::max(send_queues_[priority].ready_at.earliest(), port_.open_at(priority)));
+    earliest = earlier(earliest, later(send_queues_[priority].ready_at.earliest(), port_.open_at(priority)));
   });
-  transmit_at_ = std::max(earliest, now);
+  transmit_at_ = later(earliest, now);
 }
 
 }  // namespace sluice

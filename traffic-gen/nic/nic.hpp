@@ -33,18 +33,17 @@ class Nic {
   Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools);
 
   /// `local_qp` names a requester.
-  void post(std::uint32_t local_qp, const OutgoingMessage& message);
+  void post(std::uint32_t local_qp, const OutgoingMessage& message, Time now);
 
   [[nodiscard]] Time next_due() const {
-    return std::min({transmit_at_, requester_timers_.earliest(), responder_timers_.earliest()});
+    return earlier(transmit_at_, earlier(requester_timers_.earliest(), responder_timers_.earliest()));
   }
 
-  // After post(), these two or a change to port(), call plan_transmission() before next_due().
   void on_due(Time now, Departures& departures);
   void on_arrival(Time now, const Frame& frame);
-  void plan_transmission(Time now);
+  void block_port(bool blocked, Time now);
+  void change_link(const LinkChange& change, Time now);
 
-  [[nodiscard]] EgressPort& port() { return port_; }
   [[nodiscard]] const EgressPort& port() const { return port_; }
   [[nodiscard]] const NicCounters& counters() const { return counters_; }
 
@@ -57,22 +56,25 @@ class Nic {
   };
 
   struct Sender {
-    std::unique_ptr<Requester> requester;
+    Requester* requester;
+    std::uint32_t index;
     std::uint32_t slot;  // in its priority's SendQueue
   };
 
   /// The requesters of one priority, by when they want to send.
   struct SendQueue {
     DeadlineTree ready_at;
-    std::vector<std::uint32_t> senders;
+    std::vector<Sender> senders;
   };
 
   const QueuePair* find(std::uint32_t number, Role role);
   const QueuePair* open(std::uint32_t number, Role role);
   void dispatch(const RocePacket& packet, Time now);
+  Priority choose_priority(Time now);
   void transmit(Time now, Departures& departures);
-  void refresh_sender(std::uint32_t index);
-  [[nodiscard]] std::uint32_t first_sender(Priority priority) const {
+  void refresh(const Sender& sender);
+  void plan_transmission(Time now);
+  [[nodiscard]] Sender first_sender(Priority priority) const {
     return send_queues_[priority].senders[send_queues_[priority].ready_at.earliest_slot()];
   }
 
@@ -82,6 +84,7 @@ class Nic {
   DeadlineTree requester_timers_;
   DeadlineTree responder_timers_;
   std::vector<Sender> senders_;
+  std::vector<std::unique_ptr<Requester>> requesters_;
   std::vector<std::unique_ptr<Responder>> responders_;
   std::array<QueuePair, 16> recent_;  // a direct-mapped cache of queue_pairs_
   NicCounters counters_;

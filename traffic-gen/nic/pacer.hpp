@@ -16,13 +16,13 @@ class Pacer {
   }
 
   [[nodiscard]] Time next_send() const { return next_send_; }
-  [[nodiscard]] const Decision& decision() const { return controller_->decision(); }
+  [[nodiscard]] const Decision& decision() const { return decision_; }
 
   /// `link` is the port's rate now, which a link event may have changed since the flow began.
   void on_sent(Time now, Bytes on_wire, Rate link) {
     const Time serialisation = link.time_for_frame(on_wire);
     // One frame's credit lets a flow keep its rate when its turn falls inside someone else's frame.
-    slot_start_ = decision().rigid_pacing ? now : std::max(next_send_, now - serialisation);
+    slot_start_ = decision().rigid_pacing ? now : later(next_send_, now - serialisation);
     slot_bytes_ = on_wire;
     next_send_ = slot_start_ + (rate_ < line_rate_ ? rate_.time_for_frame(on_wire) : serialisation);
     total_sent_ += on_wire;
@@ -54,19 +54,20 @@ class Pacer {
 
  private:
   void follow_decision() {
-    if (decision().rate_bps == decided_bps_) return;
-    decided_bps_ = decision().rate_bps;
+    const double old_rate = decision_.rate_bps;
+    decision_ = controller_->decision();
+    if (decision_.rate_bps == old_rate) return;
     rate_ = Rate::bps(static_cast<std::int64_t>(
-        std::clamp<double>(decided_bps_, Rate::kSlowestBps, line_rate_.as_double())));
+        std::clamp<double>(decision_.rate_bps, Rate::kSlowestBps, line_rate_.as_double())));
     // Without this, a flow that was cut to 1 Mb/s would sit out its 33 ms however its rate had recovered.
     if (!decision().rigid_pacing)
-      next_send_ = std::min(next_send_, slot_start_ + rate_.time_for_frame(slot_bytes_));
+      next_send_ = earlier(next_send_, slot_start_ + rate_.time_for_frame(slot_bytes_));
   }
 
   std::unique_ptr<Controller> controller_;
   Rate line_rate_;
   Rate rate_;
-  double decided_bps_ = 0;
+  Decision decision_{.rate_bps = 0};  // a copy, close at hand
   Time next_send_{};
   Time slot_start_{};  // of the last packet
   Bytes slot_bytes_ = 0;

@@ -6,8 +6,8 @@ Requester::Requester(const Connection& connection, const NicResources& nic, Fram
     : acknowledged_(connection.sender->settings.first_psn),
       sent_(acknowledged_),
       posted_(acknowledged_),
-      pacer_(*connection.sender->algorithm,
-             {nic.port.rate(), connection.base_rtt, connection.sender->settings.mtu}),
+      mtu_(connection.sender->settings.mtu),
+      pacer_(*connection.sender->algorithm, {nic.port.rate(), connection.base_rtt, mtu_}),
       window_limit_(static_cast<double>(connection.sender->settings.window.value_or(kLargestMessage))),
       until_ack_request_(connection.sender->settings.ack_every),
       timeout_(connection.timeout),
@@ -24,11 +24,11 @@ Requester::Requester(const Connection& connection, const NicResources& nic, Fram
 
 void Requester::post(const OutgoingMessage& message) {
   if (failed_) return;
-  const Bytes largest_write = kGiB / settings_.mtu * settings_.mtu;
+  const Bytes largest_write = kGiB / mtu_ * mtu_;
   Bytes offset = 0;
   do {
     const Bytes size = std::min(message.size - offset, largest_write);
-    const Sequence packets = std::max<Sequence>((size + settings_.mtu - 1) / settings_.mtu, 1);
+    const Sequence packets = std::max<Sequence>((size + mtu_ - 1) / mtu_, 1);
     works_.push({.first = posted_,
                  .end = posted_ + packets,
                  .size = size,
@@ -43,19 +43,14 @@ void Requester::post(const OutgoingMessage& message) {
   } while (offset < message.size);
 }
 
-const Requester::Work& Requester::work_holding(Sequence sequence) {
-  if (recent_work_ >= works_.size() || sequence < works_[recent_work_].first ||
-      sequence >= works_[recent_work_].end) {
-    const auto found = std::partition_point(works_.begin(), works_.end(),
-                                            [&](const Work& work) { return work.end <= sequence; });
-    recent_work_ = static_cast<std::size_t>(found - works_.begin());
-  }
-  return works_[recent_work_];
+Requester::Work Requester::find_work(Sequence sequence) const {
+  return *std::partition_point(works_.begin(), works_.end(),
+                               [&](const Work& work) { return work.end <= sequence; });
 }
 
 RoceHeaders Requester::headers_for(Sequence sequence, const Work& work) const {
-  const Bytes offset = (sequence - work.first) * settings_.mtu;
-  const Bytes payload = std::min(work.size - offset, settings_.mtu);
+  const Bytes offset = (sequence - work.first) * mtu_;
+  const Bytes payload = std::min(work.size - offset, mtu_);
   return {
       .opcode = data_opcode(framing_, sequence == work.first, sequence + 1 == work.end, work.ends_message),
       .psn = Psn(sequence),
@@ -131,9 +126,8 @@ void Requester::acknowledge_before(Sequence end, Time now) {
     const Work done = works_.pop();
     if (done.ends_message) client_.on_sent(done.cookie, now);
   }
-  const Bytes through = works_.empty()
-                            ? bytes_posted_
-                            : works_.front().bytes_before + (end - works_.front().first) * settings_.mtu;
+  const Bytes through =
+      works_.empty() ? bytes_posted_ : works_.front().bytes_before + (end - works_.front().first) * mtu_;
   const Bytes newly_acknowledged = through - std::exchange(bytes_acknowledged_, through);
   nic_.counters.bytes_acknowledged += newly_acknowledged;
   pacer_.on_ack(now, newly_acknowledged);

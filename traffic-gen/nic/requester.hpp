@@ -43,7 +43,7 @@ class Requester {
   void on_acknowledge(const RocePacket& packet, Time now);
   void on_cnp(Time now);
 
-  [[nodiscard]] Time next_timer() const { return std::min(timeout_at_, pacer_.decision().wake_at); }
+  [[nodiscard]] Time next_timer() const { return earlier(timeout_at_, pacer_.decision().wake_at); }
   void on_timer(Time now);
 
  protected:
@@ -88,7 +88,14 @@ class Requester {
   [[nodiscard]] bool window_is_open() const { return awaited_ <= acknowledged_ || !window_is_full(); }
 
   [[nodiscard]] Sequence next_to_send() const { return resends_.empty() ? sent_ : resends_.lowest(); }
-  const Work& work_holding(Sequence sequence);
+  const Work& work_holding(Sequence sequence) {
+    if (sequence < recent_work_.first || sequence >= recent_work_.end) [[unlikely]] {
+      recent_work_ = find_work(sequence);
+    }
+    return recent_work_;
+  }
+
+  [[nodiscard]] Work find_work(Sequence sequence) const;
   [[nodiscard]] RoceHeaders headers_for(Sequence sequence, const Work& work) const;
   bool wants_ack(Sequence sequence, const Work& work, bool is_resend);
 
@@ -101,8 +108,9 @@ class Requester {
   Bytes bytes_posted_ = 0;
   SequenceSet resends_;
   Fifo<Work> works_;
-  std::size_t recent_work_ = 0;  // a guess at the index that is wanted next
+  Work recent_work_{};  // a copy of the one that was sent from last
 
+  Bytes mtu_;
   Pacer pacer_;
   double window_limit_;
   int until_ack_request_;

@@ -29,7 +29,7 @@ class Responder {
     receive(packet, now);
   }
 
-  [[nodiscard]] Time next_timer() const { return std::min(cnps_.next_timer(), gap_check_at_); }
+  [[nodiscard]] Time next_timer() const { return earlier(cnps_.next_timer(), gap_check_at_); }
 
   void on_timer(Time now) {
     cnps_.on_timer(nic_, now);
@@ -41,7 +41,7 @@ class Responder {
 
   /// Called at the time given to check_gaps_by(). Returns when to call it again.
   virtual Time check_gaps(Time /*now*/) { return kNever; }
-  void check_gaps_by(Time time) { gap_check_at_ = std::min(gap_check_at_, time); }
+  void check_gaps_by(Time time) { gap_check_at_ = earlier(gap_check_at_, time); }
 
   [[nodiscard]] NicCounters& counters() const { return nic_.counters; }
 

@@ -20,12 +20,12 @@ void RankRunner::on_due(Time now) {
   advance(now);
 }
 
-void RankRunner::on_sent(std::uint64_t cookie, Time now) {
+[[gnu::noinline]] void RankRunner::on_sent(std::uint64_t cookie, Time now) {
   finish(cookie, now);
   advance(now);
 }
 
-void RankRunner::on_received(MessageId id, Time now) {
+[[gnu::noinline]] void RankRunner::on_received(MessageId id, Time now) {
   const auto awaited = awaited_.extract(id);
   if (!awaited) {
     arrived_early_.insert(id);
