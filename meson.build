@@ -116,3 +116,5 @@ sluice = executable(
   'testbed/cli/run.cpp',
   dependencies: [sluice_library, dependency('CLI11'), dependency('spdlog')],
 )
+
+subdir('tests')

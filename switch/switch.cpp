@@ -35,6 +35,13 @@ void Switch::block_port(PortId port, bool blocked, Time now) {
   reschedule(port, now);
 }
 
+void Switch::skip(Window skipped) {
+  for (std::size_t port = 0; port < ports_.size(); ++port) {
+    ports_[port].extend_pauses(skipped.from, skipped.until);
+    reschedule(static_cast<PortId>(port), skipped.until);
+  }
+}
+
 void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
   const Layout layout = parse_layout(frame.stored());
   const Bytes size = frame.size();

@@ -39,6 +39,7 @@ class Switch final : public Node {
 
   Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
   void block_port(PortId port, bool blocked, Time now) override;
+  void skip(Window skipped) override;
   [[nodiscard]] std::span<const EgressPort> ports() const override { return ports_; }
 
   [[nodiscard]] const QueueGauge& queue_gauge(PortId port) const { return queues_[port].gauge; }

@@ -61,6 +61,8 @@ const RankRunner& Host::add_rank(const Job& job, Rank rank) {
 
 void Host::block_port(PortId /*port*/, bool blocked, Time now) { nic_.block_port(blocked, now); }
 
+void Host::skip(Window skipped) { nic_.extend_pauses(skipped.from, skipped.until); }
+
 void Host::on_arrival(Time now, PortId /*port*/, Frame frame) { nic_.on_arrival(now, frame); }
 
 void Host::on_due(Time now) {

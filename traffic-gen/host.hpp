@@ -28,6 +28,7 @@ class Host final : public Node, private ConnectionDirectory {
 
   Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
   void block_port(PortId port, bool blocked, Time now) override;
+  void skip(Window skipped) override;
   [[nodiscard]] std::span<const EgressPort> ports() const override { return {&nic_.port(), 1}; }
 
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }

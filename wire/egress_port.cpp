@@ -46,6 +46,13 @@ void EgressPort::set_pause(Priority priority, Time until, Time now) {
   paused_until_[priority] = until;
 }
 
+void EgressPort::extend_pauses(Time skipped_from, Time skipped_until) {
+  for (Priority priority = 0; priority < kPriorities; ++priority) {
+    const Time left = paused_until_[priority] - skipped_from;
+    if (left > Time{}) set_pause(priority, skipped_until + left, skipped_from);
+  }
+}
+
 Time EgressPort::time_paused(Time now) const {
   Time total = pause_total_;
   for (const Time until : paused_until_) total -= std::max(until - now, Time{});

@@ -60,9 +60,9 @@ class EgressPort {
 
   // Sending.
 
-  /// Whether a frame could skip the queues without overtaking anything.
+  /// Whether a frame could skip the queues without overtaking or delaying anything.
   [[nodiscard]] bool is_idle(Priority priority, Time now) const {
-    return backlogged_ == 0 && later(free_at_, paused_until_[priority]) <= now && pfc_due_at_ > now;
+    return backlogged_ == 0 && later(free_at_, paused_until_[priority]) <= now && pfc_due_at_ == kNever;
   }
 
   /// When the port could next start a frame of this priority.
@@ -104,6 +104,9 @@ class EgressPort {
   /// Obeys a MAC control frame, or counts it as malformed.
   void obey(const Frame& mac_control, Time now);
 
+  /// Time that the live clock skipped does not count towards a pause, since no refresh could be sent in it.
+  void extend_pauses(Time skipped_from, Time skipped_until);
+
   /// Summed over the priorities, up to `now`.
   [[nodiscard]] Time time_paused(Time now) const;
 
@@ -111,6 +114,7 @@ class EgressPort {
 
   void pause_peer(Priority priority, Time now);
   void resume_peer(Priority priority, Time now);
+  [[nodiscard]] PriorityMask pausing_peer() const { return pausing_peer_; }
   [[nodiscard]] bool pfc_is_due(Time now) const { return pfc_due_at_ <= now; }
   void transmit_pfc(FramePools& pools, const MacAddress& source, int quanta, Time now,
                     Departures& departures);

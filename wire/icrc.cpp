@@ -1,6 +1,7 @@
 #include "wire/icrc.hpp"
 
 #include <isa-l/crc.h>
+#include <rte_ip.h>
 
 #include <algorithm>
 #include <array>
@@ -51,10 +52,23 @@ void write_icrc(std::span<std::uint8_t> frame, Layout layout) {
   store_raw(&frame[icrc_offset(frame, layout)], htole32(compute_icrc(frame, layout)));
 }
 
+void write_checksums(std::span<std::uint8_t> frame, Layout layout) {
+  write_icrc(frame, layout);
+  if (layout.network != Network::kIpv6) return;
+  std::uint8_t* const udp = &frame[layout.ports];
+  store_raw<std::uint16_t>(udp + 6, 0);
+  // The addresses lie just before the UDP header, so one sum covers them and the datagram.
+  constexpr std::size_t kAddressesSize = 32;
+  const std::uint16_t length = load_be16(udp + 4);
+  const std::uint16_t sum = be16toh(rte_raw_cksum(udp - kAddressesSize, kAddressesSize + length));
+  const std::uint32_t total = fold_checksum(std::uint32_t{sum} + length + kProtocolUdp);
+  store_be16(udp + 6, total == 0xFFFF ? total : ~total);
+}
+
 std::vector<std::uint8_t> whole_bytes(const Frame& frame) {
   std::vector<std::uint8_t> bytes(static_cast<std::size_t>(frame.size()));
   std::ranges::copy(frame.stored(), bytes.begin());
-  if (!frame.is_whole()) write_icrc(bytes, parse_layout(bytes));
+  if (!frame.is_whole()) write_checksums(bytes, parse_layout(bytes));
   return bytes;
 }
 

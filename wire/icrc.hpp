@@ -15,7 +15,11 @@ std::uint32_t compute_icrc(std::span<const std::uint8_t> frame, Layout layout);
 bool icrc_is_right(std::span<const std::uint8_t> frame, Layout layout);
 void write_icrc(std::span<std::uint8_t> frame, Layout layout);
 
-/// The frame as it would be on a cable. A hollow one gets its zeros and its ICRC.
+/// Writes the ICRC and, over IPv6, the UDP checksum. RoCEv2 receivers ignore that checksum, but RFC 8200
+/// forbids leaving it 0, and Wireshark marks such frames as errors.
+void write_checksums(std::span<std::uint8_t> frame, Layout layout);
+
+/// The frame as it would be on a cable. A hollow one gets its zeros and its checksums.
 std::vector<std::uint8_t> whole_bytes(const Frame& frame);
 
 }  // namespace sluice

@@ -36,6 +36,9 @@ class Node {
   /// See EgressPort::set_blocked(). The node needs a poll afterwards.
   virtual void block_port(PortId port, bool blocked, Time now) = 0;
 
+  /// The live clock has given up on this stretch of time. It brings no work forward.
+  virtual void skip(Window skipped) = 0;
+
   [[nodiscard]] virtual std::span<const EgressPort> ports() const = 0;
 };
 

@@ -56,7 +56,6 @@ RoceBuilder::RoceBuilder(const RoceRoute& route) : prefix_size_(route.encapsulat
     at += kIpv4Size;
   }
 
-  // The UDP checksum stays 0: the ICRC does its work.
   store_be16(at, route.source_port);
   store_be16(at + 2, kRocePort);
   at += kUdpSize;
@@ -106,7 +105,7 @@ Frame RoceBuilder::start_frame(FramePools& pools, const RoceHeaders& headers, bo
 
 void RoceBuilder::seal(const Frame& frame, Bytes payload_size) const {
   std::ranges::fill(frame.stored().last(pad_after(payload_size) + kIcrcSize), 0);
-  write_icrc(frame.stored(), layout_);
+  write_checksums(frame.stored(), layout_);
 }
 
 }  // namespace sluice

@@ -9,13 +9,6 @@ Intake::~Intake() {
   }
 }
 
-void Intake::note_pause(const Pfc& pfc, Time at, Rate rate) {
-  const Time from = at + config_.delay;
-  for_each_priority(pfc.enabled, [&](Priority priority) {
-    changes_.push({from, from + pause_duration(pfc.quanta[priority], rate), priority});
-  });
-}
-
 Intake::Candidate Intake::earliest_candidate(Window window) const {
   Candidate best;
   const auto consider = [&](const TimedFrame& frame, Time earliest_start, std::optional<Priority> held) {
@@ -24,7 +17,8 @@ Intake::Candidate Intake::earliest_candidate(Window window) const {
     if (start < best.start) best = {start + duration, start, held};
   };
   for (Priority priority = kPriorities; priority-- > 0;) {
-    if (!held_[priority].empty()) consider(held_[priority].front(), closed_until_[priority], priority);
+    if (held_[priority].empty() || contains(closed_, priority)) continue;
+    consider(held_[priority].front(), opened_at_[priority], priority);
   }
   if (!waiting_.empty()) consider(waiting_.front(), Time{}, std::nullopt);
   return best;
@@ -39,13 +33,14 @@ std::optional<TimedFrame> Intake::next_under_pause(Window window) {
     if (!changes_.empty() &&
         changes_.front().from <= (is_due ? candidate.start : earlier(candidate.start, settled))) {
       const PauseChange change = changes_.pop();
-      closed_until_[change.priority] = change.until;
-      closed_ = change.until > change.from ? closed_ | mask_of(change.priority)
-                                           : closed_ & ~mask_of(change.priority);
+      for_each_priority(closed_ & ~change.paused,
+                        [&](Priority priority) { opened_at_[priority] = change.from; });
+      closed_ = change.paused;
+
       continue;
     }
     if (!is_due) return std::nullopt;
-    if (!candidate.held && hold_if_paused(candidate.start)) continue;
+    if (!candidate.held && hold_if_paused()) continue;
     last_arrival_ = candidate.at;
     if (!candidate.held) return waiting_.pop();
     --held_count_;
@@ -53,12 +48,12 @@ std::optional<TimedFrame> Intake::next_under_pause(Window window) {
   }
 }
 
-bool Intake::hold_if_paused(Time start) {
+bool Intake::hold_if_paused() {
   const std::span<const std::uint8_t> frame = stored_bytes(waiting_.front().mbuf());
   const Layout layout = parse_layout(frame);
   if (layout.network == Network::kMacControl || layout.network == Network::kRunt) return false;
   const Priority priority = config_.classifier.classify(frame.data(), layout);
-  if (closed_until_[priority] <= start && held_[priority].empty()) return false;
+  if (!contains(closed_, priority) && held_[priority].empty()) return false;
   held_[priority].push(waiting_.pop());
   ++held_count_;
   return true;

@@ -32,8 +32,14 @@ class Intake {
   /// Its time is when it should arrive.
   void add(TimedFrame frame) { waiting_.push(frame); }
 
-  /// The node has sent a PFC frame, which reaches the sender at `at`.
-  void note_pause(const Pfc& pfc, Time at, Rate rate);
+  /// The node has sent a PFC frame, which reaches the sender at `at` and leaves these priorities paused. Here
+  /// they stay so until the next one, since a stall can make the refresh late.
+  void note_pauses(PriorityMask paused, Time at) {
+    changes_.push({at + config_.delay, paused});
+    last_noted_ = paused;
+  }
+
+  [[nodiscard]] PriorityMask last_noted() const { return last_noted_; }
 
   /// Calls deliver(frame, at) for each frame that arrives within the window, in order. The frame still has
   /// the time that it was added with. The window must be no longer than the cable's round trip if the node
@@ -54,11 +60,9 @@ class Intake {
   }
 
  private:
-  /// Times here are those at which a frame's first bit would reach the node.
   struct PauseChange {
-    Time from;
-    Time until;
-    Priority priority;
+    Time from;  // when a frame's first bit would reach the node
+    PriorityMask paused;
   };
 
   struct Candidate {
@@ -73,7 +77,7 @@ class Intake {
 
   std::optional<TimedFrame> next_under_pause(Window window);
   [[nodiscard]] Candidate earliest_candidate(Window window) const;
-  bool hold_if_paused(Time start);
+  bool hold_if_paused();
 
   Config config_;
   Fifo<TimedFrame> waiting_;
@@ -81,7 +85,8 @@ class Intake {
   PriorityMask closed_ = 0;
   std::size_t held_count_ = 0;
   Fifo<PauseChange> changes_;
-  PerPriority<Time> closed_until_{};
+  PriorityMask last_noted_ = 0;
+  PerPriority<Time> opened_at_{};
   PerPriority<Fifo<TimedFrame>> held_;
 };
 

@@ -46,14 +46,23 @@ void LiveEdge::before_window(Window window, LcoreTiming& timing) {
   });
 }
 
-void LiveEdge::after_window() {
+void LiveEdge::after_window(Window window) {
   const std::span<const TimedFrame> fresh = std::span(*exit_.frames).subspan(inspected_);
   inspected_ += fresh.size();
   if (pfc_frames_seen_ == egress_.counters().pfc_frames_sent) return;
-  pfc_frames_seen_ = egress_.counters().pfc_frames_sent;
   for (const TimedFrame& frame : fresh) {
-    if (const auto pfc = parse_pfc(stored_bytes(frame.mbuf())))
-      intake_.note_pause(*pfc, frame.at(), egress_.rate());
+    const std::optional<Pfc> pfc = parse_pfc(stored_bytes(frame.mbuf()));
+    if (!pfc) continue;
+    ++pfc_frames_seen_;
+    PriorityMask paused = 0;
+    for_each_priority(pfc->enabled,
+                      [&](Priority each) { paused |= pfc->quanta[each] != 0 ? mask_of(each) : 0; });
+    intake_.note_pauses(paused, frame.at());
+  }
+  // The link has lost a PFC frame. If that was a resume, the intake must not wait for it.
+  if (std::exchange(pfc_frames_seen_, egress_.counters().pfc_frames_sent) !=
+      egress_.counters().pfc_frames_sent) {
+    intake_.note_pauses(intake_.last_noted() & egress_.pausing_peer(), window.until);
   }
 }
 

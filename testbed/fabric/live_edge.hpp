@@ -23,7 +23,7 @@ class LiveEdge {
 
   void receive();
   void before_window(Window window, LcoreTiming& timing);
-  void after_window();
+  void after_window(Window window);
   void send(Time now);
 
  private:

@@ -52,12 +52,13 @@ void LiveLcore::step(Time now, Time stop_at) {
 }
 
 void LiveLcore::run_batch(Time until) {
+  if (const auto since = std::exchange(skipping_since_, std::nullopt)) loop_.skip({*since, time_});
   for (LiveEdge& edge : edges_) edge.receive();
   while (time_ < until) {
     const Window window{time_, earlier(time_ + longest_window_, until)};
     for (LiveEdge& edge : edges_) edge.before_window(window, timing_);
     if (loop_.next_work() < window.until) loop_.run(window);
-    for (LiveEdge& edge : edges_) edge.after_window();
+    for (LiveEdge& edge : edges_) edge.after_window(window);
     time_ = window.until;
   }
   for (LiveEdge& edge : edges_) edge.send(time_);
@@ -72,6 +73,7 @@ void LiveLcore::account(Time now) {
   if (lag > kBehind) timing_.behind += earlier(gap, lag - kBehind);
   if (lag > catch_up_) {
     timing_.lost += lag - catch_up_;
+    if (!skipping_since_) skipping_since_ = time_;
     time_ = now - catch_up_;
   }
 }

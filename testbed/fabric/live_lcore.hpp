@@ -44,6 +44,7 @@ class LiveLcore {
   Time longest_window_;
   std::deque<LiveEdge> edges_;
   Time time_{};
+  std::optional<Time> skipping_since_;
   bool worked_ = false;  // in the last step
   LcoreTiming timing_;
 };

@@ -75,6 +75,12 @@ void WindowLoop::rouse(Station& station) {
   if (sleepers_.deadline(station.index) != kNever) sleepers_.set(station.index, kNever);
 }
 
+void WindowLoop::skip(Window skipped) {
+  for (const auto& station : stations_) {
+    if (station->node != nullptr) station->node->skip(skipped);
+  }
+}
+
 void WindowLoop::block_port(LinkEnd end, bool blocked, Time now) {
   Station& station = *stations_[end.node - first_];
   station.node->block_port(end.port, blocked, now);

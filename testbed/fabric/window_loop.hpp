@@ -46,6 +46,7 @@ class WindowLoop {
     earliest_awake_ = earlier(earliest_awake_, frame.at());
   }
 
+  void skip(Window skipped);
   void block_port(LinkEnd end, bool blocked, Time now);
 
  private:

@@ -109,6 +109,11 @@ void Nic::on_due(Time now, Departures& departures) {
   plan_transmission(now);
 }
 
+void Nic::extend_pauses(Time skipped_from, Time skipped_until) {
+  port_.extend_pauses(skipped_from, skipped_until);
+  plan_transmission(skipped_until);
+}
+
 void Nic::block_port(bool blocked, Time now) {
   port_.set_blocked(blocked, now);
   plan_transmission(now);

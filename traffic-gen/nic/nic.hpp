@@ -41,6 +41,7 @@ class Nic {
 
   void on_due(Time now, Departures& departures);
   void on_arrival(Time now, const Frame& frame);
+  void extend_pauses(Time skipped_from, Time skipped_until);
   void block_port(bool blocked, Time now);
   void change_link(const LinkChange& change, Time now);
 

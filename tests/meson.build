@@ -1,0 +1,27 @@
+gmock = dependency('gmock', required: false)
+pcap = dependency('libpcap', required: false)
+if not (gmock.found() and pcap.found())
+  subdir_done()
+endif
+
+executable(
+  'sluice-tests',
+  'cc/dcqcn_test.cpp',
+  'core/core_test.cpp',
+  'support/main.cpp',
+  'support/random_scenario.cpp',
+  'support/runs.cpp',
+  'switch/switch_test.cpp',
+  'testbed/fabric_test.cpp',
+  'testbed/live_test.cpp',
+  'testbed/properties_test.cpp',
+  'traffic-gen/nic_test.cpp',
+  'traffic-gen/workload_test.cpp',
+  'wire/frames_test.cpp',
+  'wire/tshark_test.cpp',
+  dependencies: [sluice_library, gmock, pcap],
+  # Tests name only the fields that matter to them, and are not worth optimising.
+  cpp_args: ['-Wno-missing-field-initializers'],
+  override_options: ['optimization=0'],
+  build_by_default: false,
+)

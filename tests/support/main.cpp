@@ -1,0 +1,9 @@
+#include <gtest/gtest.h>
+
+#include "testbed/fabric/eal.hpp"
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  sluice::start_eal({});
+  return RUN_ALL_TESTS();
+}

@@ -1,0 +1,162 @@
+#include "tests/support/random_scenario.hpp"
+
+#include <fmt/format.h>
+
+#include <vector>
+
+#include "core/random.hpp"
+
+namespace sluice::test {
+namespace {
+
+/// Draws are made one statement at a time, since the order of a call's arguments is the compiler's choice.
+class Writer {
+ public:
+  explicit Writer(std::uint64_t seed) : draws_(seed), text_(fmt::format("seed = {}\n", seed)) {}
+
+  RandomScenario write() && {
+    topology();
+    fabric_switch();
+    nic();
+    events();
+    for (std::uint32_t jobs = between(1, 3); jobs > 0; --jobs) job();
+    return {text_, is_lossless_};
+  }
+
+ private:
+  using Options = std::vector<std::string_view>;
+
+  std::uint32_t between(std::uint32_t least, std::uint32_t most) {
+    return least + draws_.below(most - least + 1);
+  }
+  void line(std::string_view text) { text_ += fmt::format("{}\n", text); }
+
+  std::string_view pick(std::string_view key, const Options& options) {
+    const std::string_view value = options[draws_.below(static_cast<std::uint32_t>(options.size()))];
+    line(fmt::format("{} = \"{}\"", key, value));
+    return value;
+  }
+
+  std::uint32_t number(std::string_view key, std::uint32_t least, std::uint32_t most) {
+    const std::uint32_t value = between(least, most);
+    line(fmt::format("{} = {}", key, value));
+    return value;
+  }
+
+  void rate(std::string_view key) {
+    pick(key, {"10Gbps", "25Gbps", "37.3Gbps", "100Gbps", "100Gbps", "400Gbps"});
+  }
+  void delay() { pick("delay", {"50ns", "333ns", "1us", "1us", "7us"}); }
+
+  void topology() {
+    line("[topology]");
+    kind_ = pick("kind", {"star", "dumbbell", "leaf-spine", "leaf-spine", "fat-tree", "custom"});
+    rate("host_rate");
+    if (kind_ != "star") rate("fabric_rate");
+    delay();
+    pick("reroute_delay", {"0us", "20us"});
+    if (draws_.chance(0.2)) {
+      pick("loss", {"0.001", "0.005"});
+      is_lossless_ = false;
+    }
+    if (kind_ == "leaf-spine") {
+      hosts_ = number("leaves", 2, 4);
+      hosts_ *= number("hosts_per_leaf", 1, 3);
+      number("spines", 2, 3);
+    } else if (kind_ == "fat-tree") {
+      hosts_ = number("tiers", 2, 3) == 2 ? 8 : 16;
+      hosts_ *= number("oversubscription", 1, 2);
+    } else {
+      hosts_ = number("hosts", 2, 9);
+    }
+    if (kind_ == "dumbbell") number("parallel", 1, 3);
+    if (kind_ == "custom") random_tree();
+  }
+
+  /// A tree has no cycle for PFC to deadlock on.
+  void random_tree() {
+    line(R"(switches = ["s0", "s1", "s2", "s3"])");
+    const auto link = [this](const std::string& lower, std::uint32_t upper) {
+      line(fmt::format("[[topology.link]]\nbetween = [\"{}\", \"s{}\"]", lower, upper));
+      rate("rate");
+      delay();
+    };
+    for (std::uint32_t index = 1; index < 4; ++index) link(fmt::format("s{}", index), draws_.below(index));
+    for (std::uint32_t host = 0; host < hosts_; ++host) link(fmt::format("host{}", host), draws_.below(4));
+  }
+
+  void fabric_switch() {
+    line("[switch]\nlossless = [3, 4]\nweights = [1, 1, 1, 3, 2, 1, 1, 1]\nbuffer = \"20MB\"");
+    if (pick("flow_control", {"pfc", "pfc", "pfc", "none"}) == "none") is_lossless_ = false;
+    pick("alpha", {"0.001", "0.004", "0.125"});
+    pick("lossy_alpha", {"0.01", "1"});
+    pick("reserved", {"0B", "4KiB"});
+    pick("pause_quanta", {"300", "65535"});
+    pick("balance", {"ecmp", "spray", "spray-random"});
+    pick("latency", {"0ns", "400ns"});
+    pick("ecn.at", {"dequeue", "enqueue"});
+    pick("ecn.kmin", {"0B", "20KB"});
+    pick("ecn.kmax", {"20KB", "2MB"});
+  }
+
+  void nic() {
+    line("[nic]\nretry_limit = 50");
+    pick("cc", {"dcqcn", "dcqcn", "none"});
+    pick("cnp_delay", {"0us", "5us"});
+    pick("first_psn", {"0", "16777200"});
+    line("[cc.dcqcn]");
+    pick("flavour", {"nvidia", "paper", "ns3"});
+  }
+
+  void events() {
+    if (kind_ != "leaf-spine") return;
+    const auto event = [this](std::string_view at) {
+      line(fmt::format("[[event]]\nlink = [\"leaf0\", \"spine1\"]\nat = \"{}\"", at));
+    };
+    if (draws_.chance(0.5)) {
+      event("7us");
+      rate("rate");
+    }
+    if (draws_.chance(0.3)) {
+      event("15us");
+      line("state = \"down\"");
+      event("60us");
+      line("state = \"up\"");
+      is_lossless_ = false;
+    }
+  }
+
+  void job() {
+    line("[[job]]");
+    if (pick("pattern", {"flows", "all-reduce"}) == "flows") {
+      const std::uint32_t last = number("to", 1, hosts_ - 1) - 1;
+      line(fmt::format("from = \"0-{}\"\nsize = \"{}B\"", last, between(0, 600'000)));
+    } else {
+      line(fmt::format("size = \"{}B\"", 4 * between(1, 600'000 / hosts_)));
+      pick("placement", {"packed", "scatter", "random"});
+      pick("chunk", {"5KB", "512KiB"});
+      number("pipeline", 1, 8);
+    }
+    pick("start", {"0us", "0us", "13us"});
+    if (pick("priority", {"3", "3", "3", "4", "4", "1"}) == "1") is_lossless_ = false;
+    pick("verify", {"true", "true", "false"});
+    pick("nic.transport", {"rc", "rc-ooo"});
+    pick("nic.mtu", {"512", "1000", "4096", "9000"});
+    pick("nic.ip", {"ipv4", "ipv6"});
+    pick("nic.ack_every", {"1", "16", "20"});
+    if (draws_.chance(0.3)) number("nic.vlan", 1, 4094);
+    if (draws_.chance(0.2)) pick("nic.window", {"8KB", "100KB"});
+  }
+
+  RandomStream draws_;
+  std::string text_;
+  std::string_view kind_;
+  std::uint32_t hosts_ = 0;
+  bool is_lossless_ = true;
+};
+
+}  // namespace
+
+RandomScenario random_scenario(std::uint64_t seed) { return Writer(seed).write(); }
+
+}  // namespace sluice::test

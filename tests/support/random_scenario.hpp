@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace sluice::test {
+
+struct RandomScenario {
+  std::string toml;
+  bool is_lossless;  ///< every job is under PFC, and no link loses anything
+};
+
+/// A small scenario that can finish, with its topology, rates, settings, events and jobs all drawn from
+/// `seed`.
+RandomScenario random_scenario(std::uint64_t seed);
+
+}  // namespace sluice::test

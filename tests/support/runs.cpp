@@ -1,0 +1,34 @@
+#include "tests/support/runs.hpp"
+
+#include <stdexcept>
+
+#include "testbed/report/csv_tables.hpp"
+#include "testbed/report/summary_json.hpp"
+#include "testbed/scenario/scenario.hpp"
+
+namespace sluice::test {
+
+Experiment experiment_of(const std::string& toml, const std::vector<std::string>& assignments) {
+  return load_scenario(parse_document(toml, "test.toml"), assignments).experiments.front();
+}
+
+RunResult run(const std::string& toml, const std::vector<std::string>& assignments,
+              const VirtualClockOptions& options) {
+  const Experiment experiment = experiment_of(toml, assignments);
+  Fabric fabric(experiment);
+  return measure(fabric, run_on_virtual_clock(fabric, options));
+}
+
+const PortResult& port_between(const RunResult& result, const std::string& node, const std::string& peer) {
+  for (const PortResult& port : result.ports) {
+    if (port.node == node && port.peer == peer) return port;
+  }
+  throw std::out_of_range("no port from " + node + " to " + peer);
+}
+
+std::string all_figures(const RunResult& result) {
+  const std::span runs(&result, 1);
+  return summary_json(runs, {}) + flows_csv(runs) + ports_csv(runs) + hosts_csv(runs);
+}
+
+}  // namespace sluice::test

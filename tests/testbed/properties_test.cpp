@@ -1,0 +1,107 @@
+// What must hold for any scenario. SLUICE_PROPERTY_SEEDS sets how many are tried; a failure prints its
+// scenario.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <map>
+
+#include "testbed/scenario/scenario.hpp"
+#include "tests/support/random_scenario.hpp"
+#include "tests/support/runs.hpp"
+
+namespace sluice::test {
+namespace {
+
+template <class Check>
+void for_random_scenarios(Check check) {
+  const char* const wanted =
+      std::getenv("SLUICE_PROPERTY_SEEDS");  // NOLINT(concurrency-mt-unsafe): one thread
+  const std::uint64_t seeds = wanted != nullptr ? std::stoull(wanted) : 150;
+  for (std::uint64_t seed = 1; seed <= seeds && !testing::Test::HasFailure(); ++seed) {
+    const RandomScenario scenario = random_scenario(seed);
+    SCOPED_TRACE(scenario.toml);
+    check(scenario);
+  }
+}
+
+/// Watches the cables from outside: no frame may begin before the one ahead of it has ended.
+class RateWatcher {
+ public:
+  explicit RateWatcher(const Experiment& experiment) : experiment_(experiment) {}
+
+  bool operator()(LinkEnd from, Time end, const Frame& frame) {
+    const double bits = 8 * static_cast<double>(std::max<Bytes>(frame.size(), 60) + 24);
+    const Time start = end - Time{static_cast<std::int64_t>(bits * 1e12 / fastest_rate(from, end, bits))};
+    Time& previous_end = ends_[{from.node, from.port}];
+    if (!testing::Test::HasFailure()) {
+      EXPECT_GE(start, previous_end) << experiment_.topology.name_of(from.node);
+    }
+    previous_end = end;
+    return true;
+  }
+
+ private:
+  /// A frame that spans a rate change may have begun at either rate.
+  [[nodiscard]] double fastest_rate(LinkEnd from, Time end, double bits) const {
+    double rate = experiment_.topology.link_at(from).rate.as_double();
+    for (const LinkEvent& event : experiment_.events) {
+      if (event.link != experiment_.topology.links_of(from.node)[from.port] || !event.change.rate ||
+          event.at > end)
+        continue;
+      const double next = event.change.rate->as_double();
+      rate = to_seconds(end - event.at) <= bits / rate + 1e-11 ? std::max(rate, next) : next;
+    }
+    return rate;
+  }
+
+  const Experiment& experiment_;
+  std::map<std::pair<NodeId, PortId>, Time> ends_;
+};
+
+void expect_all_delivered_once(const Experiment& experiment, const RunResult& result) {
+  Bytes total = 0;
+  for (std::size_t job = 0; job < experiment.jobs.size(); ++job) {
+    total += result.jobs[job].total_bytes;
+    EXPECT_EQ(result.jobs[job].wrong, experiment.jobs[job].settings.verify ? std::optional(0) : std::nullopt);
+  }
+  EXPECT_EQ(result.totals.nics.bytes_delivered, total);
+  EXPECT_EQ(result.totals.nics.bytes_acknowledged, total);
+}
+
+TEST(Properties, EveryByteArrivesOnceAndNothingIsLeftBehind) {
+  std::int64_t lossless_runs_that_paused = 0;
+  for_random_scenarios([&](const RandomScenario& scenario) {
+    const Experiment experiment = experiment_of(scenario.toml);
+    Fabric fabric(experiment);
+    const RunResult result = measure(fabric, run_on_virtual_clock(fabric, {.tap = RateWatcher(experiment)}));
+    ASSERT_EQ(result.status, Status::kCompleted) << result.reason;
+    expect_all_delivered_once(experiment, result);
+    EXPECT_EQ(fabric.pools().frames_in_use(), 0);
+    for (NodeId node = experiment.topology.host_count(); node < experiment.topology.node_count(); ++node) {
+      EXPECT_EQ(fabric.switch_at(node).buffer_in_use(), 0);
+    }
+    if (!scenario.is_lossless) return;
+    EXPECT_EQ(result.totals.drops, 0);
+    EXPECT_EQ(result.totals.pause_lapses, 0);
+    lossless_runs_that_paused += result.totals.pauses > 0 ? 1 : 0;
+  });
+  EXPECT_GT(lossless_runs_that_paused, 10);
+}
+
+TEST(Properties, ResultsDoNotDependOnTheWindow) {
+  for_random_scenarios([](const RandomScenario& scenario) {
+    const std::string whole = all_figures(run(scenario.toml));
+    EXPECT_EQ(whole, all_figures(run(scenario.toml, {}, {.window_divisor = 2})));
+    EXPECT_EQ(whole, all_figures(run(scenario.toml, {}, {.window_divisor = 7})));
+  });
+}
+
+TEST(Properties, TheResolvedScenarioRerunsTheSameRun) {
+  for_random_scenarios([](const RandomScenario& scenario) {
+    const std::string resolved = load_scenario(parse_document(scenario.toml, "test.toml")).resolved;
+    EXPECT_EQ(all_figures(run(scenario.toml)), all_figures(run(resolved)));
+  });
+}
+
+}  // namespace
+}  // namespace sluice::test

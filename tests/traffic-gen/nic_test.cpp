@@ -1,0 +1,247 @@
+// One NIC, with the test playing the other end.
+#include "traffic-gen/nic/nic.hpp"
+
+#include <gmock/gmock.h>
+
+#include "cc/registry.hpp"
+#include "tests/support/frames.hpp"
+
+namespace sluice::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using Lines = std::vector<std::string>;
+
+constexpr std::uint32_t kRequesterQp = 0x100;
+constexpr std::uint32_t kResponderQp = 0x101;
+constexpr Bytes kMtu = 1024;
+
+class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
+ protected:
+  NicTest() : nic_({host_address(0).mac, {0, Rate::gbps(100), 0, RandomStream(1)}, {}, 4200}, *this, pools_) {
+    profile_.settings.mtu = kMtu;
+    profile_.algorithm = make_algorithm("dcqcn");
+  }
+
+  NicSettings& settings() { return profile_.settings; }
+  const Nic& nic() { return nic_; }
+  Lines take_events() { return std::exchange(events_, {}); }
+  [[nodiscard]] const std::vector<Time>& departure_times() const { return times_; }
+
+  void post(Bytes size) { nic_.post(kRequesterQp, {{}, size, 0}, now_); }
+
+  Frame build(const RoceHeaders& headers) {
+    RoceRoute route = route_between(1, 0);
+    route.destination_qp = is_write(headers.opcode) ? kResponderQp : kRequesterQp;
+    return RoceBuilder(route).whole(pools_, headers, [](auto payload) { std::ranges::fill(payload, 0); });
+  }
+
+  void receive(const Frame& frame) { nic_.on_arrival(now_, frame); }
+
+  void write(Sequence psn, bool ack_request = false, Opcode opcode = Opcode::kWriteOnly,
+             bool marked = false) {
+    const Frame frame = build({.opcode = opcode,
+                               .ack_request = ack_request,
+                               .psn = Psn(psn),
+                               .immediate = Psn(psn).bits(),
+                               .payload_size = kMtu});
+    if (marked) mark_congestion(frame.data(), parse_layout(frame.stored()));
+    receive(frame);
+  }
+
+  void acknowledge(std::uint8_t code, Sequence psn, std::uint32_t msn = 0) {
+    receive(build({.opcode = Opcode::kAcknowledge, .syndrome = code, .psn = Psn(psn), .msn = msn}));
+  }
+
+  /// What the NIC sends in the next `duration`. Data reads as its PSN, with "!" for an ACK request.
+  Lines sent_within(Time duration) {
+    Departures departures;
+    for (now_ += duration; nic_.next_due() < now_;) nic_.on_due(nic_.next_due(), departures);
+    Lines lines;
+    for (const TimedFrame& departure : departures) {
+      lines.push_back(describe(roce_in(departure.claim()).value()));
+      times_.push_back(departure.at());
+    }
+    return lines;
+  }
+
+ private:
+  static std::string describe(const RocePacket& packet) {
+    const std::string psn = std::to_string(packet.psn.bits());
+    if (packet.opcode == Opcode::kCnp) return "cnp";
+    if (is_write(packet.opcode)) return psn + (packet.ack_request ? "!" : "");
+    if (packet.syndrome == syndrome::kLossReport) return "lost " + psn + " x" + std::to_string(packet.msn);
+    return (packet.syndrome == syndrome::kSequenceError ? "nak " : "ack ") + psn;
+  }
+
+  std::optional<Connection> connection_of(std::uint32_t qp) override {
+    if (qp != kRequesterQp && qp != kResponderQp) return std::nullopt;
+    return Connection{qp == kRequesterQp ? Role::kRequester : Role::kResponder,
+                      host_address(0),
+                      host_address(1),
+                      qp,
+                      qp ^ 1U,
+                      1,
+                      0,
+                      3,
+                      false,
+                      &profile_,
+                      &profile_,
+                      4us,
+                      1ms,
+                      50us,
+                      this};
+  }
+
+  void on_sent(std::uint64_t /*cookie*/, Time /*now*/) override { events_.emplace_back("sent"); }
+  void on_received(MessageId id, Time /*now*/) override {
+    events_.push_back("received " + std::to_string(id.tag));
+  }
+  void on_connection_failed(Rank /*peer*/, Time /*now*/) override { events_.emplace_back("failed"); }
+  void read_payload(std::uint64_t /*cookie*/, Bytes /*offset*/, std::span<std::uint8_t> /*piece*/) override {}
+  void write_payload(MessageId /*id*/, Bytes /*offset*/, std::span<const std::uint8_t> /*piece*/) override {}
+
+  FramePools pools_{4200};
+  NicProfile profile_;
+  Nic nic_;
+  Time now_{};
+  Lines events_;
+  std::vector<Time> times_;
+};
+
+TEST_F(NicTest, RcResponderNaksAGapOnceAndAcksDuplicates) {
+  write(0);
+  write(1, true);
+  EXPECT_THAT(sent_within(1us), ElementsAre("ack 1"));
+  write(3, true);
+  write(4, true);
+  EXPECT_THAT(sent_within(1us), ElementsAre("nak 2"));
+  write(0);
+  EXPECT_THAT(sent_within(1us), ElementsAre("ack 1"));
+  write(2);
+  write(4);
+  EXPECT_THAT(sent_within(1us), ElementsAre("nak 3"));
+  EXPECT_EQ(nic().counters().bytes_delivered, 3 * kMtu);
+}
+
+TEST_F(NicTest, RcRequesterCoalescesAcksAndGoesBackAcrossThePsnWrap) {
+  settings().ack_every = 3;
+  settings().first_psn = 0xFFFFFE;
+  post(5 * kMtu);
+  EXPECT_THAT(sent_within(1us), ElementsAre("16777214", "16777215", "0!", "1", "2!"));
+  acknowledge(syndrome::kSequenceError, 0xFFFFFF);
+  EXPECT_THAT(sent_within(1us), ElementsAre("16777215!", "0", "1", "2!"));
+  acknowledge(syndrome::kSequenceError, 0xFFFFFE);  // stale
+  acknowledge(syndrome::kAck, 9);                   // never sent
+  acknowledge(syndrome::kAck, 1);
+  EXPECT_THAT(take_events(), IsEmpty());
+  acknowledge(0x05, 2);  // hardware puts a credit count in an ACK
+  EXPECT_THAT(take_events(), ElementsAre("sent"));
+  EXPECT_THAT(sent_within(1s), IsEmpty());
+  EXPECT_EQ(nic().counters().retransmits, 4);
+}
+
+TEST_F(NicTest, RcTimesOutAndFailsAtTheRetryLimit) {
+  settings().retry_limit = 2;
+  post(2 * kMtu);
+  EXPECT_THAT(sent_within(1ms), ElementsAre("0", "1!"));
+  EXPECT_THAT(sent_within(1ms), ElementsAre("0!", "1!"));
+  acknowledge(syndrome::kAck, 0);  // progress restores the retries
+  EXPECT_THAT(sent_within(1s), ElementsAre("1!", "1!"));
+  EXPECT_THAT(take_events(), ElementsAre("failed"));
+}
+
+TEST_F(NicTest, AFullWindowAsksForAnAck) {
+  settings().window = 3 * kMtu;
+  post(5 * kMtu);
+  EXPECT_THAT(sent_within(10us), ElementsAre("0", "1", "2!"));
+  acknowledge(syndrome::kAck, 2);
+  EXPECT_THAT(sent_within(10us), ElementsAre("3", "4!"));
+}
+
+TEST_F(NicTest, OutOfOrderResponderToleratesReorderingAndCompletesInOrder) {
+  settings().transport = Transport::kRcOutOfOrder;
+  write(3, true, Opcode::kWriteOnlyImmediate);
+  write(1, true, Opcode::kWriteOnlyImmediate);
+  EXPECT_THAT(sent_within(49us), IsEmpty());
+  EXPECT_EQ(nic().counters().bytes_delivered, 2 * kMtu);
+  write(2);
+  EXPECT_THAT(take_events(), IsEmpty());
+  write(0);
+  EXPECT_THAT(take_events(), ElementsAre("received 1", "received 3"));
+  EXPECT_THAT(sent_within(1s), ElementsAre("ack 3"));
+}
+
+TEST_F(NicTest, OutOfOrderResponderReportsEachGapAfterTheWindowAndAgainIfItStays) {
+  settings().transport = Transport::kRcOutOfOrder;
+  for (const Sequence psn : {0, 6, 3, 3}) write(psn);
+  EXPECT_THAT(sent_within(50us), ElementsAre("ack 0"));
+  EXPECT_THAT(sent_within(1us), ElementsAre("lost 1 x2", "lost 4 x2"));
+  for (const Sequence psn : {1, 2, 5}) write(psn);
+  EXPECT_THAT(sent_within(100us), ElementsAre("ack 3", "lost 4 x1"));
+  EXPECT_EQ(nic().counters().bytes_delivered, 6 * kMtu);
+}
+
+TEST_F(NicTest, OutOfOrderRequesterResendsOnlyWhatIsReported) {
+  settings().transport = Transport::kRcOutOfOrder;
+  post(8 * kMtu);
+  sent_within(10us);
+  acknowledge(syndrome::kLossReport, 5, 1);
+  acknowledge(syndrome::kLossReport, 1, 2);
+  acknowledge(syndrome::kLossReport, 2, 1);
+  EXPECT_THAT(sent_within(10us), ElementsAre("1", "2", "5!"));
+  EXPECT_THAT(sent_within(1ms), ElementsAre("7!"));
+}
+
+TEST_F(NicTest, CnpsKeepTheirIntervalAndDelay) {
+  settings().cnp_interval = 10us;
+  settings().cnp_delay = 3us;
+  for (Sequence psn = 0; psn < 12; ++psn) {
+    write(psn, false, Opcode::kWriteOnly, true);
+    sent_within(1us);
+  }
+  sent_within(1s);
+  constexpr Time kCnp{98 * 80};
+  EXPECT_THAT(departure_times(), ElementsAre(3us + kCnp, 13us + kCnp, 23us + kCnp));
+}
+
+TEST_F(NicTest, PacesAtTheControllersRate) {
+  receive(build({.opcode = Opcode::kCnp}));
+  post(kMB);
+  sent_within(3us);  // at 85% of 100G, until the first cut
+  const std::vector<Time>& times = departure_times();
+  EXPECT_NEAR(static_cast<double>((times.at(20) - times.at(10)).count()), 10 * 1106 * 80 / 0.85, 10);
+}
+
+TEST_F(NicTest, ARateIncreaseMovesThePendingSend) {
+  settings().ack_every = 65536;
+  post(kGiB);
+  // Cut to 1 Mb/s, at which the next packet is 8.8 ms away.
+  for (int round = 0; round < 2500; ++round) {
+    receive(build({.opcode = Opcode::kCnp}));
+    sent_within(4us);
+  }
+  EXPECT_THAT(sent_within(290us), IsEmpty());
+  EXPECT_GT(sent_within(20us).size(), 10);
+}
+
+TEST_F(NicTest, CountsFramesThatItCannotUse) {
+  const Frame corrupt = build({.opcode = Opcode::kWriteOnly, .payload_size = 64});
+  corrupt.data()[100] ^= 1U;
+  receive(corrupt);
+  const Frame misdirected = build({.opcode = Opcode::kWriteOnly});
+  misdirected.data()[5] = 9;
+  receive(misdirected);
+  const Frame foreign = build({.opcode = Opcode::kWriteOnly});
+  foreign.data()[12] = 0x12;
+  receive(foreign);
+  const PortCounters& counters = nic().port().counters();
+  EXPECT_EQ(counters.dropped(DropCause::kBadIcrc), 1);
+  EXPECT_EQ(counters.dropped(DropCause::kUnknownQueuePair), 1);
+  EXPECT_EQ(counters.dropped(DropCause::kMalformed), 1);
+  EXPECT_EQ(nic().counters().bytes_delivered, 0);
+}
+
+}  // namespace
+}  // namespace sluice::test
