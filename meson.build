@@ -117,4 +117,6 @@ sluice = executable(
   dependencies: [sluice_library, dependency('CLI11'), dependency('spdlog')],
 )
 
-subdir('tests')
+if get_option('tests')
+  subdir('tests')
+endif

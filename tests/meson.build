@@ -1,9 +1,3 @@
-gmock = dependency('gmock', required: false)
-pcap = dependency('libpcap', required: false)
-if not (gmock.found() and pcap.found())
-  subdir_done()
-endif
-
 executable(
   'sluice-tests',
   'cc/dcqcn_test.cpp',
@@ -19,7 +13,7 @@ executable(
   'traffic-gen/workload_test.cpp',
   'wire/frames_test.cpp',
   'wire/tshark_test.cpp',
-  dependencies: [sluice_library, gmock, pcap],
+  dependencies: [sluice_library, dependency('gmock'), dependency('libpcap')],
   # Tests name only the fields that matter to them, and are not worth optimising.
   cpp_args: ['-Wno-missing-field-initializers'],
   override_options: ['optimization=0'],
