@@ -29,7 +29,6 @@ root = include_directories('.')
 fmt = dependency('fmt')
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 isal = dependency('libisal')
-boost = dependency('boost')
 json = dependency('nlohmann_json')
 toml = dependency('tomlplusplus')
 threads = dependency('threads')
@@ -98,14 +97,14 @@ testbed = static_library(
   'wire/icrc.cpp',
   'wire/pfc.cpp',
   'wire/roce_builder.cpp',
-  dependencies: [boost, dpdk, fmt, isal, json, toml],
+  dependencies: [dpdk, fmt, isal, json, toml],
 )
 
 sluice_library = declare_dependency(
   include_directories: root,
   link_with: testbed,
   link_whole: algorithms, # nothing refers to an algorithm: it registers itself
-  dependencies: [boost, dpdk, fmt, isal, threads, toml],
+  dependencies: [dpdk, fmt, isal, threads, toml],
 )
 
 sluice = executable(

@@ -59,8 +59,9 @@ Parameters defaults_of(Flavour flavour) {
 /// By squaring, since std::pow may differ between C libraries.
 double power(double base, std::int64_t exponent) {
   double result = 1;
-  for (; exponent > 0; exponent /= 2, base *= base) {
+  for (; exponent > 0; exponent /= 2) {
     if (exponent % 2 == 1) result *= base;
+    base *= base;
   }
   return result;
 }
@@ -240,7 +241,7 @@ class Dcqcn final : public Algorithm {
   Parameters parameters_;
 };
 
-const auto kRegistration = register_algorithm<Dcqcn>("dcqcn");
+const auto kDcqcn = register_algorithm<Dcqcn>("dcqcn");
 
 }  // namespace
 }  // namespace sluice

@@ -11,7 +11,7 @@ class None final : public Algorithm {
   }
 };
 
-const auto kRegistration = register_algorithm<None>("none");
+const auto kNone = register_algorithm<None>("none");
 
 }  // namespace
 }  // namespace sluice

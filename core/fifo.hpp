@@ -1,35 +1,60 @@
 #pragma once
 
-#include <boost/circular_buffer.hpp>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
 #include <utility>
 
 namespace sluice {
 
-/// A queue that allocates nothing while it is new, and nothing more once it has reached its working size.
-/// std::deque does both.
+/// A queue of plain items that allocates nothing while it is new, and nothing more once it has reached its
+/// working size. std::deque does both, and boost::circular_buffer showed in the packet path's profile.
 template <class Item>
-class Fifo : private boost::circular_buffer<Item> {
-  using Base = boost::circular_buffer<Item>;
+class Fifo {
+  static_assert(std::is_trivially_copyable_v<Item>);
 
  public:
-  using Base::begin;
-  using Base::clear;
-  using Base::empty;
-  using Base::end;
-  using Base::front;
-  using Base::size;
-  using Base::operator[];
+  Fifo() = default;
+  Fifo(const Fifo&) = delete;
+  Fifo& operator=(const Fifo&) = delete;
+  Fifo(Fifo&& other) noexcept
+      : items_(std::move(other.items_)),
+        capacity_(std::exchange(other.capacity_, 0)),
+        head_(std::exchange(other.head_, 0)),
+        tail_(std::exchange(other.tail_, 0)) {}
+  Fifo& operator=(Fifo&&) = delete;
+  ~Fifo() = default;
 
-  void push(Item item) {
-    if (Base::full()) Base::set_capacity(std::max<std::size_t>(2 * Base::capacity(), 1));
-    Base::push_back(std::move(item));
+  [[nodiscard]] bool empty() const { return head_ == tail_; }
+  [[nodiscard]] std::size_t size() const { return tail_ - head_; }
+  [[nodiscard]] const Item& operator[](std::size_t index) const {
+    return items_[(head_ + index) & (capacity_ - 1)];
+  }
+  [[nodiscard]] const Item& front() const { return (*this)[0]; }
+
+  void push(const Item& item) {
+    if (size() == capacity_) grow();
+    items_[tail_++ & (capacity_ - 1)] = item;
   }
 
-  Item pop() {
-    Item item = std::move(Base::front());
-    Base::pop_front();
-    return item;
+  Item pop() { return items_[head_++ & (capacity_ - 1)]; }
+  void clear() { head_ = tail_; }
+
+ private:
+  [[gnu::noinline]] void grow() {
+    const std::uint32_t larger = capacity_ == 0 ? 2 : 2 * capacity_;
+    auto items = std::make_unique<Item[]>(larger);
+    for (std::uint32_t index = 0; index < capacity_; ++index) items[index] = (*this)[index];
+    items_ = std::move(items);
+    head_ = 0;
+    tail_ = std::exchange(capacity_, larger);
   }
+
+  // The capacity is a power of two, and the counts run on and wrap, so masking a count gives its place.
+  std::unique_ptr<Item[]> items_;
+  std::uint32_t capacity_ = 0;
+  std::uint32_t head_ = 0;
+  std::uint32_t tail_ = 0;
 };
 
 }  // namespace sluice

@@ -12,6 +12,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "core/setting_kinds.hpp"
@@ -58,44 +59,47 @@ struct Setting {
 class Settings {
  public:
   template <class Type, class Kind>
-  Setting& add(std::string key, Type& target, Kind kind, std::string help) {
+  Setting& add(std::string_view key, Type& target, Kind kind, std::string_view help) {
     return append(
-        std::move(key), std::move(help), kind.describe(),
+        key, help, kind.describe(),
         [&target, kind](const Value& value) { target = static_cast<Type>(kind.parse(value)); },
         [&target, kind] { return std::optional<Value>(kind.print(target)); });
   }
 
   /// A setting that may be absent.
   template <class Type, class Kind>
-  Setting& add(std::string key, std::optional<Type>& target, Kind kind, std::string help) {
+  Setting& add(std::string_view key, std::optional<Type>& target, Kind kind, std::string_view help) {
     return append(
-        std::move(key), std::move(help), kind.describe(),
+        key, help, kind.describe(),
         [&target, kind](const Value& value) { target = static_cast<Type>(kind.parse(value)); },
         [&target, kind] { return target ? std::optional<Value>(kind.print(*target)) : std::nullopt; });
   }
 
   /// A setting that is worked out from others unless it is given. Its help says how.
   template <class Type, class Kind>
-  Setting& add_automatic(std::string key, std::optional<Type>& target, Kind kind, std::string help) {
+  Setting& add_automatic(std::string_view key, std::optional<Type>& target, Kind kind,
+                         std::string_view help) {
     return append(
-        std::move(key), std::move(help), "auto, or " + kind.describe(),
+        key, help, "auto, or " + kind.describe(),
         [&target, kind](const Value& value) {
           target.reset();
           if (value.text() != kAuto) target = static_cast<Type>(kind.parse(value));
         },
-        [&target, kind] { return std::optional<Value>(target ? kind.print(*target) : Value{kAuto}); });
+        [&target, kind] {
+          return std::optional<Value>(target ? kind.print(*target) : Value{std::string(kAuto)});
+        });
   }
 
   [[nodiscard]] const std::deque<Setting>& all() const { return settings_; }
 
  private:
-  static inline const std::string kAuto = "auto";  // NOLINT(cert-err58-cpp): too short to allocate
+  static constexpr const char* kAuto = "auto";
 
-  Setting& append(std::string key, std::string help, std::string accepts,
+  Setting& append(std::string_view key, std::string_view help, std::string accepts,
                   std::function<void(const Value&)> read, std::function<std::optional<Value>()> write) {
     Setting& setting = settings_.emplace_back();
-    setting.key = std::move(key);
-    setting.help = std::move(help);
+    setting.key = key;
+    setting.help = help;
     setting.accepts = std::move(accepts);
     setting.read = std::move(read);
     setting.write = std::move(write);

@@ -58,13 +58,13 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
   }
   const Priority priority = classifier_.classify(frame.data(), layout);
   EgressPort& port = ports_[egress];
-  if (port.is_idle(priority, now)) return port.transmit(std::move(frame), priority, now, *departures_);
+  if (port.is_idle(priority, now)) return port.transmit(std::move(frame), size, priority, now, *departures_);
 
   if (!admit(ingress, egress, priority, size, now)) return;
   if (ecn_.at == MarkAt::kEnqueue) mark_if_congested(frame, egress, priority);
-  frame.mbuf()->port = ingress;
+
   const bool had_backlog = contains(port.backlogged(), priority);
-  port.enqueue(std::move(frame), priority);
+  port.enqueue(std::move(frame), priority, ingress);
   queues_[egress].gauge.add(size, now);
   if (!had_backlog) reschedule(egress, now);
 }
@@ -106,18 +106,17 @@ void Switch::send_next(PortId egress, Time now) {
   const Priority priority =
       port.scheduler().pick(port.unpaused(port.backlogged(), now), port.backlogged(),
                             [&port](Priority each) { return wire_bytes(port.queue(each).head_size()); });
-  Frame frame = port.dequeue(priority);
-  queues_[egress].gauge.add(-frame.size(), now);
+  auto [frame, size, ingress] = port.dequeue(priority);
+  queues_[egress].gauge.add(-size, now);
   if (ecn_.at == MarkAt::kDequeue) mark_if_congested(frame, egress, priority);
 
-  const PortId ingress = frame.mbuf()->port;
   if (!buffer_.is_lossless(priority)) {
-    buffer_.release_lossy(frame.size());
-  } else if (buffer_.release_lossless(ingress, priority, frame.size())) {
+    buffer_.release_lossy(size);
+  } else if (buffer_.release_lossless(ingress, priority, size)) {
     ports_[ingress].resume_peer(priority, now);
     reschedule(ingress, now);
   }
-  port.transmit(std::move(frame), priority, now, *departures_);
+  port.transmit(std::move(frame), size, priority, now, *departures_);
 }
 
 void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority priority) {

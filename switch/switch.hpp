@@ -50,7 +50,7 @@ class Switch final : public Node {
   friend Time run_in_time_order(Machine&, std::span<const TimedFrame>, Window);
 
   struct QueueState {
-    EcnProfile ecn;
+    EcnProfile ecn{};
     QueueGauge gauge;
   };
 
@@ -65,7 +65,7 @@ class Switch final : public Node {
   void reschedule(PortId port, Time now);
 
   Departures* departures_ = nullptr;  // during a poll
-  Time timetables_due_;
+  Time timetables_due_{};
   DeadlineTree port_timers_;
   Bytes largest_frame_;
   Classifier classifier_;

@@ -26,8 +26,8 @@ struct MessageId {
 
 struct OutgoingMessage {
   MessageId id;
-  Bytes size;
-  std::uint64_t cookie;  ///< handed back to the MessageClient
+  Bytes size = 0;
+  std::uint64_t cookie = 0;  ///< handed back to the MessageClient
 };
 
 /// What a rank runs on. It carries the rank's messages reliably, and in order on each channel.

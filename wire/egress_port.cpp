@@ -84,7 +84,7 @@ void EgressPort::transmit_pfc(FramePools& pools, const MacAddress& source, int q
     pfc_due_at_ = now + duration / 2;
     peer_pause_ends_ = now + duration;
   }
-  serialise(build_pfc(pools, source, pfc), now, departures);
+  serialise(build_pfc(pools, source, pfc), kSmallestFrame, now, departures);
 }
 
 }  // namespace sluice

@@ -47,13 +47,13 @@ class EgressPort {
   [[nodiscard]] PriorityMask backlogged() const { return backlogged_; }
   [[nodiscard]] const FrameQueue& queue(Priority priority) const { return queues_[priority]; }
 
-  void enqueue(Frame frame, Priority priority) {
-    queues_[priority].push(std::move(frame));
+  void enqueue(Frame frame, Priority priority, PortId ingress = 0) {
+    queues_[priority].push(std::move(frame), ingress);
     backlogged_ |= mask_of(priority);
   }
 
-  Frame dequeue(Priority priority) {
-    Frame frame = queues_[priority].pop();
+  QueuedFrame dequeue(Priority priority) {
+    QueuedFrame frame = queues_[priority].pop();
     if (queues_[priority].empty()) backlogged_ &= ~mask_of(priority);
     return frame;
   }
@@ -87,10 +87,10 @@ class EgressPort {
   [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
 
   /// Starts to serialise the frame. The port must be free.
-  void transmit(Frame frame, Priority priority, Time now, Departures& departures) {
+  void transmit(Frame frame, Bytes size, Priority priority, Time now, Departures& departures) {
     ++counters_.sent[priority].frames;
-    counters_.sent[priority].bytes += frame.size();
-    serialise(std::move(frame), now, departures);
+    counters_.sent[priority].bytes += size;
+    serialise(std::move(frame), size, now, departures);
   }
 
   /// While a device's transmit ring is full, the port starts no frame.
@@ -120,8 +120,8 @@ class EgressPort {
                     Departures& departures);
 
  private:
-  void serialise(Frame frame, Time now, Departures& departures) {
-    const Time duration = rate_.time_for_frame(wire_bytes(frame.size()));
+  void serialise(Frame frame, Bytes size, Time now, Departures& departures) {
+    const Time duration = rate_.time_for_frame(wire_bytes(size));
     free_at_ = now + duration;
     counters_.busy += duration;
     if (faulty_ && loses_frame()) [[unlikely]] {

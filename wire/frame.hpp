@@ -50,10 +50,16 @@ class Frame {
   [[nodiscard]] std::uint8_t* data() const { return stored().data(); }
   [[nodiscard]] std::span<std::uint8_t> stored() const { return stored_bytes(mbuf_); }
 
-  /// Fetches the descriptor and the headers at once, for writing. Reading where the headers are would wait
-  /// for the first of the two, so this assumes FramePool's layout; with any other it is merely useless.
+  /// Fetches the descriptor and the headers at once. Reading where the headers are would wait for the first
+  /// of the two, so this assumes FramePool's layout; with any other it is merely useless.
   static void prefetch(const rte_mbuf* mbuf) {
-    __builtin_prefetch(mbuf, 1);
+    __builtin_prefetch(mbuf);
+    __builtin_prefetch(mbuf + 1);
+  }
+
+  /// For a frame that ends here: its mbuf is the next to be written, and another core may hold a copy.
+  static void prefetch_for_reuse(const rte_mbuf* mbuf) {
+    __builtin_prefetch(mbuf);
     __builtin_prefetch(mbuf + 1, 1);
   }
 

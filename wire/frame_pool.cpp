@@ -144,8 +144,11 @@ Frame FramePool::allocate(Bytes size, Bytes stored) {
     }
   ASAN_UNPOISON_MEMORY_REGION(object, mempool_->elt_size);
   auto* const mbuf = static_cast<rte_mbuf*>(object);
-  mbuf->pkt_len = static_cast<std::uint32_t>(size);
-  mbuf->data_len = static_cast<std::uint16_t>(stored);
+  // Most frames are as long as the mbuf's last. Not writing then leaves the descriptor in every core's cache.
+  if (mbuf->pkt_len != size || mbuf->data_len != stored) {
+    mbuf->pkt_len = static_cast<std::uint32_t>(size);
+    mbuf->data_len = static_cast<std::uint16_t>(stored);
+  }
   return Frame(mbuf);
 }
 

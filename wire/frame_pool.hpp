@@ -43,11 +43,15 @@ struct FramePools {
   explicit FramePools(Bytes largest_frame) : large(std::max(largest_frame, kSmallCapacity)) {}
 
   Frame allocate(Bytes size, Bytes stored) {
-    return (stored <= kSmallCapacity ? small : large).allocate(size, stored);
+    if (stored > kSmallCapacity) return large.allocate(size, stored);
+    return (size > kSmallCapacity ? hollow : small).allocate(size, stored);
   }
-  [[nodiscard]] std::size_t frames_in_use() const { return small.frames_in_use() + large.frames_in_use(); }
+  [[nodiscard]] std::size_t frames_in_use() const {
+    return small.frames_in_use() + hollow.frames_in_use() + large.frames_in_use();
+  }
 
   FramePool small{kSmallCapacity};
+  FramePool hollow{kSmallCapacity};  ///< apart from `small`, so that its frames' lengths seldom change
   FramePool large;
 };
 

@@ -1,60 +1,50 @@
 #pragma once
 
-#include <cstring>
-
-#include "wire/frame.hpp"
+#include "core/fifo.hpp"
+#include "wire/timed_frame.hpp"
 
 namespace sluice {
 
-/// A FIFO of frames, linked through the mbufs so that it never allocates.
+struct QueuedFrame {
+  Frame frame;
+  Bytes size;
+  PortId ingress;
+};
+
+/// A FIFO of frames. It keeps what is needed to send each beside the pointer, so a frame can pass through
+/// without its mbuf being written, or read again after a long wait.
 class FrameQueue {
  public:
   FrameQueue() = default;
-  FrameQueue(const FrameQueue&) = delete;
-  FrameQueue& operator=(const FrameQueue&) = delete;
-  FrameQueue(FrameQueue&& other) noexcept
-      : head_(std::exchange(other.head_, nullptr)),
-        tail_(other.tail_),
-        bytes_(std::exchange(other.bytes_, 0)) {}
-  FrameQueue& operator=(FrameQueue&&) = delete;
+  FrameQueue(FrameQueue&&) = default;
   ~FrameQueue() {
     while (!empty()) pop();
   }
 
-  [[nodiscard]] bool empty() const { return head_ == nullptr; }
+  [[nodiscard]] bool empty() const { return entries_.empty(); }
   [[nodiscard]] Bytes bytes() const { return bytes_; }
-  [[nodiscard]] Bytes head_size() const { return head_->pkt_len; }
+  [[nodiscard]] Bytes head_size() const { return entries_.front().size; }
 
-  void push(Frame frame) {
-    bytes_ += frame.size();
-    rte_mbuf* const mbuf = frame.release();
-    if (empty()) {
-      head_ = mbuf;
-    } else {
-      std::memcpy(&tail_->hash, &mbuf, kLinkSize);
-    }
-    tail_ = mbuf;
+  void push(Frame frame, PortId ingress = 0) {
+    const auto size = static_cast<std::uint32_t>(frame.size());
+    bytes_ += size;
+    entries_.push({frame.release(), size, ingress});
   }
 
-  Frame pop() {
-    Frame frame(head_);
-    bytes_ -= frame.size();
-    if (head_ == tail_) {
-      head_ = nullptr;
-    } else {
-      std::memcpy(&head_, &head_->hash, kLinkSize);
-      Frame::prefetch(head_);
-    }
-    return frame;
+  QueuedFrame pop() {
+    const Entry entry = entries_.pop();
+    bytes_ -= entry.size;
+    return {Frame(entry.mbuf), entry.size, entry.ingress};
   }
 
  private:
-  // The link borrows the hash field, which is the application's to use and lies in the first cache line.
-  static constexpr std::size_t kLinkSize = sizeof(void*);
-  static_assert(sizeof(rte_mbuf::hash) >= kLinkSize);
+  struct Entry {
+    rte_mbuf* mbuf;
+    std::uint32_t size;
+    PortId ingress;
+  };
 
-  rte_mbuf* head_ = nullptr;
-  rte_mbuf* tail_ = nullptr;
+  Fifo<Entry> entries_;
   Bytes bytes_ = 0;
 };
 

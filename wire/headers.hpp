@@ -42,7 +42,7 @@ struct Layout {
   [[nodiscard]] bool is_tagged() const { return ip > kEthernetSize; }
 };
 
-inline Layout parse_layout(std::span<const std::uint8_t> frame) {
+inline Layout parse_any_layout(std::span<const std::uint8_t> frame) {
   if (frame.size() < kEthernetSize + kVlanTagSize) return {};
   const std::uint8_t* const data = frame.data();
   unsigned ip = kEthernetSize;
@@ -54,7 +54,7 @@ inline Layout parse_layout(std::span<const std::uint8_t> frame) {
   Layout layout{.network = Network::kOther, .ip = static_cast<std::uint8_t>(ip)};
   unsigned ports = 0;
   std::uint8_t protocol = 0;
-  if (ether_type == kEtherTypeIpv4 && frame.size() >= ip + kIpv4Size) [[likely]] {
+  if (ether_type == kEtherTypeIpv4 && frame.size() >= ip + kIpv4Size) {
     layout.network = Network::kIpv4;
     ports = ip + (data[ip] & 0x0FU) * 4;
     const bool fragment = (load_be16(data + ip + 6) & 0x3FFFU) != 0;
@@ -74,6 +74,20 @@ inline Layout parse_layout(std::span<const std::uint8_t> frame) {
     layout.bth = static_cast<std::uint8_t>(ports + kUdpSize);
   }
   return layout;
+}
+
+inline Layout parse_layout(std::span<const std::uint8_t> frame) {
+  // The usual frame: untagged RoCE over IPv4 with no options, and not a fragment.
+  constexpr Layout kPlain{Network::kIpv4, kEthernetSize, kEthernetSize + kIpv4Size,
+                          kEthernetSize + kIpv4Size + kUdpSize};
+  const std::uint8_t* const data = frame.data();
+  if (frame.size() >= kPlain.bth + kBthSize &&
+      load_be32(data + kEtherTypeOffset) >> 8U == (kEtherTypeIpv4 << 8U | 0x45U) &&
+      (load_be32(data + kPlain.ip + 6) & 0x3FFF00FFU) == kProtocolUdp &&
+      load_be16(data + kPlain.ports + 2) == kRocePort) [[likely]] {
+    return kPlain;
+  }
+  return parse_any_layout(frame);
 }
 
 /// DSCP in the top six bits, ECN in the rest. For IP frames.

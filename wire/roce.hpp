@@ -1,6 +1,7 @@
 // RoCEv2's transport headers (InfiniBand Architecture, volume 1, chapter 9 and annex A17).
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -45,12 +46,20 @@ constexpr Opcode write_opcode(bool first, bool last, bool immediate) {
   return immediate ? Opcode::kWriteLastImmediate : Opcode::kWriteLast;
 }
 
+inline constexpr auto kExtensionSizes = [] {
+  std::array<std::uint8_t, 256> sizes{};
+  for (std::size_t code = 0; code < sizes.size(); ++code) {
+    const auto opcode = static_cast<Opcode>(code);
+    sizes[code] = static_cast<std::uint8_t>((has_reth(opcode) ? kRethSize : 0) +
+                                            (has_immediate(opcode) ? kImmediateSize : 0));
+    if (opcode == Opcode::kAcknowledge) sizes[code] = kAethSize;
+    if (opcode == Opcode::kCnp) sizes[code] = kCnpReservedSize;
+  }
+  return sizes;
+}();
+
 /// The bytes between the BTH and the payload.
-constexpr unsigned extension_size(Opcode opcode) {
-  if (opcode == Opcode::kAcknowledge) return kAethSize;
-  if (opcode == Opcode::kCnp) return kCnpReservedSize;
-  return (has_reth(opcode) ? kRethSize : 0) + (has_immediate(opcode) ? kImmediateSize : 0);
-}
+constexpr unsigned extension_size(Opcode opcode) { return kExtensionSizes[static_cast<std::size_t>(opcode)]; }
 
 /// The AETH's first byte.
 namespace syndrome {
@@ -80,7 +89,7 @@ class Psn {
   std::uint32_t bits_ = 0;
 };
 
-/// The transport headers of one packet. Only the fields that its opcode carries mean anything.
+/// The transport headers of a packet to be built. Only the fields that its opcode carries mean anything.
 struct RoceHeaders {
   Opcode opcode{};
   bool ack_request = false;
@@ -94,48 +103,60 @@ struct RoceHeaders {
   Bytes payload_size = 0;  ///< without the pad
 };
 
-struct RocePacket : RoceHeaders {
-  std::uint32_t destination_qp = 0;
-  bool congested = false;                 ///< it carries a CE mark
-  const std::uint8_t* payload = nullptr;  ///< null in a hollow frame
-};
-
 /// The length of the frame up to the end of the ICRC, by the IP header: Ethernet may have added padding.
 inline Bytes ip_packet_end(const std::uint8_t* frame, Layout layout) {
   return layout.network == Network::kIpv4 ? layout.ip + load_be16(frame + layout.ip + 2)
                                           : layout.ip + kIpv6Size + load_be16(frame + layout.ip + 4);
 }
 
-/// Nothing if the frame is not RoCEv2 or is shorter than its headers say. It does not check the ICRC.
-inline std::optional<RocePacket> parse_roce(const Frame& frame, Layout layout) {
-  if (layout.bth == 0) return std::nullopt;
-  const std::uint8_t* const data = frame.data();
-  const std::uint8_t* const bth = data + layout.bth;
-  RocePacket packet;
-  packet.opcode = Opcode{bth[0]};
-  const Bytes payload_offset = layout.bth + kBthSize + extension_size(packet.opcode);
-  const Bytes end = ip_packet_end(data, layout);
-  packet.payload_size = end - payload_offset - ((bth[1] >> 4U) & 3U) - kIcrcSize;
-  if (packet.payload_size < 0 || end > frame.size() || payload_offset > std::ssize(frame.stored())) {
-    return std::nullopt;
+/// A view of a received packet, which reads each field when asked. Only those that its opcode carries may be
+/// read.
+class RocePacket {
+ public:
+  /// Nothing if the frame is not RoCEv2 or is shorter than its headers say. It does not check the ICRC.
+  static std::optional<RocePacket> parse(const Frame& frame, Layout layout) {
+    if (layout.bth == 0) return std::nullopt;
+    const std::uint8_t* const data = frame.data();
+    const std::uint8_t* const bth = data + layout.bth;
+    const Bytes payload_offset = layout.bth + kBthSize + extension_size(Opcode{bth[0]});
+    const Bytes end = ip_packet_end(data, layout);
+    const Bytes payload_size = end - payload_offset - ((bth[1] >> 4U) & 3U) - kIcrcSize;
+    if (payload_size < 0 || end > frame.size() || payload_offset > std::ssize(frame.stored()))
+      return std::nullopt;
+    return RocePacket(bth, payload_size, frame.is_whole(),
+                      (traffic_class(data, layout) & kEcnMask) == kEcnCongested);
   }
-  packet.destination_qp = load_be32(bth + 4) & kLow24Bits;
-  packet.ack_request = (bth[8] & 0x80U) != 0;
-  packet.psn = Psn(load_be32(bth + 8));
-  packet.congested = (traffic_class(data, layout) & kEcnMask) == kEcnCongested;
-  if (frame.is_whole()) packet.payload = data + payload_offset;
 
-  const std::uint8_t* const extension = bth + kBthSize;
-  if (packet.opcode == Opcode::kAcknowledge) {
-    packet.syndrome = extension[0];
-    packet.msn = load_be32(extension) & kLow24Bits;
-  } else if (has_reth(packet.opcode)) {
-    packet.address = load_be64(extension);
-    packet.key = load_be32(extension + 8);
-    packet.dma_length = load_be32(extension + 12);
+  [[nodiscard]] Opcode opcode() const { return Opcode{bth_[0]}; }
+  [[nodiscard]] std::uint32_t destination_qp() const { return load_be32(bth_ + 4) & kLow24Bits; }
+  [[nodiscard]] bool ack_request() const { return (bth_[8] & 0x80U) != 0; }
+  [[nodiscard]] Psn psn() const { return Psn(load_be32(bth_ + 8)); }
+  [[nodiscard]] std::uint8_t syndrome() const { return extension()[0]; }
+  [[nodiscard]] std::uint32_t msn() const { return load_be32(extension()) & kLow24Bits; }
+  [[nodiscard]] std::uint64_t address() const { return load_be64(extension()); }
+  [[nodiscard]] std::uint32_t key() const { return load_be32(extension() + 8); }
+  [[nodiscard]] std::uint32_t dma_length() const { return load_be32(extension() + 12); }
+  [[nodiscard]] std::uint32_t immediate() const {
+    return load_be32(extension() + extension_size(opcode()) - kImmediateSize);
   }
-  if (has_immediate(packet.opcode)) packet.immediate = load_be32(data + payload_offset - kImmediateSize);
-  return packet;
-}
+
+  /// It carries a CE mark.
+  [[nodiscard]] bool congested() const { return congested_; }
+  [[nodiscard]] Bytes payload_size() const { return payload_size_; }
+  /// Null in a hollow frame.
+  [[nodiscard]] const std::uint8_t* payload() const {
+    return whole_ ? extension() + extension_size(opcode()) : nullptr;
+  }
+
+ private:
+  RocePacket(const std::uint8_t* bth, Bytes payload_size, bool whole, bool congested)
+      : bth_(bth), payload_size_(payload_size), whole_(whole), congested_(congested) {}
+  [[nodiscard]] const std::uint8_t* extension() const { return bth_ + kBthSize; }
+
+  const std::uint8_t* bth_;
+  Bytes payload_size_;
+  bool whole_;
+  bool congested_;
+};
 
 }  // namespace sluice

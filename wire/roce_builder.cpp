@@ -88,6 +88,8 @@ Frame RoceBuilder::start_frame(FramePools& pools, const RoceHeaders& headers, bo
   bth[0] = static_cast<std::uint8_t>(headers.opcode);
   bth[1] = static_cast<std::uint8_t>(kMigrationRequest | pad << 4U);
   store_be32(bth + 8, (headers.ack_request ? 1U << 31U : 0) | headers.psn.bits());
+  if (header_size == prefix_size_) return frame;
+
   if (headers.opcode == Opcode::kAcknowledge) {
     store_be32(extension, std::uint32_t{headers.syndrome} << 24U | (headers.msn & kLow24Bits));
   } else if (headers.opcode == Opcode::kCnp) {

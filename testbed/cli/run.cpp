@@ -18,8 +18,7 @@
 namespace sluice {
 namespace {
 
-std::atomic<bool> interrupted =
-    false;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables): a signal sets it
+std::atomic<bool> interrupted = false;
 
 /// The first signal ends the run and keeps its results. A second ends the process.
 void catch_interrupts() {

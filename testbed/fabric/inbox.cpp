@@ -30,7 +30,8 @@ std::size_t spread_over_buckets(std::span<const TimedFrame> frames, Window windo
   starts.assign(((length - 1) >> shift) + 2, 0);
   for (const TimedFrame& frame : frames) ++starts[bucket_of(frame)];
   std::uint32_t total = 0;
-  for (auto start = starts.rbegin(); start != starts.rend(); ++start) total += std::exchange(*start, total);
+  std::for_each(starts.rbegin(), starts.rend(),
+                [&](std::uint32_t& start) { total += std::exchange(start, total); });
   const std::size_t due = starts[0];
   if (scratch.sorted.size() < frames.size()) scratch.sorted.resize(2 * frames.size());
   for (const TimedFrame& frame : frames) scratch.sorted[starts[bucket_of(frame)]++] = frame;
@@ -65,7 +66,7 @@ Inbox::Burst Inbox::take_in_order(Time until) {
   }
   const std::size_t first = taken_;
   std::size_t end = first;
-  for (; end < soon_.size() && soon_[end].at() < until; ++end) Frame::prefetch(soon_[end].mbuf());
+  for (; end < soon_.size() && soon_[end].at() < until; ++end) Frame::prefetch_for_reuse(soon_[end].mbuf());
   taken_ = end;
   return {std::span(soon_).subspan(first, end - first), end < soon_.size() ? soon_[end].at() : kNever};
 }

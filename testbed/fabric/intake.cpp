@@ -3,10 +3,11 @@
 namespace sluice {
 
 Intake::~Intake() {
-  for (const TimedFrame& frame : waiting_) (void)frame.claim();
-  for (const Fifo<TimedFrame>& queue : held_) {
-    for (const TimedFrame& frame : queue) (void)frame.claim();
-  }
+  const auto free_all = [](Fifo<TimedFrame>& queue) {
+    while (!queue.empty()) (void)queue.pop().claim();
+  };
+  free_all(waiting_);
+  std::ranges::for_each(held_, free_all);
 }
 
 Intake::Candidate Intake::earliest_candidate(Window window) const {

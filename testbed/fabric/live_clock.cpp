@@ -29,6 +29,7 @@ class LiveClock {
         picoseconds_per_cycle_(1e12 / tsc_hz() / options.dilation) {
     LiveLcore::connect(generator_, switches_, kRingFrames);
     fabric.pools().small.reserve(kReservedFrames);
+    fabric.pools().hollow.reserve(kReservedFrames);
   }
 
   LiveOutcome run() {

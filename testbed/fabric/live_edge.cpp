@@ -23,9 +23,9 @@ LiveEdge::LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit
       exit_(exit),
       egress_(fabric.node(exit.end.node).ports()[exit.end.port]),
       port_(std::move(port)),
-      intake_(intake_config(fabric.experiment(), exit.end)) {
-  const Experiment& experiment = fabric.experiment();
-  if (!experiment.topology.is_host(exit.end.node)) longest_window_ = experiment.round_trip(exit.end);
+      intake_(intake_config(fabric.experiment(), exit.end)),
+      is_host_(fabric.experiment().topology.is_host(exit.end.node)) {
+  if (!is_host_) longest_window_ = fabric.experiment().round_trip(exit.end);
 }
 
 void LiveEdge::receive() {
@@ -33,7 +33,11 @@ void LiveEdge::receive() {
   for (std::size_t count = kBurst; count == kBurst && intake_.size() < kSlackFrames;) {
     count = port_->receive(burst);
     for (const TimedFrame& frame : std::span(burst).first(count)) {
-      Frame::prefetch(frame.mbuf());
+      if (is_host_) {
+        Frame::prefetch_for_reuse(frame.mbuf());
+      } else {
+        Frame::prefetch(frame.mbuf());
+      }
       intake_.add(frame);
     }
   }

@@ -21,6 +21,8 @@ class LiveEdge {
   /// In a longer window, frames would be handed over that a pause sent within it should have held.
   [[nodiscard]] Time longest_window() const { return longest_window_; }
 
+  [[nodiscard]] const LivePort& port() const { return *port_; }
+
   void receive();
   void before_window(Window window, LcoreTiming& timing);
   void after_window(Window window);
@@ -33,6 +35,7 @@ class LiveEdge {
   std::unique_ptr<LivePort> port_;
   Time longest_window_ = kNever;
   Intake intake_;
+  bool is_host_;
   bool is_blocked_ = false;
   std::size_t inspected_ = 0;  // frames at the front of the exit that after_window() has seen
   std::int64_t pfc_frames_seen_ = 0;

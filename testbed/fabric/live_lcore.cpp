@@ -53,6 +53,7 @@ void LiveLcore::step(Time now, Time stop_at) {
 
 void LiveLcore::run_batch(Time until) {
   if (const auto since = std::exchange(skipping_since_, std::nullopt)) loop_.skip({*since, time_});
+  for (const LiveEdge& edge : edges_) edge.port().prepare_to_receive();
   for (LiveEdge& edge : edges_) edge.receive();
   while (time_ < until) {
     const Window window{time_, earlier(time_ + longest_window_, until)};
@@ -61,6 +62,7 @@ void LiveLcore::run_batch(Time until) {
     for (LiveEdge& edge : edges_) edge.after_window(window);
     time_ = window.until;
   }
+  for (const LiveEdge& edge : edges_) edge.port().prepare_to_send();
   for (LiveEdge& edge : edges_) edge.send(time_);
   published_time_.store(time_, std::memory_order_release);
 }

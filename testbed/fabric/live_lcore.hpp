@@ -1,7 +1,7 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
+#include <list>
 
 #include "testbed/fabric/live_edge.hpp"
 
@@ -42,7 +42,7 @@ class LiveLcore {
   Time useful_batch_;
   WindowLoop loop_;
   Time longest_window_;
-  std::deque<LiveEdge> edges_;
+  std::list<LiveEdge> edges_;
   Time time_{};
   std::optional<Time> skipping_since_;
   bool worked_ = false;  // in the last step

@@ -14,6 +14,11 @@ class LivePort {
  public:
   virtual ~LivePort() = default;
 
+  /// Hints that receive() or send() comes next. Giving them to all ports first lets their cache misses
+  /// overlap.
+  virtual void prepare_to_receive() const {}
+  virtual void prepare_to_send() const {}
+
   /// Fills the front of `into` and says how many; the caller then owns those.
   virtual std::size_t receive(std::span<TimedFrame> into) = 0;
 

@@ -28,6 +28,17 @@ class Ring {
     ::operator delete(ring_, kAlignment);
   }
 
+  void prepare_to_push() const { __builtin_prefetch(&ring_->cons); }
+
+  void prepare_to_pop() const {
+    constexpr std::uint32_t kFramesPerLine = RTE_CACHE_LINE_SIZE / sizeof(TimedFrame);
+    constexpr std::uint32_t kUsualBurst = 16;
+    __builtin_prefetch(&ring_->prod);
+    const auto* const slots = reinterpret_cast<const TimedFrame*>(ring_ + 1);
+    for (std::uint32_t ahead = 0; ahead < kUsualBurst; ahead += kFramesPerLine)
+      __builtin_prefetch(&slots[(ring_->cons.head + ahead) & ring_->mask]);
+  }
+
   std::size_t push(std::span<const TimedFrame> frames) {
     return rte_ring_sp_enqueue_burst_elem(ring_, frames.data(), sizeof(TimedFrame),
                                           static_cast<unsigned>(frames.size()), nullptr);
@@ -47,6 +58,8 @@ class RingPort final : public LivePort {
  public:
   RingPort(std::shared_ptr<Ring> in, std::shared_ptr<Ring> out) : in_(std::move(in)), out_(std::move(out)) {}
 
+  void prepare_to_receive() const override { in_->prepare_to_pop(); }
+  void prepare_to_send() const override { out_->prepare_to_push(); }
   std::size_t receive(std::span<TimedFrame> into) override { return in_->pop(into); }
   std::size_t send(std::span<const TimedFrame> frames) override { return out_->push(frames); }
 

@@ -36,7 +36,7 @@ inline Frame data_frame(FramePools& pools, const RoceRoute& route, Bytes payload
 }
 
 inline std::optional<RocePacket> roce_in(const Frame& frame) {
-  return parse_roce(frame, parse_layout(frame.stored()));
+  return RocePacket::parse(frame, parse_layout(frame.stored()));
 }
 
 }  // namespace sluice::test

@@ -111,7 +111,7 @@ TEST(Loss, TheLastPacketOrTheLastAckCostsOneTimeout) {
           {"job.f.size=400KiB", "job.f.verify=true", "nic.transport=" + transport, "nic.timeout=1ms"},
           [&](const Frame& frame) {
             const RocePacket packet = roce_in(frame).value();
-            return packet.psn.bits() == 99 && is_write(packet.opcode) != ack;
+            return packet.psn().bits() == 99 && is_write(packet.opcode()) != ack;
           });
       EXPECT_EQ(result.totals.nics.timeouts, 1);
       EXPECT_NEAR(time_us(result), 1000 + 33.5 + 2 * 4.5, 4);
@@ -125,7 +125,7 @@ TEST(Loss, ALostNakIsRepairedToo) {
     const RunResult result = run_losing(
         {"topology.loss=0.002", "job.f.verify=true", "nic.transport=" + transport}, [](const Frame& frame) {
           const RocePacket packet = roce_in(frame).value();
-          return packet.opcode == Opcode::kAcknowledge && !syndrome::is_ack(packet.syndrome);
+          return packet.opcode() == Opcode::kAcknowledge && !syndrome::is_ack(packet.syndrome());
         });
     EXPECT_EQ(result.status, Status::kCompleted);
   }
@@ -141,7 +141,7 @@ TEST(Loss, ALostResumeEndsWhenThePauseExpires) {
 }
 
 TEST(Loss, OutOfOrderResendsOnePacketWhereGoBackNResendsARoundTrip) {
-  const auto fiftieth = [](const Frame& frame) { return roce_in(frame).value().psn.bits() == 50; };
+  const auto fiftieth = [](const Frame& frame) { return roce_in(frame).value().psn().bits() == 50; };
   EXPECT_EQ(run_losing({"nic.transport=rc-ooo"}, fiftieth).totals.nics.retransmits, 1);
   // Packet 51 and its NAK take 4.68 us, by when 14.01 more have begun.
   EXPECT_EQ(run_losing({}, fiftieth).totals.nics.retransmits, 16);

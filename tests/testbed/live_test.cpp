@@ -42,7 +42,7 @@ RunResult run_live(const std::string& toml, const std::vector<std::string>& assi
       LiveResult{script.dilation, judge_timing(timings, script.dilation, experiment.live.catch_up)});
 }
 
-constexpr const char* kIncast = R"(
+constexpr const char* kFourToOne = R"(
 topology.hosts = 5
 switch.buffer = "2MiB"
 live.catch_up = "100us"
@@ -55,8 +55,8 @@ verify = true
 
 TEST(Live, StallsWithinTheCatchUpChangeNoResult) {
   for (const std::string cc : {"none", "dcqcn"}) {
-    const RunResult expected = run(kIncast, {"nic.cc=" + cc});
-    const RunResult live = run_live(kIncast, {"nic.cc=" + cc}, {.period = 1ms, .stall = 60us});
+    const RunResult expected = run(kFourToOne, {"nic.cc=" + cc});
+    const RunResult live = run_live(kFourToOne, {"nic.cc=" + cc}, {.period = 1ms, .stall = 60us});
     EXPECT_EQ(live.jobs[0].time, expected.jobs[0].time);
     EXPECT_EQ(live.totals.pauses, expected.totals.pauses);
     EXPECT_EQ(live.totals.ecn_marks, expected.totals.ecn_marks);
@@ -68,7 +68,7 @@ TEST(Live, StallsWithinTheCatchUpChangeNoResult) {
 TEST(Live, StallsThatOutlastAPauseLoseNothingAndAreReported) {
   for (const unsigned ring_frames : {8U, 1024U}) {
     for (const double dilation : {1.0, 100.0}) {
-      const RunResult result = run_live(kIncast, {"nic.cc=none"}, {dilation, ring_frames, 2ms, 600us});
+      const RunResult result = run_live(kFourToOne, {"nic.cc=none"}, {dilation, ring_frames, 2ms, 600us});
       EXPECT_EQ(result.status, Status::kCompleted);
       EXPECT_EQ(result.totals.drops, 0);
       EXPECT_EQ(result.totals.nics.retransmits, 0);

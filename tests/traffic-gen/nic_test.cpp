@@ -60,7 +60,8 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
     for (now_ += duration; nic_.next_due() < now_;) nic_.on_due(nic_.next_due(), departures);
     Lines lines;
     for (const TimedFrame& departure : departures) {
-      lines.push_back(describe(roce_in(departure.claim()).value()));
+      const Frame frame = departure.claim();
+      lines.push_back(describe(roce_in(frame).value()));
       times_.push_back(departure.at());
     }
     return lines;
@@ -68,11 +69,12 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
 
  private:
   static std::string describe(const RocePacket& packet) {
-    const std::string psn = std::to_string(packet.psn.bits());
-    if (packet.opcode == Opcode::kCnp) return "cnp";
-    if (is_write(packet.opcode)) return psn + (packet.ack_request ? "!" : "");
-    if (packet.syndrome == syndrome::kLossReport) return "lost " + psn + " x" + std::to_string(packet.msn);
-    return (packet.syndrome == syndrome::kSequenceError ? "nak " : "ack ") + psn;
+    const std::string psn = std::to_string(packet.psn().bits());
+    if (packet.opcode() == Opcode::kCnp) return "cnp";
+    if (is_write(packet.opcode())) return psn + (packet.ack_request() ? "!" : "");
+    if (packet.syndrome() == syndrome::kLossReport)
+      return "lost " + psn + " x" + std::to_string(packet.msn());
+    return (packet.syndrome() == syndrome::kSequenceError ? "nak " : "ack ") + psn;
   }
 
   std::optional<Connection> connection_of(std::uint32_t qp) override {

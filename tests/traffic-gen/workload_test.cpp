@@ -97,7 +97,7 @@ TEST(Flows, AMessageOverOneGibibyteTakesSeveralWrites) {
   std::vector<std::uint32_t> lengths;
   const Tap note_lengths = [&](LinkEnd from, Time /*at*/, const Frame& frame) {
     const RocePacket packet = roce_in(frame).value();
-    if (from.node == 1 && has_reth(packet.opcode)) lengths.push_back(packet.dma_length);
+    if (from.node == 1 && has_reth(packet.opcode())) lengths.push_back(packet.dma_length());
     return true;
   };
   const RunResult result = run(kOneFlow, {"job.f.size=1025MiB"}, {.tap = note_lengths});

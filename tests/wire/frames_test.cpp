@@ -106,10 +106,10 @@ TEST(RoceBuilder, WritesParseBackInEveryEncapsulation) {
     EXPECT_EQ(frame.size(), 58 + 16 + 4 + 1004 + (wrap.ipv6 ? 20 : 0) + (wrap.vlan ? 4 : 0));
     EXPECT_TRUE(icrc_is_right(frame.stored(), parse_layout(frame.stored())));
     const RocePacket got = roce_in(frame).value();
-    EXPECT_EQ(std::tuple(got.destination_qp, got.psn.bits(), got.address, got.immediate, got.payload_size,
-                         got.ack_request),
+    EXPECT_EQ(std::tuple(got.destination_qp(), got.psn().bits(), got.address(), got.immediate(),
+                         got.payload_size(), got.ack_request()),
               std::tuple(0xABCDEFU, 0x123456U, sent.address, 77U, 1001, true));
-    EXPECT_EQ(std::count(got.payload, got.payload + 1004, 0xAB), 1001);
+    EXPECT_EQ(std::count(got.payload(), got.payload() + 1004, 0xAB), 1001);
   }
 }
 
@@ -176,7 +176,7 @@ TEST(FramePool, GrowsAndGetsEveryFrameBack) {
     FrameQueue queue;
     for (int index = 0; index < 50'000; ++index) queue.push(pools.allocate(100 + index % 7, 64));
     EXPECT_EQ(pools.frames_in_use(), 50'000);
-    for (int index = 0; index < 20'000; ++index) ASSERT_EQ(queue.pop().size(), 100 + index % 7);
+    for (int index = 0; index < 20'000; ++index) ASSERT_EQ(queue.pop().frame.size(), 100 + index % 7);
     EXPECT_EQ(pools.frames_in_use(), 30'000);
   }
   EXPECT_EQ(pools.frames_in_use(), 0);

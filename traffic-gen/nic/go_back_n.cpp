@@ -14,7 +14,7 @@ class GoBackNRequester final : public Requester {
   void on_nak(const RocePacket& packet, Sequence psn, Time now) override {
     if (psn < oldest_unacknowledged() || psn >= next_unsent()) return;
     acknowledge_before(psn, now);
-    if (packet.syndrome != syndrome::kSequenceError) return fail(now);
+    if (packet.syndrome() != syndrome::kSequenceError) return fail(now);
     report_loss(now);
     restart_timeout();
     resend(psn, next_unsent());
@@ -30,7 +30,7 @@ class GoBackNResponder final : public Responder {
 
  private:
   void receive(const RocePacket& packet, Time now) override {
-    const Sequence sequence = packet.psn.nearest_to(expected_);
+    const Sequence sequence = packet.psn().nearest_to(expected_);
     if (sequence == expected_) [[likely]] {
       accept(packet, now);
     } else if (sequence > expected_) {
@@ -46,13 +46,13 @@ class GoBackNResponder final : public Responder {
 
   void accept(const RocePacket& packet, Time now) {
     nak_sent_ = false;
-    if (has_reth(packet.opcode)) address_ = packet.address;
+    if (has_reth(packet.opcode())) address_ = packet.address();
     place(address_, packet);
-    address_ += static_cast<std::uint64_t>(packet.payload_size);
-    if (packet.opcode >= Opcode::kWriteLast) ++writes_done_;
-    if (packet.ack_request) send_acknowledge(syndrome::kAck, expected_, writes_done_);
+    address_ += static_cast<std::uint64_t>(packet.payload_size());
+    if (packet.opcode() >= Opcode::kWriteLast) ++writes_done_;
+    if (packet.ack_request()) send_acknowledge(syndrome::kAck, expected_, writes_done_);
     ++expected_;
-    if (has_immediate(packet.opcode)) complete_message(packet.immediate, now);
+    if (has_immediate(packet.opcode())) complete_message(packet.immediate(), now);
   }
 
   Sequence expected_;

@@ -54,8 +54,8 @@ void Nic::on_arrival(Time now, const Frame& frame) {
     port_.obey(frame, now);
     return plan_transmission(now);
   }
-  const std::optional<RocePacket> packet = parse_roce(frame, layout);
-  if (!packet || !(is_write(packet->opcode) || is_control(packet->opcode))) [[unlikely]] {
+  const std::optional<RocePacket> packet = RocePacket::parse(frame, layout);
+  if (!packet || !(is_write(packet->opcode()) || is_control(packet->opcode()))) [[unlikely]] {
     return port_.counters().count_drop(DropCause::kMalformed);
   }
   if (frame.is_whole() && !icrc_is_right(frame.stored(), layout)) [[unlikely]] {
@@ -68,8 +68,8 @@ void Nic::on_arrival(Time now, const Frame& frame) {
 }
 
 void Nic::dispatch(const RocePacket& packet, Time now) {
-  const Role role = is_write(packet.opcode) ? Role::kResponder : Role::kRequester;
-  const QueuePair* const queue_pair = find(packet.destination_qp, role);
+  const Role role = is_write(packet.opcode()) ? Role::kResponder : Role::kRequester;
+  const QueuePair* const queue_pair = find(packet.destination_qp(), role);
   if (queue_pair == nullptr) [[unlikely]] {
     return port_.counters().count_drop(DropCause::kUnknownQueuePair);
   }
@@ -83,7 +83,7 @@ void Nic::dispatch(const RocePacket& packet, Time now) {
     return;
   }
   Requester& requester = *senders_[index].requester;
-  if (packet.opcode == Opcode::kCnp) {
+  if (packet.opcode() == Opcode::kCnp) {
     requester.on_cnp(now);
   } else {
     requester.on_acknowledge(packet, now);
@@ -140,10 +140,15 @@ Priority Nic::choose_priority(Time now) {
 
 void Nic::transmit(Time now, Departures& departures) {
   const Priority priority = choose_priority(now);
-  if (contains(port_.backlogged(), priority))
-    return port_.transmit(port_.dequeue(priority), priority, now, departures);
+  if (contains(port_.backlogged(), priority)) {
+    QueuedFrame control = port_.dequeue(priority);
+    return port_.transmit(std::move(control.frame), control.size, priority, now, departures);
+  }
   const Sender sender = first_sender(priority);
-  port_.transmit(sender.requester->take_frame(now), priority, now, departures);
+  Frame frame = sender.requester->take_frame(now);
+  const Bytes size = frame.size();
+  port_.transmit(std::move(frame), size, priority, now, departures);
+
   refresh(sender);
 }
 

@@ -16,10 +16,10 @@ class OutOfOrderRequester final : public Requester {
 
  private:
   void on_nak(const RocePacket& packet, Sequence psn, Time now) override {
-    if (psn + std::max<Sequence>(packet.msn, 1) <= oldest_unacknowledged() || psn >= next_unsent()) return;
-    if (packet.syndrome != syndrome::kLossReport) return fail(now);
+    if (psn + std::max<Sequence>(packet.msn(), 1) <= oldest_unacknowledged() || psn >= next_unsent()) return;
+    if (packet.syndrome() != syndrome::kLossReport) return fail(now);
     report_loss(now);
-    resend(psn, psn + packet.msn);
+    resend(psn, psn + packet.msn());
   }
 
   /// Only the responder knows what is missing. The newest packet shows it every gap, and makes it report
@@ -56,14 +56,14 @@ class OutOfOrderResponder final : public Responder {
   [[nodiscard]] Sequence first_missing() const { return gaps_.empty() ? frontier_ : gaps_.front().first; }
 
   void receive(const RocePacket& packet, Time now) override {
-    const Sequence sequence = packet.psn.nearest_to(first_missing());
+    const Sequence sequence = packet.psn().nearest_to(first_missing());
     if (!record_arrival(sequence, now)) return on_duplicate(now);
-    place(packet.address, packet);
+    place(packet.address(), packet);
     if (sequence > first_missing()) ++counters().out_of_order;
-    if (packet.ack_request || has_immediate(packet.opcode)) {
+    if (packet.ack_request() || has_immediate(packet.opcode())) {
       deferred_.insert(std::ranges::upper_bound(deferred_, sequence, {}, &Deferred::sequence),
-                       {sequence, packet.ack_request,
-                        has_immediate(packet.opcode) ? std::optional(packet.immediate) : std::nullopt});
+                       {sequence, packet.ack_request(),
+                        has_immediate(packet.opcode()) ? std::optional(packet.immediate()) : std::nullopt});
     }
     if (!deferred_.empty() && deferred_.front().sequence < first_missing()) carry_out_deferred(now);
   }

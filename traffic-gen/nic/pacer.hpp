@@ -10,12 +10,16 @@ namespace sluice {
 /// Turns a controller's rate into send times. All calls to the controller go through it.
 class Pacer {
  public:
-  Pacer(const Algorithm& algorithm, const FlowContext& flow)
-      : controller_(algorithm.start_flow(flow)), line_rate_(flow.line_rate), rate_(flow.line_rate) {
+  Pacer(const Algorithm& algorithm, const FlowContext& flow, Bytes largest_window)
+      : controller_(algorithm.start_flow(flow)),
+        line_rate_(flow.line_rate),
+        rate_(flow.line_rate),
+        largest_window_(static_cast<double>(largest_window)) {
     follow_decision();
   }
 
   [[nodiscard]] Time next_send() const { return next_send_; }
+  [[nodiscard]] Bytes window() const { return window_; }
   [[nodiscard]] const Decision& decision() const { return decision_; }
 
   /// `link` is the port's rate now, which a link event may have changed since the flow began.
@@ -56,6 +60,7 @@ class Pacer {
   void follow_decision() {
     const double old_rate = decision_.rate_bps;
     decision_ = controller_->decision();
+    window_ = static_cast<Bytes>(std::min(largest_window_, decision_.window_bytes));
     if (decision_.rate_bps == old_rate) return;
     rate_ = Rate::bps(static_cast<std::int64_t>(
         std::clamp<double>(decision_.rate_bps, Rate::kSlowestBps, line_rate_.as_double())));
@@ -67,6 +72,8 @@ class Pacer {
   std::unique_ptr<Controller> controller_;
   Rate line_rate_;
   Rate rate_;
+  double largest_window_;
+  Bytes window_ = 0;
   Decision decision_{.rate_bps = 0};  // a copy, close at hand
   Time next_send_{};
   Time slot_start_{};  // of the last packet

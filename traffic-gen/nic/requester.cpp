@@ -7,8 +7,8 @@ Requester::Requester(const Connection& connection, const NicResources& nic, Fram
       sent_(acknowledged_),
       posted_(acknowledged_),
       mtu_(connection.sender->settings.mtu),
-      pacer_(*connection.sender->algorithm, {nic.port.rate(), connection.base_rtt, mtu_}),
-      window_limit_(static_cast<double>(connection.sender->settings.window.value_or(kLargestMessage))),
+      pacer_(*connection.sender->algorithm, {nic.port.rate(), connection.base_rtt, mtu_},
+             connection.sender->settings.window.value_or(kLargestMessage)),
       until_ack_request_(connection.sender->settings.ack_every),
       timeout_(connection.timeout),
       retries_left_(connection.sender->settings.retry_limit),
@@ -44,8 +44,16 @@ void Requester::post(const OutgoingMessage& message) {
 }
 
 Requester::Work Requester::find_work(Sequence sequence) const {
-  return *std::partition_point(works_.begin(), works_.end(),
-                               [&](const Work& work) { return work.end <= sequence; });
+  std::size_t low = 0;
+  for (std::size_t high = works_.size() - 1; low < high;) {
+    const std::size_t middle = (low + high) / 2;
+    if (works_[middle].end <= sequence) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return works_[low];
 }
 
 RoceHeaders Requester::headers_for(Sequence sequence, const Work& work) const {
@@ -107,8 +115,8 @@ bool Requester::wants_ack(Sequence sequence, const Work& work, bool is_resend) {
 
 void Requester::on_acknowledge(const RocePacket& packet, Time now) {
   if (failed_) return;
-  const Sequence psn = packet.psn.nearest_to(acknowledged_);
-  if (!syndrome::is_ack(packet.syndrome)) [[unlikely]] {
+  const Sequence psn = packet.psn().nearest_to(acknowledged_);
+  if (!syndrome::is_ack(packet.syndrome())) [[unlikely]] {
     return on_nak(packet, psn, now);
   }
   if (psn < sent_) acknowledge_before(psn + 1, now);

@@ -79,9 +79,8 @@ class Requester {
   [[nodiscard]] bool window_is_full() const {
     // A quarter of the PSN space keeps old and new packets apart at both ends.
     constexpr Sequence kMostInFlight = Sequence{1} << 22U;
-    const auto in_flight = static_cast<double>(bytes_sent_ - bytes_acknowledged_);
-    return in_flight >= std::min(window_limit_, pacer_.decision().window_bytes) ||
-           sent_ - acknowledged_ >= kMostInFlight;
+
+    return bytes_sent_ - bytes_acknowledged_ >= pacer_.window() || sent_ - acknowledged_ >= kMostInFlight;
   }
 
   /// With no ACK owed, only another packet can ask for one, however far the window has shrunk.
@@ -112,7 +111,7 @@ class Requester {
 
   Bytes mtu_;
   Pacer pacer_;
-  double window_limit_;
+
   int until_ack_request_;
   Sequence awaited_ = 0;  // an ACK was asked for that takes acknowledged_ this far
   Time timeout_at_ = kNever;

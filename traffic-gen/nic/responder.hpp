@@ -22,7 +22,7 @@ class Responder {
   virtual ~Responder() = default;
 
   void on_write(const RocePacket& packet, Time now) {
-    if (packet.congested) {
+    if (packet.congested()) {
       ++nic_.counters.marked_received;
       cnps_.on_mark(nic_, now);
     }
@@ -46,10 +46,10 @@ class Responder {
   [[nodiscard]] NicCounters& counters() const { return nic_.counters; }
 
   void place(std::uint64_t address, const RocePacket& packet) {
-    nic_.counters.bytes_delivered += packet.payload_size;
-    if (!carries_data_ || packet.payload == nullptr) return;
+    nic_.counters.bytes_delivered += packet.payload_size();
+    if (!carries_data_ || packet.payload() == nullptr) return;
     client_.write_payload({peer_, channel_, WriteAddress::tag(address)}, WriteAddress::offset(address),
-                          {packet.payload, static_cast<std::size_t>(packet.payload_size)});
+                          {packet.payload(), static_cast<std::size_t>(packet.payload_size())});
   }
 
   void complete_message(std::uint32_t tag, Time now) { client_.on_received({peer_, channel_, tag}, now); }
