@@ -106,17 +106,17 @@ void Switch::send_next(PortId egress, Time now) {
   const Priority priority =
       port.scheduler().pick(port.unpaused(port.backlogged(), now), port.backlogged(),
                             [&port](Priority each) { return wire_bytes(port.queue(each).head_size()); });
-  auto [frame, size, ingress] = port.dequeue(priority);
-  queues_[egress].gauge.add(-size, now);
-  if (ecn_.at == MarkAt::kDequeue) mark_if_congested(frame, egress, priority);
+  QueuedFrame next = port.dequeue(priority);
+  queues_[egress].gauge.add(-next.size, now);
+  if (ecn_.at == MarkAt::kDequeue) mark_if_congested(next.frame, egress, priority);
 
   if (!buffer_.is_lossless(priority)) {
-    buffer_.release_lossy(size);
-  } else if (buffer_.release_lossless(ingress, priority, size)) {
-    ports_[ingress].resume_peer(priority, now);
-    reschedule(ingress, now);
+    buffer_.release_lossy(next.size);
+  } else if (buffer_.release_lossless(next.ingress, priority, next.size)) {
+    ports_[next.ingress].resume_peer(priority, now);
+    reschedule(next.ingress, now);
   }
-  port.transmit(std::move(frame), size, priority, now, *departures_);
+  port.transmit(std::move(next.frame), next.size, priority, now, *departures_);
 }
 
 void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority priority) {

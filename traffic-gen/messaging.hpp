@@ -21,7 +21,7 @@ struct MessageId {
   std::uint32_t channel = 0;  ///< each channel between two ranks is a queue pair of its own
   std::uint32_t tag = 0;      ///< kTagBits wide
 
-  auto operator<=>(const MessageId&) const = default;
+  auto operator<=>(const MessageId&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
 };
 
 struct OutgoingMessage {

@@ -29,7 +29,7 @@ LiveEdge::LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit
 }
 
 void LiveEdge::receive() {
-  std::array<TimedFrame, kBurst> burst;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled before use
+  std::array<TimedFrame, kBurst> burst;
   for (std::size_t count = kBurst; count == kBurst && intake_.size() < kSlackFrames;) {
     count = port_->receive(burst);
     for (const TimedFrame& frame : std::span(burst).first(count)) {

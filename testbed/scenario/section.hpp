@@ -58,6 +58,7 @@ class Section {
 
   /// Runs `action`, and places any InputError from it: a SettingError at its key, the rest at `dotted_key`.
   template <class Action>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): some actions return nothing
   auto placing_errors(const std::string& dotted_key, Action action) const {
     try {
       return action();

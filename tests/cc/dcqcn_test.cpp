@@ -43,9 +43,6 @@ class Flow {
   std::unique_ptr<Controller> controller_;
 };
 
-#define EXPECT_RATE(actual, expected) \
-  EXPECT_NEAR(actual, expected, 1.0)  // NOLINT(cppcoreguidelines-macro-usage)
-
 TEST(DcqcnPaper, CutsAtOnceByTheOldAlphaAndRecoversHalfTheWayEachPeriod) {
   Flow flow{{"flavour", "paper"}};
   EXPECT_EQ(flow.rate_at(1ms), kLine);
@@ -57,11 +54,11 @@ TEST(DcqcnPaper, CutsAtOnceByTheOldAlphaAndRecoversHalfTheWayEachPeriod) {
   // Two periods without a CNP have decayed alpha twice.
   flow.cnp_at(1120us);
   const double cut = 87.5e9 * (1 - std::pow(255.0 / 256, 2) / 2);
-  EXPECT_RATE(flow.rate_at(1120us), cut);
+  EXPECT_NEAR(flow.rate_at(1120us), cut, 1);
   // Four steps of fast recovery towards 87.5G; the fifth adds R_AI to the target first.
   const double after_four = 87.5e9 - (87.5e9 - cut) / 16;
-  EXPECT_RATE(flow.rate_at(1120us + 4 * 55us), after_four);
-  EXPECT_RATE(flow.rate_at(1120us + 5 * 55us), (after_four + 87.54e9) / 2);
+  EXPECT_NEAR(flow.rate_at(1120us + 4 * 55us), after_four, 1);
+  EXPECT_NEAR(flow.rate_at(1120us + 5 * 55us), (after_four + 87.54e9) / 2, 1);
 }
 
 TEST(DcqcnPaper, IncreasesFasterOnlyWhenTimerAndByteCounterBothPassF) {
@@ -72,12 +69,12 @@ TEST(DcqcnPaper, IncreasesFasterOnlyWhenTimerAndByteCounterBothPassF) {
   double target = 50e9;
   const auto step = [&](double raise) { return rate = (rate + (target += raise)) / 2; };
   step(40e6);
-  EXPECT_RATE(flow.rate_at(111us), step(40e6));  // T = 2, BC = 0
+  EXPECT_NEAR(flow.rate_at(111us), step(40e6), 1);  // T = 2, BC = 0
   EXPECT_EQ(flow.controller().decision().wake_after_bytes, 10 * kMB);
   flow.controller().on_bytes_sent(112us, 10 * kMB);
-  EXPECT_RATE(flow.rate_at(112us), step(40e6));  // T = 2, BC = 1
+  EXPECT_NEAR(flow.rate_at(112us), step(40e6), 1);  // T = 2, BC = 1
   flow.controller().on_bytes_sent(113us, 20 * kMB);
-  EXPECT_RATE(flow.rate_at(113us), step(200e6));  // T = 2, BC = 2
+  EXPECT_NEAR(flow.rate_at(113us), step(200e6), 1);  // T = 2, BC = 2
 }
 
 TEST(DcqcnNs3, CutsOnTheMonitorGridAndKeepsItsTargetThroughBackToBackCuts) {
@@ -87,14 +84,14 @@ TEST(DcqcnNs3, CutsOnTheMonitorGridAndKeepsItsTargetThroughBackToBackCuts) {
   EXPECT_EQ(flow.rate_at(13999ns), kLine);
   double alpha = std::pow(kKeep, 4);
   double rate = kLine * (1 - alpha / 2);
-  EXPECT_RATE(flow.rate_at(14us), rate);
+  EXPECT_NEAR(flow.rate_at(14us), rate, 1);
 
   flow.cnp_at(15500ns);
   flow.cnp_at(15600ns);
   alpha = (alpha * kKeep * kKeep + 1.0 / 256) * kKeep * kKeep;
   rate *= 1 - alpha / 2;
-  EXPECT_RATE(flow.rate_at(317us), rate);
-  EXPECT_RATE(flow.rate_at(318us), (rate + kLine) / 2);
+  EXPECT_NEAR(flow.rate_at(317us), rate, 1);
+  EXPECT_NEAR(flow.rate_at(318us), (rate + kLine) / 2, 1);
 }
 
 TEST(DcqcnNs3, StepsScaleWithLineRate) {
@@ -105,8 +102,8 @@ TEST(DcqcnNs3, StepsScaleWithLineRate) {
   EXPECT_EQ(flow.rate_at(308us), 37.5e9);
   EXPECT_EQ(flow.rate_at(608us), 56.25e9);
   const double additive = (56.25e9 + 75.02e9) / 2;
-  EXPECT_RATE(flow.rate_at(908us), additive);
-  EXPECT_RATE(flow.rate_at(1208us), (additive + 75.22e9) / 2);
+  EXPECT_NEAR(flow.rate_at(908us), additive, 1);
+  EXPECT_NEAR(flow.rate_at(1208us), (additive + 75.22e9) / 2, 1);
 }
 
 TEST(DcqcnNvidia, StartsAt85PercentAndCutsOncePerMonitorPeriod) {
@@ -114,10 +111,10 @@ TEST(DcqcnNvidia, StartsAt85PercentAndCutsOncePerMonitorPeriod) {
   flow.cnp_at(0us);
   EXPECT_EQ(flow.rate_at(3us), 85e9);
   const double rate = 85e9 * (1 - 1023.0 / 1024 * std::pow(1019.0 / 1024, 4) / 2);
-  EXPECT_RATE(flow.rate_at(4us), rate);
+  EXPECT_NEAR(flow.rate_at(4us), rate, 1);
   const double recovered = (rate + 85e9) / 2;
-  EXPECT_RATE(flow.rate_at(304us), recovered);
-  EXPECT_RATE(flow.rate_at(604us), (recovered + 85.005e9) / 2);
+  EXPECT_NEAR(flow.rate_at(304us), recovered, 1);
+  EXPECT_NEAR(flow.rate_at(604us), (recovered + 85.005e9) / 2, 1);
 }
 
 TEST(DcqcnNvidia, StopsAtItsFloorAndReleasesTheLimiterAtLineRate) {
