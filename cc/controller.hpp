@@ -2,6 +2,7 @@
 // A controller reads no clock and sees no frame, so it runs unchanged on both clocks.
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -36,7 +37,8 @@ struct Decision {
 /// The sender's side of one queue pair.
 class Controller {
  public:
-  explicit Controller(const FlowContext& flow) : decision_{.rate_bps = flow.line_rate.as_double()} {}
+  explicit Controller(const FlowContext& flow)
+      : line_rate_(flow.line_rate.as_double()), decision_{.rate_bps = line_rate_} {}
   Controller(const Controller&) = delete;
   Controller& operator=(const Controller&) = delete;
   virtual ~Controller() = default;
@@ -49,12 +51,21 @@ class Controller {
   /// Must move Decision::wake_at on. On the live clock `now` can be later than was asked.
   virtual void on_timer(Time /*now*/) {}
 
+  /// A link event has changed the port's rate. A flow that was not limited stays so.
+  void set_line_rate(Rate rate) {
+    const bool limited = decision_.rate_bps < line_rate_;
+    line_rate_ = rate.as_double();
+    decision_.rate_bps = limited ? std::min(decision_.rate_bps, line_rate_) : line_rate_;
+  }
+
   [[nodiscard]] const Decision& decision() const { return decision_; }
 
  protected:
   Decision& decide() { return decision_; }
+  [[nodiscard]] double line_rate() const { return line_rate_; }
 
  private:
+  double line_rate_;
   Decision decision_;
 };
 

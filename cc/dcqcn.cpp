@@ -71,8 +71,8 @@ class DcqcnFlow final : public Controller {
   DcqcnFlow(const FlowContext& flow, const Parameters& parameters)
       : Controller(flow),
         parameters_(parameters),
-        line_rate_(flow.line_rate.as_double()),
-        target_(line_rate_) {
+
+        target_(line_rate()) {
     decide().rigid_pacing = parameters.flavour == Flavour::kNs3;
   }
 
@@ -117,7 +117,7 @@ class DcqcnFlow final : public Controller {
     epoch_ = alpha_updated_at_ = now;
     alpha_ = parameters_.initial_alpha;
     cnp_in_alpha_period_ = false;
-    target_ = decide().rate_bps = std::max(line_rate_ * parameters_.first_cnp_rate, floor_rate());
+    target_ = decide().rate_bps = std::max(line_rate() * parameters_.first_cnp_rate, floor_rate());
   }
 
   /// Catches up on the alpha periods that have ended, which spares a timer every microsecond.
@@ -141,7 +141,7 @@ class DcqcnFlow final : public Controller {
   void cut(Time now) {
     double& rate = decide().rate_bps;
     const bool rose_since_last_cut = timer_stage_ + byte_stage_ > 0;
-    if (parameters_.clamp_target || rose_since_last_cut) target_ = rate;
+    if (parameters_.clamp_target || rose_since_last_cut || rate >= line_rate()) target_ = rate;
     rate = std::max(rate * (1 - alpha_ / 2), floor_rate());
     timer_stage_ = byte_stage_ = 0;
     increase_at_ = now + parameters_.increase_period;
@@ -152,13 +152,13 @@ class DcqcnFlow final : public Controller {
     // The paper counts an event before it picks the step; the others count it after.
     const bool counts_first = parameters_.flavour == Flavour::kPaper;
     if (counts_first) ++stage;
-    target_ = std::min(target_ + target_step(), line_rate_);
+    target_ = std::min(target_ + target_step(), line_rate());
     if (!counts_first) ++stage;
 
     double& rate = decide().rate_bps;
     rate = (rate + target_) / 2;
     // Halving the distance never quite arrives; a NIC's limiter counts in whole Mb/s.
-    if (line_rate_ - rate < 1e6) reach_line_rate();
+    if (line_rate() - rate < 1e6) reach_line_rate();
   }
 
   [[nodiscard]] double target_step() const {
@@ -168,24 +168,24 @@ class DcqcnFlow final : public Controller {
     if (most < threshold) return 0;
     // Unless they are given, the steps are the ns-3 run script's: 5 and 50 Mb/s for each 25 Gb/s.
     if (least <= threshold)
-      return parameters_.additive_step ? parameters_.additive_step->as_double() : line_rate_ / 5000;
-    const double hyper = parameters_.hyper_step ? parameters_.hyper_step->as_double() : line_rate_ / 500;
+      return parameters_.additive_step ? parameters_.additive_step->as_double() : line_rate() / 5000;
+    const double hyper = parameters_.hyper_step ? parameters_.hyper_step->as_double() : line_rate() / 500;
     return parameters_.flavour == Flavour::kPaper ? hyper * (least - threshold) : hyper;
   }
 
   void reach_line_rate() {
-    target_ = decide().rate_bps = line_rate_;
+    target_ = decide().rate_bps = line_rate();
     increase_at_ = kNever;
     decide().wake_after_bytes = std::numeric_limits<Bytes>::max();
     // A ConnectX releases the limiter, so its next CNP is a first one again.
     if (parameters_.flavour == Flavour::kNvidia && cut_at_ == kNever) limited_ = false;
   }
 
-  [[nodiscard]] double floor_rate() const { return std::min(parameters_.min_rate.as_double(), line_rate_); }
+  [[nodiscard]] double floor_rate() const { return std::min(parameters_.min_rate.as_double(), line_rate()); }
   void set_timer() { decide().wake_at = std::min(cut_at_, increase_at_); }
 
   const Parameters& parameters_;
-  double line_rate_;
+
   double target_;
   double alpha_ = 1;
   bool limited_ = false;
@@ -208,7 +208,7 @@ class Dcqcn final : public Algorithm {
     settings
         .add("flavour", p.flavour, kind::Choice<Flavour>{"nvidia", "paper", "ns3"},
              "Which DCQCN. It also chooses the defaults of the other settings; those shown are nvidia's.")
-        .then([&p] { p = defaults_of(p.flavour); });
+        .preset([&p] { p = defaults_of(p.flavour); });
     settings.add("g", p.g, kind::kProbability, "Weight of a new sample in alpha.");
     settings.add("initial_alpha", p.initial_alpha, kind::kProbability, "Alpha at the first CNP.");
     settings.add("first_cnp_rate", p.first_cnp_rate, kind::Number{0.001, 1},

@@ -27,6 +27,7 @@ struct Setting {
   std::function<void(const Value&)> read;       ///< throws InputError
   std::function<std::optional<Value>()> write;  ///< nothing if it is unset
   bool is_required = false;
+  bool is_preset = false;
   std::function<bool()> applies;
   std::string condition;  ///< `applies`, in words
 
@@ -42,8 +43,13 @@ struct Setting {
     return *this;
   }
 
-  /// Runs `action` once a value is read. Settings are read in the order of their declaration, so a preset
-  /// can change the defaults of those after it.
+  /// `choose_defaults` sets the defaults of the settings after this one, which are read after it.
+  Setting& preset(std::function<void()> choose_defaults) {
+    is_preset = true;
+    return then(std::move(choose_defaults));
+  }
+
+  /// Runs `action` once a value is read.
   Setting& then(std::function<void()> action) {
     read = [first = std::move(read), action = std::move(action)](const Value& value) {
       first(value);

@@ -56,6 +56,9 @@ int dispatch(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
+  } catch (const CLI::ExtrasError&) {
+    throw InputError(
+        fmt::format("unknown command or argument \"{}\"; {}", app.remaining(true).front(), advice_on(app)));
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}; {}", error.what(), advice_on(app)));
   }

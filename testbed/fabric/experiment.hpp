@@ -23,7 +23,7 @@ struct RunSettings {
     settings.add_automatic(
         "stall_timeout", stall_timeout, range,
         "Give up when no job has made progress for this long. auto outlasts all of a NIC's "
-        "retries, and is at least 100ms.");
+        "retries, and is at least 1s.");
   }
 };
 

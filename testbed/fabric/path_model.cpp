@@ -74,7 +74,7 @@ const std::vector<PathModel::Stage>& PathModel::stages_between(std::uint32_t fro
     std::set<NodeId> next;
     for (const NodeId node : reached) {
       for (const PortId port : experiment_.routes[node]->ports_towards(to_edge)) {
-        const Rate rate = topology.link_at({node, port}).rate;
+        const Rate rate = experiment_.top_rate({node, port});
         stage = {std::max(stage.fastest, rate),
                  std::min(stage.total_bps + rate.in_bps(), kFastestLink.in_bps()),
                  std::min(stage.delay, experiment_.delay_from({node, port}))};
@@ -89,8 +89,8 @@ const std::vector<PathModel::Stage>& PathModel::stages_between(std::uint32_t fro
 
 std::vector<PathModel::Hop> PathModel::hops_between(HostId from, HostId to) {
   const Topology& topology = experiment_.topology;
-  const Hop first{topology.link_at({from, 0}).rate, experiment_.delay_from({from, 0})};
-  const Hop last{topology.link_at({to, 0}).rate, topology.link_at({to, 0}).delay};
+  const Hop first{experiment_.top_rate({from, 0}), experiment_.delay_from({from, 0})};
+  const Hop last{experiment_.top_rate({to, 0}), topology.link_at({to, 0}).delay};
   std::vector<Hop> hops{first};
   for (const Stage& stage :
        stages_between((*experiment_.edges.hosts)[from].edge, (*experiment_.edges.hosts)[to].edge)) {
@@ -149,8 +149,12 @@ JobTimers PathModel::timers(const Job& job) {
   const Time longest_wait = base_rtt + std::min(slowest.time_for(largest_buffer), kind::kLongestTime);
   Time timeout = 4096ns;
   while (timeout < 4 * longest_wait) timeout *= 2;
-  // Paths differ in delay by at most a queue, and at 100G ECN keeps that below its default kmax.
-  return {base_rtt, timeout, base_rtt + slowest.time_for(1600 * kKB)};
+  // Paths differ in delay by about a queue. At 100G, a controller that heeds ECN keeps that below the default
+  // kmax.
+  const bool heeds_ecn = std::ranges::all_of(
+      job.nics, [](const auto& nic) { return nic->algorithm->cnp_interval().has_value(); });
+  return {base_rtt, timeout,
+          heeds_ecn ? earlier(base_rtt + slowest.time_for(1600 * kKB), longest_wait) : longest_wait};
 }
 
 }  // namespace sluice

@@ -1,4 +1,5 @@
-// Arithmetic on an idle fabric with every link up: the yardstick for results, and the base of default timers.
+// Arithmetic on an idle fabric with every link up at its highest rate: the yardstick for results, and the
+// base of default timers.
 #pragma once
 
 #include <map>

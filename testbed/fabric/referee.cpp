@@ -11,7 +11,7 @@ constexpr Time kGrid = 100us;
 
 /// Longer than any sender's retries, so that a failing queue pair is reported as that.
 Time automatic_stall_timeout(const Fabric& fabric) {
-  Time longest = 100ms;
+  Time longest = 1s;  // over the time between two jumbo frames at the slowest pace
   for (const Job& job : fabric.experiment().jobs) {
     for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
       const Time timeout = std::max(job.timeout_of(rank), fabric.shortest_timeout());

@@ -41,7 +41,7 @@ class Referee {
   [[nodiscard]] double share_done() const { return share_done_; }
   [[nodiscard]] Time stall_timeout() const { return stall_timeout_; }
 
-  static Outcome interrupted(Time now) { return {Status::kInterrupted, "the run was interrupted", now}; }
+  static Outcome interrupted(Time now) { return {Status::kInterrupted, "a signal ended the run", now}; }
 
  private:
   struct Survey {

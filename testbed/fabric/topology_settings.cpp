@@ -145,7 +145,7 @@ void TopologySettings::declare(Settings& settings) {
   settings
       .add_automatic("fabric_rate", fabric_rate, kind::BitRate{},
                      "The rate between switches. auto is host_rate.")
-      .only_if("kind is not star", [this] { return kind != Kind::kStar; });
+      .only_if("there are several switches", [this] { return kind != Kind::kStar; });
   settings.add("delay", delay, kDelay, "One-way delay of every link.");
   settings.add("loss", loss, kind::kProbability,
                "The chance that a link loses a frame, of any kind, in each direction.");

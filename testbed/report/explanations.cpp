@@ -57,6 +57,13 @@ std::vector<std::string> describe_waiting(const Fabric& fabric, Time now) {
   return lines;
 }
 
+std::string describe_needless_resends(std::int64_t retransmits, std::int64_t timeouts) {
+  return fmt::format(
+      "Nothing was dropped, yet {} packets were sent again: the NICs took reordering for loss. Use "
+      "nic.transport = \"rc-ooo\", or give that a longer nic.reorder_window.{}",
+      retransmits, timeouts > 0 ? fmt::format(" There were also {} timeouts.", timeouts) : "");
+}
+
 std::string describe_falling_behind(const LiveTiming& timing) {
   std::vector<std::string> faults;
   const auto note = [&](double share, double most, const std::string& what) {

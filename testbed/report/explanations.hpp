@@ -12,6 +12,7 @@ namespace sluice {
 /// One line for each unfinished rank, up to a limit; those with a visible cause come first.
 std::vector<std::string> describe_waiting(const Fabric& fabric, Time now);
 
+std::string describe_needless_resends(std::int64_t retransmits, std::int64_t timeouts);
 std::string describe_falling_behind(const LiveTiming& timing);
 
 }  // namespace sluice

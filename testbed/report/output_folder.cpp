@@ -1,11 +1,12 @@
 #include "testbed/report/output_folder.hpp"
 
 #include <fmt/format.h>
+#include <isa-l/crc.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <sstream>
 
 #include "core/error.hpp"
 
@@ -16,6 +17,10 @@ namespace fs = std::filesystem;
 
 constexpr const char* kManifest = ".sluice-files";
 
+std::uint32_t checksum_of(const std::string& content) {
+  return crc32_gzip_refl(0, reinterpret_cast<const unsigned char*>(content.data()), content.size());
+}
+
 }  // namespace
 
 OutputFolder::OutputFolder(fs::path path, const std::vector<std::string>& file_names)
@@ -25,14 +30,19 @@ OutputFolder::OutputFolder(fs::path path, const std::vector<std::string>& file_n
   if (error)
     throw InputError(fmt::format("--out {}: cannot make the folder: {}", path_.string(), error.message()));
   std::ifstream manifest(path_ / kManifest);
-  for (std::string name; std::getline(manifest, name);) ours_.push_back(name);
+  std::uint32_t checksum = 0;
+  for (std::string name; manifest >> name >> checksum;) checksums_[name] = checksum;
 
   for (const std::string& name : file_names) {
-    if (!fs::exists(fs::symlink_status(path_ / name, error)) || std::ranges::find(ours_, name) != ours_.end())
-      continue;
-    throw InputError(fmt::format("--out {}: it holds a {} that Sluice did not write; choose another folder",
-                                 path_.string(), name));
+    if (!fs::exists(fs::symlink_status(path_ / name, error))) continue;
+    std::ostringstream content;
+    content << std::ifstream(path_ / name, std::ios::binary).rdbuf();
+    if (checksums_.contains(name) && checksums_[name] == checksum_of(content.str())) continue;
+    throw InputError(fmt::format(
+        "--out {}: it holds a {} that Sluice did not write, or that was edited; choose another folder",
+        path_.string(), name));
   }
+
   try {
     save_manifest();
   } catch (const RunError& failure) {
@@ -42,12 +52,15 @@ OutputFolder::OutputFolder(fs::path path, const std::vector<std::string>& file_n
 
 void OutputFolder::write(const std::string& file_name, const std::string& content) {
   replace(file_name, content);
-  if (std::ranges::find(ours_, file_name) != ours_.end()) return;
-  ours_.push_back(file_name);
+  checksums_[file_name] = checksum_of(content);
   save_manifest();
 }
 
-void OutputFolder::save_manifest() const { replace(kManifest, fmt::format("{}", fmt::join(ours_, "\n"))); }
+void OutputFolder::save_manifest() const {
+  std::string lines;
+  for (const auto& [name, checksum] : checksums_) lines += fmt::format("{} {}\n", name, checksum);
+  replace(kManifest, lines);
+}
 
 void OutputFolder::replace(const std::string& file_name, const std::string& content) const {
   const fs::path partial = path_ / fmt::format(".{}.{}.partial", file_name, getpid());

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
 namespace sluice {
 
-/// The folder of --out. It lists the files that it wrote in a manifest, and replaces no others.
+/// The folder of --out. A manifest lists the files that it wrote, and it replaces no others, nor one that was
+/// edited.
 class OutputFolder {
  public:
   /// Makes the folder and claims `file_names` in it, before a run is spent on it. Throws InputError.
@@ -20,7 +23,7 @@ class OutputFolder {
   void save_manifest() const;
 
   std::filesystem::path path_;
-  std::vector<std::string> ours_;
+  std::map<std::string, std::uint32_t> checksums_;  // by file name
 };
 
 }  // namespace sluice

@@ -170,6 +170,9 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
       result.totals.nics.*field.member += counters.*field.member;
   }
   fail_on_wrong_data(result);
+  const NicCounters& nics = result.totals.nics;
+  if (result.totals.drops == 0 && nics.naks > 0)
+    result.findings.push_back({"reordering", describe_needless_resends(nics.retransmits, nics.timeouts)});
   if (live && !live->timing.kept_up())
     result.findings.push_back({"timing", describe_falling_behind(live->timing)});
   return result;

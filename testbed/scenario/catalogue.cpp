@@ -47,6 +47,10 @@ std::vector<CatalogueSection> catalogue() {
     sections.push_back(describe(fmt::format("[cc.{}]", name), *make_algorithm(name)));
   }
   sections.push_back(describe("[[job]]", JobSettings{}));
+  sections.back().rows.insert(
+      sections.back().rows.begin(),
+      {"name", "", "text",
+       "For results and dotted paths, which cannot change it. Unnamed jobs are job0, job1, ..."});
   for (const std::string& name : pattern_names()) {
     sections.push_back(describe(fmt::format("[[job]] with pattern = \"{}\"", name), *make_pattern(name)));
   }

@@ -19,6 +19,7 @@ struct Entry {
 
   [[nodiscard]] const Entry* find(std::string_view child) const;
   [[nodiscard]] Entry* find(std::string_view child);
+  [[nodiscard]] bool is_from_command_line() const { return origin.starts_with("--set "); }
   std::optional<Entry> take(std::string_view child);
 
   /// Lays `overlay` over this. Tables merge key by key, values are replaced, and numbered lists are appended

@@ -64,6 +64,18 @@ void lay_over(Entry& document, Entry overlay) {
   document.merge(overlay);
 }
 
+/// Whether the error is there without any variant too.
+bool fails_alike(Entry document, const Entry& command_line, const InputError& error) {
+  try {
+    Warnings ignored;
+    lay_over(document, command_line);
+    resolve(document, ignored);
+    return false;
+  } catch (const InputError& other) {
+    return std::string_view(other.what()) == error.what();
+  }
+}
+
 void warn_of_overridden(const Entry& variant, const Entry& command_line, const std::string& name,
                         Warnings& warnings) {
   for (const Entry& given : command_line.children) {
@@ -144,7 +156,7 @@ Scenario load_scenario(Entry document, const std::vector<std::string>& assignmen
       scenario.experiments.push_back(std::move(resolved.experiment));
       scenario.resolved += to_toml(resolved.tables, has_variants ? std::optional(variant.key) : std::nullopt);
     } catch (const InputError& error) {
-      if (!has_variants) throw;
+      if (!has_variants || fails_alike(document, command_line, error)) throw;
       throw InputError(fmt::format("{} (in variant \"{}\")", error.what(), variant.key));
     }
   }

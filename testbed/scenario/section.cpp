@@ -30,6 +30,7 @@ bool lists(const std::vector<std::string>& names, const std::string& name) {
 std::string advice_on_unknown(const std::string& key, std::vector<std::string> known,
                               const std::vector<std::string>& subsections) {
   known.insert(known.end(), subsections.begin(), subsections.end());
+  if (key == "name") return "only a [[job]] or a [[variant]] has a name, and nothing can override it";
   const std::string closest = closest_name(key, known);
   if (!same_name(closest, key) && !closest.ends_with("." + key)) {
     std::vector<std::string> homes;
@@ -121,6 +122,13 @@ void Section::read_only(const Settings& settings) const {
     const Value& value = *entry->value;
     placing_errors(setting.key, [&] { setting.read(value); });
     if (!setting.in_effect()) warn(setting.key, "this has no effect unless " + setting.condition);
+    const auto is_pinned = [this](const Setting& each) { return has(each.key) || each.applies; };
+    if (setting.is_preset && entry->is_from_command_line() &&
+        std::ranges::all_of(settings.all(), is_pinned)) {
+      warn(
+          setting.key,
+          "the scenario spells out every setting that this would choose; take those out to get its defaults");
+    }
   }
 }
 
@@ -143,9 +151,12 @@ void Section::reject_unknown(const Entry& table, const std::string& prefix,
 }
 
 std::string Section::describe(const std::string& dotted_key, const std::string& problem) const {
-  const Entry* const entry = closest(dotted_key).first;
-  return fmt::format("{}: {}: {}", entry != nullptr ? entry->origin : origin_, join_keys(path_, dotted_key),
-                     problem);
+  const auto [entry, found] = closest(dotted_key);
+  // A key that is left to its default is no fault of a --set that happened to make its table.
+  const std::string& nearest = entry != nullptr ? entry->origin : origin_;
+  return fmt::format("{}: {}: {}",
+                     !found && entry != nullptr && entry->is_from_command_line() ? file_ : nearest,
+                     join_keys(path_, dotted_key), problem);
 }
 
 void Section::fail(const std::string& dotted_key, const std::string& problem) const {

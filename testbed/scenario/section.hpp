@@ -27,7 +27,7 @@ using Assignments = std::vector<std::pair<std::string, Value>>;
 class Section {
  public:
   Section(const Entry& document, Warnings& warnings)
-      : entry_(&document), origin_(document.origin), warnings_(&warnings) {}
+      : entry_(&document), origin_(document.origin), file_(document.origin), warnings_(&warnings) {}
 
   /// Fails if the key holds a value and not a table.
   [[nodiscard]] Section child(const std::string& key) const;
@@ -78,6 +78,7 @@ class Section {
   const Entry* entry_;
   std::string path_;
   std::string origin_;
+  std::string file_;
   Warnings* warnings_;
 };
 

@@ -41,6 +41,7 @@ IN_A_FILE = [
     (JOB + '[[event]]\nlink = ["host0", "switch0"]\n', "the event changes nothing"),
     (JOB + '[node.host1]\nswitch.buffer = "1MB"\n', "s.toml:6: node.host1.switch: unknown key"),
     (JOB + '[[variant]]\nname = "v"\njob.g.size = "1MB"\n', "s.toml:7: job.g: there is no such job"),
+    ('[nic]\nmut = 1\n' + JOB + '[[variant]]\n', 'did you mean "mtu"?\n'),
     (JOB + '[[variant]]\n[[variant]]\nname = "v"\nnic.cc = "dctpc"\n', '(in variant "v")'),
 ]
 
@@ -48,6 +49,7 @@ ON_THE_COMMAND_LINE = [
     (["--set", "switch.bufer=1MB"], '--set switch.bufer=1MB: switch.bufer: unknown key; did you mean "buffer"?'),
     (["--set", "job.f.size=5"], '--set job.f.size=5: job.f.size: 5 has no unit'),
     (["--set", "job.ff.size=5MB"], 'there is no such job; did you mean "f"?'),
+    (["--set", "switch.ecn.pmax=1", "--set", "topology.delay=2ms"], "error: s.toml: switch.buffer: in switch0"),
     (["--set", "seed"], "expected KEY=VALUE"),
     (["--variant", "x"], "there is no such variant"),
     (["--dilate", "0"], "--dilate: \"0\" is not allowed; expected a number from 1"),

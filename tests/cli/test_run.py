@@ -100,6 +100,20 @@ def test_out_does_not_replace_a_users_file(sluice):
     assert (sluice.folder / "scenario.toml").read_text(encoding="utf-8") == VARIANTS
 
 
+def test_out_does_not_replace_a_file_that_was_edited(sluice):
+    sluice.runs(sluice.scenario(VARIANTS), "--out", "out")
+    with open(sluice.folder / "out" / "scenario.toml", "a", encoding="utf-8") as file:
+        file.write("# mine\n")
+    assert sluice.call("run", "out/scenario.toml", "--out", "out").returncode == 2
+    assert (sluice.folder / "out" / "scenario.toml").read_text(encoding="utf-8").endswith("# mine\n")
+
+
+def test_a_flavour_that_a_resolved_scenario_overrules_draws_a_warning(sluice):
+    sluice.runs(sluice.scenario('[[job]]\nsize = "1KB"\n'), "--out", "out")
+    assert "spells out" in sluice.call("run", "out/scenario.toml", "--set", "cc.dcqcn.flavour=ns3").stderr
+    assert sluice.call("run", "s.toml", "--set", "cc.dcqcn.flavour=ns3").stderr == ""
+
+
 def test_unfinished_work_exits_1_and_names_who_waits(sluice):
     result = sluice.call("run", sluice.scenario('[[job]]\nname = "r"\n'), "--set", "topology.loss=1")
     assert result.returncode == 1

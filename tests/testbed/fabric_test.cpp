@@ -179,6 +179,32 @@ TEST(LinkEvents, ARateChangeTakesEffectAtItsTime) {
   EXPECT_NEAR(time_us(result), 400 + 4 * 416.02 + 4, 1.5);
 }
 
+TEST(LinkEvents, AControllerFollowsItsLinksRate) {
+  // The links are slow for the first packet only, which takes 3.3 us.
+  const RunResult result =
+      run(kOneFlow, {"topology.hosts=3", "topology.host_rate=10Gbps", "job.f.size=100MB",
+                     "event.0.link=[host0,switch0]", "event.0.rate=100G", "event.1.link=[host1,switch0]",
+                     "event.1.rate=100G", "event.1.at=1us", "event.2.link=[host2,switch0]",
+                     "event.2.rate=100G", "event.2.at=1us"});
+  const RunResult fast = run(kOneFlow, {"topology.hosts=3", "job.f.size=100MB"});
+  EXPECT_NEAR(time_us(result), time_us(fast), 0.1 * time_us(fast));
+  EXPECT_EQ(result.jobs[0].ideal, fast.jobs[0].ideal);
+}
+
+TEST(Reordering, DeepQueuesUnderPfcAloneAreNotTakenForLoss) {
+  const std::vector<std::string> uneven{
+      "topology.hosts_per_leaf=2",   "job.f.from=2,3",     "job.f.to=0,1", "nic.cc=none", "event.0.state=up",
+      "switch.balance=spray-random", "event.0.rate=50Gbps"};
+  const RunResult result = run(kTwoSpines, uneven);
+  EXPECT_GT(result.totals.queue_peak, 1600 * kKB);
+  EXPECT_EQ(result.totals.nics.retransmits, 0);
+  EXPECT_TRUE(result.findings.empty());
+
+  std::vector<std::string> impatient = uneven;
+  impatient.emplace_back("nic.reorder_window=20us");
+  EXPECT_EQ(run(kTwoSpines, impatient).findings.at(0).kind, "reordering");
+}
+
 TEST(Endings, AnUnreachablePeerFailsTheRunAndSaysWhoWaits) {
   const RunResult result =
       run(kOneFlow, {"event.0.at=100us", "event.0.link=[host0,switch0]", "event.0.state=down"});

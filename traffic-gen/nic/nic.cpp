@@ -121,6 +121,10 @@ void Nic::block_port(bool blocked, Time now) {
 
 void Nic::change_link(const LinkChange& change, Time now) {
   port_.change_link(change, now);
+  for (const Sender& sender : senders_) {
+    sender.requester->set_line_rate(port_.rate());
+    refresh(sender);
+  }
   plan_transmission(now);
 }
 

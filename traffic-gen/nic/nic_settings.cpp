@@ -20,6 +20,8 @@ void NicSettings::declare(Settings& settings) {
                "rc repairs a gap by go-back-N. rc-ooo accepts reordering and resends only what is missing.");
   settings.add("cc", cc, kind::Name{algorithm_names()},
                "The congestion controller; its settings go under cc.NAME.");
+  settings.add("paths", paths, kind::Name{{"single"}},
+               "How a queue pair picks its UDP source port: it keeps one.");
   settings.add("ip", ip, kind::Choice<IpVersion>{"ipv4", "ipv6"}, "The IP version.");
   settings.add("vlan", vlan, kind::Integer{0, 4094},
                "Adds an 802.1Q tag with this VLAN, and the priority as PCP.");
@@ -39,7 +41,8 @@ void NicSettings::declare(Settings& settings) {
   settings.add_automatic(
       "reorder_window", reorder_window, kind::Duration{100ns, kind::kLongestTime},
       "With rc-ooo, a gap counts as loss after this long. auto is the base round trip plus the "
-      "time that the slowest link takes to send 1600KB.");
+      "time that the slowest link takes to send 1600KB; or, with no controller to keep queues short, the "
+      "largest buffer.");
   settings.add("first_psn", first_psn, kind::Integer{0, kLow24Bits}, "The first packet's sequence number.");
   settings.add_automatic(
       "cnp_interval", cnp_interval, kind::Duration{0ns, 1s},

@@ -19,6 +19,7 @@ struct NicSettings {
   Bytes mtu = 4096;
   Transport transport = Transport::kRc;
   std::string cc = "dcqcn";
+  std::string paths = "single";
   IpVersion ip = IpVersion::kV4;
   std::optional<int> vlan;
   std::optional<int> dscp;

@@ -22,13 +22,12 @@ class Pacer {
   [[nodiscard]] Bytes window() const { return window_; }
   [[nodiscard]] const Decision& decision() const { return decision_; }
 
-  /// `link` is the port's rate now, which a link event may have changed since the flow began.
-  void on_sent(Time now, Bytes on_wire, Rate link) {
-    const Time serialisation = link.time_for_frame(on_wire);
+  void on_sent(Time now, Bytes on_wire) {
+    const Time serialisation = line_rate_.time_for_frame(on_wire);
     // One frame's credit lets a flow keep its rate when its turn falls inside someone else's frame.
     slot_start_ = decision().rigid_pacing ? now : later(next_send_, now - serialisation);
     slot_bytes_ = on_wire;
-    next_send_ = slot_start_ + (rate_ < line_rate_ ? rate_.time_for_frame(on_wire) : serialisation);
+    next_send_ = slot_start_ + rate_.time_for_frame(on_wire);
     total_sent_ += on_wire;
     if (total_sent_ >= decision().wake_after_bytes) {
       controller_->on_bytes_sent(now, total_sent_);
@@ -38,6 +37,12 @@ class Pacer {
 
   void on_ack(Time now, Bytes newly_acknowledged) {
     controller_->on_ack(now, newly_acknowledged);
+    follow_decision();
+  }
+
+  void set_line_rate(Rate rate) {
+    line_rate_ = rate;
+    controller_->set_line_rate(rate);
     follow_decision();
   }
 

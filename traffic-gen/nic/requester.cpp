@@ -102,7 +102,7 @@ Frame Requester::take_frame(Time now) {
                                                             WriteAddress::offset(headers.address), payload);
                                      })
                     : builder_.hollow(nic_.pools, headers);
-  pacer_.on_sent(now, wire_bytes(frame.size()), nic_.port.rate());
+  pacer_.on_sent(now, wire_bytes(frame.size()));
   return frame;
 }
 

@@ -42,6 +42,7 @@ class Requester {
 
   void on_acknowledge(const RocePacket& packet, Time now);
   void on_cnp(Time now);
+  void set_line_rate(Rate rate) { pacer_.set_line_rate(rate); }
 
   [[nodiscard]] Time next_timer() const { return earlier(timeout_at_, pacer_.decision().wake_at); }
   void on_timer(Time now);
