@@ -52,6 +52,12 @@ testbed = static_library(
   'switch/ecn.cpp',
   'switch/switch.cpp',
   'switch/switch_settings.cpp',
+  'testbed/bench/bench.cpp',
+  'testbed/bench/device.cpp',
+  'testbed/bench/device_pools.cpp',
+  'testbed/bench/device_port.cpp',
+  'testbed/bench/device_spec.cpp',
+  'testbed/bench/fault_guard.cpp',
   'testbed/fabric/eal.cpp',
   'testbed/fabric/fabric.cpp',
   'testbed/fabric/inbox.cpp',
@@ -62,6 +68,7 @@ testbed = static_library(
   'testbed/fabric/live_lcore.cpp',
   'testbed/fabric/live_timing.cpp',
   'testbed/fabric/path_model.cpp',
+  'testbed/fabric/port_settings.cpp',
   'testbed/fabric/referee.cpp',
   'testbed/fabric/ring_cable.cpp',
   'testbed/fabric/routes.cpp',
@@ -95,8 +102,10 @@ testbed = static_library(
   'wire/egress_port.cpp',
   'wire/frame_pool.cpp',
   'wire/icrc.cpp',
+  'wire/neighbours.cpp',
   'wire/pfc.cpp',
   'wire/roce_builder.cpp',
+  'wire/zero_payload_icrc.cpp',
   dependencies: [dpdk, fmt, isal, json, toml],
 )
 
@@ -109,10 +118,12 @@ sluice_library = declare_dependency(
 
 sluice = executable(
   'sluice',
+  'testbed/cli/bench_commands.cpp',
   'testbed/cli/list.cpp',
   'testbed/cli/main.cpp',
   'testbed/cli/progress_line.cpp',
   'testbed/cli/run.cpp',
+  'testbed/cli/scenario_command.cpp',
   dependencies: [sluice_library, dependency('CLI11'), dependency('spdlog')],
 )
 

@@ -12,7 +12,7 @@ LEVELS = [
     ["wire"],
     ["switch", "traffic-gen"],
     ["testbed/fabric"],
-    ["testbed/scenario", "testbed/report"],
+    ["testbed/bench", "testbed/scenario", "testbed/report"],
     ["testbed/cli"],
 ]
 WITHOUT_DPDK = ["core", "cc"]

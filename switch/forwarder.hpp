@@ -29,6 +29,7 @@ using HostDirectory = std::vector<Attachment>;
 struct RouteTable {
   std::vector<std::vector<PortId>> groups;
   std::vector<std::uint32_t> group_of_edge;
+  std::vector<PortId> flood_ports{};  ///< to its hosts, and along one tree that spans the switches
 
   [[nodiscard]] const std::vector<PortId>& ports_towards(std::uint32_t edge) const {
     return groups[group_of_edge[edge]];
@@ -71,10 +72,16 @@ class Forwarder {
 
   void reroute(std::shared_ptr<const RouteTable> routes) { routes_ = std::move(routes); }
 
+  [[nodiscard]] bool is_host(HostId host) const { return host < hosts_->size(); }
+  [[nodiscard]] const std::vector<PortId>& flood_ports() const { return routes_->flood_ports; }
+
+  [[nodiscard]] bool leads_straight_to(PortId port, HostId host) const {
+    return (*hosts_)[host].edge == own_edge_ && (*hosts_)[host].port == port;
+  }
+
   /// kNoPort if there is no way there.
-  PortId choose_port(const std::uint8_t* frame, Layout layout) {
-    const HostId host = host_with_mac(frame);
-    if (host >= hosts_->size()) return kNoPort;
+  PortId choose_port(HostId host, const std::uint8_t* frame, Layout layout) {
+    if (!is_host(host)) return kNoPort;
     const Attachment destination = (*hosts_)[host];
     if (destination.edge == own_edge_) return destination.port;
     const std::vector<PortId>& ports = routes_->ports_towards(destination.edge);

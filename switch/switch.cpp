@@ -1,5 +1,7 @@
 #include "switch/switch.hpp"
 
+#include "wire/fabric_tag.hpp"
+
 namespace sluice {
 
 Switch::Switch(SwitchConfig config, FramePools& pools)
@@ -8,6 +10,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       classifier_(config.settings.classifier()),
       forwarder_(config.hosts, config.edge, config.routes, config.settings.balance,
                  config.draws.fork("balance")),
+      addresses_(config.bridges ? std::make_unique<AddressTable>() : nullptr),
       buffer_(std::move(config.buffer)),
       ecn_(config.settings.ecn),
       ecn_draws_(config.draws.fork("ecn")),
@@ -44,15 +47,49 @@ void Switch::skip(Window skipped) {
 
 void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
   const Layout layout = parse_layout(frame.stored());
-  const Bytes size = frame.size();
   if (layout.network == Network::kMacControl) [[unlikely]] {
     ports_[ingress].obey(frame, now);
     return reschedule(ingress, now);
   }
-  if (layout.network == Network::kRunt || size > largest_frame_) [[unlikely]] {
+  if (layout.network == Network::kRunt || frame.size() > largest_frame_) [[unlikely]] {
     return ports_[ingress].counters().count_drop(DropCause::kMalformed);
   }
-  const PortId egress = forwarder_.choose_port(frame.data(), layout);
+  const HostId destination = host_with_mac(frame.data());
+  if (addresses_ &&
+      !(forwarder_.is_host(destination) && forwarder_.is_host(host_with_mac(frame.data() + 6)))) {
+    return bridge(now, ingress, std::move(frame), layout);
+  }
+  const PortId egress = forwarder_.choose_port(destination, frame.data(), layout);
+  forward(now, ingress, egress, std::move(frame), layout);
+}
+
+/// For a frame with someone else's address at either end.
+[[gnu::noinline]] void Switch::bridge(Time now, PortId ingress, Frame frame, Layout layout) {
+  const std::uint8_t* const to = frame.data();
+  const std::uint8_t* const from = frame.data() + 6;
+  if (is_group_address(from)) return ports_[ingress].counters().count_drop(DropCause::kMalformed);
+  const FabricTag tag = FabricTag::of(frame.mbuf());
+  addresses_->learn(from, tag.origin, now);
+  if (is_link_local(to)) return;  // it was meant for this switch, which has nothing to say
+
+  const HostId destination =
+      forwarder_.is_host(host_with_mac(to)) ? host_with_mac(to) : addresses_->find(to, now);
+  if (destination != kNoHost && !tag.is_flooded) {
+    const PortId egress =
+        destination == tag.origin ? kNoPort : forwarder_.choose_port(destination, to, layout);
+    return forward(now, ingress, egress, std::move(frame), layout);
+  }
+  // A flood that starts here, in mid-fabric, must also go back the way that the frame came.
+  for (const PortId egress : forwarder_.flood_ports()) {
+    if ((tag.is_flooded && egress == ingress) || forwarder_.leads_straight_to(egress, tag.origin)) continue;
+    Frame copy = pools_.copy_of(frame.stored());
+    FabricTag{tag.origin, true}.put_on(copy.mbuf());
+    forward(now, ingress, egress, std::move(copy), layout);
+  }
+}
+
+void Switch::forward(Time now, PortId ingress, PortId egress, Frame frame, Layout layout) {
+  const Bytes size = frame.size();
   if (egress == kNoPort) [[unlikely]] {
     return ports_[ingress].counters().count_drop(DropCause::kNoRoute);
   }

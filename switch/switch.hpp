@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/deadline_tree.hpp"
+#include "switch/bridge.hpp"
 #include "switch/queue_gauge.hpp"
 #include "switch/switch_settings.hpp"
 #include "wire/node.hpp"
@@ -27,6 +28,7 @@ struct SwitchConfig {
   std::vector<PortEvent> port_events;
   std::vector<Reroute> reroutes;
   RandomStream draws;
+  bool bridges = false;  ///< it learns and floods, and every frame has a FabricTag
 };
 
 /// An output-queued, store-and-forward switch with a shared buffer.
@@ -58,6 +60,8 @@ class Switch final : public Node {
   void on_due(Time now);
   void on_arrival(Time now, PortId ingress, Frame frame);
 
+  void bridge(Time now, PortId ingress, Frame frame, Layout layout);
+  void forward(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
   bool admit(PortId ingress, PortId egress, Priority priority, Bytes size, Time now);
   void send_next(PortId egress, Time now);
   void mark_if_congested(const Frame& frame, PortId egress, Priority priority);
@@ -70,6 +74,7 @@ class Switch final : public Node {
   Bytes largest_frame_;
   Classifier classifier_;
   Forwarder forwarder_;
+  std::unique_ptr<AddressTable> addresses_;  // null unless it bridges
   std::vector<EgressPort> ports_;
   std::vector<QueueState> queues_;
   SharedBuffer buffer_;

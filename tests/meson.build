@@ -13,6 +13,7 @@ executable(
   'traffic-gen/workload_test.cpp',
   'wire/frames_test.cpp',
   'wire/tshark_test.cpp',
+  'wire/zero_payload_icrc_test.cpp',
   dependencies: [sluice_library, dependency('gmock'), dependency('libpcap')],
   # Tests name only the fields that matter to them, and are not worth optimising.
   cpp_args: ['-Wno-missing-field-initializers'],

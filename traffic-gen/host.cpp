@@ -4,6 +4,7 @@ namespace sluice {
 namespace {
 
 constexpr std::uint32_t kPortEventSlot = 0;
+constexpr Time kProbeInterval = 500us;
 
 }  // namespace
 
@@ -14,15 +15,29 @@ class Host::Member final : public Messenger {
       : host_(host),
         job_(job),
         rank_(rank),
-        runner_(job.pattern->schedule(rank), *this, job.settings.start,
+        runner_(job.pattern->schedule(rank), *this, host.meets_peers_ ? kNever : job.settings.start,
                 job.settings.verify ? std::optional(RankPayload(rank)) : std::nullopt),
-        slot_(host.own_timers_.add_slot()) {}
+        slot_(host.own_timers_.add_slot()),
+        is_meeting_(host.meets_peers_) {
+    wake_at(is_meeting_ ? Time{} : runner_.next_due());
+  }
 
   void send(const OutgoingMessage& message, Time now) override {
     host_.nic_.post(job_.qp_number(message.id.peer, message.id.channel, Role::kRequester), message, now);
   }
 
   void wake_at(Time time) override { host_.own_timers_.set(slot_, time); }
+
+  void on_due(Time now) {
+    if (!is_meeting_) return runner_.on_due(now);
+    is_meeting_ = false;
+    for (Rank peer = 0; peer < job_.hosts.size(); ++peer) {
+      if (peer != rank_ && !host_.nic_.reaches_peer(job_.qp_number(peer, 0, Role::kRequester), now))
+        is_meeting_ = true;
+    }
+    if (!is_meeting_) runner_.start_at(now + job_.settings.start);
+    wake_at(is_meeting_ ? now + kProbeInterval : runner_.next_due());
+  }
 
   [[nodiscard]] RankRunner& runner() { return runner_; }
   [[nodiscard]] const Job& job() const { return job_; }
@@ -36,21 +51,22 @@ class Host::Member final : public Messenger {
   Rank rank_;
   RankRunner runner_;
   std::uint32_t slot_;
+  bool is_meeting_;
 };
 
 Host::Host(HostConfig config, FramePools& pools)
     : nic_(config.nic, *this, pools),
       port_events_(std::move(config.port_events)),
-      shortest_timeout_(config.shortest_timeout) {
+      shortest_timeout_(config.shortest_timeout),
+      meets_peers_(config.meets_peers),
+      readdress_(std::move(config.readdress)) {
   own_timers_.set(kPortEventSlot, port_events_.next_due());
 }
 
 Host::~Host() = default;
 
 const RankRunner& Host::add_rank(const Job& job, Rank rank) {
-  Member& member = *members_.emplace_back(std::make_unique<Member>(*this, job, rank));
-  member.wake_at(member.runner().next_due());
-  return member.runner();
+  return members_.emplace_back(std::make_unique<Member>(*this, job, rank))->runner();
 }
 
 // Flattened, since the calls would cost as much as the work in them.
@@ -75,7 +91,7 @@ void Host::on_due(Time now) {
 
 [[gnu::noinline]] void Host::run_own_timer(Time now) {
   const std::uint32_t slot = own_timers_.earliest_slot();
-  if (slot != kPortEventSlot) return members_[slot - 1]->runner().on_due(now);
+  if (slot != kPortEventSlot) return members_[slot - 1]->on_due(now);
   nic_.change_link(port_events_.take().change, now);
   own_timers_.set(kPortEventSlot, port_events_.next_due());
 }
@@ -88,6 +104,7 @@ std::optional<Connection> Host::connection_of(std::uint32_t local_qp) {
   if (local_qp - member.job().first_qp >= member.job().qp_count()) return std::nullopt;
   Connection connection = member.connection(local_qp);
   connection.timeout = std::max(connection.timeout, shortest_timeout_);
+  if (readdress_) readdress_(connection, member.job().hosts[connection.peer]);
   return connection;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -15,6 +16,12 @@ struct HostConfig {
   Nic::Config nic;
   std::vector<PortEvent> port_events;
   Time shortest_timeout{};  ///< the live clock's floor under retransmission timeouts
+
+  /// On real ports, another rank may be in a process that has yet to start. A job's clock then starts when
+  /// all have answered.
+  bool meets_peers = false;
+  /// Changes the addresses in a connection with that host, where they are not the usual ones.
+  std::function<void(Connection&, HostId peer)> readdress{};
 };
 
 /// One GPU with its NIC: a node that runs one rank of each job that it is part of.
@@ -50,6 +57,8 @@ class Host final : public Node, private ConnectionDirectory {
   Nic nic_;
   Timetable<PortEvent> port_events_;
   Time shortest_timeout_;
+  bool meets_peers_;
+  std::function<void(Connection&, HostId)> readdress_;
   std::vector<std::unique_ptr<Member>> members_;
 };
 

@@ -10,11 +10,13 @@ namespace sluice {
 
 using HostId = std::uint32_t;
 using MacAddress = std::array<std::uint8_t, 6>;
+using Ipv4Address = std::array<std::uint8_t, 4>;
+using Ipv6Address = std::array<std::uint8_t, 16>;
 
 struct HostAddress {
   MacAddress mac{};
-  std::array<std::uint8_t, 4> ipv4{};
-  std::array<std::uint8_t, 16> ipv6{};
+  Ipv4Address ipv4{};
+  Ipv6Address ipv6{};
 };
 
 inline constexpr HostId kNoHost = ~HostId{0};
@@ -46,6 +48,8 @@ inline HostAddress host_address(HostId host) {
   store_be32(&address.ipv6[12], 1 + host);
   return address;
 }
+
+inline bool is_group_address(const std::uint8_t* mac) { return (mac[0] & 1U) != 0; }
 
 /// For anyone else's address, a number above any host's.
 inline HostId host_with_mac(const std::uint8_t* mac) {

@@ -36,7 +36,7 @@ void EgressPort::obey(const Frame& mac_control, Time now) {
   bool pauses = false;
   for_each_priority(pfc->enabled, [&](Priority priority) {
     pauses |= pfc->quanta[priority] != 0;
-    set_pause(priority, now + pause_duration(pfc->quanta[priority], rate_), now);
+    set_pause(priority, now + pause_duration(pfc->quanta[priority], physical_rate_.value_or(rate_)), now);
   });
   if (pauses) ++counters_.pauses_received;
 }
@@ -80,7 +80,7 @@ void EgressPort::transmit_pfc(FramePools& pools, const MacAddress& source, int q
   pfc_due_at_ = peer_pause_ends_ = kNever;
   if (pausing_peer_ != 0) {
     ++counters_.pauses_sent;
-    const Time duration = pause_duration(quanta, rate_);
+    const Time duration = pause_duration(quanta, physical_rate_.value_or(rate_));
     pfc_due_at_ = now + duration / 2;
     peer_pause_ends_ = now + duration;
   }

@@ -27,6 +27,7 @@ class EgressPort {
     Rate rate;
     double loss;
     RandomStream loss_draws;
+    std::optional<Rate> physical_rate{};  ///< of a real NIC, whose peer counts pause quanta at that rate
   };
 
   EgressPort(const Config& config, const SchedulerSettings& scheduler, Bytes largest_frame)
@@ -35,7 +36,8 @@ class EgressPort {
         faulty_(config.loss > 0),
         scheduler_(scheduler, wire_bytes(largest_frame)),
         loss_(config.loss),
-        loss_draws_(config.loss_draws) {}
+        loss_draws_(config.loss_draws),
+        physical_rate_(config.physical_rate) {}
 
   [[nodiscard]] Rate rate() const { return rate_; }
   [[nodiscard]] bool is_up() const { return up_; }
@@ -148,6 +150,7 @@ class EgressPort {
 
   double loss_;
   RandomStream loss_draws_;
+  std::optional<Rate> physical_rate_;
   Time free_when_unblocked_{};
   Time pause_total_{};  // including what is still to run
   PriorityMask pausing_peer_ = 0;

@@ -115,7 +115,7 @@ void Frame::free_mbuf(rte_mbuf* mbuf) noexcept {
   }
   rte_mempool* const mempool = mbuf->pool;
   // ASan sees nothing inside a mempool unless it is told.
-  ASAN_POISON_MEMORY_REGION(mbuf, mempool->ops_index == kOpsIndex ? mempool->elt_size : 0);
+  ASAN_POISON_MEMORY_REGION(mbuf, FramePool::made(mbuf) ? mempool->elt_size : 0);
   rte_mempool_put(mempool, mbuf);
 }
 
@@ -151,6 +151,8 @@ Frame FramePool::allocate(Bytes size, Bytes stored) {
   }
   return Frame(mbuf);
 }
+
+bool FramePool::made(const rte_mbuf* mbuf) { return mbuf->pool->ops_index == kOpsIndex; }
 
 void FramePool::reserve(std::size_t frames) {
   while (mempool_->populated_size < frames) grow();

@@ -20,6 +20,9 @@ class FramePool {
   /// Throws RunError when memory runs out: that is never a modelled drop.
   Frame allocate(Bytes size, Bytes stored);
 
+  /// Whether the mbuf is from any FramePool, and so out of a device's reach.
+  static bool made(const rte_mbuf* mbuf);
+
   /// Grows now, so that a live run does not stop to do so.
   void reserve(std::size_t frames);
 
@@ -46,6 +49,12 @@ struct FramePools {
     if (stored > kSmallCapacity) return large.allocate(size, stored);
     return (size > kSmallCapacity ? hollow : small).allocate(size, stored);
   }
+  Frame copy_of(std::span<const std::uint8_t> bytes) {
+    Frame frame = allocate(std::ssize(bytes), std::ssize(bytes));
+    std::ranges::copy(bytes, frame.data());
+    return frame;
+  }
+
   [[nodiscard]] std::size_t frames_in_use() const {
     return small.frames_in_use() + hollow.frames_in_use() + large.frames_in_use();
   }

@@ -18,6 +18,10 @@ std::size_t icrc_offset(std::span<const std::uint8_t> frame, Layout layout) {
 }  // namespace
 
 std::uint32_t compute_icrc(std::span<const std::uint8_t> frame, Layout layout) {
+  return icrc_up_to(frame, layout, icrc_offset(frame, layout));
+}
+
+std::uint32_t icrc_up_to(std::span<const std::uint8_t> frame, Layout layout, std::size_t end) {
   // Eight bytes of ones stand in for InfiniBand's local route header.
   constexpr std::size_t kRouteHeaderSize = 8;
   constexpr std::size_t kLongestIpHeader = 60;
@@ -26,7 +30,7 @@ std::uint32_t compute_icrc(std::span<const std::uint8_t> frame, Layout layout) {
   std::fill_n(masked.data(), kRouteHeaderSize, kOnes);
   const std::size_t headers_end = layout.bth + kBthSize;
   std::uint8_t* const ip = &masked[kRouteHeaderSize];
-  const std::uint8_t* const end = std::copy(frame.data() + layout.ip, frame.data() + headers_end, ip);
+  const std::uint8_t* const masked_end = std::copy(frame.data() + layout.ip, frame.data() + headers_end, ip);
 
   if (layout.network == Network::kIpv4) {
     ip[1] = ip[8] = ip[10] = ip[11] = kOnes;  // type of service, time to live, checksum
@@ -38,8 +42,9 @@ std::uint32_t compute_icrc(std::span<const std::uint8_t> frame, Layout layout) {
   udp[6] = udp[7] = kOnes;    // checksum
   udp[kUdpSize + 4] = kOnes;  // the BTH's FECN, BECN and reserved bits
 
-  const std::uint32_t crc = crc32_gzip_refl(0, masked.data(), static_cast<std::size_t>(end - masked.data()));
-  return crc32_gzip_refl(crc, frame.data() + headers_end, icrc_offset(frame, layout) - headers_end);
+  const std::uint32_t crc =
+      crc32_gzip_refl(0, masked.data(), static_cast<std::size_t>(masked_end - masked.data()));
+  return crc32_gzip_refl(crc, frame.data() + headers_end, end - headers_end);
 }
 
 // Unlike every other field, the ICRC is stored least significant byte first.
@@ -54,6 +59,10 @@ void write_icrc(std::span<std::uint8_t> frame, Layout layout) {
 
 void write_checksums(std::span<std::uint8_t> frame, Layout layout) {
   write_icrc(frame, layout);
+  write_udp_checksum(frame, layout);
+}
+
+void write_udp_checksum(std::span<std::uint8_t> frame, Layout layout) {
   if (layout.network != Network::kIpv6) return;
   std::uint8_t* const udp = &frame[layout.ports];
   store_raw<std::uint16_t>(udp + 6, 0);

@@ -12,12 +12,15 @@ namespace sluice {
 
 /// These take a whole RoCEv2 frame that is at least as long as its IP header says.
 std::uint32_t compute_icrc(std::span<const std::uint8_t> frame, Layout layout);
+/// The CRC so far, over the frame's first `end` bytes, which reach at least to the end of the BTH.
+std::uint32_t icrc_up_to(std::span<const std::uint8_t> frame, Layout layout, std::size_t end);
 bool icrc_is_right(std::span<const std::uint8_t> frame, Layout layout);
 void write_icrc(std::span<std::uint8_t> frame, Layout layout);
 
 /// Writes the ICRC and, over IPv6, the UDP checksum. RoCEv2 receivers ignore that checksum, but RFC 8200
 /// forbids leaving it 0, and Wireshark marks such frames as errors.
 void write_checksums(std::span<std::uint8_t> frame, Layout layout);
+void write_udp_checksum(std::span<std::uint8_t> frame, Layout layout);
 
 /// The frame as it would be on a cable. A hollow one gets its zeros and its checksums.
 std::vector<std::uint8_t> whole_bytes(const Frame& frame);

@@ -30,6 +30,12 @@ Frame build_pfc(FramePools& pools, const MacAddress& source, const Pfc& pfc) {
   return frame;
 }
 
+void tunnel_pause(std::span<std::uint8_t> frame) {
+  if (!parse_pfc(frame)) return;
+  std::ranges::copy(kTunnelledPauseGroup, frame.begin());
+  store_be16(&frame[kEtherTypeOffset], kEtherTypeTunnelledPause);
+}
+
 std::optional<Pfc> parse_pfc(std::span<const std::uint8_t> frame) {
   const std::uint8_t* const data = frame.data();
   if (frame.size() < time_offset(kPriorities) || load_be16(data + kEtherTypeOffset) != kEtherTypeMacControl) {

@@ -1,6 +1,7 @@
 // Priority flow control frames (IEEE 802.1Qbb).
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 
@@ -13,6 +14,9 @@ namespace sluice {
 inline constexpr Bytes kBytesPerQuantum = 64;  ///< 512 bit times
 inline constexpr int kMostQuanta = 0xFFFF;
 
+inline constexpr std::uint16_t kEtherTypeTunnelledPause = 0x88B5;
+inline constexpr MacAddress kTunnelledPauseGroup{0x03, 0x53, 0x50, 0x00, 0x00, 0x01};
+
 struct Pfc {
   PriorityMask enabled = 0;             ///< the priorities whose time counts
   PerPriority<std::uint16_t> quanta{};  ///< 0 resumes at once
@@ -21,6 +25,17 @@ struct Pfc {
 inline Time pause_duration(int quanta, Rate rate) { return rate.time_for(quanta * kBytesPerQuantum); }
 
 Frame build_pfc(FramePools& pools, const MacAddress& source, const Pfc& pfc);
+
+/// For NICs that will not pass MAC control frames: the same frame with an experimental EtherType and a local
+/// group address. Both leave other frames alone.
+void tunnel_pause(std::span<std::uint8_t> frame);
+
+inline void untunnel_pause(std::span<std::uint8_t> frame) {
+  if (frame.size() >= kEthernetSize && load_be16(&frame[kEtherTypeOffset]) == kEtherTypeTunnelledPause &&
+      std::ranges::equal(frame.first(6), kTunnelledPauseGroup)) {
+    store_be16(&frame[kEtherTypeOffset], kEtherTypeMacControl);
+  }
+}
 
 /// An 802.3x PAUSE reads as a PFC frame for every priority. Nothing for any other frame.
 std::optional<Pfc> parse_pfc(std::span<const std::uint8_t> frame);

@@ -18,11 +18,12 @@ enum class DropCause : std::uint8_t {
   kMalformed,         ///< too short, too long, or at odds with its own headers
   kBadIcrc,
   kUnknownQueuePair,  ///< not for any connection of the host that received it
+  kDevice,            ///< lost in a real device's ring, or by its driver
 };
 
-inline constexpr std::array<std::string_view, 8> kDropCauseNames{
-    "link_down",         "link_loss", "no_route", "queue_limit",
-    "headroom_overflow", "malformed", "bad_icrc", "unknown_qp"};
+inline constexpr std::array<std::string_view, 9> kDropCauseNames{
+    "link_down", "link_loss", "no_route",   "queue_limit", "headroom_overflow",
+    "malformed", "bad_icrc",  "unknown_qp", "device"};
 
 using DropCounts = std::array<std::int64_t, kDropCauseNames.size()>;
 

@@ -11,21 +11,30 @@
 namespace sluice {
 namespace {
 
-CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
-  CLI::App* const run = app.add_subcommand("run", "Run a scenario and compare its variants");
-  run->add_option("SCENARIO", arguments.scenario, "A TOML file; `sluice list` shows its keys")->required();
-  run->add_option("--set", arguments.assignments,
-                  "Override a key, such as job.train.size=1GiB; may be repeated")
+CLI::App* add_scenario_command(CLI::App& app, const char* name, const char* purpose,
+                               ScenarioArguments& arguments) {
+  CLI::App* const command = app.add_subcommand(name, purpose);
+  command->add_option("SCENARIO", arguments.scenario, "A TOML file; `sluice list` shows its keys")
+      ->required();
+  command
+      ->add_option("--set", arguments.assignments,
+                   "Override a key, such as job.train.size=1GiB; may be repeated")
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
-  run->add_option("--variant", arguments.variants, "Run only this variant; may be repeated")
+  command->add_option("--variant", arguments.variants, "Run only this variant; may be repeated")
       ->type_name("NAME")
       ->allow_extra_args(false);
+  command->add_option("--out", arguments.out, "Keep the summary, CSV tables and resolved scenario here")
+      ->type_name("DIR");
+  command->add_flag("--json", arguments.json, "Print the summary as JSON, not as a table");
+  return command;
+}
+
+CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
+  CLI::App* const run =
+      add_scenario_command(app, "run", "Run a scenario and compare its variants", arguments);
   run->add_flag("--live", arguments.live, "Run in real time on two cores, not on the virtual clock");
   run->add_option("--dilate", arguments.dilate, "Run live, N times slower than real time")->type_name("N");
-  run->add_option("--out", arguments.out, "Keep the summary, CSV tables and resolved scenario here")
-      ->type_name("DIR");
-  run->add_flag("--json", arguments.json, "Print the summary as JSON, not as a table");
   return run;
 }
 
@@ -49,11 +58,20 @@ int dispatch(int argc, char** argv) {
   app.require_subcommand(0, 1);
   RunArguments run_arguments;
   const CLI::App* const run = add_run(app, run_arguments);
+  BenchArguments bench_arguments;
+  CLI::App* const bridge =
+      add_scenario_command(app, "switch", "Run its switches on real ports", bench_arguments);
+  CLI::App* const gen = add_scenario_command(app, "gen", "Run its hosts on real ports", bench_arguments);
+  gen->add_option("--hosts", bench_arguments.hosts, "Only these, such as 0-3")->type_name("LIST");
+  for (CLI::App* const command : {bridge, gen}) command->footer("Arguments after -- go to DPDK's EAL.");
+  char** const end = argv + argc;
+  char** const divider = std::find(argv, end, std::string_view("--"));
+  if (divider != end) bench_arguments.eal_arguments.assign(divider + 1, end);
   ListArguments list_arguments;
   CLI::App* const list = app.add_subcommand("list", "Show every setting with its default");
   list->add_flag("--markdown", list_arguments.markdown, "As the reference page of the manual");
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(divider - argv), argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ExtrasError&) {
@@ -62,6 +80,9 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}; {}", error.what(), advice_on(app)));
   }
+  if (bridge->parsed()) return switch_command(bench_arguments);
+  if (gen->parsed()) return gen_command(bench_arguments);
+  if (divider != end) throw InputError("only switch and gen take arguments after --");
   if (run->parsed()) return run_command(run_arguments);
   if (list->parsed()) return list_command(list_arguments);
   fmt::print(stderr, "{}", app.help());

@@ -4,9 +4,13 @@
 #include <rte_cycles.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_log.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <chrono>
+#include <fstream>
+#include <mutex>
 #include <string>
 #include <thread>
 
@@ -48,6 +52,69 @@ cpu_set_t current_affinity() {
   return cpus;
 }
 
+struct DpdkLog {
+  std::mutex lock;
+  std::string first_entry;
+};
+
+DpdkLog& dpdk_log() {
+  static DpdkLog log;
+  return log;
+}
+
+/// DPDK tells of one fault in many lines, and of a memif server that is not there yet in one line a try.
+void collect_dpdk_log() {
+  cookie_io_functions_t functions{};
+  functions.write = [](void*, const char* text, std::size_t size) {
+    const std::scoped_lock guard(dpdk_log().lock);
+    if (dpdk_log().first_entry.empty()) dpdk_log().first_entry.assign(text, size);
+    return static_cast<ssize_t>(size);
+  };
+  rte_openlog_stream(fopencookie(nullptr, "w", functions));
+}
+
+bool gives_any(const EalOptions& options, std::initializer_list<std::string_view> flags) {
+  return std::ranges::any_of(options.extra_arguments, [&](const std::string& argument) {
+    return std::ranges::any_of(flags, [&](std::string_view flag) { return argument.starts_with(flag); });
+  });
+}
+
+Bytes free_hugepage_memory() {
+  Bytes total = 0;
+  for (const Bytes page : {2 * kMiB, kGiB}) {
+    Bytes pages = 0;
+    std::ifstream(fmt::format("/sys/kernel/mm/hugepages/hugepages-{}kB/free_hugepages", page / kKiB)) >>
+        pages;
+    total += pages * page;
+  }
+  return total;
+}
+
+std::vector<std::string> eal_arguments(const EalOptions& options) {
+  std::vector<std::string> arguments{"sluice", "--no-telemetry", "--log-level=*:error"};
+  if (!gives_any(options, {"-l", "-c", "--lcores"})) {
+    std::string& lcores = arguments.emplace_back(fmt::format("--lcores=0@{}", sched_getcpu()));
+    for (std::size_t worker = 0; worker < options.workers.size(); ++worker) {
+      lcores += fmt::format(",{}@({})", worker + 1, fmt::join(options.workers[worker], ","));
+    }
+  }
+  // Without devices, frames and rings bring their own memory, and EAL's holds little but the pools' caches.
+  const Bytes memory = 32 * kMiB + options.device_memory;
+  const bool on_hugepages =
+      options.device_memory > 0 && free_hugepage_memory() >= memory && !gives_any(options, {"--no-huge"});
+  if (on_hugepages || gives_any(options, {"--socket-mem", "--huge-dir"})) {
+    arguments.emplace_back("--in-memory");
+  } else {
+    arguments.insert(arguments.end(), {"--no-huge", "--no-shconf"});
+    if (!gives_any(options, {"-m"})) arguments.push_back(fmt::format("-m{}", memory / kMiB));
+  }
+  if (options.pci_devices.empty()) arguments.emplace_back("--no-pci");
+  for (const std::string& device : options.pci_devices) arguments.push_back("--allow=" + device);
+  for (const std::string& device : options.virtual_devices) arguments.push_back("--vdev=" + device);
+  arguments.insert(arguments.end(), options.extra_arguments.begin(), options.extra_arguments.end());
+  return arguments;
+}
+
 }  // namespace
 
 std::vector<unsigned> usable_cpus() {
@@ -59,24 +126,27 @@ std::vector<unsigned> usable_cpus() {
   return cpus;
 }
 
-void start_eal(const std::vector<unsigned>& worker_cpus) {
+void start_eal(const EalOptions& options) {
   first_reading();
   const cpu_set_t inherited = current_affinity();
-  std::string lcores = fmt::format("--lcores=0@{}", sched_getcpu());
-  for (std::size_t worker = 0; worker < worker_cpus.size(); ++worker) {
-    lcores += fmt::format(",{}@{}", worker + 1, worker_cpus[worker]);
-  }
-  // Frames and rings bring their own memory, so EAL's holds little but the pools' caches.
-  std::vector<std::string> arguments{
-      "sluice",         "--no-huge",           "-m32", "--no-pci", "--no-shconf",
-      "--no-telemetry", "--log-level=*:error", lcores};
+  if (!gives_any(options, {"--log-level"})) collect_dpdk_log();
+  std::vector<std::string> arguments = eal_arguments(options);
   std::vector<char*> pointers;
   pointers.reserve(arguments.size());
   for (std::string& argument : arguments) pointers.push_back(argument.data());
   if (rte_eal_init(static_cast<int>(pointers.size()), pointers.data()) < 0) {
-    throw RunError(fmt::format("DPDK could not start: {}", rte_strerror(rte_errno)));
+    const std::string problem =
+        fmt::format("DPDK could not start: {}{}", rte_strerror(rte_errno), first_dpdk_complaint());
+    if (options.device_memory > 0) throw InputError(problem);
+    throw RunError(problem);
   }
   sched_setaffinity(0, sizeof inherited, &inherited);
+}
+
+std::string first_dpdk_complaint() {
+  const std::scoped_lock guard(dpdk_log().lock);
+  const std::string& text = dpdk_log().first_entry;
+  return text.empty() ? "" : fmt::format(" ({})", text.substr(0, text.find('\n')));
 }
 
 double tsc_hz() {

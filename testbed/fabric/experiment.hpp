@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "switch/switch_settings.hpp"
 #include "testbed/fabric/link_event.hpp"
+#include "testbed/fabric/port_settings.hpp"
 #include "testbed/fabric/routes.hpp"
 #include "traffic-gen/job.hpp"
 
@@ -23,7 +25,7 @@ struct RunSettings {
     settings.add_automatic(
         "stall_timeout", stall_timeout, range,
         "Give up when no job has made progress for this long. auto outlasts all of a NIC's "
-        "retries, and is at least 1s.");
+        "retries, and is at least 1s, or 60s for `sluice gen`.");
   }
 };
 
@@ -60,6 +62,7 @@ struct Experiment {
   std::vector<std::shared_ptr<const NicProfile>> nics;
 
   std::vector<Job> jobs;
+  std::map<HostId, PortSettings> ports;
   Bytes largest_frame = kSmallestFrame;
 
   /// From a frame's last bit leaving `from` until the node at the other end has it.

@@ -8,11 +8,6 @@ RandomStream draws_of(const Experiment& experiment, NodeId node) {
   return RandomStream(experiment.seed).fork("node").fork(experiment.topology.name_of(node));
 }
 
-EgressPort::Config port_config(const Experiment& experiment, LinkEnd end) {
-  const Link& link = experiment.topology.link_at(end);
-  return {end.port, link.rate, link.loss, draws_of(experiment, end.node).fork("loss").fork(end.port)};
-}
-
 std::vector<std::vector<PortEvent>> port_events_by_node(const Experiment& experiment) {
   std::vector<std::vector<PortEvent>> events(experiment.topology.node_count());
   for (const LinkEvent& event : experiment.events) {
@@ -43,22 +38,26 @@ std::vector<std::vector<Reroute>> reroutes_by_node(const Experiment& experiment)
 
 }  // namespace
 
-Fabric::Fabric(const Experiment& experiment, Time shortest_timeout)
-    : experiment_(experiment), shortest_timeout_(shortest_timeout), pools_(experiment.largest_frame) {
+Fabric::Fabric(const Experiment& experiment, FabricOptions options)
+    : experiment_(experiment), options_(std::move(options)), pools_(experiment.largest_frame) {
   const Topology& topology = experiment.topology;
   auto port_events = port_events_by_node(experiment);
   auto reroutes = reroutes_by_node(experiment);
 
   for (HostId host = 0; host < topology.host_count(); ++host) {
-    const Nic::Config nic{host_address(host).mac, port_config(experiment, {host, 0}),
-                          experiment.nics[host]->settings.scheduler, experiment.largest_frame};
-    hosts_.push_back(
-        std::make_unique<Host>(HostConfig{nic, std::move(port_events[host]), shortest_timeout}, pools_));
+    const Nic::Config nic{address_of(host), port_config({host, 0}), experiment.nics[host]->settings.scheduler,
+                          experiment.largest_frame};
+    HostConfig config{nic, std::move(port_events[host]), options_.shortest_timeout, options_.on_real_ports};
+    if (options_.on_real_ports)
+      config.readdress = [this, host](Connection& connection, HostId peer) {
+        readdress(connection, host, peer);
+      };
+    hosts_.push_back(std::make_unique<Host>(std::move(config), pools_));
   }
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
     std::vector<EgressPort::Config> ports;
     for (PortId port = 0; port < topology.port_count(node); ++port)
-      ports.push_back(port_config(experiment, {node, port}));
+      ports.push_back(port_config({node, port}));
     switches_.push_back(std::make_unique<Switch>(SwitchConfig{.settings = *experiment.switches[node],
                                                               .mac = switch_mac(node - topology.host_count()),
                                                               .largest_frame = experiment.largest_frame,
@@ -69,14 +68,42 @@ Fabric::Fabric(const Experiment& experiment, Time shortest_timeout)
                                                               .routes = experiment.routes[node],
                                                               .port_events = std::move(port_events[node]),
                                                               .reroutes = std::move(reroutes[node]),
-                                                              .draws = draws_of(experiment, node)},
+                                                              .draws = draws_of(experiment, node),
+                                                              .bridges = options_.on_real_ports},
                                                  pools_));
   }
   for (const Job& job : experiment.jobs) {
     std::vector<const RankRunner*>& ranks = ranks_.emplace_back();
-    for (Rank rank = 0; rank < job.hosts.size(); ++rank)
-      ranks.push_back(&hosts_[job.hosts[rank]]->add_rank(job, rank));
+    for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
+      ranks.push_back(runs(job.hosts[rank]) ? &hosts_[job.hosts[rank]]->add_rank(job, rank) : nullptr);
+    }
   }
+}
+
+bool Fabric::runs(NodeId node) const {
+  if (!options_.on_real_ports) return true;
+  return options_.hosts.empty() ? !experiment_.topology.is_host(node)
+                                : std::ranges::count(options_.hosts, node) > 0;
+}
+
+EgressPort::Config Fabric::port_config(LinkEnd end) const {
+  const Link& link = experiment_.topology.link_at(end);
+  const auto physical = options_.physical_rates.find(std::min(link.ends[0].node, link.ends[1].node));
+  return {end.port, link.rate, link.loss, draws_of(experiment_, end.node).fork("loss").fork(end.port),
+          physical == options_.physical_rates.end() ? std::nullopt : std::optional(physical->second)};
+}
+
+HostAddress Fabric::address_of(HostId host) const {
+  return options_.on_real_ports && experiment_.ports.contains(host) ? experiment_.ports.at(host).address()
+                                                                    : host_address(host);
+}
+
+void Fabric::readdress(Connection& connection, HostId host, HostId peer) const {
+  connection.local = address_of(host);
+  connection.remote = address_of(peer);
+  const bool same_subnet = experiment_.ports.contains(peer) &&
+                           experiment_.ports.at(peer).gateway == experiment_.ports.at(host).gateway;
+  if (options_.gateways.contains(host) && !same_subnet) connection.remote.mac = options_.gateways.at(host);
 }
 
 Node& Fabric::node(NodeId node) const {

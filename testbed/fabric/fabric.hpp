@@ -9,26 +9,43 @@
 
 namespace sluice {
 
+struct FabricOptions {
+  Time shortest_timeout{};  ///< under every retransmission timeout
+
+  /// This process runs only some of the nodes: `hosts`, or the switches if that is empty.
+  bool on_real_ports = false;
+  std::vector<HostId> hosts{};
+  // Both by the host whose cable it is.
+  std::map<HostId, Rate> physical_rates{};
+  std::map<HostId, MacAddress> gateways{};
+};
+
 /// The nodes of one run, ready for either clock. EAL must be running, and the experiment must outlive it.
 class Fabric {
  public:
-  /// No retransmission timeout will be shorter than `shortest_timeout`.
-  explicit Fabric(const Experiment& experiment, Time shortest_timeout = {});
+  explicit Fabric(const Experiment& experiment, FabricOptions options = {});
 
   [[nodiscard]] const Experiment& experiment() const { return experiment_; }
   [[nodiscard]] FramePools& pools() { return pools_; }
-  [[nodiscard]] Time shortest_timeout() const { return shortest_timeout_; }
+  [[nodiscard]] const FabricOptions& options() const { return options_; }
+
+  /// Whether this process runs the node.
+  [[nodiscard]] bool runs(NodeId node) const;
 
   [[nodiscard]] Node& node(NodeId node) const;
   [[nodiscard]] const Host& host(HostId host) const { return *hosts_[host]; }
   [[nodiscard]] const Switch& switch_at(NodeId node) const { return *switches_[node - hosts_.size()]; }
 
-  /// By rank.
+  /// By rank; null for one that another process runs.
   [[nodiscard]] const std::vector<const RankRunner*>& ranks_of(std::size_t job) const { return ranks_[job]; }
 
  private:
+  [[nodiscard]] EgressPort::Config port_config(LinkEnd end) const;
+  [[nodiscard]] HostAddress address_of(HostId host) const;
+  void readdress(Connection& connection, HostId host, HostId peer) const;
+
   const Experiment& experiment_;
-  Time shortest_timeout_;
+  FabricOptions options_;
   FramePools pools_;  // before the nodes, which hold its frames
   std::vector<std::unique_ptr<Host>> hosts_;
   std::vector<std::unique_ptr<Switch>> switches_;

@@ -9,7 +9,6 @@
 #include <mutex>
 
 #include "testbed/fabric/eal.hpp"
-#include "testbed/fabric/live_lcore.hpp"
 
 namespace sluice {
 namespace {
@@ -19,53 +18,56 @@ constexpr std::size_t kReservedFrames = 16384;
 
 class LiveClock {
  public:
-  LiveClock(Fabric& fabric, const LiveClockOptions& options)
-      : generator_(fabric, 0, fabric.experiment().topology.host_count(), options.dilation),
-        switches_(fabric, fabric.experiment().topology.host_count(),
-                  fabric.experiment().topology.node_count(), options.dilation),
+  LiveClock(Fabric& fabric, std::vector<LiveLcore*> lcores, const LiveClockOptions& options)
+      : lcores_(std::move(lcores)),
         fabric_(fabric),
         options_(options),
         referee_(fabric),
         picoseconds_per_cycle_(1e12 / tsc_hz() / options.dilation) {
-    LiveLcore::connect(generator_, switches_, kRingFrames);
     fabric.pools().small.reserve(kReservedFrames);
     fabric.pools().hollow.reserve(kReservedFrames);
   }
 
   LiveOutcome run() {
-    const unsigned first_worker = rte_get_next_lcore(-1U, 1, 0);
-    launch<&LiveClock::run_generator>(first_worker);
-    launch<&LiveClock::run_switches>(rte_get_next_lcore(first_worker, 1, 0));
+    unsigned worker = -1U;
+    for (std::size_t launched = 0; launched < lcores_.size(); ++launched) {
+      worker = rte_get_next_lcore(worker, 1, 0);
+      if (worker >= RTE_MAX_LCORE || rte_eal_remote_launch(enter, this, worker) != 0) {
+        finish(
+            {Status::kFailed, "DPDK has no lcore left to poll with; give it one more than the main one", {}});
+        break;
+      }
+    }
     supervise();
     rte_eal_mp_wait_lcore();
     Outcome outcome = outcome_.value();
-    outcome.stopped_at = std::max(generator_.time(), switches_.time());
-    const std::array timings{generator_.timing(), switches_.timing()};
+    std::vector<LcoreTiming> timings;
+    for (const LiveLcore* lcore : lcores_) {
+      outcome.stopped_at = later(outcome.stopped_at, lcore->time());
+      timings.push_back(lcore->timing());
+    }
     return {outcome, judge_timing(timings, options_.dilation, fabric_.experiment().live.catch_up)};
   }
 
  private:
-  template <void (LiveClock::*Body)()>
-  void launch(unsigned lcore) {
-    const auto enter = [](void* opaque) {
-      auto& self = *static_cast<LiveClock*>(opaque);
-      try {
-        self.start_together();
-        (self.*Body)();
-      } catch (const std::exception& error) {
-        self.finish({Status::kFailed, error.what(), {}});
-      }
-      return 0;
-    };
-    if (lcore >= RTE_MAX_LCORE || rte_eal_remote_launch(enter, this, lcore) != 0) {
-      finish({Status::kFailed, "DPDK has no free lcore for the live clock", {}});
+  static int enter(void* opaque) {
+    auto& self = *static_cast<LiveClock*>(opaque);
+    try {
+      const std::size_t index = self.start_together();
+      if (index == 0) self.poll_and_judge(*self.lcores_[0]);
+      while (!self.stopping_.load(std::memory_order_relaxed)) self.lcores_[index]->step(self.now());
+    } catch (const std::exception& error) {
+      self.finish({Status::kFailed, error.what(), {}});
     }
+    return 0;
   }
 
-  /// The clock starts when the last lcore is running.
-  void start_together() {
-    if (++lcores_ready_ == kLiveLcores) start_tsc_ = rte_rdtsc();
+  /// The clock starts when the last lcore is running. Returns the caller's place among them.
+  std::size_t start_together() {
+    const std::size_t index = lcores_ready_++;
+    if (index + 1 == lcores_.size()) start_tsc_ = rte_rdtsc();
     while (start_tsc_ == 0 && !stopping_) rte_pause();
+    return index;
   }
 
   [[nodiscard]] Time now() const {
@@ -73,26 +75,22 @@ class LiveClock {
     return Time{static_cast<std::int64_t>(static_cast<double>(cycles) * picoseconds_per_cycle_)};
   }
 
-  void run_generator() {
+  void poll_and_judge(LiveLcore& lcore) {
     Time judgement = referee_.next_judgement({});
     while (!stopping_.load(std::memory_order_relaxed)) {
-      generator_.step(now(), judgement);
-      if (generator_.time() < judgement) continue;
-      if (const auto outcome = referee_.judge(generator_.time(), false)) return finish(*outcome);
-      judgement = referee_.next_judgement(generator_.time());
-      judged_at_.store(generator_.time(), std::memory_order_relaxed);
+      lcore.step(now(), judgement);
+      if (lcore.time() < judgement) continue;
+      if (const auto outcome = referee_.judge(lcore.time(), false)) return finish(*outcome);
+      judgement = referee_.next_judgement(lcore.time());
+      judged_at_.store(lcore.time(), std::memory_order_relaxed);
       share_done_.store(referee_.share_done(), std::memory_order_relaxed);
     }
-  }
-
-  void run_switches() {
-    while (!stopping_.load(std::memory_order_relaxed)) switches_.step(now());
   }
 
   /// Wakes seldom, since on a small machine it takes a polling lcore's CPU.
   void supervise() {
     std::unique_lock lock(outcome_lock_);
-    while (!finished_.wait_for(lock, 200ms, [this] { return outcome_.has_value(); })) {
+    while (!finished_.wait_for(lock, 100ms, [this] { return outcome_.has_value(); })) {
       lock.unlock();
       if (options_.observer && !options_.observer({judged_at_, share_done_}))
         finish(Referee::interrupted({}));
@@ -108,8 +106,7 @@ class LiveClock {
     finished_.notify_all();
   }
 
-  LiveLcore generator_;
-  LiveLcore switches_;
+  std::vector<LiveLcore*> lcores_;
   Fabric& fabric_;
   const LiveClockOptions& options_;
   Referee referee_;
@@ -134,7 +131,14 @@ Time shortest_live_timeout(const Experiment& experiment, double dilation) {
 }
 
 LiveOutcome run_on_live_clock(Fabric& fabric, const LiveClockOptions& options) {
-  return LiveClock(fabric, options).run();
+  LiveLcore generator(fabric, fabric.experiment().topology.host_nodes(), options.dilation);
+  LiveLcore switches(fabric, fabric.experiment().topology.switch_nodes(), options.dilation);
+  LiveLcore::connect(generator, switches, kRingFrames);
+  return run_lcores(fabric, {&generator, &switches}, options);
+}
+
+LiveOutcome run_lcores(Fabric& fabric, std::vector<LiveLcore*> lcores, const LiveClockOptions& options) {
+  return LiveClock(fabric, std::move(lcores), options).run();
 }
 
 }  // namespace sluice

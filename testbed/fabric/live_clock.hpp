@@ -1,6 +1,6 @@
 #pragma once
 
-#include "testbed/fabric/live_timing.hpp"
+#include "testbed/fabric/live_lcore.hpp"
 #include "testbed/fabric/referee.hpp"
 
 namespace sluice {
@@ -19,6 +19,9 @@ struct LiveOutcome {
 
 /// For the Fabric of a live run: the wall-clock floor under timeouts, in fabric time.
 Time shortest_live_timeout(const Experiment& experiment, double dilation);
+
+/// Runs each on a worker lcore of its own, by the TSC. The first has all the hosts that this process runs.
+LiveOutcome run_lcores(Fabric& fabric, std::vector<LiveLcore*> lcores, const LiveClockOptions& options);
 
 /// Runs the hosts on one worker lcore and the switches on another, by the TSC. EAL must have kLiveLcores
 /// workers.

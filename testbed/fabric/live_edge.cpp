@@ -6,7 +6,6 @@ namespace sluice {
 namespace {
 
 constexpr std::size_t kBurst = 64;
-constexpr std::size_t kSlackFrames = 4096;
 
 Intake::Config intake_config(const Experiment& experiment, LinkEnd end) {
   // A host never pauses its peer, so its intake never classifies.
@@ -18,20 +17,21 @@ Intake::Config intake_config(const Experiment& experiment, LinkEnd end) {
 }  // namespace
 
 LiveEdge::LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit,
-                   std::unique_ptr<LivePort> port)
+                   std::shared_ptr<LivePort> port)
     : loop_(loop),
       exit_(exit),
       egress_(fabric.node(exit.end.node).ports()[exit.end.port]),
       port_(std::move(port)),
       intake_(intake_config(fabric.experiment(), exit.end)),
-      is_host_(fabric.experiment().topology.is_host(exit.end.node)) {
+      is_host_(fabric.experiment().topology.is_host(exit.end.node)),
+      frames_have_times_(!fabric.options().on_real_ports) {
   if (!is_host_) longest_window_ = fabric.experiment().round_trip(exit.end);
 }
 
-void LiveEdge::receive() {
+void LiveEdge::receive(Time now) {
   std::array<TimedFrame, kBurst> burst;
   for (std::size_t count = kBurst; count == kBurst && intake_.size() < kSlackFrames;) {
-    count = port_->receive(burst);
+    count = port_->receive(burst, now);
     for (const TimedFrame& frame : std::span(burst).first(count)) {
       if (is_host_) {
         Frame::prefetch_for_reuse(frame.mbuf());
@@ -45,7 +45,7 @@ void LiveEdge::receive() {
 
 void LiveEdge::before_window(Window window, LcoreTiming& timing) {
   intake_.release(window, [&](TimedFrame frame, Time at) {
-    timing.count_frame(at - frame.at());
+    if (frames_have_times_) timing.count_frame(at - frame.at());
     loop_.deliver(exit_.end.node, frame.moved_to(at, exit_.end.port));
   });
 }

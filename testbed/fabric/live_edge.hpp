@@ -16,14 +16,16 @@ namespace sluice {
 /// send().
 class LiveEdge {
  public:
-  LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit, std::unique_ptr<LivePort> port);
+  static constexpr unsigned kSlackFrames = 2048;
+
+  LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit, std::shared_ptr<LivePort> port);
 
   /// In a longer window, frames would be handed over that a pause sent within it should have held.
   [[nodiscard]] Time longest_window() const { return longest_window_; }
 
   [[nodiscard]] const LivePort& port() const { return *port_; }
 
-  void receive();
+  void receive(Time now);
   void before_window(Window window, LcoreTiming& timing);
   void after_window(Window window);
   void send(Time now);
@@ -32,10 +34,11 @@ class LiveEdge {
   WindowLoop& loop_;
   WindowLoop::Exit exit_;
   const EgressPort& egress_;
-  std::unique_ptr<LivePort> port_;
+  std::shared_ptr<LivePort> port_;
   Time longest_window_ = kNever;
   Intake intake_;
   bool is_host_;
+  bool frames_have_times_;  // from another lcore, and so they can be late
   bool is_blocked_ = false;
   std::size_t inspected_ = 0;  // frames at the front of the exit that after_window() has seen
   std::int64_t pfc_frames_seen_ = 0;

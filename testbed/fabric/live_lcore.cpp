@@ -15,11 +15,11 @@ constexpr Time kLongestBatch = 4us;
 
 }  // namespace
 
-LiveLcore::LiveLcore(Fabric& fabric, NodeId first, NodeId end, double dilation)
+LiveLcore::LiveLcore(Fabric& fabric, std::vector<NodeId> nodes, double dilation)
     : fabric_(fabric),
       catch_up_(fabric.experiment().live.catch_up),
       useful_batch_(static_cast<std::int64_t>(static_cast<double>(kUsefulBatch.count()) / dilation)),
-      loop_(fabric, first, end),
+      loop_(fabric, std::move(nodes)),
       longest_window_(loop_.longest_window()) {}
 
 void LiveLcore::connect(LiveLcore& first, LiveLcore& second, unsigned ring_frames) {
@@ -36,7 +36,11 @@ void LiveLcore::connect(LiveLcore& first, LiveLcore& second, unsigned ring_frame
   second.partner_ = &first;
 }
 
-void LiveLcore::add_edge(WindowLoop::Exit exit, std::unique_ptr<LivePort> port) {
+void LiveLcore::plug_in(const std::function<std::shared_ptr<LivePort>(LinkEnd)>& port_at) {
+  for (const WindowLoop::Exit& exit : loop_.exits()) add_edge(exit, port_at(exit.end));
+}
+
+void LiveLcore::add_edge(WindowLoop::Exit exit, std::shared_ptr<LivePort> port) {
   const Experiment& experiment = fabric_.experiment();
   const LiveEdge& edge = edges_.emplace_back(fabric_, loop_, exit, std::move(port));
   longest_window_ = earlier(longest_window_, edge.longest_window());
@@ -54,7 +58,7 @@ void LiveLcore::step(Time now, Time stop_at) {
 void LiveLcore::run_batch(Time until) {
   if (const auto since = std::exchange(skipping_since_, std::nullopt)) loop_.skip({*since, time_});
   for (const LiveEdge& edge : edges_) edge.port().prepare_to_receive();
-  for (LiveEdge& edge : edges_) edge.receive();
+  for (LiveEdge& edge : edges_) edge.receive(time_);
   while (time_ < until) {
     const Window window{time_, earlier(time_ + longest_window_, until)};
     for (LiveEdge& edge : edges_) edge.before_window(window, timing_);
@@ -82,6 +86,7 @@ void LiveLcore::account(Time now) {
 
 /// How much of `wanted` it can run without getting ahead of frames that its partner has yet to send.
 Time LiveLcore::horizon(Time now, Time wanted) {
+  if (partner_ == nullptr) return wanted;
   const Time lead = later(partner_delay_, useful_batch_);
   // Waiting any longer would make this lcore skip time as well.
   const Time patience_ends = now - catch_up_ + 2 * kLongestBatch;

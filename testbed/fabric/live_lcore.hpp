@@ -13,10 +13,13 @@ namespace sluice {
 /// long, it waits for a partner that has fallen behind, so a short stall on either side changes no result.
 class LiveLcore {
  public:
-  LiveLcore(Fabric& fabric, NodeId first, NodeId end, double dilation);
+  LiveLcore(Fabric& fabric, std::vector<NodeId> nodes, double dilation);
 
   /// Joins every exit of the two with a ring cable.
   static void connect(LiveLcore& first, LiveLcore& second, unsigned ring_frames);
+
+  /// Or else, joins each to the port that `port_at` gives. It then has no partner.
+  void plug_in(const std::function<std::shared_ptr<LivePort>(LinkEnd)>& port_at);
 
   /// One turn of the poll loop: runs at most one batch, which ends by `now` and by `stop_at`.
   void step(Time now, Time stop_at = kNever);
@@ -26,7 +29,7 @@ class LiveLcore {
   [[nodiscard]] const LcoreTiming& timing() const { return timing_; }
 
  private:
-  void add_edge(WindowLoop::Exit exit, std::unique_ptr<LivePort> port);
+  void add_edge(WindowLoop::Exit exit, std::shared_ptr<LivePort> port);
   void account(Time now);
   [[nodiscard]] Time horizon(Time now, Time wanted);
   void run_batch(Time until);

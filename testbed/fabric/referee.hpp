@@ -55,6 +55,8 @@ class Referee {
 
   const Fabric& fabric_;
   Time limit_;
+  bool has_ranks_ = false;
+  Time linger_{};  // after the last rank here, for those elsewhere that have lost an ACK
   Time stall_timeout_;
   double total_bytes_ = 0;
   double share_done_ = 0;

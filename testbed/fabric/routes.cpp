@@ -41,6 +41,32 @@ std::vector<std::uint32_t> hops_to(const SwitchGraph& graph, std::uint32_t targe
   return hops;
 }
 
+/// By switch: its hosts' ports, and its links in a breadth-first tree of each part that hangs together.
+std::vector<std::vector<PortId>> flood_ports(const Topology& topology, const SwitchGraph& graph) {
+  std::vector<std::vector<PortId>> ports(graph.size());
+  for (HostId host = 0; host < topology.host_count(); ++host) {
+    const LinkEnd plug = topology.peer_of({host, 0});
+    ports[plug.node - topology.host_count()].push_back(plug.port);
+  }
+  std::vector<bool> in_tree(graph.size());
+  for (std::uint32_t root = 0; root < graph.size(); ++root) {
+    if (in_tree[root]) continue;
+    in_tree[root] = true;
+    std::vector<std::uint32_t> reached{root};
+    for (std::size_t next = 0; next < reached.size(); ++next) {
+      const std::uint32_t parent = reached[next];
+      for (const Neighbour& child : graph[parent]) {
+        if (in_tree[child.index]) continue;
+        in_tree[child.index] = true;
+        reached.push_back(child.index);
+        ports[parent].push_back(child.port);
+        ports[child.index].push_back(topology.peer_of({parent + topology.host_count(), child.port}).port);
+      }
+    }
+  }
+  return ports;
+}
+
 class TableBuilder {
  public:
   /// In the order of the edges.
@@ -55,7 +81,10 @@ class TableBuilder {
     table_.group_of_edge.push_back(last_group_);
   }
 
-  std::shared_ptr<const RouteTable> finish() { return std::make_shared<const RouteTable>(std::move(table_)); }
+  std::shared_ptr<const RouteTable> finish(std::vector<PortId> flood) {
+    table_.flood_ports = std::move(flood);
+    return std::make_shared<const RouteTable>(std::move(table_));
+  }
 
  private:
   RouteTable table_;
@@ -95,7 +124,9 @@ Routes compute_routes(const Topology& topology, const Edges& edges, const std::v
     }
   }
   Routes routes(topology.host_count());
-  for (TableBuilder& builder : builders) routes.push_back(builder.finish());
+  auto flood = flood_ports(topology, graph);
+  for (std::size_t index = 0; index < graph.size(); ++index)
+    routes.push_back(builders[index].finish(std::move(flood[index])));
   return routes;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <numeric>
 
 #include "core/error.hpp"
 #include "core/spelling.hpp"
@@ -43,6 +44,12 @@ void Topology::connect(NodeId first, NodeId second, const LinkProperties& proper
     }
     links_of_node_[node].push_back(link);
   }
+}
+
+std::vector<NodeId> Topology::nodes_between(NodeId first, NodeId end) {
+  std::vector<NodeId> nodes(end - first);
+  std::iota(nodes.begin(), nodes.end(), first);
+  return nodes;
 }
 
 std::string Topology::name_of(NodeId node) const {

@@ -50,6 +50,10 @@ class Topology {
   [[nodiscard]] bool is_host(NodeId node) const { return node < hosts_; }
   [[nodiscard]] const std::vector<Link>& links() const { return links_; }
 
+  [[nodiscard]] std::vector<NodeId> host_nodes() const { return nodes_between(0, hosts_); }
+  [[nodiscard]] std::vector<NodeId> switch_nodes() const { return nodes_between(hosts_, node_count()); }
+  [[nodiscard]] std::vector<NodeId> all_nodes() const { return nodes_between(0, node_count()); }
+
   /// By port.
   [[nodiscard]] const std::vector<LinkId>& links_of(NodeId node) const { return links_of_node_[node]; }
   [[nodiscard]] PortId port_count(NodeId node) const { return static_cast<PortId>(links_of(node).size()); }
@@ -66,6 +70,8 @@ class Topology {
   [[nodiscard]] NodeId require(std::string_view name) const;
 
  private:
+  static std::vector<NodeId> nodes_between(NodeId first, NodeId end);
+
   HostId hosts_;
   std::vector<std::string> switch_names_;
   std::unordered_map<std::string, NodeId> switch_with_name_;

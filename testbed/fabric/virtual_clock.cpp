@@ -10,7 +10,7 @@ class VirtualClock {
   VirtualClock(Fabric& fabric, const VirtualClockOptions& options)
       : fabric_(fabric),
         observer_(options.observer),
-        loop_(fabric, 0, fabric.experiment().topology.node_count()),
+        loop_(fabric, fabric.experiment().topology.all_nodes()),
         referee_(fabric),
         window_(std::max(loop_.longest_window() / options.window_divisor, Time{1})) {
     loop_.set_tap(options.tap);

@@ -2,22 +2,24 @@
 
 namespace sluice {
 
-WindowLoop::WindowLoop(Fabric& fabric, NodeId first, NodeId end) : first_(first), sleepers_(end - first) {
+WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
+    : nodes_(std::move(nodes)), station_of_(fabric.experiment().topology.node_count()) {
   const auto add_station = [this]() -> Station& {
     return *stations_.emplace_back(std::make_unique<Station>());
   };
-  for (NodeId node = first; node < end; ++node) add_station();
+  for (const NodeId node : nodes_) station_of_[node] = &add_station();
   const Experiment& experiment = fabric.experiment();
-  for (NodeId node = first; node < end; ++node) {
-    Station& station = *stations_[node - first];
+  for (const NodeId node : nodes_) {
+    Station& station = *station_of_[node];
     station.node = &fabric.node(node);
-    station.index = node - first;
+    station.index = sleepers_.add_slot();
     awake_.push_back(&station);
+
     for (PortId port = 0; port < experiment.topology.port_count(node); ++port) {
       const LinkEnd peer = experiment.topology.peer_of({node, port});
-      const bool is_local = peer.node >= first && peer.node < end;
+      const bool is_local = station_of_[peer.node] != nullptr;
       // An exit's station counts as awake for ever, so it never gets on the list to be polled.
-      Station& to = is_local ? *stations_[peer.node - first] : add_station();
+      Station& to = is_local ? *station_of_[peer.node] : add_station();
       if (!is_local) exits_.push_back({{node, port}, &to.inbox.frames()});
       station.cables.push_back({&to, experiment.delay_from({node, port}), peer.port});
       if (is_local) longest_window_ = earlier(longest_window_, station.cables.back().delay);
@@ -51,7 +53,7 @@ void WindowLoop::poll(Station& station, Window window) {
                                                         : station.inbox.take(window, scratch_);
   departures_.clear();
   station.next_work = earlier(burst.next_arrival, station.node->poll(burst.frames, window, departures_));
-  if (tap_) apply_tap(first_ + station.index);
+  if (tap_) apply_tap(nodes_[station.index]);
   for (const TimedFrame& departure : departures_) {
     const Cable& cable = station.cables[departure.port()];
     const Time arrival = departure.at() + cable.delay;
@@ -82,7 +84,7 @@ void WindowLoop::skip(Window skipped) {
 }
 
 void WindowLoop::block_port(LinkEnd end, bool blocked, Time now) {
-  Station& station = *stations_[end.node - first_];
+  Station& station = *station_of_[end.node];
   station.node->block_port(end.port, blocked, now);
   wake(station, now);
   earliest_awake_ = earlier(earliest_awake_, now);

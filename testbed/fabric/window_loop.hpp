@@ -25,8 +25,7 @@ class WindowLoop {
     std::vector<TimedFrame>* frames;  ///< stamped with their arrival at the other end; the clock empties it
   };
 
-  /// Runs the nodes first .. end-1.
-  WindowLoop(Fabric& fabric, NodeId first, NodeId end);
+  WindowLoop(Fabric& fabric, std::vector<NodeId> nodes);
 
   /// The shortest delay of any cable between its nodes.
   [[nodiscard]] Time longest_window() const { return longest_window_; }
@@ -40,7 +39,7 @@ class WindowLoop {
 
   /// A frame from outside the loop.
   void deliver(NodeId to, TimedFrame frame) {
-    Station& station = *stations_[to - first_];
+    Station& station = *station_of_[to];
     station.inbox.add(frame);
     wake(station, frame.at());
     earliest_awake_ = earlier(earliest_awake_, frame.at());
@@ -77,7 +76,8 @@ class WindowLoop {
   void apply_tap(NodeId node);
   void poll(Station& station, Window window);
 
-  NodeId first_;
+  std::vector<NodeId> nodes_;
+  std::vector<Station*> station_of_;                // by node; null for those that it does not run
   std::vector<std::unique_ptr<Station>> stations_;  // the nodes in order, then the exits
   std::vector<Exit> exits_;
   Time longest_window_ = kNever;

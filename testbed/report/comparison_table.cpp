@@ -100,7 +100,7 @@ void add_job(Table& table, const std::string& name) {
 void add_fabric(Table& table) {
   table.heading("fabric");
   table.row("  worst queue p99 (KB)",
-            [](const RunResult& run) { return decimal(static_cast<double>(run.totals.queue_p99) / kKB, 1); });
+            [](const RunResult& run) { return decimal(run.totals.queue_p99, 1, 1.0 / kKB); });
   table.row("  pauses", [](const RunResult& run) { return count(run.totals.pauses); });
   table.row(
       "    lapsed", [](const RunResult& run) { return count_if_any(run.totals.pause_lapses); }, "0");

@@ -93,10 +93,9 @@ std::string hosts_csv(std::span<const RunResult> runs) {
   for (const NicCounterField& counter : kNicCounterFields) text += fmt::format(",{}", counter.name);
   text += '\n';
   for (const RunResult& run : runs) {
-    for (std::size_t host = 0; host < run.hosts.size(); ++host) {
+    for (const auto& [host, counters] : run.hosts) {
       text += fields(run.variant, host);
-      for (const NicCounterField& counter : kNicCounterFields)
-        text += "," + field(run.hosts[host].*counter.member);
+      for (const NicCounterField& counter : kNicCounterFields) text += "," + field(counters.*counter.member);
       text += '\n';
     }
   }

@@ -14,6 +14,7 @@ std::string describe_step(const Job& job, const RankRunner& runner) {
     return fmt::format("gave up on rank {} (host{})", *peer, job.hosts[*peer]);
   }
   const Step* const step = runner.waiting_for();
+  if (step == nullptr && runner.next_due() == kNever) return "waits for the job's other ranks to answer";
   if (step == nullptr) return fmt::format("waits for the job's start at {}", format_time(job.settings.start));
   if (step->kind == Step::Kind::kCompute) return "is computing";
   const std::string peer = fmt::format("rank {} (host{})", step->message.peer, job.hosts[step->message.peer]);
@@ -40,6 +41,7 @@ std::vector<std::string> describe_waiting(const Fabric& fabric, Time now) {
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     const Job& job = jobs[index];
     for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
+      if (fabric.ranks_of(index)[rank] == nullptr) continue;
       const RankRunner& runner = *fabric.ranks_of(index)[rank];
       if (runner.finished_at()) continue;
       const std::string port = describe_port(fabric, job.hosts[rank], job.settings.priority, now);
@@ -64,7 +66,7 @@ std::string describe_needless_resends(std::int64_t retransmits, std::int64_t tim
       retransmits, timeouts > 0 ? fmt::format(" There were also {} timeouts.", timeouts) : "");
 }
 
-std::string describe_falling_behind(const LiveTiming& timing) {
+std::string describe_falling_behind(const LiveTiming& timing, bool can_dilate) {
   std::vector<std::string> faults;
   const auto note = [&](double share, double most, const std::string& what) {
     if (share > most)
@@ -76,9 +78,11 @@ std::string describe_falling_behind(const LiveTiming& timing) {
   note(timing.behind_share, LiveTiming::kMostBehind,
        fmt::format("the run lagged the clock by over {}", approximate_time(kBehind)));
   return fmt::format(
-      "This machine did not keep up: {}. The figures may show the machine and not the fabric. Try --dilate "
+      "This machine did not keep up: {}. The figures may show the machine and not the fabric. Try "
       "{}.",
-      fmt::join(faults, ", and "), timing.suggested_dilation);
+      fmt::join(faults, ", and "),
+      can_dilate ? fmt::format("--dilate {}", timing.suggested_dilation)
+                 : "lower rates, or a core of its own");
 }
 
 }  // namespace sluice

@@ -55,6 +55,15 @@ std::optional<double> fairness(std::vector<FlowResult> flows) {
   return std::min(sum * sum / (static_cast<double>(connections.size()) * sum_of_squares), 1.0);
 }
 
+/// On real ports, a job's ranks first wait for each other.
+Time start_of(const std::vector<const RankRunner*>& ranks) {
+  Time start = kNever;
+  for (const RankRunner* rank : ranks) {
+    if (rank != nullptr) start = std::min(start, rank->started_at().value_or(kNever));
+  }
+  return start;
+}
+
 JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths) {
   JobResult result;
   result.name = job.name;
@@ -64,6 +73,7 @@ JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& rank
   result.ideal = paths.ideal_time(job);
   Time end{};
   for (Rank rank = 0; rank < ranks.size(); ++rank) {
+    if (ranks[rank] == nullptr) continue;
     end = std::max(end, ranks[rank]->finished_at().value_or(kNever));
     if (const auto wrong = ranks[rank]->wrong()) result.wrong = result.wrong.value_or(0) + *wrong;
     for (const SendRecord& send : ranks[rank]->sends()) {
@@ -74,7 +84,7 @@ JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& rank
   if (!result.flows.empty()) result.fct = completion_times(result.flows);
   if (end == kNever) return result;
 
-  const Time time = end - job.settings.start;
+  const Time time = end - start_of(ranks);
   result.time = time;
   result.share_of_ideal = to_seconds(result.ideal) / to_seconds(time);
   result.goodput_gbps = gbps(static_cast<double>(result.total_bytes), time);
@@ -110,6 +120,13 @@ PortResult measure_port(const Fabric& fabric, LinkEnd end, Time duration, Time s
   return result;
 }
 
+void add_device_drops(DropCounts& drops, LinkEnd end, const LiveResult& live) {
+  for (const auto& [where, counts] : live.device_drops) {
+    if (where.node == end.node && where.port == end.port)
+      std::ranges::transform(drops, counts, drops.begin(), std::plus{});
+  }
+}
+
 void add_port(Totals& totals, const PortResult& port) {
   const PortCounters& counters = port.counters;
   totals.packet_hops +=
@@ -119,8 +136,8 @@ void add_port(Totals& totals, const PortResult& port) {
   totals.ecn_marks += counters.ecn_marks;
   totals.pauses += counters.pauses_sent;
   totals.pause_lapses += counters.pause_lapses;
-  totals.queue_p99 = std::max(totals.queue_p99, port.queue_p99.value_or(0));
-  totals.queue_peak = std::max(totals.queue_peak, port.queue_peak.value_or(0));
+  totals.queue_p99 = std::max(totals.queue_p99, port.queue_p99);
+  totals.queue_peak = std::max(totals.queue_peak, port.queue_peak);
 }
 
 /// Wrong data fails a run, however it ended.
@@ -154,27 +171,35 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
   PathModel paths(experiment);
   for (std::size_t index = 0; index < experiment.jobs.size(); ++index) {
     const Job& job = experiment.jobs[index];
+    if (std::ranges::none_of(job.hosts, [&](HostId host) { return fabric.runs(host); })) continue;
     const std::optional<Time> time =
         result.jobs.emplace_back(measure_job(job, fabric.ranks_of(index), paths)).time;
-    result.duration = std::max(result.duration, time ? job.settings.start + *time : outcome.stopped_at);
+    result.duration =
+        std::max(result.duration, time ? start_of(fabric.ranks_of(index)) + *time : outcome.stopped_at);
   }
+  if (result.jobs.empty()) result.duration = outcome.stopped_at;
   for (NodeId node = 0; node < experiment.topology.node_count(); ++node) {
+    if (!fabric.runs(node)) continue;
     for (PortId port = 0; port < experiment.topology.port_count(node); ++port) {
-      add_port(result.totals, result.ports.emplace_back(
-                                  measure_port(fabric, {node, port}, result.duration, outcome.stopped_at)));
+      PortResult& measured =
+          result.ports.emplace_back(measure_port(fabric, {node, port}, result.duration, outcome.stopped_at));
+      if (live) add_device_drops(measured.counters.drops, {node, port}, *live);
+      add_port(result.totals, measured);
     }
   }
   for (HostId host = 0; host < experiment.topology.host_count(); ++host) {
-    const NicCounters& counters = result.hosts.emplace_back(fabric.host(host).counters());
+    if (!fabric.runs(host)) continue;
+    const NicCounters& counters = result.hosts[host] = fabric.host(host).counters();
     for (const NicCounterField& field : kNicCounterFields)
       result.totals.nics.*field.member += counters.*field.member;
   }
   fail_on_wrong_data(result);
   const NicCounters& nics = result.totals.nics;
-  if (result.totals.drops == 0 && nics.naks > 0)
+  if (!fabric.options().on_real_ports && result.totals.drops == 0 && nics.naks > 0)
     result.findings.push_back({"reordering", describe_needless_resends(nics.retransmits, nics.timeouts)});
   if (live && !live->timing.kept_up())
-    result.findings.push_back({"timing", describe_falling_behind(live->timing)});
+    result.findings.push_back(
+        {"timing", describe_falling_behind(live->timing, !fabric.options().on_real_ports)});
   return result;
 }
 

@@ -1,6 +1,7 @@
 // What a run measured. docs/results.md defines each figure. One that was not measured is absent, never 0.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -62,8 +63,8 @@ struct Totals {
   std::int64_t ecn_marks = 0;
   std::int64_t pauses = 0;
   std::int64_t pause_lapses = 0;
-  Bytes queue_p99 = 0;  ///< of the worst port
-  Bytes queue_peak = 0;
+  std::optional<Bytes> queue_p99;  ///< of the worst port, if a switch ran here
+  std::optional<Bytes> queue_peak;
   NicCounters nics;
 };
 
@@ -75,6 +76,7 @@ struct Finding {
 struct LiveResult {
   double dilation;
   LiveTiming timing;
+  std::vector<std::pair<LinkEnd, DropCounts>> device_drops{};
 };
 
 struct Cost {
@@ -93,7 +95,7 @@ struct RunResult {
   std::vector<JobResult> jobs;
   Totals totals;
   std::vector<PortResult> ports;
-  std::vector<NicCounters> hosts;
+  std::map<HostId, NicCounters> hosts;
   std::vector<Finding> findings;
   Cost cost;
 };

@@ -48,8 +48,8 @@ Json totals_json(const Totals& totals) {
             {"ecn_marks", totals.ecn_marks},
             {"pauses", totals.pauses},
             {"pause_lapses", totals.pause_lapses},
-            {"queue_p99_bytes", totals.queue_p99},
-            {"queue_peak_bytes", totals.queue_peak}};
+            {"queue_p99_bytes", or_null(totals.queue_p99)},
+            {"queue_peak_bytes", or_null(totals.queue_peak)}};
   for (const NicCounterField& field : kNicCounterFields) json[field.name] = totals.nics.*field.member;
   return json;
 }

@@ -42,11 +42,12 @@ class Resolver {
   ResolvedVariant run() && {
     TopLevelSettings top;
     read_table(root_, "", top,
-               {"topology", "switch", "nic", "cc", "node", "job", "event", "variant", "run", "live"});
+               {"topology", "switch", "nic", "cc", "node", "job", "event", "port", "variant", "run", "live"});
     experiment_.seed = static_cast<std::uint64_t>(top.seed);
     read_topology();
     read_nodes();
     read_events();
+    read_ports();
     read_jobs();
     read_table(root_.child("run"), "run", experiment_.run);
     read_table(root_.child("live"), "live", experiment_.live);
@@ -138,9 +139,26 @@ class Resolver {
     std::ranges::stable_sort(experiment_.events, {}, &LinkEvent::at);
   }
 
+  void read_ports() {
+    for (const Section& section : root_.items("port")) {
+      PortSettings port;
+      read_table(section, "port", port, {}, true);
+      section.placing_errors("host",
+                             [&] { (void)experiment_.topology.require(fmt::format("host{}", port.host)); });
+      if (!port.switch_device && !port.host_device)
+        section.fail("", "give it a switch_device, a host_device or both");
+      if (!experiment_.ports.emplace(port.host, port).second)
+        section.fail("host", "another [[port]] is for this host");
+      // The usual 4200 for a RoCE MTU of 4096 covers IPv6 and every extension header.
+      const Bytes mtu =
+          port.mtu.value_or(std::max<Bytes>(experiment_.nics[port.host]->settings.mtu + 104, 1500));
+      experiment_.largest_frame = std::max(experiment_.largest_frame, mtu + kEthernetSize + kVlanTagSize);
+    }
+  }
+
   void read_jobs() {
     const std::vector<Section> sections = root_.items("job");
-    if (sections.empty())
+    if (sections.empty() && experiment_.ports.empty())
       root_.fail("job", R"(there is nothing to run; add a [[job]] with pattern = "all-reduce" or "flows")");
     Cluster cluster{{}, RandomStream(experiment_.seed)};
     for (const Attachment& attachment : *experiment_.edges.hosts)

@@ -1,12 +1,11 @@
 """The claims that the README makes for examples/all-reduce.toml, at full size."""
 
+from pathlib import Path
 from statistics import mean
 
 import pytest
 
-from conftest import ROOT
-
-EXAMPLE = ROOT / "examples" / "all-reduce.toml"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "all-reduce.toml"
 
 
 def test_spraying_nears_line_rate_and_reordering_ruins_plain_rc(sluice):

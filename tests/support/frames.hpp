@@ -19,12 +19,6 @@ inline ByteVector from_hex(std::string_view hex) {
   return bytes;
 }
 
-inline Frame frame_of(FramePools& pools, const ByteVector& bytes) {
-  Frame frame = pools.allocate(std::ssize(bytes), std::ssize(bytes));
-  std::ranges::copy(bytes, frame.data());
-  return frame;
-}
-
 inline RoceRoute route_between(HostId from, HostId to, unsigned dscp = 26) {
   return {.source = host_address(from), .destination = host_address(to), .dscp = dscp, .source_port = 50000};
 }

@@ -250,7 +250,7 @@ TEST_F(SwitchTest, SprayTakesTurnsWithAcksOnTheirOwnCounter) {
 }
 
 TEST_F(SwitchTest, CountsWhatItCannotForward) {
-  arrive(0ns, 1, frame_of(pools(), ByteVector(10)));
+  arrive(0ns, 1, pools().copy_of(ByteVector(10)));
   arrive(1us, 1, data_frame(pools(), route_between(1, 0), 8000));
   arrive(2us, 1, data_frame(pools(), route_between(1, kFarHost + 1), 100));
   EXPECT_TRUE(run_until(1ms).empty());

@@ -20,9 +20,9 @@ RunResult run_live(const std::string& toml, const std::vector<std::string>& assi
                    const Script& script) {
   const Experiment experiment = experiment_of(toml, assignments);
   Fabric fabric(experiment);
-  const HostId hosts = experiment.topology.host_count();
-  LiveLcore generator(fabric, 0, hosts, script.dilation);
-  LiveLcore switches(fabric, hosts, experiment.topology.node_count(), script.dilation);
+
+  LiveLcore generator(fabric, experiment.topology.host_nodes(), script.dilation);
+  LiveLcore switches(fabric, experiment.topology.switch_nodes(), script.dilation);
   LiveLcore::connect(generator, switches, script.ring_frames);
 
   Referee referee(fabric);

@@ -19,7 +19,7 @@ constexpr Bytes kMtu = 1024;
 
 class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
  protected:
-  NicTest() : nic_({host_address(0).mac, {0, Rate::gbps(100), 0, RandomStream(1)}, {}, 4200}, *this, pools_) {
+  NicTest() : nic_({host_address(0), {0, Rate::gbps(100), 0, RandomStream(1)}, {}, 4200}, *this, pools_) {
     profile_.settings.mtu = kMtu;
     profile_.algorithm = make_algorithm("dcqcn");
   }

@@ -122,10 +122,10 @@ TEST(Parsing, RefusesEveryTruncationOfAFrame) {
   FramePools pools(4200);
   for (const std::string_view hex : kVectors) {
     ByteVector bytes = from_hex(hex);
-    EXPECT_TRUE(roce_in(frame_of(pools, bytes)));
+    EXPECT_TRUE(roce_in(pools.copy_of(bytes)));
     while (!bytes.empty()) {
       bytes.pop_back();
-      EXPECT_FALSE(roce_in(frame_of(pools, bytes))) << bytes.size();
+      EXPECT_FALSE(roce_in(pools.copy_of(bytes))) << bytes.size();
     }
   }
 }

@@ -39,7 +39,7 @@ class GoBackNResponder final : public Responder {
       if (!std::exchange(nak_sent_, true))
         send_acknowledge(syndrome::kSequenceError, expected_, writes_done_);
     } else {
-      ++counters().duplicates;
+      count_duplicate(packet);
       send_acknowledge(syndrome::kAck, expected_ - 1, writes_done_);
     }
   }

@@ -2,21 +2,36 @@
 
 #include "traffic-gen/nic/transport.hpp"
 #include "wire/icrc.hpp"
+#include "wire/neighbours.hpp"
 
 namespace sluice {
 
 Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools)
-    : mac_(config.mac),
+    : address_(config.address),
       port_(config.port, config.scheduler, config.largest_frame),
       directory_(directory),
       pools_(pools) {}
 
 void Nic::post(std::uint32_t local_qp, const OutgoingMessage& message, Time now) {
-  const QueuePair* const queue_pair = find(local_qp, Role::kRequester);
-  if (queue_pair == nullptr) throw RunError("a message was posted to a queue pair that does not exist");
-  senders_[queue_pair->index].requester->post(message);
-  refresh(senders_[queue_pair->index]);
+  const Sender sender = sender_of(local_qp);
+  sender.requester->post(message);
+  refresh(sender);
   plan_transmission(now);
+}
+
+bool Nic::reaches_peer(std::uint32_t local_qp, Time now) {
+  Requester& requester = *sender_of(local_qp).requester;
+  if (requester.has_been_answered()) return true;
+  // Probes must not pile up behind a port that cannot send.
+  if (port_.open_at(requester.priority()) <= now) requester.probe();
+  plan_transmission(now);
+  return false;
+}
+
+Nic::Sender Nic::sender_of(std::uint32_t local_qp) {
+  const QueuePair* const queue_pair = find(local_qp, Role::kRequester);
+  if (queue_pair == nullptr) throw RunError("a job used a queue pair that does not exist");
+  return senders_[queue_pair->index];
 }
 
 const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
@@ -56,15 +71,26 @@ void Nic::on_arrival(Time now, const Frame& frame) {
   }
   const std::optional<RocePacket> packet = RocePacket::parse(frame, layout);
   if (!packet || !(is_write(packet->opcode()) || is_control(packet->opcode()))) [[unlikely]] {
-    return port_.counters().count_drop(DropCause::kMalformed);
+    return on_other_frame(frame, layout, now);
   }
   if (frame.is_whole() && !icrc_is_right(frame.stored(), layout)) [[unlikely]] {
     return port_.counters().count_drop(DropCause::kBadIcrc);
   }
-  if (std::memcmp(frame.data(), mac_.data(), sizeof mac_) != 0) [[unlikely]] {
+  if (std::memcmp(frame.data(), address_.mac.data(), sizeof address_.mac) != 0) [[unlikely]] {
     return port_.counters().count_drop(DropCause::kUnknownQueuePair);
   }
   dispatch(*packet, now);
+}
+
+[[gnu::noinline]] void Nic::on_other_frame(const Frame& frame, Layout layout, Time now) {
+  if (layout.network == Network::kRunt) return port_.counters().count_drop(DropCause::kMalformed);
+  const std::vector<std::uint8_t> answer = answer_neighbour(frame.stored(), layout, address_);
+  // Broadcasts and multicasts are a subnet's usual chatter.
+  if (answer.empty() && !is_group_address(frame.data())) port_.counters().count_drop(DropCause::kMalformed);
+  constexpr Bytes kMostQueuedAnswers = 64 * kKiB;
+  if (answer.empty() || port_.queue(0).bytes() > kMostQueuedAnswers) return;
+  port_.enqueue(pools_.copy_of(answer), 0);
+  plan_transmission(now);
 }
 
 void Nic::dispatch(const RocePacket& packet, Time now) {

@@ -24,7 +24,7 @@ class ConnectionDirectory {
 class Nic {
  public:
   struct Config {
-    MacAddress mac;
+    HostAddress address;
     EgressPort::Config port;
     SchedulerSettings scheduler;
     Bytes largest_frame;
@@ -34,6 +34,9 @@ class Nic {
 
   /// `local_qp` names a requester.
   void post(std::uint32_t local_qp, const OutgoingMessage& message, Time now);
+
+  /// Whether the requester's peer has ever answered. If not, this asks it again.
+  bool reaches_peer(std::uint32_t local_qp, Time now);
 
   [[nodiscard]] Time next_due() const {
     return earlier(transmit_at_, earlier(requester_timers_.earliest(), responder_timers_.earliest()));
@@ -68,8 +71,10 @@ class Nic {
     std::vector<Sender> senders;
   };
 
+  Sender sender_of(std::uint32_t local_qp);
   const QueuePair* find(std::uint32_t number, Role role);
   const QueuePair* open(std::uint32_t number, Role role);
+  void on_other_frame(const Frame& frame, Layout layout, Time now);
   void dispatch(const RocePacket& packet, Time now);
   Priority choose_priority(Time now);
   void transmit(Time now, Departures& departures);
@@ -81,7 +86,7 @@ class Nic {
 
   Time transmit_at_ = kNever;
   PriorityMask used_priorities_ = 0;  // by some requester
-  MacAddress mac_;
+  HostAddress address_;
   DeadlineTree requester_timers_;
   DeadlineTree responder_timers_;
   std::vector<Sender> senders_;

@@ -57,7 +57,7 @@ class OutOfOrderResponder final : public Responder {
 
   void receive(const RocePacket& packet, Time now) override {
     const Sequence sequence = packet.psn().nearest_to(first_missing());
-    if (!record_arrival(sequence, now)) return on_duplicate(now);
+    if (!record_arrival(sequence, now)) return on_duplicate(packet, now);
     place(packet.address(), packet);
     if (sequence > first_missing()) ++counters().out_of_order;
     if (packet.ack_request() || has_immediate(packet.opcode())) {
@@ -106,8 +106,8 @@ class OutOfOrderResponder final : public Responder {
   }
 
   /// It may be the requester's probe after a timeout, so the gaps that were given up on get another round.
-  void on_duplicate(Time now) {
-    ++counters().duplicates;
+  void on_duplicate(const RocePacket& packet, Time now) {
+    count_duplicate(packet);
     acknowledge();
     for (Gap& gap : gaps_) {
       if (gap.report_at != kNever) continue;

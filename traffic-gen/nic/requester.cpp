@@ -43,6 +43,14 @@ void Requester::post(const OutgoingMessage& message) {
   } while (offset < message.size);
 }
 
+void Requester::probe() {
+  nic_.port.enqueue(
+      builder_.hollow(
+          nic_.pools,
+          {.opcode = Opcode::kWriteOnly, .ack_request = true, .psn = Psn(acknowledged_ - 1), .key = key_}),
+      priority_);
+}
+
 Requester::Work Requester::find_work(Sequence sequence) const {
   std::size_t low = 0;
   for (std::size_t high = works_.size() - 1; low < high;) {
@@ -114,6 +122,7 @@ bool Requester::wants_ack(Sequence sequence, const Work& work, bool is_resend) {
 }
 
 void Requester::on_acknowledge(const RocePacket& packet, Time now) {
+  answered_ = true;
   if (failed_) return;
   const Sequence psn = packet.psn().nearest_to(acknowledged_);
   if (!syndrome::is_ack(packet.syndrome())) [[unlikely]] {

@@ -31,6 +31,11 @@ class Requester {
 
   void post(const OutgoingMessage& message);
 
+  /// Queues an empty WRITE with the PSN before the first. Any responder takes it for a duplicate, and
+  /// acknowledges it.
+  void probe();
+  [[nodiscard]] bool has_been_answered() const { return answered_; }
+
   /// When it would like to send; kNever if it has nothing, or its window is shut.
   [[nodiscard]] Time ready_at() const {
     return !resends_.empty() || (sent_ < posted_ && window_is_open()) ? pacer_.next_send() : kNever;
@@ -120,6 +125,7 @@ class Requester {
   int retries_left_;
   bool timeout_postponed_ = false;
   bool failed_ = false;
+  bool answered_ = false;
 
   Framing framing_;
   bool carries_data_;

@@ -45,6 +45,11 @@ class Responder {
 
   [[nodiscard]] NicCounters& counters() const { return nic_.counters; }
 
+  /// A requester's probe, which is empty, is not one.
+  void count_duplicate(const RocePacket& packet) const {
+    if (packet.payload_size() > 0 || has_immediate(packet.opcode())) ++nic_.counters.duplicates;
+  }
+
   void place(std::uint64_t address, const RocePacket& packet) {
     nic_.counters.bytes_delivered += packet.payload_size();
     if (!carries_data_ || packet.payload() == nullptr) return;

@@ -11,6 +11,7 @@ RankRunner::RankRunner(std::unique_ptr<Schedule> schedule, Messenger& messenger,
 Time RankRunner::next_due() const { return computing_.empty() ? start_ : computing_.top().first; }
 
 void RankRunner::on_due(Time now) {
+  if (!started_at_) started_at_ = start_;
   start_ = kNever;
   while (!computing_.empty() && computing_.top().first <= now) {
     const StepId id = computing_.top().second;

@@ -29,6 +29,9 @@ class RankRunner final : public MessageClient {
   RankRunner(std::unique_ptr<Schedule> schedule, Messenger& messenger, Time start,
              std::optional<RankPayload> payload);
 
+  /// For a rank that was made with kNever as its start.
+  void start_at(Time start) { start_ = start; }
+
   /// The start of the job, or the end of a compute step.
   [[nodiscard]] Time next_due() const;
   void on_due(Time now);
@@ -39,6 +42,7 @@ class RankRunner final : public MessageClient {
   void read_payload(std::uint64_t cookie, Bytes offset, std::span<std::uint8_t> piece) override;
   void write_payload(MessageId id, Bytes offset, std::span<const std::uint8_t> piece) override;
 
+  [[nodiscard]] std::optional<Time> started_at() const { return started_at_; }
   [[nodiscard]] std::optional<Time> finished_at() const { return finished_at_; }
   [[nodiscard]] std::optional<Rank> unreachable_peer() const { return unreachable_peer_; }
   [[nodiscard]] std::int64_t steps_finished() const { return steps_finished_; }
@@ -79,6 +83,7 @@ class RankRunner final : public MessageClient {
 
   std::int64_t steps_finished_ = 0;
   std::vector<SendRecord> sends_;
+  std::optional<Time> started_at_;
   std::optional<Time> finished_at_;
   std::optional<Rank> unreachable_peer_;
 };

@@ -1,0 +1,188 @@
+#include "testbed/bench/bench.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <thread>
+
+#include "testbed/fabric/eal.hpp"
+#include "wire/neighbours.hpp"
+
+namespace sluice {
+namespace {
+
+/// A host's cable with nothing plugged in.
+class Unplugged final : public LivePort {
+ public:
+  std::size_t receive(std::span<TimedFrame> /*into*/, Time /*now*/) override { return 0; }
+  std::size_t send(std::span<TimedFrame> frames) override {
+    free_frames(frames);
+    return frames.size();
+  }
+};
+
+void send_now(LivePort& port, Frame frame) {
+  std::array frames{TimedFrame({}, std::move(frame), 0)};
+  if (port.send(frames) == 0) free_frames(frames);
+}
+
+}  // namespace
+
+Bench::Bench(const Experiment& experiment, Options options)
+    : experiment_(experiment), options_(std::move(options)) {
+  std::vector<DeviceSpec> specs;
+  EalOptions eal;
+  std::set<std::string> names;
+  for (const HostId host : options_.hosts) {
+    const PortSettings& port = experiment.ports.at(host);
+    const DeviceSpec& spec =
+        specs.emplace_back((options_.side == Side::kSwitch ? port.switch_device : port.host_device).value(),
+                           experiment.largest_frame);
+    if (!names.insert(spec.name()).second)
+      throw InputError(fmt::format("two ports are called {}; give each its own name", spec.name()));
+    (spec.is_pci() ? eal.pci_devices : eal.virtual_devices).push_back(spec.text());
+  }
+  const DevicePools::Size size = pool_size(specs);
+  eal.device_memory = size.memory();
+  // Unpinned, so that a switch and its generators on one machine do not all take the same CPU.
+  eal.workers = {usable_cpus()};
+  eal.extra_arguments = options_.eal_arguments;
+  start_eal(eal);
+  for (std::size_t index = 0; index < specs.size(); ++index)
+    open(experiment.ports.at(options_.hosts[index]), specs[index], size);
+}
+
+DevicePools::Size Bench::pool_size(const std::vector<DeviceSpec>& specs) const {
+  Bytes buffers = 0;
+  for (const auto& settings : experiment_.switches) {
+    if (settings && options_.side == Side::kSwitch) buffers += settings->buffer.size;
+  }
+  // Enough to fill the buffers with frames of half the largest size. With smaller ones the pool runs out
+  // first, and the devices then push back or count their losses.
+  constexpr Bytes kMostBuffered = 65536;
+  const auto buffered =
+      static_cast<unsigned>(std::min(2 * buffers / experiment_.largest_frame, kMostBuffered));
+  const auto ports = static_cast<unsigned>(specs.size());
+  const Bytes room = std::ranges::max(specs, {}, &DeviceSpec::mbuf_room).mbuf_room();
+  return {buffered + ports * (2 * Device::kRingSize + LiveEdge::kSlackFrames),
+          (ports + 1) * Device::kRingSize, room};
+}
+
+void Bench::open(const PortSettings& settings, DeviceSpec spec, const DevicePools::Size& size) {
+  const bool is_switch = options_.side == Side::kSwitch;
+  const int socket = Device::socket_of(spec);
+  const LinkEnd end =
+      is_switch ? experiment_.topology.peer_of({settings.host, 0}) : LinkEnd{settings.host, 0};
+  Cable& cable =
+      cables_.emplace_back(settings, end, std::move(spec),
+                           pools_.try_emplace(socket, size, socket).first->second, experiment_.largest_frame);
+
+  const DriverTraits& traits = cable.device.traits();
+  const bool both_ends_ours = settings.switch_device && settings.host_device;
+  // The far end's driver is unknown here, and a physical one may swallow a PFC frame.
+  const bool may_be_lost = !traits.sends_pauses || cable.device.spec().is_pci();
+  const bool tunnels = settings.pause == PortSettings::Pause::kTunnel ||
+                       (settings.pause == PortSettings::Pause::kAuto && both_ends_ours && may_be_lost);
+  cable.port = std::make_shared<DevicePort>(
+      cable.device, cable.pools,
+      DevicePort::Config{settings.host, is_switch ? experiment_.switches[end.node]->latency : Time{},
+                         tunnels});
+
+  const std::string name = fmt::format("host{}'s port {}", settings.host, cable.device.spec().name());
+  if (!traits.loss.empty()) options_.warn(fmt::format("{} cannot be lossless: {}", name, traits.loss));
+  if (tunnels) return options_.inform(name + " tunnels its pauses");
+  if (is_switch && !traits.sends_pauses)
+    options_.warn(
+        fmt::format("{} may not be lossless: {} may drop the pauses that it sends", name, traits.name));
+  if (!traits.receives_pauses)
+    options_.warn(
+        fmt::format("{} may not be lossless: {} may hide the pauses that it receives", name, traits.name));
+}
+
+void Bench::tend_devices() {
+  for (Cable& cable : cables_) {
+    if (cable.device.tend())
+      options_.inform(
+          fmt::format("host{}'s link is {}", cable.settings.host, cable.device.is_up() ? "up" : "down"));
+  }
+}
+
+FabricOptions Bench::prepare(const std::function<bool()>& keep_waiting) {
+  FabricOptions fabric{.shortest_timeout = shortest_live_timeout(experiment_, 1), .on_real_ports = true};
+  fabric.hosts = options_.side == Side::kGenerator ? options_.hosts : std::vector<HostId>{};
+  tend_devices();
+  for (Cable& cable : cables_) {
+    if (const std::optional<Rate> rate = cable.device.physical_rate())
+      fabric.physical_rates.emplace(cable.settings.host, *rate);
+    if (options_.side == Side::kGenerator && cable.settings.gateway)
+      fabric.gateways[cable.settings.host] = resolve_gateway(cable, keep_waiting);
+  }
+  return fabric;
+}
+
+MacAddress Bench::resolve_gateway(Cable& cable, const std::function<bool()>& keep_waiting) {
+  constexpr int kTries = 100;
+  const Ipv4Address gateway = cable.settings.gateway.value();
+  FramePools pools(kSmallestFrame);
+  std::optional<MacAddress> found;
+  for (int attempt = 0; attempt < kTries && keep_waiting(); ++attempt) {
+    tend_devices();
+    send_now(*cable.port, pools.copy_of(arp_request(cable.settings.address(), gateway,
+                                                    experiment_.nics[cable.settings.host]->settings.vlan)));
+    std::this_thread::sleep_for(100ms);
+    std::array<TimedFrame, 64> burst;
+    for (const TimedFrame& each : std::span(burst).first(cable.port->receive(burst, {}))) {
+      if (const auto mac = mac_from_arp(each.claim().stored(), gateway)) found = mac;
+    }
+    if (found) return *found;
+  }
+  throw RunError(
+      fmt::format("host{}'s gateway {} did not answer ARP", cable.settings.host, format_ipv4(gateway)));
+}
+
+LiveOutcome Bench::run(Fabric& fabric, const ProgressObserver& observer) {
+  const Topology& topology = experiment_.topology;
+  const bool is_switch = options_.side == Side::kSwitch;
+  LiveLcore lcore(fabric, is_switch ? topology.switch_nodes() : options_.hosts, 1);
+  lcore.plug_in([&](LinkEnd end) -> std::shared_ptr<LivePort> {
+    for (const Cable& cable : cables_) {
+      if (cable.end.node == end.node && cable.end.port == end.port) return cable.port;
+    }
+    return std::make_shared<Unplugged>();
+  });
+  const ProgressObserver tending = [&](const Progress& progress) {
+    tend_devices();
+    return observer(progress);
+  };
+  LiveOutcome outcome = run_lcores(fabric, {&lcore}, {1, tending});
+  release_pauses(fabric);
+  return outcome;
+}
+
+/// A neighbour would otherwise sit out its last pause.
+void Bench::release_pauses(Fabric& fabric) {
+  for (Cable& cable : cables_) {
+    const PriorityMask paused = fabric.node(cable.end.node).ports()[cable.end.port].pausing_peer();
+    if (paused != 0)
+      send_now(*cable.port,
+               build_pfc(fabric.pools(), switch_mac(cable.end.node - experiment_.topology.host_count()),
+                         {.enabled = paused}));
+  }
+}
+
+std::vector<std::pair<LinkEnd, DropCounts>> Bench::drops() {
+  std::vector<std::pair<LinkEnd, DropCounts>> drops;
+  for (Cable& cable : cables_) {
+    DropCounts& counts = drops.emplace_back(cable.end, cable.port->counters().drops).second;
+    counts[static_cast<std::size_t>(DropCause::kDevice)] = cable.device.frames_lost();
+  }
+  return drops;
+}
+
+std::size_t Bench::frames_in_use() const {
+  std::size_t frames = 0;
+  for (const auto& entry : pools_) frames += entry.second.frames_in_use();
+  return frames;
+}
+
+}  // namespace sluice

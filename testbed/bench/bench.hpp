@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+
+#include "testbed/bench/device_port.hpp"
+#include "testbed/fabric/live_clock.hpp"
+
+namespace sluice {
+
+/// Which end of the hosts' cables a process holds.
+enum class Side { kSwitch, kGenerator };
+
+/// The devices of `sluice switch` or `sluice gen`, and the run on them. It starts EAL, so a process has one.
+class Bench {
+ public:
+  struct Options {
+    Side side;
+    std::vector<HostId> hosts;  ///< whose [[port]]s to open; each has a device on this side
+    std::vector<std::string> eal_arguments;
+    std::function<void(const std::string&)> inform;
+    std::function<void(const std::string&)> warn;
+  };
+
+  /// Throws InputError.
+  Bench(const Experiment& experiment, Options options);
+
+  /// For the Fabric to run. It waits for gateways to answer, until `keep_waiting` says no. Throws RunError.
+  FabricOptions prepare(const std::function<bool()>& keep_waiting);
+
+  /// The generator runs until its ranks finish; the switch, until the observer or run.limit ends it.
+  LiveOutcome run(Fabric& fabric, const ProgressObserver& observer);
+
+  /// What was lost in the devices, which the nodes cannot see.
+  [[nodiscard]] std::vector<std::pair<LinkEnd, DropCounts>> drops();
+
+  /// Those that a receive ring holds count too.
+  [[nodiscard]] std::size_t frames_in_use() const;
+
+ private:
+  struct Cable {
+    Cable(const PortSettings& port_settings, LinkEnd own_end, DeviceSpec spec, DevicePools& device_pools,
+          Bytes largest_frame)
+        : settings(port_settings),
+          end(own_end),
+          pools(device_pools),
+          device(std::move(spec), pools.receive_pool(), largest_frame) {}
+
+    const PortSettings& settings;
+    LinkEnd end;
+    DevicePools& pools;
+    Device device;
+    std::shared_ptr<DevicePort> port;
+  };
+
+  [[nodiscard]] DevicePools::Size pool_size(const std::vector<DeviceSpec>& specs) const;
+  void open(const PortSettings& settings, DeviceSpec spec, const DevicePools::Size& size);
+  void tend_devices();
+  MacAddress resolve_gateway(Cable& cable, const std::function<bool()>& keep_waiting);
+  void release_pauses(Fabric& fabric);
+
+  const Experiment& experiment_;
+  Options options_;
+  std::map<int, DevicePools> pools_;  // by NUMA node; before the devices, whose rings hold their mbufs
+  std::list<Cable> cables_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,67 @@
+#include "testbed/bench/device_port.hpp"
+
+#include <array>
+
+#include "wire/fabric_tag.hpp"
+#include "wire/frame_pool.hpp"
+#include "wire/pfc.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::size_t kDeviceBurst = 64;
+
+}  // namespace
+
+std::size_t DevicePort::receive(std::span<TimedFrame> into, Time now) {
+  std::array<rte_mbuf*, kDeviceBurst> mbufs;
+  const std::size_t count = device_.receive(std::span(mbufs).first(std::min(into.size(), kDeviceBurst)));
+  std::size_t kept = 0;
+  for (rte_mbuf* const mbuf : std::span(mbufs).first(count)) {
+    Frame frame(mbuf);
+    // A chain of mbufs is a frame too long for one, and would pass for a hollow frame.
+    if (!frame.is_whole()) [[unlikely]] {
+      counters_.count_drop(DropCause::kMalformed);
+      continue;
+    }
+    untunnel_pause(frame.stored());
+    FabricTag{config_.host, false}.put_on(mbuf);
+    into[kept++] = {now + config_.pipeline_delay, std::move(frame), 0};
+  }
+  return kept;
+}
+
+std::size_t DevicePort::send(std::span<TimedFrame> frames) {
+  if (!device_.is_up()) {
+    free_frames(frames);
+    if (has_been_up_) counters_.drops[static_cast<std::size_t>(DropCause::kLinkDown)] += std::ssize(frames);
+    return frames.size();
+  }
+  has_been_up_ = true;
+  std::array<rte_mbuf*, kDeviceBurst> mbufs;
+  std::size_t sent = 0;
+  while (sent < frames.size()) {
+    std::size_t ready = 0;
+    for (; ready < kDeviceBurst && sent + ready < frames.size() && make_sendable(frames[sent + ready]);
+         ++ready) {
+      mbufs[ready] = frames[sent + ready].mbuf();
+    }
+    const std::size_t taken = device_.send(std::span(mbufs).first(ready));
+    sent += taken;
+    if (taken < kDeviceBurst) break;
+  }
+  return sent;
+}
+
+/// A frame that is left over stays so, and costs nothing the next time.
+bool DevicePort::make_sendable(TimedFrame& frame) {
+  if (!FramePool::made(frame.mbuf())) return true;
+  Frame copy = pools_.copy_for_device(frame.mbuf());
+  if (!copy) return false;
+  if (config_.tunnels_pauses) tunnel_pause(copy.stored());
+  (void)frame.claim();
+  frame = {frame.at(), std::move(copy), frame.port()};
+  return true;
+}
+
+}  // namespace sluice

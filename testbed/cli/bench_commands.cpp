@@ -1,0 +1,72 @@
+// `sluice switch` and `sluice gen`, which differ only in the end of the cables that they hold.
+#include <spdlog/spdlog.h>
+
+#include "testbed/bench/bench.hpp"
+#include "testbed/cli/progress_line.hpp"
+#include "testbed/cli/scenario_command.hpp"
+
+namespace sluice {
+namespace {
+
+std::vector<HostId> hosts_with_device(const Experiment& experiment, Side side, const std::string& scenario) {
+  std::vector<HostId> hosts;
+  for (const auto& [host, port] : experiment.ports) {
+    if (side == Side::kSwitch ? port.switch_device : port.host_device) hosts.push_back(host);
+  }
+  if (!hosts.empty()) return hosts;
+  throw InputError(fmt::format("{}: port: there is no device to open; add a [[port]] with a host and a {}",
+                               scenario, side == Side::kSwitch ? "switch_device" : "host_device"));
+}
+
+std::vector<HostId> chosen_hosts(const std::string& list, const std::vector<HostId>& available) {
+  try {
+    std::vector<HostId> hosts = kind::HostList::parse({list});
+    std::ranges::sort(hosts);
+    hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
+    if (std::ranges::includes(available, hosts)) return hosts;
+    throw InputError("only these have a [[port]] with a host_device: " +
+                     kind::HostList::print(available).text());
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--hosts {}: {}", list, error.what()));
+  }
+}
+
+RunResult run_on(Bench& bench, const Experiment& experiment, Side side) {
+  Fabric fabric(experiment, bench.prepare([] { return !was_interrupted(); }));
+  const bool has_ranks = std::ranges::any_of(experiment.jobs, [&](const Job& job) {
+    return std::ranges::any_of(job.hosts, [&](HostId host) { return fabric.runs(host); });
+  });
+  if (side == Side::kGenerator && !has_ranks)
+    throw InputError("no job has a rank on the hosts of this generator");
+  spdlog::info(has_ranks ? "the jobs start when all their ranks have answered"
+                         : "switching; Ctrl-C ends it and prints the counters");
+  ProgressLine line(experiment);
+  LiveOutcome live = bench.run(fabric, [&](const Progress& progress) {
+    if (has_ranks) line.update(progress);
+    return !was_interrupted();
+  });
+  // A signal is how a switch is meant to end.
+  if (!has_ranks && live.outcome.status == Status::kInterrupted)
+    live.outcome = {Status::kCompleted, "", live.outcome.stopped_at};
+  return measure(fabric, live.outcome, LiveResult{1, live.timing, bench.drops()});
+}
+
+int bench_command(const BenchArguments& arguments, Side side) {
+  ScenarioCommand command(arguments);
+  const Experiment& experiment = command.only_experiment();
+  if (side == Side::kGenerator) command.require_jobs(experiment);
+  std::vector<HostId> hosts = hosts_with_device(experiment, side, arguments.scenario);
+  if (arguments.hosts) hosts = chosen_hosts(*arguments.hosts, hosts);
+  Bench bench(experiment, {side, hosts, arguments.eal_arguments,
+                           [](const std::string& text) { spdlog::info("{}", text); },
+                           [](const std::string& text) { spdlog::warn("{}", text); }});
+  command.record([&] { return run_on(bench, experiment, side); });
+  return command.report();
+}
+
+}  // namespace
+
+int switch_command(const BenchArguments& arguments) { return bench_command(arguments, Side::kSwitch); }
+int gen_command(const BenchArguments& arguments) { return bench_command(arguments, Side::kGenerator); }
+
+}  // namespace sluice

@@ -1,0 +1,91 @@
+#include "testbed/cli/scenario_command.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <atomic>
+#include <csignal>
+#include <ctime>
+
+#include "testbed/report/comparison_table.hpp"
+#include "testbed/report/csv_tables.hpp"
+#include "testbed/report/summary_json.hpp"
+
+namespace sluice {
+namespace {
+
+std::atomic<bool> interrupted = false;
+
+/// The first signal ends the run and keeps its results. A second ends the process.
+void catch_interrupts() {
+  struct sigaction action {};
+  action.sa_handler = [](int) { interrupted = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+bool was_interrupted() { return interrupted; }
+
+ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments)
+    : arguments_(arguments),
+      scenario_(load_scenario(read_document(arguments.scenario), arguments.assignments, arguments.variants)) {
+  for (const std::string& warning : scenario_.warnings) spdlog::warn("{}", warning);
+  if (arguments.out) {
+    std::vector<std::string> names;
+    for (const OutputFile& file : output_files()) names.push_back(file.name);
+    folder_.emplace(*arguments.out, names);
+  }
+  catch_interrupts();
+}
+
+const Experiment& ScenarioCommand::only_experiment() const {
+  if (experiments().size() == 1) return experiments().front();
+  throw InputError(fmt::format("{}: real ports run one variant at a time; pick one, as with --variant {}",
+                               arguments_.scenario, experiments().front().variant));
+}
+
+void ScenarioCommand::require_jobs(const Experiment& experiment) const {
+  if (experiment.jobs.empty())
+    throw InputError(arguments_.scenario + ": job: there is nothing to run; add a [[job]]");
+}
+
+void ScenarioCommand::record(const std::function<RunResult()>& run) {
+  const auto wall_start = std::chrono::steady_clock::now();
+  const std::clock_t cpu_start = std::clock();
+  RunResult& result = runs_.emplace_back(run());
+  result.cost = {std::chrono::duration<double>(std::chrono::steady_clock::now() - wall_start).count(),
+                 static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC};
+}
+
+std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
+  return {{"scenario.toml", [this] { return scenario_.resolved; }},
+          {"summary.json", [this] { return summary_json(runs_, scenario_.warnings); }},
+          {"jobs.csv", [this] { return jobs_csv(runs_); }},
+          {"flows.csv", [this] { return flows_csv(runs_); }},
+          {"ports.csv", [this] { return ports_csv(runs_); }},
+          {"hosts.csv", [this] { return hosts_csv(runs_); }}};
+}
+
+int ScenarioCommand::report() {
+  const std::size_t skipped = experiments().size() - runs_.size();
+  if (skipped > 0) spdlog::warn("interrupted, with {} of {} variants not run", skipped, experiments().size());
+
+  // The files come first, since a closed pipe on standard output ends the process; but a full disk must not
+  // cost the user the table.
+  std::exception_ptr write_failure;
+  try {
+    for (const OutputFile& file : output_files()) {
+      if (folder_) folder_->write(file.name, file.content());
+    }
+  } catch (const RunError&) {
+    write_failure = std::current_exception();
+  }
+  fmt::print("{}", arguments_.json ? summary_json(runs_, scenario_.warnings) : comparison_table(runs_));
+  if (write_failure) std::rethrow_exception(write_failure);
+
+  const auto completed = [](const RunResult& run) { return run.status == Status::kCompleted; };
+  return skipped == 0 && std::ranges::all_of(runs_, completed) ? kExitFinished : kExitUnfinished;
+}
+
+}  // namespace sluice

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+
+#include "testbed/cli/commands.hpp"
+#include "testbed/report/output_folder.hpp"
+#include "testbed/report/results.hpp"
+#include "testbed/scenario/scenario.hpp"
+
+namespace sluice {
+
+/// Whether SIGINT or SIGTERM has come since a ScenarioCommand was made.
+bool was_interrupted();
+
+/// What the commands that run a scenario share: loading it, catching signals, and reporting the runs.
+class ScenarioCommand {
+ public:
+  /// Throws InputError.
+  explicit ScenarioCommand(const ScenarioArguments& arguments);
+
+  [[nodiscard]] const std::vector<Experiment>& experiments() const { return scenario_.experiments; }
+  /// These two throw InputError.
+  [[nodiscard]] const Experiment& only_experiment() const;
+  void require_jobs(const Experiment& experiment) const;
+
+  /// Keeps the result of `run`, with what it cost.
+  void record(const std::function<RunResult()>& run);
+
+  /// Prints and saves the results, and returns the exit status.
+  int report();
+
+ private:
+  struct OutputFile {
+    std::string name;
+    std::function<std::string()> content;
+  };
+
+  [[nodiscard]] std::vector<OutputFile> output_files() const;
+
+  const ScenarioArguments& arguments_;
+  Scenario scenario_;
+  std::optional<OutputFolder> folder_;
+  std::vector<RunResult> runs_;
+};
+
+}  // namespace sluice

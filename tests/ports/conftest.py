@@ -1,0 +1,103 @@
+"""Background processes and network namespaces, all of which end with their test."""
+
+import json
+import os
+import signal
+import subprocess
+import uuid
+
+import pytest
+
+
+class Process:
+    def __init__(self, command, folder):
+        self.log = folder / f"{uuid.uuid4().hex}.log"
+        with open(self.log, "w") as log:
+            self.child = subprocess.Popen(
+                list(map(str, command)), cwd=folder, text=True, stdout=subprocess.PIPE, stderr=log
+            )
+
+    def wait_for(self, text, count=1):
+        for _ in range(600):
+            if self.log.read_text().count(text) >= count:
+                return self
+            try:
+                self.child.wait(0.05)
+                break
+            except subprocess.TimeoutExpired:
+                continue
+        pytest.fail(f"no {text!r} in: {self.log.read_text()}")
+
+    def result(self, status=0):
+        output, _ = self.child.communicate(timeout=120)
+        assert self.child.returncode == status, self.log.read_text() + output
+        return json.loads(output)["runs"][0]
+
+    def stop(self, how=signal.SIGINT):
+        self.child.send_signal(how)
+        return self.result()
+
+
+@pytest.fixture
+def launch(sluice):
+    """launch("switch", scenario, ..., within=NAMESPACE) starts Sluice with --json. It stops itself after 100 s."""
+    started = []
+
+    def start(command, scenario, *arguments, within=None):
+        prefix = ["ip", "netns", "exec", within] if within else []
+        own = [sluice.binary, command, scenario, "--json", "--set=run.limit=100s", *arguments]
+        started.append(Process(prefix + own, sluice.folder))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.child.kill()
+        process.child.communicate()
+
+
+class Network:
+    """Namespace `switch` has sw0, sw1, ...; each is a veth to eth0 in hosts[n]."""
+
+    def __init__(self):
+        self.made = []
+        self.switch = self.add_namespace()
+        self.hosts = []
+
+    def add_namespace(self):
+        name = f"sluice-{uuid.uuid4().hex[:8]}"
+        if subprocess.run(["ip", "netns", "add", name], capture_output=True).returncode != 0:
+            pytest.skip("cannot make a network namespace here")
+        self.made.append(name)
+        # Without this the kernel would speak on interfaces that are Sluice's.
+        self.run(name, "sh", "-c", "echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6")
+        return name
+
+    def add_host(self, *addresses):
+        host, near = self.add_namespace(), f"sw{len(self.hosts)}"
+        self.hosts.append(host)
+        if addresses:
+            self.run(host, "sh", "-c", "echo 0 > /proc/sys/net/ipv6/conf/default/disable_ipv6")
+        self.run(self.switch, "ip", "link", "add", near, "type", "veth", "peer", "eth0", "netns", host)
+        for namespace, interface in ((self.switch, near), (host, "eth0")):
+            self.run(namespace, "ip", "link", "set", interface, "mtu", "4200", "up")
+        self.run(host, "ethtool", "-K", "eth0", "tx", "off")
+        for address in addresses:
+            self.run(host, "ip", "address", "add", address, "dev", "eth0", *(["nodad"] if ":" in address else []))
+        return host
+
+    @staticmethod
+    def run(namespace, *command, check=True):
+        inside = ["ip", "netns", "exec", namespace]
+        result = subprocess.run([*inside, *command], capture_output=True, text=True, timeout=60)
+        assert result.returncode == 0 or not check, result.stdout + result.stderr
+        return result.stdout
+
+
+@pytest.fixture
+def network():
+    if os.geteuid() != 0:
+        pytest.skip("network namespaces need root")
+    made = Network()
+    yield made
+    for name in made.made:
+        subprocess.run(["ip", "netns", "delete", name], check=True)

@@ -1,0 +1,95 @@
+"""The switch between Linux hosts and generators, over veth pairs in namespaces that the tests make."""
+
+import subprocess
+import sys
+
+LEAF_SPINE = 'topology = { kind = "leaf-spine", leaves = 3, spines = 2, hosts_per_leaf = 1, host_rate = "1Gbps" }\n'
+ALL_REDUCE = '[[job]]\nhosts = "0-1"\nsize = "4MiB"\nverify = true\n'
+
+RECEIVER = """
+import hashlib, socket
+server = socket.create_server(("", 5001))
+server.settimeout(30)
+print(flush=True)
+with server.accept()[0].makefile("rb") as stream:
+    print(hashlib.sha256(stream.read()).hexdigest())
+"""
+
+SENDER = """
+import hashlib, os, socket
+data = os.urandom(10_000_000)
+with socket.create_connection(("10.0.0.102", 5001), timeout=30) as connection:
+    connection.sendall(data)
+print(hashlib.sha256(data).hexdigest())
+"""
+
+# Random frames, RoCE cut short, and more source addresses than the table holds.
+NOISE = """
+import random, socket, time
+chance = random.Random(1)
+wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+wire.bind(("eth0", 0))
+roce = bytes.fromhex("025348000000020000000009080045020fff000040004011" + "00" * 12 + "12b7" + "0fff0000" + "0a" * 12)
+for index in range(30_000):
+    wire.send(roce[: chance.randint(14, len(roce))] if index % 10 == 0 else chance.randbytes(chance.randint(14, 200)))
+    if index % 200 == 0:
+        time.sleep(0.005)
+"""
+
+
+def ports(count, extra=lambda host: ""):
+    return "".join(
+        f'[[port]]\nhost = {host}\nswitch_device = "net_af_packet{host},iface=sw{host}"\n'
+        f'host_device = "net_af_packet0,iface=eth0"\n{extra(host)}\n'
+        for host in range(count)
+    )
+
+
+def test_linux_hosts_ping_and_talk_tcp_through_a_leaf_spine(sluice, launch, network):
+    first, second, _ = (network.add_host(f"10.0.0.{101 + n}/24", f"fd53::{101 + n}/64") for n in range(3))
+    switch = launch("switch", sluice.scenario(LEAF_SPINE + ports(3)), within=network.switch).wait_for("link is up", 3)
+    assert "cannot be lossless" in switch.log.read_text()
+    for address in ("10.0.0.102", "10.0.0.103", "fd53::102"):
+        output = network.run(first, "ping", "-c", "3", "-i", "0.05", "-w", "20", "-Q", "0x68", address)
+        assert "ttl=64" in output and "DUP" not in output
+
+    command = ["ip", "netns", "exec", second, "timeout", "60", sys.executable, "-c", RECEIVER]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as receiver:
+        receiver.stdout.readline()
+        assert network.run(first, sys.executable, "-c", SENDER) == receiver.stdout.read()
+    assert switch.stop()["totals"]["packet_hops"] > 3 * 10_000_000 / 4200
+
+
+def test_all_reduce_between_generators_with_their_own_addresses(sluice, launch, network):
+    hosts = [network.add_host(), network.add_host()]
+    addresses = ports(2, lambda host: f'mac = "02:00:00:00:00:0{host + 1}"\nip = "10.0.0.{50 + host}"')
+    scenario = sluice.scenario(LEAF_SPINE + ALL_REDUCE + addresses)
+    launch("switch", scenario, within=network.switch)
+    generators = [launch("gen", scenario, "--hosts", number, within=host) for number, host in enumerate(hosts)]
+    assert [generator.result()["jobs"][0]["wrong"] for generator in generators] == [0, 0]
+
+
+def test_all_reduce_through_a_linux_router(sluice, launch, network):
+    hosts = [network.add_host(), network.add_host()]
+    network.run(network.switch, "sh", "-c", "echo 1 > /proc/sys/net/ipv4/ip_forward")
+    for number in range(2):
+        network.run(network.switch, "ip", "address", "add", f"10.0.{number}.254/24", "dev", f"sw{number}")
+    routed = ports(2, lambda host: f'ip = "10.0.{host}.1"\ngateway = "10.0.{host}.254"')
+    scenario = sluice.scenario(LEAF_SPINE + ALL_REDUCE + routed)
+    generators = [launch("gen", scenario, "--hosts", number, within=host) for number, host in enumerate(hosts)]
+    assert [generator.result()["jobs"][0]["wrong"] for generator in generators] == [0, 0]
+
+
+def test_after_noise_the_generator_still_answers_arp_and_neighbour_solicitations(sluice, launch, network):
+    ours, _, theirs = network.add_host(), network.add_host(), network.add_host("10.0.0.103/24", "fd53::103/64")
+    scenario = sluice.scenario(LEAF_SPINE + ALL_REDUCE + ports(3))
+    switch = launch("switch", scenario, within=network.switch).wait_for("link is up", 3)
+    launch("gen", scenario, "--hosts", 0, within=ours).wait_for("the jobs start")
+    network.run(theirs, sys.executable, "-c", NOISE)
+    for address in ("10.0.0.1", "fd53::1"):
+        for _ in range(10):
+            network.run(theirs, "ping", "-c", "1", "-W", "0.3", address, check=False)
+            if neighbour := network.run(theirs, "ip", "neighbour", "show", address, "nud", "reachable"):
+                break
+        assert "02:53:48:00:00:00" in neighbour
+    assert switch.stop()["totals"]["drops_by_cause"]["malformed"] > 0

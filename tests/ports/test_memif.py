@@ -1,0 +1,104 @@
+"""`sluice switch` and `sluice gen` as separate processes, over memif."""
+
+import random
+import signal
+import time
+import uuid
+
+import pytest
+
+ALL_REDUCE = '[[job]]\nname = "j"\nsize = "4MiB"\nverify = true\n'
+
+
+def scenario_with(sluice, hosts, text, extra=""):
+    """Timeouts are long, so that a busy test machine is not taken for loss."""
+    socket = f"socket=sluice-{uuid.uuid4().hex}"
+    ports = "".join(
+        f'[[port]]\nhost = {host}\n{extra}\nswitch_device = "net_memif{host},role=server,id={host},{socket}"\n'
+        f'host_device = "net_memif{host},id={host},{socket}"\n'
+        for host in range(hosts)
+    )
+    head = f'topology.hosts = {hosts}\ntopology.host_rate = "10Gbps"\nlive.timeout_floor = "500ms"\n'
+    return sluice.scenario(head + text + ports)
+
+
+def test_all_reduce_with_the_generators_started_before_and_after_the_switch(sluice, launch):
+    scenario = scenario_with(sluice, 4, ALL_REDUCE)
+    early = launch("gen", scenario, "--hosts", "0-1").wait_for("the jobs start")
+    switch = launch("switch", scenario).wait_for("link is up", 2)
+    late = launch("gen", scenario, "--hosts", "2-3")
+    for run in (early.result(), late.result()):
+        assert (run["status"], run["jobs"][0]["wrong"], run["totals"]["drops"]) == ("completed", 0, 0)
+        assert run["totals"]["bytes_delivered"] == 2 * 6 * 2**20
+    assert switch.stop(signal.SIGTERM)["totals"]["drops"] == 0
+
+
+@pytest.mark.parametrize("pause", ["pfc", "tunnel"])
+def test_incast_loses_nothing_when_either_process_is_stopped(sluice, launch, pause):
+    job = 'nic.cc = "none"\nswitch.buffer = "2MiB"\n[[job]]\npattern = "flows"\nsize = "100MB"\n'
+    scenario = scenario_with(sluice, 5, job, f'pause = "{pause}"')
+    switch = launch("switch", scenario).wait_for("switching")
+    generator = launch("gen", scenario, "--set=live.timeout_floor=100ms", "--set=nic.timeout=1ms")
+    generator.wait_for("link is up", 5)
+    chance = random.Random(1)
+    for _ in range(1000):
+        if generator.child.poll() is not None:
+            break
+        victim = chance.choice([switch, generator]).child
+        victim.send_signal(signal.SIGSTOP)
+        time.sleep(0.05)
+        victim.send_signal(signal.SIGCONT)
+        time.sleep(chance.uniform(0.02, 0.06))
+    sent, switched = generator.result()["totals"], switch.stop()["totals"]
+    assert (sent["bytes_delivered"], sent["drops"], sent["out_of_order"]) == (400_000_000, 0, 0)
+    assert switched["pauses"] > 0 and switched["pause_lapses"] > 0
+    # The generator may leave while a last resume is on its way.
+    assert switched["drops"] == switched["drops_by_cause"]["link_down"]
+
+
+def test_the_switch_outlives_generators_that_are_killed(sluice, launch):
+    scenario = scenario_with(sluice, 2, ALL_REDUCE)
+    switch = launch("switch", scenario).wait_for("switching")
+    for life in range(1, 4):
+        doomed = launch("gen", scenario, "--set=job.j.size=100GB")
+        switch.wait_for("link is up", 2 * life)
+        time.sleep(0.2)
+        doomed.child.kill()
+        switch.wait_for("link is down", 2 * life)
+    assert launch("gen", scenario).result()["jobs"][0]["wrong"] == 0
+    assert switch.stop()["status"] == "completed"
+
+
+def test_a_job_outlives_a_switch_that_is_killed_and_comes_back(sluice, launch):
+    scenario = scenario_with(sluice, 2, "nic.retry_limit = 100\n" + ALL_REDUCE.replace("4MiB", "128MiB"))
+    first = launch("switch", scenario, "--set=topology.host_rate=100Mbps").wait_for("switching")
+    generator = launch("gen", scenario).wait_for("link is up", 2)
+    time.sleep(0.5)
+    first.child.kill()
+    generator.wait_for("link is down", 2)
+    launch("switch", scenario)
+    run = generator.result()
+    assert run["jobs"][0]["wrong"] == 0 and run["totals"]["retransmits"] > 0
+
+
+def test_a_rank_that_never_comes_is_a_stall(sluice, launch):
+    scenario = scenario_with(sluice, 2, ALL_REDUCE)
+    run = launch("gen", scenario, "--hosts=0", "--set=run.stall_timeout=200ms").result(status=1)
+    assert run["status"] == "stalled" and "other ranks to answer" in run["waiting"][0]
+
+
+@pytest.mark.parametrize(
+    "device, message",
+    [
+        ("0000:ff:1f.7", "there is no PCI device 0000:ff:1f.7"),
+        ("net_af_packet0,iface=nowhere0", 'there is no interface "nowhere0"'),
+        ("nowhere0", 'did you mean "net_af_packet0,iface=nowhere0"?'),
+        ("net_nothing0", "DPDK could not start"),
+        ("net_memif0,role=neither", "DPDK could not"),
+    ],
+)
+def test_a_device_that_cannot_be_opened_gets_one_line(sluice, device, message):
+    scenario = sluice.scenario(f'run.limit = "1ms"\n[[port]]\nhost = 0\nswitch_device = "{device}"')
+    result = sluice.call("switch", scenario)
+    assert result.returncode == 2 and message in result.stderr
+    assert result.stderr.count("sluice: ") == 1
