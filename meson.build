@@ -29,6 +29,7 @@ root = include_directories('.')
 fmt = dependency('fmt')
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 isal = dependency('libisal')
+boost = dependency('boost')
 json = dependency('nlohmann_json')
 toml = dependency('tomlplusplus')
 threads = dependency('threads')
@@ -57,7 +58,12 @@ testbed = static_library(
   'testbed/bench/device_pools.cpp',
   'testbed/bench/device_port.cpp',
   'testbed/bench/device_spec.cpp',
+  'testbed/bench/diagnosis.cpp',
   'testbed/bench/fault_guard.cpp',
+  'testbed/control/control_server.cpp',
+  'testbed/control/controls.cpp',
+  'testbed/control/protocol.cpp',
+  'testbed/control/sockets.cpp',
   'testbed/fabric/eal.cpp',
   'testbed/fabric/fabric.cpp',
   'testbed/fabric/inbox.cpp',
@@ -106,24 +112,27 @@ testbed = static_library(
   'wire/pfc.cpp',
   'wire/roce_builder.cpp',
   'wire/zero_payload_icrc.cpp',
-  dependencies: [dpdk, fmt, isal, json, toml],
+  dependencies: [boost, dpdk, fmt, isal, json, toml],
 )
 
 sluice_library = declare_dependency(
   include_directories: root,
   link_with: testbed,
   link_whole: algorithms, # nothing refers to an algorithm: it registers itself
-  dependencies: [dpdk, fmt, isal, threads, toml],
+  dependencies: [boost, dpdk, fmt, isal, threads, toml],
 )
 
 sluice = executable(
   'sluice',
   'testbed/cli/bench_commands.cpp',
+  'testbed/cli/ctl.cpp',
+  'testbed/cli/doctor.cpp',
   'testbed/cli/list.cpp',
   'testbed/cli/main.cpp',
   'testbed/cli/progress_line.cpp',
   'testbed/cli/run.cpp',
   'testbed/cli/scenario_command.cpp',
+  'testbed/cli/top.cpp',
   dependencies: [sluice_library, dependency('CLI11'), dependency('spdlog')],
 )
 

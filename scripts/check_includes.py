@@ -13,6 +13,7 @@ LEVELS = [
     ["switch", "traffic-gen"],
     ["testbed/fabric"],
     ["testbed/bench", "testbed/scenario", "testbed/report"],
+    ["testbed/control"],
     ["testbed/cli"],
 ]
 WITHOUT_DPDK = ["core", "cc"]

@@ -19,6 +19,13 @@ class SharedBuffer {
   explicit SharedBuffer(BufferPlan plan)
       : plan_(std::move(plan)), free_(plan_.shared), groups_(plan_.headroom.size() * kPriorities) {}
 
+  /// Takes the thresholds of another plan, which divides the buffer in the same way.
+  void retune(const BufferPlan& plan) {
+    plan_.alpha = plan.alpha;
+    plan_.lossy_alpha = plan.lossy_alpha;
+    plan_.xon_offset = plan.xon_offset;
+  }
+
   [[nodiscard]] bool is_lossless(Priority priority) const { return contains(plan_.lossless, priority); }
 
   Admission admit_lossless(PortId ingress, Priority priority, Bytes size) {

@@ -1,6 +1,7 @@
 #include "switch/switch.hpp"
 
 #include "wire/fabric_tag.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice {
 
@@ -18,13 +19,14 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       mac_(config.mac),
       pools_(pools),
       port_events_(std::move(config.port_events)),
-      reroutes_(std::move(config.reroutes)) {
+      reroutes_(std::move(config.reroutes)),
+      faults_(std::move(config.faults)) {
   ports_.reserve(config.ports.size());
   for (const EgressPort::Config& port : config.ports) {
     ports_.emplace_back(port, config.settings.scheduler, largest_frame_);
     queues_.push_back({ecn_.profile_for(port.rate), {}});
   }
-  timetables_due_ = earlier(port_events_.next_due(), reroutes_.next_due());
+  plan_timetables();
 }
 
 // Flattened, since the calls would cost as much as the work in them.
@@ -54,6 +56,10 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
   if (layout.network == Network::kRunt || frame.size() > largest_frame_) [[unlikely]] {
     return ports_[ingress].counters().count_drop(DropCause::kMalformed);
   }
+  // The far end of a real cable does not know that its link was taken down.
+  if (addresses_ && !ports_[ingress].is_up()) [[unlikely]] {
+    return ports_[ingress].counters().count_drop(DropCause::kLinkDown);
+  }
   const HostId destination = host_with_mac(frame.data());
   if (addresses_ &&
       !(forwarder_.is_host(destination) && forwarder_.is_host(host_with_mac(frame.data() + 6)))) {
@@ -67,6 +73,7 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
 [[gnu::noinline]] void Switch::bridge(Time now, PortId ingress, Frame frame, Layout layout) {
   const std::uint8_t* const to = frame.data();
   const std::uint8_t* const from = frame.data() + 6;
+
   if (is_group_address(from)) return ports_[ingress].counters().count_drop(DropCause::kMalformed);
   const FabricTag tag = FabricTag::of(frame.mbuf());
   addresses_->learn(from, tag.origin, now);
@@ -89,10 +96,40 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
 }
 
 void Switch::forward(Time now, PortId ingress, PortId egress, Frame frame, Layout layout) {
-  const Bytes size = frame.size();
   if (egress == kNoPort) [[unlikely]] {
     return ports_[ingress].counters().count_drop(DropCause::kNoRoute);
   }
+  if (!faults_.empty() && !survives_faults(now, ingress, egress, frame, layout)) [[unlikely]] {
+    return;
+  }
+  offer(now, ingress, egress, std::move(frame), layout);
+}
+
+[[gnu::noinline]] bool Switch::survives_faults(Time now, PortId ingress, PortId egress, Frame& frame,
+                                               Layout layout) {
+  const FaultRule* const rule = faults_.match(frame.data(), layout, ingress, egress);
+  if (rule == nullptr) return true;
+  PortCounters& counters = ports_[rule->port].counters();
+  switch (rule->action) {
+    case FaultRule::Action::kDrop:
+      counters.count_drop(DropCause::kScripted);
+      return false;
+    case FaultRule::Action::kDelay:
+      delayed_.insert({now + rule->delay, std::move(frame), ingress, egress});
+      plan_timetables();
+      return false;
+    case FaultRule::Action::kMark:
+      if (mark_congestion(frame.data(), layout)) ++counters.ecn_marks;
+      break;
+    case FaultRule::Action::kCorrupt:
+      if (!frame.is_whole()) frame = pools_.copy_of(whole_bytes(frame));
+      frame.stored().back() ^= 1U;  // in the ICRC, so that the frame still finds its way
+  }
+  return true;
+}
+
+void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout layout) {
+  const Bytes size = frame.size();
   const Priority priority = classifier_.classify(frame.data(), layout);
   EgressPort& port = ports_[egress];
   if (port.is_idle(priority, now)) return port.transmit(std::move(frame), size, priority, now, *departures_);
@@ -166,13 +203,42 @@ void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority prior
 
 [[gnu::noinline]] void Switch::follow_timetables(Time now) {
   while (port_events_.next_due() <= now) {
-    const PortEvent& event = port_events_.take();
+    const PortEvent event = port_events_.take();
     ports_[event.port].change_link(event.change, now);
     queues_[event.port].ecn = ecn_.profile_for(ports_[event.port].rate());
     reschedule(event.port, now);
   }
   while (reroutes_.next_due() <= now) forwarder_.reroute(reroutes_.take().routes);
-  timetables_due_ = earlier(port_events_.next_due(), reroutes_.next_due());
+  while (delayed_.next_due() <= now) {
+    DelayedFrame late = delayed_.take();
+    const Layout layout = parse_layout(late.frame.stored());
+    offer(now, late.ingress, late.egress, std::move(late.frame), layout);
+  }
+  plan_timetables();
+}
+
+void Switch::plan_timetables() {
+  timetables_due_ = std::min({port_events_.next_due(), reroutes_.next_due(), delayed_.next_due()});
+}
+
+void Switch::schedule(const PortEvent& event) {
+  port_events_.insert(event);
+  plan_timetables();
+}
+
+void Switch::schedule(Reroute reroute) {
+  reroutes_.insert(std::move(reroute));
+  plan_timetables();
+}
+
+void Switch::reconfigure(const SwitchSettings& settings, const BufferPlan& plan) {
+  ecn_ = settings.ecn;
+  pause_quanta_ = settings.buffer.quanta;
+  buffer_.retune(plan);
+  for (std::size_t port = 0; port < ports_.size(); ++port) {
+    ports_[port].scheduler() = Scheduler(settings.scheduler, wire_bytes(largest_frame_));
+    queues_[port].ecn = ecn_.profile_for(ports_[port].rate());
+  }
 }
 
 void Switch::reschedule(PortId port, Time now) {

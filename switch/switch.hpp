@@ -6,6 +6,7 @@
 #include "core/deadline_tree.hpp"
 #include "switch/bridge.hpp"
 #include "switch/queue_gauge.hpp"
+#include "switch/scripted_faults.hpp"
 #include "switch/switch_settings.hpp"
 #include "wire/node.hpp"
 
@@ -29,6 +30,7 @@ struct SwitchConfig {
   std::vector<Reroute> reroutes;
   RandomStream draws;
   bool bridges = false;  ///< it learns and floods, and every frame has a FabricTag
+  std::vector<FaultRule> faults{};
 };
 
 /// An output-queued, store-and-forward switch with a shared buffer.
@@ -44,12 +46,25 @@ class Switch final : public Node {
   void skip(Window skipped) override;
   [[nodiscard]] std::span<const EgressPort> ports() const override { return ports_; }
 
+  // Changes between polls. The node needs a poll afterwards.
+  /// Takes over ECN, the scheduler, and PFC's thresholds and quanta.
+  void reconfigure(const SwitchSettings& settings, const BufferPlan& plan);
+  void schedule(const PortEvent& event);
+  void schedule(Reroute reroute);
+
   [[nodiscard]] const QueueGauge& queue_gauge(PortId port) const { return queues_[port].gauge; }
   [[nodiscard]] Bytes buffer_in_use() const { return buffer_.bytes_in_use(); }
 
  private:
   template <class Machine>
   friend Time run_in_time_order(Machine&, std::span<const TimedFrame>, Window);
+
+  struct DelayedFrame {
+    Time at;
+    Frame frame;
+    PortId ingress;
+    PortId egress;
+  };
 
   struct QueueState {
     EcnProfile ecn{};
@@ -62,10 +77,13 @@ class Switch final : public Node {
 
   void bridge(Time now, PortId ingress, Frame frame, Layout layout);
   void forward(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
+  bool survives_faults(Time now, PortId ingress, PortId egress, Frame& frame, Layout layout);
+  void offer(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
   bool admit(PortId ingress, PortId egress, Priority priority, Bytes size, Time now);
   void send_next(PortId egress, Time now);
   void mark_if_congested(const Frame& frame, PortId egress, Priority priority);
   void follow_timetables(Time now);
+  void plan_timetables();
   void reschedule(PortId port, Time now);
 
   Departures* departures_ = nullptr;  // during a poll
@@ -85,6 +103,8 @@ class Switch final : public Node {
   FramePools& pools_;
   Timetable<PortEvent> port_events_;
   Timetable<Reroute> reroutes_;
+  ScriptedFaults faults_;
+  Timetable<DelayedFrame> delayed_;
 };
 
 }  // namespace sluice

@@ -25,6 +25,7 @@ void EgressPort::change_link(const LinkChange& change, Time now) {
 
 bool EgressPort::loses_frame() {
   if (up_ && !loss_draws_.chance(loss_)) return false;
+  ++counters_.lost_on_link;
   counters_.count_drop(up_ ? DropCause::kLinkLoss : DropCause::kLinkDown);
   return true;
 }
@@ -36,6 +37,7 @@ void EgressPort::obey(const Frame& mac_control, Time now) {
   bool pauses = false;
   for_each_priority(pfc->enabled, [&](Priority priority) {
     pauses |= pfc->quanta[priority] != 0;
+    if (pfc->quanta[priority] != 0) ++counters_.pauses_received_by_priority[priority];
     set_pause(priority, now + pause_duration(pfc->quanta[priority], physical_rate_.value_or(rate_)), now);
   });
   if (pauses) ++counters_.pauses_received;
@@ -73,8 +75,10 @@ void EgressPort::resume_peer(Priority priority, Time now) {
 void EgressPort::transmit_pfc(FramePools& pools, const MacAddress& source, int quanta, Time now,
                               Departures& departures) {
   Pfc pfc{.enabled = pausing_peer_ | std::exchange(resuming_peer_, 0)};
-  for_each_priority(pausing_peer_,
-                    [&](Priority priority) { pfc.quanta[priority] = static_cast<std::uint16_t>(quanta); });
+  for_each_priority(pausing_peer_, [&](Priority priority) {
+    pfc.quanta[priority] = static_cast<std::uint16_t>(quanta);
+    ++counters_.pauses_sent_by_priority[priority];
+  });
   ++counters_.pfc_frames_sent;
   if (now > peer_pause_ends_) ++counters_.pause_lapses;
   pfc_due_at_ = peer_pause_ends_ = kNever;

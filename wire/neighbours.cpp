@@ -30,6 +30,7 @@ void append(ByteVector& frame, std::initializer_list<std::uint8_t> bytes) {
 /// The Ethernet header of a reply, with the question's tag and type.
 ByteVector reply_to(ByteSpan frame, Layout layout, const HostAddress& own) {
   ByteVector reply;
+  reply.reserve(2 * kSmallestFrame);
   append(reply, frame.subspan(6, 6));
   append(reply, own.mac);
   append(reply, frame.subspan(kEtherTypeOffset, layout.ip - kEtherTypeOffset));
@@ -97,13 +98,15 @@ ByteVector answer_neighbour(ByteSpan frame, Layout layout, const HostAddress& ow
 }
 
 ByteVector arp_request(const HostAddress& own, const Ipv4Address& wanted, std::optional<int> vlan) {
-  ByteVector frame(6, 0xFF);
+  ByteVector frame;
+  frame.reserve(kSmallestFrame);
+  frame.assign(6, 0xFF);
   append(frame, own.mac);
   if (vlan)
     append(frame, {0x81, 0x00, static_cast<std::uint8_t>(*vlan / 256), static_cast<std::uint8_t>(*vlan)});
   append(frame, {0x08, 0x06});
-  ByteVector target(6, 0);
-  append(target, wanted);
+  std::array<std::uint8_t, 10> target{};
+  std::ranges::copy(wanted, &target[6]);
   append_arp(frame, kArpRequest, own, target);
   return frame;
 }

@@ -19,11 +19,12 @@ enum class DropCause : std::uint8_t {
   kBadIcrc,
   kUnknownQueuePair,  ///< not for any connection of the host that received it
   kDevice,            ///< lost in a real device's ring, or by its driver
+  kScripted,          ///< by a [[fault]]
 };
 
-inline constexpr std::array<std::string_view, 9> kDropCauseNames{
+inline constexpr std::array<std::string_view, 10> kDropCauseNames{
     "link_down", "link_loss", "no_route",   "queue_limit", "headroom_overflow",
-    "malformed", "bad_icrc",  "unknown_qp", "device"};
+    "malformed", "bad_icrc",  "unknown_qp", "device",      "scripted"};
 
 using DropCounts = std::array<std::int64_t, kDropCauseNames.size()>;
 
@@ -35,11 +36,14 @@ struct PortCounters {
 
   Time busy{};  ///< spent serialising
   PerPriority<Traffic> sent{};
+  std::int64_t lost_on_link = 0;  ///< of those sent
   std::int64_t ecn_marks = 0;
   std::int64_t pfc_frames_sent = 0;
   std::int64_t pauses_sent = 0;   ///< PFC frames that pause some priority, refreshes included
   std::int64_t pause_lapses = 0;  ///< refreshes that left after the pause had run out
   std::int64_t pauses_received = 0;
+  PerPriority<std::int64_t> pauses_sent_by_priority{};
+  PerPriority<std::int64_t> pauses_received_by_priority{};
   /// Queue limits and link faults count at the egress port, the rest at the ingress port.
   DropCounts drops{};
 

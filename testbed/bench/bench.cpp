@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <set>
 #include <thread>
 
 #include "testbed/fabric/eal.hpp"
@@ -31,17 +30,14 @@ void send_now(LivePort& port, Frame frame) {
 Bench::Bench(const Experiment& experiment, Options options)
     : experiment_(experiment), options_(std::move(options)) {
   std::vector<DeviceSpec> specs;
-  EalOptions eal;
-  std::set<std::string> names;
   for (const HostId host : options_.hosts) {
     const PortSettings& port = experiment.ports.at(host);
-    const DeviceSpec& spec =
-        specs.emplace_back((options_.side == Side::kSwitch ? port.switch_device : port.host_device).value(),
-                           experiment.largest_frame);
-    if (!names.insert(spec.name()).second)
-      throw InputError(fmt::format("two ports are called {}; give each its own name", spec.name()));
-    (spec.is_pci() ? eal.pci_devices : eal.virtual_devices).push_back(spec.text());
+    specs.emplace_back((options_.side == Side::kSwitch ? port.switch_device : port.host_device).value(),
+                       experiment.largest_frame);
   }
+  EalOptions eal = eal_options_for(specs);
+  eal.telemetry = true;
+
   const DevicePools::Size size = pool_size(specs);
   eal.device_memory = size.memory();
   // Unpinned, so that a switch and its generators on one machine do not all take the same CPU.
@@ -90,7 +86,8 @@ void Bench::open(const PortSettings& settings, DeviceSpec spec, const DevicePool
 
   const std::string name = fmt::format("host{}'s port {}", settings.host, cable.device.spec().name());
   if (!traits.loss.empty()) options_.warn(fmt::format("{} cannot be lossless: {}", name, traits.loss));
-  if (tunnels) return options_.inform(name + " tunnels its pauses");
+  if (tunnels && is_switch) options_.inform(name + " tunnels its pauses");
+  if (tunnels) return;
   if (is_switch && !traits.sends_pauses)
     options_.warn(
         fmt::format("{} may not be lossless: {} may drop the pauses that it sends", name, traits.name));
@@ -101,6 +98,7 @@ void Bench::open(const PortSettings& settings, DeviceSpec spec, const DevicePool
 
 void Bench::tend_devices() {
   for (Cable& cable : cables_) {
+    cable.lost_in_device = cable.device.frames_lost();
     if (cable.device.tend())
       options_.inform(
           fmt::format("host{}'s link is {}", cable.settings.host, cable.device.is_up() ? "up" : "down"));
@@ -140,22 +138,23 @@ MacAddress Bench::resolve_gateway(Cable& cable, const std::function<bool()>& kee
       fmt::format("host{}'s gateway {} did not answer ARP", cable.settings.host, format_ipv4(gateway)));
 }
 
-LiveOutcome Bench::run(Fabric& fabric, const ProgressObserver& observer) {
+LiveOutcome Bench::run(Fabric& fabric, const LiveClockOptions& options) {
   const Topology& topology = experiment_.topology;
   const bool is_switch = options_.side == Side::kSwitch;
   LiveLcore lcore(fabric, is_switch ? topology.switch_nodes() : options_.hosts, 1);
   lcore.plug_in([&](LinkEnd end) -> std::shared_ptr<LivePort> {
     for (const Cable& cable : cables_) {
-      if (cable.end.node == end.node && cable.end.port == end.port) return cable.port;
+      if (cable.end == end) return cable.port;
     }
     return std::make_shared<Unplugged>();
   });
   const ProgressObserver tending = [&](const Progress& progress) {
     tend_devices();
-    return observer(progress);
+    return options.observer(progress);
   };
-  LiveOutcome outcome = run_lcores(fabric, {&lcore}, {1, tending});
+  LiveOutcome outcome = run_lcores(fabric, {&lcore}, {1, tending, options.errands});
   release_pauses(fabric);
+  for (Cable& cable : cables_) cable.lost_in_device = cable.device.frames_lost();
   return outcome;
 }
 
@@ -170,19 +169,14 @@ void Bench::release_pauses(Fabric& fabric) {
   }
 }
 
-std::vector<std::pair<LinkEnd, DropCounts>> Bench::drops() {
-  std::vector<std::pair<LinkEnd, DropCounts>> drops;
-  for (Cable& cable : cables_) {
-    DropCounts& counts = drops.emplace_back(cable.end, cable.port->counters().drops).second;
-    counts[static_cast<std::size_t>(DropCause::kDevice)] = cable.device.frames_lost();
+DropCounts Bench::drops_at(LinkEnd end) const {
+  DropCounts counts{};
+  for (const Cable& cable : cables_) {
+    if (cable.end != end) continue;
+    counts = cable.port->counters().drops;
+    counts[static_cast<std::size_t>(DropCause::kDevice)] = cable.lost_in_device;
   }
-  return drops;
-}
-
-std::size_t Bench::frames_in_use() const {
-  std::size_t frames = 0;
-  for (const auto& entry : pools_) frames += entry.second.frames_in_use();
-  return frames;
+  return counts;
 }
 
 }  // namespace sluice

@@ -30,13 +30,10 @@ class Bench {
   FabricOptions prepare(const std::function<bool()>& keep_waiting);
 
   /// The generator runs until its ranks finish; the switch, until the observer or run.limit ends it.
-  LiveOutcome run(Fabric& fabric, const ProgressObserver& observer);
+  LiveOutcome run(Fabric& fabric, const LiveClockOptions& options);
 
-  /// What was lost in the devices, which the nodes cannot see.
-  [[nodiscard]] std::vector<std::pair<LinkEnd, DropCounts>> drops();
-
-  /// Those that a receive ring holds count too.
-  [[nodiscard]] std::size_t frames_in_use() const;
+  /// What was lost in a port's device, which its node cannot see. During a run, only the lcore may ask.
+  [[nodiscard]] DropCounts drops_at(LinkEnd end) const;
 
  private:
   struct Cable {
@@ -52,6 +49,7 @@ class Bench {
     DevicePools& pools;
     Device device;
     std::shared_ptr<DevicePort> port;
+    std::atomic<std::int64_t> lost_in_device = 0;  // as of its last tending
   };
 
   [[nodiscard]] DevicePools::Size pool_size(const std::vector<DeviceSpec>& specs) const;

@@ -20,7 +20,7 @@ std::uint16_t id_of(const DeviceSpec& spec) {
   if (rte_eth_dev_get_port_by_name(spec.name().c_str(), &id) == 0) return id;
   throw InputError(
       fmt::format("DPDK could not open {}{}{}", spec.text(), first_dpdk_complaint(),
-                  spec.is_pci() ? "; is it bound to vfio-pci? See dpdk-devbind.py --status" : ""));
+                  spec.is_pci() ? "; it needs vfio-pci and hugepages, which `sluice doctor` checks" : ""));
 }
 
 /// af_packet's driver leaves out what the kernel dropped, so this asks its socket. Reading resets the count.

@@ -53,11 +53,6 @@ DevicePools::DevicePools(const Size& size, int socket)
   rte_mempool_obj_iter(zeroed_.get(), clear, nullptr);
 }
 
-std::size_t DevicePools::frames_in_use() const {
-  return rte_mempool_in_use_count(received_.get()) + rte_mempool_in_use_count(copies_.get()) +
-         rte_mempool_in_use_count(zeroed_.get());
-}
-
 Frame DevicePools::copy_for_device(const rte_mbuf* original) {
   const bool is_hollow = original->data_len != original->pkt_len;
   Frame copy(rte_pktmbuf_alloc(is_hollow ? zeroed_.get() : copies_.get()));

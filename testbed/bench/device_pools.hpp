@@ -23,7 +23,6 @@ class DevicePools {
   DevicePools(const Size& size, int socket);
 
   [[nodiscard]] rte_mempool* receive_pool() const { return received_.get(); }
-  [[nodiscard]] std::size_t frames_in_use() const;
 
   /// A whole copy of a frame that the fabric made, for a device to send; empty if there is no mbuf for it
   /// now. A hollow frame's payload is neither written nor read.

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <filesystem>
 
 #include "core/error.hpp"
@@ -28,6 +29,9 @@ DeviceSpec::DeviceSpec(std::string text, Bytes largest_frame)
     const std::string full = fmt::format("{:04x}:{:02x}:{:02x}.{:x}", address.domain, address.bus,
                                          address.devid, address.function);
     text_.replace(0, name().size(), full);
+    // Some, such as e1000, round the size down to a power of two, and would then split a frame over two
+    // mbufs.
+    mbuf_room_ = static_cast<Bytes>(std::bit_ceil(static_cast<std::size_t>(mbuf_room_)));
     if (!std::filesystem::exists("/sys/bus/pci/devices/" + full)) {
       throw InputError(fmt::format("there is no PCI device {}; dpdk-devbind.py --status lists them", full));
     }
@@ -77,6 +81,16 @@ void DeviceSpec::check_interface(Bytes largest_frame) const {
         "{0} has an MTU of {1}, but frames can need {2}; run `ip link set {0} mtu {2}`, or lower nic.mtu",
         interface, request.ifr_mtu, needed));
   }
+}
+
+EalOptions eal_options_for(std::span<const DeviceSpec> specs) {
+  EalOptions eal;
+  for (const DeviceSpec& spec : specs) {
+    if (std::ranges::count(specs, spec.name(), &DeviceSpec::name) > 1)
+      throw InputError(fmt::format("two ports are called {}; give each its own name", spec.name()));
+    (spec.is_pci() ? eal.pci_devices : eal.virtual_devices).push_back(spec.text());
+  }
+  return eal;
 }
 
 }  // namespace sluice

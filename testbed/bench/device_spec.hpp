@@ -1,10 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
-#include "core/units.hpp"
+#include "testbed/fabric/eal.hpp"
 
 namespace sluice {
 
@@ -33,5 +34,8 @@ class DeviceSpec {
   std::string text_;
   Bytes mbuf_room_;
 };
+
+/// With just the devices filled in. Throws InputError if two have one name.
+EalOptions eal_options_for(std::span<const DeviceSpec> specs);
 
 }  // namespace sluice

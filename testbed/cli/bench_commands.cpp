@@ -1,9 +1,11 @@
 // `sluice switch` and `sluice gen`, which differ only in the end of the cables that they hold.
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include "testbed/bench/bench.hpp"
 #include "testbed/cli/progress_line.hpp"
 #include "testbed/cli/scenario_command.hpp"
+#include "testbed/control/control_server.hpp"
 
 namespace sluice {
 namespace {
@@ -31,7 +33,7 @@ std::vector<HostId> chosen_hosts(const std::string& list, const std::vector<Host
   }
 }
 
-RunResult run_on(Bench& bench, const Experiment& experiment, Side side) {
+RunResult run_on(Bench& bench, const ControlServer& server, const Experiment& experiment, Side side) {
   Fabric fabric(experiment, bench.prepare([] { return !was_interrupted(); }));
   const bool has_ranks = std::ranges::any_of(experiment.jobs, [&](const Job& job) {
     return std::ranges::any_of(job.hosts, [&](HostId host) { return fabric.runs(host); });
@@ -41,14 +43,21 @@ RunResult run_on(Bench& bench, const Experiment& experiment, Side side) {
   spdlog::info(has_ranks ? "the jobs start when all their ranks have answered"
                          : "switching; Ctrl-C ends it and prints the counters");
   ProgressLine line(experiment);
-  LiveOutcome live = bench.run(fabric, [&](const Progress& progress) {
+  const ProgressObserver observer = [&](const Progress& progress) {
     if (has_ranks) line.update(progress);
     return !was_interrupted();
-  });
+  };
+  const auto device_drops = [&bench](LinkEnd end) { return bench.drops_at(end); };
+  Mailbox mailbox;
+  Controls controls(fabric, mailbox, device_drops);
+  const ControlServer::Serving serving(server, controls);
+  const std::unique_ptr<Mailbox, void (*)(Mailbox*)> closer(&mailbox, [](Mailbox* open) { open->close(); });
+  LiveOutcome live =
+      bench.run(fabric, {.observer = observer, .errands = [&](Time now) { return mailbox.serve(now); }});
   // A signal is how a switch is meant to end.
   if (!has_ranks && live.outcome.status == Status::kInterrupted)
     live.outcome = {Status::kCompleted, "", live.outcome.stopped_at};
-  return measure(fabric, live.outcome, LiveResult{1, live.timing, bench.drops()});
+  return measure(fabric, live.outcome, LiveResult{1, live.timing}, device_drops);
 }
 
 int bench_command(const BenchArguments& arguments, Side side) {
@@ -57,10 +66,14 @@ int bench_command(const BenchArguments& arguments, Side side) {
   if (side == Side::kGenerator) command.require_jobs(experiment);
   std::vector<HostId> hosts = hosts_with_device(experiment, side, arguments.scenario);
   if (arguments.hosts) hosts = chosen_hosts(*arguments.hosts, hosts);
+  const std::string socket_name = fmt::format("{}-{}", side == Side::kSwitch ? "switch" : "gen", getpid());
+  const ControlServer server(
+      arguments.socket ? std::filesystem::path(*arguments.socket) : socket_folder() / socket_name,
+      arguments.metrics);
   Bench bench(experiment, {side, hosts, arguments.eal_arguments,
                            [](const std::string& text) { spdlog::info("{}", text); },
                            [](const std::string& text) { spdlog::warn("{}", text); }});
-  command.record([&] { return run_on(bench, experiment, side); });
+  command.record([&] { return run_on(bench, server, experiment, side); });
   return command.report();
 }
 

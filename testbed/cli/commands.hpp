@@ -28,11 +28,36 @@ int run_command(const RunArguments& arguments);
 
 struct BenchArguments : ScenarioArguments {
   std::optional<std::string> hosts;
+  std::optional<std::string> socket;
+  std::optional<std::string> metrics;
   std::vector<std::string> eal_arguments;
 };
 
 int switch_command(const BenchArguments& arguments);
 int gen_command(const BenchArguments& arguments);
+
+struct TopArguments {
+  std::optional<std::string> socket;
+  bool once = false;
+};
+
+int top_command(const TopArguments& arguments);
+
+struct CtlArguments {
+  std::optional<std::string> socket;
+  std::string action;
+  std::vector<std::string> words;
+  std::string switch_name;
+};
+
+int ctl_command(const CtlArguments& arguments);
+
+struct DoctorArguments {
+  std::vector<std::string> loop;  ///< empty, or two devices
+  std::vector<std::string> eal_arguments;
+};
+
+int doctor_command(const DoctorArguments& arguments);
 
 struct ListArguments {
   bool markdown = false;

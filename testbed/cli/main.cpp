@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <map>
 
 #include "core/error.hpp"
 #include "core/spelling.hpp"
@@ -10,6 +11,8 @@
 
 namespace sluice {
 namespace {
+
+constexpr const char* kEalFooter = "Arguments after -- go to DPDK's EAL.";
 
 CLI::App* add_scenario_command(CLI::App& app, const char* name, const char* purpose,
                                ScenarioArguments& arguments) {
@@ -30,12 +33,65 @@ CLI::App* add_scenario_command(CLI::App& app, const char* name, const char* purp
   return command;
 }
 
-CLI::App* add_run(CLI::App& app, RunArguments& arguments) {
+/// Each command's options are read into its own arguments, which then live in its action.
+using Actions = std::map<const CLI::App*, std::function<int()>>;
+
+void add_run(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<RunArguments>();
   CLI::App* const run =
-      add_scenario_command(app, "run", "Run a scenario and compare its variants", arguments);
-  run->add_flag("--live", arguments.live, "Run in real time on two cores, not on the virtual clock");
-  run->add_option("--dilate", arguments.dilate, "Run live, N times slower than real time")->type_name("N");
-  return run;
+      add_scenario_command(app, "run", "Run a scenario and compare its variants", *arguments);
+  run->add_flag("--live", arguments->live, "Run in real time on two cores, not on the virtual clock");
+  run->add_option("--dilate", arguments->dilate, "Run live, N times slower than real time")->type_name("N");
+  actions[run] = [arguments] { return run_command(*arguments); };
+}
+
+void add_bench_commands(CLI::App& app, Actions& actions, const std::vector<std::string>& eal_arguments) {
+  const auto arguments = std::make_shared<BenchArguments>();
+  arguments->eal_arguments = eal_arguments;
+  CLI::App* const bridge = add_scenario_command(app, "switch", "Run its switches on real ports", *arguments);
+  CLI::App* const gen = add_scenario_command(app, "gen", "Run its hosts on real ports", *arguments);
+  gen->add_option("--hosts", arguments->hosts, "Only these, such as 0-3")->type_name("LIST");
+  for (CLI::App* const command : {bridge, gen}) {
+    command->add_option("--socket", arguments->socket, "Where top and ctl reach it")->type_name("PATH");
+    command->add_option("--metrics", arguments->metrics, "Serve Prometheus, on loopback unless IP is given")
+        ->type_name("[IP:]PORT");
+    command->footer(kEalFooter);
+  }
+  actions[bridge] = [arguments] { return switch_command(*arguments); };
+  actions[gen] = [arguments] { return gen_command(*arguments); };
+
+  const auto check = std::make_shared<DoctorArguments>(DoctorArguments{{}, eal_arguments});
+  CLI::App* const doctor =
+      app.add_subcommand("doctor", "Check this machine for real ports; it changes nothing")
+          ->footer(kEalFooter);
+  doctor->add_option("--loop", check->loop, "Send pauses between two devices that a cable joins")
+      ->expected(2)
+      ->type_name("DEVICE");
+  actions[doctor] = [check] { return doctor_command(*check); };
+}
+
+void add_control_commands(CLI::App& app, Actions& actions) {
+  const char* const which = "The process's control socket, if several are running";
+  const auto view = std::make_shared<TopArguments>();
+  CLI::App* const top = app.add_subcommand("top", "Watch a running switch or generator");
+  top->add_option("--socket", view->socket, which)->type_name("PATH");
+  top->add_flag("--once", view->once, "Print one second's figures and end");
+  actions[top] = [view] { return top_command(*view); };
+
+  const auto order = std::make_shared<CtlArguments>();
+  CLI::App* const ctl = app.add_subcommand("ctl", "Change a running switch, or read its counters");
+  ctl->add_option("ACTION", order->action, "set KEY=VALUE... | link FROM TO up|down | counters")->required();
+  ctl->add_option("WORDS", order->words, "As the action needs");
+  ctl->add_option("--socket", order->socket, which)->type_name("PATH");
+  ctl->add_option("--switch", order->switch_name, "Set only this switch")->type_name("NAME");
+  actions[ctl] = [order] { return ctl_command(*order); };
+}
+
+void add_list(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<ListArguments>();
+  CLI::App* const list = app.add_subcommand("list", "Show every setting with its default");
+  list->add_flag("--markdown", arguments->markdown, "As the reference page of the manual");
+  actions[list] = [arguments] { return list_command(*arguments); };
 }
 
 /// CLI11 names the word that it did not expect, but not what was meant.
@@ -56,20 +112,14 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Sluice: a lossless RoCEv2 fabric in software.", "sluice");
   app.set_version_flag("--version", "sluice " SLUICE_VERSION);
   app.require_subcommand(0, 1);
-  RunArguments run_arguments;
-  const CLI::App* const run = add_run(app, run_arguments);
-  BenchArguments bench_arguments;
-  CLI::App* const bridge =
-      add_scenario_command(app, "switch", "Run its switches on real ports", bench_arguments);
-  CLI::App* const gen = add_scenario_command(app, "gen", "Run its hosts on real ports", bench_arguments);
-  gen->add_option("--hosts", bench_arguments.hosts, "Only these, such as 0-3")->type_name("LIST");
-  for (CLI::App* const command : {bridge, gen}) command->footer("Arguments after -- go to DPDK's EAL.");
   char** const end = argv + argc;
   char** const divider = std::find(argv, end, std::string_view("--"));
-  if (divider != end) bench_arguments.eal_arguments.assign(divider + 1, end);
-  ListArguments list_arguments;
-  CLI::App* const list = app.add_subcommand("list", "Show every setting with its default");
-  list->add_flag("--markdown", list_arguments.markdown, "As the reference page of the manual");
+  Actions actions;
+  add_run(app, actions);
+  add_bench_commands(app, actions, {divider == end ? end : divider + 1, end});
+  add_control_commands(app, actions);
+  add_list(app, actions);
+
   try {
     app.parse(static_cast<int>(divider - argv), argv);
   } catch (const CLI::Success& request) {
@@ -80,11 +130,12 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}; {}", error.what(), advice_on(app)));
   }
-  if (bridge->parsed()) return switch_command(bench_arguments);
-  if (gen->parsed()) return gen_command(bench_arguments);
-  if (divider != end) throw InputError("only switch and gen take arguments after --");
-  if (run->parsed()) return run_command(run_arguments);
-  if (list->parsed()) return list_command(list_arguments);
+  for (const CLI::App* const command : app.get_subcommands()) {
+    if (divider != end && command->get_footer() != kEalFooter)
+      throw InputError(command->get_name() + " takes no arguments after --");
+    return actions.at(command)();
+  }
+
   fmt::print(stderr, "{}", app.help());
   return kExitBadInput;
 }

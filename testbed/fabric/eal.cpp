@@ -79,19 +79,9 @@ bool gives_any(const EalOptions& options, std::initializer_list<std::string_view
   });
 }
 
-Bytes free_hugepage_memory() {
-  Bytes total = 0;
-  for (const Bytes page : {2 * kMiB, kGiB}) {
-    Bytes pages = 0;
-    std::ifstream(fmt::format("/sys/kernel/mm/hugepages/hugepages-{}kB/free_hugepages", page / kKiB)) >>
-        pages;
-    total += pages * page;
-  }
-  return total;
-}
-
 std::vector<std::string> eal_arguments(const EalOptions& options) {
-  std::vector<std::string> arguments{"sluice", "--no-telemetry", "--log-level=*:error"};
+  std::vector<std::string> arguments{"sluice", options.telemetry ? "--file-prefix=sluice" : "--no-telemetry",
+                                     "--log-level=*:error"};
   if (!gives_any(options, {"-l", "-c", "--lcores"})) {
     std::string& lcores = arguments.emplace_back(fmt::format("--lcores=0@{}", sched_getcpu()));
     for (std::size_t worker = 0; worker < options.workers.size(); ++worker) {
@@ -124,6 +114,17 @@ std::vector<unsigned> usable_cpus() {
     if (CPU_ISSET(cpu, &affinity)) cpus.push_back(cpu);
   }
   return cpus;
+}
+
+Bytes free_hugepage_memory(const std::string& sysfs) {
+  Bytes total = 0;
+  for (const Bytes page : {2 * kMiB, kGiB}) {
+    Bytes pages = 0;
+    std::ifstream(fmt::format("{}/kernel/mm/hugepages/hugepages-{}kB/free_hugepages", sysfs, page / kKiB)) >>
+        pages;
+    total += pages * page;
+  }
+  return total;
 }
 
 void start_eal(const EalOptions& options) {

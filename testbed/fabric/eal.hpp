@@ -15,6 +15,7 @@ struct EalOptions {
   std::vector<std::vector<unsigned>> workers{};  ///< the CPUs of each worker lcore
   std::vector<std::string> pci_devices{};        ///< no other is probed
   std::vector<std::string> virtual_devices{};
+  bool telemetry = false;   ///< under the file prefix "sluice"
   Bytes device_memory = 0;  ///< on hugepages, if there are enough
   std::vector<std::string>
       extra_arguments{};  ///< the user's; they replace Sluice's choice of lcores and memory
@@ -23,6 +24,8 @@ struct EalOptions {
 /// Starts EAL, once in a process. The calling thread becomes the main lcore and keeps its affinity, so that
 /// parallel runs do not crowd one CPU. Throws RunError, or InputError if there are devices.
 void start_eal(const EalOptions& options);
+
+Bytes free_hugepage_memory(const std::string& sysfs = "/sys");
 
 /// The first error that DPDK logged, as " (...)" for the end of a message; empty if there was none.
 std::string first_dpdk_complaint();

@@ -55,7 +55,8 @@ struct Experiment {
   Routes routes;  ///< with every link up
   Time reroute_delay{};
   std::vector<LinkEvent> events;  ///< in time order
-  std::vector<Rate> top_rates;    ///< by link: the highest that it ever has
+  std::map<NodeId, std::vector<FaultRule>> faults;
+  std::vector<Rate> top_rates;  ///< by link: the highest that it ever has
 
   // Both by node, and null for nodes of the other kind.
   std::vector<std::shared_ptr<const SwitchSettings>> switches;
@@ -86,9 +87,17 @@ struct Experiment {
     return loops;
   }
 
-  /// Throws SettingError.
-  [[nodiscard]] BufferPlan buffer_plan(NodeId node) const {
-    return plan_buffer(switches[node]->buffer, pause_loops(node), largest_frame);
+  /// How a switch with these settings divides its buffer. Throws SettingError if they cannot work on its
+  /// links.
+  [[nodiscard]] BufferPlan checked_plan(NodeId node, const SwitchSettings& settings) const {
+    for (const LinkId link : topology.links_of(node))
+      (void)settings.ecn.profile_for(topology.links()[link].rate);
+    for (const LinkEvent& event : events) {
+      const auto& ends = topology.links()[event.link].ends;
+      if (event.change.rate && (ends[0].node == node || ends[1].node == node))
+        (void)settings.ecn.profile_for(*event.change.rate);
+    }
+    return plan_buffer(settings.buffer, pause_loops(node), largest_frame);
   }
 };
 

@@ -58,19 +58,22 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
     std::vector<EgressPort::Config> ports;
     for (PortId port = 0; port < topology.port_count(node); ++port)
       ports.push_back(port_config({node, port}));
-    switches_.push_back(std::make_unique<Switch>(SwitchConfig{.settings = *experiment.switches[node],
-                                                              .mac = switch_mac(node - topology.host_count()),
-                                                              .largest_frame = experiment.largest_frame,
-                                                              .buffer = experiment.buffer_plan(node),
-                                                              .ports = std::move(ports),
-                                                              .hosts = experiment.edges.hosts,
-                                                              .edge = experiment.edges.edge_of_node[node],
-                                                              .routes = experiment.routes[node],
-                                                              .port_events = std::move(port_events[node]),
-                                                              .reroutes = std::move(reroutes[node]),
-                                                              .draws = draws_of(experiment, node),
-                                                              .bridges = options_.on_real_ports},
-                                                 pools_));
+    switches_.push_back(std::make_unique<Switch>(
+        SwitchConfig{.settings = *experiment.switches[node],
+                     .mac = switch_mac(node - topology.host_count()),
+                     .largest_frame = experiment.largest_frame,
+                     .buffer = experiment.checked_plan(node, *experiment.switches[node]),
+                     .ports = std::move(ports),
+                     .hosts = experiment.edges.hosts,
+                     .edge = experiment.edges.edge_of_node[node],
+                     .routes = experiment.routes[node],
+                     .port_events = std::move(port_events[node]),
+                     .reroutes = std::move(reroutes[node]),
+                     .draws = draws_of(experiment, node),
+                     .bridges = options_.on_real_ports,
+                     .faults = experiment.faults.contains(node) ? experiment.faults.at(node)
+                                                                : std::vector<FaultRule>{}},
+        pools_));
   }
   for (const Job& job : experiment.jobs) {
     std::vector<const RankRunner*>& ranks = ranks_.emplace_back();

@@ -34,7 +34,7 @@ class Fabric {
 
   [[nodiscard]] Node& node(NodeId node) const;
   [[nodiscard]] const Host& host(HostId host) const { return *hosts_[host]; }
-  [[nodiscard]] const Switch& switch_at(NodeId node) const { return *switches_[node - hosts_.size()]; }
+  [[nodiscard]] Switch& switch_at(NodeId node) const { return *switches_[node - hosts_.size()]; }
 
   /// By rank; null for one that another process runs.
   [[nodiscard]] const std::vector<const RankRunner*>& ranks_of(std::size_t job) const { return ranks_[job]; }

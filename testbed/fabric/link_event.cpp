@@ -6,25 +6,12 @@
 #include "core/spelling.hpp"
 
 namespace sluice {
+namespace {
 
-void EventSettings::declare(Settings& settings) {
-  settings.add("at", at, kind::Duration{0ns, kind::kLongestTime}, "When it happens.");
-  settings
-      .add(
-          "link", link, kind::Texts{},
-          R"(The link's ends, such as ["leaf0", "spine1"]. A third item, from 0, picks one of parallel cables.)")
-      .required();
-  settings.add("state", state, kind::Choice<State>{"down", "up"},
-               "Routes follow after topology.reroute_delay.");
-  settings.add("rate", rate, kind::BitRate{}, "The link's new rate.");
-  settings.add("loss", loss, kind::kProbability, "Its new chance of losing a frame.");
-}
-
-LinkEvent EventSettings::resolve(const Topology& topology) const {
+/// `link` is two names, and perhaps the number of one of parallel cables.
+LinkId find_link(const std::vector<std::string>& link, const Topology& topology) {
   if (link.size() != 2 && link.size() != 3)
     throw InputError(R"(expected two names, such as ["leaf0", "spine1"])");
-  if (!state && !rate && !loss)
-    throw InputError("the event changes nothing; give it a state, a rate or a loss");
   const NodeId first = topology.require(link[0]);
   const NodeId second = topology.require(link[1]);
   std::vector<LinkId> cables;
@@ -43,9 +30,56 @@ LinkEvent EventSettings::resolve(const Topology& topology) const {
                                  link[0], link[1], cable.describe()));
   }
   const std::int64_t chosen = link.size() == 3 ? cable.parse(Value{link[2]}) : 0;
+  return cables[static_cast<std::size_t>(chosen)];
+}
+
+}  // namespace
+
+void EventSettings::declare(Settings& settings) {
+  settings.add("at", at, kind::Duration{0ns, kind::kLongestTime}, "When it happens.");
+  settings
+      .add(
+          "link", link, kind::Texts{},
+          R"(The link's ends, such as ["leaf0", "spine1"]. A third item, from 0, picks one of parallel cables.)")
+      .required();
+  settings.add("state", state, kind::Choice<State>{"down", "up"},
+               "Routes follow after topology.reroute_delay.");
+  settings.add("rate", rate, kind::BitRate{}, "The link's new rate.");
+  settings.add("loss", loss, kind::kProbability, "Its new chance of losing a frame.");
+}
+
+LinkEvent EventSettings::resolve(const Topology& topology) const {
+  if (!state && !rate && !loss)
+    throw InputError("the event changes nothing; give it a state, a rate or a loss");
   return {at,
-          cables[static_cast<std::size_t>(chosen)],
+          find_link(link, topology),
           {state ? std::optional(*state == State::kUp) : std::nullopt, rate, loss}};
+}
+
+void FaultSettings::declare(Settings& settings) {
+  using Action = FaultRule::Action;
+  settings
+      .add("link", link, kind::Texts{},
+           R"(From and to, such as ["host0", "leaf0"]: a fault acts in one direction.)")
+      .required();
+  settings.add("action", rule.action, kind::Choice<Action>{"drop", "mark", "delay", "corrupt"},
+               "mark sets CE, and corrupt spoils the ICRC.");
+  settings.add("packet", rule.packet, kind::Integer{1, kTiB},
+               "Which packet of each RoCE flow on the link, counting from 1, resent ones included.");
+  settings.add("control", rule.counts_control, kind::Flag{}, "Count ACKs and CNPs, not data.");
+  settings.add("qp", rule.qp, kind::Integer{0, kLow24Bits}, "Only flows to this QP number.");
+  settings.add("delay", rule.delay, kind::Duration{1ns, 60s}, "Later packets overtake it.")
+      .only_if("action is delay", [this] { return rule.action == Action::kDelay; });
+}
+
+std::pair<NodeId, FaultRule> FaultSettings::resolve(const Topology& topology) const {
+  const auto& ends = topology.links()[find_link(link, topology)].ends;
+  const LinkEnd from = ends[ends[0].node == topology.require(link[0]) ? 0 : 1];
+  FaultRule placed = rule;
+  placed.at_ingress = topology.is_host(from.node);
+  const LinkEnd at = placed.at_ingress ? topology.peer_of(from) : from;
+  placed.port = at.port;
+  return {at.node, placed};
 }
 
 }  // namespace sluice

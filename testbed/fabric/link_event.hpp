@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/settings.hpp"
+#include "switch/scripted_faults.hpp"
 #include "testbed/fabric/topology.hpp"
 #include "wire/egress_port.hpp"
 
@@ -30,6 +31,16 @@ struct EventSettings {
   void declare(Settings& settings);
   /// Throws InputError, which is about `link`.
   [[nodiscard]] LinkEvent resolve(const Topology& topology) const;
+};
+
+/// One [[fault]] of a scenario.
+struct FaultSettings {
+  std::vector<std::string> link;
+  FaultRule rule;
+
+  void declare(Settings& settings);
+  /// The switch that carries it out, and its rule. Throws InputError, which is about `link`.
+  [[nodiscard]] std::pair<NodeId, FaultRule> resolve(const Topology& topology) const;
 };
 
 }  // namespace sluice

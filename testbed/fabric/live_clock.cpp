@@ -80,6 +80,7 @@ class LiveClock {
     while (!stopping_.load(std::memory_order_relaxed)) {
       lcore.step(now(), judgement);
       if (lcore.time() < judgement) continue;
+      if (options_.errands && options_.errands(lcore.time())) lcore.wake_all();
       if (const auto outcome = referee_.judge(lcore.time(), false)) return finish(*outcome);
       judgement = referee_.next_judgement(lcore.time());
       judged_at_.store(lcore.time(), std::memory_order_relaxed);

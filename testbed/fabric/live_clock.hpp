@@ -10,6 +10,8 @@ inline constexpr std::size_t kLiveLcores = 2;
 struct LiveClockOptions {
   double dilation = 1;  ///< wall-clock time for each unit of fabric time
   ProgressObserver observer{};
+  /// Runs on the first lcore, between batches, every 100 us. It returns whether it touched the nodes.
+  std::function<bool(Time now)> errands{};
 };
 
 struct LiveOutcome {

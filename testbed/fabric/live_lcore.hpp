@@ -24,6 +24,8 @@ class LiveLcore {
   /// One turn of the poll loop: runs at most one batch, which ends by `now` and by `stop_at`.
   void step(Time now, Time stop_at = kNever);
 
+  void wake_all() { loop_.wake_all(time_); }
+
   /// All that is due before this has happened.
   [[nodiscard]] Time time() const { return time_; }
   [[nodiscard]] const LcoreTiming& timing() const { return timing_; }

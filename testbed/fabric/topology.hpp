@@ -19,6 +19,8 @@ using LinkId = std::uint32_t;
 struct LinkEnd {
   NodeId node;
   PortId port;
+
+  bool operator==(const LinkEnd&) const = default;
 };
 
 struct LinkProperties {

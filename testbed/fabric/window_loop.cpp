@@ -77,6 +77,11 @@ void WindowLoop::rouse(Station& station) {
   if (sleepers_.deadline(station.index) != kNever) sleepers_.set(station.index, kNever);
 }
 
+void WindowLoop::wake_all(Time now) {
+  for (const NodeId node : nodes_) wake(*station_of_[node], now);
+  earliest_awake_ = earlier(earliest_awake_, now);
+}
+
 void WindowLoop::skip(Window skipped) {
   for (const auto& station : stations_) {
     if (station->node != nullptr) station->node->skip(skipped);

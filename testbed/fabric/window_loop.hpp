@@ -45,6 +45,8 @@ class WindowLoop {
     earliest_awake_ = earlier(earliest_awake_, frame.at());
   }
 
+  /// For nodes that were changed from outside.
+  void wake_all(Time now);
   void skip(Window skipped);
   void block_port(LinkEnd end, bool blocked, Time now);
 

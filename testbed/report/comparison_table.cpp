@@ -19,6 +19,7 @@ Cell decimal(std::optional<double> value, int places, double scale = 1) {
   return value ? Cell(fmt::format("{:.{}f}", *value * scale, places)) : std::nullopt;
 }
 
+Cell gigabits(std::optional<double> rate) { return decimal(rate, rate < 1.0 ? 4 : 1); }
 Cell microseconds(std::optional<Time> time) { return time ? decimal(to_us(*time), 1) : std::nullopt; }
 Cell count(std::optional<std::int64_t> value) { return value ? Cell(std::to_string(*value)) : std::nullopt; }
 Cell count_if_any(std::int64_t value) { return value > 0 ? count(value) : std::nullopt; }
@@ -87,9 +88,9 @@ void add_job(Table& table, const std::string& name) {
   };
   table.heading("job " + Value{name}.literal());
   row("  time (us)", [](const JobResult& job) { return microseconds(job.time).value_or("unfinished"); });
-  row("  bus bandwidth (Gb/s)", [](const JobResult& job) { return decimal(job.busbw_gbps, 1); });
+  row("  bus bandwidth (Gb/s)", [](const JobResult& job) { return gigabits(job.busbw_gbps); });
   row("  goodput (Gb/s)",
-      [](const JobResult& job) { return job.busbw_gbps ? std::nullopt : decimal(job.goodput_gbps, 1); });
+      [](const JobResult& job) { return job.busbw_gbps ? std::nullopt : gigabits(job.goodput_gbps); });
   row("  share of ideal (%)", [](const JobResult& job) { return decimal(job.share_of_ideal, 1, 100); });
   fct_row("  message time p50 (us)", &CompletionTimes::p50);
   fct_row("  message time p99 (us)", &CompletionTimes::p99);

@@ -120,19 +120,15 @@ PortResult measure_port(const Fabric& fabric, LinkEnd end, Time duration, Time s
   return result;
 }
 
-void add_device_drops(DropCounts& drops, LinkEnd end, const LiveResult& live) {
-  for (const auto& [where, counts] : live.device_drops) {
-    if (where.node == end.node && where.port == end.port)
-      std::ranges::transform(drops, counts, drops.begin(), std::plus{});
-  }
+void add_drops(DropCounts& sum, const DropCounts& more) {
+  std::ranges::transform(sum, more, sum.begin(), std::plus{});
 }
 
 void add_port(Totals& totals, const PortResult& port) {
   const PortCounters& counters = port.counters;
-  totals.packet_hops +=
-      port.frames - counters.dropped(DropCause::kLinkDown) - counters.dropped(DropCause::kLinkLoss);
+  totals.packet_hops += port.frames - counters.lost_on_link;
   totals.drops += std::reduce(counters.drops.begin(), counters.drops.end());
-  std::ranges::transform(totals.drops_by_cause, counters.drops, totals.drops_by_cause.begin(), std::plus{});
+  add_drops(totals.drops_by_cause, counters.drops);
   totals.ecn_marks += counters.ecn_marks;
   totals.pauses += counters.pauses_sent;
   totals.pause_lapses += counters.pause_lapses;
@@ -158,7 +154,8 @@ std::string_view status_name(Status status) {
   return kNames[static_cast<std::size_t>(status)];
 }
 
-RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optional<LiveResult>& live) {
+RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optional<LiveResult>& live,
+                  const std::function<DropCounts(LinkEnd)>& device_drops) {
   const Experiment& experiment = fabric.experiment();
   RunResult result;
   result.variant = experiment.variant;
@@ -183,7 +180,7 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
     for (PortId port = 0; port < experiment.topology.port_count(node); ++port) {
       PortResult& measured =
           result.ports.emplace_back(measure_port(fabric, {node, port}, result.duration, outcome.stopped_at));
-      if (live) add_device_drops(measured.counters.drops, {node, port}, *live);
+      if (device_drops) add_drops(measured.counters.drops, device_drops({node, port}));
       add_port(result.totals, measured);
     }
   }

@@ -76,7 +76,6 @@ struct Finding {
 struct LiveResult {
   double dilation;
   LiveTiming timing;
-  std::vector<std::pair<LinkEnd, DropCounts>> device_drops{};
 };
 
 struct Cost {
@@ -103,6 +102,7 @@ struct RunResult {
 std::string_view status_name(Status status);
 
 /// Reads the figures off a fabric that has stopped. All but the cost follow from it.
-RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optional<LiveResult>& live = {});
+RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optional<LiveResult>& live = {},
+                  const std::function<DropCounts(LinkEnd)>& device_drops = {});
 
 }  // namespace sluice

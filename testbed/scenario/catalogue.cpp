@@ -55,6 +55,7 @@ std::vector<CatalogueSection> catalogue() {
     sections.push_back(describe(fmt::format("[[job]] with pattern = \"{}\"", name), *make_pattern(name)));
   }
   sections.push_back(describe("[[event]]", EventSettings{}));
+  sections.push_back(describe("[[fault]]", FaultSettings{}));
   sections.push_back(describe("[[port]]", PortSettings{}));
   sections.push_back(describe("[run]", RunSettings{}));
   sections.push_back(describe("[live]", LiveSettings{}));

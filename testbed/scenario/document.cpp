@@ -170,10 +170,10 @@ Entry read_document(const std::string& path) {
   return parse_document(text, path);
 }
 
-Entry parse_assignment(const std::string& assignment) {
+Entry parse_assignment(const std::string& assignment, const std::string& flag) {
   const auto parse = [&](const std::string& text) -> std::optional<Entry> {
     try {
-      return Converter([&](const toml::source_region&) { return "--set " + assignment; })
+      return Converter([&](const toml::source_region&) { return flag + " " + assignment; })
           .entry("", toml::parse(text));
     } catch (const toml::parse_error&) {
       return std::nullopt;
@@ -190,7 +190,7 @@ Entry parse_assignment(const std::string& assignment) {
     leaf->value = bare_value(assignment.substr(equals + 1));
     return *document;
   }
-  throw InputError(fmt::format("--set {}: expected KEY=VALUE, such as switch.buffer=4MiB", assignment));
+  throw InputError(fmt::format("{} {}: expected KEY=VALUE, such as switch.ecn.kmin=100KB", flag, assignment));
 }
 
 std::string key_literal(const std::string& key) {

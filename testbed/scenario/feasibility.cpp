@@ -40,18 +40,6 @@ Section home_of(const std::string& key, const std::string& switch_name, const Se
   return own.has(key) ? own : root.child("switch");
 }
 
-void check_switch(const Experiment& experiment, NodeId node) {
-  (void)experiment.buffer_plan(node);
-  const EcnSettings& ecn = experiment.switches[node]->ecn;
-  for (const LinkId link : experiment.topology.links_of(node))
-    (void)ecn.profile_for(experiment.topology.links()[link].rate);
-  for (const LinkEvent& event : experiment.events) {
-    const auto& ends = experiment.topology.links()[event.link].ends;
-    if (event.change.rate && (ends[0].node == node || ends[1].node == node))
-      (void)ecn.profile_for(*event.change.rate);
-  }
-}
-
 }  // namespace
 
 void check_job(const Experiment& experiment, const Job& job, PathModel& paths, const Section& section) {
@@ -78,7 +66,7 @@ void check_switches(const Experiment& experiment, const Section& root) {
   for (NodeId node = experiment.topology.host_count(); node < experiment.topology.node_count(); ++node) {
     const std::string name = experiment.topology.name_of(node);
     try {
-      check_switch(experiment, node);
+      (void)experiment.checked_plan(node, *experiment.switches[node]);
     } catch (const SettingError& error) {
       home_of(error.key(), name, root).fail(error.key(), fmt::format("in {}, {}", name, error.what()));
     }

@@ -42,11 +42,13 @@ class Resolver {
   ResolvedVariant run() && {
     TopLevelSettings top;
     read_table(root_, "", top,
-               {"topology", "switch", "nic", "cc", "node", "job", "event", "port", "variant", "run", "live"});
+               {"topology", "switch", "nic", "cc", "node", "job", "event", "fault", "port", "variant", "run",
+                "live"});
     experiment_.seed = static_cast<std::uint64_t>(top.seed);
     read_topology();
     read_nodes();
     read_events();
+    read_faults();
     read_ports();
     read_jobs();
     read_table(root_.child("run"), "run", experiment_.run);
@@ -137,6 +139,16 @@ class Resolver {
       experiment_.events.push_back(event);
     }
     std::ranges::stable_sort(experiment_.events, {}, &LinkEvent::at);
+  }
+
+  void read_faults() {
+    for (const Section& section : root_.items("fault")) {
+      FaultSettings settings;
+      read_table(section, "fault", settings, {}, true);
+      const auto [node, rule] =
+          section.placing_errors("link", [&] { return settings.resolve(experiment_.topology); });
+      experiment_.faults[node].push_back(rule);
+    }
   }
 
   void read_ports() {

@@ -44,7 +44,7 @@ def dilated(scenario: str, variant: str) -> bool:
 
 
 def main() -> int:
-    results = [line_rate(2), dilated("examples/incast.toml", "pfc+dcqcn")]
+    results = [line_rate(2), line_rate(4), dilated("examples/incast.toml", "pfc+dcqcn")]
     results += [dilated("examples/all-reduce.toml", variant) for variant in ("ecmp", "spray", "spray-random-rc")]
     return 0 if all(results) else 1
 

@@ -158,6 +158,11 @@ def test_live_on_one_cpu_is_refused(sluice):
     assert result.returncode == 2 and "needs 2 CPUs" in result.stderr
 
 
+def test_top_without_a_running_process_says_so(sluice):
+    result = sluice.call("top", "--socket", "nowhere")
+    assert result.returncode == 2 and "nothing answers at nowhere" in result.stderr
+
+
 def test_the_settings_page_is_current(sluice):
     page = (sluice.root / "docs" / "settings.md").read_text(encoding="utf-8")
     assert sluice.call("list", "--markdown").stdout == page, "run: build/sluice list --markdown > docs/settings.md"

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 import uuid
 
 import pytest
@@ -39,7 +40,15 @@ class Process:
 
 
 @pytest.fixture
-def launch(sluice):
+def runtime(monkeypatch):
+    """A folder of the test's own for control sockets. pytest's are too deep for a socket's name."""
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.setenv("XDG_RUNTIME_DIR", folder)
+        yield folder
+
+
+@pytest.fixture
+def launch(sluice, runtime):
     """launch("switch", scenario, ..., within=NAMESPACE) starts Sluice with --json. It stops itself after 100 s."""
     started = []
 

@@ -93,3 +93,15 @@ def test_after_noise_the_generator_still_answers_arp_and_neighbour_solicitations
                 break
         assert "02:53:48:00:00:00" in neighbour
     assert switch.stop()["totals"]["drops_by_cause"]["malformed"] > 0
+
+
+def test_doctor_tells_a_looped_pair_from_two_loose_ends(sluice, network):
+    host = network.add_host()
+    network.add_host()
+    network.run(host, "ip", "link", "set", "eth0", "netns", network.switch)
+    network.run(network.switch, "ip", "link", "set", "eth0", "up")
+    doctor = [sluice.binary, "doctor", "--loop", "net_af_packet0,iface=sw0"]
+    report = network.run(network.switch, *doctor, "net_af_packet1,iface=eth0")
+    assert report.count("PFC frames leave and arrive") == 2
+    assert all(subject in report for subject in ("hugepages", "IOMMU", "isolated cores", "poll gaps"))
+    assert "no frame arrives" in network.run(network.switch, *doctor, "net_af_packet1,iface=sw1", check=False)

@@ -147,6 +147,32 @@ TEST(Loss, OutOfOrderResendsOnePacketWhereGoBackNResendsARoundTrip) {
   EXPECT_EQ(run_losing({}, fiftieth).totals.nics.retransmits, 16);
 }
 
+RunResult run_with_fault(const std::string& action, std::vector<std::string> more = {}) {
+  more.insert(more.begin(),
+              {"fault.0.link=[host1,switch0]", "fault.0.packet=51", "fault.0.action=" + action});
+  return run(kOneFlow, more);
+}
+
+TEST(ScriptedFaults, ADropOrASpoiltIcrcCostsOneGoBack) {
+  const RunResult dropped = run_with_fault("drop");
+  EXPECT_EQ(drops(dropped, DropCause::kScripted), 1);
+  EXPECT_EQ(dropped.totals.nics.retransmits, 16);
+  const RunResult spoilt = run_with_fault("corrupt", {"fault.0.link=[switch0,host0]"});
+  EXPECT_EQ(drops(spoilt, DropCause::kBadIcrc), 1);
+  EXPECT_EQ(spoilt.totals.nics.retransmits, 16);
+}
+
+TEST(ScriptedFaults, AMarkDrawsOneCnpForEachFlow) {
+  EXPECT_EQ(run_with_fault("mark", {"job.f.from=1,1"}).totals.nics.cnps, 2);
+  EXPECT_EQ(run_with_fault("mark", {"fault.0.control=true"}).totals.ecn_marks, 0);  // ACKs go the other way
+}
+
+TEST(ScriptedFaults, ADelayedPacketIsOvertaken) {
+  const RunResult result = run_with_fault("delay", {"nic.transport=rc-ooo"});
+  EXPECT_EQ(result.totals.nics.out_of_order, 29);  // in 10 us, at 0.3355 us each
+  EXPECT_EQ(result.totals.nics.retransmits, 0);
+}
+
 constexpr const char* kTwoSpines = R"(
 topology = { kind = "leaf-spine", leaves = 2, spines = 2, hosts_per_leaf = 1, reroute_delay = "50us" }
 switch.balance = "spray"

@@ -1,0 +1,57 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "testbed/cli/commands.hpp"
+#include "testbed/control/protocol.hpp"
+
+namespace sluice {
+namespace {
+
+std::int64_t sum_of(const PortReading& reading, std::string_view prefix, std::string_view suffix = "") {
+  std::int64_t sum = 0;
+  for (const auto& [name, value] : reading.counters)
+    sum += name.starts_with(prefix) && name.ends_with(suffix) ? value : 0;
+  return sum;
+}
+
+std::string screen(const std::vector<PortReading>& before, const std::vector<PortReading>& after,
+                   double seconds) {
+  std::string text =
+      fmt::format("{:<24}{:>5}{:>9}{:>8}{:>10}{:>9}{:>12}{:>9}{:>9}{:>10}\n", "port", "link", "tx Gb/s",
+                  "tx Mpps", "queue KB", "paused %", "tx pauses/s", "marks/s", "drops/s", "drops");
+  for (std::size_t index = 0; index < std::min(before.size(), after.size()); ++index) {
+    const PortReading& port = after[index];
+    const auto rate = [&](std::string_view prefix, std::string_view suffix = "") {
+      return static_cast<double>(sum_of(port, prefix, suffix) - sum_of(before[index], prefix, suffix)) /
+             seconds;
+    };
+    const double frames = rate("tx_prio", "_packets");
+    text += fmt::format(
+        "{:<24}{:>5}{:>9.2f}{:>8.2f}{:>10.1f}{:>9.1f}{:>12.0f}{:>9.0f}{:>9.0f}{:>10}\n",
+        fmt::format("{} > {}", port.node, port.peer), sum_of(port, "link_up") != 0 ? "up" : "down",
+        (rate("tx_prio", "_bytes") + frames * kWireOverhead) * 8e-9, frames * 1e-6,
+        static_cast<double>(sum_of(port, "queue_bytes")) / kKB, rate("rx_pause_duration_us") * 1e-4,
+        rate("tx_prio", "_pause"), rate("ecn_marked"), rate("drops_"), sum_of(port, "drops_"));
+  }
+  return text;
+}
+
+}  // namespace
+
+int top_command(const TopArguments& arguments) {
+  using Clock = std::chrono::steady_clock;
+  const bool redraws = isatty(STDOUT_FILENO) != 0 && !arguments.once;
+  std::vector<PortReading> before = ask(arguments.socket, {"counters"});
+  Clock::time_point read_at = Clock::now();
+  do {
+    std::this_thread::sleep_for(1s);
+    std::vector<PortReading> after = ask(arguments.socket, {"counters"});
+    const Clock::time_point now = Clock::now();
+    const double seconds = std::chrono::duration<double>(now - std::exchange(read_at, now)).count();
+    fmt::print("{}{}", redraws ? "\033[H\033[2J" : "", screen(before, after, seconds));
+    before = std::move(after);
+  } while (std::fflush(stdout) == 0 && !arguments.once);
+  return kExitFinished;
+}
+
+}  // namespace sluice

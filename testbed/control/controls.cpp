@@ -1,0 +1,163 @@
+#include "testbed/control/controls.hpp"
+
+#include <fmt/format.h>
+
+#include "testbed/scenario/section.hpp"
+
+namespace sluice {
+namespace {
+
+/// Copied on the lcore, and named off it.
+struct PortSample {
+  LinkEnd end;
+  PortCounters counters{};
+  DropCounts device_drops{};
+  Bytes queued = 0;
+  Time paused{};
+  bool is_up = false;
+  NicCounters nic{};
+};
+
+PortReading name_counters(const PortSample& sample, const Topology& topology) {
+  PortReading reading{topology.name_of(sample.end.node),
+                      sample.end.port,
+                      topology.name_of(topology.peer_of(sample.end).node),
+                      {}};
+  const auto add = [&](std::string name, std::int64_t value) {
+    reading.counters.emplace_back(std::move(name), value);
+  };
+  add("link_up", sample.is_up ? 1 : 0);
+  add("queue_bytes", sample.queued);
+  add("ecn_marked", sample.counters.ecn_marks);
+  add("rx_pause_duration_us", sample.paused / 1us);
+  for (Priority priority = 0; priority < kPriorities; ++priority) {
+    add(fmt::format("tx_prio{}_packets", priority), sample.counters.sent[priority].frames);
+    add(fmt::format("tx_prio{}_bytes", priority), sample.counters.sent[priority].bytes);
+    add(fmt::format("tx_prio{}_pause", priority), sample.counters.pauses_sent_by_priority[priority]);
+    add(fmt::format("rx_prio{}_pause", priority), sample.counters.pauses_received_by_priority[priority]);
+  }
+  for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause) {
+    add(fmt::format("drops_{}", kDropCauseNames[cause]),
+        sample.counters.drops[cause] + sample.device_drops[cause]);
+  }
+  if (!topology.is_host(sample.end.node)) return reading;
+  add("np_ecn_marked_roce_packets", sample.nic.marked_received);
+  add("np_cnp_sent", sample.nic.cnps);
+  add("rp_cnp_handled", sample.nic.cnps_handled);
+  add("out_of_sequence", sample.nic.out_of_order);
+  add("duplicate_request", sample.nic.duplicates);
+  add("local_ack_timeout_err", sample.nic.timeouts);
+  add("retransmitted_packets", sample.nic.retransmits);
+  return reading;
+}
+
+/// The rest decide how the buffer is divided, or where frames that are already queued belong.
+void require_changeable(const Section& section) {
+  const std::vector<std::string> changeable{"strict",      "weights",    "alpha",
+                                            "lossy_alpha", "xon_offset", "pause_quanta"};
+  for (const auto& assignment : section.assignments()) {
+    const std::string& key = assignment.first;
+    if (key.starts_with("ecn.") || std::ranges::count(changeable, key) > 0) continue;
+    section.fail(key,
+                 fmt::format("this cannot change while running; ecn.*, {} can", fmt::join(changeable, ", ")));
+  }
+}
+
+}  // namespace
+
+Controls::Controls(Fabric& fabric, Mailbox& mailbox, DeviceDrops device_drops)
+    : fabric_(fabric),
+      mailbox_(mailbox),
+      device_drops_(std::move(device_drops)),
+      settings_(fabric.experiment().switches),
+      is_down_(fabric.experiment().topology.links().size()) {}
+
+std::vector<PortReading> Controls::read() const {
+  const Topology& topology = fabric_.experiment().topology;
+  std::vector<PortSample> samples;
+  for (const NodeId node : topology.all_nodes()) {
+    for (PortId port = 0; fabric_.runs(node) && port < topology.port_count(node); ++port)
+      samples.push_back({{node, port}});
+  }
+  mailbox_.send([&](Time now) {
+    for (PortSample& sample : samples) {
+      const EgressPort& port = fabric_.node(sample.end.node).ports()[sample.end.port];
+      sample.counters = port.counters();
+      sample.device_drops = device_drops_(sample.end);
+      for (Priority priority = 0; priority < kPriorities; ++priority)
+        sample.queued += port.queue(priority).bytes();
+      sample.paused = port.time_paused(now);
+      sample.is_up = port.is_up();
+      if (topology.is_host(sample.end.node)) sample.nic = fabric_.host(sample.end.node).counters();
+    }
+  });
+  std::vector<PortReading> readings;
+  readings.reserve(samples.size());
+  for (const PortSample& sample : samples) readings.push_back(name_counters(sample, topology));
+  return readings;
+}
+
+void Controls::require_switches() const {
+  if (!fabric_.runs(fabric_.experiment().topology.host_count()))
+    throw InputError("this is a generator; only a switch can be changed");
+}
+
+void Controls::set(const std::vector<std::string>& assignments, const std::string& switch_name) {
+  require_switches();
+  const Experiment& experiment = fabric_.experiment();
+  Entry document{.origin = "ctl"};
+  for (const std::string& assignment : assignments) document.merge(parse_assignment(assignment, "set"));
+  Warnings ignored;
+  const Section root(document, ignored);
+  root.read({}, {"switch"});
+  const Section section = root.child("switch");
+
+  struct Change {
+    NodeId node;
+    std::shared_ptr<SwitchSettings> settings;
+    BufferPlan plan{};
+  };
+  std::vector<Change> changes;
+  for (const NodeId node : switch_name.empty() ? experiment.topology.switch_nodes()
+                                               : std::vector{experiment.topology.require(switch_name)}) {
+    if (experiment.topology.is_host(node)) throw InputError(switch_name + " is not a switch");
+    Change& change = changes.emplace_back(Change{node, std::make_shared<SwitchSettings>(*settings_[node])});
+    section.read_into(*change.settings);
+    require_changeable(section);
+    change.plan = section.placing_errors("", [&] { return experiment.checked_plan(node, *change.settings); });
+  }
+  mailbox_.send([&](Time /*now*/) {
+    for (const Change& change : changes)
+      fabric_.switch_at(change.node).reconfigure(*change.settings, change.plan);
+  });
+  for (const Change& change : changes) settings_[change.node] = change.settings;
+}
+
+void Controls::change_link(std::vector<std::string> words) {
+  require_switches();
+  const Experiment& experiment = fabric_.experiment();
+  if (words.size() < 3) throw InputError("expected a link's two ends, and then up or down");
+  EventSettings settings;
+  settings.state = kind::Choice<EventSettings::State>{"down", "up"}.parse({words.back()});
+  words.pop_back();
+  settings.link = std::move(words);
+  const LinkEvent event = settings.resolve(experiment.topology);
+  if (std::ranges::any_of(experiment.events,
+                          [](const LinkEvent& each) { return each.change.up.has_value(); })) {
+    throw InputError("the scenario's own events take links down or up, and their routes would undo this");
+  }
+  is_down_[event.link] = settings.state == EventSettings::State::kDown;
+  const Routes routes = compute_routes(experiment.topology, experiment.edges, is_down_);
+
+  mailbox_.send([&](Time now) {
+    for (const LinkEnd end : experiment.topology.links()[event.link].ends) {
+      if (fabric_.runs(end.node))
+        fabric_.switch_at(end.node).schedule(PortEvent{now, end.port, event.change});
+    }
+    for (NodeId node = experiment.topology.host_count(); node < experiment.topology.node_count(); ++node) {
+      fabric_.switch_at(node).schedule(Reroute{now + experiment.reroute_delay, routes[node]});
+    }
+  });
+}
+
+}  // namespace sluice
