@@ -39,7 +39,7 @@ class Rig:
         """It ends when its standard input closes."""
         eal = ["--no-huge", "--no-pci", "--no-shconf", "-m1024", f"--lcores=0@{cpu},1@{cpu}"]
         devices = [f"--vdev={self.memif(number, role)}" for number in range(ports)]
-        frames = [f"--txpkts={self.size}", "--tx-udp=50000,4791", "--mbuf-size=5248", "--total-num-mbufs=16384"]
+        frames = ["--mbuf-size=5248", "--total-num-mbufs=16384", f"--txpkts={self.size}", "--tx-udp=50000,4791"]
         peers = [f"--eth-peer={number},{mac(1 - number)}" for number in range(ports)]
         return ["dpdk-testpmd", *eal, *devices, "--", "-i", "--no-mlockall", *frames, *peers, *options]
 
@@ -75,12 +75,16 @@ def type_into(process: "subprocess.Popen[str]", text: str) -> None:
     process.stdin.flush()
 
 
-def received_by(testpmd: "subprocess.Popen[str]") -> float:
+def received_by(testpmd: "subprocess.Popen[str]", size: int) -> float:
     """Frames a second, over all its ports."""
     for _ in range(2):
         type_into(testpmd, "show port stats all\n")
         time.sleep(SECONDS)
-    rates = re.findall(r"Rx-pps: +(\d+)", testpmd.communicate("quit\n")[0])
+    output = testpmd.communicate("quit\n")[0]
+    frames, octets = re.findall(r"RX-packets: (\d+) .* RX-bytes: +(\d+)", output)[-1]
+    if round(int(octets) / int(frames)) != size:
+        raise SystemExit(f"testpmd's frames are not {size} B long")
+    rates = re.findall(r"Rx-pps: +(\d+)", output)
     return sum(map(float, rates[len(rates) // 2:]))
 
 
@@ -89,13 +93,13 @@ def forwarding_rate(rig: Rig, ours: bool) -> float:
     forwarder = running(switch) if ours else running(rig.testpmd(NEAR_CPU, "server", 2), "set fwd mac\nstart\n")
     mirror = rig.testpmd(FAR_CPU, "client", 2, "--forward-mode=macswap", "--port-topology=loop")
     with forwarder, running(mirror, "start tx_first 8\n") as process:
-        return received_by(process)
+        return received_by(process, rig.size)
 
 
 def txonly_rate(rig: Rig) -> float:
     with running(rig.testpmd(FAR_CPU, "server", 1), "set fwd rxonly\nstart\n") as sink:
         with running(rig.testpmd(NEAR_CPU, "client", 1), "set fwd txonly\nstart\n"):
-            return received_by(sink)
+            return received_by(sink, rig.size)
 
 
 def generator_rate(rig: Rig) -> float:
