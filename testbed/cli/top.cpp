@@ -14,13 +14,15 @@ std::int64_t sum_of(const PortReading& reading, std::string_view prefix, std::st
   return sum;
 }
 
-std::string screen(const std::vector<PortReading>& before, const std::vector<PortReading>& after,
-                   double seconds) {
+std::string screen(const std::vector<PortReading>& before, const std::vector<PortReading>& after) {
   std::string text =
       fmt::format("{:<24}{:>5}{:>9}{:>8}{:>10}{:>9}{:>12}{:>9}{:>9}{:>10}\n", "port", "link", "tx Gb/s",
                   "tx Mpps", "queue KB", "paused %", "tx pauses/s", "marks/s", "drops/s", "drops");
   for (std::size_t index = 0; index < std::min(before.size(), after.size()); ++index) {
     const PortReading& port = after[index];
+    // By the process's own clock, which the time that an answer takes does not disturb.
+    const double seconds =
+        static_cast<double>(sum_of(port, "uptime_us") - sum_of(before[index], "uptime_us")) * 1e-6;
     const auto rate = [&](std::string_view prefix, std::string_view suffix = "") {
       return static_cast<double>(sum_of(port, prefix, suffix) - sum_of(before[index], prefix, suffix)) /
              seconds;
@@ -39,16 +41,14 @@ std::string screen(const std::vector<PortReading>& before, const std::vector<Por
 }  // namespace
 
 int top_command(const TopArguments& arguments) {
-  using Clock = std::chrono::steady_clock;
   const bool redraws = isatty(STDOUT_FILENO) != 0 && !arguments.once;
   std::vector<PortReading> before = ask(arguments.socket, {"counters"});
-  Clock::time_point read_at = Clock::now();
+
   do {
     std::this_thread::sleep_for(1s);
     std::vector<PortReading> after = ask(arguments.socket, {"counters"});
-    const Clock::time_point now = Clock::now();
-    const double seconds = std::chrono::duration<double>(now - std::exchange(read_at, now)).count();
-    fmt::print("{}{}", redraws ? "\033[H\033[2J" : "", screen(before, after, seconds));
+
+    fmt::print("{}{}", redraws ? "\033[H\033[2J" : "", screen(before, after));
     before = std::move(after);
   } while (std::fflush(stdout) == 0 && !arguments.once);
   return kExitFinished;

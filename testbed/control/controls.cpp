@@ -14,6 +14,7 @@ struct PortSample {
   DropCounts device_drops{};
   Bytes queued = 0;
   Time paused{};
+  Time at{};
   bool is_up = false;
   NicCounters nic{};
 };
@@ -26,6 +27,7 @@ PortReading name_counters(const PortSample& sample, const Topology& topology) {
   const auto add = [&](std::string name, std::int64_t value) {
     reading.counters.emplace_back(std::move(name), value);
   };
+  add("uptime_us", sample.at / 1us);
   add("link_up", sample.is_up ? 1 : 0);
   add("queue_bytes", sample.queued);
   add("ecn_marked", sample.counters.ecn_marks);
@@ -88,6 +90,7 @@ std::vector<PortReading> Controls::read() const {
         sample.queued += port.queue(priority).bytes();
       sample.paused = port.time_paused(now);
       sample.is_up = port.is_up();
+      sample.at = now;
       if (topology.is_host(sample.end.node)) sample.nic = fabric_.host(sample.end.node).counters();
     }
   });
