@@ -109,6 +109,7 @@ void Device::forward_mac_control() {
   if (rte_eth_dev_flow_ctrl_set(id_, &control) != 0) traits_.receives_pauses = false;
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the device
 std::size_t Device::receive(std::span<rte_mbuf*> into) {
   if (!is_up()) return 0;
   std::uint16_t count = 0;
@@ -120,6 +121,7 @@ std::size_t Device::receive(std::span<rte_mbuf*> into) {
   return count;
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the device
 std::size_t Device::send(std::span<rte_mbuf*> frames) {
   std::uint16_t count = 0;
   const auto call = [&] {

@@ -16,6 +16,7 @@ namespace {
 constexpr unsigned kRingFrames = 1024;
 constexpr std::size_t kReservedFrames = 16384;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps a cache line apart
 class LiveClock {
  public:
   LiveClock(Fabric& fabric, std::vector<LiveLcore*> lcores, const LiveClockOptions& options)
