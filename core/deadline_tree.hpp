@@ -28,6 +28,14 @@ class DeadlineTree {
   [[nodiscard]] std::uint32_t earliest_slot() const { return static_cast<std::uint32_t>(root_.slot); }
   [[nodiscard]] Time deadline(std::uint32_t slot) const { return Time{tree_[leaves_ + slot].deadline}; }
 
+  /// The earliest deadline of all the other slots.
+  [[nodiscard]] Time earliest_besides(std::uint32_t slot) const {
+    std::int64_t earliest = kNever.count();
+    for (std::size_t index = leaves_ + slot; index > 1; index /= 2)
+      earliest = std::min(earliest, tree_[index ^ 1U].deadline);
+    return Time{earliest};
+  }
+
   void set(std::uint32_t slot, Time deadline) {
     // Entry i has children 2i and 2i+1; the leaves start at leaves_.
     std::size_t index = leaves_ + slot;

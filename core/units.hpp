@@ -53,7 +53,7 @@ class Rate {
     return time < kNever.count() ? Time{static_cast<std::int64_t>(time)} : kNever;
   }
 
-  /// time_for() without the wide arithmetic, for at most kLargestFrame bytes.
+  /// time_for() without the wide arithmetic, for at most 100,000 bytes.
   [[nodiscard]] constexpr Time time_for_frame(Bytes bytes) const {
     return Time{(bytes * scaled_ps_per_byte_ + kScale - 1) >> kScaleBits};
   }
@@ -66,9 +66,8 @@ class Rate {
   constexpr bool operator==(const Rate& other) const { return bps_ == other.bps_; }
   constexpr std::strong_ordering operator<=>(const Rate& other) const { return bps_ <=> other.bps_; }
 
-  /// Together, these two keep time_for_frame() inside 64 bits.
+  /// It keeps time_for_frame() inside 64 bits.
   static constexpr std::int64_t kSlowestBps = 100'000;
-  static constexpr Bytes kLargestFrame = 100'000;
 
  private:
   __extension__ using Wide = __int128;

@@ -32,7 +32,16 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
 // Flattened, since the calls would cost as much as the work in them.
 [[gnu::flatten]] Time Switch::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
   departures_ = &departures;
-  return run_in_time_order(*this, burst, window);
+  const auto run_timers_before = [&](Time limit) {
+    for (Time due; (due = later(next_due(), window.from)) < limit;) on_due(due);
+  };
+  for (const TimedFrame& arrival : burst) {
+    const Time now = later(arrival.at(), window.from);
+    run_timers_before(now);
+    on_arrival(now, arrival.port(), arrival.claim());
+  }
+  run_timers_before(window.until);
+  return next_due();
 }
 
 void Switch::block_port(PortId port, bool blocked, Time now) {

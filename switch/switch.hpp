@@ -56,9 +56,6 @@ class Switch final : public Node {
   [[nodiscard]] Bytes buffer_in_use() const { return buffer_.bytes_in_use(); }
 
  private:
-  template <class Machine>
-  friend Time run_in_time_order(Machine&, std::span<const TimedFrame>, Window);
-
   struct DelayedFrame {
     Time at;
     Frame frame;

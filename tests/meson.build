@@ -20,3 +20,12 @@ executable(
   override_options: ['optimization=0'],
   build_by_default: false,
 )
+
+executable(
+  'instruments',
+  'bench/far_end.cpp',
+  'bench/from_memory.cpp',
+  'bench/instruments.cpp',
+  dependencies: [sluice_library],
+  build_by_default: false,
+)

@@ -71,21 +71,30 @@ const RankRunner& Host::add_rank(const Job& job, Rank rank) {
 
 // Flattened, since the calls would cost as much as the work in them.
 [[gnu::flatten]] Time Host::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
-  departures_ = &departures;
-  return run_in_time_order(*this, burst, window);
+  for (const TimedFrame& arrival : burst) {
+    const Frame frame = arrival.claim();
+
+    // Most data changes nothing that a timer or a departure depends on, so those can wait and run together.
+    if (nic_.absorb(frame)) continue;
+    const Time now = later(arrival.at(), window.from);
+    run_timers({window.from, now}, departures);
+    nic_.on_arrival(now, frame);
+  }
+  run_timers(window, departures);
+  return next_due();
 }
 
 void Host::block_port(PortId /*port*/, bool blocked, Time now) { nic_.block_port(blocked, now); }
 
 void Host::skip(Window skipped) { nic_.extend_pauses(skipped.from, skipped.until); }
 
-void Host::on_arrival(Time now, PortId /*port*/, Frame frame) { nic_.on_arrival(now, frame); }
-
-void Host::on_due(Time now) {
-  if (own_timers_.earliest() <= now) [[unlikely]] {
-    run_own_timer(now);
-  } else {
-    nic_.on_due(now, *departures_);
+void Host::run_timers(Window window, Departures& departures) {
+  for (Time now; (now = later(next_due(), window.from)) < window.until;) {
+    if (own_timers_.earliest() <= now) [[unlikely]] {
+      run_own_timer(now);
+    } else {
+      nic_.on_due(now, earlier(window.until, own_timers_.earliest()), departures);
+    }
   }
 }
 

@@ -41,19 +41,15 @@ class Host final : public Node, private ConnectionDirectory {
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
 
  private:
-  template <class Machine>
-  friend Time run_in_time_order(Machine&, std::span<const TimedFrame>, Window);
   class Member;
 
   [[nodiscard]] Time next_due() const { return earlier(nic_.next_due(), own_timers_.earliest()); }
-  void on_due(Time now);
-  void on_arrival(Time now, PortId port, Frame frame);
+  void run_timers(Window window, Departures& departures);
   void run_own_timer(Time now);
 
   std::optional<Connection> connection_of(std::uint32_t local_qp) override;
 
-  Departures* departures_ = nullptr;  // during a poll
-  DeadlineTree own_timers_{1};        // the port's events, then each member
+  DeadlineTree own_timers_{1};  // the port's events, then each member
   Nic nic_;
   Timetable<PortEvent> port_events_;
   Time shortest_timeout_;

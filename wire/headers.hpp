@@ -76,16 +76,21 @@ inline Layout parse_any_layout(std::span<const std::uint8_t> frame) {
   return layout;
 }
 
-inline Layout parse_layout(std::span<const std::uint8_t> frame) {
-  // The usual frame: untagged RoCE over IPv4 with no options, and not a fragment.
-  constexpr Layout kPlain{Network::kIpv4, kEthernetSize, kEthernetSize + kIpv4Size,
-                          kEthernetSize + kIpv4Size + kUdpSize};
+/// The usual frame's: untagged RoCE over IPv4 with no options, and not a fragment.
+inline constexpr Layout kPlainLayout{Network::kIpv4, kEthernetSize, kEthernetSize + kIpv4Size,
+                                     kEthernetSize + kIpv4Size + kUdpSize};
+
+inline bool has_plain_layout(std::span<const std::uint8_t> frame) {
   const std::uint8_t* const data = frame.data();
-  if (frame.size() >= kPlain.bth + kBthSize &&
-      load_be32(data + kEtherTypeOffset) >> 8U == (kEtherTypeIpv4 << 8U | 0x45U) &&
-      (load_be32(data + kPlain.ip + 6) & 0x3FFF00FFU) == kProtocolUdp &&
-      load_be16(data + kPlain.ports + 2) == kRocePort) [[likely]] {
-    return kPlain;
+  return frame.size() >= kPlainLayout.bth + kBthSize &&
+         load_be32(data + kEtherTypeOffset) >> 8U == (kEtherTypeIpv4 << 8U | 0x45U) &&
+         (load_be32(data + kPlainLayout.ip + 6) & 0x3FFF00FFU) == kProtocolUdp &&
+         load_be16(data + kPlainLayout.ports + 2) == kRocePort;
+}
+
+inline Layout parse_layout(std::span<const std::uint8_t> frame) {
+  if (has_plain_layout(frame)) [[likely]] {
+    return kPlainLayout;
   }
   return parse_any_layout(frame);
 }

@@ -28,7 +28,7 @@ std::uint32_t icrc_up_to(std::span<const std::uint8_t> frame, Layout layout, std
   constexpr std::uint8_t kOnes = 0xFF;
   std::array<std::uint8_t, kRouteHeaderSize + kLongestIpHeader + kUdpSize + kBthSize> masked{};
   std::fill_n(masked.data(), kRouteHeaderSize, kOnes);
-  const std::size_t headers_end = layout.bth + kBthSize;
+  const std::size_t headers_end = std::min<std::size_t>(layout.bth + kBthSize, end);
   std::uint8_t* const ip = &masked[kRouteHeaderSize];
   const std::uint8_t* const masked_end = std::copy(frame.data() + layout.ip, frame.data() + headers_end, ip);
 

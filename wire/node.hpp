@@ -30,6 +30,7 @@ class Node {
 
   /// Handles the burst, which is sorted by time and then port, and all that falls due in the window. It
   /// claims every frame of the burst, and appends a departure for each frame that it starts to send.
+  /// Events happen in order of time, and at equal times arrivals come before timers.
   /// Returns the next time at which it has work even if nothing arrives, or kNever.
   virtual Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) = 0;
 
@@ -41,22 +42,6 @@ class Node {
 
   [[nodiscard]] virtual std::span<const EgressPort> ports() const = 0;
 };
-
-/// The order of events in every node: by time, and at equal times arrivals before timers.
-/// `machine` has next_due(), on_due(now) and on_arrival(now, port, frame).
-template <class Machine>
-Time run_in_time_order(Machine& machine, std::span<const TimedFrame> burst, Window window) {
-  const auto run_timers_before = [&](Time limit) {
-    for (Time due; (due = later(machine.next_due(), window.from)) < limit;) machine.on_due(due);
-  };
-  for (const TimedFrame& arrival : burst) {
-    const Time now = later(arrival.at(), window.from);
-    run_timers_before(now);
-    machine.on_arrival(now, arrival.port(), arrival.claim());
-  }
-  run_timers_before(window.until);
-  return machine.next_due();
-}
 
 struct PortEvent {
   Time at;

@@ -32,6 +32,7 @@ constexpr bool is_write(Opcode opcode) {
   return opcode >= Opcode::kWriteFirst && opcode <= Opcode::kWriteOnlyImmediate;
 }
 constexpr bool is_control(Opcode opcode) { return opcode == Opcode::kAcknowledge || opcode == Opcode::kCnp; }
+constexpr bool is_known(Opcode opcode) { return is_write(opcode) || is_control(opcode); }
 constexpr bool has_reth(Opcode opcode) {
   return opcode == Opcode::kWriteFirst || opcode == Opcode::kWriteOnly ||
          opcode == Opcode::kWriteOnlyImmediate;
@@ -78,6 +79,7 @@ class Psn {
   constexpr Psn() = default;
   explicit constexpr Psn(Sequence sequence) : bits_(static_cast<std::uint32_t>(sequence) & kLow24Bits) {}
   [[nodiscard]] constexpr std::uint32_t bits() const { return bits_; }
+  constexpr bool operator==(const Psn&) const = default;
 
   /// The sequence number with these low bits that lies within 2^23 of `reference`.
   [[nodiscard]] constexpr Sequence nearest_to(Sequence reference) const {
@@ -107,6 +109,12 @@ struct RoceHeaders {
 inline Bytes ip_packet_end(const std::uint8_t* frame, Layout layout) {
   return layout.network == Network::kIpv4 ? layout.ip + load_be16(frame + layout.ip + 2)
                                           : layout.ip + kIpv6Size + load_be16(frame + layout.ip + 4);
+}
+
+/// It asks for no answer, and completes nothing.
+inline bool is_plain_data(const std::uint8_t* bth) {
+  return (bth[8] & 0x80U) == 0 &&
+         (Opcode{bth[0]} == Opcode::kWriteMiddle || Opcode{bth[0]} == Opcode::kWriteOnly);
 }
 
 /// A view of a received packet, which reads each field when asked. Only those that its opcode carries may be
@@ -140,6 +148,8 @@ class RocePacket {
     return load_be32(extension() + extension_size(opcode()) - kImmediateSize);
   }
 
+  /// An empty WRITE, with which a requester asks whether its peer is there.
+  [[nodiscard]] bool is_probe() const { return opcode() == Opcode::kWriteOnly && payload_size_ == 0; }
   /// It carries a CE mark.
   [[nodiscard]] bool congested() const { return congested_; }
   [[nodiscard]] Bytes payload_size() const { return payload_size_; }
@@ -150,11 +160,14 @@ class RocePacket {
 
  private:
   RocePacket(const std::uint8_t* bth, Bytes payload_size, bool whole, bool congested)
-      : bth_(bth), payload_size_(payload_size), whole_(whole), congested_(congested) {}
+      : bth_(bth),
+        payload_size_(static_cast<std::int32_t>(payload_size)),
+        whole_(whole),
+        congested_(congested) {}
   [[nodiscard]] const std::uint8_t* extension() const { return bth_ + kBthSize; }
 
   const std::uint8_t* bth_;
-  Bytes payload_size_;
+  std::int32_t payload_size_;
   bool whole_;
   bool congested_;
 };

@@ -64,14 +64,25 @@ RoceBuilder::RoceBuilder(const RoceRoute& route) : prefix_size_(route.encapsulat
   layout_ = parse_layout(prefix_);
 }
 
+unsigned RoceBuilder::frame_size(const RoceHeaders& headers) const {
+  return header_size(headers) + static_cast<unsigned>(headers.payload_size) +
+         pad_after(headers.payload_size) + kIcrcSize;
+}
+
 Frame RoceBuilder::start_frame(FramePools& pools, const RoceHeaders& headers, bool whole) const {
-  const unsigned header_size = prefix_size_ + extension_size(headers.opcode);
-  const unsigned pad = pad_after(headers.payload_size);
-  const unsigned size = header_size + static_cast<unsigned>(headers.payload_size) + pad + kIcrcSize;
-  Frame frame = pools.allocate(size, whole ? size : header_size);
-  std::uint8_t* const data = frame.data();
-  // Copies of a fixed size are the fastest, and every mbuf has the room. IPv4 touches one cache line only.
-  constexpr std::size_t kLine = 64;
+  const unsigned size = frame_size(headers);
+  Frame frame = pools.allocate(size, whole ? size : header_size(headers));
+  write_headers(frame.data(), headers, size);
+  return frame;
+}
+
+RoceBuilder::Stencil RoceBuilder::stencil(const RoceHeaders& headers) const {
+  Stencil result{{}, frame_size(headers), header_size(headers), layout_.bth};
+  write_headers(result.bytes.data(), headers, result.size);
+  return result;
+}
+
+void RoceBuilder::write_headers(std::uint8_t* data, const RoceHeaders& headers, unsigned size) const {
   std::memcpy(data, prefix_.data(), kLine);
   if (layout_.network == Network::kIpv4) {
     const unsigned length = size - layout_.ip;
@@ -86,9 +97,9 @@ Frame RoceBuilder::start_frame(FramePools& pools, const RoceHeaders& headers, bo
   std::uint8_t* const bth = data + layout_.bth;
   std::uint8_t* const extension = bth + kBthSize;
   bth[0] = static_cast<std::uint8_t>(headers.opcode);
-  bth[1] = static_cast<std::uint8_t>(kMigrationRequest | pad << 4U);
+  bth[1] = static_cast<std::uint8_t>(kMigrationRequest | pad_after(headers.payload_size) << 4U);
   store_be32(bth + 8, (headers.ack_request ? 1U << 31U : 0) | headers.psn.bits());
-  if (header_size == prefix_size_) return frame;
+  if (extension_size(headers.opcode) == 0) return;
 
   if (headers.opcode == Opcode::kAcknowledge) {
     store_be32(extension, std::uint32_t{headers.syndrome} << 24U | (headers.msn & kLow24Bits));
@@ -101,8 +112,8 @@ Frame RoceBuilder::start_frame(FramePools& pools, const RoceHeaders& headers, bo
     store_be32(extension + 8, headers.key);
     store_be32(extension + 12, headers.dma_length);
   }
-  if (has_immediate(headers.opcode)) store_be32(data + header_size - kImmediateSize, headers.immediate);
-  return frame;
+  if (has_immediate(headers.opcode))
+    store_be32(data + header_size(headers) - kImmediateSize, headers.immediate);
 }
 
 void RoceBuilder::seal(const Frame& frame, Bytes payload_size) const {

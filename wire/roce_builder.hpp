@@ -49,17 +49,43 @@ class RoceBuilder {
     return start_frame(pools, headers, false);
   }
 
+  /// The headers of a run of packets that differ only in their PSN and address.
+  struct Stencil {
+    std::array<std::uint8_t, FramePools::kSmallCapacity> bytes;
+    unsigned size;
+    unsigned header_size;
+    unsigned bth;
+
+    [[nodiscard]] Frame hollow(FramePools& pools, Psn psn, std::uint64_t address) const {
+      Frame frame = pools.allocate(size, header_size);
+      std::uint8_t* const data = frame.data();
+      std::memcpy(data, bytes.data(), kLine);
+      if (header_size > kLine) std::memcpy(data + kLine, &bytes[kLine], kLine);
+      store_be32(data + bth + 8, psn.bits());
+      if (header_size > bth + kBthSize) store_be64(data + bth + kBthSize, address);
+      return frame;
+    }
+  };
+  [[nodiscard]] Stencil stencil(const RoceHeaders& headers) const;
+
   /// `fill` gets the payload to write, as a span of bytes.
   template <class Fill>
   [[nodiscard]] Frame whole(FramePools& pools, const RoceHeaders& headers, Fill fill) const {
     Frame frame = start_frame(pools, headers, true);
-    fill(frame.stored().subspan(prefix_size_ + extension_size(headers.opcode),
-                                static_cast<std::size_t>(headers.payload_size)));
+    fill(frame.stored().subspan(header_size(headers), static_cast<std::size_t>(headers.payload_size)));
     seal(frame, headers.payload_size);
     return frame;
   }
 
  private:
+  // Copies of a fixed size are the fastest, and every mbuf has the room. IPv4 touches one cache line only.
+  static constexpr std::size_t kLine = 64;
+
+  [[nodiscard]] unsigned header_size(const RoceHeaders& headers) const {
+    return prefix_size_ + extension_size(headers.opcode);
+  }
+  [[nodiscard]] unsigned frame_size(const RoceHeaders& headers) const;
+  void write_headers(std::uint8_t* data, const RoceHeaders& headers, unsigned size) const;
   Frame start_frame(FramePools& pools, const RoceHeaders& headers, bool whole) const;
   void seal(const Frame& frame, Bytes payload_size) const;
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <map>
 #include <span>
 
@@ -9,23 +8,40 @@
 
 namespace sluice {
 
-/// The ICRC of a frame whose payload is all zeros, without reading the payload.
+/// The ICRC of a frame whose payload is all zeros, without running the payload through the CRC.
 ///
 /// Running a CRC's register through n zero bytes is a linear map, so for each length in use it is tabulated
-/// once, a byte of the register at a time.
+/// once, a byte of the register at a time. A flow's headers repeat up to the PSN, so the register at that
+/// point is kept too.
 class ZeroPayloadIcrc {
  public:
-  /// Only the first `header_size` bytes of the frame are read.
-  std::uint32_t compute(std::span<const std::uint8_t> frame, Layout layout, std::size_t header_size);
+  ZeroPayloadIcrc();
+
+  /// `headers` is the frame up to its payload.
+  std::uint32_t compute(std::span<const std::uint8_t> headers, Layout layout);
+
+  /// As icrc_is_right(), for any payload, and several times faster for one of zeros.
+  bool is_right(std::span<const std::uint8_t> frame, Layout layout, std::size_t header_size);
 
  private:
   using Table = std::array<std::array<std::uint32_t, 256>, 4>;
 
-  /// A message's last packet can have any length, and only full packets are worth a table.
+  struct Prefix {
+    std::array<std::uint8_t, 96> bytes{};
+    std::uint32_t crc_register = 0;
+    std::size_t header_size = 0;
+    const Table* through_last_word = nullptr;  // and the zeros after it; null if they have no table
+  };
+
+  /// A message's last packet can have any length, and only the commonest are worth a table.
   static constexpr std::size_t kMostTables = 64;
-  static constexpr std::size_t kShortestTabulated = 256;
+
+  const Table* table_for(std::size_t zeros);
+  void remember(Prefix& prefix, std::span<const std::uint8_t> headers, Layout layout);
 
   std::map<std::size_t, Table> tables_;
+  const Table* through_word_;
+  std::array<Prefix, 16> prefixes_;  // by queue pair and opcode
 };
 
 }  // namespace sluice

@@ -10,16 +10,6 @@
 namespace sluice {
 namespace {
 
-/// A host's cable with nothing plugged in.
-class Unplugged final : public LivePort {
- public:
-  std::size_t receive(std::span<TimedFrame> /*into*/, Time /*now*/) override { return 0; }
-  std::size_t send(std::span<TimedFrame> frames) override {
-    free_frames(frames);
-    return frames.size();
-  }
-};
-
 void send_now(LivePort& port, Frame frame) {
   std::array frames{TimedFrame({}, std::move(frame), 0)};
   if (port.send(frames) == 0) free_frames(frames);
@@ -31,9 +21,7 @@ Bench::Bench(const Experiment& experiment, Options options)
     : experiment_(experiment), options_(std::move(options)) {
   std::vector<DeviceSpec> specs;
   for (const HostId host : options_.hosts) {
-    const PortSettings& port = experiment.ports.at(host);
-    specs.emplace_back((options_.side == Side::kSwitch ? port.switch_device : port.host_device).value(),
-                       experiment.largest_frame);
+    specs.emplace_back(device_on(options_.side, experiment.ports.at(host)).value(), experiment.largest_frame);
   }
   EalOptions eal = eal_options_for(specs);
   eal.telemetry = true;
@@ -41,11 +29,27 @@ Bench::Bench(const Experiment& experiment, Options options)
   const DevicePools::Size size = pool_size(specs);
   eal.device_memory = size.memory();
   // Unpinned, so that a switch and its generators on one machine do not all take the same CPU.
-  eal.workers = {usable_cpus()};
+  eal.workers.assign(options_.lcores, usable_cpus());
   eal.extra_arguments = options_.eal_arguments;
   start_eal(eal);
   for (std::size_t index = 0; index < specs.size(); ++index)
     open(experiment.ports.at(options_.hosts[index]), specs[index], size);
+  for (const HostId host : experiment.topology.host_nodes()) {
+    const LinkEnd end = experiment.topology.peer_of({host, 0});
+    if (options_.side == Side::kSwitch && !std::ranges::binary_search(options_.hosts, host))
+      unplugged_[{end.node, end.port}] = std::make_shared<OuterPort>();
+  }
+  if (const std::size_t useful = own_nodes().size() + cables_.size(); worker_lcores() > useful)
+    options_.warn(fmt::format("only {} of the {} polling lcores have a node or a port to run", useful,
+                              worker_lcores()));
+}
+
+std::vector<NodeId> Bench::own_nodes() const {
+  return options_.side == Side::kSwitch ? experiment_.topology.switch_nodes() : options_.hosts;
+}
+
+std::size_t Bench::node_lcores() const {
+  return std::clamp<std::size_t>(worker_lcores(), 1, own_nodes().size());
 }
 
 DevicePools::Size Bench::pool_size(const std::vector<DeviceSpec>& specs) const {
@@ -56,12 +60,13 @@ DevicePools::Size Bench::pool_size(const std::vector<DeviceSpec>& specs) const {
   // Enough to fill the buffers with frames of half the largest size. With smaller ones the pool runs out
   // first, and the devices then push back or count their losses.
   constexpr Bytes kMostBuffered = 65536;
+  const auto in_transit = static_cast<unsigned>(options_.lcores) * 2 * Device::kRingSize;
   const auto buffered =
       static_cast<unsigned>(std::min(2 * buffers / experiment_.largest_frame, kMostBuffered));
   const auto ports = static_cast<unsigned>(specs.size());
   const Bytes room = std::ranges::max(specs, {}, &DeviceSpec::mbuf_room).mbuf_room();
-  return {buffered + ports * (2 * Device::kRingSize + LiveEdge::kSlackFrames),
-          (ports + 1) * Device::kRingSize, room};
+  return {buffered + in_transit + ports * (2 * Device::kRingSize + LiveEdge::kSlackFrames),
+          ports * Device::kRingSize + in_transit, room};
 }
 
 void Bench::open(const PortSettings& settings, DeviceSpec spec, const DevicePools::Size& size) {
@@ -79,10 +84,8 @@ void Bench::open(const PortSettings& settings, DeviceSpec spec, const DevicePool
   const bool may_be_lost = !traits.sends_pauses || cable.device.spec().is_pci();
   const bool tunnels = settings.pause == PortSettings::Pause::kTunnel ||
                        (settings.pause == PortSettings::Pause::kAuto && both_ends_ours && may_be_lost);
-  cable.port = std::make_shared<DevicePort>(
-      cable.device, cable.pools,
-      DevicePort::Config{settings.host, is_switch ? experiment_.switches[end.node]->latency : Time{},
-                         tunnels});
+  cable.port =
+      std::make_shared<DevicePort>(cable.device, cable.pools, DevicePort::Config{settings.host, tunnels});
 
   const std::string name = fmt::format("host{}'s port {}", settings.host, cable.device.spec().name());
   if (!traits.loss.empty()) options_.warn(fmt::format("{} cannot be lossless: {}", name, traits.loss));
@@ -129,7 +132,7 @@ MacAddress Bench::resolve_gateway(Cable& cable, const std::function<bool()>& kee
                                                     experiment_.nics[cable.settings.host]->settings.vlan)));
     std::this_thread::sleep_for(100ms);
     std::array<TimedFrame, 64> burst;
-    for (const TimedFrame& each : std::span(burst).first(cable.port->receive(burst, {}))) {
+    for (const TimedFrame& each : std::span(burst).first(cable.port->receive(burst))) {
       if (const auto mac = mac_from_arp(each.claim().stored(), gateway)) found = mac;
     }
     if (found) return *found;
@@ -139,20 +142,31 @@ MacAddress Bench::resolve_gateway(Cable& cable, const std::function<bool()>& kee
 }
 
 LiveOutcome Bench::run(Fabric& fabric, const LiveClockOptions& options) {
-  const Topology& topology = experiment_.topology;
-  const bool is_switch = options_.side == Side::kSwitch;
-  LiveLcore lcore(fabric, is_switch ? topology.switch_nodes() : options_.hosts, 1);
-  lcore.plug_in([&](LinkEnd end) -> std::shared_ptr<LivePort> {
-    for (const Cable& cable : cables_) {
-      if (cable.end == end) return cable.port;
-    }
-    return std::make_shared<Unplugged>();
+  // Nodes are dealt to the lcores in turn, and so are the devices to any lcores that are left.
+  const std::vector<NodeId> nodes = own_nodes();
+  std::vector<std::vector<NodeId>> shares(node_lcores());
+  for (std::size_t index = 0; index < nodes.size(); ++index)
+    shares[index % shares.size()].push_back(nodes[index]);
+  std::list<LiveLcore> lcores;
+  LcorePlan plan;
+  for (const std::vector<NodeId>& share : shares)
+    plan.with_nodes.push_back(&lcores.emplace_back(fabric, share, 1));
+  plan.with_relays.resize(std::min(std::max(worker_lcores(), shares.size()) - shares.size(), cables_.size()));
+
+  std::list<PortRelay> relays;
+  LiveLcore::connect(plan.with_nodes, [&](LinkEnd end) -> std::shared_ptr<LivePort> {
+    const auto cable = std::ranges::find(cables_, end, &Cable::end);
+    if (cable == cables_.end()) return unplugged_.at({end.node, end.port});
+    if (plan.with_relays.empty()) return cable->port;
+    PortRelay& relay = relays.emplace_back(cable->port);
+    plan.with_relays[relays.size() % plan.with_relays.size()].push_back(&relay);
+    return relay.node_end();
   });
   const ProgressObserver tending = [&](const Progress& progress) {
     tend_devices();
     return options.observer(progress);
   };
-  LiveOutcome outcome = run_lcores(fabric, {&lcore}, {1, tending, options.errands});
+  LiveOutcome outcome = run_lcores(fabric, plan, {1, tending, options.errands});
   release_pauses(fabric);
   for (Cable& cable : cables_) cable.lost_in_device = cable.device.frames_lost();
   return outcome;
@@ -169,11 +183,20 @@ void Bench::release_pauses(Fabric& fabric) {
   }
 }
 
+std::size_t Bench::close() {
+  cables_.clear();
+  std::size_t leaked = 0;
+  for (const auto& entry : pools_) leaked += entry.second.frames_in_use();
+  return leaked;
+}
+
 DropCounts Bench::drops_at(LinkEnd end) const {
+  if (const auto loose = unplugged_.find({end.node, end.port}); loose != unplugged_.end())
+    return loose->second->drops();
   DropCounts counts{};
   for (const Cable& cable : cables_) {
     if (cable.end != end) continue;
-    counts = cable.port->counters().drops;
+    counts = cable.port->drops();
     counts[static_cast<std::size_t>(DropCause::kDevice)] = cable.lost_in_device;
   }
   return counts;

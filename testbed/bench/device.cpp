@@ -23,23 +23,27 @@ std::uint16_t id_of(const DeviceSpec& spec) {
                   spec.is_pci() ? "; it needs vfio-pci and hugepages, which `sluice doctor` checks" : ""));
 }
 
-/// af_packet's driver leaves out what the kernel dropped, so this asks its socket. Reading resets the count.
-std::int64_t take_kernel_drops(const std::string& interface) {
+/// The socket that af_packet's driver has opened on an interface, or -1.
+int packet_socket_of(const std::string& interface) {
   const auto index = static_cast<int>(if_nametoindex(interface.c_str()));
-  std::int64_t drops = 0;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
     const int file = std::stoi(entry.path().filename());
     sockaddr_ll address{};
     socklen_t size = sizeof address;
     if (getsockname(file, reinterpret_cast<sockaddr*>(&address), &size) != 0) continue;
-    if (address.sll_family != AF_PACKET || address.sll_ifindex != index) continue;
-    tpacket_stats statistics{};
-    size = sizeof statistics;
-    if (getsockopt(file, SOL_PACKET, PACKET_STATISTICS, &statistics, &size) == 0)
-      drops += statistics.tp_drops;
+    if (address.sll_family == AF_PACKET && address.sll_ifindex == index) return file;
   }
-  return drops;
+  return -1;
+}
+
+/// The driver leaves out what the kernel dropped, so this asks its socket. Reading resets the count.
+std::int64_t take_kernel_drops(int packet_socket) {
+  tpacket_stats statistics{};
+  socklen_t size = sizeof statistics;
+  return getsockopt(packet_socket, SOL_PACKET, PACKET_STATISTICS, &statistics, &size) == 0
+             ? statistics.tp_drops
+             : 0;
 }
 
 }  // namespace
@@ -64,6 +68,7 @@ Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame)
     throw InputError(fmt::format("{} refused promiscuous mode: {}", spec_.name(), rte_strerror(-error)));
   }
   if (spec_.is_pci()) forward_mac_control();
+  if (spec_.is_af_packet()) packet_socket_ = packet_socket_of(spec_.option("iface").value_or(""));
 }
 
 Device::~Device() {
@@ -157,7 +162,7 @@ std::optional<Rate> Device::physical_rate() const {
 }
 
 std::int64_t Device::frames_lost() {
-  if (spec_.is_af_packet()) kernel_drops_ += take_kernel_drops(spec_.option("iface").value_or(""));
+  if (packet_socket_ >= 0) kernel_drops_ += take_kernel_drops(packet_socket_);
   rte_eth_stats statistics{};
   rte_eth_stats_get(id_, &statistics);
   return kernel_drops_ +

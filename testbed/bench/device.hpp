@@ -54,6 +54,7 @@ class Device {
   DriverTraits traits_{};
   std::atomic<bool> is_up_ = false;
   int tendings_while_down_ = 0;
+  int packet_socket_ = -1;
   std::int64_t kernel_drops_ = 0;
 };
 

@@ -16,10 +16,14 @@ namespace {
 
 constexpr unsigned kCacheSize = 256;
 
-/// Where the last frame in a zeroed mbuf had its ICRC.
-std::uint64_t& last_icrc_offset(rte_mbuf* mbuf) {
-  return *static_cast<std::uint64_t*>(rte_mbuf_to_priv(mbuf));
-}
+/// What the last frame in a zeroed mbuf wrote there.
+struct Footprint {
+  std::uint32_t header_size = 0;
+  std::uint32_t icrc_offset = 0;
+
+  bool operator==(const Footprint&) const = default;
+  static Footprint& of(rte_mbuf* mbuf) { return *static_cast<Footprint*>(rte_mbuf_to_priv(mbuf)); }
+};
 
 rte_mempool* make_pool(const char* purpose, unsigned frames, Bytes room, int socket,
                        std::uint16_t private_size = 0) {
@@ -44,34 +48,44 @@ void DevicePools::FreePool::operator()(rte_mempool* pool) const { rte_mempool_fr
 DevicePools::DevicePools(const Size& size, int socket)
     : received_(make_pool("received", size.received, size.room, socket)),
       copies_(make_pool("copies", size.sent, size.room, socket)),
-      zeroed_(make_pool("zeroed", size.sent, size.room, socket, sizeof(std::uint64_t))) {
+      zeroed_(make_pool("zeroed", size.sent, size.room, socket, sizeof(Footprint))) {
   const auto clear = [](rte_mempool*, void*, void* object, unsigned) {
     auto* const mbuf = static_cast<rte_mbuf*>(object);
     std::memset(mbuf->buf_addr, 0, mbuf->buf_len);
-    last_icrc_offset(mbuf) = 0;
+    Footprint::of(mbuf) = {};
   };
   rte_mempool_obj_iter(zeroed_.get(), clear, nullptr);
 }
 
-Frame DevicePools::copy_for_device(const rte_mbuf* original) {
-  const bool is_hollow = original->data_len != original->pkt_len;
+Frame DevicePools::copy_for_device(const rte_mbuf* original, ZeroPayloadIcrc& icrc) {
+  const std::span<const std::uint8_t> stored = stored_bytes(original);
+  const std::uint32_t size = original->pkt_len;
+  const bool is_hollow = stored.size() != size;
   Frame copy(rte_pktmbuf_alloc(is_hollow ? zeroed_.get() : copies_.get()));
   if (!copy) return copy;
-  copy.mbuf()->pkt_len = original->pkt_len;
-  copy.mbuf()->data_len = static_cast<std::uint16_t>(original->pkt_len);
-  const std::span<const std::uint8_t> stored = stored_bytes(original);
-  if (is_hollow) {
-    std::memset(copy.data() + last_icrc_offset(copy.mbuf()), 0, kIcrcSize);
-    std::memset(copy.data(), 0, FramePools::kSmallCapacity);
+  copy.mbuf()->pkt_len = size;
+  copy.mbuf()->data_len = static_cast<std::uint16_t>(size);
+  std::uint8_t* const data = copy.data();
+  if (!is_hollow) {
+    std::memcpy(data, stored.data(), size);
+    return copy;
   }
-  std::memcpy(copy.data(), stored.data(), stored.size());
-  if (!is_hollow) return copy;
-
+  const Footprint footprint{static_cast<std::uint32_t>(stored.size()), size - kIcrcSize};
+  if (Footprint& last = Footprint::of(copy.mbuf()); last != footprint) {
+    std::memset(data, 0, last.header_size);
+    std::memset(data + last.icrc_offset, 0, kIcrcSize);
+    last = footprint;
+  }
   const Layout layout = parse_layout(stored);
-  const std::size_t icrc_offset = last_icrc_offset(copy.mbuf()) = original->pkt_len - kIcrcSize;
-  store_raw(copy.data() + icrc_offset, htole32(icrc_.compute(stored, layout, stored.size())));
+  std::memcpy(data, stored.data(), stored.size());
+  store_raw(data + footprint.icrc_offset, htole32(icrc.compute(stored, layout)));
   write_udp_checksum(copy.stored(), layout);
   return copy;
+}
+
+std::size_t DevicePools::frames_in_use() const {
+  return rte_mempool_in_use_count(received_.get()) + rte_mempool_in_use_count(copies_.get()) +
+         rte_mempool_in_use_count(zeroed_.get());
 }
 
 }  // namespace sluice

@@ -26,7 +26,10 @@ class DevicePools {
 
   /// A whole copy of a frame that the fabric made, for a device to send; empty if there is no mbuf for it
   /// now. A hollow frame's payload is neither written nor read.
-  Frame copy_for_device(const rte_mbuf* original);
+  Frame copy_for_device(const rte_mbuf* original, ZeroPayloadIcrc& icrc);
+
+  /// Exact only while no lcore uses the pools.
+  [[nodiscard]] std::size_t frames_in_use() const;
 
  private:
   struct FreePool {
@@ -37,7 +40,6 @@ class DevicePools {
   Pool received_;
   Pool copies_;
   Pool zeroed_;  // all zeros but for the last frame's headers and ICRC
-  ZeroPayloadIcrc icrc_;
 };
 
 }  // namespace sluice

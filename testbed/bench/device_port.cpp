@@ -5,15 +5,36 @@
 #include "wire/fabric_tag.hpp"
 #include "wire/frame_pool.hpp"
 #include "wire/pfc.hpp"
+#include "wire/roce.hpp"
 
 namespace sluice {
 namespace {
 
-constexpr std::size_t kDeviceBurst = 64;
+constexpr std::size_t kDeviceBurst = 128;
+
+bool only_asks(const Frame& frame) {
+  if (is_group_address(frame.data())) return true;
+  const std::optional<RocePacket> packet = RocePacket::parse(frame, parse_layout(frame.stored()));
+  return packet && packet->is_probe();
+}
 
 }  // namespace
 
-std::size_t DevicePort::receive(std::span<TimedFrame> into, Time now) {
+std::size_t OuterPort::send(std::span<TimedFrame> frames) {
+  for (const TimedFrame& each : frames) {
+    const Frame frame = each.claim();
+    if (!FabricTag::of(frame.mbuf()).is_flooded && !only_asks(frame)) count_drop(DropCause::kLinkDown);
+  }
+  return frames.size();
+}
+
+DropCounts OuterPort::drops() const {
+  DropCounts counts{};
+  std::ranges::copy(drops_, counts.begin());
+  return counts;
+}
+
+std::size_t DevicePort::receive(std::span<TimedFrame> into) {
   std::array<rte_mbuf*, kDeviceBurst> mbufs;
   const std::size_t count = device_.receive(std::span(mbufs).first(std::min(into.size(), kDeviceBurst)));
   std::size_t kept = 0;
@@ -21,23 +42,18 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into, Time now) {
     Frame frame(mbuf);
     // A chain of mbufs is a frame too long for one, and would pass for a hollow frame.
     if (!frame.is_whole()) [[unlikely]] {
-      counters_.count_drop(DropCause::kMalformed);
+      count_drop(DropCause::kMalformed);
       continue;
     }
     untunnel_pause(frame.stored());
     FabricTag{config_.host, false}.put_on(mbuf);
-    into[kept++] = {now + config_.pipeline_delay, std::move(frame), 0};
+    into[kept++] = {Time{}, std::move(frame), 0};
   }
   return kept;
 }
 
-std::size_t DevicePort::send(std::span<TimedFrame> frames) {
-  if (!device_.is_up()) {
-    free_frames(frames);
-    if (has_been_up_) counters_.drops[static_cast<std::size_t>(DropCause::kLinkDown)] += std::ssize(frames);
-    return frames.size();
-  }
-  has_been_up_ = true;
+[[gnu::flatten]] std::size_t DevicePort::send(std::span<TimedFrame> frames) {
+  if (!device_.is_up()) return OuterPort::send(frames);
   std::array<rte_mbuf*, kDeviceBurst> mbufs;
   std::size_t sent = 0;
   while (sent < frames.size()) {
@@ -56,7 +72,7 @@ std::size_t DevicePort::send(std::span<TimedFrame> frames) {
 /// A frame that is left over stays so, and costs nothing the next time.
 bool DevicePort::make_sendable(TimedFrame& frame) {
   if (!FramePool::made(frame.mbuf())) return true;
-  Frame copy = pools_.copy_for_device(frame.mbuf());
+  Frame copy = pools_.copy_for_device(frame.mbuf(), icrc_);
   if (!copy) return false;
   if (config_.tunnels_pauses) tunnel_pause(copy.stored());
   (void)frame.claim();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include "testbed/bench/device.hpp"
 #include "testbed/bench/device_pools.hpp"
 #include "testbed/fabric/live_port.hpp"
@@ -8,23 +9,36 @@
 
 namespace sluice {
 
-/// A DPDK device as one end of a host's cable. Frames from other devices pass without a copy.
-class DevicePort final : public LivePort {
+/// One end of a host's cable that is not in this process. By itself, it has nothing plugged in.
+class OuterPort : public LivePort {
+ public:
+  std::size_t receive(std::span<TimedFrame> /*into*/) override { return 0; }
+  /// It takes all. They count as drops, but for floods and probes, which only ask whether anyone is there.
+  std::size_t send(std::span<TimedFrame> frames) override;
+
+  /// Any thread may ask.
+  [[nodiscard]] DropCounts drops() const;
+
+ protected:
+  void count_drop(DropCause cause) { ++drops_[static_cast<std::size_t>(cause)]; }
+
+ private:
+  std::array<std::atomic<std::int64_t>, kDropCauseNames.size()> drops_{};
+};
+
+/// A DPDK device as that end. Frames from other devices pass without a copy.
+class DevicePort final : public OuterPort {
  public:
   struct Config {
     HostId host;
-    Time pipeline_delay;  ///< of the node behind it
     bool tunnels_pauses;  ///< those that it sends; it always understands a tunnelled one
   };
 
   DevicePort(Device& device, DevicePools& pools, const Config& config)
       : device_(device), pools_(pools), config_(config) {}
 
-  std::size_t receive(std::span<TimedFrame> into, Time now) override;
-  /// While the link is down it takes all. They count as drops, unless the peer has yet to come at all.
+  std::size_t receive(std::span<TimedFrame> into) override;
   std::size_t send(std::span<TimedFrame> frames) override;
-
-  [[nodiscard]] const PortCounters& counters() const { return counters_; }
 
  private:
   bool make_sendable(TimedFrame& frame);
@@ -32,8 +46,7 @@ class DevicePort final : public LivePort {
   Device& device_;
   DevicePools& pools_;
   Config config_;
-  PortCounters counters_;
-  bool has_been_up_ = false;
+  ZeroPayloadIcrc icrc_;
 };
 
 }  // namespace sluice

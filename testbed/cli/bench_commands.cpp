@@ -13,7 +13,7 @@ namespace {
 std::vector<HostId> hosts_with_device(const Experiment& experiment, Side side, const std::string& scenario) {
   std::vector<HostId> hosts;
   for (const auto& [host, port] : experiment.ports) {
-    if (side == Side::kSwitch ? port.switch_device : port.host_device) hosts.push_back(host);
+    if (device_on(side, port)) hosts.push_back(host);
   }
   if (!hosts.empty()) return hosts;
   throw InputError(fmt::format("{}: port: there is no device to open; add a [[port]] with a host and a {}",
@@ -35,9 +35,8 @@ std::vector<HostId> chosen_hosts(const std::string& list, const std::vector<Host
 
 RunResult run_on(Bench& bench, const ControlServer& server, const Experiment& experiment, Side side) {
   Fabric fabric(experiment, bench.prepare([] { return !was_interrupted(); }));
-  const bool has_ranks = std::ranges::any_of(experiment.jobs, [&](const Job& job) {
-    return std::ranges::any_of(job.hosts, [&](HostId host) { return fabric.runs(host); });
-  });
+  const bool has_ranks =
+      std::ranges::any_of(experiment.jobs, [&](const Job& job) { return fabric.ranks_here(job) > 0; });
   if (side == Side::kGenerator && !has_ranks)
     throw InputError("no job has a rank on the hosts of this generator");
   spdlog::info(has_ranks ? "the jobs start when all their ranks have answered"
@@ -48,16 +47,20 @@ RunResult run_on(Bench& bench, const ControlServer& server, const Experiment& ex
     return !was_interrupted();
   };
   const auto device_drops = [&bench](LinkEnd end) { return bench.drops_at(end); };
-  Mailbox mailbox;
-  Controls controls(fabric, mailbox, device_drops);
-  const ControlServer::Serving serving(server, controls);
-  const std::unique_ptr<Mailbox, void (*)(Mailbox*)> closer(&mailbox, [](Mailbox* open) { open->close(); });
-  LiveOutcome live =
-      bench.run(fabric, {.observer = observer, .errands = [&](Time now) { return mailbox.serve(now); }});
+  LiveOutcome live = [&] {
+    Mailbox mailbox(bench.node_lcores());
+    Controls controls(fabric, mailbox, device_drops);
+    const ControlServer::Serving serving(server, controls);
+    const std::unique_ptr<Mailbox, void (*)(Mailbox*)> closer(&mailbox, [](Mailbox* open) { open->close(); });
+    return bench.run(fabric, {.observer = observer, .errands = std::bind_front(&Mailbox::serve, &mailbox)});
+  }();
   // A signal is how a switch is meant to end.
   if (!has_ranks && live.outcome.status == Status::kInterrupted)
     live.outcome = {Status::kCompleted, "", live.outcome.stopped_at};
-  return measure(fabric, live.outcome, LiveResult{1, live.timing}, device_drops);
+  RunResult result = measure(fabric, live.outcome, LiveResult{1, live.timing}, device_drops);
+  const std::size_t leaked_in_fabric = fabric.dismantle();
+  result.leaked_mbufs = leaked_in_fabric + bench.close();
+  return result;
 }
 
 int bench_command(const BenchArguments& arguments, Side side) {
@@ -70,7 +73,7 @@ int bench_command(const BenchArguments& arguments, Side side) {
   const ControlServer server(
       arguments.socket ? std::filesystem::path(*arguments.socket) : socket_folder() / socket_name,
       arguments.metrics);
-  Bench bench(experiment, {side, hosts, arguments.eal_arguments,
+  Bench bench(experiment, {side, hosts, arguments.cores, arguments.eal_arguments,
                            [](const std::string& text) { spdlog::info("{}", text); },
                            [](const std::string& text) { spdlog::warn("{}", text); }});
   command.record([&] { return run_on(bench, server, experiment, side); });

@@ -30,6 +30,7 @@ struct BenchArguments : ScenarioArguments {
   std::optional<std::string> hosts;
   std::optional<std::string> socket;
   std::optional<std::string> metrics;
+  std::size_t cores = 1;
   std::vector<std::string> eal_arguments;
 };
 

@@ -55,6 +55,9 @@ void add_bench_commands(CLI::App& app, Actions& actions, const std::vector<std::
     command->add_option("--socket", arguments->socket, "Where top and ctl reach it")->type_name("PATH");
     command->add_option("--metrics", arguments->metrics, "Serve Prometheus, on loopback unless IP is given")
         ->type_name("[IP:]PORT");
+    command->add_option("--cores", arguments->cores, "Spread nodes, and then ports, over N polling lcores")
+        ->type_name("N")
+        ->check(CLI::Range(1, 64));
     command->footer(kEalFooter);
   }
   actions[bridge] = [arguments] { return switch_command(*arguments); };

@@ -81,8 +81,9 @@ std::vector<PortReading> Controls::read() const {
     for (PortId port = 0; fabric_.runs(node) && port < topology.port_count(node); ++port)
       samples.push_back({{node, port}});
   }
-  mailbox_.send([&](Time now) {
-    for (PortSample& sample : samples) {
+  mailbox_.send([&](NodeId node, Time now) {
+    for (PortSample& sample :
+         std::ranges::equal_range(samples, node, {}, [](const PortSample& each) { return each.end.node; })) {
       const EgressPort& port = fabric_.node(sample.end.node).ports()[sample.end.port];
       sample.counters = port.counters();
       sample.device_drops = device_drops_(sample.end);
@@ -129,9 +130,9 @@ void Controls::set(const std::vector<std::string>& assignments, const std::strin
     require_changeable(section);
     change.plan = section.placing_errors("", [&] { return experiment.checked_plan(node, *change.settings); });
   }
-  mailbox_.send([&](Time /*now*/) {
-    for (const Change& change : changes)
-      fabric_.switch_at(change.node).reconfigure(*change.settings, change.plan);
+  mailbox_.send([&](NodeId node, Time /*now*/) {
+    for (const Change& change : std::ranges::equal_range(changes, node, {}, &Change::node))
+      fabric_.switch_at(node).reconfigure(*change.settings, change.plan);
   });
   for (const Change& change : changes) settings_[change.node] = change.settings;
 }
@@ -152,14 +153,11 @@ void Controls::change_link(std::vector<std::string> words) {
   is_down_[event.link] = settings.state == EventSettings::State::kDown;
   const Routes routes = compute_routes(experiment.topology, experiment.edges, is_down_);
 
-  mailbox_.send([&](Time now) {
+  mailbox_.send([&](NodeId node, Time now) {
     for (const LinkEnd end : experiment.topology.links()[event.link].ends) {
-      if (fabric_.runs(end.node))
-        fabric_.switch_at(end.node).schedule(PortEvent{now, end.port, event.change});
+      if (end.node == node) fabric_.switch_at(node).schedule(PortEvent{now, end.port, event.change});
     }
-    for (NodeId node = experiment.topology.host_count(); node < experiment.topology.node_count(); ++node) {
-      fabric_.switch_at(node).schedule(Reroute{now + experiment.reroute_delay, routes[node]});
-    }
+    fabric_.switch_at(node).schedule(Reroute{now + experiment.reroute_delay, routes[node]});
   });
 }
 

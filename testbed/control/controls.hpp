@@ -19,10 +19,10 @@ struct PortReading {
   static bool is_gauge(const std::string& name) { return name == "queue_bytes" || name == "link_up"; }
 };
 
-/// What can be read and changed in a running fabric, from outside its lcore.
+/// What can be read and changed in a running fabric, from outside its lcores.
 class Controls {
  public:
-  /// Gives a port's drops outside the node. It runs on the lcore.
+  /// Gives a port's drops outside the node. It runs on an lcore.
   using DeviceDrops = std::function<DropCounts(LinkEnd)>;
 
   Controls(Fabric& fabric, Mailbox& mailbox, DeviceDrops device_drops);

@@ -6,44 +6,56 @@
 #include <mutex>
 #include <thread>
 
+#include <span>
+#include <vector>
 #include "core/error.hpp"
 #include "core/units.hpp"
+#include "testbed/fabric/topology.hpp"
 
 namespace sluice {
 
-/// The only way from the control plane to the nodes: errands that the polling lcore runs between two batches.
-/// The lcore never waits and takes no lock.
+/// The only way from the control plane to the nodes: errands that the polling lcores run between two batches.
+/// An lcore never waits and takes no lock.
 class Mailbox {
  public:
-  using Errand = std::function<void(Time now)>;
+  /// It is called for each node of this process, on that node's lcore; never for two at once.
+  using Errand = std::function<void(NodeId node, Time now)>;
 
-  /// From any other thread. Returns when the errand is done; throws RunError if the lcore has stopped.
+  explicit Mailbox(std::size_t lcores) : slots_(lcores) {}
+
+  /// From any other thread. Returns when the errand is done; throws RunError if the lcores have stopped.
   void send(const Errand& errand) {
     const std::scoped_lock one_at_a_time(senders_);
-    if (is_closed_) throw RunError("the run has ended");
-    requests_.push(&errand);
-    for (const Errand* done = nullptr; !replies_.pop(done); std::this_thread::sleep_for(100us)) {
+    for (Slot& slot : slots_) {
       if (is_closed_) throw RunError("the run has ended");
+      slot.requests.push(&errand);
+      for (const Errand* done = nullptr; !slot.replies.pop(done); std::this_thread::sleep_for(100us)) {
+        if (is_closed_) throw RunError("the run has ended");
+      }
     }
   }
 
-  /// From the lcore. Says whether there was an errand.
-  bool serve(Time now) {
+  /// From an lcore. Says whether there was an errand.
+  bool serve(std::size_t lcore, std::span<const NodeId> nodes, Time now) {
     const Errand* errand = nullptr;
-    if (!requests_.pop(errand)) return false;
-    (*errand)(now);
-    replies_.push(errand);
+    if (!slots_[lcore].requests.pop(errand)) return false;
+    for (const NodeId node : nodes) (*errand)(node, now);
+    slots_[lcore].replies.push(errand);
     return true;
   }
 
-  /// Once the lcore will never call serve() again.
+  /// Once no lcore will ever call serve() again.
   void close() { is_closed_ = true; }
 
  private:
   using Queue = boost::lockfree::spsc_queue<const Errand*, boost::lockfree::capacity<1>>;
 
-  Queue requests_;
-  Queue replies_;
+  struct Slot {
+    Queue requests;
+    Queue replies;
+  };
+
+  std::vector<Slot> slots_;
   std::mutex senders_;
   std::atomic<bool> is_closed_ = false;
 };

@@ -14,6 +14,7 @@
 #include <string>
 #include <thread>
 
+#include <rte_lcore.h>
 #include "core/error.hpp"
 #include "core/units.hpp"
 
@@ -143,6 +144,8 @@ void start_eal(const EalOptions& options) {
   }
   sched_setaffinity(0, sizeof inherited, &inherited);
 }
+
+std::size_t worker_lcores() { return rte_lcore_count() - 1; }
 
 std::string first_dpdk_complaint() {
   const std::scoped_lock guard(dpdk_log().lock);

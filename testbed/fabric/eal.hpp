@@ -25,6 +25,9 @@ struct EalOptions {
 /// parallel runs do not crowd one CPU. Throws RunError, or InputError if there are devices.
 void start_eal(const EalOptions& options);
 
+/// Once EAL is running.
+std::size_t worker_lcores();
+
 Bytes free_hugepage_memory(const std::string& sysfs = "/sys");
 
 /// The first error that DPDK logged, as " (...)" for the end of a message; empty if there was none.

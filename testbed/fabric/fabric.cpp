@@ -75,10 +75,12 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
                                                                 : std::vector<FaultRule>{}},
         pools_));
   }
+  memberships_.resize(topology.host_count());
   for (const Job& job : experiment.jobs) {
     std::vector<const RankRunner*>& ranks = ranks_.emplace_back();
     for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
       ranks.push_back(runs(job.hosts[rank]) ? &hosts_[job.hosts[rank]]->add_rank(job, rank) : nullptr);
+      if (ranks.back() != nullptr) memberships_[job.hosts[rank]].push_back({ranks_.size() - 1, rank});
     }
   }
 }
@@ -87,6 +89,17 @@ bool Fabric::runs(NodeId node) const {
   if (!options_.on_real_ports) return true;
   return options_.hosts.empty() ? !experiment_.topology.is_host(node)
                                 : std::ranges::count(options_.hosts, node) > 0;
+}
+
+std::size_t Fabric::ranks_here(const Job& job) const {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(job.hosts, [this](HostId host) { return runs(host); }));
+}
+
+std::size_t Fabric::dismantle() {
+  hosts_.clear();
+  switches_.clear();
+  return pools_.frames_in_use();
 }
 
 EgressPort::Config Fabric::port_config(LinkEnd end) const {

@@ -32,12 +32,23 @@ class Fabric {
   /// Whether this process runs the node.
   [[nodiscard]] bool runs(NodeId node) const;
 
+  [[nodiscard]] std::size_t ranks_here(const Job& job) const;
   [[nodiscard]] Node& node(NodeId node) const;
   [[nodiscard]] const Host& host(HostId host) const { return *hosts_[host]; }
   [[nodiscard]] Switch& switch_at(NodeId node) const { return *switches_[node - hosts_.size()]; }
 
   /// By rank; null for one that another process runs.
   [[nodiscard]] const std::vector<const RankRunner*>& ranks_of(std::size_t job) const { return ranks_[job]; }
+
+  struct Membership {
+    std::size_t job;
+    Rank rank;
+  };
+  [[nodiscard]] const std::vector<Membership>& ranks_on(HostId host) const { return memberships_[host]; }
+
+  /// Destroys the nodes, after which nothing else may be asked. Returns the frames that are still out of
+  /// their pools, which is 0 unless some have leaked.
+  std::size_t dismantle();
 
  private:
   [[nodiscard]] EgressPort::Config port_config(LinkEnd end) const;
@@ -50,6 +61,7 @@ class Fabric {
   std::vector<std::unique_ptr<Host>> hosts_;
   std::vector<std::unique_ptr<Switch>> switches_;
   std::vector<std::vector<const RankRunner*>> ranks_;
+  std::vector<std::vector<Membership>> memberships_;
 };
 
 }  // namespace sluice

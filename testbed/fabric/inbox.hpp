@@ -34,7 +34,7 @@ class Inbox {
   /// The same, and faster, for an inbox that is fed in order: that of a node with one port.
   Burst take_in_order(Time until);
 
-  /// For an inbox that stands for a live port, and from which nothing is ever taken.
+  /// To append to; or to empty, if the inbox stands for a live port and nothing is ever taken from it.
   [[nodiscard]] std::vector<TimedFrame>& frames() { return soon_; }
 
  private:

@@ -13,25 +13,50 @@
 namespace sluice {
 namespace {
 
-constexpr unsigned kRingFrames = 1024;
 constexpr std::size_t kReservedFrames = 16384;
+
+/// Carries the latest survey from one lcore to another. Neither waits: if the other is at it, the reader
+/// makes do with an older one.
+class SurveyPost {
+ public:
+  void put(const Survey& survey) {
+    if (const std::unique_lock lock(lock_, std::try_to_lock); lock) posted_ = survey;
+  }
+  const Survey& latest() {
+    if (const std::unique_lock lock(lock_, std::try_to_lock); lock) fetched_ = posted_;
+    return fetched_;
+  }
+
+ private:
+  std::mutex lock_;
+  Survey posted_;
+  Survey fetched_;
+};
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps a cache line apart
 class LiveClock {
  public:
-  LiveClock(Fabric& fabric, std::vector<LiveLcore*> lcores, const LiveClockOptions& options)
-      : lcores_(std::move(lcores)),
+  LiveClock(Fabric& fabric, LcorePlan plan, const LiveClockOptions& options)
+      : lcores_(std::move(plan.with_nodes)),
+        relays_(std::move(plan.with_relays)),
+        posts_(lcores_.size()),
         fabric_(fabric),
         options_(options),
         referee_(fabric),
         picoseconds_per_cycle_(1e12 / tsc_hz() / options.dilation) {
     fabric.pools().small.reserve(kReservedFrames);
     fabric.pools().hollow.reserve(kReservedFrames);
+    for (std::size_t index = 0; index < lcores_.size(); ++index) {
+      Survey survey;
+      survey.take(fabric, lcores_[index]->nodes());
+      posts_[index].put(survey);
+      posts_[index].latest();
+    }
   }
 
   LiveOutcome run() {
     unsigned worker = -1U;
-    for (std::size_t launched = 0; launched < lcores_.size(); ++launched) {
+    for (std::size_t launched = 0; launched < workers(); ++launched) {
       worker = rte_get_next_lcore(worker, 1, 0);
       if (worker >= RTE_MAX_LCORE || rte_eal_remote_launch(enter, this, worker) != 0) {
         finish(
@@ -51,12 +76,17 @@ class LiveClock {
   }
 
  private:
+  [[nodiscard]] std::size_t workers() const { return lcores_.size() + relays_.size(); }
+
   static int enter(void* opaque) {
     auto& self = *static_cast<LiveClock*>(opaque);
     try {
       const std::size_t index = self.start_together();
-      if (index == 0) self.poll_and_judge(*self.lcores_[0]);
-      while (!self.stopping_.load(std::memory_order_relaxed)) self.lcores_[index]->step(self.now());
+      if (index < self.lcores_.size()) {
+        self.poll_nodes(index);
+      } else {
+        self.poll_relays(self.relays_[index - self.lcores_.size()]);
+      }
     } catch (const std::exception& error) {
       self.finish({Status::kFailed, error.what(), {}});
     }
@@ -66,7 +96,7 @@ class LiveClock {
   /// The clock starts when the last lcore is running. Returns the caller's place among them.
   std::size_t start_together() {
     const std::size_t index = lcores_ready_++;
-    if (index + 1 == lcores_.size()) start_tsc_ = rte_rdtsc();
+    if (index + 1 == workers()) start_tsc_ = rte_rdtsc();
     while (start_tsc_ == 0 && !stopping_) rte_pause();
     return index;
   }
@@ -76,17 +106,35 @@ class LiveClock {
     return Time{static_cast<std::int64_t>(static_cast<double>(cycles) * picoseconds_per_cycle_)};
   }
 
-  void poll_and_judge(LiveLcore& lcore) {
-    Time judgement = referee_.next_judgement({});
-    while (!stopping_.load(std::memory_order_relaxed)) {
-      lcore.step(now(), judgement);
+  [[nodiscard]] bool goes_on() const { return !stopping_.load(std::memory_order_relaxed); }
+
+  void poll_relays(const std::vector<PortRelay*>& relays) const {
+    while (goes_on()) std::ranges::for_each(relays, &PortRelay::step);
+  }
+
+  void poll_nodes(std::size_t index) {
+    LiveLcore& lcore = *lcores_[index];
+    Survey survey;
+    for (Time judgement = referee_.next_judgement({}); goes_on();) {
+      // Only the first stops exactly on the referee's grid: it alone judges.
+      lcore.step(now(), index == 0 ? judgement : kNever);
       if (lcore.time() < judgement) continue;
-      if (options_.errands && options_.errands(lcore.time())) lcore.wake_all();
-      if (const auto outcome = referee_.judge(lcore.time(), false)) return finish(*outcome);
       judgement = referee_.next_judgement(lcore.time());
-      judged_at_.store(lcore.time(), std::memory_order_relaxed);
-      share_done_.store(referee_.share_done(), std::memory_order_relaxed);
+      if (options_.errands && options_.errands(index, lcore.nodes(), lcore.time())) lcore.wake_all();
+      survey.take(fabric_, lcore.nodes());
+      if (index == 0) {
+        judge(lcore.time(), survey);
+      } else {
+        posts_[index].put(survey);
+      }
     }
+  }
+
+  void judge(Time time, Survey& survey) {
+    for (SurveyPost& post : std::span(posts_).subspan(1)) survey.merge(post.latest());
+    if (const auto outcome = referee_.judge(time, survey)) return finish(*outcome);
+    judged_at_.store(time, std::memory_order_relaxed);
+    share_done_.store(referee_.share_done(), std::memory_order_relaxed);
   }
 
   /// Wakes seldom, since on a small machine it takes a polling lcore's CPU.
@@ -109,6 +157,8 @@ class LiveClock {
   }
 
   std::vector<LiveLcore*> lcores_;
+  std::vector<std::vector<PortRelay*>> relays_;
+  std::vector<SurveyPost> posts_;
   Fabric& fabric_;
   const LiveClockOptions& options_;
   Referee referee_;
@@ -118,7 +168,7 @@ class LiveClock {
   std::condition_variable finished_;
   std::optional<Outcome> outcome_;
 
-  // Both lcores read these all the time, so nothing that changes may share their cache line.
+  // All lcores read these all the time, so nothing that changes may share their cache line.
   alignas(128) double picoseconds_per_cycle_;
   std::atomic<std::uint64_t> start_tsc_ = 0;
   std::atomic<std::size_t> lcores_ready_ = 0;
@@ -135,12 +185,13 @@ Time shortest_live_timeout(const Experiment& experiment, double dilation) {
 LiveOutcome run_on_live_clock(Fabric& fabric, const LiveClockOptions& options) {
   LiveLcore generator(fabric, fabric.experiment().topology.host_nodes(), options.dilation);
   LiveLcore switches(fabric, fabric.experiment().topology.switch_nodes(), options.dilation);
-  LiveLcore::connect(generator, switches, kRingFrames);
-  return run_lcores(fabric, {&generator, &switches}, options);
+  const LcorePlan plan{{&generator, &switches}};
+  LiveLcore::connect(plan.with_nodes);
+  return run_lcores(fabric, plan, options);
 }
 
-LiveOutcome run_lcores(Fabric& fabric, std::vector<LiveLcore*> lcores, const LiveClockOptions& options) {
-  return LiveClock(fabric, std::move(lcores), options).run();
+LiveOutcome run_lcores(Fabric& fabric, LcorePlan plan, const LiveClockOptions& options) {
+  return LiveClock(fabric, std::move(plan), options).run();
 }
 
 }  // namespace sluice

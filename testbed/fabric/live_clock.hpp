@@ -1,6 +1,7 @@
 #pragma once
 
 #include "testbed/fabric/live_lcore.hpp"
+#include "testbed/fabric/port_relay.hpp"
 #include "testbed/fabric/referee.hpp"
 
 namespace sluice {
@@ -10,8 +11,8 @@ inline constexpr std::size_t kLiveLcores = 2;
 struct LiveClockOptions {
   double dilation = 1;  ///< wall-clock time for each unit of fabric time
   ProgressObserver observer{};
-  /// Runs on the first lcore, between batches, every 100 us. It returns whether it touched the nodes.
-  std::function<bool(Time now)> errands{};
+  /// Runs on each lcore with nodes, between batches, every 100 us. It returns whether it touched the nodes.
+  std::function<bool(std::size_t lcore, std::span<const NodeId> nodes, Time now)> errands{};
 };
 
 struct LiveOutcome {
@@ -22,8 +23,14 @@ struct LiveOutcome {
 /// For the Fabric of a live run: the wall-clock floor under timeouts, in fabric time.
 Time shortest_live_timeout(const Experiment& experiment, double dilation);
 
-/// Runs each on a worker lcore of its own, by the TSC. The first has all the hosts that this process runs.
-LiveOutcome run_lcores(Fabric& fabric, std::vector<LiveLcore*> lcores, const LiveClockOptions& options);
+/// What the worker lcores do; each entry of either list takes one.
+struct LcorePlan {
+  std::vector<LiveLcore*> with_nodes;
+  std::vector<std::vector<PortRelay*>> with_relays{};
+};
+
+/// Runs them by the TSC.
+LiveOutcome run_lcores(Fabric& fabric, LcorePlan plan, const LiveClockOptions& options);
 
 /// Runs the hosts on one worker lcore and the switches on another, by the TSC. EAL must have kLiveLcores
 /// workers.

@@ -5,47 +5,72 @@
 namespace sluice {
 namespace {
 
-constexpr std::size_t kBurst = 64;
+constexpr std::size_t kBurst = 128;
 
 Intake::Config intake_config(const Experiment& experiment, LinkEnd end) {
-  // A host never pauses its peer, so its intake never classifies.
   const auto& settings = experiment.switches[end.node];
   return {experiment.top_rate(end), experiment.delay_from(experiment.topology.peer_of(end)),
           experiment.largest_frame, settings ? settings->classifier() : Classifier{}};
 }
 
+void spread_evenly(std::span<TimedFrame> frames, Window interval) {
+  const Time spacing = (interval.until - interval.from) / std::ssize(frames);
+  Time at = interval.from;
+  for (TimedFrame& frame : frames) frame = frame.moved_to(std::exchange(at, at + spacing), 0);
+}
+
 }  // namespace
 
 LiveEdge::LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit,
-                   std::shared_ptr<LivePort> port)
+                   std::shared_ptr<LivePort> port, Source source)
     : loop_(loop),
       exit_(exit),
       egress_(fabric.node(exit.end.node).ports()[exit.end.port]),
       port_(std::move(port)),
       intake_(intake_config(fabric.experiment(), exit.end)),
       is_host_(fabric.experiment().topology.is_host(exit.end.node)),
-      frames_have_times_(!fabric.options().on_real_ports) {
-  if (!is_host_) longest_window_ = fabric.experiment().round_trip(exit.end);
+      source_(source) {
+  if (is_host_) return;
+  longest_window_ = fabric.experiment().round_trip(exit.end);
+  pipeline_delay_ = fabric.experiment().switches[exit.end.node]->latency;
 }
 
-void LiveEdge::receive(Time now) {
+std::size_t LiveEdge::receive(Window interval, LcoreTiming& timing) {
   std::array<TimedFrame, kBurst> burst;
-  for (std::size_t count = kBurst; count == kBurst && intake_.size() < kSlackFrames;) {
-    count = port_->receive(burst, now);
-    for (const TimedFrame& frame : std::span(burst).first(count)) {
-      if (is_host_) {
-        Frame::prefetch_for_reuse(frame.mbuf());
-      } else {
+  std::size_t total = 0;
+  while (intake_.size() + total < kSlackFrames) {
+    const std::span<TimedFrame> frames = std::span(burst).first(port_->receive(burst));
+    if (frames.empty()) break;
+    total += frames.size();
+    if (source_ == Source::kDevice)
+      spread_evenly(frames, {interval.from + pipeline_delay_, interval.until + pipeline_delay_});
+    if (is_host_) {
+      hand_to_host(frames, interval.from, timing);
+    } else {
+      for (const TimedFrame& frame : frames) {
         Frame::prefetch(frame.mbuf());
+        intake_.add(frame);
       }
-      intake_.add(frame);
+    }
+    if (source_ == Source::kDevice || frames.size() < kBurst) break;
+  }
+  return total;
+}
+
+/// A host has no buffer for a late burst to overrun, and so needs no intake.
+void LiveEdge::hand_to_host(std::span<const TimedFrame> frames, Time now, LcoreTiming& timing) {
+  if (source_ == Source::kLcore) {
+    for (const TimedFrame& frame : frames) {
+      Frame::prefetch_for_reuse(frame.mbuf());
+      timing.count_frame(now - frame.at());
     }
   }
+  loop_.deliver_in_order(exit_.end.node, frames);
 }
 
 void LiveEdge::before_window(Window window, LcoreTiming& timing) {
   intake_.release(window, [&](TimedFrame frame, Time at) {
-    if (frames_have_times_) timing.count_frame(at - frame.at());
+    if (source_ == Source::kLcore) timing.count_frame(at - frame.at());
     loop_.deliver(exit_.end.node, frame.moved_to(at, exit_.end.port));
   });
 }

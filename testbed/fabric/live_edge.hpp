@@ -18,19 +18,29 @@ class LiveEdge {
  public:
   static constexpr unsigned kSlackFrames = 2048;
 
-  LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit, std::shared_ptr<LivePort> port);
+  /// Frames from another lcore come with their times. Those from a device get theirs here.
+  enum class Source { kLcore, kDevice };
+
+  LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit, std::shared_ptr<LivePort> port,
+           Source source);
 
   /// In a longer window, frames would be handed over that a pause sent within it should have held.
   [[nodiscard]] Time longest_window() const { return longest_window_; }
 
   [[nodiscard]] const LivePort& port() const { return *port_; }
 
-  void receive(Time now);
+  [[nodiscard]] bool has_arrivals() const { return intake_.size() > 0; }
+  [[nodiscard]] std::size_t unsent() const { return exit_.frames->size(); }
+
+  /// Says how many frames came. A device's are taken to have come evenly over `interval`.
+  std::size_t receive(Window interval, LcoreTiming& timing);
   void before_window(Window window, LcoreTiming& timing);
   void after_window(Window window);
   void send(Time now);
 
  private:
+  void hand_to_host(std::span<const TimedFrame> frames, Time now, LcoreTiming& timing);
+
   WindowLoop& loop_;
   WindowLoop::Exit exit_;
   const EgressPort& egress_;
@@ -38,7 +48,8 @@ class LiveEdge {
   Time longest_window_ = kNever;
   Intake intake_;
   bool is_host_;
-  bool frames_have_times_;  // from another lcore, and so they can be late
+  Source source_;
+  Time pipeline_delay_{};
   bool is_blocked_ = false;
   std::size_t inspected_ = 0;  // frames at the front of the exit that after_window() has seen
   std::int64_t pfc_frames_seen_ = 0;

@@ -13,6 +13,11 @@ constexpr Time kUsefulBatch = 4us;
 /// Long cables would allow longer batches, but frames should leave near their time.
 constexpr Time kLongestBatch = 4us;
 
+/// Drivers cost least with bursts of about this size.
+constexpr std::size_t kFullBurst = 64;
+/// An lcore that is catching up polls its devices again when it has sent this many more than it received.
+constexpr std::size_t kLongestRunOfFrames = 256;
+
 }  // namespace
 
 LiveLcore::LiveLcore(Fabric& fabric, std::vector<NodeId> nodes, double dilation)
@@ -20,55 +25,89 @@ LiveLcore::LiveLcore(Fabric& fabric, std::vector<NodeId> nodes, double dilation)
       catch_up_(fabric.experiment().live.catch_up),
       useful_batch_(static_cast<std::int64_t>(static_cast<double>(kUsefulBatch.count()) / dilation)),
       loop_(fabric, std::move(nodes)),
-      longest_window_(loop_.longest_window()) {}
+      longest_window_(earlier(loop_.longest_window(), kLongestBatch)) {}
 
-void LiveLcore::connect(LiveLcore& first, LiveLcore& second, unsigned ring_frames) {
-  std::map<std::pair<NodeId, PortId>, WindowLoop::Exit> exits_of_second;
-  for (const WindowLoop::Exit& exit : second.loop_.exits())
-    exits_of_second[{exit.end.node, exit.end.port}] = exit;
-  for (const WindowLoop::Exit& exit : first.loop_.exits()) {
-    const LinkEnd peer = first.fabric_.experiment().topology.peer_of(exit.end);
-    auto [near, far] = make_ring_cable(ring_frames);
-    first.add_edge(exit, std::move(near));
-    second.add_edge(exits_of_second.at({peer.node, peer.port}), std::move(far));
+void LiveLcore::connect(std::span<LiveLcore* const> lcores, const PortFinder& device_at,
+                        unsigned ring_frames) {
+  std::map<NodeId, const LiveLcore*> lcore_of;
+  for (const LiveLcore* lcore : lcores) {
+    for (const NodeId node : lcore->nodes()) lcore_of[node] = lcore;
   }
-  first.partner_ = &second;
-  second.partner_ = &first;
+  std::map<std::pair<NodeId, PortId>, std::shared_ptr<LivePort>> far_ends;
+  for (LiveLcore* lcore : lcores) {
+    for (const WindowLoop::Exit& exit : lcore->loop_.exits()) {
+      const LinkEnd peer = lcore->fabric_.experiment().topology.peer_of(exit.end);
+      if (!lcore_of.contains(peer.node)) {
+        lcore->add_edge(exit, device_at(exit.end), nullptr);
+        continue;
+      }
+      std::shared_ptr<LivePort>& own_end = far_ends[{exit.end.node, exit.end.port}];
+      if (!own_end) std::tie(own_end, far_ends[{peer.node, peer.port}]) = make_ring_cable(ring_frames);
+      lcore->add_edge(exit, own_end, lcore_of[peer.node]);
+    }
+  }
 }
 
-void LiveLcore::plug_in(const std::function<std::shared_ptr<LivePort>(LinkEnd)>& port_at) {
-  for (const WindowLoop::Exit& exit : loop_.exits()) add_edge(exit, port_at(exit.end));
-}
-
-void LiveLcore::add_edge(WindowLoop::Exit exit, std::shared_ptr<LivePort> port) {
+void LiveLcore::add_edge(WindowLoop::Exit exit, std::shared_ptr<LivePort> port, const LiveLcore* partner) {
   const Experiment& experiment = fabric_.experiment();
-  const LiveEdge& edge = edges_.emplace_back(fabric_, loop_, exit, std::move(port));
+  const LiveEdge& edge =
+      edges_.emplace_back(fabric_, loop_, exit, std::move(port),
+                          partner != nullptr ? LiveEdge::Source::kLcore : LiveEdge::Source::kDevice);
   longest_window_ = earlier(longest_window_, edge.longest_window());
+  if (partner == nullptr) return;
   partner_delay_ = earlier(partner_delay_, experiment.delay_from(experiment.topology.peer_of(exit.end)));
+  if (std::ranges::count(partners_, partner, &Partner::lcore) == 0) partners_.push_back({partner});
 }
 
 void LiveLcore::step(Time now, Time stop_at) {
   account(now);
-  const Time batch = earlier(later(partner_delay_, useful_batch_), kLongestBatch);
-  const Time until = horizon(now, earlier(earlier(now, stop_at), time_ + batch));
-  worked_ = until > time_ && (until - time_ >= batch / 2 || until == stop_at);
+  Time until = earlier(now, stop_at);
+  worked_ = until > time_;
+  if (!partners_.empty()) {
+    const Time batch = earlier(later(partner_delay_, useful_batch_), kLongestBatch);
+    until = horizon(now, earlier(until, time_ + batch));
+    worked_ = until > time_ && (until - time_ >= batch / 2 || until == stop_at);
+  }
   if (worked_) run_batch(until);
 }
 
-void LiveLcore::run_batch(Time until) {
+// Flattened, since the calls would cost as much as the work in them.
+[[gnu::flatten]] void LiveLcore::run_batch(Time until) {
   if (const auto since = std::exchange(skipping_since_, std::nullopt)) loop_.skip({*since, time_});
   for (const LiveEdge& edge : edges_) edge.port().prepare_to_receive();
-  for (LiveEdge& edge : edges_) edge.receive(time_);
-  while (time_ < until) {
-    const Window window{time_, earlier(time_ + longest_window_, until)};
-    for (LiveEdge& edge : edges_) edge.before_window(window, timing_);
-    if (loop_.next_work() < window.until) loop_.run(window);
-    for (LiveEdge& edge : edges_) edge.after_window(window);
-    time_ = window.until;
+  // However far it lags, a pause or an ACK should take effect soon.
+  const Window arrivals{time_, earlier(until, time_ + kLongestBatch)};
+  std::size_t allowance = kLongestRunOfFrames;
+  for (LiveEdge& edge : edges_) allowance += edge.receive(arrivals, timing_);
+
+  for (std::size_t sent = 0; time_ < until && sent < allowance;) {
+    run_window(until);
+    if (partners_.empty()) sent += send_full_bursts();
+    if (std::ranges::none_of(edges_, &LiveEdge::has_arrivals))
+      time_ = earlier(later(time_, loop_.next_work()), until);
   }
   for (const LiveEdge& edge : edges_) edge.port().prepare_to_send();
   for (LiveEdge& edge : edges_) edge.send(time_);
   published_time_.store(time_, std::memory_order_release);
+}
+
+void LiveLcore::run_window(Time until) {
+  const Window window{time_, earlier(time_ + longest_window_, until)};
+  for (LiveEdge& edge : edges_) edge.before_window(window, timing_);
+  if (loop_.next_work() < window.until) loop_.run(window);
+  for (LiveEdge& edge : edges_) edge.after_window(window);
+  time_ = window.until;
+}
+
+/// Says how many frames it offered, so a port that takes none also brings the batch to its end.
+std::size_t LiveLcore::send_full_bursts() {
+  std::size_t offered = 0;
+  for (LiveEdge& edge : edges_) {
+    if (edge.unsent() < kFullBurst) continue;
+    offered += edge.unsent();
+    edge.send(time_);
+  }
+  return offered;
 }
 
 void LiveLcore::account(Time now) {
@@ -84,16 +123,17 @@ void LiveLcore::account(Time now) {
   }
 }
 
-/// How much of `wanted` it can run without getting ahead of frames that its partner has yet to send.
+/// How much of `wanted` it can run without getting ahead of frames that its partners have yet to send.
 Time LiveLcore::horizon(Time now, Time wanted) {
-  if (partner_ == nullptr) return wanted;
   const Time lead = later(partner_delay_, useful_batch_);
   // Waiting any longer would make this lcore skip time as well.
   const Time patience_ends = now - catch_up_ + 2 * kLongestBatch;
-  if (wanted > later(partner_time_ + lead, patience_ends)) {
-    partner_time_ = partner_->published_time_.load(std::memory_order_acquire);
+  for (Partner& partner : partners_) {
+    if (wanted <= later(partner.time + lead, patience_ends)) continue;
+    partner.time = partner.lcore->published_time_.load(std::memory_order_acquire);
+    wanted = earlier(wanted, later(partner.time + lead, patience_ends));
   }
-  return earlier(wanted, later(partner_time_ + lead, patience_ends));
+  return wanted;
 }
 
 }  // namespace sluice

@@ -15,31 +15,40 @@ class LiveLcore {
  public:
   LiveLcore(Fabric& fabric, std::vector<NodeId> nodes, double dilation);
 
-  /// Joins every exit of the two with a ring cable.
-  static void connect(LiveLcore& first, LiveLcore& second, unsigned ring_frames);
+  using PortFinder = std::function<std::shared_ptr<LivePort>(LinkEnd)>;
 
-  /// Or else, joins each to the port that `port_at` gives. It then has no partner.
-  void plug_in(const std::function<std::shared_ptr<LivePort>(LinkEnd)>& port_at);
+  /// Joins their exits to each other with ring cables, which makes them partners. An exit to a node that none
+  /// of them runs gets the device that `device_at` gives.
+  static void connect(std::span<LiveLcore* const> lcores, const PortFinder& device_at = {},
+                      unsigned ring_frames = 1024);
 
   /// One turn of the poll loop: runs at most one batch, which ends by `now` and by `stop_at`.
   void step(Time now, Time stop_at = kNever);
 
   void wake_all() { loop_.wake_all(time_); }
 
+  [[nodiscard]] const std::vector<NodeId>& nodes() const { return loop_.nodes(); }
   /// All that is due before this has happened.
   [[nodiscard]] Time time() const { return time_; }
   [[nodiscard]] const LcoreTiming& timing() const { return timing_; }
 
  private:
-  void add_edge(WindowLoop::Exit exit, std::shared_ptr<LivePort> port);
+  struct Partner {
+    const LiveLcore* lcore;
+    Time time{};  // as last read
+  };
+
+  /// `partner` is null for a device.
+  void add_edge(WindowLoop::Exit exit, std::shared_ptr<LivePort> port, const LiveLcore* partner);
   void account(Time now);
   [[nodiscard]] Time horizon(Time now, Time wanted);
   void run_batch(Time until);
+  void run_window(Time until);
+  std::size_t send_full_bursts();
 
   // Two cache lines, since processors fetch them in pairs.
   alignas(128) std::atomic<Time> published_time_{};
-  alignas(128) const LiveLcore* partner_ = nullptr;
-  Time partner_time_{};  // as last read
+  alignas(128) std::vector<Partner> partners_;
   Time partner_delay_ = kNever;
 
   Fabric& fabric_;

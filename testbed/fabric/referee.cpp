@@ -28,13 +28,12 @@ Time automatic_stall_timeout(const Fabric& fabric) {
 }  // namespace
 
 Referee::Referee(const Fabric& fabric)
-    : fabric_(fabric),
-      limit_(fabric.experiment().run.limit.value_or(kNever / 2)),
+    : limit_(fabric.experiment().run.limit.value_or(kNever / 2)),
       stall_timeout_(fabric.experiment().run.stall_timeout.value_or(automatic_stall_timeout(fabric))) {
   for (const Job& job : fabric.experiment().jobs) {
-    const auto here = std::ranges::count_if(job.hosts, [&](HostId host) { return fabric.runs(host); });
+    const std::size_t here = fabric.ranks_here(job);
     has_ranks_ |= here > 0;
-    if (here > 0 && here < std::ssize(job.hosts)) linger_ = 3 * fabric.options().shortest_timeout;
+    if (here > 0 && here < job.hosts.size()) linger_ = 3 * fabric.options().shortest_timeout;
     total_bytes_ += static_cast<double>(job.pattern->total_bytes()) * static_cast<double>(here) /
                     static_cast<double>(job.hosts.size());
   }
@@ -42,55 +41,61 @@ Referee::Referee(const Fabric& fabric)
 
 Time Referee::next_judgement(Time time) const { return std::min((time / kGrid + 1) * kGrid, limit_); }
 
-Referee::Survey Referee::survey() const {
-  Survey survey;
-  const std::vector<Job>& jobs = fabric_.experiment().jobs;
-  for (std::size_t index = 0; index < jobs.size(); ++index) {
-    const Job& job = jobs[index];
-    bool finished = true;
-    bool failed = false;
-    for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
-      if (fabric_.ranks_of(index)[rank] == nullptr) continue;
-      const RankRunner& runner = *fabric_.ranks_of(index)[rank];
-      finished &= runner.finished_at().has_value();
-      survey.has_timer |= runner.next_due() != kNever;
-      survey.steps_finished += runner.steps_finished();
+void Survey::take(const Fabric& fabric, std::span<const NodeId> nodes) {
+  const Experiment& experiment = fabric.experiment();
+  jobs.assign(experiment.jobs.size(), {});
+  has_timer = false;
+  delivered = progress = 0;
+  failure.clear();
+  for (const NodeId node : nodes) {
+    if (!experiment.topology.is_host(node)) break;
+    // Retransmissions and pause refreshes are not progress.
+    const NicCounters& counters = fabric.host(node).counters();
+    delivered += counters.bytes_delivered;
+    progress += counters.bytes_delivered + counters.bytes_acknowledged;
+    for (const auto [index, rank] : fabric.ranks_on(node)) {
+      const Job& job = experiment.jobs[index];
+      const RankRunner& runner = *fabric.ranks_of(index)[rank];
+      jobs[index].finished &= runner.finished_at().has_value();
+      has_timer |= runner.next_due() != kNever;
+      progress += runner.steps_finished();
       const std::optional<Rank> peer = runner.unreachable_peer();
-      failed |= peer.has_value();
-      if (peer && survey.failure.empty()) {
-        survey.failure =
-            fmt::format("in job {}, the queue pair from host{} to host{} failed: no ACK after {} retries",
-                        Value{job.name}.literal(), job.hosts[rank], job.hosts[*peer],
-                        job.nics[rank]->settings.retry_limit);
-      }
+      jobs[index].failed |= peer.has_value();
+      if (!peer || !failure.empty()) continue;
+      failure = fmt::format("in job {}, the queue pair from host{} to host{} failed: no ACK after {} retries",
+                            Value{job.name}.literal(), node, job.hosts[*peer],
+                            job.nics[rank]->settings.retry_limit);
     }
-    survey.all_over &= finished || failed;
   }
-  return survey;
 }
 
-std::optional<Outcome> Referee::judge(Time now, bool is_silent) {
+void Survey::merge(const Survey& other) {
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    jobs[index].finished &= other.jobs[index].finished;
+    jobs[index].failed |= other.jobs[index].failed;
+  }
+  has_timer |= other.has_timer;
+  delivered += other.delivered;
+  progress += other.progress;
+  if (failure.empty()) failure = other.failure;
+}
+
+std::optional<Outcome> Referee::judge(Time now, const Survey& survey, bool is_silent) {
   // A switch on its own has no work to finish.
   if (!has_ranks_) return now >= limit_ ? std::optional(Outcome{Status::kCompleted, "", now}) : std::nullopt;
-  const Survey state = survey();
-  Bytes delivered = 0;
-  Bytes acknowledged = 0;
-  for (HostId host = 0; host < fabric_.experiment().topology.host_count(); ++host) {
-    delivered += fabric_.host(host).counters().bytes_delivered;
-    acknowledged += fabric_.host(host).counters().bytes_acknowledged;
-  }
-  share_done_ = static_cast<double>(delivered) / std::max(total_bytes_, 1.0);
 
-  // Retransmissions and pause refreshes are not progress.
-  const std::int64_t progress = delivered + acknowledged + state.steps_finished;
-  if (std::exchange(progress_, progress) != progress || state.has_timer) last_progress_at_ = now;
+  share_done_ = static_cast<double>(survey.delivered) / std::max(total_bytes_, 1.0);
+  if (std::exchange(progress_, survey.progress) != survey.progress || survey.has_timer)
+    last_progress_at_ = now;
   const bool is_stuck = is_silent || now - last_progress_at_ >= stall_timeout_;
+  const bool all_over =
+      std::ranges::all_of(survey.jobs, [](Survey::JobState job) { return job.finished || job.failed; });
 
-  if (!state.failure.empty() && (state.all_over || is_stuck || now >= limit_)) {
-    return Outcome{Status::kFailed, state.failure, now};
+  if (!survey.failure.empty() && (all_over || is_stuck || now >= limit_)) {
+    return Outcome{Status::kFailed, survey.failure, now};
   }
-  if (state.all_over && now < limit_ && now - last_progress_at_ < linger_) return std::nullopt;
-  if (state.all_over) return Outcome{Status::kCompleted, "", now};
+  if (all_over && now < limit_ && now - last_progress_at_ < linger_) return std::nullopt;
+  if (all_over) return Outcome{Status::kCompleted, "", now};
   if (is_stuck) {
     return Outcome{Status::kStalled,
                    fmt::format("no job has made progress since {}", approximate_time(last_progress_at_)),

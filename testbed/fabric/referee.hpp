@@ -25,7 +25,25 @@ struct Progress {
 /// Called often while a run goes on, and never from a polling lcore. Returning false interrupts the run.
 using ProgressObserver = std::function<bool(const Progress&)>;
 
-/// Decides when a run is over. It reads the hosts only, so it runs on their lcore.
+/// How far some hosts' ranks have come. Only the lcore that runs those hosts may take it.
+struct Survey {
+  struct JobState {
+    bool finished = true;
+    bool failed = false;
+  };
+
+  std::vector<JobState> jobs;
+  bool has_timer = false;  ///< a rank is computing, or has yet to start
+  Bytes delivered = 0;
+  std::int64_t progress = 0;  ///< grows with every useful event
+  std::string failure;
+
+  /// `nodes` is sorted, and any switches in it are passed over.
+  void take(const Fabric& fabric, std::span<const NodeId> nodes);
+  void merge(const Survey& other);
+};
+
+/// Decides when a run is over.
 class Referee {
  public:
   explicit Referee(const Fabric& fabric);
@@ -35,7 +53,7 @@ class Referee {
   [[nodiscard]] Time next_judgement(Time time) const;
 
   /// Nothing while the run should go on. `is_silent` says that nothing will ever happen again.
-  std::optional<Outcome> judge(Time now, bool is_silent);
+  std::optional<Outcome> judge(Time now, const Survey& survey, bool is_silent = false);
 
   /// As of the last judgement.
   [[nodiscard]] double share_done() const { return share_done_; }
@@ -44,16 +62,6 @@ class Referee {
   static Outcome interrupted(Time now) { return {Status::kInterrupted, "a signal ended the run", now}; }
 
  private:
-  struct Survey {
-    bool all_over = true;    // every job has finished or failed
-    bool has_timer = false;  // a rank is computing, or has yet to start
-    std::int64_t steps_finished = 0;
-    std::string failure;
-  };
-
-  [[nodiscard]] Survey survey() const;
-
-  const Fabric& fabric_;
   Time limit_;
   bool has_ranks_ = false;
   Time linger_{};  // after the last rank here, for those elsewhere that have lost an ACK

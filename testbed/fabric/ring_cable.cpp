@@ -60,7 +60,7 @@ class RingPort final : public LivePort {
 
   void prepare_to_receive() const override { in_->prepare_to_pop(); }
   void prepare_to_send() const override { out_->prepare_to_push(); }
-  std::size_t receive(std::span<TimedFrame> into, Time /*now*/) override { return in_->pop(into); }
+  std::size_t receive(std::span<TimedFrame> into) override { return in_->pop(into); }
   std::size_t send(std::span<TimedFrame> frames) override { return out_->push(frames); }
 
  private:

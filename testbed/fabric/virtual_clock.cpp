@@ -31,7 +31,8 @@ class VirtualClock {
   Outcome run_to_verdict() {
     while (true) {
       advance();
-      if (auto outcome = referee_.judge(now_, loop_.next_work() == kNever)) return *outcome;
+      survey_.take(fabric_, loop_.nodes());
+      if (auto outcome = referee_.judge(now_, survey_, loop_.next_work() == kNever)) return *outcome;
       if (observer_ && !observer_({now_, referee_.share_done()})) return Referee::interrupted(now_);
     }
   }
@@ -52,6 +53,7 @@ class VirtualClock {
   const ProgressObserver& observer_;
   WindowLoop loop_;
   Referee referee_;
+  Survey survey_;
   Time window_;
   Time now_{};
 };

@@ -29,6 +29,7 @@ class WindowLoop {
 
   /// The shortest delay of any cable between its nodes.
   [[nodiscard]] Time longest_window() const { return longest_window_; }
+  [[nodiscard]] const std::vector<NodeId>& nodes() const { return nodes_; }
   [[nodiscard]] const std::vector<Exit>& exits() const { return exits_; }
   void set_tap(Tap tap) { tap_ = std::move(tap); }
 
@@ -45,6 +46,12 @@ class WindowLoop {
     earliest_awake_ = earlier(earliest_awake_, frame.at());
   }
 
+  /// Some, to a node with one port.
+  void deliver_in_order(NodeId to, std::span<const TimedFrame> frames) {
+    std::vector<TimedFrame>& inbox = station_of_[to]->inbox.frames();
+    deliver(to, frames.front());
+    inbox.insert(inbox.end(), frames.begin() + 1, frames.end());
+  }
   /// For nodes that were changed from outside.
   void wake_all(Time now);
   void skip(Window skipped);

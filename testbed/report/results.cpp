@@ -168,7 +168,7 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
   PathModel paths(experiment);
   for (std::size_t index = 0; index < experiment.jobs.size(); ++index) {
     const Job& job = experiment.jobs[index];
-    if (std::ranges::none_of(job.hosts, [&](HostId host) { return fabric.runs(host); })) continue;
+    if (fabric.ranks_here(job) == 0) continue;
     const std::optional<Time> time =
         result.jobs.emplace_back(measure_job(job, fabric.ranks_of(index), paths)).time;
     result.duration =

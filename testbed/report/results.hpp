@@ -96,6 +96,7 @@ struct RunResult {
   std::vector<PortResult> ports;
   std::map<HostId, NicCounters> hosts;
   std::vector<Finding> findings;
+  std::optional<std::size_t> leaked_mbufs;  ///< on real ports
   Cost cost;
 };
 

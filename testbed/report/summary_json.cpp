@@ -81,6 +81,7 @@ Json run_json(const RunResult& run) {
           {"jobs", jobs},
           {"totals", totals_json(run.totals)},
           {"findings", findings},
+          {"leaked_mbufs", or_null(run.leaked_mbufs)},
           {"cost", {{"wall_s", run.cost.wall_s}, {"cpu_s", run.cost.cpu_s}}}};
 }
 

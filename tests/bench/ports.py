@@ -1,24 +1,28 @@
 """`sluice switch` and `sluice gen` beside dpdk-testpmd, over the same memif ports. It needs two CPUs.
 
-Forwarding: a testpmd on the other CPU sends every frame straight back, so a few hundred circle through both ports.
-Sending: testpmd's txonly feeds its rxonly; one generator feeds another, which checks each ICRC and acknowledges.
+Arguments pick among the parts: forwarding, sending, memory, shaping and latency. docs/performance.md describes them.
 """
 
+import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
+from statistics import median, quantiles
 
 from measuring import SLUICE, report
 
-SECONDS = 2
-HEADERS = 58
+INSTRUMENTS = SLUICE.parent / "tests" / "instruments"
+ROUNDS = int(os.environ.get("ROUNDS", 5))
+HEADERS, OVERHEAD = 58, 24
 NEAR_CPU, FAR_CPU = sorted(os.sched_getaffinity(0))[-2:]
 
 
@@ -29,8 +33,10 @@ def mac(host: int) -> str:
 class Rig:
     """The commands for one measurement, on sockets of its own."""
 
-    def __init__(self, folder: Path, size: int) -> None:
+    def __init__(self, folder: Path, size: int, gbps: float | None = None) -> None:
+        """Without a rate, the modelled one is 60 Mpps or 400 Gb/s, and limits nothing."""
         self.folder, self.size, self.socket = folder, size, f"sluice-{uuid.uuid4().hex}"
+        self.gbps = gbps or min((size + OVERHEAD) * 0.48, 400)
 
     def memif(self, number: int, role: str) -> str:
         return f"net_memif{number},id={number},role={role},socket={self.socket},bsize=5120,mac={mac(number)}"
@@ -44,94 +50,156 @@ class Rig:
         return ["dpdk-testpmd", *eal, *devices, "--", "-i", "--no-mlockall", *frames, *peers, *options]
 
     def sluice(self, cpu: int, command: str, devices: list[str], *options: str) -> list[str]:
-        """The modelled rate limits nothing. RoCE's payload is at least 64 bytes."""
+        """RoCE's payload is at least 64 bytes."""
         key = "switch_device" if command == "switch" else "host_device"
         path = self.folder / f"{cpu}.toml"
         path.write_text(
-            f'topology = {{ hosts = 2, host_rate = "400Gbps" }}\nrun.limit = "30s"\n'
+            f'topology = {{ hosts = 2, host_rate = "{self.gbps:.3f}Gbps" }}\nrun.limit = "100s"\n'
+            'switch.lossless = [0, 3]\nlive.timeout_floor = "10s"\n'
             f'nic = {{ mtu = {max((self.size - HEADERS) // 4 * 4, 64)}, ack_every = 256, cc = "none" }}\n'
-            '[[job]]\npattern = "flows"\nsize = "1TB"\n'
+            '[[job]]\npattern = "flows"\nsize = "1TiB"\n'
             + "".join(f'[[port]]\nhost = {host}\n{key} = "{device}"\n' for host, device in enumerate(devices))
         )
         control = f"--socket={self.folder / str(cpu)}"
         return [str(SLUICE), command, str(path), control, *options, "--", f"--lcores=0@{cpu},1@{cpu}"]
 
 
-@contextmanager
-def running(command: list[str], typed: str = "") -> Iterator["subprocess.Popen[str]"]:
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as process:
-        try:
-            time.sleep(1.5)
-            type_into(process, typed)
-            yield process
-        finally:
-            process.kill()
+class Programs(ExitStack):
+    """Those of one measurement. The last that was started with `counts` says how many frames it has received."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+        self.started: list[subprocess.Popen[str]] = []
+
+    def start(self, command: list[str], typed: str = "", counts: int = 0) -> None:
+        """`counts` is its number of ports."""
+        pipe = subprocess.PIPE
+        unbuffered = ["stdbuf", "-oL", *command]
+        process = subprocess.Popen(unbuffered, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True)
+        self.enter_context(process)
+        self.callback(process.kill)
+        self.started.append(process)
+        if counts:
+            self.counter, self.ports = process, counts
+        time.sleep(2)
+        print(typed, end="", file=process.stdin, flush=True)
+
+    def signal(self, which: int) -> None:
+        for process in self.started:
+            process.send_signal(which)
+
+    def received(self) -> tuple[int, float]:
+        """So far, and the time."""
+        assert self.counter.stdout is not None
+        print("show port stats all", file=self.counter.stdin, flush=True)
+        matches = filter(None, map(re.compile(r"RX-packets: (\d+) .*RX-bytes: +(\d+)").search, self.counter.stdout))
+        counts = [(int(match[1]), int(match[2])) for match in islice(matches, self.ports)]
+        frames, octets = map(sum, zip(*counts))
+        if frames == 0 or round(octets / frames) != self.size:
+            raise SystemExit(f"{frames} frames of {octets} B in all are not those of {self.size} B that should come")
+        return frames, time.monotonic()
+
+    def rate(self, seconds: float) -> float:
+        """Frames a second. The programs are stopped before and after."""
+        self.signal(signal.SIGCONT)
+        time.sleep(0.03)
+        before, start = self.received()
+        time.sleep(seconds)
+        after, end = self.received()
+        self.signal(signal.SIGSTOP)
+        return (after - before) / (end - start)
 
 
-def type_into(process: "subprocess.Popen[str]", text: str) -> None:
-    assert process.stdin is not None
-    process.stdin.write(text)
-    process.stdin.flush()
+def instrument(cpu: int, *words: str) -> list[str]:
+    return ["taskset", "-c", str(cpu), str(INSTRUMENTS), *words]
 
 
-def received_by(testpmd: "subprocess.Popen[str]", size: int) -> float:
-    """Frames a second, over all its ports."""
-    for _ in range(2):
-        type_into(testpmd, "show port stats all\n")
-        time.sleep(SECONDS)
-    output = testpmd.communicate("quit\n")[0]
-    frames, octets = re.findall(r"RX-packets: (\d+) .* RX-bytes: +(\d+)", output)[-1]
-    if round(int(octets) / int(frames)) != size:
-        raise SystemExit(f"testpmd's frames are not {size} B long")
-    rates = re.findall(r"Rx-pps: +(\d+)", output)
-    return sum(map(float, rates[len(rates) // 2:]))
+def start_forwarder(programs: Programs, rig: Rig, ours: bool) -> None:
+    if ours:
+        programs.start(rig.sluice(NEAR_CPU, "switch", [rig.memif(number, "server") for number in (0, 1)]))
+    else:
+        programs.start(rig.testpmd(NEAR_CPU, "server", 2), "set fwd mac\nstart\n")
 
 
-def forwarding_rate(rig: Rig, ours: bool) -> float:
-    switch = rig.sluice(NEAR_CPU, "switch", [rig.memif(number, "server") for number in (0, 1)])
-    forwarder = running(switch) if ours else running(rig.testpmd(NEAR_CPU, "server", 2), "set fwd mac\nstart\n")
+def start_forwarding(programs: Programs, rig: Rig, ours: bool) -> None:
+    start_forwarder(programs, rig, ours)
     mirror = rig.testpmd(FAR_CPU, "client", 2, "--forward-mode=macswap", "--port-topology=loop")
-    with forwarder, running(mirror, "start tx_first 8\n") as process:
-        return received_by(process, rig.size)
+    programs.start(mirror, "start tx_first 24\n", counts=2)
 
 
-def txonly_rate(rig: Rig) -> float:
-    with running(rig.testpmd(FAR_CPU, "server", 1), "set fwd rxonly\nstart\n") as sink:
-        with running(rig.testpmd(NEAR_CPU, "client", 1), "set fwd txonly\nstart\n"):
-            return received_by(sink, rig.size)
-
-
-def generator_rate(rig: Rig) -> float:
-    def sample() -> tuple[int, float]:
-        command = [str(SLUICE), "ctl", f"--socket={rig.folder / str(NEAR_CPU)}", "counters"]
-        (sent,) = re.findall(r"tx_prio3_packets: (\d+)", subprocess.check_output(command, text=True))
-        return int(sent), time.monotonic()
-
+def start_sending(programs: Programs, rig: Rig, ours: bool) -> None:
     devices = [rig.memif(0, "server"), rig.memif(0, "client")]
-    with running(rig.sluice(FAR_CPU, "gen", devices, "--hosts=0")):
-        with running(rig.sluice(NEAR_CPU, "gen", devices, "--hosts=1")):
-            before, start = sample()
-            time.sleep(SECONDS)
-            after, end = sample()
-    return (after - before) / (end - start)
+    programs.start(instrument(FAR_CPU, "sink", devices[0]), counts=1)
+    if ours:
+        programs.start(rig.sluice(NEAR_CPU, "gen", devices, "--hosts=1"))
+    else:
+        programs.start(rig.testpmd(NEAR_CPU, "client", 1), "set fwd txonly\nstart\n")
 
 
-def compare(what: str, ours: float, theirs: float) -> bool:
-    text = f"{what}: {ours / 1e6:.2f} Mpps, testpmd {theirs / 1e6:.2f}; ratio {ours / theirs:.2f} (target: 0.9)"
-    return report(text, ours >= 0.9 * theirs)
+def compare(folder: Path, what: str, size: int, start: Callable[[Programs, Rig, bool], None]) -> bool:
+    """The two take short turns, since a shared machine's speed changes from second to second."""
+    with Programs(size) as sluice, Programs(size) as testpmd:
+        for programs in (sluice, testpmd):
+            start(programs, Rig(folder, size), programs is sluice)
+            time.sleep(0.5)
+            programs.signal(signal.SIGSTOP)
+        pairs = [(sluice.rate(0.1), testpmd.rate(0.1)) for _ in range(10 * ROUNDS)]
+    ours, theirs = (median(rates) / 1e6 for rates in zip(*pairs))
+    low, ratio, high = quantiles(one / other for one, other in pairs)
+    return report(
+        f"{what} {size} B: {ours:.2f} Mpps, testpmd {theirs:.2f}; "
+        f"ratio {ratio:.2f}, quartiles {low:.2f} and {high:.2f} (target: 0.9)",
+        ratio >= 0.9,
+    )
+
+
+def forwarding(folder: Path) -> list[bool]:
+    return [compare(folder, "forwarding", size, start_forwarding) for size in (64, 1082, 4154)]
+
+
+def sending(folder: Path) -> list[bool]:
+    return [compare(folder, "sending", size, start_sending) for size in (122, 1082, 4154)]
+
+
+def memory(_: Path) -> list[bool]:
+    runs = [json.loads(subprocess.check_output(instrument(NEAR_CPU, "memory"))) for _ in range(ROUNDS)]
+    rates = {case: median(run[case] for run in runs) / 1e6 for case in runs[0]}
+    text = "from memory, {}: {:.2f} Mpps (target: 14.88)"
+    return [report(text.format(case, rate), rate >= 14.88) for case, rate in rates.items()]
+
+
+def shaping(folder: Path) -> list[bool]:
+    def holds(gbps: float, size: int) -> bool:
+        with Programs(size) as programs:
+            start_forwarding(programs, Rig(folder, size, gbps), True)
+            time.sleep(0.5)
+            each_way = programs.rate(5) / 2
+        error = each_way * (size + OVERHEAD) * 8e-9 / gbps - 1
+        return report(f"shaping {size} B to {gbps} Gb/s: {error:+.2%} (target: 1%)", abs(error) <= 0.01)
+
+    return [holds(0.1, 64), holds(1, 1082), holds(10, 4154)]
+
+
+def latency(folder: Path) -> list[bool]:
+    def round_trips(ours: bool) -> dict[str, float]:
+        rig = Rig(folder, 64)
+        with Programs(rig.size) as programs:
+            start_forwarder(programs, rig, ours)
+            command = instrument(FAR_CPU, "latency", *(rig.memif(number, "client") for number in (0, 1)))
+            return dict(json.loads(subprocess.check_output(command)))
+
+    pairs = [(round_trips(True), round_trips(False)) for _ in range(ROUNDS)]
+    for which in ("p50", "p99"):
+        ours, theirs = (median(run[which] for run in runs) for runs in zip(*pairs))
+        report(f"latency {which}: {ours:.2f} us there and back, testpmd {theirs:.2f}; {ours - theirs:+.2f} us", True)
+    return []
 
 
 def main() -> int:
-    results = []
+    parts = {part.__name__: part for part in (forwarding, sending, memory, shaping, latency)}
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        for size in (64, 1082, 4154):
-            ours, theirs = (forwarding_rate(Rig(folder, size), each) for each in (True, False))
-            results.append(compare(f"forwarding {size} B", ours, theirs))
-        for size in (122, 1082, 4154):
-            ours, theirs = generator_rate(Rig(folder, size)), txonly_rate(Rig(folder, size))
-            results.append(compare(f"sending {size} B", ours, theirs))
+        results = [holds for name in sys.argv[1:] or parts for holds in parts[name](Path(scratch))]
     return 0 if all(results) else 1
 
 

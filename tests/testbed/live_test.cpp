@@ -23,7 +23,7 @@ RunResult run_live(const std::string& toml, const std::vector<std::string>& assi
 
   LiveLcore generator(fabric, experiment.topology.host_nodes(), script.dilation);
   LiveLcore switches(fabric, experiment.topology.switch_nodes(), script.dilation);
-  LiveLcore::connect(generator, switches, script.ring_frames);
+  LiveLcore::connect(std::array{&generator, &switches}, {}, script.ring_frames);
 
   Referee referee(fabric);
   std::optional<Outcome> outcome;
@@ -33,7 +33,9 @@ RunResult run_live(const std::string& toml, const std::vector<std::string>& assi
     if (phase < Time{} || phase >= script.stall) generator.step(now, judgement);
     if (phase < script.period / 2 || phase >= script.period / 2 + script.stall) switches.step(now);
     if (generator.time() < judgement) continue;
-    outcome = referee.judge(generator.time(), false);
+    Survey survey;
+    survey.take(fabric, generator.nodes());
+    outcome = referee.judge(generator.time(), survey);
     judgement = referee.next_judgement(generator.time());
   }
   const std::array timings{generator.timing(), switches.timing()};

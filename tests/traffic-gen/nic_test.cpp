@@ -37,7 +37,9 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
     return RoceBuilder(route).whole(pools_, headers, [](auto payload) { std::ranges::fill(payload, 0); });
   }
 
-  void receive(const Frame& frame) { nic_.on_arrival(now_, frame); }
+  void receive(const Frame& frame) {
+    if (!nic_.absorb(frame)) nic_.on_arrival(now_, frame);
+  }
 
   void write(Sequence psn, bool ack_request = false, Opcode opcode = Opcode::kWriteOnly,
              bool marked = false) {
@@ -57,7 +59,7 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
   /// What the NIC sends in the next `duration`. Data reads as its PSN, with "!" for an ACK request.
   Lines sent_within(Time duration) {
     Departures departures;
-    for (now_ += duration; nic_.next_due() < now_;) nic_.on_due(nic_.next_due(), departures);
+    for (now_ += duration; nic_.next_due() < now_;) nic_.on_due(nic_.next_due(), now_, departures);
     Lines lines;
     for (const TimedFrame& departure : departures) {
       const Frame frame = departure.claim();

@@ -25,40 +25,37 @@ class GoBackNRequester final : public Requester {
 
 class GoBackNResponder final : public Responder {
  public:
-  GoBackNResponder(const Connection& connection, const NicResources& nic)
-      : Responder(connection, nic), expected_(connection.sender->settings.first_psn) {}
+  using Responder::Responder;
 
  private:
   void receive(const RocePacket& packet, Time now) override {
-    const Sequence sequence = packet.psn().nearest_to(expected_);
-    if (sequence == expected_) [[likely]] {
+    const Sequence sequence = packet.psn().nearest_to(frontier());
+    if (sequence == frontier()) [[likely]] {
       accept(packet, now);
-    } else if (sequence > expected_) {
+    } else if (sequence > frontier()) {
       ++counters().out_of_order;
       // One NAK for each gap: every further one would send the requester back again.
-      if (!std::exchange(nak_sent_, true))
-        send_acknowledge(syndrome::kSequenceError, expected_, writes_done_);
+      if (is_in_step()) send_acknowledge(syndrome::kSequenceError, frontier(), writes_done_);
+      set_in_step(false);
     } else {
       count_duplicate(packet);
-      send_acknowledge(syndrome::kAck, expected_ - 1, writes_done_);
+      send_acknowledge(syndrome::kAck, frontier() - 1, writes_done_);
     }
   }
 
   void accept(const RocePacket& packet, Time now) {
-    nak_sent_ = false;
+    set_in_step(true);
     if (has_reth(packet.opcode())) address_ = packet.address();
     place(address_, packet);
     address_ += static_cast<std::uint64_t>(packet.payload_size());
     if (packet.opcode() >= Opcode::kWriteLast) ++writes_done_;
-    if (packet.ack_request()) send_acknowledge(syndrome::kAck, expected_, writes_done_);
-    ++expected_;
+    if (packet.ack_request()) send_acknowledge(syndrome::kAck, frontier(), writes_done_);
+    set_frontier(frontier() + 1);
     if (has_immediate(packet.opcode())) complete_message(packet.immediate(), now);
   }
 
-  Sequence expected_;
   Sequence writes_done_ = 0;
-  std::uint64_t address_ = 0;
-  bool nak_sent_ = false;
+  std::uint64_t address_ = 0;  // right only if the bytes matter, since absorbed packets do not move it
 };
 
 }  // namespace

@@ -63,6 +63,19 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
   return known->second.role == role ? &(recent_[number % recent_.size()] = known->second) : nullptr;
 }
 
+bool Nic::absorb(const Frame& frame) {
+  if (!has_plain_layout(frame.stored()) || !is_plain_data(frame.data() + kPlainLayout.bth)) return false;
+  const std::optional<RocePacket> packet = RocePacket::parse(frame, kPlainLayout);
+  if (!packet || packet->congested() || !is_for_me(frame)) return false;
+  const QueuePair& cached = recent_[packet->destination_qp() % recent_.size()];
+  if (cached.number != packet->destination_qp() || cached.role != Role::kResponder) return false;
+  Responder& responder = *responders_[cached.index];
+  if (!responder.can_absorb(*packet) || (frame.is_whole() && !is_intact(frame, kPlainLayout, *packet)))
+    return false;
+  responder.absorb(*packet);
+  return true;
+}
+
 void Nic::on_arrival(Time now, const Frame& frame) {
   const Layout layout = parse_layout(frame.stored());
   if (layout.network == Network::kMacControl) [[unlikely]] {
@@ -70,16 +83,24 @@ void Nic::on_arrival(Time now, const Frame& frame) {
     return plan_transmission(now);
   }
   const std::optional<RocePacket> packet = RocePacket::parse(frame, layout);
-  if (!packet || !(is_write(packet->opcode()) || is_control(packet->opcode()))) [[unlikely]] {
+  if (!packet || !is_known(packet->opcode())) [[unlikely]] {
     return on_other_frame(frame, layout, now);
   }
-  if (frame.is_whole() && !icrc_is_right(frame.stored(), layout)) [[unlikely]] {
+  if (frame.is_whole() && !is_intact(frame, layout, *packet)) [[unlikely]] {
     return port_.counters().count_drop(DropCause::kBadIcrc);
   }
-  if (std::memcmp(frame.data(), address_.mac.data(), sizeof address_.mac) != 0) [[unlikely]] {
+  if (!is_for_me(frame)) [[unlikely]] {
     return port_.counters().count_drop(DropCause::kUnknownQueuePair);
   }
   dispatch(*packet, now);
+}
+
+[[gnu::noinline]] bool Nic::is_intact(const Frame& frame, Layout layout, RocePacket packet) {
+  if (packet.payload_size() == 0 || load_raw<std::uint32_t>(packet.payload()) != 0)
+    return icrc_is_right(frame.stored(), layout);
+  if (!zero_icrc_) zero_icrc_ = std::make_unique<ZeroPayloadIcrc>();
+  return zero_icrc_->is_right(frame.stored(), layout,
+                              static_cast<std::size_t>(packet.payload() - frame.data()));
 }
 
 [[gnu::noinline]] void Nic::on_other_frame(const Frame& frame, Layout layout, Time now) {
@@ -118,7 +139,7 @@ void Nic::dispatch(const RocePacket& packet, Time now) {
   plan_transmission(now);
 }
 
-void Nic::on_due(Time now, Departures& departures) {
+void Nic::on_due(Time now, Time quiet_until, Departures& departures) {
   if (requester_timers_.earliest() <= now) {
     const std::uint32_t index = requester_timers_.earliest_slot();
     Requester& requester = *senders_[index].requester;
@@ -130,7 +151,7 @@ void Nic::on_due(Time now, Departures& departures) {
     responders_[index]->on_timer(now);
     responder_timers_.set(index, responders_[index]->next_timer());
   } else {
-    transmit(now, departures);
+    transmit(now, quiet_until, departures);
   }
   plan_transmission(now);
 }
@@ -168,17 +189,28 @@ Priority Nic::choose_priority(Time now) {
   });
 }
 
-void Nic::transmit(Time now, Departures& departures) {
+void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
   const Priority priority = choose_priority(now);
   if (contains(port_.backlogged(), priority)) {
     QueuedFrame control = port_.dequeue(priority);
     return port_.transmit(std::move(control.frame), control.size, priority, now, departures);
   }
   const Sender sender = first_sender(priority);
-  Frame frame = sender.requester->take_frame(now);
-  const Bytes size = frame.size();
-  port_.transmit(std::move(frame), size, priority, now, departures);
-
+  Requester& requester = *sender.requester;
+  // With no rival for the port, it keeps its turn for as long as it would win the next one anyway.
+  const bool is_alone = port_.backlogged() == 0 && used_priorities_ == mask_of(priority);
+  const Time end =
+      is_alone ? earlier(quiet_until, earlier(requester_timers_.earliest(), responder_timers_.earliest()))
+               : now;
+  const Time rival_ready = send_queues_[priority].ready_at.earliest_besides(sender.slot);
+  do {
+    Frame frame = requester.take_frame(now);
+    const Bytes size = frame.size();
+    port_.transmit(std::move(frame), size, priority, now, departures);
+    if (requester.ready_at() >= rival_ready) break;
+    now = later(requester.ready_at(), port_.open_at(priority));
+    now = requester.send_plain_run({now, earlier(end, requester.next_timer())}, rival_ready, departures);
+  } while (now < earlier(end, requester.next_timer()));
   refresh(sender);
 }
 

@@ -8,6 +8,7 @@
 #include "core/deadline_tree.hpp"
 #include "traffic-gen/nic/requester.hpp"
 #include "traffic-gen/nic/responder.hpp"
+#include "wire/zero_payload_icrc.hpp"
 
 namespace sluice {
 
@@ -42,8 +43,13 @@ class Nic {
     return earlier(transmit_at_, earlier(requester_timers_.earliest(), responder_timers_.earliest()));
   }
 
-  void on_due(Time now, Departures& departures);
+  /// Nothing else will happen to it before `quiet_until`, so it may also send what is due by then.
+  void on_due(Time now, Time quiet_until, Departures& departures);
+
+  /// Takes a frame for which it does not matter when it came, and leaves any other to on_arrival().
+  bool absorb(const Frame& frame);
   void on_arrival(Time now, const Frame& frame);
+
   void extend_pauses(Time skipped_from, Time skipped_until);
   void block_port(bool blocked, Time now);
   void change_link(const LinkChange& change, Time now);
@@ -74,10 +80,14 @@ class Nic {
   Sender sender_of(std::uint32_t local_qp);
   const QueuePair* find(std::uint32_t number, Role role);
   const QueuePair* open(std::uint32_t number, Role role);
+  [[nodiscard]] bool is_for_me(const Frame& frame) const {
+    return std::memcmp(frame.data(), address_.mac.data(), sizeof address_.mac) == 0;
+  }
+  bool is_intact(const Frame& frame, Layout layout, RocePacket packet);
   void on_other_frame(const Frame& frame, Layout layout, Time now);
   void dispatch(const RocePacket& packet, Time now);
   Priority choose_priority(Time now);
-  void transmit(Time now, Departures& departures);
+  void transmit(Time now, Time quiet_until, Departures& departures);
   void refresh(const Sender& sender);
   void plan_transmission(Time now);
   [[nodiscard]] Sender first_sender(Priority priority) const {
@@ -99,6 +109,7 @@ class Nic {
   std::unordered_map<std::uint32_t, QueuePair> queue_pairs_;
   ConnectionDirectory& directory_;
   FramePools& pools_;
+  std::unique_ptr<ZeroPayloadIcrc> zero_icrc_;  // once a payload of zeros has come in full
 };
 
 }  // namespace sluice

@@ -32,7 +32,7 @@ class OutOfOrderResponder final : public Responder {
   OutOfOrderResponder(const Connection& connection, const NicResources& nic)
       : Responder(connection, nic),
         first_(connection.sender->settings.first_psn),
-        frontier_(first_),
+
         reorder_window_(connection.reorder_window) {}
 
  private:
@@ -53,11 +53,12 @@ class OutOfOrderResponder final : public Responder {
     std::optional<std::uint32_t> immediate;
   };
 
-  [[nodiscard]] Sequence first_missing() const { return gaps_.empty() ? frontier_ : gaps_.front().first; }
+  [[nodiscard]] Sequence first_missing() const { return gaps_.empty() ? frontier() : gaps_.front().first; }
 
   void receive(const RocePacket& packet, Time now) override {
     const Sequence sequence = packet.psn().nearest_to(first_missing());
     if (!record_arrival(sequence, now)) return on_duplicate(packet, now);
+    set_in_step(gaps_.empty());
     place(packet.address(), packet);
     if (sequence > first_missing()) ++counters().out_of_order;
     if (packet.ack_request() || has_immediate(packet.opcode())) {
@@ -70,12 +71,12 @@ class OutOfOrderResponder final : public Responder {
 
   /// False for a packet that it already had.
   bool record_arrival(Sequence sequence, Time now) {
-    if (sequence >= frontier_) {
-      if (sequence > frontier_) {
-        gaps_.push_back({frontier_, sequence, now + reorder_window_, 0});
+    if (sequence >= frontier()) {
+      if (sequence > frontier()) {
+        gaps_.push_back({frontier(), sequence, now + reorder_window_, 0});
         check_gaps_by(now + reorder_window_);
       }
-      frontier_ = sequence + 1;
+      set_frontier(sequence + 1);
       return true;
     }
     const auto gap = std::ranges::upper_bound(gaps_, sequence, {}, &Gap::end);
@@ -139,7 +140,7 @@ class OutOfOrderResponder final : public Responder {
   }
 
   Sequence first_;
-  Sequence frontier_;          // one past the highest that has arrived
+
   Sequence acknowledged_ = 0;  // how many packets the last ACK covered
   Time reorder_window_;
   std::vector<Gap> gaps_;

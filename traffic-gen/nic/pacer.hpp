@@ -22,13 +22,22 @@ class Pacer {
   [[nodiscard]] Bytes window() const { return window_; }
   [[nodiscard]] const Decision& decision() const { return decision_; }
 
-  void on_sent(Time now, Bytes on_wire) {
+  [[nodiscard]] bool wakes_on_sending(Bytes on_wire) const {
+    return total_sent_ + on_wire >= decision().wake_after_bytes;
+  }
+
+  /// All that on_sent() does for a frame that does not wake the controller.
+  void pace(Time now, Bytes on_wire) {
     const Time serialisation = line_rate_.time_for_frame(on_wire);
     // One frame's credit lets a flow keep its rate when its turn falls inside someone else's frame.
     slot_start_ = decision().rigid_pacing ? now : later(next_send_, now - serialisation);
     slot_bytes_ = on_wire;
     next_send_ = slot_start_ + rate_.time_for_frame(on_wire);
     total_sent_ += on_wire;
+  }
+
+  void on_sent(Time now, Bytes on_wire) {
+    pace(now, on_wire);
     if (total_sent_ >= decision().wake_after_bytes) {
       controller_->on_bytes_sent(now, total_sent_);
       follow_decision();

@@ -114,6 +114,36 @@ Frame Requester::take_frame(Time now) {
   return frame;
 }
 
+Time Requester::send_plain_run(Window window, Time rival_ready, Departures& departures) {
+  Time now = window.from;
+  if (now >= window.until || until_ack_request_ == 1 || carries_data_ || !resends_.empty() ||
+      sent_ <= recent_work_.first)
+    return now;
+  const Sequence most = std::min({recent_work_.end - sent_, Sequence{until_ack_request_},
+                                  acknowledged_ + kMostInFlight - sent_}) -
+                        1;
+  if (most <= 0) return now;
+  const RoceHeaders headers = headers_for(sent_, recent_work_);
+  const RoceBuilder::Stencil stencil = builder_.stencil(headers);
+  const Bytes on_wire = wire_bytes(stencil.size);
+  const Bytes window_left = pacer_.window() - (bytes_sent_ - bytes_acknowledged_);
+
+  Sequence count = 0;
+  while (count < most && now < window.until && (count + 1) * mtu_ < window_left &&
+         !pacer_.wakes_on_sending(on_wire)) {
+    nic_.port.transmit(stencil.hollow(nic_.pools, Psn(sent_ + count),
+                                      headers.address + static_cast<std::uint64_t>(count * mtu_)),
+                       stencil.size, priority_, now, departures);
+    pacer_.pace(now, on_wire);
+    ++count;
+    now = pacer_.next_send() < rival_ready ? later(pacer_.next_send(), nic_.port.open_at(priority_)) : kNever;
+  }
+  sent_ += count;
+  bytes_sent_ += count * mtu_;
+  until_ack_request_ -= static_cast<int>(count);
+  return now;
+}
+
 bool Requester::wants_ack(Sequence sequence, const Work& work, bool is_resend) {
   const bool wanted = --until_ack_request_ == 0 || sequence + 1 == work.end ||
                       (is_resend ? resends_.empty() : window_is_full());

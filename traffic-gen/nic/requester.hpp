@@ -4,6 +4,7 @@
 #include "traffic-gen/nic/connection.hpp"
 #include "traffic-gen/nic/pacer.hpp"
 #include "traffic-gen/nic/sequence_set.hpp"
+#include "wire/node.hpp"
 
 namespace sluice {
 
@@ -44,6 +45,10 @@ class Requester {
   /// These two need ready_at() to have come.
   [[nodiscard]] Bytes next_frame_size();
   Frame take_frame(Time now);
+  /// A short cut for take_frame() and the port's transmit(), over the packets that follow while they are all
+  /// alike: full, hollow and asking for nothing. It sends from the window's start, while it is ready before
+  /// `rival_ready`. Returns when its next packet would leave, or kNever if the turn has passed.
+  Time send_plain_run(Window window, Time rival_ready, Departures& departures);
 
   void on_acknowledge(const RocePacket& packet, Time now);
   void on_cnp(Time now);
@@ -82,10 +87,10 @@ class Requester {
     bool ends_message;
   };
 
-  [[nodiscard]] bool window_is_full() const {
-    // A quarter of the PSN space keeps old and new packets apart at both ends.
-    constexpr Sequence kMostInFlight = Sequence{1} << 22U;
+  /// A quarter of the PSN space keeps old and new packets apart at both ends.
+  static constexpr Sequence kMostInFlight = Sequence{1} << 22U;
 
+  [[nodiscard]] bool window_is_full() const {
     return bytes_sent_ - bytes_acknowledged_ >= pacer_.window() || sent_ - acknowledged_ >= kMostInFlight;
   }
 

@@ -10,7 +10,8 @@ namespace sluice {
 class Responder {
  public:
   Responder(const Connection& connection, const NicResources& nic)
-      : nic_(nic),
+      : frontier_(connection.sender->settings.first_psn),
+        nic_(nic),
         client_(*connection.client),
         peer_(connection.peer),
         channel_(connection.channel),
@@ -29,6 +30,15 @@ class Responder {
     receive(packet, now);
   }
 
+  /// Plain data that is next in line, and whose bytes are of no interest, needs no time and leads to nothing.
+  [[nodiscard]] bool can_absorb(const RocePacket& packet) const {
+    return is_in_step_ && !carries_data_ && packet.psn() == Psn(frontier_);
+  }
+  void absorb(const RocePacket& packet) {
+    nic_.counters.bytes_delivered += packet.payload_size();
+    ++frontier_;
+  }
+
   [[nodiscard]] Time next_timer() const { return earlier(cnps_.next_timer(), gap_check_at_); }
 
   void on_timer(Time now) {
@@ -39,15 +49,21 @@ class Responder {
  protected:
   virtual void receive(const RocePacket& packet, Time now) = 0;
 
+  /// One past the highest packet that it has taken.
+  [[nodiscard]] Sequence frontier() const { return frontier_; }
+  void set_frontier(Sequence frontier) { frontier_ = frontier; }
+  /// No packet is known to be missing.
+  [[nodiscard]] bool is_in_step() const { return is_in_step_; }
+  void set_in_step(bool in_step) { is_in_step_ = in_step; }
+
   /// Called at the time given to check_gaps_by(). Returns when to call it again.
   virtual Time check_gaps(Time /*now*/) { return kNever; }
   void check_gaps_by(Time time) { gap_check_at_ = earlier(gap_check_at_, time); }
 
   [[nodiscard]] NicCounters& counters() const { return nic_.counters; }
 
-  /// A requester's probe, which is empty, is not one.
   void count_duplicate(const RocePacket& packet) const {
-    if (packet.payload_size() > 0 || has_immediate(packet.opcode())) ++nic_.counters.duplicates;
+    if (!packet.is_probe()) ++nic_.counters.duplicates;
   }
 
   void place(std::uint64_t address, const RocePacket& packet) {
@@ -68,11 +84,13 @@ class Responder {
   }
 
  private:
+  Sequence frontier_;
   NicResources nic_;
   MessageClient& client_;
   Rank peer_;
   std::uint32_t channel_;
   bool carries_data_;
+  bool is_in_step_ = true;
   Time gap_check_at_ = kNever;
   ControlSender acks_;
   CnpSource cnps_;
