@@ -18,6 +18,8 @@ add_project_arguments(
 )
 # Without it, x86 prefetches only for reading. Processors that lack the instruction ignore it.
 add_project_arguments(compiler.get_supported_arguments('-mprfchw'), language: 'cpp')
+# GCC would do a scalar min or max in vector registers, and the moves there and back cost more than they save.
+add_project_arguments(compiler.get_supported_arguments('-mno-stv'), language: 'cpp')
 if compiler.get_id() == 'gcc' and compiler.version().version_compare('< 13')
   # At -O3, GCC 12 reports these inside std::string (its bug 105651) and inside fmt 9, for correct code.
   false_alarms = ['-Wno-restrict', '-Wno-stringop-overflow']
@@ -112,6 +114,7 @@ testbed = static_library(
   'wire/pfc.cpp',
   'wire/roce_builder.cpp',
   'wire/zero_payload_icrc.cpp',
+  'wire/zeroed_frames.cpp',
   dependencies: [boost, dpdk, fmt, isal, json, toml],
 )
 

@@ -24,33 +24,29 @@ class DeadlineTree {
     return slots_++;
   }
 
-  [[nodiscard]] Time earliest() const { return Time{root_.deadline}; }
-  [[nodiscard]] std::uint32_t earliest_slot() const { return static_cast<std::uint32_t>(root_.slot); }
-  [[nodiscard]] Time deadline(std::uint32_t slot) const { return Time{tree_[leaves_ + slot].deadline}; }
+  [[nodiscard]] Time earliest() const { return root_; }
+  [[nodiscard]] std::uint32_t earliest_slot() const {
+    std::size_t index = 1;
+    while (index < leaves_) index = 2 * index + (tree_[2 * index] == root_ ? 0 : 1);
+    return static_cast<std::uint32_t>(index - leaves_);
+  }
+  [[nodiscard]] Time deadline(std::uint32_t slot) const { return tree_[leaves_ + slot]; }
 
   /// The earliest deadline of all the other slots.
   [[nodiscard]] Time earliest_besides(std::uint32_t slot) const {
-    std::int64_t earliest = kNever.count();
-    for (std::size_t index = leaves_ + slot; index > 1; index /= 2)
-      earliest = std::min(earliest, tree_[index ^ 1U].deadline);
-    return Time{earliest};
+    Time time = kNever;
+    for (std::size_t index = leaves_ + slot; index > 1; index /= 2) time = earlier(time, tree_[index ^ 1U]);
+    return time;
   }
 
   void set(std::uint32_t slot, Time deadline) {
-    // Entry i has children 2i and 2i+1; the leaves start at leaves_.
+    Time* const tree = tree_.data();
     std::size_t index = leaves_ + slot;
-    Entry winner{deadline.count(), slot};
-    tree_[index] = winner;
-    while (index > 1) {
-      const Entry rival = tree_[index ^ 1U];
-      // A rival to the left, which is when index is odd, also wins a tie.
-      const bool rival_wins = rival.deadline < winner.deadline + static_cast<std::int64_t>(index & 1U);
-      winner.slot ^= (winner.slot ^ rival.slot) & -static_cast<std::uint64_t>(rival_wins);
-      winner.deadline = std::min(winner.deadline, rival.deadline);
-      index /= 2;
-      tree_[index] = winner;
+    for (; index > 1; index /= 2) {
+      tree[index] = deadline;
+      deadline = earlier(deadline, tree[index ^ 1U]);
     }
-    root_ = winner;
+    tree[1] = root_ = deadline;
   }
 
   /// Sets the deadline unless the slot already has an earlier one.
@@ -59,21 +55,17 @@ class DeadlineTree {
   }
 
  private:
-  struct Entry {
-    std::int64_t deadline = kNever.count();
-    std::uint64_t slot = 0;
-  };
-
   void double_capacity() {
-    const std::vector<Entry> old_leaves(tree_.begin() + static_cast<std::ptrdiff_t>(leaves_), tree_.end());
+    const std::vector<Time> old_leaves(tree_.begin() + leaves_, tree_.end());
     leaves_ *= 2;
-    tree_.assign(2 * leaves_, Entry{});
-    for (std::uint32_t slot = 0; slot < slots_; ++slot) bring_forward(slot, Time{old_leaves[slot].deadline});
+    tree_.assign(2 * leaves_, kNever);
+    for (std::uint32_t slot = 0; slot < slots_; ++slot) bring_forward(slot, old_leaves[slot]);
   }
 
-  Entry root_;  // a copy of tree_[1], since it is read far more often than it changes
-  std::vector<Entry> tree_{2};
-  std::size_t leaves_ = 1;
+  Time root_ = kNever;  // a copy of tree_[1], since it is read far more often than it changes
+  // Entry i is the earlier of entries 2i and 2i+1; the slots start at leaves_.
+  std::vector<Time> tree_{kNever, kNever};
+  std::uint32_t leaves_ = 1;
   std::uint32_t slots_ = 0;
 };
 

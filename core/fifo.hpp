@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -38,16 +40,36 @@ class Fifo {
   }
 
   Item pop() { return items_[head_++ & (capacity_ - 1)]; }
+  void push(std::span<const Item> items) {
+    while (size() + items.size() > capacity_) grow();
+    if (items.empty()) return;
+    const std::size_t place = tail_ & (capacity_ - 1);
+    const std::size_t before_wrap = std::min<std::size_t>(items.size(), capacity_ - place);
+    std::ranges::copy(items.first(before_wrap), items_.get() + place);
+    std::ranges::copy(items.subspan(before_wrap), items_.get());
+    tail_ += static_cast<std::uint32_t>(items.size());
+  }
+  /// Pops for as long as `take` accepts the front. `take` must leave the queue alone.
+  template <class Take>
+  void pop_while(Take take) {
+    const Item* const items = items_.get();
+    const std::uint32_t mask = capacity_ - 1;
+    std::uint32_t head = head_;
+    for (const std::uint32_t tail = tail_; head != tail && take(items[head & mask]);) ++head;
+    head_ = head;
+  }
   void clear() { head_ = tail_; }
 
  private:
   [[gnu::noinline]] void grow() {
     const std::uint32_t larger = capacity_ == 0 ? 2 : 2 * capacity_;
     auto items = std::make_unique<Item[]>(larger);
-    for (std::uint32_t index = 0; index < capacity_; ++index) items[index] = (*this)[index];
+    const auto count = static_cast<std::uint32_t>(size());
+    for (std::uint32_t index = 0; index < count; ++index) items[index] = (*this)[index];
     items_ = std::move(items);
     head_ = 0;
-    tail_ = std::exchange(capacity_, larger);
+    tail_ = count;
+    capacity_ = larger;
   }
 
   // The capacity is a power of two, and the counts run on and wrap, so masking a count gives its place.

@@ -46,6 +46,7 @@ void EgressPort::obey(const Frame& mac_control, Time now) {
 void EgressPort::set_pause(Priority priority, Time until, Time now) {
   pause_total_ += until - std::max(paused_until_[priority], now);
   paused_until_[priority] = until;
+  all_pauses_end_ = std::ranges::max(paused_until_);
 }
 
 void EgressPort::extend_pauses(Time skipped_from, Time skipped_until) {

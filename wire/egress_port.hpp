@@ -72,6 +72,7 @@ class EgressPort {
 
   /// When it can next send a queued frame or a PFC frame. That may be in the past, or kNever.
   [[nodiscard]] Time next_departure() const {
+    if (all_pauses_end_ <= free_at_) return backlogged_ != 0 ? free_at_ : later(pfc_due_at_, free_at_);
     Time time = pfc_due_at_;
     for_each_priority(backlogged_, [&](Priority priority) { time = earlier(time, paused_until_[priority]); });
     return later(time, free_at_);
@@ -79,6 +80,7 @@ class EgressPort {
 
   /// Of the priorities that are `waiting` to send, those that no pause holds.
   [[nodiscard]] PriorityMask unpaused(PriorityMask waiting, Time now) const {
+    if (all_pauses_end_ <= now) return waiting;
     PriorityMask ready = 0;
     for_each_priority(waiting, [&](Priority priority) {
       if (paused_until_[priority] <= now) ready |= mask_of(priority);
@@ -138,6 +140,7 @@ class EgressPort {
   // What every frame touches comes first.
   Time free_at_{};  // kNever while blocked
   Time pfc_due_at_ = kNever;
+  Time all_pauses_end_{};  // the latest of paused_until_
   Rate rate_;
   PriorityMask backlogged_ = 0;
   PortId id_;

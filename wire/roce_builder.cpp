@@ -77,7 +77,7 @@ Frame RoceBuilder::start_frame(FramePools& pools, const RoceHeaders& headers, bo
 }
 
 RoceBuilder::Stencil RoceBuilder::stencil(const RoceHeaders& headers) const {
-  Stencil result{{}, frame_size(headers), header_size(headers), layout_.bth};
+  Stencil result{{}, frame_size(headers), header_size(headers), layout_};
   write_headers(result.bytes.data(), headers, result.size);
   return result;
 }

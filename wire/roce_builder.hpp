@@ -54,16 +54,17 @@ class RoceBuilder {
     std::array<std::uint8_t, FramePools::kSmallCapacity> bytes;
     unsigned size;
     unsigned header_size;
-    unsigned bth;
+    Layout layout;
 
-    [[nodiscard]] Frame hollow(FramePools& pools, Psn psn, std::uint64_t address) const {
-      Frame frame = pools.allocate(size, header_size);
-      std::uint8_t* const data = frame.data();
-      std::memcpy(data, bytes.data(), kLine);
-      if (header_size > kLine) std::memcpy(data + kLine, &bytes[kLine], kLine);
-      store_be32(data + bth + 8, psn.bits());
-      if (header_size > bth + kBthSize) store_be64(data + bth + kBthSize, address);
-      return frame;
+    [[nodiscard]] std::span<const std::uint8_t> headers() const {
+      return std::span(bytes).first(header_size);
+    }
+    /// It may write zeros beyond the headers.
+    void write(std::uint8_t* frame, Psn psn, std::uint64_t address) const {
+      std::memcpy(frame, bytes.data(), kLine);
+      if (header_size > kLine) std::memcpy(frame + kLine, &bytes[kLine], kLine);
+      store_be32(frame + layout.bth + 8, psn.bits());
+      if (header_size > layout.bth + kBthSize) store_be64(frame + layout.bth + kBthSize, address);
     }
   };
   [[nodiscard]] Stencil stencil(const RoceHeaders& headers) const;

@@ -26,7 +26,8 @@ std::size_t zeros_after(std::span<const std::uint8_t> headers, Layout layout) {
 
 ZeroPayloadIcrc::ZeroPayloadIcrc() : through_word_(table_for(kCrcWord)) {}
 
-std::uint32_t ZeroPayloadIcrc::compute(std::span<const std::uint8_t> headers, Layout layout) {
+const ZeroPayloadIcrc::Prefix& ZeroPayloadIcrc::prefix_of(std::span<const std::uint8_t> headers,
+                                                          Layout layout) {
   const std::uint8_t* const bth = headers.data() + layout.bth;
   const std::size_t fixed = layout.bth + kPsnOffset;
   Prefix& prefix = prefixes_[(bth[0] + bth[7]) % prefixes_.size()];
@@ -34,11 +35,16 @@ std::uint32_t ZeroPayloadIcrc::compute(std::span<const std::uint8_t> headers, La
       [[unlikely]] {
     remember(prefix, headers, layout);
   }
+  return prefix;
+}
+
+std::uint32_t ZeroPayloadIcrc::finish(const Prefix& prefix, std::span<const std::uint8_t> headers,
+                                      Layout layout) const {
   if (prefix.through_last_word == nullptr) [[unlikely]] {
     return through_zeros(icrc_up_to(headers, layout, headers.size()), zeros_after(headers, layout));
   }
   std::uint32_t crc = prefix.crc_register;
-  for (std::size_t at = fixed; at < headers.size(); at += kCrcWord) {
+  for (std::size_t at = layout.bth + kPsnOffset; at < headers.size(); at += kCrcWord) {
     const Table& table = at + kCrcWord == headers.size() ? *prefix.through_last_word : *through_word_;
     crc ^= le32toh(load_raw<std::uint32_t>(&headers[at]));
     crc = table[0][crc & 0xFFU] ^ table[1][crc >> 8U & 0xFFU] ^ table[2][crc >> 16U & 0xFFU] ^

@@ -15,17 +15,9 @@ namespace sluice {
 /// point is kept too.
 class ZeroPayloadIcrc {
  public:
-  ZeroPayloadIcrc();
-
-  /// `headers` is the frame up to its payload.
-  std::uint32_t compute(std::span<const std::uint8_t> headers, Layout layout);
-
-  /// As icrc_is_right(), for any payload, and several times faster for one of zeros.
-  bool is_right(std::span<const std::uint8_t> frame, Layout layout, std::size_t header_size);
-
- private:
   using Table = std::array<std::array<std::uint32_t, 256>, 4>;
 
+  /// What the frames share whose headers are the same up to the PSN.
   struct Prefix {
     std::array<std::uint8_t, 96> bytes{};
     std::uint32_t crc_register = 0;
@@ -33,6 +25,21 @@ class ZeroPayloadIcrc {
     const Table* through_last_word = nullptr;  // and the zeros after it; null if they have no table
   };
 
+  ZeroPayloadIcrc();
+
+  /// `headers` is the frame up to its payload.
+  std::uint32_t compute(std::span<const std::uint8_t> headers, Layout layout) {
+    return finish(prefix_of(headers, layout), headers, layout);
+  }
+  /// Its two halves. The prefix holds until the next call for one.
+  const Prefix& prefix_of(std::span<const std::uint8_t> headers, Layout layout);
+  [[nodiscard]] std::uint32_t finish(const Prefix& prefix, std::span<const std::uint8_t> headers,
+                                     Layout layout) const;
+
+  /// As icrc_is_right(), for any payload, and several times faster for one of zeros.
+  bool is_right(std::span<const std::uint8_t> frame, Layout layout, std::size_t header_size);
+
+ private:
   /// A message's last packet can have any length, and only the commonest are worth a table.
   static constexpr std::size_t kMostTables = 64;
 

@@ -115,6 +115,7 @@ FabricOptions Bench::prepare(const std::function<bool()>& keep_waiting) {
   for (Cable& cable : cables_) {
     if (const std::optional<Rate> rate = cable.device.physical_rate())
       fabric.physical_rates.emplace(cable.settings.host, *rate);
+    fabric.zeroed_pools[cable.settings.host] = cable.pools.zeroed_pool();
     if (options_.side == Side::kGenerator && cable.settings.gateway)
       fabric.gateways[cable.settings.host] = resolve_gateway(cable, keep_waiting);
   }

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "wire/frame.hpp"
-#include "wire/zero_payload_icrc.hpp"
+#include "wire/zeroed_frames.hpp"
 
 namespace sluice {
 
@@ -24,9 +24,11 @@ class DevicePools {
 
   [[nodiscard]] rte_mempool* receive_pool() const { return received_.get(); }
 
-  /// A whole copy of a frame that the fabric made, for a device to send; empty if there is no mbuf for it
-  /// now. A hollow frame's payload is neither written nor read.
-  Frame copy_for_device(const rte_mbuf* original, ZeroPayloadIcrc& icrc);
+  /// For ZeroedFrames.
+  [[nodiscard]] rte_mempool* zeroed_pool() const { return zeroed_.get(); }
+
+  /// For a device to send; empty if there is no mbuf for it now.
+  Frame copy_for_device(std::span<const std::uint8_t> bytes);
 
   /// Exact only while no lcore uses the pools.
   [[nodiscard]] std::size_t frames_in_use() const;
@@ -39,7 +41,7 @@ class DevicePools {
 
   Pool received_;
   Pool copies_;
-  Pool zeroed_;  // all zeros but for the last frame's headers and ICRC
+  Pool zeroed_;
 };
 
 }  // namespace sluice

@@ -72,7 +72,9 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
 /// A frame that is left over stays so, and costs nothing the next time.
 bool DevicePort::make_sendable(TimedFrame& frame) {
   if (!FramePool::made(frame.mbuf())) return true;
-  Frame copy = pools_.copy_for_device(frame.mbuf(), icrc_);
+  const std::span<const std::uint8_t> stored = stored_bytes(frame.mbuf());
+  Frame copy =
+      stored.size() == frame.mbuf()->pkt_len ? pools_.copy_for_device(stored) : zeroed_.whole(frame.mbuf());
   if (!copy) return false;
   if (config_.tunnels_pauses) tunnel_pause(copy.stored());
   (void)frame.claim();

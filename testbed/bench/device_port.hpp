@@ -35,7 +35,7 @@ class DevicePort final : public OuterPort {
   };
 
   DevicePort(Device& device, DevicePools& pools, const Config& config)
-      : device_(device), pools_(pools), config_(config) {}
+      : device_(device), pools_(pools), config_(config), zeroed_(pools.zeroed_pool()) {}
 
   std::size_t receive(std::span<TimedFrame> into) override;
   std::size_t send(std::span<TimedFrame> frames) override;
@@ -46,7 +46,7 @@ class DevicePort final : public OuterPort {
   Device& device_;
   DevicePools& pools_;
   Config config_;
-  ZeroPayloadIcrc icrc_;
+  ZeroedFrames zeroed_;
 };
 
 }  // namespace sluice

@@ -47,12 +47,12 @@ Diagnosis examine_device(const fs::path& device) {
 /// Says whether a frame of the same kind came out at the other end.
 bool crosses(Device& from, Device& to, DevicePools& pools, const Frame& frame) {
   const std::uint16_t ether_type = load_be16(frame.data() + kEtherTypeOffset);
-  ZeroPayloadIcrc icrc;
+
   // Up to four seconds, since a link may be slow to come up.
   for (int attempt = 0; attempt < 40; ++attempt) {
     from.tend();
     to.tend();
-    Frame copy = pools.copy_for_device(frame.mbuf(), icrc);
+    Frame copy = pools.copy_for_device(frame.stored());
     std::array one{copy.mbuf()};
     if (copy && from.is_up() && from.send(one) == 1) (void)copy.release();
     std::this_thread::sleep_for(100ms);

@@ -46,7 +46,8 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
 
   for (HostId host = 0; host < topology.host_count(); ++host) {
     const Nic::Config nic{address_of(host), port_config({host, 0}), experiment.nics[host]->settings.scheduler,
-                          experiment.largest_frame};
+                          experiment.largest_frame,
+                          options_.zeroed_pools.contains(host) ? options_.zeroed_pools.at(host) : nullptr};
     HostConfig config{nic, std::move(port_events[host]), options_.shortest_timeout, options_.on_real_ports};
     if (options_.on_real_ports)
       config.readdress = [this, host](Connection& connection, HostId peer) {

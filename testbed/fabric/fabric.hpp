@@ -15,9 +15,10 @@ struct FabricOptions {
   /// This process runs only some of the nodes: `hosts`, or the switches if that is empty.
   bool on_real_ports = false;
   std::vector<HostId> hosts{};
-  // Both by the host whose cable it is.
+  // All by the host whose cable it is.
   std::map<HostId, Rate> physical_rates{};
   std::map<HostId, MacAddress> gateways{};
+  std::map<HostId, rte_mempool*> zeroed_pools{};
 };
 
 /// The nodes of one run, ready for either clock. EAL must be running, and the experiment must outlive it.

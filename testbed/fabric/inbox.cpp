@@ -77,6 +77,12 @@ Inbox::Burst Inbox::take(Window window, Scratch& scratch) {
     soon_.push_back(distant_.back());
     distant_.pop_back();
   }
+  if (distant_.empty() && !soon_.empty() && soon_.back().at() < window.until &&
+      std::ranges::is_sorted(soon_, kArrivesFirst)) {
+    std::swap(soon_, scratch.whole_inbox);
+    soon_.clear();
+    return {scratch.whole_inbox, kNever};
+  }
   const std::size_t due_count = spread_over_buckets(soon_, window, scratch);
   const std::span<TimedFrame> all(scratch.sorted.data(), soon_.size());
   const std::span<TimedFrame> due = all.first(due_count);

@@ -13,6 +13,7 @@ class Inbox {
   /// Working space that all the inboxes of an lcore share.
   struct Scratch {
     std::vector<TimedFrame> sorted;
+    std::vector<TimedFrame> whole_inbox;  ///< one that was all due, and in order already
     std::vector<std::uint32_t> bucket_starts;
   };
 

@@ -29,8 +29,8 @@ class Intake {
 
   [[nodiscard]] std::size_t size() const { return waiting_.size() + held_count_; }
 
-  /// Its time is when it should arrive.
-  void add(TimedFrame frame) { waiting_.push(frame); }
+  /// Their times are when they should arrive.
+  void add(std::span<const TimedFrame> frames) { waiting_.push(frames); }
 
   /// The node has sent a PFC frame, which reaches the sender at `at` and leaves these priorities paused. Here
   /// they stay so until the next one, since a stall can make the refresh late.
@@ -50,13 +50,15 @@ class Intake {
       while (const std::optional<TimedFrame> frame = next_under_pause(window)) deliver(*frame, last_arrival_);
       return;
     }
-    while (!waiting_.empty() && waiting_.front().at() < window.until) {
-      const Time at =
-          later(later(waiting_.front().at(), window.from), last_arrival_ + serialisation(waiting_.front()));
-      if (at >= window.until) return;
-      last_arrival_ = at;
-      deliver(waiting_.pop(), at);
-    }
+    Time last = last_arrival_;
+    waiting_.pop_while([&](const TimedFrame& frame) {
+      const Time at = later(later(frame.at(), window.from), last + serialisation(frame));
+      if (at >= window.until) return false;
+      last = at;
+      deliver(frame, at);
+      return true;
+    });
+    last_arrival_ = last;
   }
 
  private:

@@ -6,17 +6,14 @@ namespace sluice {
 namespace {
 
 constexpr std::size_t kBurst = 128;
+/// A burst from a device should still be in the cache when it goes out again.
+constexpr std::size_t kDeviceBurstBytes = 64 * kKiB;
+constexpr std::size_t kSmallestDeviceBurst = 32;
 
 Intake::Config intake_config(const Experiment& experiment, LinkEnd end) {
   const auto& settings = experiment.switches[end.node];
   return {experiment.top_rate(end), experiment.delay_from(experiment.topology.peer_of(end)),
           experiment.largest_frame, settings ? settings->classifier() : Classifier{}};
-}
-
-void spread_evenly(std::span<TimedFrame> frames, Window interval) {
-  const Time spacing = (interval.until - interval.from) / std::ssize(frames);
-  Time at = interval.from;
-  for (TimedFrame& frame : frames) frame = frame.moved_to(std::exchange(at, at + spacing), 0);
 }
 
 }  // namespace
@@ -29,41 +26,47 @@ LiveEdge::LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit
       port_(std::move(port)),
       intake_(intake_config(fabric.experiment(), exit.end)),
       is_host_(fabric.experiment().topology.is_host(exit.end.node)),
-      source_(source) {
+      source_(source),
+      device_burst_(kBurst) {
   if (is_host_) return;
   longest_window_ = fabric.experiment().round_trip(exit.end);
   pipeline_delay_ = fabric.experiment().switches[exit.end.node]->latency;
 }
 
-std::size_t LiveEdge::receive(Window interval, LcoreTiming& timing) {
+std::size_t LiveEdge::receive(Time now, LcoreTiming& timing) {
   std::array<TimedFrame, kBurst> burst;
+  if (source_ == Source::kDevice) {
+    if (intake_.size() >= kSlackFrames) return 0;
+    const std::span<TimedFrame> frames =
+        std::span(burst).first(port_->receive(std::span(burst).first(device_burst_)));
+    if (frames.empty()) return 0;
+    device_burst_ = std::clamp<std::size_t>(kDeviceBurstBytes / (frames[0].mbuf()->pkt_len + 1),
+                                            kSmallestDeviceBurst, kBurst);
+    for (TimedFrame& frame : frames) frame = frame.moved_to(now + pipeline_delay_, 0);
+    if (is_host_) loop_.deliver_in_order(exit_.end.node, frames);
+    if (!is_host_) intake_.add(frames);
+    return frames.size();
+  }
   std::size_t total = 0;
-  while (intake_.size() + total < kSlackFrames) {
-    const std::span<TimedFrame> frames = std::span(burst).first(port_->receive(burst));
-    if (frames.empty()) break;
-    total += frames.size();
-    if (source_ == Source::kDevice)
-      spread_evenly(frames, {interval.from + pipeline_delay_, interval.until + pipeline_delay_});
+  for (std::size_t count = kBurst; count == kBurst && intake_.size() + total < kSlackFrames; total += count) {
+    count = port_->receive(burst);
+    const std::span<const TimedFrame> frames = std::span(burst).first(count);
     if (is_host_) {
-      hand_to_host(frames, interval.from, timing);
-    } else {
-      for (const TimedFrame& frame : frames) {
-        Frame::prefetch(frame.mbuf());
-        intake_.add(frame);
-      }
+      hand_to_host(frames, now, timing);
+      continue;
     }
-    if (source_ == Source::kDevice || frames.size() < kBurst) break;
+    for (const TimedFrame& frame : frames) Frame::prefetch(frame.mbuf());
+    intake_.add(frames);
   }
   return total;
 }
 
 /// A host has no buffer for a late burst to overrun, and so needs no intake.
 void LiveEdge::hand_to_host(std::span<const TimedFrame> frames, Time now, LcoreTiming& timing) {
-  if (source_ == Source::kLcore) {
-    for (const TimedFrame& frame : frames) {
-      Frame::prefetch_for_reuse(frame.mbuf());
-      timing.count_frame(now - frame.at());
-    }
+  if (frames.empty()) return;
+  for (const TimedFrame& frame : frames) {
+    Frame::prefetch_for_reuse(frame.mbuf());
+    timing.count_frame(now - frame.at());
   }
   loop_.deliver_in_order(exit_.end.node, frames);
 }

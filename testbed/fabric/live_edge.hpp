@@ -32,8 +32,8 @@ class LiveEdge {
   [[nodiscard]] bool has_arrivals() const { return intake_.size() > 0; }
   [[nodiscard]] std::size_t unsent() const { return exit_.frames->size(); }
 
-  /// Says how many frames came. A device's are taken to have come evenly over `interval`.
-  std::size_t receive(Window interval, LcoreTiming& timing);
+  /// Says how many frames came.
+  std::size_t receive(Time now, LcoreTiming& timing);
   void before_window(Window window, LcoreTiming& timing);
   void after_window(Window window);
   void send(Time now);
@@ -49,6 +49,7 @@ class LiveEdge {
   Intake intake_;
   bool is_host_;
   Source source_;
+  std::size_t device_burst_;
   Time pipeline_delay_{};
   bool is_blocked_ = false;
   std::size_t inspected_ = 0;  // frames at the front of the exit that after_window() has seen

@@ -14,7 +14,7 @@ constexpr Time kUsefulBatch = 4us;
 constexpr Time kLongestBatch = 4us;
 
 /// Drivers cost least with bursts of about this size.
-constexpr std::size_t kFullBurst = 64;
+constexpr std::size_t kFullBurst = 32;
 /// An lcore that is catching up polls its devices again when it has sent this many more than it received.
 constexpr std::size_t kLongestRunOfFrames = 256;
 
@@ -25,7 +25,8 @@ LiveLcore::LiveLcore(Fabric& fabric, std::vector<NodeId> nodes, double dilation)
       catch_up_(fabric.experiment().live.catch_up),
       useful_batch_(static_cast<std::int64_t>(static_cast<double>(kUsefulBatch.count()) / dilation)),
       loop_(fabric, std::move(nodes)),
-      longest_window_(earlier(loop_.longest_window(), kLongestBatch)) {}
+      longest_window_(loop_.longest_window()),
+      paced_window_(kLongestBatch) {}
 
 void LiveLcore::connect(std::span<LiveLcore* const> lcores, const PortFinder& device_at,
                         unsigned ring_frames) {
@@ -64,8 +65,11 @@ void LiveLcore::step(Time now, Time stop_at) {
   Time until = earlier(now, stop_at);
   worked_ = until > time_;
   if (!partners_.empty()) {
-    const Time batch = earlier(later(partner_delay_, useful_batch_), kLongestBatch);
-    until = horizon(now, earlier(until, time_ + batch));
+    // Rather than skip time, it spends less of it on exchanges, and lets frames come later.
+    const Time stretch = now - time_ > catch_up_ / 2 ? 3 * useful_batch_ : Time{};
+    const Time lead = later(partner_delay_, useful_batch_);
+    const Time batch = earlier(lead, kLongestBatch);
+    until = horizon(now, earlier(until, time_ + batch + stretch), lead + 2 * stretch);
     worked_ = until > time_ && (until - time_ >= batch / 2 || until == stop_at);
   }
   if (worked_) run_batch(until);
@@ -74,12 +78,7 @@ void LiveLcore::step(Time now, Time stop_at) {
 // Flattened, since the calls would cost as much as the work in them.
 [[gnu::flatten]] void LiveLcore::run_batch(Time until) {
   if (const auto since = std::exchange(skipping_since_, std::nullopt)) loop_.skip({*since, time_});
-  for (const LiveEdge& edge : edges_) edge.port().prepare_to_receive();
-  // However far it lags, a pause or an ACK should take effect soon.
-  const Window arrivals{time_, earlier(until, time_ + kLongestBatch)};
-  std::size_t allowance = kLongestRunOfFrames;
-  for (LiveEdge& edge : edges_) allowance += edge.receive(arrivals, timing_);
-
+  const std::size_t allowance = kLongestRunOfFrames + receive();
   for (std::size_t sent = 0; time_ < until && sent < allowance;) {
     run_window(until);
     if (partners_.empty()) sent += send_full_bursts();
@@ -91,8 +90,24 @@ void LiveLcore::step(Time now, Time stop_at) {
   published_time_.store(time_, std::memory_order_release);
 }
 
+std::size_t LiveLcore::receive() {
+  std::size_t frames = 0;
+  if (partners_.empty()) {
+    // One device's burst at a time: it comes in order, and stays in the cache.
+    for (std::size_t tries = 0; tries < edges_.size() && frames == 0; ++tries) {
+      next_edge_ = next_edge_ + 1 < edges_.size() ? next_edge_ + 1 : 0;
+      frames = edges_[next_edge_].receive(time_, timing_);
+    }
+    return frames;
+  }
+  for (const LiveEdge& edge : edges_) edge.port().prepare_to_receive();
+  for (LiveEdge& edge : edges_) frames += edge.receive(time_, timing_);
+  return frames;
+}
+
 void LiveLcore::run_window(Time until) {
-  const Window window{time_, earlier(time_ + longest_window_, until)};
+  const Window window{
+      time_, earlier(time_ + earlier(longest_window_, partners_.empty() ? paced_window_ : kNever), until)};
   for (LiveEdge& edge : edges_) edge.before_window(window, timing_);
   if (loop_.next_work() < window.until) loop_.run(window);
   for (LiveEdge& edge : edges_) edge.after_window(window);
@@ -107,6 +122,9 @@ std::size_t LiveLcore::send_full_bursts() {
     offered += edge.unsent();
     edge.send(time_);
   }
+  // A generator makes a window's frames all at once, and they should leave while they are in the cache.
+  if (offered > 2 * kFullBurst) paced_window_ = later(paced_window_ / 2, kLongestBatch / 16);
+  if (offered == 0) paced_window_ = earlier(paced_window_ + paced_window_ / 8, kLongestBatch);
   return offered;
 }
 
@@ -124,8 +142,7 @@ void LiveLcore::account(Time now) {
 }
 
 /// How much of `wanted` it can run without getting ahead of frames that its partners have yet to send.
-Time LiveLcore::horizon(Time now, Time wanted) {
-  const Time lead = later(partner_delay_, useful_batch_);
+Time LiveLcore::horizon(Time now, Time wanted, Time lead) {
   // Waiting any longer would make this lcore skip time as well.
   const Time patience_ends = now - catch_up_ + 2 * kLongestBatch;
   for (Partner& partner : partners_) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <atomic>
-#include <list>
+#include <deque>
 
 #include "testbed/fabric/live_edge.hpp"
 
@@ -41,8 +41,9 @@ class LiveLcore {
   /// `partner` is null for a device.
   void add_edge(WindowLoop::Exit exit, std::shared_ptr<LivePort> port, const LiveLcore* partner);
   void account(Time now);
-  [[nodiscard]] Time horizon(Time now, Time wanted);
+  [[nodiscard]] Time horizon(Time now, Time wanted, Time lead);
   void run_batch(Time until);
+  std::size_t receive();
   void run_window(Time until);
   std::size_t send_full_bursts();
 
@@ -56,7 +57,9 @@ class LiveLcore {
   Time useful_batch_;
   WindowLoop loop_;
   Time longest_window_;
-  std::list<LiveEdge> edges_;
+  Time paced_window_;  // without partners
+  std::deque<LiveEdge> edges_;
+  std::size_t next_edge_ = 0;
   Time time_{};
   std::optional<Time> skipping_since_;
   bool worked_ = false;  // in the last step

@@ -73,7 +73,7 @@ void forward_from_memory() {
   // In the second, the ports are slower than the arrivals, so every frame waits in the shared buffer.
   fmt::print(R"({{"unhindered": {}, "queued": {}}})"
              "\n",
-             frames_a_second("100G", "100G"), frames_a_second("100G", "2.5G"));
+             frames_a_second("100G", "100G"), frames_a_second("100G", "10G"));
 }
 
 }  // namespace sluice::bench

@@ -57,7 +57,7 @@ class Rig:
             f'topology = {{ hosts = 2, host_rate = "{self.gbps:.3f}Gbps" }}\nrun.limit = "100s"\n'
             'switch.lossless = [0, 3]\nlive.timeout_floor = "10s"\n'
             f'nic = {{ mtu = {max((self.size - HEADERS) // 4 * 4, 64)}, ack_every = 256, cc = "none" }}\n'
-            '[[job]]\npattern = "flows"\nsize = "1TiB"\n'
+            + ('[[job]]\npattern = "flows"\nsize = "1TiB"\n' if command == "gen" else "")
             + "".join(f'[[port]]\nhost = {host}\n{key} = "{device}"\n' for host, device in enumerate(devices))
         )
         control = f"--socket={self.folder / str(cpu)}"

@@ -4,6 +4,7 @@
 #include "traffic-gen/nic/nic_counters.hpp"
 #include "traffic-gen/nic/nic_settings.hpp"
 #include "wire/egress_port.hpp"
+#include "wire/zeroed_frames.hpp"
 
 namespace sluice {
 
@@ -59,6 +60,7 @@ struct NicResources {
   FramePools& pools;
   EgressPort& port;
   NicCounters& counters;
+  ZeroedFrames* for_device;  ///< null unless the port is a device
 };
 
 /// Puts the ACKs or CNPs of one route in the port's queue.

@@ -10,7 +10,9 @@ Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools
     : address_(config.address),
       port_(config.port, config.scheduler, config.largest_frame),
       directory_(directory),
-      pools_(pools) {}
+      pools_(pools),
+      for_device_(config.zeroed_pool != nullptr ? std::make_unique<ZeroedFrames>(config.zeroed_pool)
+                                                : nullptr) {}
 
 void Nic::post(std::uint32_t local_qp, const OutgoingMessage& message, Time now) {
   const Sender sender = sender_of(local_qp);
@@ -45,7 +47,7 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
     const std::optional<Connection> connection = directory_.connection_of(number);
     if (!connection || connection->role != role) return nullptr;
     const TransportEnds transport = ends_of(connection->sender->settings.transport);
-    const NicResources resources{pools_, port_, counters_};
+    const NicResources resources{pools_, port_, counters_, for_device_.get()};
     std::uint32_t index = 0;
     if (role == Role::kRequester) {
       SendQueue& queue = send_queues_[connection->priority];

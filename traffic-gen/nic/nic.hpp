@@ -29,6 +29,7 @@ class Nic {
     EgressPort::Config port;
     SchedulerSettings scheduler;
     Bytes largest_frame;
+    rte_mempool* zeroed_pool = nullptr;  ///< of its device, if it has one; see ZeroedFrames
   };
 
   Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools);
@@ -109,6 +110,7 @@ class Nic {
   std::unordered_map<std::uint32_t, QueuePair> queue_pairs_;
   ConnectionDirectory& directory_;
   FramePools& pools_;
+  std::unique_ptr<ZeroedFrames> for_device_;
   std::unique_ptr<ZeroPayloadIcrc> zero_icrc_;  // once a payload of zeros has come in full
 };
 

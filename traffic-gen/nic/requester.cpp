@@ -128,12 +128,19 @@ Time Requester::send_plain_run(Window window, Time rival_ready, Departures& depa
   const Bytes on_wire = wire_bytes(stencil.size);
   const Bytes window_left = pacer_.window() - (bytes_sent_ - bytes_acknowledged_);
 
+  if (nic_.for_device != nullptr) nic_.for_device->prepare(stencil);
+
   Sequence count = 0;
   while (count < most && now < window.until && (count + 1) * mtu_ < window_left &&
          !pacer_.wakes_on_sending(on_wire)) {
-    nic_.port.transmit(stencil.hollow(nic_.pools, Psn(sent_ + count),
-                                      headers.address + static_cast<std::uint64_t>(count * mtu_)),
-                       stencil.size, priority_, now, departures);
+    const Psn psn(sent_ + count);
+    const std::uint64_t address = headers.address + static_cast<std::uint64_t>(count * mtu_);
+    Frame frame = nic_.for_device != nullptr ? nic_.for_device->whole(stencil, psn, address) : Frame();
+    if (!frame) {
+      frame = nic_.pools.allocate(stencil.size, stencil.header_size);
+      stencil.write(frame.data(), psn, address);
+    }
+    nic_.port.transmit(std::move(frame), stencil.size, priority_, now, departures);
     pacer_.pace(now, on_wire);
     ++count;
     now = pacer_.next_send() < rival_ready ? later(pacer_.next_send(), nic_.port.open_at(priority_)) : kNever;
