@@ -62,6 +62,7 @@ testbed = static_library(
   'testbed/bench/device_spec.cpp',
   'testbed/bench/diagnosis.cpp',
   'testbed/bench/fault_guard.cpp',
+  'testbed/bench/loop_check.cpp',
   'testbed/control/control_server.cpp',
   'testbed/control/controls.cpp',
   'testbed/control/protocol.cpp',

@@ -82,6 +82,9 @@ void EgressPort::transmit_pfc(FramePools& pools, const MacAddress& source, int q
   });
   ++counters_.pfc_frames_sent;
   if (now > peer_pause_ends_) ++counters_.pause_lapses;
+  if (peer_pause_ends_ != kNever)
+    counters_.longest_refresh_gap = later(counters_.longest_refresh_gap, now - last_pfc_at_);
+  last_pfc_at_ = now;
   pfc_due_at_ = peer_pause_ends_ = kNever;
   if (pausing_peer_ != 0) {
     ++counters_.pauses_sent;

@@ -159,6 +159,7 @@ class EgressPort {
   PriorityMask pausing_peer_ = 0;
   PriorityMask resuming_peer_ = 0;
   Time peer_pause_ends_ = kNever;
+  Time last_pfc_at_{};
 };
 
 }  // namespace sluice

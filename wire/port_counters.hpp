@@ -41,6 +41,7 @@ struct PortCounters {
   std::int64_t pfc_frames_sent = 0;
   std::int64_t pauses_sent = 0;   ///< PFC frames that pause some priority, refreshes included
   std::int64_t pause_lapses = 0;  ///< refreshes that left after the pause had run out
+  Time longest_refresh_gap{};     ///< between two PFC frames, while a pause was held
   std::int64_t pauses_received = 0;
   PerPriority<std::int64_t> pauses_sent_by_priority{};
   PerPriority<std::int64_t> pauses_received_by_priority{};

@@ -4,13 +4,10 @@
 
 #include <fstream>
 #include <set>
-#include <thread>
 
 #include "core/quantity.hpp"
 #include "testbed/bench/device_port.hpp"
 #include "testbed/fabric/eal.hpp"
-#include "wire/neighbours.hpp"
-#include "wire/pfc.hpp"
 
 namespace sluice {
 namespace {
@@ -42,47 +39,6 @@ Diagnosis examine_device(const fs::path& device) {
           fmt::format(
               "if it is a spare one, and not how you reach this machine: dpdk-devbind.py --bind=vfio-pci {}",
               address)};
-}
-
-/// Says whether a frame of the same kind came out at the other end.
-bool crosses(Device& from, Device& to, DevicePools& pools, const Frame& frame) {
-  const std::uint16_t ether_type = load_be16(frame.data() + kEtherTypeOffset);
-
-  // Up to four seconds, since a link may be slow to come up.
-  for (int attempt = 0; attempt < 40; ++attempt) {
-    from.tend();
-    to.tend();
-    Frame copy = pools.copy_for_device(frame.stored());
-    std::array one{copy.mbuf()};
-    if (copy && from.is_up() && from.send(one) == 1) (void)copy.release();
-    std::this_thread::sleep_for(100ms);
-    std::array<rte_mbuf*, 64> burst{};
-    bool seen = false;
-    for (rte_mbuf* const mbuf : std::span(burst).first(to.receive(burst))) {
-      const Frame arrived(mbuf);
-      seen |= arrived.size() >= kEthernetSize && load_be16(arrived.data() + kEtherTypeOffset) == ether_type;
-    }
-    if (seen) return true;
-  }
-  return false;
-}
-
-Diagnosis examine_direction(Device& from, Device& to, DevicePools& pools) {
-  const std::string subject = fmt::format("{} > {}", from.spec().name(), to.spec().name());
-  FramePools frames(kSmallestFrame);
-  const HostAddress own = host_address(0);
-  if (!crosses(from, to, pools, frames.copy_of(arp_request(own, own.ipv4, std::nullopt)))) {
-    return {subject, "no frame arrives", "check the cable, and that both links are up"};
-  }
-  // A time of 0 pauses nobody, should the cable lead somewhere else.
-  const Frame pause = build_pfc(frames, own.mac, {.enabled = mask_of(3)});
-  if (crosses(from, to, pools, pause)) return {subject, "PFC frames leave and arrive"};
-  tunnel_pause(pause.stored());
-  if (crosses(from, to, pools, pause)) {
-    return {subject, "PFC frames are lost, but tunnelled ones arrive",
-            R"(set pause = "tunnel" in the [[port]]; only Sluice's generator obeys those)"};
-  }
-  return {subject, "neither PFC frames nor tunnelled ones arrive", "use other NICs for lossless runs"};
 }
 
 }  // namespace
@@ -135,22 +91,6 @@ Diagnosis judge_poll_gap(Time worst_gap) {
           gbps >= 100 ? ""
                       : "stay below that rate on PCI ports, or poll on an isolated core; memif loses nothing "
                         "at any rate"};
-}
-
-std::vector<Diagnosis> examine_loop(const std::string& first, const std::string& second,
-                                    std::vector<std::string> eal_arguments) {
-  constexpr Bytes kLargestFrame = 1518;
-  const std::array specs{DeviceSpec(first, kLargestFrame), DeviceSpec(second, kLargestFrame)};
-  const DevicePools::Size size{4U * Device::kRingSize, Device::kRingSize,
-                               std::max(specs[0].mbuf_room(), specs[1].mbuf_room())};
-  EalOptions eal = eal_options_for(specs);
-  eal.device_memory = size.memory();
-  eal.extra_arguments = std::move(eal_arguments);
-  start_eal(eal);
-  DevicePools pools(size, Device::socket_of(specs[0]));
-  Device near(specs[0], pools.receive_pool(), kLargestFrame);
-  Device far(specs[1], pools.receive_pool(), kLargestFrame);
-  return {examine_direction(near, far, pools), examine_direction(far, near, pools)};
 }
 
 }  // namespace sluice

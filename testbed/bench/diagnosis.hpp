@@ -22,8 +22,8 @@ std::vector<Diagnosis> examine_machine(const std::filesystem::path& sysfs = "/sy
 Time measure_worst_poll_gap();
 Diagnosis judge_poll_gap(Time worst_gap);
 
-/// Opens two devices that a cable joins, and sends frames and pauses each way. It starts EAL. Throws
-/// InputError.
+/// Opens two devices that a cable joins, sends frames and pauses each way, and measures rate and pacing. It
+/// starts EAL. Throws InputError.
 std::vector<Diagnosis> examine_loop(const std::string& first, const std::string& second,
                                     std::vector<std::string> eal_arguments);
 

@@ -66,6 +66,13 @@ std::string describe_needless_resends(std::int64_t retransmits, std::int64_t tim
       retransmits, timeouts > 0 ? fmt::format(" There were also {} timeouts.", timeouts) : "");
 }
 
+std::string describe_lapses(std::int64_t lapses, Time longest_gap) {
+  return fmt::format(
+      "A pause ran out before it was refreshed, {} time{}; the longest gap between refreshes was {}. A NIC "
+      "would have resumed sending. Give the switch a core of its own.",
+      lapses, lapses == 1 ? "" : "s", approximate_time(longest_gap));
+}
+
 std::string describe_falling_behind(const LiveTiming& timing, bool can_dilate) {
   std::vector<std::string> faults;
   const auto note = [&](double share, double most, const std::string& what) {

@@ -13,6 +13,7 @@ namespace sluice {
 std::vector<std::string> describe_waiting(const Fabric& fabric, Time now);
 
 std::string describe_needless_resends(std::int64_t retransmits, std::int64_t timeouts);
+std::string describe_lapses(std::int64_t lapses, Time longest_gap);
 std::string describe_falling_behind(const LiveTiming& timing, bool can_dilate);
 
 }  // namespace sluice

@@ -132,6 +132,8 @@ void add_port(Totals& totals, const PortResult& port) {
   totals.ecn_marks += counters.ecn_marks;
   totals.pauses += counters.pauses_sent;
   totals.pause_lapses += counters.pause_lapses;
+  if (counters.longest_refresh_gap > totals.longest_refresh_gap.value_or(Time{}))
+    totals.longest_refresh_gap = counters.longest_refresh_gap;
   totals.queue_p99 = std::max(totals.queue_p99, port.queue_p99);
   totals.queue_peak = std::max(totals.queue_peak, port.queue_peak);
 }
@@ -197,6 +199,9 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
   if (live && !live->timing.kept_up())
     result.findings.push_back(
         {"timing", describe_falling_behind(live->timing, !fabric.options().on_real_ports)});
+  if (result.totals.pause_lapses > 0)
+    result.findings.push_back({"pause-lapse", describe_lapses(result.totals.pause_lapses,
+                                                              result.totals.longest_refresh_gap.value())});
   return result;
 }
 

@@ -63,6 +63,7 @@ struct Totals {
   std::int64_t ecn_marks = 0;
   std::int64_t pauses = 0;
   std::int64_t pause_lapses = 0;
+  std::optional<Time> longest_refresh_gap;
   std::optional<Bytes> queue_p99;  ///< of the worst port, if a switch ran here
   std::optional<Bytes> queue_peak;
   NicCounters nics;

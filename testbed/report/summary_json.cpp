@@ -48,6 +48,8 @@ Json totals_json(const Totals& totals) {
             {"ecn_marks", totals.ecn_marks},
             {"pauses", totals.pauses},
             {"pause_lapses", totals.pause_lapses},
+            {"longest_pause_refresh_gap_us",
+             totals.longest_refresh_gap ? Json(to_us(*totals.longest_refresh_gap)) : Json()},
             {"queue_p99_bytes", or_null(totals.queue_p99)},
             {"queue_peak_bytes", or_null(totals.queue_peak)}};
   for (const NicCounterField& field : kNicCounterFields) json[field.name] = totals.nics.*field.member;

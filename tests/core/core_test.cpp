@@ -2,6 +2,7 @@
 
 #include "core/deadline_tree.hpp"
 #include "core/error.hpp"
+#include "core/fifo.hpp"
 #include "core/quantity.hpp"
 #include "core/random.hpp"
 #include "core/settings.hpp"
@@ -132,6 +133,19 @@ TEST(Settings, OneDeclarationReadsWritesAndRefuses) {
   EXPECT_THAT(refusal_of([&](const char* text) { timer.read({text}); }, "2s"), HasSubstr("from 1us to 1s"));
   EXPECT_THAT(refusal_of([&](const char* text) { chance.read({text}); }, "nan"), HasSubstr("from 0 to 1"));
   EXPECT_EQ(period, 4us);
+}
+
+TEST(Fifo, KeepsOrderWhenABurstWrapsOrMakesItGrow) {
+  Fifo<int> queue;
+  int pushed = 0;
+  int popped = 0;
+  for (std::size_t size = 0; size < 40; ++size) {
+    std::vector<int> burst(size);
+    for (int& item : burst) item = pushed++;
+    queue.push(burst);
+    queue.pop_while([&](int item) { return item < pushed - 3 && item == popped && ++popped > 0; });
+    ASSERT_EQ(popped, std::max(pushed - 3, 0));
+  }
 }
 
 }  // namespace

@@ -37,6 +37,20 @@ for index in range(30_000):
 """
 
 
+# It ignores pauses, sends priority 3 to host 0 until it sees one, and then prints every PFC frame's mask and time.
+PAUSE_WATCHER = """
+import socket, struct
+wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(0x8808))
+wire.bind(("eth0", 0x8808))
+for _ in range(600):
+    wire.send(bytes.fromhex("02534800000002534800000108004568") + bytes(1400))
+wire.settimeout(30)
+while True:
+    mask, *quanta = struct.unpack_from("!9H", wire.recv(100), 16)
+    print(mask, quanta[3], flush=True)
+"""
+
+
 def ports(count, extra=lambda host: ""):
     return "".join(
         f'[[port]]\nhost = {host}\nswitch_device = "net_af_packet{host},iface=sw{host}"\n'
@@ -103,5 +117,31 @@ def test_doctor_tells_a_looped_pair_from_two_loose_ends(sluice, network):
     doctor = [sluice.binary, "doctor", "--loop", "net_af_packet0,iface=sw0"]
     report = network.run(network.switch, *doctor, "net_af_packet1,iface=eth0")
     assert report.count("PFC frames leave and arrive") == 2
+    assert "Paced at" in report
     assert all(subject in report for subject in ("hugepages", "IOMMU", "isolated cores", "poll gaps"))
     assert "no frame arrives" in network.run(network.switch, *doctor, "net_af_packet1,iface=sw1", check=False)
+
+
+def test_a_signal_lifts_the_pauses_that_the_switch_holds(sluice, launch, network):
+    _, sender = network.add_host(), network.add_host()
+    stuck = '[[event]]\nlink = ["host0", "switch0"]\nrate = "1Mbps"\n'
+    text = 'topology = { hosts = 2, host_rate = "100Mbps" }\nswitch = { buffer = "1MiB", headroom = "400KB" }\n'
+    switch = launch("switch", sluice.scenario(text + stuck + ports(2)), within=network.switch).wait_for("link is up", 2)
+    command = ["ip", "netns", "exec", sender, "timeout", "60", sys.executable, "-c", PAUSE_WATCHER]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watcher:
+        assert watcher.stdout.readline() == "8 65535\n"
+        counted = switch.stop()["totals"]["pauses"]
+        frames = [watcher.stdout.readline() for _ in range(counted)]
+        watcher.terminate()
+    assert frames == ["8 65535\n"] * (counted - 1) + ["8 0\n"]
+
+
+def test_a_tap_carries_ping(sluice, launch, network):
+    far, near = network.add_host("10.0.0.101/24"), network.add_namespace()
+    text = "topology.hosts = 2\n" + ports(1) + '[[port]]\nhost = 1\nswitch_device = "net_tap0,iface=tap0"\n'
+    switch = launch("switch", sluice.scenario(text), within=network.switch).wait_for("link is up", 2)
+    network.run(network.switch, "ip", "link", "add", "near0", "link", "tap0", "netns", near, "type", "macvlan")
+    network.run(near, "ip", "address", "add", "10.0.0.102/24", "dev", "near0")
+    network.run(near, "ip", "link", "set", "near0", "up")
+    assert "3 received" in network.run(far, "ping", "-c", "3", "-i", "0.05", "-w", "20", "-s", "4000", "10.0.0.102")
+    assert switch.stop()["leaked_mbufs"] == 0

@@ -1,6 +1,7 @@
 """`sluice switch` and `sluice gen` as separate processes, over memif."""
 
 import random
+import re
 import signal
 import time
 import uuid
@@ -29,7 +30,7 @@ def test_all_reduce_with_the_generators_started_before_and_after_the_switch(slui
     late = launch("gen", scenario, "--hosts", "2-3")
     for run in (early.result(), late.result()):
         assert (run["status"], run["jobs"][0]["wrong"], run["totals"]["drops"]) == ("completed", 0, 0)
-        assert run["totals"]["bytes_delivered"] == 2 * 6 * 2**20
+        assert (run["totals"]["bytes_delivered"], run["leaked_mbufs"]) == (2 * 6 * 2**20, 0)
     assert switch.stop(signal.SIGTERM)["totals"]["drops"] == 0
 
 
@@ -79,6 +80,43 @@ def test_a_job_outlives_a_switch_that_is_killed_and_comes_back(sluice, launch):
     launch("switch", scenario)
     run = generator.result()
     assert run["jobs"][0]["wrong"] == 0 and run["totals"]["retransmits"] > 0
+
+
+@pytest.mark.parametrize(
+    "shape, switch_cores, generator_cores",
+    [("", 3, 1), ("", 1, 2), ('topology.kind = "dumbbell"\n', 2, 1), ('topology.kind = "dumbbell"\n', 3, 5)],
+    ids=["switch-ports", "hosts", "switches", "all"],
+)
+def test_nodes_and_ports_spread_over_lcores(sluice, launch, shape, switch_cores, generator_cores):
+    scenario = scenario_with(sluice, 4, shape + ALL_REDUCE)
+    switch = launch("switch", scenario, "--cores", switch_cores, "--socket=control").wait_for("switching")
+    run = launch("gen", scenario, "--cores", generator_cores).result()
+    assert (run["jobs"][0]["wrong"], run["totals"]["bytes_delivered"], run["leaked_mbufs"]) == (0, 4 * 6 * 2**20, 0)
+    sent = re.findall(r"tx_prio3_bytes: (\d+)", sluice.call("ctl", "--socket=control", "counters").stdout)
+    assert len(sent) == (6 if shape else 4) and min(map(int, sent)) > 6 * 2**20
+    assert switch.stop()["leaked_mbufs"] == 0
+
+
+def test_an_empty_mbuf_pool_holds_the_senders_back_and_loses_nothing(sluice, launch):
+    # The pool is sized for frames of 2 KiB. Those of 122 B empty it long before they would fill the buffer.
+    job = 'nic.cc = "none"\nswitch.alpha = 8\n[[job]]\npattern = "flows"\nsize = "3MB"\nnic.mtu = 64\n'
+    scenario = scenario_with(sluice, 3, job + '[[event]]\nlink = ["host0", "switch0"]\nrate = "100Mbps"\n')
+    switch = launch("switch", scenario).wait_for("switching")
+    sent, switched = launch("gen", scenario).result()["totals"], switch.stop()
+    assert (sent["bytes_delivered"], sent["out_of_order"]) == (6_000_000, 0)
+    assert (switched["totals"]["pauses"], switched["leaked_mbufs"]) == (0, 0)
+    assert 2_000_000 < switched["totals"]["queue_peak_bytes"] < 6_000_000 / 64 * 122 / 2
+
+
+def test_data_for_a_cable_with_nothing_plugged_in_is_a_counted_drop(sluice, launch):
+    scenario = scenario_with(sluice, 2, 'nic.retry_limit = 1\n[[job]]\npattern = "flows"\nstart = "1s"\nsize = "4KB"\n')
+    switch = launch("switch", scenario).wait_for("switching")
+    receiver, sender = (launch("gen", scenario, "--hosts", host) for host in (0, 1))
+    switch.wait_for("link is up", 2)
+    time.sleep(0.5)
+    receiver.child.kill()
+    assert sender.result(status=1)["status"] == "failed"
+    assert switch.stop()["totals"]["drops_by_cause"]["link_down"] == 2
 
 
 def test_a_rank_that_never_comes_is_a_stall(sluice, launch):
