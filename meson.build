@@ -34,6 +34,7 @@ isal = dependency('libisal')
 boost = dependency('boost')
 json = dependency('nlohmann_json')
 toml = dependency('tomlplusplus')
+verbs = dependency('libibverbs', include_type: 'system')
 threads = dependency('threads')
 
 # These two know nothing of DPDK, and building them without it keeps that so.
@@ -85,6 +86,9 @@ testbed = static_library(
   'testbed/fabric/topology_settings.cpp',
   'testbed/fabric/virtual_clock.cpp',
   'testbed/fabric/window_loop.cpp',
+  'testbed/ranks/hub.cpp',
+  'testbed/ranks/meeting.cpp',
+  'testbed/ranks/verbs_run.cpp',
   'testbed/report/comparison_table.cpp',
   'testbed/report/csv_tables.cpp',
   'testbed/report/explanations.cpp',
@@ -103,6 +107,10 @@ testbed = static_library(
   'traffic-gen/nic/nic_settings.cpp',
   'traffic-gen/nic/out_of_order.cpp',
   'traffic-gen/nic/requester.cpp',
+  'traffic-gen/verbs/queue_pairs.cpp',
+  'traffic-gen/verbs/rdma_device.cpp',
+  'traffic-gen/verbs/staged_channel.cpp',
+  'traffic-gen/verbs/verbs_host.cpp',
   'traffic-gen/workload/all_reduce.cpp',
   'traffic-gen/workload/flows.cpp',
   'traffic-gen/workload/host_list.cpp',
@@ -116,14 +124,14 @@ testbed = static_library(
   'wire/roce_builder.cpp',
   'wire/zero_payload_icrc.cpp',
   'wire/zeroed_frames.cpp',
-  dependencies: [boost, dpdk, fmt, isal, json, toml],
+  dependencies: [boost, dpdk, fmt, isal, json, toml, verbs],
 )
 
 sluice_library = declare_dependency(
   include_directories: root,
   link_with: testbed,
   link_whole: algorithms, # nothing refers to an algorithm: it registers itself
-  dependencies: [boost, dpdk, fmt, isal, threads, toml],
+  dependencies: [boost, dpdk, fmt, isal, threads, toml, verbs],
 )
 
 sluice = executable(
@@ -131,12 +139,14 @@ sluice = executable(
   'testbed/cli/bench_commands.cpp',
   'testbed/cli/ctl.cpp',
   'testbed/cli/doctor.cpp',
+  'testbed/cli/gathering.cpp',
   'testbed/cli/list.cpp',
   'testbed/cli/main.cpp',
   'testbed/cli/progress_line.cpp',
   'testbed/cli/run.cpp',
   'testbed/cli/scenario_command.cpp',
   'testbed/cli/top.cpp',
+  'testbed/cli/verbs.cpp',
   dependencies: [sluice_library, dependency('CLI11'), dependency('spdlog')],
 )
 

@@ -14,6 +14,7 @@ LEVELS = [
     ["testbed/fabric"],
     ["testbed/bench", "testbed/scenario", "testbed/report"],
     ["testbed/control"],
+    ["testbed/ranks"],
     ["testbed/cli"],
 ]
 WITHOUT_DPDK = ["core", "cc"]

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -46,3 +47,11 @@ class Sluice:
 @pytest.fixture
 def sluice(tmp_path):
     return Sluice(tmp_path)
+
+
+@pytest.fixture
+def runtime(monkeypatch):
+    """A folder of the test's own for control sockets. pytest's are too deep for a socket's name."""
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.setenv("XDG_RUNTIME_DIR", folder)
+        yield folder

@@ -10,6 +10,7 @@ executable(
   'testbed/live_test.cpp',
   'testbed/properties_test.cpp',
   'traffic-gen/nic_test.cpp',
+  'traffic-gen/verbs_test.cpp',
   'traffic-gen/workload_test.cpp',
   'wire/frames_test.cpp',
   'wire/tshark_test.cpp',

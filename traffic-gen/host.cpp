@@ -1,4 +1,5 @@
 #include "traffic-gen/host.hpp"
+#include "traffic-gen/verbs/emulated_end.hpp"
 
 namespace sluice {
 namespace {
@@ -15,14 +16,21 @@ class Host::Member final : public Messenger {
       : host_(host),
         job_(job),
         rank_(rank),
-        runner_(job.pattern->schedule(rank), *this, host.meets_peers_ ? kNever : job.settings.start,
-                job.settings.verify ? std::optional(RankPayload(rank)) : std::nullopt),
+        runner_(
+            job.runner(rank, *this, host.start_ == HostConfig::Start::kAtOnce ? job.settings.start : kNever)),
         slot_(host.own_timers_.add_slot()),
-        is_meeting_(host.meets_peers_) {
+        is_meeting_(host.start_ == HostConfig::Start::kWhenPeersAnswer) {
     wake_at(is_meeting_ ? Time{} : runner_.next_due());
   }
 
+  void start(Time now) {
+    runner_.start_at(now + job_.settings.start);
+    wake_at(runner_.next_due());
+  }
+
   void send(const OutgoingMessage& message, Time now) override {
+    if (EmulatedEnd* const end = end_towards(message.id.peer, message.id.channel))
+      return end->send(message, now);
     host_.nic_.post(job_.qp_number(message.id.peer, message.id.channel, Role::kRequester), message, now);
   }
 
@@ -35,30 +43,64 @@ class Host::Member final : public Messenger {
       if (peer != rank_ && !host_.nic_.reaches_peer(job_.qp_number(peer, 0, Role::kRequester), now))
         is_meeting_ = true;
     }
-    if (!is_meeting_) runner_.start_at(now + job_.settings.start);
-    wake_at(is_meeting_ ? now + kProbeInterval : runner_.next_due());
+    if (!is_meeting_) return start(now);
+    wake_at(now + kProbeInterval);
   }
 
   [[nodiscard]] RankRunner& runner() { return runner_; }
   [[nodiscard]] const Job& job() const { return job_; }
-  [[nodiscard]] Connection connection(std::uint32_t local_qp) {
-    return job_.connection(rank_, local_qp, runner_);
+  [[nodiscard]] std::optional<Connection> connection(std::uint32_t local_qp) {
+    Connection connection = job_.connection(rank_, local_qp, runner_);
+    const Card* const card = verbs_card(connection.peer);
+    if (card == nullptr) return connection;
+    if (!card->endpoints.contains(connection.remote_qp)) return std::nullopt;
+    const Endpoint remote = card->endpoint(connection.remote_qp);
+    connection.remote_qp = remote.qp;
+    connection.region = {connection.role == Role::kRequester ? remote.key : local_qp,
+                         StagedChannel::buffer_size(host_.verbs_, connection.carries_data)};
+    connection.client = end_towards(connection.peer, connection.channel);
+    return connection;
   }
 
  private:
+  /// Null unless the peer has a real NIC.
+  [[nodiscard]] const Card* verbs_card(Rank peer) const {
+    if (host_.cards_ == nullptr) return nullptr;
+    const Card& card = host_.cards_->at(job_.hosts[peer]);
+    return card.is_verbs ? &card : nullptr;
+  }
+
+  /// Likewise.
+  [[gnu::noinline]] EmulatedEnd* end_towards(Rank peer, std::uint32_t channel) {
+    const Card* const card = verbs_card(peer);
+    if (card == nullptr) return nullptr;
+    const std::uint32_t requester = job_.qp_number(peer, channel, Role::kRequester);
+    // If nothing goes that way, the peer has no responder for it.
+    const auto responder = card->endpoints.find(job_.qp_number(rank_, channel, Role::kResponder));
+    return &ends_
+                .try_emplace(requester,
+                             StagedChannel::Config{peer, channel, host_.verbs_, job_.settings.verify, {}, {}},
+                             runner_, host_.nic_, requester,
+                             responder != card->endpoints.end() ? responder->second.address : 0)
+                .first->second;
+  }
+
   Host& host_;
   const Job& job_;
   Rank rank_;
   RankRunner runner_;
   std::uint32_t slot_;
   bool is_meeting_;
+  std::map<std::uint32_t, EmulatedEnd> ends_;  // by requester
 };
 
 Host::Host(HostConfig config, FramePools& pools)
     : nic_(config.nic, *this, pools),
       port_events_(std::move(config.port_events)),
       shortest_timeout_(config.shortest_timeout),
-      meets_peers_(config.meets_peers),
+      start_(config.start),
+      cards_(config.cards),
+      verbs_(config.verbs),
       readdress_(std::move(config.readdress)) {
   own_timers_.set(kPortEventSlot, port_events_.next_due());
 }
@@ -67,6 +109,10 @@ Host::~Host() = default;
 
 const RankRunner& Host::add_rank(const Job& job, Rank rank) {
   return members_.emplace_back(std::make_unique<Member>(*this, job, rank))->runner();
+}
+
+void Host::start_jobs(Time now) {
+  for (const auto& member : members_) member->start(now);
 }
 
 // Flattened, since the calls would cost as much as the work in them.
@@ -111,9 +157,10 @@ std::optional<Connection> Host::connection_of(std::uint32_t local_qp) {
   if (after == members_.begin()) return std::nullopt;
   Member& member = **(after - 1);
   if (local_qp - member.job().first_qp >= member.job().qp_count()) return std::nullopt;
-  Connection connection = member.connection(local_qp);
-  connection.timeout = std::max(connection.timeout, shortest_timeout_);
-  if (readdress_) readdress_(connection, member.job().hosts[connection.peer]);
+  std::optional<Connection> connection = member.connection(local_qp);
+  if (!connection) return std::nullopt;
+  connection->timeout = std::max(connection->timeout, shortest_timeout_);
+  if (readdress_) readdress_(*connection, member.job().hosts[connection->peer]);
   return connection;
 }
 

@@ -7,6 +7,7 @@
 #include "core/deadline_tree.hpp"
 #include "traffic-gen/job.hpp"
 #include "traffic-gen/nic/nic.hpp"
+#include "traffic-gen/verbs/card.hpp"
 #include "traffic-gen/workload/rank_runner.hpp"
 #include "wire/node.hpp"
 
@@ -18,8 +19,10 @@ struct HostConfig {
   Time shortest_timeout{};  ///< the live clock's floor under retransmission timeouts
 
   /// On real ports, another rank may be in a process that has yet to start. A job's clock then starts when
-  /// all have answered.
-  bool meets_peers = false;
+  /// all have answered a probe, or after a set-up exchange, with start_jobs().
+  enum class Start { kAtOnce, kWhenPeersAnswer, kWhenTold } start = Start::kAtOnce;
+  const Cards* cards = nullptr;  ///< after a set-up exchange; they must outlive the host
+  VerbsSettings verbs{};
   /// Changes the addresses in a connection with that host, where they are not the usual ones.
   std::function<void(Connection&, HostId peer)> readdress{};
 };
@@ -32,6 +35,8 @@ class Host final : public Node, private ConnectionDirectory {
 
   /// Before the first poll, in the order of the jobs' QP numbers. The job must outlive the host.
   const RankRunner& add_rank(const Job& job, Rank rank);
+
+  void start_jobs(Time now);
 
   Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
   void block_port(PortId port, bool blocked, Time now) override;
@@ -53,7 +58,9 @@ class Host final : public Node, private ConnectionDirectory {
   Nic nic_;
   Timetable<PortEvent> port_events_;
   Time shortest_timeout_;
-  bool meets_peers_;
+  HostConfig::Start start_;
+  const Cards* cards_;
+  VerbsSettings verbs_;
   std::function<void(Connection&, HostId)> readdress_;
   std::vector<std::unique_ptr<Member>> members_;
 };

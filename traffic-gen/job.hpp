@@ -6,6 +6,7 @@
 
 #include "traffic-gen/nic/connection.hpp"
 #include "traffic-gen/workload/pattern.hpp"
+#include "traffic-gen/workload/rank_runner.hpp"
 
 namespace sluice {
 
@@ -44,14 +45,22 @@ struct Job {
   std::vector<HostId> hosts;                            ///< by rank
   std::vector<std::shared_ptr<const NicProfile>> nics;  ///< by rank
   std::uint32_t first_qp = 0;
+  std::uint32_t stripes = 1;  ///< the most queue pairs to a peer that any of its NICs asks for
   JobTimers timers;
 
-  [[nodiscard]] std::uint64_t qp_count() const {
-    return std::uint64_t{2} * hosts.size() * pattern->channels();
+  /// Queue pairs from one rank to another.
+  [[nodiscard]] std::uint32_t channels() const { return pattern->channels() * stripes; }
+
+  /// `messenger` must outlive it.
+  [[nodiscard]] RankRunner runner(Rank rank, Messenger& messenger, Time start) const {
+    return {pattern->schedule(rank), messenger, start,
+            settings.verify ? std::optional(RankPayload(rank, stripes)) : std::nullopt, stripes};
   }
 
+  [[nodiscard]] std::uint64_t qp_count() const { return std::uint64_t{2} * hosts.size() * channels(); }
+
   [[nodiscard]] std::uint32_t qp_number(Rank peer, std::uint32_t channel, Role role) const {
-    return first_qp + 2 * (peer * pattern->channels() + channel) + (role == Role::kResponder ? 1 : 0);
+    return first_qp + 2 * (peer * channels() + channel) + (role == Role::kResponder ? 1 : 0);
   }
 
   [[nodiscard]] Time timeout_of(Rank sender) const {
@@ -61,8 +70,8 @@ struct Job {
   /// The connection that `local_qp` stands for at `rank`. The number is one of this job's.
   [[nodiscard]] Connection connection(Rank rank, std::uint32_t local_qp, MessageClient& client) const {
     const std::uint32_t index = local_qp - first_qp;
-    const Rank peer = index / 2 / pattern->channels();
-    const std::uint32_t channel = index / 2 % pattern->channels();
+    const Rank peer = index / 2 / channels();
+    const std::uint32_t channel = index / 2 % channels();
     const bool sends = index % 2 == 0;
     const Rank sender = sends ? rank : peer;
     return {.role = sends ? Role::kRequester : Role::kResponder,

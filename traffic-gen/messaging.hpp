@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include <algorithm>
+#include <optional>
 #include "core/units.hpp"
 
 namespace sluice {
@@ -28,13 +30,26 @@ struct OutgoingMessage {
   MessageId id;
   Bytes size = 0;
   std::uint64_t cookie = 0;  ///< handed back to the MessageClient
+  /// Where it goes in the peer's registered buffer, if the peer has one. The tag is then all 32 bits of
+  /// immediate data.
+  std::optional<std::uint64_t> address{};
 };
+
+enum class Failure { kNoAnswer, kRefused };
+
+/// A message goes in as many stripes as there are queue pairs to the peer, one on each; some may be empty.
+/// This is where one starts, or for the one after the last, the size.
+constexpr Bytes stripe_start(Bytes size, std::uint32_t stripe, std::uint32_t stripes) {
+  constexpr Bytes kAlignment = 128;
+  const Bytes unit = kAlignment * stripes;
+  return std::min(size, (size + unit - 1) / unit * kAlignment * stripe);
+}
 
 /// What a rank runs on. It carries the rank's messages reliably, and in order on each channel.
 class Messenger {
  public:
   virtual ~Messenger() = default;
-  /// Never calls back into the client before it returns.
+  /// It may read the payload at once, but completes nothing before it returns.
   virtual void send(const OutgoingMessage& message, Time now) = 0;
   /// Replaces the time at which the rank's own timer is next due.
   virtual void wake_at(Time time) = 0;
@@ -50,7 +65,7 @@ class MessageClient {
   /// All of it has arrived, perhaps before the rank asked for it.
   virtual void on_received(MessageId id, Time now) = 0;
   /// Nothing more will be sent to the peer.
-  virtual void on_connection_failed(Rank peer, Time now) = 0;
+  virtual void on_connection_failed(Rank peer, Failure failure) = 0;
 
   // Only for jobs that carry real data. Offsets are multiples of 4. A piece may be read many times; it is
   // written once, and pieces may come in any order.

@@ -20,11 +20,12 @@ enum class DropCause : std::uint8_t {
   kUnknownQueuePair,  ///< not for any connection of the host that received it
   kDevice,            ///< lost in a real device's ring, or by its driver
   kScripted,          ///< by a [[fault]]
+  kBadAccess,         ///< a WRITE with a wrong key, or outside the buffer
 };
 
-inline constexpr std::array<std::string_view, 10> kDropCauseNames{
-    "link_down", "link_loss", "no_route",   "queue_limit", "headroom_overflow",
-    "malformed", "bad_icrc",  "unknown_qp", "device",      "scripted"};
+inline constexpr std::array<std::string_view, 11> kDropCauseNames{
+    "link_down", "link_loss",  "no_route", "queue_limit", "headroom_overflow", "malformed",
+    "bad_icrc",  "unknown_qp", "device",   "scripted",    "bad_access"};
 
 using DropCounts = std::array<std::int64_t, kDropCauseNames.size()>;
 

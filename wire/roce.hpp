@@ -66,9 +66,19 @@ constexpr unsigned extension_size(Opcode opcode) { return kExtensionSizes[static
 namespace syndrome {
 inline constexpr std::uint8_t kAck = 0x1F;  ///< with no credit count
 inline constexpr std::uint8_t kSequenceError = 0x60;
+inline constexpr std::uint8_t kInvalidRequest = 0x61;
+inline constexpr std::uint8_t kAccessError = 0x62;
 /// Sluice's own, from the reserved NAK codes: the MSN field counts the packets missing from the PSN on.
 inline constexpr std::uint8_t kLossReport = 0x7F;
 constexpr bool is_ack(std::uint8_t code) { return code <= kAck; }
+constexpr bool is_not_ready(std::uint8_t code) { return code >> 5U == 1; }
+
+/// How long a "receiver not ready" asks for (table 45): 0.01, 0.02, 0.03, 0.04, 0.06, 0.08 ms and so on, and
+/// 0 the longest.
+constexpr Time not_ready_delay(std::uint8_t code) {
+  const unsigned step = (code + 31U) % 32 + 1;
+  return step == 1 ? 10us : (step % 2 == 0 ? 10us : 15us) * (1 << (step / 2));
+}
 }  // namespace syndrome
 
 /// Packets are counted in 64 bits, which never wrap; the wire carries the low 24.

@@ -167,7 +167,7 @@ LiveOutcome Bench::run(Fabric& fabric, const LiveClockOptions& options) {
     tend_devices();
     return options.observer(progress);
   };
-  LiveOutcome outcome = run_lcores(fabric, plan, {1, tending, options.errands});
+  LiveOutcome outcome = run_lcores(fabric, plan, {1, tending, options.errands, options.may_finish});
   release_pauses(fabric);
   for (Cable& cable : cables_) cable.lost_in_device = cable.device.frames_lost();
   return outcome;

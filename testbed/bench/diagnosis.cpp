@@ -5,9 +5,13 @@
 #include <fstream>
 #include <set>
 
+#include <sys/resource.h>
+#include <unistd.h>
+#include "core/error.hpp"
 #include "core/quantity.hpp"
 #include "testbed/bench/device_port.hpp"
 #include "testbed/fabric/eal.hpp"
+#include "traffic-gen/verbs/rdma_device.hpp"
 
 namespace sluice {
 namespace {
@@ -41,6 +45,23 @@ Diagnosis examine_device(const fs::path& device) {
               address)};
 }
 
+Diagnosis examine_rdma_port(const RdmaPort& port) {
+  Diagnosis result{"RDMA " + port.name(),
+                   fmt::format("{}, MTU {} of at most {}", port.is_active() ? "active" : "down", port.mtu(),
+                               port.largest_mtu())};
+  const std::vector<Gid> gids = port.gids();
+  for (const Gid& gid : gids) result.finding += "\n      " + gid.describe();
+  if (!port.is_active()) {
+    result.remedy = "check its cable, and bring its interface up";
+  } else if (std::ranges::none_of(gids,
+                                  [](const Gid& gid) { return gid.is_roce_v2 && !gid.is_link_local(); })) {
+    result.remedy = "it has no RoCEv2 GID to use: give its interface an IP address";
+  } else if (port.mtu() < port.largest_mtu()) {
+    result.remedy = fmt::format("raise its interface's MTU to 4200, or set nic.mtu = {}", port.mtu());
+  }
+  return result;
+}
+
 }  // namespace
 
 std::vector<Diagnosis> examine_machine(const fs::path& sysfs) {
@@ -66,6 +87,31 @@ std::vector<Diagnosis> examine_machine(const fs::path& sysfs) {
     constexpr std::string_view kNetworkClass = "0x02";
     if (first_line(device / "class").starts_with(kNetworkClass)) found.push_back(examine_device(device));
   }
+  return found;
+}
+
+std::vector<Diagnosis> examine_rdma() {
+  std::vector<Diagnosis> found;
+  for (const std::string& name : RdmaPort::all()) {
+    try {
+      found.push_back(examine_rdma_port(RdmaPort(name)));
+    } catch (const InputError& error) {
+      found.push_back({"RDMA " + name, "unusable", error.what()});
+    }
+  }
+  if (found.empty())
+    return {
+        {"RDMA", "no device", "only `gen --verbs` needs one; without hardware, scripts/soft-roce gives two"}};
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  const bool is_ample = limit.rlim_cur >= kGiB || geteuid() == 0;
+  found.push_back(
+      {"locked memory",
+       limit.rlim_cur == RLIM_INFINITY ? "no limit"
+                                       : "at most " + format_size(static_cast<Bytes>(limit.rlim_cur)),
+       is_ample
+           ? ""
+           : "RDMA buffers count against it: ulimit -l unlimited, or memlock in /etc/security/limits.conf"});
   return found;
 }
 

@@ -18,6 +18,9 @@ struct Diagnosis {
 /// Hugepages, the IOMMU, isolated cores and each PCI network device, from sysfs.
 std::vector<Diagnosis> examine_machine(const std::filesystem::path& sysfs = "/sys");
 
+/// Each RDMA port, with its MTU and GIDs.
+std::vector<Diagnosis> examine_rdma();
+
 /// Spins for a second, as a poll loop would, and returns the longest that it was kept from running.
 Time measure_worst_poll_gap();
 Diagnosis judge_poll_gap(Time worst_gap);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "testbed/bench/bench.hpp"
+#include "testbed/cli/gathering.hpp"
 #include "testbed/cli/progress_line.hpp"
 #include "testbed/cli/scenario_command.hpp"
 #include "testbed/control/control_server.hpp"
@@ -33,10 +34,46 @@ std::vector<HostId> chosen_hosts(const std::string& list, const std::vector<Host
   }
 }
 
-RunResult run_on(Bench& bench, const ControlServer& server, const Experiment& experiment, Side side) {
-  Fabric fabric(experiment, bench.prepare([] { return !was_interrupted(); }));
-  const bool has_ranks =
-      std::ranges::any_of(experiment.jobs, [&](const Job& job) { return fabric.ranks_here(job) > 0; });
+/// Starts and ends the hosts with the meeting's rounds. They answer ARP meanwhile, which real NICs need to
+/// get ready.
+LiveClockOptions following(Meeting& meeting, Fabric& fabric, const LiveClockOptions& plain) {
+  const auto is_done = std::make_shared<std::atomic<bool>>(false);
+  const auto started = std::make_shared<std::vector<char>>(fabric.options().hosts.size());  // by lcore
+  meeting.announce(Meeting::Round::kReady);
+  return {
+      .observer =
+          [&meeting, plain, is_done](const Progress& progress) {
+            if (*is_done) meeting.announce(Meeting::Round::kFinished);
+            return plain.observer(progress) && !meeting.has_failed();
+          },
+      .errands =
+          [&meeting, &fabric, plain, started](std::size_t lcore, std::span<const NodeId> hosts, Time now) {
+            const bool starts =
+                meeting.is_past(Meeting::Round::kReady) && std::exchange((*started)[lcore], 1) == 0;
+            for (const NodeId host : hosts.first(starts ? hosts.size() : 0))
+              fabric.host(host).start_jobs(now);
+            return plain.errands(lcore, hosts, now) || starts;
+          },
+      .may_finish =
+          [&meeting, is_done] {
+            *is_done = true;
+            return meeting.is_past(Meeting::Round::kFinished);
+          }};
+}
+
+RunResult run_on(Bench& bench, const ControlServer& server, const Experiment& experiment, Side side,
+                 Meeting* meeting) {
+  FabricOptions options = bench.prepare([] { return !was_interrupted(); });
+  Cards cards;
+  if (meeting != nullptr) {
+    for (const HostId host : options.hosts) cards[host] = {false, experiment.ports.at(host).address()};
+    spdlog::info("waiting for the other ranks");
+    cards = meeting->exchange(cards);
+    options.cards = &cards;
+  }
+  Fabric fabric(experiment, std::move(options));
+  const bool has_ranks = std::ranges::any_of(
+      experiment.jobs, [&](const Job& job) { return fabric.options().ranks_here(job) > 0; });
   if (side == Side::kGenerator && !has_ranks)
     throw InputError("no job has a rank on the hosts of this generator");
   spdlog::info(has_ranks ? "the jobs start when all their ranks have answered"
@@ -52,7 +89,8 @@ RunResult run_on(Bench& bench, const ControlServer& server, const Experiment& ex
     Controls controls(fabric, mailbox, device_drops);
     const ControlServer::Serving serving(server, controls);
     const std::unique_ptr<Mailbox, void (*)(Mailbox*)> closer(&mailbox, [](Mailbox* open) { open->close(); });
-    return bench.run(fabric, {.observer = observer, .errands = std::bind_front(&Mailbox::serve, &mailbox)});
+    const LiveClockOptions plain{.observer = observer, .errands = std::bind_front(&Mailbox::serve, &mailbox)};
+    return bench.run(fabric, meeting != nullptr ? following(*meeting, fabric, plain) : plain);
   }();
   // A signal is how a switch is meant to end.
   if (!has_ranks && live.outcome.status == Status::kInterrupted)
@@ -68,15 +106,27 @@ int bench_command(const BenchArguments& arguments, Side side) {
   const Experiment& experiment = command.only_experiment();
   if (side == Side::kGenerator) command.require_jobs(experiment);
   std::vector<HostId> hosts = hosts_with_device(experiment, side, arguments.scenario);
-  if (arguments.hosts) hosts = chosen_hosts(*arguments.hosts, hosts);
+  if (arguments.hosts) {
+    hosts = chosen_hosts(*arguments.hosts, hosts);
+  } else if (const std::optional<HostId> host =
+                 arguments.meet ? host_by_rank(arguments, experiment) : std::nullopt) {
+    hosts = chosen_hosts(std::to_string(*host), hosts);
+  }
   const std::string socket_name = fmt::format("{}-{}", side == Side::kSwitch ? "switch" : "gen", getpid());
   const ControlServer server(
       arguments.socket ? std::filesystem::path(*arguments.socket) : socket_folder() / socket_name,
       arguments.metrics);
-  Bench bench(experiment, {side, hosts, arguments.cores, arguments.eal_arguments,
-                           [](const std::string& text) { spdlog::info("{}", text); },
-                           [](const std::string& text) { spdlog::warn("{}", text); }});
-  command.record([&] { return run_on(bench, server, experiment, side); });
+  const auto run = [&](Meeting* meeting) {
+    Bench bench(experiment, {side, hosts, arguments.cores, arguments.eal_arguments,
+                             [](const std::string& text) { spdlog::info("{}", text); },
+                             [](const std::string& text) { spdlog::warn("{}", text); }});
+    return run_on(bench, server, experiment, side, meeting);
+  };
+  if (arguments.meet) {
+    record_with_meeting(command, *arguments.meet, hosts, [&](Meeting& meeting) { return run(&meeting); });
+  } else {
+    command.record([&] { return run(nullptr); });
+  }
   return command.report();
 }
 

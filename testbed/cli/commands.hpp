@@ -31,11 +31,16 @@ struct BenchArguments : ScenarioArguments {
   std::optional<std::string> socket;
   std::optional<std::string> metrics;
   std::size_t cores = 1;
+  std::optional<std::string> verbs;
+  std::optional<std::string> meet;
+  std::optional<std::string> rank;
+  std::optional<std::uint32_t> gid;
   std::vector<std::string> eal_arguments;
 };
 
 int switch_command(const BenchArguments& arguments);
 int gen_command(const BenchArguments& arguments);
+int verbs_command(const BenchArguments& arguments);
 
 struct TopArguments {
   std::optional<std::string> socket;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include "testbed/bench/diagnosis.hpp"
 #include "testbed/cli/commands.hpp"
 
@@ -7,6 +8,7 @@ namespace sluice {
 
 int doctor_command(const DoctorArguments& arguments) {
   std::vector<Diagnosis> all = examine_machine();
+  std::ranges::copy(examine_rdma(), std::back_inserter(all));
   all.push_back(judge_poll_gap(measure_worst_poll_gap()));
   bool loop_works = true;
   if (!arguments.loop.empty()) {

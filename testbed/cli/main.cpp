@@ -50,7 +50,24 @@ void add_bench_commands(CLI::App& app, Actions& actions, const std::vector<std::
   arguments->eal_arguments = eal_arguments;
   CLI::App* const bridge = add_scenario_command(app, "switch", "Run its switches on real ports", *arguments);
   CLI::App* const gen = add_scenario_command(app, "gen", "Run its hosts on real ports", *arguments);
-  gen->add_option("--hosts", arguments->hosts, "Only these, such as 0-3")->type_name("LIST");
+  CLI::Option* const hosts =
+      gen->add_option("--hosts", arguments->hosts, "Only these, such as 0-3")->type_name("LIST");
+  CLI::Option* const meet = gen->add_option("--meet", arguments->meet,
+                                            "Meet the other ranks there; the first host's process listens")
+                                ->type_name("[HOST:]PORT");
+  CLI::Option* const verbs =
+      gen->add_option("--verbs", arguments->verbs, "Run one host on this RDMA device, not on DPDK")
+          ->type_name("DEVICE[:PORT]")
+          ->needs(meet);
+  gen->add_option("--rank", arguments->rank,
+                  "Run the Nth host that has a job, from 0; mpirun and Slurm set it too")
+      ->type_name("N")
+      ->excludes(hosts)
+      ->needs(meet);
+  gen->add_option("--gid", arguments->gid,
+                  "The device's GID; by default the RoCEv2 one that fits nic.ip and nic.vlan")
+      ->type_name("INDEX")
+      ->needs(verbs);
   for (CLI::App* const command : {bridge, gen}) {
     command->add_option("--socket", arguments->socket, "Where top and ctl reach it")->type_name("PATH");
     command->add_option("--metrics", arguments->metrics, "Serve Prometheus, on loopback unless IP is given")
@@ -61,7 +78,10 @@ void add_bench_commands(CLI::App& app, Actions& actions, const std::vector<std::
     command->footer(kEalFooter);
   }
   actions[bridge] = [arguments] { return switch_command(*arguments); };
-  actions[gen] = [arguments] { return gen_command(*arguments); };
+  for (const char* const dpdk_only : {"--socket", "--metrics", "--cores"}) verbs->excludes(dpdk_only);
+  actions[gen] = [arguments] {
+    return arguments->verbs ? verbs_command(*arguments) : gen_command(*arguments);
+  };
 
   const auto check = std::make_shared<DoctorArguments>(DoctorArguments{{}, eal_arguments});
   CLI::App* const doctor =

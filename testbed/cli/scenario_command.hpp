@@ -19,6 +19,7 @@ class ScenarioCommand {
   explicit ScenarioCommand(const ScenarioArguments& arguments);
 
   [[nodiscard]] const std::vector<Experiment>& experiments() const { return scenario_.experiments; }
+  [[nodiscard]] const std::string& resolved() const { return scenario_.resolved; }
   /// These two throw InputError.
   [[nodiscard]] const Experiment& only_experiment() const;
   void require_jobs(const Experiment& experiment) const;

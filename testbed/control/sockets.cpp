@@ -11,6 +11,9 @@
 #include <array>
 #include <chrono>
 
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <memory>
 #include "core/error.hpp"
 #include "core/setting_kinds.hpp"
 
@@ -33,10 +36,32 @@ sockaddr_un unix_address(const std::filesystem::path& path) {
   return address;
 }
 
-template <class Address>
-bool bind_and_listen(const Socket& socket, const Address& address) {
+bool bind_and_listen(const Socket& socket, const sockaddr_un& address) {
   return bind(socket.descriptor(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
          listen(socket.descriptor(), kBacklog) == 0;
+}
+
+using AddressInfo = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+
+AddressInfo resolve(const std::string& address) {
+  const std::size_t colon = address.rfind(':');
+  std::string host = colon == std::string::npos ? "127.0.0.1" : address.substr(0, colon);
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const std::int64_t port = kind::Integer{1, 65535}.parse({address.substr(colon + 1)});
+  addrinfo wanted{};
+  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &found); error != 0)
+    throw InputError(fmt::format("cannot find the address of \"{}\": {}", host, gai_strerror(error)));
+  return {found, freeaddrinfo};
+}
+
+/// Those that a listener accepts are like it.
+Socket tcp_socket(const addrinfo& address) {
+  Socket made(socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK, 0));
+  const int on = 1;
+  setsockopt(made.descriptor(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  return made;
 }
 
 bool wait_for(int descriptor, short event, Clock::time_point deadline) {
@@ -63,21 +88,28 @@ Socket Socket::listen_at_path(const std::filesystem::path& path) {
 }
 
 Socket Socket::listen_on_tcp(const std::string& address) {
-  const std::size_t colon = address.find(':');
-  const std::string host = colon == std::string::npos ? "127.0.0.1" : address.substr(0, colon);
-  const std::int64_t port = kind::Integer{1, 65535}.parse({address.substr(colon + 1)});
-  sockaddr_in binary{.sin_family = AF_INET,
-                     .sin_port = htons(static_cast<std::uint16_t>(port)),
-                     .sin_addr = {},
-                     .sin_zero = {}};
-  if (inet_pton(AF_INET, host.c_str(), &binary.sin_addr) != 1)
-    throw InputError(fmt::format("\"{}\" is not an IPv4 address", host));
-  Socket listener(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0));
+  const AddressInfo found = resolve(address);
+  Socket listener = tcp_socket(*found);
   const int on = 1;
   setsockopt(listener.descriptor_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  if (bind_and_listen(listener, binary)) return listener;
-  throw InputError(fmt::format("cannot listen on {}:{}: {}", host, port, last_error()));
+  if (bind(listener.descriptor_, found->ai_addr, found->ai_addrlen) == 0 &&
+      listen(listener.descriptor_, SOMAXCONN) == 0)
+    return listener;
+  throw InputError(fmt::format("cannot listen on {}: {}", address, last_error()));
 }
+
+std::optional<Socket> Socket::connect_over_tcp(const std::string& address) {
+  const AddressInfo found = resolve(address);
+  Socket client = tcp_socket(*found);
+  int error = connect(client.descriptor_, found->ai_addr, found->ai_addrlen) == 0 ? 0 : errno;
+  socklen_t size = sizeof error;
+  if (error == EINPROGRESS && wait_for(client.descriptor_, POLLOUT, Clock::now() + 1s))
+    getsockopt(client.descriptor_, SOL_SOCKET, SO_ERROR, &error, &size);
+  if (error != 0) return std::nullopt;
+  return client;
+}
+
+void Socket::check_address(const std::string& address) { resolve(address); }
 
 std::optional<Socket> Socket::connect_to(const std::filesystem::path& path) {
   const sockaddr_un address = unix_address(path);
@@ -109,6 +141,19 @@ void Socket::write(std::string_view text) const {
     if (count <= 0) return;
     text.remove_prefix(static_cast<std::size_t>(count));
   }
+}
+
+bool Socket::read_some(std::string& into) const {
+  std::array<char, 65536> block;
+  const ssize_t count = recv(descriptor_, block.data(), block.size(), 0);
+  if (count > 0) into.append(block.data(), static_cast<std::size_t>(count));
+  return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
+}
+
+bool Socket::write_some(std::string& from) const {
+  const ssize_t count = from.empty() ? 0 : send(descriptor_, from.data(), from.size(), MSG_NOSIGNAL);
+  if (count > 0) from.erase(0, static_cast<std::size_t>(count));
+  return count >= 0 || errno == EAGAIN || errno == EINTR;
 }
 
 std::filesystem::path socket_folder() {

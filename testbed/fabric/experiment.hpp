@@ -11,6 +11,7 @@
 #include "testbed/fabric/port_settings.hpp"
 #include "testbed/fabric/routes.hpp"
 #include "traffic-gen/job.hpp"
+#include "traffic-gen/verbs/card.hpp"
 
 namespace sluice {
 
@@ -49,6 +50,7 @@ struct Experiment {
   std::uint64_t seed = 1;
   RunSettings run;
   LiveSettings live;
+  VerbsSettings verbs;
 
   Topology topology;
   Edges edges;

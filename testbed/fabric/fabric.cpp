@@ -48,11 +48,16 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
     const Nic::Config nic{address_of(host), port_config({host, 0}), experiment.nics[host]->settings.scheduler,
                           experiment.largest_frame,
                           options_.zeroed_pools.contains(host) ? options_.zeroed_pools.at(host) : nullptr};
-    HostConfig config{nic, std::move(port_events[host]), options_.shortest_timeout, options_.on_real_ports};
-    if (options_.on_real_ports)
+    HostConfig config{nic, std::move(port_events[host]), options_.shortest_timeout};
+    if (options_.on_real_ports) {
+      config.start =
+          options_.cards != nullptr ? HostConfig::Start::kWhenTold : HostConfig::Start::kWhenPeersAnswer;
+      config.cards = options_.cards;
+      config.verbs = experiment.verbs;
       config.readdress = [this, host](Connection& connection, HostId peer) {
         readdress(connection, host, peer);
       };
+    }
     hosts_.push_back(std::make_unique<Host>(std::move(config), pools_));
   }
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
@@ -92,11 +97,6 @@ bool Fabric::runs(NodeId node) const {
                                 : std::ranges::count(options_.hosts, node) > 0;
 }
 
-std::size_t Fabric::ranks_here(const Job& job) const {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(job.hosts, [this](HostId host) { return runs(host); }));
-}
-
 std::size_t Fabric::dismantle() {
   hosts_.clear();
   switches_.clear();
@@ -111,6 +111,7 @@ EgressPort::Config Fabric::port_config(LinkEnd end) const {
 }
 
 HostAddress Fabric::address_of(HostId host) const {
+  if (options_.cards != nullptr && options_.cards->contains(host)) return options_.cards->at(host).address;
   return options_.on_real_ports && experiment_.ports.contains(host) ? experiment_.ports.at(host).address()
                                                                     : host_address(host);
 }

@@ -15,10 +15,17 @@ struct FabricOptions {
   /// This process runs only some of the nodes: `hosts`, or the switches if that is empty.
   bool on_real_ports = false;
   std::vector<HostId> hosts{};
+  const Cards* cards = nullptr;  ///< after a set-up exchange; see Host::start_jobs()
   // All by the host whose cable it is.
   std::map<HostId, Rate> physical_rates{};
   std::map<HostId, MacAddress> gateways{};
   std::map<HostId, rte_mempool*> zeroed_pools{};
+
+  [[nodiscard]] std::size_t ranks_here(const Job& job) const {
+    if (!on_real_ports) return job.hosts.size();
+    return static_cast<std::size_t>(std::ranges::count_if(
+        job.hosts, [this](HostId host) { return std::ranges::count(hosts, host) > 0; }));
+  }
 };
 
 /// The nodes of one run, ready for either clock. EAL must be running, and the experiment must outlive it.
@@ -33,9 +40,8 @@ class Fabric {
   /// Whether this process runs the node.
   [[nodiscard]] bool runs(NodeId node) const;
 
-  [[nodiscard]] std::size_t ranks_here(const Job& job) const;
   [[nodiscard]] Node& node(NodeId node) const;
-  [[nodiscard]] const Host& host(HostId host) const { return *hosts_[host]; }
+  [[nodiscard]] Host& host(HostId host) const { return *hosts_[host]; }
   [[nodiscard]] Switch& switch_at(NodeId node) const { return *switches_[node - hosts_.size()]; }
 
   /// By rank; null for one that another process runs.

@@ -132,7 +132,9 @@ class LiveClock {
 
   void judge(Time time, Survey& survey) {
     for (SurveyPost& post : std::span(posts_).subspan(1)) survey.merge(post.latest());
-    if (const auto outcome = referee_.judge(time, survey)) return finish(*outcome);
+    const std::optional<Outcome> outcome = referee_.judge(time, survey);
+    if (outcome && (outcome->status != Status::kCompleted || !options_.may_finish || options_.may_finish()))
+      return finish(*outcome);
     judged_at_.store(time, std::memory_order_relaxed);
     share_done_.store(referee_.share_done(), std::memory_order_relaxed);
   }

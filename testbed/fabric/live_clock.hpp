@@ -13,6 +13,8 @@ struct LiveClockOptions {
   ProgressObserver observer{};
   /// Runs on each lcore with nodes, between batches, every 100 us. It returns whether it touched the nodes.
   std::function<bool(std::size_t lcore, std::span<const NodeId> nodes, Time now)> errands{};
+  /// Asked on the first lcore once all its work is done, until it agrees. Without it, the run ends then.
+  std::function<bool()> may_finish{};
 };
 
 struct LiveOutcome {

@@ -81,6 +81,9 @@ void LiveEdge::before_window(Window window, LcoreTiming& timing) {
 void LiveEdge::after_window(Window window) {
   const std::span<const TimedFrame> fresh = std::span(*exit_.frames).subspan(inspected_);
   inspected_ += fresh.size();
+  // A blocked port cannot send its pause, but what has already come must wait as if it had.
+  if (is_blocked_ && (egress_.pausing_peer() & ~intake_.last_noted()) != 0)
+    intake_.note_pauses(egress_.pausing_peer() | intake_.last_noted(), window.from);
   if (pfc_frames_seen_ == egress_.counters().pfc_frames_sent) return;
   for (const TimedFrame& frame : fresh) {
     const std::optional<Pfc> pfc = parse_pfc(stored_bytes(frame.mbuf()));

@@ -10,13 +10,13 @@ namespace {
 constexpr Time kGrid = 100us;
 
 /// Longer than any sender's retries, so that a failing queue pair is reported as that.
-Time automatic_stall_timeout(const Fabric& fabric) {
+Time automatic_stall_timeout(const Experiment& experiment, const FabricOptions& options) {
   // Time for someone to start the other processes; or else over that between two jumbo frames at the slowest
   // pace.
-  Time longest = fabric.options().on_real_ports ? 60s : 1s;
-  for (const Job& job : fabric.experiment().jobs) {
+  Time longest = options.on_real_ports ? 60s : 1s;
+  for (const Job& job : experiment.jobs) {
     for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
-      const Time timeout = std::max(job.timeout_of(rank), fabric.options().shortest_timeout);
+      const Time timeout = std::max(job.timeout_of(rank), options.shortest_timeout);
       const int attempts = job.nics[rank]->settings.retry_limit + 3;
       longest =
           std::max({longest, std::min(timeout, kNever / 4 / attempts) * attempts, 2 * job.timers.base_rtt});
@@ -27,13 +27,14 @@ Time automatic_stall_timeout(const Fabric& fabric) {
 
 }  // namespace
 
-Referee::Referee(const Fabric& fabric)
-    : limit_(fabric.experiment().run.limit.value_or(kNever / 2)),
-      stall_timeout_(fabric.experiment().run.stall_timeout.value_or(automatic_stall_timeout(fabric))) {
-  for (const Job& job : fabric.experiment().jobs) {
-    const std::size_t here = fabric.ranks_here(job);
+Referee::Referee(const Experiment& experiment, const FabricOptions& options)
+    : limit_(experiment.run.limit.value_or(kNever / 2)),
+      stall_timeout_(experiment.run.stall_timeout.value_or(automatic_stall_timeout(experiment, options))) {
+  for (const Job& job : experiment.jobs) {
+    const std::size_t here = options.ranks_here(job);
     has_ranks_ |= here > 0;
-    if (here > 0 && here < job.hosts.size()) linger_ = 3 * fabric.options().shortest_timeout;
+    if (here > 0 && here < job.hosts.size() && options.cards == nullptr)
+      linger_ = 3 * options.shortest_timeout;
     total_bytes_ += static_cast<double>(job.pattern->total_bytes()) * static_cast<double>(here) /
                     static_cast<double>(job.hosts.size());
   }
@@ -53,20 +54,23 @@ void Survey::take(const Fabric& fabric, std::span<const NodeId> nodes) {
     const NicCounters& counters = fabric.host(node).counters();
     delivered += counters.bytes_delivered;
     progress += counters.bytes_delivered + counters.bytes_acknowledged;
-    for (const auto [index, rank] : fabric.ranks_on(node)) {
-      const Job& job = experiment.jobs[index];
-      const RankRunner& runner = *fabric.ranks_of(index)[rank];
-      jobs[index].finished &= runner.finished_at().has_value();
-      has_timer |= runner.next_due() != kNever;
-      progress += runner.steps_finished();
-      const std::optional<Rank> peer = runner.unreachable_peer();
-      jobs[index].failed |= peer.has_value();
-      if (!peer || !failure.empty()) continue;
-      failure = fmt::format("in job {}, the queue pair from host{} to host{} failed: no ACK after {} retries",
-                            Value{job.name}.literal(), node, job.hosts[*peer],
-                            job.nics[rank]->settings.retry_limit);
-    }
+    for (const auto [job, rank] : fabric.ranks_on(node))
+      add_rank(job, experiment.jobs[job], rank, *fabric.ranks_of(job)[rank]);
   }
+}
+
+void Survey::add_rank(std::size_t job_index, const Job& job, Rank rank, const RankRunner& runner) {
+  jobs[job_index].finished &= runner.finished_at().has_value();
+  has_timer |= runner.next_due() != kNever;
+  progress += runner.steps_finished();
+  const std::optional<Rank> peer = runner.unreachable_peer();
+  jobs[job_index].failed |= peer.has_value();
+  if (!peer || !failure.empty()) return;
+  failure = fmt::format("in job {}, the queue pair from host{} to host{} failed: {}",
+                        Value{job.name}.literal(), job.hosts[rank], job.hosts[*peer],
+                        runner.failure() == Failure::kRefused
+                            ? "its WRITE was refused"
+                            : fmt::format("no ACK after {} retries", job.nics[rank]->settings.retry_limit));
 }
 
 void Survey::merge(const Survey& other) {

@@ -40,13 +40,16 @@ struct Survey {
 
   /// `nodes` is sorted, and any switches in it are passed over.
   void take(const Fabric& fabric, std::span<const NodeId> nodes);
+  void add_rank(std::size_t job_index, const Job& job, Rank rank, const RankRunner& runner);
   void merge(const Survey& other);
 };
 
 /// Decides when a run is over.
 class Referee {
  public:
-  explicit Referee(const Fabric& fabric);
+  explicit Referee(const Fabric& fabric) : Referee(fabric.experiment(), fabric.options()) {}
+  /// For the hosts that a fabric with these options would run.
+  Referee(const Experiment& experiment, const FabricOptions& options);
 
   /// The first time after `time` at which to judge. The grid is fixed, so that no verdict depends on the
   /// windows.

@@ -76,7 +76,7 @@ class Table {
   std::vector<Row> rows_;
 };
 
-void add_job(Table& table, const std::string& name) {
+void add_job_rows(Table& table, const std::string& name) {
   const auto row = [&](const char* label, const std::function<Cell(const JobResult&)>& cell_of) {
     table.row(label, [&](const RunResult& run) {
       const auto job = std::ranges::find(run.jobs, name, &JobResult::name);
@@ -133,6 +133,14 @@ void add_clock(Table& table, const std::optional<LiveResult>& live) {
   table.row("  wall time (s)", [](const RunResult& run) { return decimal(run.cost.wall_s, 2); });
 }
 
+void add_device(Table& table, const VerbsResult& verbs) {
+  table.heading(fmt::format(
+      "{} at {}: {}", verbs.device, verbs.gid,
+      verbs.hardware_counters.empty() ? "it has no hardware counters" : "hardware counters that changed"));
+  for (const auto& entry : verbs.hardware_counters)
+    table.row("  " + entry.first, [&](const RunResult&) { return count_if_any(entry.second); });
+}
+
 std::string table_of(std::span<const RunResult> runs) {
   Table table(runs);
   table.row("variant", [](const RunResult& run) { return run.variant; });
@@ -140,11 +148,15 @@ std::string table_of(std::span<const RunResult> runs) {
   std::vector<std::string> jobs;
   for (const RunResult& run : runs) {
     for (const JobResult& job : run.jobs) {
-      if (std::ranges::find(jobs, job.name) == jobs.end()) add_job(table, jobs.emplace_back(job.name));
+      if (std::ranges::find(jobs, job.name) == jobs.end()) add_job_rows(table, jobs.emplace_back(job.name));
     }
   }
-  add_fabric(table);
-  add_clock(table, runs.front().live);
+  if (runs.front().verbs) {
+    add_device(table, *runs.front().verbs);
+  } else {
+    add_fabric(table);
+    add_clock(table, runs.front().live);
+  }
   return table.text();
 }
 

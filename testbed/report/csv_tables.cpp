@@ -95,7 +95,8 @@ std::string hosts_csv(std::span<const RunResult> runs) {
   for (const RunResult& run : runs) {
     for (const auto& [host, counters] : run.hosts) {
       text += fields(run.variant, host);
-      for (const NicCounterField& counter : kNicCounterFields) text += "," + field(counters.*counter.member);
+      for (const NicCounterField& counter : kNicCounterFields)
+        text += "," + (run.has_measured(counter.name) ? field(counters.*counter.member) : "");
       text += '\n';
     }
   }

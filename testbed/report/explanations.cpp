@@ -34,6 +34,11 @@ std::string describe_port(const Fabric& fabric, HostId host, Priority priority, 
 
 }  // namespace
 
+std::string describe_rank(const Job& job, Rank rank, const RankRunner& runner) {
+  return fmt::format("job {}: rank {} (host{}) {}", Value{job.name}.literal(), rank, job.hosts[rank],
+                     describe_step(job, runner));
+}
+
 std::vector<std::string> describe_waiting(const Fabric& fabric, Time now) {
   std::vector<std::string> with_cause;
   std::vector<std::string> others;
@@ -46,8 +51,7 @@ std::vector<std::string> describe_waiting(const Fabric& fabric, Time now) {
       if (runner.finished_at()) continue;
       const std::string port = describe_port(fabric, job.hosts[rank], job.settings.priority, now);
       (port.empty() && !runner.unreachable_peer() ? others : with_cause)
-          .push_back(fmt::format("job {}: rank {} (host{}) {}{}", Value{job.name}.literal(), rank,
-                                 job.hosts[rank], describe_step(job, runner), port));
+          .push_back(describe_rank(job, rank, runner) + port);
     }
   }
   std::vector<std::string> lines = std::move(with_cause);

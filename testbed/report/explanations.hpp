@@ -9,6 +9,8 @@
 
 namespace sluice {
 
+/// What an unfinished rank waits for.
+std::string describe_rank(const Job& job, Rank rank, const RankRunner& runner);
 /// One line for each unfinished rank, up to a limit; those with a visible cause come first.
 std::vector<std::string> describe_waiting(const Fabric& fabric, Time now);
 

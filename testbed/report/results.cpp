@@ -64,6 +64,14 @@ Time start_of(const std::vector<const RankRunner*>& ranks) {
   return start;
 }
 
+void set_time(JobResult& result, const Job& job, Time time) {
+  result.time = time;
+  result.share_of_ideal = to_seconds(result.ideal) / to_seconds(time);
+  result.goodput_gbps = gbps(static_cast<double>(result.total_bytes), time);
+  if (const std::optional<double> bus_bytes = job.pattern->bus_bytes())
+    result.busbw_gbps = gbps(*bus_bytes, time);
+}
+
 JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths) {
   JobResult result;
   result.name = job.name;
@@ -84,12 +92,7 @@ JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& rank
   if (!result.flows.empty()) result.fct = completion_times(result.flows);
   if (end == kNever) return result;
 
-  const Time time = end - start_of(ranks);
-  result.time = time;
-  result.share_of_ideal = to_seconds(result.ideal) / to_seconds(time);
-  result.goodput_gbps = gbps(static_cast<double>(result.total_bytes), time);
-  if (const std::optional<double> bus_bytes = job.pattern->bus_bytes())
-    result.busbw_gbps = gbps(*bus_bytes, time);
+  set_time(result, job, end - start_of(ranks));
   result.fairness = fairness(result.flows);
   return result;
 }
@@ -139,14 +142,10 @@ void add_port(Totals& totals, const PortResult& port) {
 }
 
 /// Wrong data fails a run, however it ended.
-void fail_on_wrong_data(RunResult& result) {
-  for (const JobResult& job : result.jobs) {
-    if (job.wrong.value_or(0) == 0) continue;
-    result.status = Status::kFailed;
-    result.reason =
-        fmt::format("verify found {} wrong elements in job {}", job.wrong.value(), Value{job.name}.literal());
-    return;
-  }
+void fail_on_wrong_data(RunResult& result, const std::string& job, std::optional<std::int64_t> wrong) {
+  if (wrong.value_or(0) == 0) return;
+  result.status = Status::kFailed;
+  result.reason = fmt::format("verify found {} wrong elements in job {}", *wrong, Value{job}.literal());
 }
 
 }  // namespace
@@ -154,6 +153,21 @@ void fail_on_wrong_data(RunResult& result) {
 std::string_view status_name(Status status) {
   constexpr std::array<std::string_view, 4> kNames{"completed", "stalled", "failed", "interrupted"};
   return kNames[static_cast<std::size_t>(status)];
+}
+
+void add_job(RunResult& result, const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
+             Time stopped_at) {
+  const std::optional<Time> time = result.jobs.emplace_back(measure_job(job, ranks, paths)).time;
+  result.duration = std::max(result.duration, time ? start_of(ranks) + *time : stopped_at);
+}
+
+void widen_job(RunResult& result, const Job& job, Time time, std::optional<std::int64_t> wrong) {
+  const auto own = std::ranges::find(result.jobs, job.name, &JobResult::name);
+  if (own != result.jobs.end()) {
+    set_time(*own, job, time);
+    own->wrong = wrong;
+  }
+  fail_on_wrong_data(result, job.name, wrong);
 }
 
 RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optional<LiveResult>& live,
@@ -170,11 +184,8 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
   PathModel paths(experiment);
   for (std::size_t index = 0; index < experiment.jobs.size(); ++index) {
     const Job& job = experiment.jobs[index];
-    if (fabric.ranks_here(job) == 0) continue;
-    const std::optional<Time> time =
-        result.jobs.emplace_back(measure_job(job, fabric.ranks_of(index), paths)).time;
-    result.duration =
-        std::max(result.duration, time ? start_of(fabric.ranks_of(index)) + *time : outcome.stopped_at);
+    if (fabric.options().ranks_here(job) > 0)
+      add_job(result, job, fabric.ranks_of(index), paths, outcome.stopped_at);
   }
   if (result.jobs.empty()) result.duration = outcome.stopped_at;
   for (NodeId node = 0; node < experiment.topology.node_count(); ++node) {
@@ -192,7 +203,7 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
     for (const NicCounterField& field : kNicCounterFields)
       result.totals.nics.*field.member += counters.*field.member;
   }
-  fail_on_wrong_data(result);
+  for (const JobResult& job : result.jobs) fail_on_wrong_data(result, job.name, job.wrong);
   const NicCounters& nics = result.totals.nics;
   if (!fabric.options().on_real_ports && result.totals.drops == 0 && nics.naks > 0)
     result.findings.push_back({"reordering", describe_needless_resends(nics.retransmits, nics.timeouts)});

@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "testbed/fabric/live_timing.hpp"
+#include "testbed/fabric/path_model.hpp"
 #include "testbed/fabric/referee.hpp"
 
 namespace sluice {
@@ -79,6 +81,14 @@ struct LiveResult {
   LiveTiming timing;
 };
 
+/// What is known of a run on a real NIC.
+struct VerbsResult {
+  std::string device;
+  std::string gid;
+  std::map<std::string, std::int64_t> hardware_counters;  ///< their change, under the driver's names
+  std::set<std::string, std::less<>> known_totals{};      ///< of the NIC's; nothing is known of the fabric's
+};
+
 struct Cost {
   double wall_s = 0;
   double cpu_s = 0;
@@ -88,6 +98,7 @@ struct RunResult {
   std::string variant;
   std::uint64_t seed = 0;
   std::optional<LiveResult> live;
+  std::optional<VerbsResult> verbs;
   Status status{};
   std::string reason;
   std::vector<std::string> waiting;  ///< who waits for what, if work is undone
@@ -99,9 +110,20 @@ struct RunResult {
   std::vector<Finding> findings;
   std::optional<std::size_t> leaked_mbufs;  ///< on real ports
   Cost cost;
+
+  /// `total` is a name in the summary's totals.
+  [[nodiscard]] bool has_measured(std::string_view total) const {
+    return !verbs || verbs->known_totals.contains(total);
+  }
 };
 
 std::string_view status_name(Status status);
+
+/// `ranks` is null for those that ran elsewhere.
+void add_job(RunResult& result, const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
+             Time stopped_at);
+/// Replaces what one process saw of a job by what all saw. It fails the run if any data was wrong.
+void widen_job(RunResult& result, const Job& job, Time time, std::optional<std::int64_t> wrong);
 
 /// Reads the figures off a fabric that has stopped. All but the cost follow from it.
 RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optional<LiveResult>& live = {},

@@ -37,7 +37,8 @@ Json job_json(const JobResult& job) {
           {"fairness", or_null(job.fairness)}};
 }
 
-Json totals_json(const Totals& totals) {
+Json totals_json(const RunResult& run) {
+  const Totals& totals = run.totals;
   Json causes;
   for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause)
     causes[kDropCauseNames[cause]] = totals.drops_by_cause[cause];
@@ -53,6 +54,9 @@ Json totals_json(const Totals& totals) {
             {"queue_p99_bytes", or_null(totals.queue_p99)},
             {"queue_peak_bytes", or_null(totals.queue_peak)}};
   for (const NicCounterField& field : kNicCounterFields) json[field.name] = totals.nics.*field.member;
+  for (const auto& entry : json.items()) {
+    if (!run.has_measured(entry.key())) entry.value() = Json();
+  }
   return json;
 }
 
@@ -64,6 +68,15 @@ Json timing_json(const LiveTiming& timing) {
           {"suggested_dilate", timing.kept_up() ? Json() : Json(timing.suggested_dilation)}};
 }
 
+Json verbs_json(const VerbsResult& verbs) {
+  return {{"device", verbs.device}, {"gid", verbs.gid}, {"hardware_counters", verbs.hardware_counters}};
+}
+
+const char* clock_name(const RunResult& run) {
+  if (run.verbs) return "verbs";
+  return run.live ? "live" : "virtual";
+}
+
 Json run_json(const RunResult& run) {
   Json jobs = Json::array();
   for (const JobResult& job : run.jobs) jobs.push_back(job_json(job));
@@ -72,7 +85,7 @@ Json run_json(const RunResult& run) {
     findings.push_back({{"kind", finding.kind}, {"text", finding.text}});
   return {{"variant", run.variant},
           {"seed", run.seed},
-          {"clock", run.live ? "live" : "virtual"},
+          {"clock", clock_name(run)},
           {"dilate", run.live ? Json(run.live->dilation) : Json()},
           {"kept_up", run.live ? Json(run.live->timing.kept_up()) : Json()},
           {"timing", run.live ? timing_json(run.live->timing) : Json()},
@@ -81,7 +94,8 @@ Json run_json(const RunResult& run) {
           {"waiting", run.waiting},
           {"duration_us", to_us(run.duration)},
           {"jobs", jobs},
-          {"totals", totals_json(run.totals)},
+          {"totals", totals_json(run)},
+          {"verbs", run.verbs ? verbs_json(*run.verbs) : Json()},
           {"findings", findings},
           {"leaked_mbufs", or_null(run.leaked_mbufs)},
           {"cost", {{"wall_s", run.cost.wall_s}, {"cpu_s", run.cost.cpu_s}}}};

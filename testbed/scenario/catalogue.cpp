@@ -59,6 +59,7 @@ std::vector<CatalogueSection> catalogue() {
   sections.push_back(describe("[[port]]", PortSettings{}));
   sections.push_back(describe("[run]", RunSettings{}));
   sections.push_back(describe("[live]", LiveSettings{}));
+  sections.push_back(describe("[verbs]", VerbsSettings{}));
   std::erase_if(sections, [](const CatalogueSection& section) { return section.rows.empty(); });
   return sections;
 }

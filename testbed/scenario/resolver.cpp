@@ -43,7 +43,7 @@ class Resolver {
     TopLevelSettings top;
     read_table(root_, "", top,
                {"topology", "switch", "nic", "cc", "node", "job", "event", "fault", "port", "variant", "run",
-                "live"});
+                "live", "verbs"});
     experiment_.seed = static_cast<std::uint64_t>(top.seed);
     read_topology();
     read_nodes();
@@ -53,6 +53,7 @@ class Resolver {
     read_jobs();
     read_table(root_.child("run"), "run", experiment_.run);
     read_table(root_.child("live"), "live", experiment_.live);
+    read_table(root_.child("verbs"), "verbs", experiment_.verbs);
     check_switches(experiment_, root_);
     return {std::move(experiment_), std::move(tables_)};
   }
@@ -213,6 +214,7 @@ class Resolver {
       const auto own = host_sections_.find(host);
       job.nics.push_back(own == host_sections_.end() ? usual
                                                      : read_nic_profile({root_, own->second, section}));
+      job.stripes = std::max(job.stripes, job.nics.back()->settings.qps);
     }
 
     Assignments values = current_values(settings);

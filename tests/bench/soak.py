@@ -91,7 +91,8 @@ def soak(folder: Path, seconds: int) -> list[bool]:
         run = result_of(process)
         early, last = memory[name][len(visits) // 5], memory[name][-1]
         counts = ", ".join(f"{run['totals'][key]} {key}" for key in ("packet_hops", "drops", "pauses", "ecn_marks"))
-        text = f"{name}: {early:.1f} MB after a fifth of the time, {last:.1f} MB at the end; "
+        course = ", ".join(f"{memory[name][len(visits) * fifth // 5 - 1]:.1f}" for fifth in range(1, 6))
+        text = f"{name}: {course} MB after each fifth of the time; "
         text += f"{run['leaked_mbufs']} mbufs leaked; {counts}"
         results.append(report(text, last <= 1.01 * early and run["leaked_mbufs"] == 0))
     return results

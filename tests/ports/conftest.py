@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import subprocess
-import tempfile
 import uuid
 
 import pytest
@@ -37,14 +36,6 @@ class Process:
     def stop(self, how=signal.SIGINT):
         self.child.send_signal(how)
         return self.result()
-
-
-@pytest.fixture
-def runtime(monkeypatch):
-    """A folder of the test's own for control sockets. pytest's are too deep for a socket's name."""
-    with tempfile.TemporaryDirectory() as folder:
-        monkeypatch.setenv("XDG_RUNTIME_DIR", folder)
-        yield folder
 
 
 @pytest.fixture

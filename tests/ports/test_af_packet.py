@@ -138,10 +138,11 @@ def test_a_signal_lifts_the_pauses_that_the_switch_holds(sluice, launch, network
 
 def test_a_tap_carries_ping(sluice, launch, network):
     far, near = network.add_host("10.0.0.101/24"), network.add_namespace()
-    text = "topology.hosts = 2\n" + ports(1) + '[[port]]\nhost = 1\nswitch_device = "net_tap0,iface=tap0"\n'
+    text = "topology.hosts = 2\nnic.mtu = 1024\n" + ports(1)
+    text += '[[port]]\nhost = 1\nswitch_device = "net_tap0,iface=tap0"\n'
     switch = launch("switch", sluice.scenario(text), within=network.switch).wait_for("link is up", 2)
     network.run(network.switch, "ip", "link", "add", "near0", "link", "tap0", "netns", near, "type", "macvlan")
     network.run(near, "ip", "address", "add", "10.0.0.102/24", "dev", "near0")
     network.run(near, "ip", "link", "set", "near0", "up")
-    assert "3 received" in network.run(far, "ping", "-c", "3", "-i", "0.05", "-w", "20", "-s", "4000", "10.0.0.102")
+    assert "3 received" in network.run(far, "ping", "-c", "3", "-i", "0.05", "-w", "20", "-s", "1400", "10.0.0.102")
     assert switch.stop()["leaked_mbufs"] == 0

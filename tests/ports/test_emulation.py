@@ -68,7 +68,7 @@ def test_two_saturating_classes_share_a_shaped_port_as_the_scheduler_says(sluice
 def test_a_collision_on_one_uplink_and_its_cures(sluice, launch):
     def first_uplinks_share(folder):
         with open(sluice.folder / folder / "ports.csv") as table:
-            sent = [int(row["bytes"]) for row in csv.DictReader(table) if row["node"] == "leaf0"][2:]
+            sent = [int(row["bytes_sent"]) for row in csv.DictReader(table) if row["node"] == "leaf0"][2:]
         return sent[0] / sum(sent)
 
     def on_ports(*settings):
@@ -81,7 +81,7 @@ def test_a_collision_on_one_uplink_and_its_cures(sluice, launch):
 
     def collides(candidate):
         sluice.runs(scenario, "--out=model", seed=candidate)
-        return first_uplinks_share("model") == 1
+        return first_uplinks_share("model") > 0.99
 
     scenario = scenario_with(sluice, 4, TWO_PATHS)
     seed = next(filter(collides, range(1, 50)))

@@ -144,6 +144,7 @@ class Writer {
     pick("nic.mtu", {"512", "1000", "4096", "9000"});
     pick("nic.ip", {"ipv4", "ipv6"});
     pick("nic.ack_every", {"1", "16", "20"});
+    if (draws_.chance(0.2)) number("nic.qps", 2, 5);
     if (draws_.chance(0.3)) number("nic.vlan", 1, 4094);
     if (draws_.chance(0.2)) pick("nic.window", {"8KB", "100KB"});
   }

@@ -86,8 +86,8 @@ TEST(Live, LosslessScenariosStayLosslessThroughStalls) {
   for (std::uint64_t seed = 1; seed <= 60; ++seed) {
     const RandomScenario scenario = random_scenario(seed);
     if (!scenario.is_lossless) continue;
-    const RunResult result =
-        run_live(scenario.toml, {"live.catch_up=20us"}, {seed % 2 == 0 ? 1.0 : 10.0, 64, 200us, 50us});
+    const RunResult result = run_live(scenario.toml, {"live.catch_up=20us"},
+                                      {seed % 2 == 0 ? 1.0 : 10.0, seed % 3 == 0 ? 64U : 8U, 200us, 50us});
     ASSERT_EQ(result.status, Status::kCompleted) << scenario.toml;
     EXPECT_EQ(result.totals.drops, 0) << scenario.toml;
   }

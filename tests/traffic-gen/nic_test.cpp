@@ -25,6 +25,7 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
   }
 
   NicSettings& settings() { return profile_.settings; }
+  void register_buffer(std::uint32_t key, Bytes size) { region_ = {key, size}; }
   const Nic& nic() { return nic_; }
   Lines take_events() { return std::exchange(events_, {}); }
   [[nodiscard]] const std::vector<Time>& departure_times() const { return times_; }
@@ -46,6 +47,8 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
     const Frame frame = build({.opcode = opcode,
                                .ack_request = ack_request,
                                .psn = Psn(psn),
+                               .dma_length = kMtu,
+                               .key = kResponderQp,
                                .immediate = Psn(psn).bits(),
                                .payload_size = kMtu});
     if (marked) mark_congestion(frame.data(), parse_layout(frame.stored()));
@@ -76,6 +79,8 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
     if (is_write(packet.opcode())) return psn + (packet.ack_request() ? "!" : "");
     if (packet.syndrome() == syndrome::kLossReport)
       return "lost " + psn + " x" + std::to_string(packet.msn());
+    if (packet.syndrome() == syndrome::kAccessError) return "no access " + psn;
+    if (packet.syndrome() == syndrome::kInvalidRequest) return "invalid " + psn;
     return (packet.syndrome() == syndrome::kSequenceError ? "nak " : "ack ") + psn;
   }
 
@@ -89,25 +94,29 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
                       1,
                       0,
                       3,
-                      false,
+                      region_.has_value(),
                       &profile_,
                       &profile_,
                       4us,
                       1ms,
                       50us,
-                      this};
+                      this,
+                      region_};
   }
 
   void on_sent(std::uint64_t /*cookie*/, Time /*now*/) override { events_.emplace_back("sent"); }
   void on_received(MessageId id, Time /*now*/) override {
     events_.push_back("received " + std::to_string(id.tag));
   }
-  void on_connection_failed(Rank /*peer*/, Time /*now*/) override { events_.emplace_back("failed"); }
+  void on_connection_failed(Rank /*peer*/, Failure /*failure*/) override { events_.emplace_back("failed"); }
   void read_payload(std::uint64_t /*cookie*/, Bytes /*offset*/, std::span<std::uint8_t> /*piece*/) override {}
-  void write_payload(MessageId /*id*/, Bytes /*offset*/, std::span<const std::uint8_t> /*piece*/) override {}
+  void write_payload(MessageId /*id*/, Bytes offset, std::span<const std::uint8_t> piece) override {
+    events_.push_back("wrote " + std::to_string(offset) + " +" + std::to_string(piece.size()));
+  }
 
   FramePools pools_{4200};
   NicProfile profile_;
+  std::optional<Connection::Region> region_;
   Nic nic_;
   Time now_{};
   Lines events_;
@@ -127,6 +136,51 @@ TEST_F(NicTest, RcResponderNaksAGapOnceAndAcksDuplicates) {
   write(4);
   EXPECT_THAT(sent_within(1us), ElementsAre("nak 3"));
   EXPECT_EQ(nic().counters().bytes_delivered, 3 * kMtu);
+}
+
+TEST_F(NicTest, AWriteWithAWrongKeyOrOutsideTheBufferIsRefusedAndTouchesNothing) {
+  register_buffer(77, 4 * kMtu);
+  const auto attempt = [&](Opcode opcode, Sequence psn, std::uint32_t key, std::uint64_t address,
+                           std::uint32_t length) {
+    receive(build({.opcode = opcode,
+                   .ack_request = true,
+                   .psn = Psn(psn),
+                   .dma_length = length,
+                   .address = address,
+                   .key = key,
+                   .payload_size = kMtu}));
+    return sent_within(1us);
+  };
+  EXPECT_THAT(attempt(Opcode::kWriteOnly, 0, 78, 0, kMtu), ElementsAre("no access 0"));
+  EXPECT_THAT(attempt(Opcode::kWriteOnly, 0, 77, 3 * kMtu + 1, kMtu), ElementsAre("no access 0"));
+  EXPECT_THAT(attempt(Opcode::kWriteOnly, 0, 77, ~std::uint64_t{0} - 10, kMtu), ElementsAre("no access 0"));
+  EXPECT_THAT(attempt(Opcode::kWriteFirst, 0, 77, 0, 4 * kMtu + 1), ElementsAre("no access 0"));
+  EXPECT_THAT(attempt(Opcode::kWriteOnly, 0, 77, 4 * kMtu - 1, 1), ElementsAre("invalid 0"));
+  EXPECT_THAT(attempt(Opcode::kWriteOnly, 0, 78, 9 * kMtu, 0), ElementsAre("invalid 0"));
+  EXPECT_THAT(attempt(Opcode::kWriteMiddle, 0, 0, 0, 0), ElementsAre("invalid 0"));
+  EXPECT_THAT(take_events(), ElementsAre());
+
+  EXPECT_THAT(attempt(Opcode::kWriteFirst, 0, 77, 3 * kMtu, kMtu), ElementsAre("ack 0"));
+  EXPECT_THAT(attempt(Opcode::kWriteMiddle, 1, 0, 0, 0), ElementsAre("invalid 1"));
+  EXPECT_THAT(take_events(), ElementsAre("wrote 3072 +1024"));
+  EXPECT_EQ(nic().port().counters().dropped(DropCause::kBadAccess), 8);
+}
+
+TEST_F(NicTest, AReceiverThatIsNotReadyIsTriedAgainAfterItsDelayForAsLongAsItTakes) {
+  // The specification's table 45.
+  EXPECT_EQ(syndrome::not_ready_delay(0x20), 655360us);
+  EXPECT_EQ(syndrome::not_ready_delay(0x21), 10us);
+  EXPECT_EQ(syndrome::not_ready_delay(0x2C), 640us);
+  EXPECT_EQ(syndrome::not_ready_delay(0x3F), 491520us);
+  post(2 * kMtu);
+  EXPECT_THAT(sent_within(1us), ElementsAre("0", "1!"));
+  for (int tries = 0; tries < 20; ++tries) {
+    acknowledge(0x27, 1);  // 0.12 ms
+    EXPECT_THAT(sent_within(119us), ElementsAre());
+    EXPECT_THAT(sent_within(2us), ElementsAre("1!"));
+  }
+  acknowledge(syndrome::kAck, 1);
+  EXPECT_THAT(take_events(), ElementsAre("sent"));
 }
 
 TEST_F(NicTest, RcRequesterCoalescesAcksAndGoesBackAcrossThePsnWrap) {

@@ -28,6 +28,17 @@ struct Connection {
   Time timeout;
   Time reorder_window;
   MessageClient* client;
+  /// Towards a real NIC, WRITEs go to a registered buffer. Between Sluice's own, there is only WriteAddress.
+  struct Region {
+    std::uint32_t key;
+    Bytes size;
+  };
+  std::optional<Region> region{};
+
+  [[nodiscard]] std::uint32_t key() const {
+    if (region) return region->key;
+    return role == Role::kRequester ? remote_qp : local_qp;
+  }
 
   /// Of data or ACKs from this end.
   [[nodiscard]] RoceRoute route() const {

@@ -14,8 +14,13 @@ class GoBackNRequester final : public Requester {
   void on_nak(const RocePacket& packet, Sequence psn, Time now) override {
     if (psn < oldest_unacknowledged() || psn >= next_unsent()) return;
     acknowledge_before(psn, now);
-    if (packet.syndrome() != syndrome::kSequenceError) return fail(now);
-    report_loss(now);
+    if (syndrome::is_not_ready(packet.syndrome())) {
+      hold_until(now + syndrome::not_ready_delay(packet.syndrome()));
+    } else if (packet.syndrome() == syndrome::kSequenceError) {
+      report_loss(now);
+    } else {
+      return fail(Failure::kRefused);
+    }
     restart_timeout();
     resend(psn, next_unsent());
   }
@@ -44,8 +49,12 @@ class GoBackNResponder final : public Responder {
   }
 
   void accept(const RocePacket& packet, Time now) {
+    if (!may_write(packet)) return refuse(syndrome::kAccessError, frontier());
+    if (has_reth(packet.opcode()))
+      std::tie(address_, bytes_left_) = std::pair(packet.address(), packet.dma_length());
+    if (packet.payload_size() > bytes_left_) return refuse(syndrome::kInvalidRequest, frontier());
     set_in_step(true);
-    if (has_reth(packet.opcode())) address_ = packet.address();
+    bytes_left_ -= packet.payload_size();
     place(address_, packet);
     address_ += static_cast<std::uint64_t>(packet.payload_size());
     if (packet.opcode() >= Opcode::kWriteLast) ++writes_done_;
@@ -55,7 +64,9 @@ class GoBackNResponder final : public Responder {
   }
 
   Sequence writes_done_ = 0;
-  std::uint64_t address_ = 0;  // right only if the bytes matter, since absorbed packets do not move it
+  // Of the WRITE under way. Packets whose bytes are of no interest may be absorbed without moving these.
+  std::uint64_t address_ = 0;
+  Bytes bytes_left_ = 0;
 };
 
 }  // namespace

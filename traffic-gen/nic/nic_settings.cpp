@@ -22,6 +22,9 @@ void NicSettings::declare(Settings& settings) {
                "The congestion controller; its settings go under cc.NAME.");
   settings.add("paths", paths, kind::Name{{"single"}},
                "How a queue pair picks its UDP source port: it keeps one.");
+  settings.add("qps", qps, kind::Integer{1, 128},
+               "Queue pairs to each peer. Every message is split evenly over them. A job takes the most that "
+               "any of its hosts has.");
   settings.add("ip", ip, kind::Choice<IpVersion>{"ipv4", "ipv6"}, "The IP version.");
   settings.add("vlan", vlan, kind::Integer{0, 4094},
                "Adds an 802.1Q tag with this VLAN, and the priority as PCP.");

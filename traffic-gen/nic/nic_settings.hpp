@@ -20,6 +20,7 @@ struct NicSettings {
   Transport transport = Transport::kRc;
   std::string cc = "dcqcn";
   std::string paths = "single";
+  std::uint32_t qps = 1;
   IpVersion ip = IpVersion::kV4;
   std::optional<int> vlan;
   std::optional<int> dscp;

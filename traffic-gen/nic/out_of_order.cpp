@@ -17,7 +17,7 @@ class OutOfOrderRequester final : public Requester {
  private:
   void on_nak(const RocePacket& packet, Sequence psn, Time now) override {
     if (psn + std::max<Sequence>(packet.msn(), 1) <= oldest_unacknowledged() || psn >= next_unsent()) return;
-    if (packet.syndrome() != syndrome::kLossReport) return fail(now);
+    if (packet.syndrome() != syndrome::kLossReport) return fail(Failure::kRefused);
     report_loss(now);
     resend(psn, psn + packet.msn());
   }
@@ -57,6 +57,9 @@ class OutOfOrderResponder final : public Responder {
 
   void receive(const RocePacket& packet, Time now) override {
     const Sequence sequence = packet.psn().nearest_to(first_missing());
+    if (!may_write(packet)) return refuse(syndrome::kAccessError, sequence);
+    if (!has_reth(packet.opcode()) || packet.payload_size() > packet.dma_length())
+      return refuse(syndrome::kInvalidRequest, sequence);
     if (!record_arrival(sequence, now)) return on_duplicate(packet, now);
     set_in_step(gaps_.empty());
     place(packet.address(), packet);

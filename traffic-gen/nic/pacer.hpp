@@ -44,6 +44,8 @@ class Pacer {
     }
   }
 
+  void hold_until(Time time) { slot_start_ = next_send_ = later(next_send_, time); }
+
   void on_ack(Time now, Bytes newly_acknowledged) {
     controller_->on_ack(now, newly_acknowledged);
     follow_decision();

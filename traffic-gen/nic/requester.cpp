@@ -16,7 +16,7 @@ Requester::Requester(const Connection& connection, const NicResources& nic, Fram
       carries_data_(connection.carries_data),
       priority_(connection.priority),
       peer_(connection.peer),
-      key_(connection.remote_qp),
+      key_(connection.key()),
       settings_(connection.sender->settings),
       client_(*connection.client),
       nic_(nic),
@@ -33,6 +33,8 @@ void Requester::post(const OutgoingMessage& message) {
                  .end = posted_ + packets,
                  .size = size,
                  .offset = offset,
+                 .address = message.address.value_or(WriteAddress::of(message.id.tag, 0)) +
+                            static_cast<std::uint64_t>(offset),
                  .bytes_before = bytes_posted_,
                  .cookie = message.cookie,
                  .tag = message.id.tag,
@@ -71,7 +73,7 @@ RoceHeaders Requester::headers_for(Sequence sequence, const Work& work) const {
       .opcode = data_opcode(framing_, sequence == work.first, sequence + 1 == work.end, work.ends_message),
       .psn = Psn(sequence),
       .dma_length = static_cast<std::uint32_t>(framing_ == Framing::kPerPacket ? payload : work.size),
-      .address = WriteAddress::of(work.tag, work.offset + offset),
+      .address = work.address + static_cast<std::uint64_t>(offset),
       .key = key_,
       .immediate = work.tag,
       .payload_size = payload};
@@ -103,13 +105,13 @@ Frame Requester::take_frame(Time now) {
     if (timeout_at_ == kNever) timeout_at_ = now + timeout_;
   }
 
-  Frame frame = carries_data_
-                    ? builder_.whole(nic_.pools, headers,
-                                     [&](std::span<std::uint8_t> payload) {
-                                       client_.read_payload(work.cookie,
-                                                            WriteAddress::offset(headers.address), payload);
-                                     })
-                    : builder_.hollow(nic_.pools, headers);
+  Frame frame = carries_data_ ? builder_.whole(nic_.pools, headers,
+                                               [&](std::span<std::uint8_t> payload) {
+                                                 client_.read_payload(
+                                                     work.cookie,
+                                                     work.offset + (sequence - work.first) * mtu_, payload);
+                                               })
+                              : builder_.hollow(nic_.pools, headers);
   pacer_.on_sent(now, wire_bytes(frame.size()));
   return frame;
 }
@@ -201,7 +203,7 @@ void Requester::on_timer(Time now) {
     return;
   }
   ++nic_.counters.timeouts;
-  if (retries_left_-- == 0) return fail(now);
+  if (retries_left_-- == 0) return fail(Failure::kNoAnswer);
   pacer_.on_loss(now, LossSignal::kTimeout);
   restart_timeout();
   on_timeout();
@@ -218,13 +220,13 @@ void Requester::restart_timeout() {
   until_ack_request_ = 1;
 }
 
-void Requester::fail(Time now) {
+void Requester::fail(Failure failure) {
   failed_ = true;
   timeout_at_ = kNever;
   resends_.clear();
   works_.clear();
   posted_ = sent_;
-  client_.on_connection_failed(peer_, now);
+  client_.on_connection_failed(peer_, failure);
 }
 
 }  // namespace sluice

@@ -72,7 +72,12 @@ class Requester {
   /// Stops the timeout, and starts it anew with the next packet, which asks for an ACK.
   void restart_timeout();
   void report_loss(Time now) { pacer_.on_loss(now, LossSignal::kReported); }
-  void fail(Time now);
+  void fail(Failure failure);
+  /// Sends nothing until then, and does not count it as a try.
+  void hold_until(Time time) {
+    pacer_.hold_until(time);
+    retries_left_ = settings_.retry_limit;
+  }
 
  private:
   /// One RDMA WRITE, if the framing is per message. A message of over 1 GiB takes several.
@@ -80,7 +85,8 @@ class Requester {
     Sequence first;
     Sequence end;
     Bytes size;
-    Bytes offset;        // in its message
+    Bytes offset;  // in its message
+    std::uint64_t address;
     Bytes bytes_before;  // on this connection
     std::uint64_t cookie;
     std::uint32_t tag;

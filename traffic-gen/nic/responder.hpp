@@ -15,6 +15,8 @@ class Responder {
         client_(*connection.client),
         peer_(connection.peer),
         channel_(connection.channel),
+        key_(connection.key()),
+        region_size_(connection.region ? connection.region->size : 0),
         carries_data_(connection.carries_data),
         acks_(connection.route(), connection.carries_data),
         cnps_(connection) {}
@@ -32,7 +34,7 @@ class Responder {
 
   /// Plain data that is next in line, and whose bytes are of no interest, needs no time and leads to nothing.
   [[nodiscard]] bool can_absorb(const RocePacket& packet) const {
-    return is_in_step_ && !carries_data_ && packet.psn() == Psn(frontier_);
+    return is_in_step_ && !carries_data_ && packet.psn() == Psn(frontier_) && may_write(packet);
   }
   void absorb(const RocePacket& packet) {
     nic_.counters.bytes_delivered += packet.payload_size();
@@ -66,6 +68,21 @@ class Responder {
     if (!packet.is_probe()) ++nic_.counters.duplicates;
   }
 
+  /// Whether its RETH, if it has one, has the key and stays in the buffer. An empty WRITE needs neither
+  /// (C9-88).
+  [[nodiscard]] bool may_write(const RocePacket& packet) const {
+    if (!has_reth(packet.opcode()) || packet.dma_length() == 0) return true;
+    const auto size = static_cast<std::uint64_t>(region_size_);
+    return packet.key() == key_ &&
+           (size == 0 || (packet.address() <= size && packet.dma_length() <= size - packet.address()));
+  }
+
+  /// Unlike hardware it stays usable, so that a stray packet cannot end a job.
+  void refuse(std::uint8_t code, Sequence psn) {
+    nic_.port.counters().count_drop(DropCause::kBadAccess);
+    send_acknowledge(code, psn, 0);
+  }
+
   void place(std::uint64_t address, const RocePacket& packet) {
     nic_.counters.bytes_delivered += packet.payload_size();
     if (!carries_data_ || packet.payload() == nullptr) return;
@@ -89,6 +106,8 @@ class Responder {
   MessageClient& client_;
   Rank peer_;
   std::uint32_t channel_;
+  std::uint32_t key_;
+  Bytes region_size_;  // 0 if any address will do
   bool carries_data_;
   bool is_in_step_ = true;
   Time gap_check_at_ = kNever;

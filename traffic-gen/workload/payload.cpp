@@ -53,19 +53,22 @@ void RankPayload::finish_send(const Step& send) {
 void RankPayload::start_receive(StepId id, const Step& receive) {
   Receive& state = receives_[receive.message] = {id, receive.size, receive.data, {}};
   if (const auto early = early_.extract(receive.message)) {
-    for (const EarlyPiece& piece : early.mapped()) apply(state, piece.offset, piece.bytes);
+    for (const EarlyPiece& piece : early.mapped()) apply(state, piece.stripe, piece.offset, piece.bytes);
   }
 }
 
-void RankPayload::write(MessageId message, Bytes offset, std::span<const std::uint8_t> piece) {
+void RankPayload::write(MessageId message, Bytes offset, std::span<const std::uint8_t> piece,
+                        std::uint32_t stripe) {
   if (const auto receive = receives_.find(message); receive != receives_.end()) {
-    apply(receive->second, offset, piece);
+    apply(receive->second, stripe, offset, piece);
   } else {
-    early_[message].push_back({offset, {piece.begin(), piece.end()}});
+    early_[message].push_back({stripe, offset, {piece.begin(), piece.end()}});
   }
 }
 
-void RankPayload::apply(Receive& receive, Bytes offset, std::span<const std::uint8_t> piece) {
+void RankPayload::apply(Receive& receive, std::uint32_t stripe, Bytes offset,
+                        std::span<const std::uint8_t> piece) {
+  offset += stripe_start(receive.size, stripe, stripes_);
   const Bytes end = offset + std::ssize(piece);
   receive.coverage += coverage_of(offset, end);
   if (piece.empty() || end > receive.size) return;

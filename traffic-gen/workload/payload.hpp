@@ -18,14 +18,15 @@ std::uint32_t input_weight(Rank rank);
 /// One rank's data: it fills the sends, and reduces and checks the receives.
 class RankPayload {
  public:
-  explicit RankPayload(Rank rank) : weight_(input_weight(rank)) {}
+  explicit RankPayload(Rank rank, std::uint32_t stripes = 1)
+      : weight_(input_weight(rank)), stripes_(stripes) {}
 
   void read(const Step& send, Bytes offset, std::span<std::uint8_t> piece) const;
   void finish_send(const Step& send);
 
   void start_receive(StepId id, const Step& receive);
-  /// Pieces that come before start_receive() wait for it.
-  void write(MessageId message, Bytes offset, std::span<const std::uint8_t> piece);
+  /// `offset` is within the stripe. Pieces that come before start_receive() wait for it.
+  void write(MessageId message, Bytes offset, std::span<const std::uint8_t> piece, std::uint32_t stripe = 0);
   void finish_receive(MessageId message);
 
   /// Words with a wrong value, and one more for each message whose pieces did not cover it exactly once.
@@ -41,13 +42,15 @@ class RankPayload {
   };
 
   struct EarlyPiece {
+    std::uint32_t stripe;
     Bytes offset;
     std::vector<std::uint8_t> bytes;
   };
 
-  void apply(Receive& receive, Bytes offset, std::span<const std::uint8_t> piece);
+  void apply(Receive& receive, std::uint32_t stripe, Bytes offset, std::span<const std::uint8_t> piece);
 
   std::uint32_t weight_;
+  std::uint32_t stripes_;
   std::int64_t wrong_ = 0;
   std::map<MessageId, Receive> receives_;
   std::map<MessageId, std::vector<EarlyPiece>> early_;

@@ -5,8 +5,12 @@
 namespace sluice {
 
 RankRunner::RankRunner(std::unique_ptr<Schedule> schedule, Messenger& messenger, Time start,
-                       std::optional<RankPayload> payload)
-    : schedule_(std::move(schedule)), messenger_(messenger), start_(start), payload_(std::move(payload)) {}
+                       std::optional<RankPayload> payload, std::uint32_t stripes)
+    : schedule_(std::move(schedule)),
+      messenger_(messenger),
+      start_(start),
+      payload_(std::move(payload)),
+      stripes_(stripes) {}
 
 Time RankRunner::next_due() const { return computing_.empty() ? start_ : computing_.top().first; }
 
@@ -22,11 +26,18 @@ void RankRunner::on_due(Time now) {
 }
 
 [[gnu::noinline]] void RankRunner::on_sent(std::uint64_t cookie, Time now) {
-  finish(cookie, now);
+  const StepId id = cookie / stripes_;
+  if (++state_of(id).stripes_sent < stripes_) return;
+  finish(id, now);
   advance(now);
 }
 
 [[gnu::noinline]] void RankRunner::on_received(MessageId id, Time now) {
+  if (stripes_ > 1) {
+    id.channel /= stripes_;
+    if (++stripes_arrived_[id] < stripes_) return;
+    stripes_arrived_.erase(id);
+  }
   const auto awaited = awaited_.extract(id);
   if (!awaited) {
     arrived_early_.insert(id);
@@ -36,16 +47,20 @@ void RankRunner::on_due(Time now) {
   advance(now);
 }
 
-void RankRunner::on_connection_failed(Rank peer, Time /*now*/) {
-  if (!unreachable_peer_) unreachable_peer_ = peer;
+void RankRunner::on_connection_failed(Rank peer, Failure failure) {
+  if (unreachable_peer_) return;
+  unreachable_peer_ = peer;
+  failure_ = failure;
 }
 
 void RankRunner::read_payload(std::uint64_t cookie, Bytes offset, std::span<std::uint8_t> piece) {
-  payload_.value().read(state_of(cookie).step, offset, piece);
+  const Step& step = state_of(cookie / stripes_).step;
+  payload_.value().read(
+      step, stripe_start(step.size, static_cast<std::uint32_t>(cookie % stripes_), stripes_) + offset, piece);
 }
 
 void RankRunner::write_payload(MessageId id, Bytes offset, std::span<const std::uint8_t> piece) {
-  payload_.value().write(id, offset, piece);
+  payload_.value().write({id.peer, id.channel / stripes_, id.tag}, offset, piece, id.channel % stripes_);
 }
 
 std::optional<std::int64_t> RankRunner::wrong() const {
@@ -90,13 +105,24 @@ void RankRunner::start(StepId id, Time now) {
   const Step& step = state_of(id).step;
   switch (step.kind) {
     case Step::Kind::kSend:
-      return messenger_.send({step.message, step.size, id}, now);
+      return send(id, now);
     case Step::Kind::kCompute:
       return computing_.emplace(now + step.duration, id);
     case Step::Kind::kReceive:
       if (payload_) payload_->start_receive(id, step);
       if (arrived_early_.erase(step.message) > 0) return finish(id, now);
       awaited_.emplace(step.message, id);
+  }
+}
+
+void RankRunner::send(StepId id, Time now) {
+  const Step& step = state_of(id).step;
+  for (std::uint32_t stripe = 0; stripe < stripes_; ++stripe) {
+    messenger_.send(
+        {{step.message.peer, step.message.channel * stripes_ + stripe, step.message.tag},
+         stripe_start(step.size, stripe + 1, stripes_) - stripe_start(step.size, stripe, stripes_),
+         id * stripes_ + stripe},
+        now);
   }
 }
 

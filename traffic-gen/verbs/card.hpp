@@ -1,0 +1,56 @@
+// What a process tells the others before a job with real NICs in it can start.
+#pragma once
+
+#include <map>
+
+#include "core/error.hpp"
+#include "core/setting_kinds.hpp"
+#include "core/settings.hpp"
+#include "wire/address.hpp"
+
+namespace sluice {
+
+/// The [verbs] section of a scenario.
+struct VerbsSettings {
+  Bytes piece = 256 * kKiB;
+  int depth = 8;
+  Time meeting_timeout = 60s;
+
+  void declare(Settings& settings) {
+    settings
+        .add("piece", piece, kind::Size{4 * kKiB, 256 * kMiB},
+             "The largest WRITE to or from a real NIC; a multiple of 4.")
+        .then([this] {
+          if (piece % 4 != 0) throw InputError("this is not a multiple of 4");
+        });
+    settings.add(
+        "depth", depth, kind::Integer{1, 1024},
+        "WRITEs under way on one queue pair. With verify, each end registers this many pieces for it.");
+    settings.add("meeting_timeout", meeting_timeout, kind::Duration{1s, kind::kLongestTime},
+                 "How long to wait for a rank that has not come, or that has fallen silent.");
+  }
+};
+
+/// One queue pair, as its peer must know it.
+struct Endpoint {
+  std::uint32_t qp = 0;
+  // A responder's buffer.
+  std::uint32_t key = 0;
+  std::uint64_t address = 0;
+};
+
+/// One host's part of the set-up exchange.
+struct Card {
+  bool is_verbs = false;
+  HostAddress address;
+  std::map<std::uint32_t, Endpoint> endpoints{};  ///< a real NIC's, by Job::qp_number()
+
+  /// An emulated NIC's follow from the number.
+  [[nodiscard]] Endpoint endpoint(std::uint32_t number) const {
+    return is_verbs ? endpoints.at(number) : Endpoint{number, number, 0};
+  }
+};
+
+using Cards = std::map<HostId, Card>;
+
+}  // namespace sluice

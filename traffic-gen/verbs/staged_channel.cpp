@@ -1,0 +1,82 @@
+#include "traffic-gen/verbs/staged_channel.hpp"
+
+namespace sluice {
+namespace {
+
+// The immediate data: these flags, and below them the message's tag or the number of credits.
+constexpr std::uint32_t kCreditFlag = 1U << 31U;
+constexpr std::uint32_t kLastPieceFlag = 1U << 30U;
+constexpr std::uint32_t kTagMask = (1U << kTagBits) - 1;
+
+template <class Byte>
+std::span<Byte> part_of(std::span<Byte> buffer, Bytes offset, Bytes size) {
+  return buffer.subspan(static_cast<std::size_t>(offset), static_cast<std::size_t>(size));
+}
+
+}  // namespace
+
+void StagedChannel::send(const OutgoingMessage& message, Time now) {
+  waiting_.push(message);
+  post_what_fits(now);
+}
+
+void StagedChannel::post_what_fits(Time now) {
+  if (credits_owed_ > 0 && !credit_under_way_) {
+    credit_under_way_ = true;
+    posted_.push({0, 0, kCreditFlag});
+    post_({0, 0, kCreditFlag | std::exchange(credits_owed_, 0)}, now);
+  }
+  while (!waiting_.empty() && pieces_under_way_ < config_.settings.depth && credits_ > 0) {
+    const OutgoingMessage message = waiting_.front();
+    StagedWrite write{slot_of(pieces_sent_++),
+                      std::min(message.size - sent_of_message_, config_.settings.piece), message.id.tag};
+    if (config_.carries_data) {
+      --credits_;
+      client_.read_payload(message.cookie, sent_of_message_,
+                           part_of(config_.outgoing, write.offset, write.size));
+    }
+    sent_of_message_ += write.size;
+    if (sent_of_message_ == message.size) {
+      write.immediate |= kLastPieceFlag;
+      sent_of_message_ = 0;
+      waiting_.pop();
+    }
+    ++pieces_under_way_;
+    posted_.push({message.cookie, write.size, write.immediate});
+    post_(write, now);
+  }
+}
+
+Bytes StagedChannel::on_write_done(Time now) {
+  const Posted done = posted_.pop();
+  if (done.immediate == kCreditFlag) {
+    credit_under_way_ = false;
+  } else {
+    --pieces_under_way_;
+  }
+  if ((done.immediate & kLastPieceFlag) != 0) client_.on_sent(done.cookie, now);
+  post_what_fits(now);
+  return done.size;
+}
+
+void StagedChannel::on_immediate(std::uint32_t immediate, Bytes size, Time now) {
+  if ((immediate & kCreditFlag) != 0) {
+    credits_ += immediate & kTagMask;
+    return post_what_fits(now);
+  }
+  const MessageId id{config_.peer, config_.channel, immediate & kTagMask};
+  if (config_.carries_data && !config_.incoming.empty()) {
+    size = std::min(size, config_.settings.piece);  // more would show as a message that is not covered
+    client_.write_payload(id, received_of_message_,
+                          part_of(config_.incoming, slot_of(pieces_received_++), size));
+    received_of_message_ += size;
+    ++credits_owed_;
+  }
+  if ((immediate & kLastPieceFlag) != 0) {
+    received_of_message_ = 0;
+    client_.on_received(id, now);
+  }
+  post_what_fits(now);
+}
+
+}  // namespace sluice

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "traffic-gen/job.hpp"
+#include "traffic-gen/verbs/card.hpp"
+#include "traffic-gen/verbs/rdma_device.hpp"
+
+namespace sluice {
+
+class VerbsDomain;
+
+/// Runs one host's ranks on a real RDMA NIC, as Host does on an emulated one.
+class VerbsHost {
+ public:
+  struct Config {
+    HostId host;
+    Gid gid;
+    VerbsSettings settings;
+    Time shortest_timeout;
+  };
+
+  /// Makes its queue pairs and buffers. The port and the jobs must outlive it. Throws InputError.
+  VerbsHost(const RdmaPort& port, const std::vector<Job>& jobs, Config config);
+  VerbsHost(const VerbsHost&) = delete;
+  VerbsHost& operator=(const VerbsHost&) = delete;
+  ~VerbsHost();
+
+  [[nodiscard]] Card card() const;
+  // From here on they throw RunError.
+  void connect(const Cards& cards);
+
+  /// Handles completions and what is due, and says whether there were any. The jobs' clock starts at 0.
+  bool poll(Time now);
+  /// Until a completion comes or a rank's timer is due, but at most for `longest`.
+  void sleep(Time now, Time longest);
+
+  /// By rank, for one job; null but for this host's.
+  [[nodiscard]] std::vector<const RankRunner*> ranks_of(const Job& job) const;
+  [[nodiscard]] Bytes bytes_delivered() const { return bytes_delivered_; }
+  [[nodiscard]] Bytes bytes_acknowledged() const { return bytes_acknowledged_; }
+
+ private:
+  class Member;
+  class Channel;
+
+  Config config_;
+  std::unique_ptr<VerbsDomain> domain_;
+  std::vector<std::unique_ptr<Member>> members_;
+  std::vector<std::unique_ptr<Channel>> channels_;
+  bool is_armed_ = false;
+  Bytes bytes_delivered_ = 0;
+  Bytes bytes_acknowledged_ = 0;
+};
+
+}  // namespace sluice
