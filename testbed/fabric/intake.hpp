@@ -29,6 +29,9 @@ class Intake {
 
   [[nodiscard]] std::size_t size() const { return waiting_.size() + held_count_; }
 
+  /// For a sender that does not know when its link is slowed.
+  void set_rate(Rate rate) { config_.top_rate = rate; }
+
   /// Their times are when they should arrive.
   void add(std::span<const TimedFrame> frames) { waiting_.push(frames); }
 

@@ -72,6 +72,7 @@ void LiveEdge::hand_to_host(std::span<const TimedFrame> frames, Time now, LcoreT
 }
 
 void LiveEdge::before_window(Window window, LcoreTiming& timing) {
+  if (source_ == Source::kDevice) intake_.set_rate(egress_.rate());
   intake_.release(window, [&](TimedFrame frame, Time at) {
     if (source_ == Source::kLcore) timing.count_frame(at - frame.at());
     loop_.deliver(exit_.end.node, frame.moved_to(at, exit_.end.port));
