@@ -6,8 +6,9 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <span>
 
-#include "core/settings.hpp"
+#include "cc/component.hpp"
 #include "core/units.hpp"
 
 namespace sluice {
@@ -17,37 +18,76 @@ struct FlowContext {
   Rate line_rate;
   Time base_rtt;  ///< the longest round trip of the flow's job, on an idle fabric
   Bytes mtu;      ///< payload in a full packet
+  bool trims =
+      false;  ///< the fabric cuts this flow's packets short when it has no room, and does not drop them
 };
 
-enum class LossSignal { kReported, kTimeout };
+/// What one switch wrote into a packet as that left it.
+struct Hop {
+  double rate_bps;
+  Bytes queued;  ///< behind the packet
+  // Counters that wrap. Compare two readings of the same port with the calls below.
+  std::uint32_t clock;
+  std::uint32_t sent;
 
-/// The NIC reads this after every call into the controller.
+  static constexpr Bytes kClockUnit = 8;  ///< it ticks once in the time that this many bytes take
+  static constexpr unsigned kClockBits = 22;
+  static constexpr Bytes kSentUnit = 128;
+  static constexpr unsigned kSentBits = 18;
+
+  [[nodiscard]] double seconds_since(const Hop& before) const {
+    return ((clock - before.clock) % (1U << kClockBits)) * (8.0 * kClockUnit) / rate_bps;
+  }
+  /// On the wire, by all flows.
+  [[nodiscard]] Bytes sent_since(const Hop& before) const {
+    return ((sent - before.sent) % (1U << kSentBits)) * kSentUnit;
+  }
+};
+
+/// Sizes are payload.
+struct Ack {
+  Bytes newly_acknowledged = 0;
+  Bytes total_acknowledged = 0;
+  Bytes total_sent = 0;  ///< each byte once
+  Bytes in_flight = 0;
+  // These need Needs::feedback.
+  std::optional<Time> rtt{};    ///< absent if a resend makes it ambiguous
+  Bytes marked = 0;             ///< the size of the packet that drew it, if that had a CE mark
+  std::span<const Hop> hops{};  ///< with Needs::telemetry
+};
+
+struct Loss {
+  enum class Signal { kReported, kTimeout, kTrimmed };
+
+  Signal signal;
+  Bytes size;  ///< of what is known to be lost
+  Bytes in_flight;
+};
+
+/// The NIC reads this after every call into the controller. A rate or window that is not above 0 ends the
+/// run.
 struct Decision {
   double rate_bps;  ///< on the wire, so headers count; the line rate or more means no pacing
   double window_bytes = std::numeric_limits<double>::infinity();  ///< payload sent and not yet acknowledged
   Time wake_at = kNever;                                          ///< when to call on_timer()
   Bytes wake_after_bytes =
       std::numeric_limits<Bytes>::max();  ///< likewise on_bytes_sent(), as a running total
-
   /// Pace as the HPCC ns-3 simulator does: a send time stands once it is set, and a flow that had to wait for
   /// the port does not make the time up. Otherwise a higher rate brings the pending send forward.
   bool rigid_pacing = false;
 };
 
 /// The sender's side of one queue pair.
-class Controller {
+class Controller : public Traced {
  public:
   explicit Controller(const FlowContext& flow)
       : line_rate_(flow.line_rate.as_double()), decision_{.rate_bps = line_rate_} {}
-  Controller(const Controller&) = delete;
-  Controller& operator=(const Controller&) = delete;
-  virtual ~Controller() = default;
 
   /// `total_bytes_sent` counts wire bytes since the flow began, retransmissions included.
   virtual void on_cnp(Time /*now*/, Bytes /*total_bytes_sent*/) {}
   virtual void on_bytes_sent(Time /*now*/, Bytes /*total_bytes_sent*/) {}
-  virtual void on_ack(Time /*now*/, Bytes /*newly_acknowledged*/) {}
-  virtual void on_loss(Time /*now*/, LossSignal /*signal*/) {}
+  virtual void on_ack(Time /*now*/, const Ack& /*ack*/) {}
+  virtual void on_loss(Time /*now*/, const Loss& /*loss*/) {}
   /// Must move Decision::wake_at on. On the live clock `now` can be later than was asked.
   virtual void on_timer(Time /*now*/) {}
 
@@ -63,25 +103,42 @@ class Controller {
  protected:
   Decision& decide() { return decision_; }
   [[nodiscard]] double line_rate() const { return line_rate_; }
+  /// What the line rate sends in that time.
+  [[nodiscard]] double bytes_in(Time time) const { return line_rate_ / 8 * to_seconds(time); }
 
  private:
   double line_rate_;
   Decision decision_;
 };
 
-/// A congestion control algorithm with its settings, which stand under [cc.NAME] in a scenario.
-class Algorithm {
+/// For settings whose default follows from the line rate.
+inline double bps_or(const std::optional<Rate>& rate, double otherwise) {
+  return rate ? rate->as_double() : otherwise;
+}
+
+/// For rules that act once a round trip: one ends when data that was sent after its start is acknowledged.
+class RoundTrip {
  public:
-  Algorithm() = default;
-  Algorithm(const Algorithm&) = delete;
-  Algorithm& operator=(const Algorithm&) = delete;
-  virtual ~Algorithm() = default;
+  [[nodiscard]] bool is_over(const Ack& ack) const { return ack.total_acknowledged > sent_at_start_; }
+  [[nodiscard]] bool is_first() const { return sent_at_start_ == 0; }
+  void restart(const Ack& ack) { sent_at_start_ = ack.total_sent; }
 
-  virtual void declare(Settings& /*settings*/) {}
+ private:
+  Bytes sent_at_start_ = 0;
+};
 
+/// What a controller asks of the NICs and switches.
+struct Needs {
+  bool feedback = false;  ///< round-trip times and marks with its ACKs, and by default an ACK for each packet
+  bool telemetry = false;  ///< and each switch's Hop, which takes a flow that keeps to one path
+};
+
+/// A congestion control algorithm with its settings, which stand under [cc.NAME] in a scenario.
+class Algorithm : public Component {
+ public:
   /// The controller may refer to this algorithm's settings.
   [[nodiscard]] virtual std::unique_ptr<Controller> start_flow(const FlowContext& flow) const = 0;
-
+  [[nodiscard]] virtual Needs needs() const { return {}; }
   /// The receiver's default for the least time between CNPs; nothing if it should send none.
   [[nodiscard]] virtual std::optional<Time> cnp_interval() const { return std::nullopt; }
 };

@@ -1,7 +1,7 @@
 // DCQCN, in the three forms that go by that name:
-//   paper   Zhu et al., "Congestion Control for Large-Scale RDMA Deployments", SIGCOMM 2015, as deployed
-//   there nvidia  ConnectX-4 and later, from NVIDIA's documented parameters and their defaults ns3     the
-//   HPCC ns-3 simulator, with the settings of its run script
+// - paper: Zhu et al., "Congestion Control for Large-Scale RDMA Deployments", SIGCOMM 2015, as deployed
+// - nvidia: ConnectX-4 and later, from NVIDIA's documented parameters and their defaults
+// - ns3: the HPCC ns-3 simulator, with the settings of its run script
 // Rates are in bits a second. docs/dcqcn.md sets the three side by side.
 #include <algorithm>
 
@@ -111,6 +111,10 @@ class DcqcnFlow final : public Controller {
     set_timer();
   }
 
+  [[nodiscard]] std::vector<double> trace(Time now) const override {
+    return {limited_ ? alpha_at(now) : 0, target_ / 1e9};
+  }
+
  private:
   void start_limiting(Time now) {
     limited_ = true;
@@ -120,12 +124,19 @@ class DcqcnFlow final : public Controller {
     target_ = decide().rate_bps = std::max(line_rate() * parameters_.first_cnp_rate, floor_rate());
   }
 
+  [[nodiscard]] double alpha_at(Time now) const {
+    const std::int64_t periods = (now - alpha_updated_at_) / parameters_.alpha_period;
+    const double keep = 1 - parameters_.g;
+    return periods == 0
+               ? alpha_
+               : (alpha_ * keep + (cnp_in_alpha_period_ ? parameters_.g : 0)) * power(keep, periods - 1);
+  }
+
   /// Catches up on the alpha periods that have ended, which spares a timer every microsecond.
   void update_alpha(Time now) {
     const std::int64_t periods = (now - alpha_updated_at_) / parameters_.alpha_period;
     if (periods == 0) return;
-    const double keep = 1 - parameters_.g;
-    alpha_ = (alpha_ * keep + (cnp_in_alpha_period_ ? parameters_.g : 0)) * power(keep, periods - 1);
+    alpha_ = alpha_at(now);
     cnp_in_alpha_period_ = false;
     alpha_updated_at_ += periods * parameters_.alpha_period;
   }
@@ -167,9 +178,8 @@ class DcqcnFlow final : public Controller {
     const int least = parameters_.byte_counter > 0 ? std::min(timer_stage_, byte_stage_) : timer_stage_;
     if (most < threshold) return 0;
     // Unless they are given, the steps are the ns-3 run script's: 5 and 50 Mb/s for each 25 Gb/s.
-    if (least <= threshold)
-      return parameters_.additive_step ? parameters_.additive_step->as_double() : line_rate() / 5000;
-    const double hyper = parameters_.hyper_step ? parameters_.hyper_step->as_double() : line_rate() / 500;
+    if (least <= threshold) return bps_or(parameters_.additive_step, line_rate() / 5000);
+    const double hyper = bps_or(parameters_.hyper_step, line_rate() / 500);
     return parameters_.flavour == Flavour::kPaper ? hyper * (least - threshold) : hyper;
   }
 
@@ -201,6 +211,14 @@ class DcqcnFlow final : public Controller {
 
 class Dcqcn final : public Algorithm {
  public:
+  [[nodiscard]] std::string summary() const override {
+    return "RoCE's own: a rate that CNPs cut and timers restore.";
+  }
+  [[nodiscard]] std::vector<Variable> variables() const override {
+    return {{"alpha", "The estimate of congestion; 0 while the flow is not limited."},
+            {"target_gbps", "The rate that it recovers towards."}};
+  }
+
   void declare(Settings& settings) override {
     Parameters& p = parameters_;
     const kind::Duration period{100ns, 1s};
@@ -241,7 +259,7 @@ class Dcqcn final : public Algorithm {
   Parameters parameters_;
 };
 
-const auto kDcqcn = register_algorithm<Dcqcn>("dcqcn");
+const bool kDcqcn = register_algorithm<Dcqcn>("dcqcn");
 
 }  // namespace
 }  // namespace sluice

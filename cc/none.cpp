@@ -6,12 +6,15 @@ namespace {
 
 class None final : public Algorithm {
  public:
+  [[nodiscard]] std::string summary() const override {
+    return "Always the line rate; the rest is left to flow control.";
+  }
   [[nodiscard]] std::unique_ptr<Controller> start_flow(const FlowContext& flow) const override {
     return std::make_unique<Controller>(flow);
   }
 };
 
-const auto kNone = register_algorithm<None>("none");
+const bool kNone = register_algorithm<None>("none");
 
 }  // namespace
 }  // namespace sluice

@@ -1,3 +1,4 @@
+// Algorithms by name. This is the one header that a plugin needs.
 #pragma once
 
 #include <memory>
@@ -6,23 +7,41 @@
 #include <vector>
 
 #include "cc/controller.hpp"
+#include "cc/path_chooser.hpp"
+
+/// The same in every version, so that a plugin for another can be told so. It only takes note.
+extern "C" void sluice_register(int interface_version, int kind, const char* name, void* (*make)()) noexcept;
 
 namespace sluice {
 
-std::vector<std::string> algorithm_names();
+/// It goes up whenever a plugin must be built again.
+constexpr int kInterfaceVersion = 1;
 
-/// With default settings. `name` is one of algorithm_names().
-std::unique_ptr<Algorithm> make_algorithm(std::string_view name);
+enum class ComponentKind { kController, kPathChooser };
 
-/// An algorithm's file registers it by defining one of these at namespace scope.
-struct AlgorithmRegistration {
-  using Factory = std::unique_ptr<Algorithm> (*)();
-  AlgorithmRegistration(const char* name, Factory factory) noexcept;
-};
-
+/// An algorithm's file registers it with one line at namespace scope:
+///
+///     const bool kRegistered = register_algorithm<MyAlgorithm>("my-name");
+///
+/// It is static, so that a plugin never runs the program's copy, with the program's version in it.
 template <class Type>
-AlgorithmRegistration register_algorithm(const char* name) noexcept {
-  return {name, []() -> std::unique_ptr<Algorithm> { return std::make_unique<Type>(); }};
+static bool register_algorithm(const char* name) noexcept {
+  constexpr ComponentKind kKind =
+      std::is_base_of_v<Algorithm, Type> ? ComponentKind::kController : ComponentKind::kPathChooser;
+  static_assert(std::is_base_of_v<Algorithm, Type> || std::is_base_of_v<PathAlgorithm, Type>);
+  sluice_register(kInterfaceVersion, static_cast<int>(kKind), name,
+                  []() -> void* { return static_cast<Component*>(new Type()); });
+  return true;
 }
+
+/// Adds a shared library's algorithms. Throws InputError, and the program should then end.
+void load_plugin(const std::string& path);
+
+std::vector<std::string> algorithm_names();
+std::vector<std::string> path_algorithm_names();
+
+/// With default settings. `name` is one of those above.
+std::unique_ptr<Algorithm> make_algorithm(std::string_view name);
+std::unique_ptr<PathAlgorithm> make_path_algorithm(std::string_view name);
 
 }  // namespace sluice

@@ -32,6 +32,7 @@ class Fifo {
   [[nodiscard]] const Item& operator[](std::size_t index) const {
     return items_[(head_ + index) & (capacity_ - 1)];
   }
+  [[nodiscard]] Item& operator[](std::size_t index) { return items_[(head_ + index) & (capacity_ - 1)]; }
   [[nodiscard]] const Item& front() const { return (*this)[0]; }
 
   void push(const Item& item) {

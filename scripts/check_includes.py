@@ -13,7 +13,7 @@ LEVELS = [
     ["switch", "traffic-gen"],
     ["testbed/fabric"],
     ["testbed/bench", "testbed/scenario", "testbed/report"],
-    ["testbed/control"],
+    ["testbed/control", "testbed/import"],
     ["testbed/ranks"],
     ["testbed/cli"],
 ]

@@ -23,16 +23,20 @@ struct EcnProfile {
 };
 
 struct EcnSettings {
+  enum class Profile { kDcqcn, kDctcp, kNscc };
+
   bool enabled = true;
   std::optional<Bytes> kmin;
   std::optional<Bytes> kmax;
-  double pmax = 0.2;
+  std::optional<double> pmax;
+  Profile profile = Profile::kDcqcn;
+  std::optional<Rate> for_rate;
   MarkAt at = MarkAt::kDequeue;
 
   void declare(Settings& settings);
 
   /// Throws SettingError if the thresholds are the wrong way round at this rate.
-  [[nodiscard]] EcnProfile profile_for(Rate rate) const;
+  [[nodiscard]] EcnProfile profile_for(Rate rate, Bytes bdp) const;
 };
 
 }  // namespace sluice

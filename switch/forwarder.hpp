@@ -11,7 +11,7 @@
 
 namespace sluice {
 
-enum class Balance { kEcmp, kSpray, kSprayRandom };
+enum class Balance { kEcmp, kSpray, kSprayRandom, kFlowlet, kAdaptive };
 
 inline constexpr PortId kNoPort = 0xFFFF;
 inline constexpr std::uint32_t kNotAnEdge = ~std::uint32_t{0};
@@ -57,13 +57,15 @@ inline std::uint64_t flow_hash(const std::uint8_t* frame, Layout layout, std::ui
 class Forwarder {
  public:
   Forwarder(std::shared_ptr<const HostDirectory> hosts, std::uint32_t own_edge,
-            std::shared_ptr<const RouteTable> routes, Balance balance, RandomStream draws)
+            std::shared_ptr<const RouteTable> routes, Balance balance, Time flowlet_gap, RandomStream draws)
       : hosts_(std::move(hosts)),
         routes_(std::move(routes)),
         own_edge_(own_edge),
         balance_(balance),
+        flowlet_gap_(flowlet_gap),
         draws_(draws),
         salt_(draws_.next()) {
+    if (balance_ == Balance::kFlowlet) flowlets_.resize(kFlowlets);
     if (balance_ != Balance::kSpray) return;
     // Random starting points, or every switch would begin with the same spine.
     turns_.resize(2 * routes_->group_of_edge.size());
@@ -79,8 +81,9 @@ class Forwarder {
     return (*hosts_)[host].edge == own_edge_ && (*hosts_)[host].port == port;
   }
 
-  /// kNoPort if there is no way there.
-  PortId choose_port(HostId host, const std::uint8_t* frame, Layout layout) {
+  /// kNoPort if there is no way there. `wait_at(port)` is how long the frame would wait there.
+  template <class WaitAt>
+  PortId choose_port(HostId host, const std::uint8_t* frame, Layout layout, Time now, WaitAt wait_at) {
     if (!is_host(host)) return kNoPort;
     const Attachment destination = (*hosts_)[host];
     if (destination.edge == own_edge_) return destination.port;
@@ -89,13 +92,45 @@ class Forwarder {
     if (count <= 1) return count == 1 ? ports[0] : kNoPort;
 
     // Only RoCE is sprayed: TCP and the like would take the reordering for loss.
-    if (balance_ == Balance::kEcmp || layout.bth == 0)
+    if (balance_ == Balance::kEcmp || (layout.bth == 0 && balance_ != Balance::kFlowlet))
       return ports[reduce_to(flow_hash(frame, layout, salt_), count)];
     if (balance_ == Balance::kSprayRandom) return ports[draws_.below(count)];
+    if (balance_ == Balance::kFlowlet)
+      return ports[reduce_to(flowlet_draw(flow_hash(frame, layout, salt_), now), count)];
+    if (balance_ == Balance::kAdaptive) return least_loaded(ports, wait_at);
     return ports[take_turn(destination.edge, is_control(Opcode{frame[layout.bth]}), count)];
   }
 
  private:
+  /// Flows share the entries, as they do in hardware.
+  static constexpr std::uint32_t kFlowlets = 4096;
+
+  struct Flowlet {
+    Time ends_at = -kNever;
+    std::uint64_t draw = 0;
+  };
+
+  std::uint64_t flowlet_draw(std::uint64_t hash, Time now) {
+    Flowlet& flowlet = flowlets_[hash % kFlowlets];
+    if (now >= flowlet.ends_at) flowlet.draw = draws_.next();
+    flowlet.ends_at = now + flowlet_gap_;
+    return mix_bits(flowlet.draw ^ hash);
+  }
+
+  /// Of equals, the first from a random start.
+  template <class WaitAt>
+  [[gnu::noinline]] PortId least_loaded(const std::vector<PortId>& ports, WaitAt wait_at) {
+    std::size_t index = draws_.below(static_cast<std::uint32_t>(ports.size()));
+    PortId best = ports[index];
+    Time shortest = wait_at(best);
+    for (std::size_t tried = 1; tried < ports.size() && shortest > Time{}; ++tried) {
+      index = index + 1 < ports.size() ? index + 1 : 0;
+      const Time wait = wait_at(ports[index]);
+      if (wait < shortest) std::tie(best, shortest) = std::pair(ports[index], wait);
+    }
+    return best;
+  }
+
   /// Each destination edge has its own turn, and another for ACKs and CNPs. With a shared one, streams that
   /// interleave regularly would each land on the same port every time.
   std::uint32_t take_turn(std::uint32_t edge, bool control, std::uint32_t count) {
@@ -109,9 +144,11 @@ class Forwarder {
   std::shared_ptr<const RouteTable> routes_;
   std::uint32_t own_edge_;
   Balance balance_;
+  Time flowlet_gap_;
   RandomStream draws_;
   std::uint64_t salt_;
   std::vector<PortId> turns_;
+  std::vector<Flowlet> flowlets_;
 };
 
 }  // namespace sluice

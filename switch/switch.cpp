@@ -2,6 +2,9 @@
 
 #include "wire/fabric_tag.hpp"
 #include "wire/icrc.hpp"
+#include "wire/mrc.hpp"
+#include "wire/segments.hpp"
+#include "wire/telemetry.hpp"
 
 namespace sluice {
 
@@ -10,12 +13,13 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       largest_frame_(config.largest_frame),
       classifier_(config.settings.classifier()),
       forwarder_(config.hosts, config.edge, config.routes, config.settings.balance,
-                 config.draws.fork("balance")),
+                 config.settings.flowlet_gap, config.draws.fork("balance")),
       addresses_(config.bridges ? std::make_unique<AddressTable>() : nullptr),
       buffer_(std::move(config.buffer)),
-      ecn_(config.settings.ecn),
+      settings_(config.settings),
+      faces_host_(std::move(config.faces_host)),
       ecn_draws_(config.draws.fork("ecn")),
-      pause_quanta_(config.settings.buffer.quanta),
+
       mac_(config.mac),
       pools_(pools),
       port_events_(std::move(config.port_events)),
@@ -24,8 +28,10 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
   ports_.reserve(config.ports.size());
   for (const EgressPort::Config& port : config.ports) {
     ports_.emplace_back(port, config.settings.scheduler, largest_frame_);
-    queues_.push_back({ecn_.profile_for(port.rate), {}});
+    queues_.emplace_back();
+    set_thresholds(port.id);
   }
+  faces_host_.resize(ports_.size());
   plan_timetables();
 }
 
@@ -69,13 +75,27 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
   if (addresses_ && !ports_[ingress].is_up()) [[unlikely]] {
     return ports_[ingress].counters().count_drop(DropCause::kLinkDown);
   }
+  if (layout.outer != 0) return follow_source_route(now, ingress, std::move(frame), layout);
   const HostId destination = host_with_mac(frame.data());
   if (addresses_ &&
       !(forwarder_.is_host(destination) && forwarder_.is_host(host_with_mac(frame.data() + 6)))) {
     return bridge(now, ingress, std::move(frame), layout);
   }
-  const PortId egress = forwarder_.choose_port(destination, frame.data(), layout);
+  const PortId egress = choose_port(destination, frame, layout, now);
   forward(now, ingress, egress, std::move(frame), layout);
+}
+
+PortId Switch::choose_port(HostId destination, const Frame& frame, Layout layout, Time now) {
+  return forwarder_.choose_port(destination, frame.data(), layout, now, [&](PortId each) {
+    const EgressPort& port = ports_[each];
+    return later(port.open_at(classifier_.classify(frame.data(), layout)) - now, {}) +
+           port.rate().time_for(queues_[each].gauge.depth());
+  });
+}
+
+[[gnu::noinline]] void Switch::follow_source_route(Time now, PortId ingress, Frame frame, Layout layout) {
+  const PortId egress = segments::advance(frame.data() + layout.outer).value_or(kNoPort);
+  forward(now, ingress, egress < ports_.size() ? egress : kNoPort, std::move(frame), layout);
 }
 
 /// For a frame with someone else's address at either end.
@@ -91,8 +111,7 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
   const HostId destination =
       forwarder_.is_host(host_with_mac(to)) ? host_with_mac(to) : addresses_->find(to, now);
   if (destination != kNoHost && !tag.is_flooded) {
-    const PortId egress =
-        destination == tag.origin ? kNoPort : forwarder_.choose_port(destination, to, layout);
+    const PortId egress = destination == tag.origin ? kNoPort : choose_port(destination, frame, layout, now);
     return forward(now, ingress, egress, std::move(frame), layout);
   }
   // A flood that starts here, in mid-fabric, must also go back the way that the frame came.
@@ -141,10 +160,18 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
   const Bytes size = frame.size();
   const Priority priority = classifier_.classify(frame.data(), layout);
   EgressPort& port = ports_[egress];
-  if (port.is_idle(priority, now)) return port.transmit(std::move(frame), size, priority, now, *departures_);
-
-  if (!admit(ingress, egress, priority, size, now)) return;
-  if (ecn_.at == MarkAt::kEnqueue) mark_if_congested(frame, egress, priority);
+  has_seen_telemetry_ |= layout.telemetry != 0;
+  if (port.is_idle(priority, now)) {
+    if (layout.telemetry != 0) add_telemetry(frame, egress, now);
+    return port.transmit(std::move(frame), size, priority, now, *departures_);
+  }
+  if (buffer_.is_lossless(priority)) {
+    if (!admit_lossless(ingress, priority, size, now)) return;
+  } else if (const Bytes queued = port.queue(priority).bytes();
+             queued + size > queues_[egress].lossy_limit || !buffer_.admit_lossy(queued, size)) {
+    return trim_or_drop(now, ingress, egress, std::move(frame), layout);
+  }
+  if (settings_.ecn.at == MarkAt::kEnqueue) mark_if_congested(frame, egress, priority);
 
   const bool had_backlog = contains(port.backlogged(), priority);
   port.enqueue(std::move(frame), priority, ingress);
@@ -152,12 +179,24 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
   if (!had_backlog) reschedule(egress, now);
 }
 
-bool Switch::admit(PortId ingress, PortId egress, Priority priority, Bytes size, Time now) {
-  if (!buffer_.is_lossless(priority)) {
-    if (buffer_.admit_lossy(ports_[egress].queue(priority).bytes(), size)) return true;
-    ports_[egress].counters().count_drop(DropCause::kQueueLimit);
-    return false;
-  }
+[[gnu::noinline]] void Switch::trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame,
+                                            Layout layout) {
+  PortCounters& counters = ports_[egress].counters();
+  if (!settings_.trims || !mrc::trim(frame, layout, faces_host_[egress]))
+    return counters.count_drop(DropCause::kQueueLimit);
+  ++counters.trims;
+  offer(now, ingress, egress, std::move(frame), layout);
+}
+
+[[gnu::noinline]] void Switch::add_telemetry(const Frame& frame, PortId egress, Time now) {
+  const Layout layout = parse_layout(frame.stored());
+  const EgressPort& port = ports_[egress];
+  if (layout.telemetry != 0)
+    telemetry::add_hop(frame.data() + layout.telemetry, port.rate(), now, port.counters().busy,
+                       queues_[egress].gauge.depth());
+}
+
+bool Switch::admit_lossless(PortId ingress, Priority priority, Bytes size, Time now) {
   const SharedBuffer::Admission admission = buffer_.admit_lossless(ingress, priority, size);
   if (admission == SharedBuffer::Admission::kAdmit) [[likely]] {
     return true;
@@ -177,7 +216,7 @@ void Switch::on_due(Time now) {
   }
   const auto egress = static_cast<PortId>(port_timers_.earliest_slot());
   if (ports_[egress].pfc_is_due(now)) [[unlikely]] {
-    ports_[egress].transmit_pfc(pools_, mac_, pause_quanta_, now, *departures_);
+    ports_[egress].transmit_pfc(pools_, mac_, settings_.buffer.quanta, now, *departures_);
   } else {
     send_next(egress, now);
   }
@@ -191,7 +230,8 @@ void Switch::send_next(PortId egress, Time now) {
                             [&port](Priority each) { return wire_bytes(port.queue(each).head_size()); });
   QueuedFrame next = port.dequeue(priority);
   queues_[egress].gauge.add(-next.size, now);
-  if (ecn_.at == MarkAt::kDequeue) mark_if_congested(next.frame, egress, priority);
+  if (has_seen_telemetry_) add_telemetry(next.frame, egress, now);
+  if (settings_.ecn.at == MarkAt::kDequeue) mark_if_congested(next.frame, egress, priority);
 
   if (!buffer_.is_lossless(priority)) {
     buffer_.release_lossy(next.size);
@@ -214,7 +254,7 @@ void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority prior
   while (port_events_.next_due() <= now) {
     const PortEvent event = port_events_.take();
     ports_[event.port].change_link(event.change, now);
-    queues_[event.port].ecn = ecn_.profile_for(ports_[event.port].rate());
+    set_thresholds(event.port);
     reschedule(event.port, now);
   }
   while (reroutes_.next_due() <= now) forwarder_.reroute(reroutes_.take().routes);
@@ -241,13 +281,17 @@ void Switch::schedule(Reroute reroute) {
 }
 
 void Switch::reconfigure(const SwitchSettings& settings, const BufferPlan& plan) {
-  ecn_ = settings.ecn;
-  pause_quanta_ = settings.buffer.quanta;
+  settings_ = settings;
   buffer_.retune(plan);
   for (std::size_t port = 0; port < ports_.size(); ++port) {
     ports_[port].scheduler() = Scheduler(settings.scheduler, wire_bytes(largest_frame_));
-    queues_[port].ecn = ecn_.profile_for(ports_[port].rate());
+    set_thresholds(static_cast<PortId>(port));
   }
+}
+
+void Switch::set_thresholds(PortId port) {
+  queues_[port].ecn = settings_.ecn_for(ports_[port].rate());
+  queues_[port].lossy_limit = settings_.queue_limit_for(ports_[port].rate());
 }
 
 void Switch::reschedule(PortId port, Time now) {

@@ -31,6 +31,7 @@ struct SwitchConfig {
   RandomStream draws;
   bool bridges = false;  ///< it learns and floods, and every frame has a FabricTag
   std::vector<FaultRule> faults{};
+  std::vector<bool> faces_host{};  ///< by port
 };
 
 /// An output-queued, store-and-forward switch with a shared buffer.
@@ -65,6 +66,7 @@ class Switch final : public Node {
 
   struct QueueState {
     EcnProfile ecn{};
+    Bytes lossy_limit = 0;
     QueueGauge gauge;
   };
 
@@ -72,11 +74,16 @@ class Switch final : public Node {
   void on_due(Time now);
   void on_arrival(Time now, PortId ingress, Frame frame);
 
+  PortId choose_port(HostId destination, const Frame& frame, Layout layout, Time now);
+  void follow_source_route(Time now, PortId ingress, Frame frame, Layout layout);
   void bridge(Time now, PortId ingress, Frame frame, Layout layout);
   void forward(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
   bool survives_faults(Time now, PortId ingress, PortId egress, Frame& frame, Layout layout);
   void offer(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
-  bool admit(PortId ingress, PortId egress, Priority priority, Bytes size, Time now);
+  bool admit_lossless(PortId ingress, Priority priority, Bytes size, Time now);
+  void trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
+  void add_telemetry(const Frame& frame, PortId egress, Time now);
+  void set_thresholds(PortId port);
   void send_next(PortId egress, Time now);
   void mark_if_congested(const Frame& frame, PortId egress, Priority priority);
   void follow_timetables(Time now);
@@ -93,9 +100,11 @@ class Switch final : public Node {
   std::vector<EgressPort> ports_;
   std::vector<QueueState> queues_;
   SharedBuffer buffer_;
-  EcnSettings ecn_;
+  SwitchSettings settings_;
+  bool has_seen_telemetry_ = false;
+  std::vector<bool> faces_host_;
   RandomStream ecn_draws_;
-  int pause_quanta_;
+
   MacAddress mac_;
   FramePools& pools_;
   Timetable<PortEvent> port_events_;

@@ -25,8 +25,19 @@ void SwitchSettings::declare(Settings& settings) {
   buffer.declare(settings);
   ecn.declare(settings);
   scheduler.declare(settings);
-  settings.add("balance", balance, kind::Choice<Balance>{"ecmp", "spray", "spray-random"},
-               "How a frame picks among equal paths: by a hash of its flow, in turn, or at random.");
+  settings.add("balance", balance,
+               kind::Choice<Balance>{"ecmp", "spray", "spray-random", "flowlet", "adaptive"},
+               "How a frame picks among equal paths: by a hash of its flow, in turn, at random, anew after "
+               "each gap in its flow, or by the shortest queue.");
+  settings
+      .add("flowlet_gap", flowlet_gap, kind::Duration{1ns, 1s},
+           "A flow that is idle this long may change its port.")
+      .only_if("balance is flowlet", [this] { return balance == Balance::kFlowlet; });
+  settings.add("trim", trims, kind::Flag{},
+               "Cut an MRC packet down to its headers where a lossy queue would drop it.");
+  settings.add_automatic("queue_limit", queue_limit, kind::Size{0, kTiB},
+                         "The most in a lossy queue, besides lossy_alpha. auto is one bandwidth-delay "
+                         "product with trim, and otherwise no limit.");
   settings.add("latency", latency, kind::Duration{0ns, 1s},
                "Pipeline delay on top of store-and-forward. It comes before the buffer.");
   settings.add("trust", trust, kind::Choice<Trust>{"dscp", "pcp"},

@@ -5,6 +5,8 @@ namespace sluice {
 namespace {
 
 constexpr std::uint32_t kPortEventSlot = 0;
+constexpr std::uint32_t kLogSlot = 1;
+constexpr std::uint32_t kFirstMemberSlot = 2;
 constexpr Time kProbeInterval = 500us;
 
 }  // namespace
@@ -29,6 +31,7 @@ class Host::Member final : public Messenger {
   }
 
   void send(const OutgoingMessage& message, Time now) override {
+    host_.own_timers_.bring_forward(kLogSlot, host_.log_.next_after(now));
     if (EmulatedEnd* const end = end_towards(message.id.peer, message.id.channel))
       return end->send(message, now);
     host_.nic_.post(job_.qp_number(message.id.peer, message.id.channel, Role::kRequester), message, now);
@@ -101,6 +104,7 @@ Host::Host(HostConfig config, FramePools& pools)
       start_(config.start),
       cards_(config.cards),
       verbs_(config.verbs),
+      log_(std::move(config.log)),
       readdress_(std::move(config.readdress)) {
   own_timers_.set(kPortEventSlot, port_events_.next_due());
 }
@@ -124,13 +128,13 @@ void Host::start_jobs(Time now) {
     if (nic_.absorb(frame)) continue;
     const Time now = later(arrival.at(), window.from);
     run_timers({window.from, now}, departures);
-    nic_.on_arrival(now, frame);
+    nic_.on_arrival(now, arrival.port(), frame);
   }
   run_timers(window, departures);
   return next_due();
 }
 
-void Host::block_port(PortId /*port*/, bool blocked, Time now) { nic_.block_port(blocked, now); }
+void Host::block_port(PortId port, bool blocked, Time now) { nic_.block_port(port, blocked, now); }
 
 void Host::skip(Window skipped) { nic_.extend_pauses(skipped.from, skipped.until); }
 
@@ -146,8 +150,10 @@ void Host::run_timers(Window window, Departures& departures) {
 
 [[gnu::noinline]] void Host::run_own_timer(Time now) {
   const std::uint32_t slot = own_timers_.earliest_slot();
-  if (slot != kPortEventSlot) return members_[slot - 1]->on_due(now);
-  nic_.change_link(port_events_.take().change, now);
+  if (slot >= kFirstMemberSlot) return members_[slot - kFirstMemberSlot]->on_due(now);
+  if (slot == kLogSlot) return own_timers_.set(kLogSlot, log_.take(nic_, now));
+  const PortEvent event = port_events_.take();
+  nic_.change_link(event.port, event.change, now);
   own_timers_.set(kPortEventSlot, port_events_.next_due());
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/deadline_tree.hpp"
+#include "traffic-gen/flow_log.hpp"
 #include "traffic-gen/job.hpp"
 #include "traffic-gen/nic/nic.hpp"
 #include "traffic-gen/verbs/card.hpp"
@@ -23,6 +24,7 @@ struct HostConfig {
   enum class Start { kAtOnce, kWhenPeersAnswer, kWhenTold } start = Start::kAtOnce;
   const Cards* cards = nullptr;  ///< after a set-up exchange; they must outlive the host
   VerbsSettings verbs{};
+  FlowLog log{kNever, 0};
   /// Changes the addresses in a connection with that host, where they are not the usual ones.
   std::function<void(Connection&, HostId peer)> readdress{};
 };
@@ -41,8 +43,9 @@ class Host final : public Node, private ConnectionDirectory {
   Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
   void block_port(PortId port, bool blocked, Time now) override;
   void skip(Window skipped) override;
-  [[nodiscard]] std::span<const EgressPort> ports() const override { return {&nic_.port(), 1}; }
+  [[nodiscard]] std::span<const EgressPort> ports() const override { return nic_.ports(); }
 
+  [[nodiscard]] const FlowLog& log() const { return log_; }
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
 
  private:
@@ -54,13 +57,14 @@ class Host final : public Node, private ConnectionDirectory {
 
   std::optional<Connection> connection_of(std::uint32_t local_qp) override;
 
-  DeadlineTree own_timers_{1};  // the port's events, then each member
+  DeadlineTree own_timers_{2};  // the ports' events, the log, then each member
   Nic nic_;
   Timetable<PortEvent> port_events_;
   Time shortest_timeout_;
   HostConfig::Start start_;
   const Cards* cards_;
   VerbsSettings verbs_;
+  FlowLog log_;
   std::function<void(Connection&, HostId)> readdress_;
   std::vector<std::unique_ptr<Member>> members_;
 };

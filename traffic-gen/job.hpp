@@ -31,7 +31,7 @@ struct JobSettings {
 struct JobTimers {
   Time base_rtt{};
   Time timeout{};
-  Time reorder_window{};
+  std::optional<Time> reorder_window{};  ///< or else a quarter of the timeout
 };
 
 /// A workload, placed on its hosts. It does not change during a run, and all its hosts share it.
@@ -46,6 +46,7 @@ struct Job {
   std::vector<std::shared_ptr<const NicProfile>> nics;  ///< by rank
   std::uint32_t first_qp = 0;
   std::uint32_t stripes = 1;  ///< the most queue pairs to a peer that any of its NICs asks for
+  bool is_trimmed = false;    ///< switches trim the packets of those that use MRC
   JobTimers timers;
 
   /// Queue pairs from one rank to another.
@@ -63,16 +64,19 @@ struct Job {
     return first_qp + 2 * (peer * channels() + channel) + (role == Role::kResponder ? 1 : 0);
   }
 
+  /// The other way round. The number is one of this job's.
+  [[nodiscard]] std::pair<Rank, std::uint32_t> peer_and_channel(std::uint32_t local_qp) const {
+    return {(local_qp - first_qp) / 2 / channels(), (local_qp - first_qp) / 2 % channels()};
+  }
+
   [[nodiscard]] Time timeout_of(Rank sender) const {
     return nics[sender]->settings.timeout.value_or(timers.timeout);
   }
 
   /// The connection that `local_qp` stands for at `rank`. The number is one of this job's.
   [[nodiscard]] Connection connection(Rank rank, std::uint32_t local_qp, MessageClient& client) const {
-    const std::uint32_t index = local_qp - first_qp;
-    const Rank peer = index / 2 / channels();
-    const std::uint32_t channel = index / 2 % channels();
-    const bool sends = index % 2 == 0;
+    const auto [peer, channel] = peer_and_channel(local_qp);
+    const bool sends = (local_qp - first_qp) % 2 == 0;
     const Rank sender = sends ? rank : peer;
     return {.role = sends ? Role::kRequester : Role::kResponder,
             .local = host_address(hosts[rank]),
@@ -87,8 +91,11 @@ struct Job {
             .receiver = nics[sends ? peer : rank].get(),
             .base_rtt = timers.base_rtt,
             .timeout = timeout_of(sender),
-            .reorder_window = nics[sender]->settings.reorder_window.value_or(timers.reorder_window),
-            .client = &client};
+            .reorder_window = nics[sender]->settings.reorder_window.value_or(
+                timers.reorder_window.value_or(timeout_of(sender) / 4)),
+            .client = &client,
+            .remote_host = hosts[peer],
+            .is_trimmed = is_trimmed};
   }
 };
 

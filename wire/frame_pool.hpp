@@ -41,7 +41,7 @@ class FramePool {
 /// Where the nodes of a run get their frames.
 struct FramePools {
   /// Room for the longest headers, and for a whole ACK, CNP or PFC frame.
-  static constexpr Bytes kSmallCapacity = 128;
+  static constexpr Bytes kSmallCapacity = 256;
 
   explicit FramePools(Bytes largest_frame) : large(std::max(largest_frame, kSmallCapacity)) {}
 

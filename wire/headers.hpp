@@ -20,6 +20,12 @@ inline constexpr std::uint16_t kEtherTypeIpv4 = 0x0800;
 inline constexpr std::uint16_t kEtherTypeIpv6 = 0x86DD;
 inline constexpr std::uint16_t kEtherTypeVlan = 0x8100;
 inline constexpr std::uint16_t kEtherTypeMacControl = 0x8808;
+inline constexpr std::uint16_t kEtherTypeTelemetry = 0x88B6;  ///< for local experiments; see telemetry.hpp
+inline constexpr unsigned kTelemetrySize = 44;
+inline constexpr std::uint32_t kSegmentBlock =
+    0xFC000000;  ///< the start of an SRv6 address; see segments.hpp
+inline constexpr std::uint8_t kProtocolIpv4 = 4;
+inline constexpr std::uint8_t kProtocolIpv6 = 41;
 inline constexpr std::uint8_t kProtocolTcp = 6;
 inline constexpr std::uint8_t kProtocolUdp = 17;
 inline constexpr std::uint16_t kRocePort = 4791;
@@ -32,26 +38,29 @@ inline constexpr unsigned kEcnCongested = 3;
 enum class Network : std::uint8_t { kRunt, kOther, kMacControl, kIpv4, kIpv6 };
 
 /// Offsets from the start of the frame. Whatever it names lies within the bytes that were parsed.
-struct Layout {
+struct alignas(8) Layout {
   Network network = Network::kRunt;
   std::uint8_t ip = 0;
-  std::uint8_t ports = 0;  ///< the TCP or UDP header; 0 if there is none, or this is a fragment
-  std::uint8_t bth = 0;    ///< 0 unless this is RoCEv2
+  std::uint8_t ports = 0;      ///< the TCP or UDP header; 0 if there is none, or this is a fragment
+  std::uint8_t bth = 0;        ///< 0 unless this is RoCEv2
+  std::uint8_t telemetry = 0;  ///< 0 if there is none
+  std::uint8_t outer = 0;  ///< an IPv6 header with a source route, around the one at `ip`; 0 if there is none
+  bool is_tagged = false;
 
   [[nodiscard]] bool is_ip() const { return network >= Network::kIpv4; }
-  [[nodiscard]] bool is_tagged() const { return ip > kEthernetSize; }
 };
 
-inline Layout parse_any_layout(std::span<const std::uint8_t> frame) {
-  if (frame.size() < kEthernetSize + kVlanTagSize) return {};
+inline bool has_source_route(std::span<const std::uint8_t> ipv6) {
+  return ipv6.size() >= kIpv6Size && (ipv6[6] == kProtocolIpv4 || ipv6[6] == kProtocolIpv6) &&
+         load_be32(&ipv6[24]) == kSegmentBlock;
+}
+
+/// From the innermost IP header on.
+inline Layout parse_network_layout(std::span<const std::uint8_t> frame, Layout layout,
+                                   std::uint16_t ether_type) {
   const std::uint8_t* const data = frame.data();
-  unsigned ip = kEthernetSize;
-  std::uint16_t ether_type = load_be16(data + kEtherTypeOffset);
-  if (ether_type == kEtherTypeVlan) {
-    ip += kVlanTagSize;
-    ether_type = load_be16(data + ip - 2);
-  }
-  Layout layout{.network = Network::kOther, .ip = static_cast<std::uint8_t>(ip)};
+  const unsigned ip = layout.ip;
+
   unsigned ports = 0;
   std::uint8_t protocol = 0;
   if (ether_type == kEtherTypeIpv4 && frame.size() >= ip + kIpv4Size) {
@@ -76,6 +85,30 @@ inline Layout parse_any_layout(std::span<const std::uint8_t> frame) {
   return layout;
 }
 
+[[gnu::noinline]] inline Layout parse_any_layout(std::span<const std::uint8_t> frame) {
+  if (frame.size() < kEthernetSize + kVlanTagSize) return {};
+  const std::uint8_t* const data = frame.data();
+  unsigned ip = kEthernetSize;
+  std::uint16_t ether_type = load_be16(data + kEtherTypeOffset);
+  Layout layout{.network = Network::kOther, .is_tagged = ether_type == kEtherTypeVlan};
+  if (layout.is_tagged) {
+    ip += kVlanTagSize;
+    ether_type = load_be16(data + ip - 2);
+  }
+  if (ether_type == kEtherTypeTelemetry && frame.size() >= ip + kTelemetrySize) {
+    layout.telemetry = static_cast<std::uint8_t>(ip);
+    ip += kTelemetrySize;
+    ether_type = load_be16(data + ip - 2);
+  }
+  if (ether_type == kEtherTypeIpv6 && has_source_route(frame.subspan(ip))) {
+    layout.outer = static_cast<std::uint8_t>(ip);
+    ether_type = data[ip + 6] == kProtocolIpv4 ? kEtherTypeIpv4 : kEtherTypeIpv6;
+    ip += kIpv6Size;
+  }
+  layout.ip = static_cast<std::uint8_t>(ip);
+  return parse_network_layout(frame, layout, ether_type);
+}
+
 /// The usual frame's: untagged RoCE over IPv4 with no options, and not a fragment.
 inline constexpr Layout kPlainLayout{Network::kIpv4, kEthernetSize, kEthernetSize + kIpv4Size,
                                      kEthernetSize + kIpv4Size + kUdpSize};
@@ -95,8 +128,14 @@ inline Layout parse_layout(std::span<const std::uint8_t> frame) {
   return parse_any_layout(frame);
 }
 
+/// Switches read and mark only the outermost IP header.
+inline Layout outermost(Layout layout) {
+  return layout.outer == 0 ? layout : Layout{Network::kIpv6, layout.outer};
+}
+
 /// DSCP in the top six bits, ECN in the rest. For IP frames.
 inline unsigned traffic_class(const std::uint8_t* frame, Layout layout) {
+  layout = outermost(layout);
   const unsigned word = load_be16(frame + layout.ip);
   return (layout.network == Network::kIpv4 ? word : word >> 4U) & 0xFFU;
 }
@@ -114,6 +153,7 @@ constexpr std::uint32_t fold_checksum(std::uint32_t sum) {
 /// The ICRC masks both fields that change.
 inline bool mark_congestion(std::uint8_t* frame, Layout layout) {
   if (!layout.is_ip()) return false;
+  layout = outermost(layout);
   const unsigned ecn = traffic_class(frame, layout) & kEcnMask;
   if (ecn == 0 || ecn == kEcnCongested) return false;
   std::uint8_t* const ip = frame + layout.ip;

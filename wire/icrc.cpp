@@ -63,7 +63,7 @@ void write_checksums(std::span<std::uint8_t> frame, Layout layout) {
 }
 
 void write_udp_checksum(std::span<std::uint8_t> frame, Layout layout) {
-  if (layout.network != Network::kIpv6) return;
+  if (layout.network != Network::kIpv6 || is_mrc(Opcode{frame[layout.bth]})) return;  // MRC's is always 0
   std::uint8_t* const udp = &frame[layout.ports];
   store_raw<std::uint16_t>(udp + 6, 0);
   // The addresses lie just before the UDP header, so one sum covers them and the datagram.

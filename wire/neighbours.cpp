@@ -88,6 +88,7 @@ ByteVector answer_solicitation(ByteSpan frame, Layout layout, const HostAddress&
 }  // namespace
 
 ByteVector answer_neighbour(ByteSpan frame, Layout layout, const HostAddress& own) {
+  if (layout.telemetry != 0 || layout.outer != 0) return {};
   if (layout.network == Network::kIpv6) return answer_solicitation(frame, layout, own);
   const ByteSpan arp = arp_in(frame, layout);
   if (arp.empty() || load_be16(&arp[6]) != kArpRequest || !std::ranges::equal(arp.subspan(24), own.ipv4))

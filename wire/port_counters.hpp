@@ -39,6 +39,7 @@ struct PortCounters {
   PerPriority<Traffic> sent{};
   std::int64_t lost_on_link = 0;  ///< of those sent
   std::int64_t ecn_marks = 0;
+  std::int64_t trims = 0;
   std::int64_t pfc_frames_sent = 0;
   std::int64_t pauses_sent = 0;   ///< PFC frames that pause some priority, refreshes included
   std::int64_t pause_lapses = 0;  ///< refreshes that left after the pause had run out

@@ -41,7 +41,7 @@ struct Classifier {
 
   [[nodiscard]] Priority classify(const std::uint8_t* frame, Layout layout) const {
     if (trust == Trust::kDscp && layout.is_ip()) return priority_of_dscp[traffic_class(frame, layout) >> 2U];
-    return layout.is_tagged() ? priority_code_point(frame) : 0;
+    return layout.is_tagged ? priority_code_point(frame) : 0;
   }
 };
 

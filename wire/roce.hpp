@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "wire/address.hpp"
 #include "wire/frame.hpp"
 #include "wire/headers.hpp"
 
@@ -14,6 +15,10 @@ inline constexpr unsigned kRethSize = 16;
 inline constexpr unsigned kAethSize = 4;
 inline constexpr unsigned kImmediateSize = 4;
 inline constexpr unsigned kCnpReservedSize = 16;
+inline constexpr unsigned kMethSize = 4;
+inline constexpr unsigned kSackSize = 36;  ///< the SETH and CC_STATE
+inline constexpr unsigned kNethSize = 20;
+inline constexpr unsigned kPethSize = 16;
 inline constexpr unsigned kIcrcSize = 4;
 inline constexpr std::uint32_t kLow24Bits = 0xFFFFFF;
 
@@ -26,20 +31,43 @@ enum class Opcode : std::uint8_t {
   kWriteOnlyImmediate = 0x0B,
   kAcknowledge = 0x11,
   kCnp = 0x81,
+  // MRC's WRITEs and its transport ACK are those above, with kMrcBits.
+  kMrcAcknowledge = 0xD1,
+  kMrcSack = 0xDC,
+  kMrcNack = 0xDD,
+  kMrcProbe = 0xDE,
 };
 
-constexpr bool is_write(Opcode opcode) {
-  return opcode >= Opcode::kWriteFirst && opcode <= Opcode::kWriteOnlyImmediate;
+inline constexpr unsigned kMrcBits = 0xC0;
+constexpr bool is_mrc(Opcode opcode) { return (static_cast<unsigned>(opcode) & 0xE0U) == kMrcBits; }
+constexpr Opcode as_mrc(Opcode opcode) {
+  return static_cast<Opcode>(static_cast<unsigned>(opcode) | kMrcBits);
 }
-constexpr bool is_control(Opcode opcode) { return opcode == Opcode::kAcknowledge || opcode == Opcode::kCnp; }
-constexpr bool is_known(Opcode opcode) { return is_write(opcode) || is_control(opcode); }
+constexpr Opcode as_rc(Opcode opcode) {
+  return is_mrc(opcode) ? static_cast<Opcode>(static_cast<unsigned>(opcode) & ~kMrcBits) : opcode;
+}
+
+constexpr bool is_write(Opcode opcode) {
+  return as_rc(opcode) >= Opcode::kWriteFirst && as_rc(opcode) <= Opcode::kWriteOnlyImmediate;
+}
+/// It goes from a responder to a requester.
+constexpr bool is_control(Opcode opcode) {
+  return as_rc(opcode) == Opcode::kAcknowledge || opcode == Opcode::kCnp || opcode == Opcode::kMrcSack ||
+         opcode == Opcode::kMrcNack;
+}
+constexpr bool is_known(Opcode opcode) {
+  return is_write(opcode) || is_control(opcode) || opcode == Opcode::kMrcProbe;
+}
 constexpr bool has_reth(Opcode opcode) {
   return opcode == Opcode::kWriteFirst || opcode == Opcode::kWriteOnly ||
-         opcode == Opcode::kWriteOnlyImmediate;
+         opcode == Opcode::kWriteOnlyImmediate || (is_mrc(opcode) && is_write(opcode));
 }
 constexpr bool has_immediate(Opcode opcode) {
-  return opcode == Opcode::kWriteLastImmediate || opcode == Opcode::kWriteOnlyImmediate;
+  return as_rc(opcode) == Opcode::kWriteLastImmediate || as_rc(opcode) == Opcode::kWriteOnlyImmediate;
 }
+/// Of a WRITE.
+constexpr bool ends_write(Opcode opcode) { return as_rc(opcode) >= Opcode::kWriteLast; }
+constexpr unsigned reth_offset(Opcode opcode) { return is_mrc(opcode) ? kMethSize : 0; }
 
 constexpr Opcode write_opcode(bool first, bool last, bool immediate) {
   if (!last) return first ? Opcode::kWriteFirst : Opcode::kWriteMiddle;
@@ -51,9 +79,12 @@ inline constexpr auto kExtensionSizes = [] {
   std::array<std::uint8_t, 256> sizes{};
   for (std::size_t code = 0; code < sizes.size(); ++code) {
     const auto opcode = static_cast<Opcode>(code);
-    sizes[code] = static_cast<std::uint8_t>((has_reth(opcode) ? kRethSize : 0) +
+    sizes[code] = static_cast<std::uint8_t>((has_reth(opcode) ? reth_offset(opcode) + kRethSize : 0) +
                                             (has_immediate(opcode) ? kImmediateSize : 0));
-    if (opcode == Opcode::kAcknowledge) sizes[code] = kAethSize;
+    if (as_rc(opcode) == Opcode::kAcknowledge) sizes[code] = kAethSize;
+    if (opcode == Opcode::kMrcSack) sizes[code] = kSackSize;
+    if (opcode == Opcode::kMrcNack) sizes[code] = kNethSize;
+    if (opcode == Opcode::kMrcProbe) sizes[code] = kPethSize;
     if (opcode == Opcode::kCnp) sizes[code] = kCnpReservedSize;
   }
   return sizes;
@@ -101,18 +132,33 @@ class Psn {
   std::uint32_t bits_ = 0;
 };
 
+inline constexpr std::uint8_t kBackwardCongestion = 0x40;  ///< in the BTH's fifth byte
+inline constexpr std::uint8_t kRetransmission = 0x20;      ///< in its ninth, for MRC
+
+/// What plain RoCE never changes from packet to packet. Whatever is absent stays as the route has it.
+struct RoceExtras {
+  std::optional<std::uint16_t> source_port{};
+  std::optional<Ipv6Address> segments{};
+  bool echoes_mark = false;
+  bool is_retransmission = false;
+  std::span<const std::uint8_t> telemetry{};  ///< to send back
+  std::span<const std::uint8_t> extension{};  ///< of a SACK, NACK or probe
+  std::optional<std::uint16_t> udp_length{};
+};
+
 /// The transport headers of a packet to be built. Only the fields that its opcode carries mean anything.
 struct RoceHeaders {
   Opcode opcode{};
   bool ack_request = false;
   std::uint8_t syndrome = 0;  ///< AETH
   Psn psn{};
-  std::uint32_t msn = 0;         ///< AETH
+  std::uint32_t msn = 0;         ///< AETH; or the whole METH
   std::uint32_t dma_length = 0;  ///< RETH
   std::uint64_t address = 0;     ///< RETH
   std::uint32_t key = 0;         ///< RETH
   std::uint32_t immediate = 0;
   Bytes payload_size = 0;  ///< without the pad
+  const RoceExtras* extras = nullptr;
 };
 
 /// The length of the frame up to the end of the ICRC, by the IP header: Ethernet may have added padding.
@@ -141,8 +187,8 @@ class RocePacket {
     const Bytes payload_size = end - payload_offset - ((bth[1] >> 4U) & 3U) - kIcrcSize;
     if (payload_size < 0 || end > frame.size() || payload_offset > std::ssize(frame.stored()))
       return std::nullopt;
-    return RocePacket(bth, payload_size, frame.is_whole(),
-                      (traffic_class(data, layout) & kEcnMask) == kEcnCongested);
+    return RocePacket(bth, layout.telemetry != 0 ? layout.bth - layout.telemetry : 0, payload_size,
+                      frame.is_whole(), (traffic_class(data, layout) & kEcnMask) == kEcnCongested);
   }
 
   [[nodiscard]] Opcode opcode() const { return Opcode{bth_[0]}; }
@@ -151,15 +197,24 @@ class RocePacket {
   [[nodiscard]] Psn psn() const { return Psn(load_be32(bth_ + 8)); }
   [[nodiscard]] std::uint8_t syndrome() const { return extension()[0]; }
   [[nodiscard]] std::uint32_t msn() const { return load_be32(extension()) & kLow24Bits; }
-  [[nodiscard]] std::uint64_t address() const { return load_be64(extension()); }
-  [[nodiscard]] std::uint32_t key() const { return load_be32(extension() + 8); }
-  [[nodiscard]] std::uint32_t dma_length() const { return load_be32(extension() + 12); }
+  [[nodiscard]] std::uint64_t address() const { return load_be64(reth()); }
+  [[nodiscard]] std::uint32_t key() const { return load_be32(reth() + 8); }
+  [[nodiscard]] std::uint32_t dma_length() const { return load_be32(reth() + 12); }
   [[nodiscard]] std::uint32_t immediate() const {
     return load_be32(extension() + extension_size(opcode()) - kImmediateSize);
   }
 
   /// An empty WRITE, with which a requester asks whether its peer is there.
-  [[nodiscard]] bool is_probe() const { return opcode() == Opcode::kWriteOnly && payload_size_ == 0; }
+  [[nodiscard]] bool is_probe() const { return as_rc(opcode()) == Opcode::kWriteOnly && payload_size_ == 0; }
+  [[nodiscard]] std::uint16_t source_port() const { return load_be16(bth_ - kUdpSize); }
+  [[nodiscard]] std::uint16_t udp_length() const { return load_be16(bth_ - kUdpSize + 4); }
+  [[nodiscard]] bool echoes_mark() const { return (bth_[4] & kBackwardCongestion) != 0; }
+  [[nodiscard]] bool is_retransmission() const { return (bth_[8] & kRetransmission) != 0; }
+  [[nodiscard]] const std::uint8_t* extension() const { return bth_ + kBthSize; }
+  /// Empty if it has none.
+  [[nodiscard]] std::span<const std::uint8_t> telemetry() const {
+    return {bth_ - telemetry_before_, telemetry_before_ != 0 ? kTelemetrySize : 0};
+  }
   /// It carries a CE mark.
   [[nodiscard]] bool congested() const { return congested_; }
   [[nodiscard]] Bytes payload_size() const { return payload_size_; }
@@ -169,15 +224,17 @@ class RocePacket {
   }
 
  private:
-  RocePacket(const std::uint8_t* bth, Bytes payload_size, bool whole, bool congested)
+  RocePacket(const std::uint8_t* bth, int telemetry_before, Bytes payload_size, bool whole, bool congested)
       : bth_(bth),
         payload_size_(static_cast<std::int32_t>(payload_size)),
+        telemetry_before_(static_cast<std::uint8_t>(telemetry_before)),
         whole_(whole),
         congested_(congested) {}
-  [[nodiscard]] const std::uint8_t* extension() const { return bth_ + kBthSize; }
+  [[nodiscard]] const std::uint8_t* reth() const { return extension() + reth_offset(opcode()); }
 
   const std::uint8_t* bth_;
   std::int32_t payload_size_;
+  std::uint8_t telemetry_before_;
   bool whole_;
   bool congested_;
 };

@@ -15,10 +15,13 @@ namespace sluice {
 struct Encapsulation {
   bool ipv6 = false;
   std::optional<int> vlan{};
+  bool telemetry = false;
+  bool source_route = false;
 
   /// From the start of the frame to the end of the BTH.
   [[nodiscard]] unsigned prefix_size() const {
-    return kEthernetSize + (vlan ? kVlanTagSize : 0) + (ipv6 ? kIpv6Size : kIpv4Size) + kUdpSize + kBthSize;
+    return kEthernetSize + (vlan ? kVlanTagSize : 0) + (telemetry ? kTelemetrySize : 0) +
+           (source_route ? kIpv6Size : 0) + (ipv6 ? kIpv6Size : kIpv4Size) + kUdpSize + kBthSize;
   }
 
   [[nodiscard]] Bytes frame_size(Opcode opcode, Bytes payload) const {
@@ -51,7 +54,7 @@ class RoceBuilder {
 
   /// The headers of a run of packets that differ only in their PSN and address.
   struct Stencil {
-    std::array<std::uint8_t, FramePools::kSmallCapacity> bytes;
+    std::array<std::uint8_t, 128> bytes;
     unsigned size;
     unsigned header_size;
     Layout layout;
@@ -67,6 +70,9 @@ class RoceBuilder {
       if (header_size > layout.bth + kBthSize) store_be64(frame + layout.bth + kBthSize, address);
     }
   };
+  [[nodiscard]] bool fits_stencil() const {
+    return layout_.outer == 0 && prefix_size_ + kRethSize <= 2 * kLine;
+  }
   [[nodiscard]] Stencil stencil(const RoceHeaders& headers) const;
 
   /// `fill` gets the payload to write, as a span of bytes.
@@ -87,10 +93,12 @@ class RoceBuilder {
   }
   [[nodiscard]] unsigned frame_size(const RoceHeaders& headers) const;
   void write_headers(std::uint8_t* data, const RoceHeaders& headers, unsigned size) const;
+  void write_extras(std::uint8_t* data, const RoceExtras& extras) const;
   Frame start_frame(FramePools& pools, const RoceHeaders& headers, bool whole) const;
   void seal(const Frame& frame, Bytes payload_size) const;
 
-  std::array<std::uint8_t, 80> prefix_{};
+  std::array<std::uint8_t, kLine> prefix_{};
+  std::vector<std::uint8_t> rest_of_prefix_;
   unsigned prefix_size_;
   Layout layout_;
   std::uint32_t ipv4_sum_ = 0;  // of the header, with length and checksum zero

@@ -65,6 +65,16 @@ struct DoctorArguments {
 
 int doctor_command(const DoctorArguments& arguments);
 
+struct ImportArguments {
+  std::string format;
+  std::vector<std::string> files;
+};
+
+int import_command(const ImportArguments& arguments);
+
+/// Every controller, if `names` is empty.
+int conform_command(const std::vector<std::string>& names);
+
 struct ListArguments {
   bool markdown = false;
 };

@@ -8,8 +8,12 @@ namespace {
 
 void print_markdown(const CatalogueSection& section) {
   const bool is_table = section.heading.starts_with('[');
-  fmt::print("\n## {}\n\n| Key | Default | Accepts | Meaning |\n|---|---|---|---|\n",
-             is_table ? "`" + section.heading + "`" : "Top level");
+  fmt::print("\n## {}\n", is_table ? "`" + section.heading + "`" : "Top level");
+  if (!section.summary.empty()) fmt::print("\n{}\n", section.summary);
+  if (!section.variables.empty()) fmt::print("\n");
+  for (const Variable& variable : section.variables)
+    fmt::print("- Traces `{}`. {}\n", variable.name, variable.help);
+  if (!section.rows.empty()) fmt::print("\n| Key | Default | Accepts | Meaning |\n|---|---|---|---|\n");
   for (const CatalogueRow& row : section.rows) {
     fmt::print("| `{}` | {} | {} | {} |\n", row.key, row.initial.empty() ? "" : "`" + row.initial + "`",
                row.accepts, row.help);
@@ -17,7 +21,9 @@ void print_markdown(const CatalogueSection& section) {
 }
 
 void print_plain(const CatalogueSection& section) {
-  fmt::print("{}\n", section.heading);
+  fmt::print("{}{}{}\n", section.heading, section.summary.empty() ? "" : "  ", section.summary);
+  for (const Variable& variable : section.variables)
+    fmt::print("  traces {}\n      {}\n", variable.name, variable.help);
   for (const CatalogueRow& row : section.rows) {
     fmt::print("  {}{}  ({})\n      {}\n", row.key, row.initial.empty() ? "" : " = " + row.initial,
                row.accepts, row.help);

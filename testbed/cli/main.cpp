@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <map>
 
+#include "cc/registry.hpp"
 #include "core/error.hpp"
 #include "core/spelling.hpp"
 #include "testbed/cli/commands.hpp"
@@ -13,6 +14,16 @@ namespace sluice {
 namespace {
 
 constexpr const char* kEalFooter = "Arguments after -- go to DPDK's EAL.";
+
+/// Each is loaded as it is parsed, and so before any scenario is read.
+void add_plugins(CLI::App& command) {
+  command.add_option("--plugin", "Load controllers or path choosers from a shared library; may be repeated")
+      ->type_name("FILE")
+      ->expected(1)
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->each(load_plugin);
+}
 
 CLI::App* add_scenario_command(CLI::App& app, const char* name, const char* purpose,
                                ScenarioArguments& arguments) {
@@ -30,6 +41,7 @@ CLI::App* add_scenario_command(CLI::App& app, const char* name, const char* purp
   command->add_option("--out", arguments.out, "Keep the summary, CSV tables and resolved scenario here")
       ->type_name("DIR");
   command->add_flag("--json", arguments.json, "Print the summary as JSON, not as a table");
+  add_plugins(*command);
   return command;
 }
 
@@ -112,9 +124,28 @@ void add_control_commands(CLI::App& app, Actions& actions) {
 
 void add_list(CLI::App& app, Actions& actions) {
   const auto arguments = std::make_shared<ListArguments>();
-  CLI::App* const list = app.add_subcommand("list", "Show every setting with its default");
+  CLI::App* const list =
+      app.add_subcommand("list", "Show every algorithm, and every setting with its default");
   list->add_flag("--markdown", arguments->markdown, "As the reference page of the manual");
+  add_plugins(*list);
   actions[list] = [arguments] { return list_command(*arguments); };
+}
+
+void add_import(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<ImportArguments>();
+  CLI::App* const command = app.add_subcommand("import", "Print another simulator's input as a scenario");
+  command->add_option("FORMAT", arguments->format, "hpcc CONFIG | htsim MATRIX TOPOLOGY")->required();
+  command->add_option("FILES", arguments->files, "As the format needs");
+  actions[command] = [arguments] { return import_command(*arguments); };
+}
+
+void add_conform(CLI::App& app, Actions& actions) {
+  const auto names = std::make_shared<std::vector<std::string>>();
+  CLI::App* const command =
+      app.add_subcommand("conform", "Put congestion controllers through the conformance suite");
+  command->add_option("NAMES", *names, "By default, all");
+  add_plugins(*command);
+  actions[command] = [names] { return conform_command(*names); };
 }
 
 /// CLI11 names the word that it did not expect, but not what was meant.
@@ -141,8 +172,9 @@ int dispatch(int argc, char** argv) {
   add_run(app, actions);
   add_bench_commands(app, actions, {divider == end ? end : divider + 1, end});
   add_control_commands(app, actions);
+  add_import(app, actions);
+  add_conform(app, actions);
   add_list(app, actions);
-
   try {
     app.parse(static_cast<int>(divider - argv), argv);
   } catch (const CLI::Success& request) {

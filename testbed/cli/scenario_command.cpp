@@ -59,12 +59,18 @@ void ScenarioCommand::record(const std::function<RunResult()>& run) {
 }
 
 std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
-  return {{"scenario.toml", [this] { return scenario_.resolved; }},
-          {"summary.json", [this] { return summary_json(runs_, scenario_.warnings); }},
-          {"jobs.csv", [this] { return jobs_csv(runs_); }},
-          {"flows.csv", [this] { return flows_csv(runs_); }},
-          {"ports.csv", [this] { return ports_csv(runs_); }},
-          {"hosts.csv", [this] { return hosts_csv(runs_); }}};
+  std::vector<OutputFile> files{{"scenario.toml", [this] { return scenario_.resolved; }},
+                                {"summary.json", [this] { return summary_json(runs_, scenario_.warnings); }},
+                                {"jobs.csv", [this] { return jobs_csv(runs_); }},
+                                {"flows.csv", [this] { return flows_csv(runs_); }},
+                                {"ports.csv", [this] { return ports_csv(runs_); }},
+                                {"hosts.csv", [this] { return hosts_csv(runs_); }}};
+  if (std::ranges::any_of(experiments(),
+                          [](const Experiment& each) { return each.run.sample.has_value(); })) {
+    files.push_back({"traces.csv", [this] { return traces_csv(runs_); }});
+    files.push_back({"fairness.csv", [this] { return fairness_csv(runs_); }});
+  }
+  return files;
 }
 
 int ScenarioCommand::report() {

@@ -30,6 +30,7 @@ PortReading name_counters(const PortSample& sample, const Topology& topology) {
   add("uptime_us", sample.at / 1us);
   add("link_up", sample.is_up ? 1 : 0);
   add("queue_bytes", sample.queued);
+  add("trimmed", sample.counters.trims);
   add("ecn_marked", sample.counters.ecn_marks);
   add("rx_pause_duration_us", sample.paused / 1us);
   for (Priority priority = 0; priority < kPriorities; ++priority) {
@@ -145,7 +146,7 @@ void Controls::change_link(std::vector<std::string> words) {
   settings.state = kind::Choice<EventSettings::State>{"down", "up"}.parse({words.back()});
   words.pop_back();
   settings.link = std::move(words);
-  const LinkEvent event = settings.resolve(experiment.topology);
+  const LinkEvent event = settings.resolve(experiment.topology).front();
   if (std::ranges::any_of(experiment.events,
                           [](const LinkEvent& each) { return each.change.up.has_value(); })) {
     throw InputError("the scenario's own events take links down or up, and their routes would undo this");

@@ -19,6 +19,7 @@ namespace sluice {
 struct RunSettings {
   std::optional<Time> limit;
   std::optional<Time> stall_timeout;
+  std::optional<Time> sample;
 
   void declare(Settings& settings) {
     const kind::Duration range{1us, kind::kLongestTime};
@@ -27,6 +28,8 @@ struct RunSettings {
         "stall_timeout", stall_timeout, range,
         "Give up when no job has made progress for this long. auto outlasts all of a NIC's "
         "retries, and is at least 1s, or 60s for `sluice gen`.");
+    settings.add("sample", sample, kind::Duration{100ns, kind::kLongestTime},
+                 "Record each flow's rate and variables this often, and from them fairness over time.");
   }
 };
 
@@ -92,12 +95,11 @@ struct Experiment {
   /// How a switch with these settings divides its buffer. Throws SettingError if they cannot work on its
   /// links.
   [[nodiscard]] BufferPlan checked_plan(NodeId node, const SwitchSettings& settings) const {
-    for (const LinkId link : topology.links_of(node))
-      (void)settings.ecn.profile_for(topology.links()[link].rate);
+    for (const LinkId link : topology.links_of(node)) (void)settings.ecn_for(topology.links()[link].rate);
     for (const LinkEvent& event : events) {
       const auto& ends = topology.links()[event.link].ends;
       if (event.change.rate && (ends[0].node == node || ends[1].node == node))
-        (void)settings.ecn.profile_for(*event.change.rate);
+        (void)settings.ecn_for(*event.change.rate);
     }
     return plan_buffer(settings.buffer, pause_loops(node), largest_frame);
   }

@@ -1,4 +1,5 @@
 #include "testbed/fabric/fabric.hpp"
+#include "wire/segments.hpp"
 
 namespace sluice {
 namespace {
@@ -22,15 +23,21 @@ std::vector<std::vector<Reroute>> reroutes_by_node(const Experiment& experiment)
   const Topology& topology = experiment.topology;
   std::vector<std::vector<Reroute>> reroutes(topology.node_count());
   std::vector<bool> is_down(topology.links().size());
+  std::map<Time, std::vector<const LinkEvent*>> by_time;
   for (const LinkEvent& event : experiment.events) {
-    if (!event.change.up) continue;
-    is_down[event.link] = !*event.change.up;
-    const Routes routes = compute_routes(topology, experiment.edges, is_down);
+    if (event.change.up) by_time[event.at].push_back(&event);
+  }
+  std::map<std::vector<bool>, Routes> known{
+      {is_down, experiment.routes}};  // a flapping link needs only two sets
+  for (const auto& [at, events] : by_time) {
+    for (const LinkEvent* event : events) is_down[event->link] = !*event->change.up;
+    const auto [entry, is_new] = known.try_emplace(is_down);
+    if (is_new) entry->second = compute_routes(topology, experiment.edges, is_down);
+    const Routes& routes = entry->second;
     for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
       const RouteTable& before =
           reroutes[node].empty() ? *experiment.routes[node] : *reroutes[node].back().routes;
-      if (*routes[node] != before)
-        reroutes[node].push_back({event.at + experiment.reroute_delay, routes[node]});
+      if (*routes[node] != before) reroutes[node].push_back({at + experiment.reroute_delay, routes[node]});
     }
   }
   return reroutes;
@@ -45,10 +52,10 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
   auto reroutes = reroutes_by_node(experiment);
 
   for (HostId host = 0; host < topology.host_count(); ++host) {
-    const Nic::Config nic{address_of(host), port_config({host, 0}), experiment.nics[host]->settings.scheduler,
-                          experiment.largest_frame,
-                          options_.zeroed_pools.contains(host) ? options_.zeroed_pools.at(host) : nullptr};
-    HostConfig config{nic, std::move(port_events[host]), options_.shortest_timeout};
+    HostConfig config{nic_config(host), std::move(port_events[host]), options_.shortest_timeout};
+    constexpr std::size_t kMostSamples = 1'000'000;
+    config.log = {experiment.run.sample.value_or(kNever),
+                  std::max<std::size_t>(kMostSamples / topology.host_count(), 100)};
     if (options_.on_real_ports) {
       config.start =
           options_.cards != nullptr ? HostConfig::Start::kWhenTold : HostConfig::Start::kWhenPeersAnswer;
@@ -61,16 +68,16 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
     hosts_.push_back(std::make_unique<Host>(std::move(config), pools_));
   }
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    std::vector<EgressPort::Config> ports;
+    std::vector<bool> faces_host;
     for (PortId port = 0; port < topology.port_count(node); ++port)
-      ports.push_back(port_config({node, port}));
+      faces_host.push_back(topology.is_host(topology.peer_of({node, port}).node));
     switches_.push_back(std::make_unique<Switch>(
         SwitchConfig{.settings = *experiment.switches[node],
                      .mac = switch_mac(node - topology.host_count()),
                      .largest_frame = experiment.largest_frame,
                      .buffer = experiment.checked_plan(node, *experiment.switches[node]),
-                     .ports = std::move(ports),
-                     .hosts = experiment.edges.hosts,
+                     .ports = port_configs(node),
+                     .hosts = experiment.edges.planes[topology.plane_of(node)],
                      .edge = experiment.edges.edge_of_node[node],
                      .routes = experiment.routes[node],
                      .port_events = std::move(port_events[node]),
@@ -78,7 +85,8 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
                      .draws = draws_of(experiment, node),
                      .bridges = options_.on_real_ports,
                      .faults = experiment.faults.contains(node) ? experiment.faults.at(node)
-                                                                : std::vector<FaultRule>{}},
+                                                                : std::vector<FaultRule>{},
+                     .faces_host = std::move(faces_host)},
         pools_));
   }
   memberships_.resize(topology.host_count());
@@ -101,6 +109,28 @@ std::size_t Fabric::dismantle() {
   hosts_.clear();
   switches_.clear();
   return pools_.frames_in_use();
+}
+
+Nic::Config Fabric::nic_config(HostId host) const {
+  const auto route = [&experiment = experiment_, host](HostId to, Plane plane, std::uint32_t path) {
+    std::array<PortId, segments::kMostSwitches> ports{};
+    return segments::address_of(
+        trace_path(experiment.topology, experiment.edges, experiment.routes, {host, plane}, to, path, ports));
+  };
+  return {address_of(host),
+          port_configs(host),
+          experiment_.nics[host]->settings.scheduler,
+          experiment_.largest_frame,
+          options_.zeroed_pools.contains(host) ? options_.zeroed_pools.at(host) : nullptr,
+          draws_of(experiment_, host).fork("paths"),
+          route};
+}
+
+std::vector<EgressPort::Config> Fabric::port_configs(NodeId node) const {
+  std::vector<EgressPort::Config> configs;
+  for (PortId port = 0; port < experiment_.topology.port_count(node); ++port)
+    configs.push_back(port_config({node, port}));
+  return configs;
 }
 
 EgressPort::Config Fabric::port_config(LinkEnd end) const {

@@ -58,6 +58,8 @@ class Fabric {
   std::size_t dismantle();
 
  private:
+  [[nodiscard]] Nic::Config nic_config(HostId host) const;
+  [[nodiscard]] std::vector<EgressPort::Config> port_configs(NodeId node) const;
   [[nodiscard]] EgressPort::Config port_config(LinkEnd end) const;
   [[nodiscard]] HostAddress address_of(HostId host) const;
   void readdress(Connection& connection, HostId host, HostId peer) const;

@@ -33,27 +33,62 @@ LinkId find_link(const std::vector<std::string>& link, const Topology& topology)
   return cables[static_cast<std::size_t>(chosen)];
 }
 
+LinkChange undoing(const LinkChange& change, const Link& link) {
+  return {change.up ? std::optional(!*change.up) : std::nullopt,
+          change.rate ? std::optional(link.rate) : std::nullopt,
+          change.loss ? std::optional(link.loss) : std::nullopt};
+}
+
 }  // namespace
 
 void EventSettings::declare(Settings& settings) {
   settings.add("at", at, kind::Duration{0ns, kind::kLongestTime}, "When it happens.");
-  settings
-      .add(
-          "link", link, kind::Texts{},
-          R"(The link's ends, such as ["leaf0", "spine1"]. A third item, from 0, picks one of parallel cables.)")
-      .required();
+  settings.add(
+      "link", link, kind::Texts{},
+      R"(The link's ends, such as ["leaf0", "spine1"]. A third item, from 0, picks one of parallel cables.)");
+  settings.add("plane", plane, kind::Integer{0, 0xFFFF}, "In place of a link: every link of this plane.");
   settings.add("state", state, kind::Choice<State>{"down", "up"},
                "Routes follow after topology.reroute_delay.");
   settings.add("rate", rate, kind::BitRate{}, "The link's new rate.");
-  settings.add("loss", loss, kind::kProbability, "Its new chance of losing a frame.");
+  settings.add("loss", loss, kind::kProbability,
+               "Its new chance of losing a frame. Nothing notices, so 1 is a silent failure.");
+  settings.add("duration", duration, kind::Duration{1ns, kind::kLongestTime},
+               "After this long, the link is as the topology has it again.");
+  settings.add("period", period, kind::Duration{1ns, kind::kLongestTime},
+               "With a duration, it happens again this often: the link flaps.");
+  settings.add("count", count, kind::Integer{1, 10'000}, "How many times in all.")
+      .only_if("there is a period", [this] { return period.has_value(); });
 }
 
-LinkEvent EventSettings::resolve(const Topology& topology) const {
+std::vector<LinkEvent> EventSettings::resolve(const Topology& topology) const {
   if (!state && !rate && !loss)
     throw InputError("the event changes nothing; give it a state, a rate or a loss");
-  return {at,
-          find_link(link, topology),
-          {state ? std::optional(*state == State::kUp) : std::nullopt, rate, loss}};
+  if (link.has_value() == plane.has_value())
+    throw InputError(R"(give either a link, such as ["leaf0", "spine1"], or a plane)");
+  if (plane >= topology.plane_count())
+    throw SettingError("plane", fmt::format("the planes are 0 to {}", topology.plane_count() - 1));
+  if (period && duration.value_or(kNever) >= *period)
+    throw SettingError("period", "it needs a duration that is shorter");
+  if (period && count == 1) throw SettingError("period", "it needs a count above 1");
+  if (period && *period > kind::kLongestTime / count)
+    throw SettingError("count", "the last would come after more than an hour");
+
+  std::vector<LinkId> links;
+  if (link) links.push_back(find_link(*link, topology));
+  for (LinkId each = 0; plane && each < topology.links().size(); ++each) {
+    const auto& ends = topology.links()[each].ends;
+    if (topology.plane_of(std::max(ends[0].node, ends[1].node)) == *plane) links.push_back(each);
+  }
+  std::vector<LinkEvent> events;
+  const LinkChange change{state ? std::optional(*state == State::kUp) : std::nullopt, rate, loss};
+  for (int repeat = 0; repeat < (period ? count : 1); ++repeat) {
+    const Time start = at + repeat * period.value_or(Time{});
+    for (const LinkId each : links) {
+      events.push_back({start, each, change});
+      if (duration) events.push_back({start + *duration, each, undoing(change, topology.links()[each])});
+    }
+  }
+  return events;
 }
 
 void FaultSettings::declare(Settings& settings) {

@@ -23,14 +23,18 @@ struct EventSettings {
   enum class State { kDown, kUp };
 
   Time at{};
-  std::vector<std::string> link;
+  std::optional<std::vector<std::string>> link;
+  std::optional<PortId> plane;
   std::optional<State> state;
   std::optional<Rate> rate;
   std::optional<double> loss;
+  std::optional<Time> duration;
+  std::optional<Time> period;
+  int count = 1;
 
   void declare(Settings& settings);
-  /// Throws InputError, which is about `link`.
-  [[nodiscard]] LinkEvent resolve(const Topology& topology) const;
+  /// Throws SettingError, or an InputError that is about `link`.
+  [[nodiscard]] std::vector<LinkEvent> resolve(const Topology& topology) const;
 };
 
 /// One [[fault]] of a scenario.

@@ -57,8 +57,8 @@ void pass_frames(std::vector<Time>& done, const std::vector<Rate>& rates, Bytes 
 }  // namespace
 
 bool PathModel::connects(HostId from, HostId to) const {
-  const std::uint32_t from_edge = (*experiment_.edges.hosts)[from].edge;
-  const std::uint32_t to_edge = (*experiment_.edges.hosts)[to].edge;
+  const std::uint32_t from_edge = experiment_.edges.of(from).edge;
+  const std::uint32_t to_edge = experiment_.edges.of(to).edge;
   return from_edge == to_edge ||
          !experiment_.routes[experiment_.edges.switches[from_edge]]->ports_towards(to_edge).empty();
 }
@@ -87,13 +87,12 @@ const std::vector<PathModel::Stage>& PathModel::stages_between(std::uint32_t fro
   return entry->second;
 }
 
-std::vector<PathModel::Hop> PathModel::hops_between(HostId from, HostId to) {
+std::vector<PathModel::Leg> PathModel::hops_between(HostId from, HostId to) {
   const Topology& topology = experiment_.topology;
-  const Hop first{experiment_.top_rate({from, 0}), experiment_.delay_from({from, 0})};
-  const Hop last{experiment_.top_rate({to, 0}), topology.link_at({to, 0}).delay};
-  std::vector<Hop> hops{first};
-  for (const Stage& stage :
-       stages_between((*experiment_.edges.hosts)[from].edge, (*experiment_.edges.hosts)[to].edge)) {
+  const Leg first{experiment_.top_rate({from, 0}), experiment_.delay_from({from, 0})};
+  const Leg last{experiment_.top_rate({to, 0}), topology.link_at({to, 0}).delay};
+  std::vector<Leg> hops{first};
+  for (const Stage& stage : stages_between(experiment_.edges.of(from).edge, experiment_.edges.of(to).edge)) {
     // Several slow links count as one fast one, since spraying can use them so.
     const Rate pooled = std::min({Rate::bps(stage.total_bps), first.rate, last.rate});
     hops.push_back({std::max(stage.fastest, pooled), stage.delay});
@@ -105,11 +104,14 @@ std::vector<PathModel::Hop> PathModel::hops_between(HostId from, HostId to) {
 TransferCost PathModel::cost(const Job& job, Rank from, Rank to, Bytes size) {
   const NicSettings& nic = job.nics[from]->settings;
   const Bytes ack = wire_bytes(nic.encapsulation().frame_size(Opcode::kAcknowledge, 0));
+  // A message can use as many planes as it has packets.
+  const Bytes planes =
+      std::clamp<Bytes>((size + nic.mtu - 1) / nic.mtu, 1, experiment_.topology.plane_count());
   std::vector<Rate> rates;
   Time one_way{};
   Time ack_serialisation{};
-  for (const Hop& hop : hops_between(job.hosts[from], job.hosts[to])) {
-    rates.push_back(hop.rate);
+  for (const Leg& hop : hops_between(job.hosts[from], job.hosts[to])) {
+    rates.push_back(Rate::bps(hop.rate.in_bps() * planes));
     one_way += hop.delay;
     ack_serialisation += hop.rate.time_for(ack);
   }
@@ -130,29 +132,48 @@ Time PathModel::ideal_time(const Job& job) {
   return job.pattern->ideal_time([&](Rank from, Rank to, Bytes size) { return cost(job, from, to, size); });
 }
 
-JobTimers PathModel::timers(const Job& job) {
+Time PathModel::base_rtt(const Job& job) {
   Time base_rtt{};
   job.pattern->for_each_pair([&](Rank from, Rank to) {
     const TransferCost one_packet = cost(job, from, to, job.nics[from]->settings.mtu);
     base_rtt = std::max(base_rtt, one_packet.delivery + one_packet.acknowledgement);
   });
+  return base_rtt;
+}
+
+JobTimers PathModel::timers(const Job& job, Time base_rtt) {
   Rate slowest = kFastestLink;
   Bytes largest_buffer = 0;
+  Bytes longest_queue = 0;
   for (const Link& link : experiment_.topology.links()) slowest = std::min(slowest, link.rate);
   for (const LinkEvent& event : experiment_.events)
     slowest = std::min(slowest, event.change.rate.value_or(slowest));
   for (const auto& settings : experiment_.switches) {
-    if (settings) largest_buffer = std::max(largest_buffer, settings->buffer.size);
+    if (!settings) continue;
+    largest_buffer = std::max(largest_buffer, settings->buffer.size);
+    const bool is_lossless = contains(settings->buffer.lossless_mask(), job.settings.priority);
+    longest_queue = std::max(longest_queue, is_lossless ? kTiB : settings->queue_limit_for(slowest));
   }
 
   // A packet that merely queues must not time out. InfiniBand's timeouts are 4.096 us times a power of two.
   const Time longest_wait = base_rtt + std::min(slowest.time_for(largest_buffer), kind::kLongestTime);
   Time timeout = 4096ns;
   while (timeout < 4 * longest_wait) timeout *= 2;
+  if (std::ranges::all_of(job.nics, [](const auto& nic) { return nic->settings.is_mrc(); })) {
+    // As in uet-htsim, a packet may wait in six full queues. MRC's timeouts are 1.024 us times a power of
+    // two.
+    if (longest_queue < largest_buffer) {
+      for (timeout = 1024ns;
+           timeout < base_rtt + std::min(slowest.time_for(6 * longest_queue), kind::kLongestTime);)
+        timeout *= 2;
+    }
+    return {base_rtt, timeout, std::nullopt};
+  }
   // Paths differ in delay by about a queue. At 100G, a controller that heeds ECN keeps that below the default
   // kmax.
-  const bool heeds_ecn = std::ranges::all_of(
-      job.nics, [](const auto& nic) { return nic->algorithm->cnp_interval().has_value(); });
+  const bool heeds_ecn = std::ranges::all_of(job.nics, [](const auto& nic) {
+    return nic->algorithm->cnp_interval() || nic->algorithm->needs().feedback;
+  });
   return {base_rtt, timeout,
           heeds_ecn ? earlier(base_rtt + slowest.time_for(1600 * kKB), longest_wait) : longest_wait};
 }

@@ -17,8 +17,11 @@ class PathModel {
 
   /// The hosts must be connected, here and below.
   TransferCost cost(const Job& job, Rank from, Rank to, Bytes size);
+  std::size_t switches_between(HostId from, HostId to) { return hops_between(from, to).size() - 1; }
   Time ideal_time(const Job& job);
-  JobTimers timers(const Job& job);
+  Time base_rtt(const Job& job);
+  /// Once the switches know their scale.
+  JobTimers timers(const Job& job, Time base_rtt);
 
  private:
   /// One step of a path, over all the links that the shortest paths offer there.
@@ -28,13 +31,13 @@ class PathModel {
     Time delay;
   };
 
-  struct Hop {
+  struct Leg {
     Rate rate;
     Time delay;
   };
 
   const std::vector<Stage>& stages_between(std::uint32_t from_edge, std::uint32_t to_edge);
-  std::vector<Hop> hops_between(HostId from, HostId to);
+  std::vector<Leg> hops_between(HostId from, HostId to);
 
   const Experiment& experiment_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<Stage>> stages_;

@@ -17,7 +17,9 @@ Time automatic_stall_timeout(const Experiment& experiment, const FabricOptions& 
   for (const Job& job : experiment.jobs) {
     for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
       const Time timeout = std::max(job.timeout_of(rank), options.shortest_timeout);
-      const int attempts = job.nics[rank]->settings.retry_limit + 3;
+      constexpr int kMrcBackOff = 64;
+      const int attempts =
+          job.nics[rank]->settings.retry_limit + 3 + (job.nics[rank]->settings.is_mrc() ? kMrcBackOff : 0);
       longest =
           std::max({longest, std::min(timeout, kNever / 4 / attempts) * attempts, 2 * job.timers.base_rtt});
     }

@@ -95,18 +95,39 @@ class TableBuilder {
 }  // namespace
 
 Edges find_edges(const Topology& topology) {
-  Edges edges{.switches = {}, .edge_of_node = std::vector(topology.node_count(), kNotAnEdge), .hosts = {}};
-  HostDirectory hosts;
-  for (HostId host = 0; host < topology.host_count(); ++host) {
-    const LinkEnd plug = topology.peer_of({host, 0});
-    if (edges.edge_of_node[plug.node] == kNotAnEdge) {
-      edges.edge_of_node[plug.node] = static_cast<std::uint32_t>(edges.switches.size());
-      edges.switches.push_back(plug.node);
+  Edges edges{.switches = {}, .edge_of_node = std::vector(topology.node_count(), kNotAnEdge), .planes = {}};
+  for (PortId plane = 0; plane < topology.plane_count(); ++plane) {
+    HostDirectory hosts;
+    for (HostId host = 0; host < topology.host_count(); ++host) {
+      const LinkEnd plug = topology.peer_of({host, plane});
+      if (edges.edge_of_node[plug.node] == kNotAnEdge) {
+        edges.edge_of_node[plug.node] = static_cast<std::uint32_t>(edges.switches.size());
+        edges.switches.push_back(plug.node);
+      }
+      hosts.push_back({edges.edge_of_node[plug.node], plug.port});
     }
-    hosts.push_back({edges.edge_of_node[plug.node], plug.port});
+    edges.planes.push_back(std::make_shared<const HostDirectory>(std::move(hosts)));
   }
-  edges.hosts = std::make_shared<const HostDirectory>(std::move(hosts));
   return edges;
+}
+
+std::span<PortId> trace_path(const Topology& topology, const Edges& edges, const Routes& routes, LinkEnd from,
+                             HostId to, std::uint32_t path, std::span<PortId> ports) {
+  const Attachment& target = edges.of(to, from.port);
+  for (std::size_t count = 0; count < ports.size(); ++count) {
+    const NodeId node = topology.peer_of(from).node;
+    if (edges.edge_of_node[node] == target.edge) {
+      ports[count] = target.port;
+      return ports.first(count + 1);
+    }
+    const std::vector<PortId>& choices = routes[node]->ports_towards(target.edge);
+    if (choices.empty()) return ports.first(count);
+    const auto choice_count = static_cast<std::uint32_t>(choices.size());
+    ports[count] = choices[path % choice_count];
+    path /= choice_count;
+    from = {node, ports[count]};
+  }
+  return ports;
 }
 
 Routes compute_routes(const Topology& topology, const Edges& edges, const std::vector<bool>& is_down) {

@@ -46,6 +46,18 @@ void Topology::connect(NodeId first, NodeId second, const LinkProperties& proper
   }
 }
 
+Topology Topology::in_planes(PortId count) const {
+  Topology result(hosts_);
+  result.planes_ = count;
+  for (PortId plane = 0; plane < count; ++plane) {
+    const NodeId shift = result.node_count() - hosts_;
+    for (const std::string& name : switch_names_) result.add_switch(fmt::format("plane{}-{}", plane, name));
+    const auto copy_of = [&](LinkEnd end) { return is_host(end.node) ? end.node : end.node + shift; };
+    for (const Link& link : links_) result.connect(copy_of(link.ends[0]), copy_of(link.ends[1]), link);
+  }
+  return result;
+}
+
 std::vector<NodeId> Topology::nodes_between(NodeId first, NodeId end) {
   std::vector<NodeId> nodes(end - first);
   std::iota(nodes.begin(), nodes.end(), first);

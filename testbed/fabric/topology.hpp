@@ -47,6 +47,14 @@ class Topology {
   NodeId add_switch(std::string name);
   void connect(NodeId first, NodeId second, const LinkProperties& properties);
 
+  /// The same hosts on this many copies of the switches, called plane0-NAME and so on. A host's port n leads
+  /// to plane n.
+  [[nodiscard]] Topology in_planes(PortId count) const;
+  [[nodiscard]] PortId plane_count() const { return planes_; }
+  [[nodiscard]] PortId plane_of(NodeId a_switch) const {
+    return static_cast<PortId>((a_switch - hosts_) / (switch_names_.size() / planes_));
+  }
+
   [[nodiscard]] HostId host_count() const { return hosts_; }
   [[nodiscard]] NodeId node_count() const { return static_cast<NodeId>(links_of_node_.size()); }
   [[nodiscard]] bool is_host(NodeId node) const { return node < hosts_; }
@@ -75,6 +83,7 @@ class Topology {
   static std::vector<NodeId> nodes_between(NodeId first, NodeId end);
 
   HostId hosts_;
+  PortId planes_ = 1;
   std::vector<std::string> switch_names_;
   std::unordered_map<std::string, NodeId> switch_with_name_;
   std::vector<Link> links_;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "traffic-gen/nic/connection.hpp"
 #include "traffic-gen/workload/host_list.hpp"
 
 namespace sluice {
@@ -141,6 +142,8 @@ void TopologySettings::declare(Settings& settings) {
                is(Kind::kDumbbell, Kind::kLeafSpine, Kind::kFatTree));
   settings.add("switches", switches, kind::Texts{}, "The switches' names; [[topology.link]]s join them.")
       .only_if("kind is custom", is(Kind::kCustom));
+  settings.add("planes", planes, kind::Integer{1, kMostPlanes},
+               "Copies of all the switches, called plane0-NAME and so on. A host has a link to each.");
   settings.add("host_rate", host_rate, kind::BitRate{}, "The rate of a host's link.");
   settings
       .add_automatic("fabric_rate", fabric_rate, kind::BitRate{},
@@ -184,7 +187,8 @@ void CustomLinkSettings::add_to(Topology& topology, const TopologySettings& defa
   const NodeId lower = std::min(first, second);
   if (topology.is_host(std::max(first, second))) throw InputError("two hosts need a switch between them");
   if (topology.is_host(lower) && topology.port_count(lower) > 0) {
-    throw InputError(fmt::format("{} already has a link, and a host has one port", topology.name_of(lower)));
+    throw InputError(
+        fmt::format("{} already has a link, and a host has one port in each plane", topology.name_of(lower)));
   }
   const LinkProperties usual = topology.is_host(lower) ? defaults.host_link() : defaults.fabric_link();
   topology.connect(first, second,

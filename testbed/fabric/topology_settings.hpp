@@ -22,6 +22,7 @@ struct TopologySettings {
   int tiers = 3;
   double oversubscription = 1;
   std::uint32_t parallel = 1;
+  PortId planes = 1;
   std::vector<std::string> switches;
   Rate host_rate = Rate::gbps(100);
   std::optional<Rate> fabric_rate;
@@ -31,7 +32,7 @@ struct TopologySettings {
 
   void declare(Settings& settings);
 
-  /// A custom topology comes without its links. Throws SettingError.
+  /// One plane; a custom one comes without its links. Throws SettingError.
   [[nodiscard]] Topology build() const;
 
   [[nodiscard]] LinkProperties host_link() const { return {host_rate, delay, loss}; }

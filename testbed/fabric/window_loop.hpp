@@ -46,7 +46,7 @@ class WindowLoop {
     earliest_awake_ = earlier(earliest_awake_, frame.at());
   }
 
-  /// Some, to a node with one port.
+  /// Some that came by one port.
   void deliver_in_order(NodeId to, std::span<const TimedFrame> frames) {
     std::vector<TimedFrame>& inbox = station_of_[to]->inbox.frames();
     deliver(to, frames.front());

@@ -94,6 +94,9 @@ void add_job_rows(Table& table, const std::string& name) {
   row("  share of ideal (%)", [](const JobResult& job) { return decimal(job.share_of_ideal, 1, 100); });
   fct_row("  message time p50 (us)", &CompletionTimes::p50);
   fct_row("  message time p99 (us)", &CompletionTimes::p99);
+  row("  slowdown p99", [](const JobResult& job) {
+    return job.slowdown && !job.busbw_gbps ? decimal(job.slowdown->p99, 2) : std::nullopt;
+  });
   row("  fairness (Jain)", [](const JobResult& job) { return decimal(job.fairness, 3); });
   row("  wrong elements", [](const JobResult& job) { return count(job.wrong); });
 }
@@ -107,6 +110,8 @@ void add_fabric(Table& table) {
       "    lapsed", [](const RunResult& run) { return count_if_any(run.totals.pause_lapses); }, "0");
   table.row("  ECN marks", [](const RunResult& run) { return count(run.totals.ecn_marks); });
   table.row("  CNPs", [](const RunResult& run) { return count(run.totals.nics.cnps); });
+  table.row(
+      "  trims", [](const RunResult& run) { return count_if_any(run.totals.trims); }, "0");
   table.row("  drops", [](const RunResult& run) { return count(run.totals.drops); });
   for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause) {
     table.row(
@@ -117,6 +122,30 @@ void add_fabric(Table& table) {
   table.row(
       "  timeouts", [](const RunResult& run) { return count_if_any(run.totals.nics.timeouts); }, "0");
   table.row("  packet-hops", [](const RunResult& run) { return count(run.totals.packet_hops); });
+}
+
+void add_convergence(Table& table, std::span<const RunResult> runs) {
+  if (std::ranges::none_of(runs, [](const RunResult& run) { return run.dynamics.has_value(); })) return;
+  table.heading("as flows join and leave");
+  const auto row = [&](const char* label, const std::function<Cell(const std::vector<Epoch>&)>& cell_of) {
+    table.row(label, [&](const RunResult& run) {
+      std::vector<Epoch> shared;
+      if (run.dynamics)
+        std::ranges::copy_if(run.dynamics->epochs, std::back_inserter(shared),
+                             [](const Epoch& epoch) { return epoch.flows > 1; });
+      return run.dynamics ? cell_of(shared) : std::nullopt;
+    });
+  };
+  row("  became fair", [](const std::vector<Epoch>& epochs) {
+    return fmt::format(
+        "{} of {}",
+        std::ranges::count_if(epochs, [](const Epoch& epoch) { return epoch.convergence.has_value(); }),
+        epochs.size());
+  });
+  row("  slowest of those (us)", [](const std::vector<Epoch>& epochs) {
+    return epochs.empty() ? std::nullopt
+                          : microseconds(std::ranges::max(epochs, {}, &Epoch::convergence).convergence);
+  });
 }
 
 void add_clock(Table& table, const std::optional<LiveResult>& live) {
@@ -154,6 +183,7 @@ std::string table_of(std::span<const RunResult> runs) {
   if (runs.front().verbs) {
     add_device(table, *runs.front().verbs);
   } else {
+    add_convergence(table, runs);
     add_fabric(table);
     add_clock(table, runs.front().live);
   }

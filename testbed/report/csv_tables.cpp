@@ -35,7 +35,49 @@ std::string fields(const Types&... values) {
   return fmt::format("{}", fmt::join(std::array{field(values)...}, ","));
 }
 
+void add_trace(std::string& text, const std::string& variant, const FlowTrace& trace) {
+  const std::string flow = fields(variant, trace.job, trace.from, trace.to, trace.channel);
+  const FlowSample* last = nullptr;
+  for (const FlowSample& sample : trace.samples) {
+    const auto add = [&](const std::string& name, double value) {
+      text += fmt::format("{},{}\n", flow, fields(sample.at, name, value));
+    };
+    const auto add_all = [&](const std::string& prefix, const std::vector<std::string>& names,
+                             const std::vector<double>& values) {
+      for (std::size_t index = 0; index < std::min(names.size(), values.size()); ++index)
+        add(prefix + names[index], values[index]);
+    };
+    if (last != nullptr && last->at + trace.period == sample.at)
+      add("goodput_gbps",
+          static_cast<double>(sample.acknowledged - last->acknowledged) * 8e-9 / to_seconds(trace.period));
+    add("allowed_gbps", sample.allowed.as_double() / 1e9);
+    if (sample.window < kLargestMessage) add("window_bytes", static_cast<double>(sample.window));
+    add_all("cc.", trace.controller_variables, sample.controller);
+    add_all("paths.", trace.chooser_variables, sample.chooser);
+    last = &sample;
+  }
+}
+
 }  // namespace
+
+std::string traces_csv(std::span<const RunResult> runs) {
+  std::string text = "variant,job,from_host,to_host,channel,time_us,variable,value\n";
+  for (const RunResult& run : runs) {
+    if (!run.dynamics) continue;
+    for (const FlowTrace& trace : run.dynamics->traces) add_trace(text, run.variant, trace);
+  }
+  return text;
+}
+
+std::string fairness_csv(std::span<const RunResult> runs) {
+  std::string text = "variant,time_us,flows,jain\n";
+  for (const RunResult& run : runs) {
+    if (!run.dynamics) continue;
+    for (const FairnessPoint& point : run.dynamics->fairness)
+      text += fields(run.variant, point.until, point.flows, point.jain) + "\n";
+  }
+  return text;
+}
 
 std::string jobs_csv(std::span<const RunResult> runs) {
   std::string text =
@@ -56,12 +98,12 @@ std::string jobs_csv(std::span<const RunResult> runs) {
 }
 
 std::string flows_csv(std::span<const RunResult> runs) {
-  std::string text = "variant,job,from_host,to_host,channel,bytes,start_us,end_us,fct_us\n";
+  std::string text = "variant,job,from_host,to_host,channel,bytes,start_us,end_us,fct_us,ideal_us,slowdown\n";
   for (const RunResult& run : runs) {
     for (const JobResult& job : run.jobs) {
       for (const FlowResult& flow : job.flows) {
         text += fields(run.variant, job.name, flow.from, flow.to, flow.channel, flow.size, flow.start,
-                       flow.end, flow.end - flow.start);
+                       flow.end, flow.end - flow.start, flow.ideal, flow.slowdown());
         text += '\n';
       }
     }
@@ -73,16 +115,16 @@ std::string ports_csv(std::span<const RunResult> runs) {
   std::string text = fmt::format(
       "variant,node,port,peer,frames_sent,bytes_sent,busy_share,paused_us,pauses_sent,pauses_received,ecn_"
       "marks,"
-      "queue_p99_bytes,queue_peak_bytes,drops_{}\n",
+      "queue_p99_bytes,queue_peak_bytes,drops_{},trims\n",
       fmt::join(kDropCauseNames, ",drops_"));
   for (const RunResult& run : runs) {
     for (const PortResult& port : run.ports) {
       const PortCounters& counters = port.counters;
-      text += fmt::format("{},{}\n",
+      text += fmt::format("{},{},{}\n",
                           fields(run.variant, port.node, port.port, port.peer, port.frames, port.bytes,
                                  port.busy_share, port.paused, counters.pauses_sent, counters.pauses_received,
                                  counters.ecn_marks, port.queue_p99, port.queue_peak),
-                          fmt::join(counters.drops, ","));
+                          fmt::join(counters.drops, ","), counters.trims);
     }
   }
   return text;

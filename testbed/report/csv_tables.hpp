@@ -12,5 +12,7 @@ std::string jobs_csv(std::span<const RunResult> runs);
 std::string flows_csv(std::span<const RunResult> runs);
 std::string ports_csv(std::span<const RunResult> runs);
 std::string hosts_csv(std::span<const RunResult> runs);
+std::string traces_csv(std::span<const RunResult> runs);
+std::string fairness_csv(std::span<const RunResult> runs);
 
 }  // namespace sluice

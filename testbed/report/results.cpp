@@ -14,19 +14,24 @@ namespace {
 
 double gbps(double bytes, Time time) { return bytes * 8 / to_seconds(time) / 1e9; }
 
-CompletionTimes completion_times(const std::vector<FlowResult>& flows) {
-  std::vector<Time> times;
-  double sum = 0;
-  for (const FlowResult& flow : flows) {
-    times.push_back(flow.end - flow.start);
-    sum += static_cast<double>(times.back().count());
-  }
-  std::ranges::sort(times);
+/// The percentiles are by nearest rank.
+template <class Figure>
+Distribution<double> distribution_of(const std::vector<FlowResult>& flows, Figure figure) {
+  std::vector<double> values(flows.size());
+  std::ranges::transform(flows, values.begin(), figure);
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  std::ranges::sort(values);
   const auto nearest_rank = [&](std::size_t percent) {
-    return times[(times.size() * percent + 99) / 100 - 1];
+    return values[(values.size() * percent + 99) / 100 - 1];
   };
-  const Time mean{static_cast<std::int64_t>(sum / static_cast<double>(times.size()))};
-  return {mean, nearest_rank(50), nearest_rank(99), times.back()};
+  return {mean, nearest_rank(50), nearest_rank(99), values.back()};
+}
+
+CompletionTimes completion_times(const std::vector<FlowResult>& flows) {
+  const Distribution<double> picoseconds = distribution_of(
+      flows, [](const FlowResult& flow) { return static_cast<double>((flow.end - flow.start).count()); });
+  const auto time = [](double value) { return Time{static_cast<std::int64_t>(value)}; };
+  return {time(picoseconds.mean), time(picoseconds.p50), time(picoseconds.p99), time(picoseconds.max)};
 }
 
 /// Jain's index over the connections' rates, each taken while it had a message outstanding.
@@ -44,15 +49,11 @@ std::optional<double> fairness(std::vector<FlowResult> flows) {
     connection.active += std::max(flow.end - std::max(flow.start, connection.active_until), Time{});
     connection.active_until = std::max(connection.active_until, flow.end);
   }
-  double sum = 0;
-  double sum_of_squares = 0;
-  for (const auto& entry : connections) {
-    const double rate = gbps(static_cast<double>(entry.second.bytes), entry.second.active);
-    sum += rate;
-    sum_of_squares += rate * rate;
-  }
-  if (sum == 0) return std::nullopt;
-  return std::min(sum * sum / (static_cast<double>(connections.size()) * sum_of_squares), 1.0);
+  std::vector<double> rates;
+  rates.reserve(connections.size());
+  for (const auto& entry : connections)
+    rates.push_back(gbps(static_cast<double>(entry.second.bytes), entry.second.active));
+  return jain_index(rates);
 }
 
 /// On real ports, a job's ranks first wait for each other.
@@ -84,12 +85,21 @@ JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& rank
     if (ranks[rank] == nullptr) continue;
     end = std::max(end, ranks[rank]->finished_at().value_or(kNever));
     if (const auto wrong = ranks[rank]->wrong()) result.wrong = result.wrong.value_or(0) + *wrong;
+    std::map<std::pair<Rank, Bytes>, Time> ideals;
     for (const SendRecord& send : ranks[rank]->sends()) {
+      const auto [ideal, is_new] = ideals.try_emplace({send.message.peer, send.size});
+      if (is_new) {
+        const TransferCost cost = paths.cost(job, rank, send.message.peer, send.size);
+        ideal->second = cost.delivery + cost.acknowledgement;
+      }
       result.flows.push_back({job.hosts[rank], job.hosts[send.message.peer], send.message.channel, send.size,
-                              send.start, send.end});
+                              send.start, send.end, ideal->second});
     }
   }
-  if (!result.flows.empty()) result.fct = completion_times(result.flows);
+  if (!result.flows.empty()) {
+    result.fct = completion_times(result.flows);
+    result.slowdown = distribution_of(result.flows, &FlowResult::slowdown);
+  }
   if (end == kNever) return result;
 
   set_time(result, job, end - start_of(ranks));
@@ -132,6 +142,7 @@ void add_port(Totals& totals, const PortResult& port) {
   totals.packet_hops += port.frames - counters.lost_on_link;
   totals.drops += std::reduce(counters.drops.begin(), counters.drops.end());
   add_drops(totals.drops_by_cause, counters.drops);
+  totals.trims += counters.trims;
   totals.ecn_marks += counters.ecn_marks;
   totals.pauses += counters.pauses_sent;
   totals.pause_lapses += counters.pause_lapses;
@@ -179,6 +190,7 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
   result.live = live;
   result.status = outcome.status;
   result.reason = outcome.reason;
+  result.dynamics = measure_dynamics(fabric);
   result.waiting = describe_waiting(fabric, outcome.stopped_at);
 
   PathModel paths(experiment);
@@ -205,7 +217,7 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
   }
   for (const JobResult& job : result.jobs) fail_on_wrong_data(result, job.name, job.wrong);
   const NicCounters& nics = result.totals.nics;
-  if (!fabric.options().on_real_ports && result.totals.drops == 0 && nics.naks > 0)
+  if (!fabric.options().on_real_ports && result.totals.drops + result.totals.trims == 0 && nics.naks > 0)
     result.findings.push_back({"reordering", describe_needless_resends(nics.retransmits, nics.timeouts)});
   if (live && !live->timing.kept_up())
     result.findings.push_back(

@@ -10,6 +10,7 @@
 #include "testbed/fabric/live_timing.hpp"
 #include "testbed/fabric/path_model.hpp"
 #include "testbed/fabric/referee.hpp"
+#include "testbed/report/dynamics.hpp"
 
 namespace sluice {
 
@@ -20,14 +21,19 @@ struct FlowResult {
   Bytes size;
   Time start;
   Time end;
+  Time ideal;  ///< on an idle fabric
+
+  [[nodiscard]] double slowdown() const { return to_seconds(end - start) / to_seconds(ideal); }
 };
 
-struct CompletionTimes {
-  Time mean;
-  Time p50;
-  Time p99;
-  Time max;
+template <class Number>
+struct Distribution {
+  Number mean;
+  Number p50;
+  Number p99;
+  Number max;
 };
+using CompletionTimes = Distribution<Time>;
 
 struct JobResult {
   std::string name;
@@ -41,6 +47,7 @@ struct JobResult {
   std::optional<double> goodput_gbps;
   std::optional<std::int64_t> wrong;
   std::optional<CompletionTimes> fct;
+  std::optional<Distribution<double>> slowdown;
   std::optional<double> fairness;
   std::vector<FlowResult> flows;  ///< those that finished
 };
@@ -62,6 +69,7 @@ struct Totals {
   std::int64_t packet_hops = 0;
   std::int64_t drops = 0;
   DropCounts drops_by_cause{};
+  std::int64_t trims = 0;
   std::int64_t ecn_marks = 0;
   std::int64_t pauses = 0;
   std::int64_t pause_lapses = 0;
@@ -108,6 +116,7 @@ struct RunResult {
   std::vector<PortResult> ports;
   std::map<HostId, NicCounters> hosts;
   std::vector<Finding> findings;
+  std::optional<Dynamics> dynamics;
   std::optional<std::size_t> leaked_mbufs;  ///< on real ports
   Cost cost;
 

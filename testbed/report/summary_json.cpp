@@ -18,6 +18,9 @@ Json job_json(const JobResult& job) {
   const auto fct = [&](Time CompletionTimes::*which) {
     return job.fct ? Json(to_us(*job.fct.*which)) : Json();
   };
+  const auto slowdown = [&](double Distribution<double>::*which) {
+    return job.slowdown ? Json(*job.slowdown.*which) : Json();
+  };
   return {{"name", job.name},
           {"pattern", job.pattern},
           {"ranks", job.ranks},
@@ -34,6 +37,11 @@ Json job_json(const JobResult& job) {
             {"p50", fct(&CompletionTimes::p50)},
             {"p99", fct(&CompletionTimes::p99)},
             {"max", fct(&CompletionTimes::max)}}},
+          {"slowdown",
+           {{"mean", slowdown(&Distribution<double>::mean)},
+            {"p50", slowdown(&Distribution<double>::p50)},
+            {"p99", slowdown(&Distribution<double>::p99)},
+            {"max", slowdown(&Distribution<double>::max)}}},
           {"fairness", or_null(job.fairness)}};
 }
 
@@ -45,7 +53,7 @@ Json totals_json(const RunResult& run) {
   Json json{{"packet_hops", totals.packet_hops},
             {"drops", totals.drops},
             {"drops_by_cause", causes},
-            {"trims", 0},  // no switch trims
+            {"trims", totals.trims},
             {"ecn_marks", totals.ecn_marks},
             {"pauses", totals.pauses},
             {"pause_lapses", totals.pause_lapses},
@@ -72,6 +80,17 @@ Json verbs_json(const VerbsResult& verbs) {
   return {{"device", verbs.device}, {"gid", verbs.gid}, {"hardware_counters", verbs.hardware_counters}};
 }
 
+Json convergence_json(const Dynamics& dynamics) {
+  Json epochs = Json::array();
+  for (const Epoch& epoch : dynamics.epochs) {
+    epochs.push_back({{"start_us", to_us(epoch.start)},
+                      {"end_us", to_us(epoch.end)},
+                      {"flows", epoch.flows},
+                      {"time_us", epoch.convergence ? Json(to_us(*epoch.convergence)) : Json()}});
+  }
+  return {{"period_us", to_us(dynamics.period)}, {"epochs", epochs}};
+}
+
 const char* clock_name(const RunResult& run) {
   if (run.verbs) return "verbs";
   return run.live ? "live" : "virtual";
@@ -96,6 +115,7 @@ Json run_json(const RunResult& run) {
           {"jobs", jobs},
           {"totals", totals_json(run)},
           {"verbs", run.verbs ? verbs_json(*run.verbs) : Json()},
+          {"convergence", run.dynamics ? convergence_json(*run.dynamics) : Json()},
           {"findings", findings},
           {"leaked_mbufs", or_null(run.leaked_mbufs)},
           {"cost", {{"wall_s", run.cost.wall_s}, {"cpu_s", run.cost.cpu_s}}}};

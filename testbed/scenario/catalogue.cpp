@@ -7,6 +7,7 @@
 #include "cc/registry.hpp"
 #include "testbed/fabric/experiment.hpp"
 #include "testbed/fabric/topology_settings.hpp"
+#include "testbed/scenario/presets.hpp"
 
 namespace sluice {
 namespace {
@@ -23,6 +24,10 @@ CatalogueSection describe(std::string heading, Declared&& defaults) {
     if (!setting.condition.empty()) help += fmt::format(" Only if {}.", setting.condition);
     section.rows.push_back({setting.key, initial ? initial->literal() : "", setting.accepts, help});
   }
+  if constexpr (std::is_base_of_v<Component, std::remove_cvref_t<Declared>>) {
+    section.summary = defaults.summary();
+    section.variables = defaults.variables();
+  }
   return section;
 }
 
@@ -36,6 +41,9 @@ void TopLevelSettings::declare(Settings& settings) {
   });
   settings.add("seed", seed, kind::Integer{0, std::numeric_limits<std::int64_t>::max()},
                "All chance in a run follows from it: ECMP's hashes, marks, losses.");
+  settings.add_automatic(
+      "preset", preset, kind::Name{preset_names()},
+      "Other defaults, for a kind of fabric. auto is mrc if every job's transport is, and otherwise roce.");
 }
 
 std::vector<CatalogueSection> catalogue() {
@@ -46,6 +54,8 @@ std::vector<CatalogueSection> catalogue() {
   for (const std::string& name : algorithm_names()) {
     sections.push_back(describe(fmt::format("[cc.{}]", name), *make_algorithm(name)));
   }
+  for (const std::string& name : path_algorithm_names())
+    sections.push_back(describe(fmt::format("[paths.{}]", name), *make_path_algorithm(name)));
   sections.push_back(describe("[[job]]", JobSettings{}));
   sections.back().rows.insert(
       sections.back().rows.begin(),
@@ -60,7 +70,7 @@ std::vector<CatalogueSection> catalogue() {
   sections.push_back(describe("[run]", RunSettings{}));
   sections.push_back(describe("[live]", LiveSettings{}));
   sections.push_back(describe("[verbs]", VerbsSettings{}));
-  std::erase_if(sections, [](const CatalogueSection& section) { return section.rows.empty(); });
+
   return sections;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cc/component.hpp"
 #include "core/settings.hpp"
 
 namespace sluice {
@@ -15,6 +16,7 @@ struct TopLevelSettings {
 
   int format = kFormat;
   std::int64_t seed = 1;
+  std::optional<std::string> preset;
 
   void declare(Settings& settings);
 };
@@ -29,6 +31,9 @@ struct CatalogueRow {
 struct CatalogueSection {
   std::string heading;
   std::vector<CatalogueRow> rows;
+  // For an algorithm.
+  std::string summary{};
+  std::vector<Variable> variables{};
 };
 
 std::vector<CatalogueSection> catalogue();

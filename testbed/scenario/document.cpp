@@ -5,19 +5,20 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <fstream>
+
 #include <functional>
 #include <sstream>
 #include <system_error>
 
 #include "core/error.hpp"
 #include "core/spelling.hpp"
+#include "core/text_file.hpp"
 #include "core/units.hpp"
 
 namespace sluice {
 namespace {
 
-constexpr std::size_t kLargestFile = 64 * kMiB;
+constexpr Bytes kLargestFile = 64 * kMiB;
 constexpr int kDeepestNesting = 16;
 
 /// Turns toml++'s tree into ours.
@@ -157,17 +158,7 @@ Entry parse_document(std::string_view text, const std::string& file_name) {
 }
 
 Entry read_document(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text;
-  std::array<char, 65536> block{};
-  while (file.read(block.data(), block.size()) || file.gcount() > 0) {
-    text.append(block.data(), static_cast<std::size_t>(file.gcount()));
-    if (text.size() > kLargestFile)
-      throw InputError(fmt::format("{}: a scenario can be at most {} MiB", path, kLargestFile / kMiB));
-  }
-  if (!file.eof())
-    throw InputError(fmt::format("{}: cannot read it: {}", path, std::generic_category().message(errno)));
-  return parse_document(text, path);
+  return parse_document(read_text_file(path, kLargestFile), path);
 }
 
 Entry parse_assignment(const std::string& assignment, const std::string& flag) {

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "core/quantity.hpp"
+#include "wire/segments.hpp"
+#include "wire/telemetry.hpp"
 
 namespace sluice {
 namespace {
@@ -34,6 +36,43 @@ void check_classification(const Experiment& experiment, const Job& job, const Se
   }
 }
 
+bool switches_move_flows(const Experiment& experiment) {
+  for (const NodeId node : experiment.topology.switch_nodes()) {
+    const auto has_choice = [](const std::vector<PortId>& group) { return group.size() > 1; };
+    const Balance balance = experiment.switches[node]->balance;
+    if (balance != Balance::kEcmp && balance != Balance::kFlowlet &&
+        std::ranges::any_of(experiment.routes[node]->groups, has_choice))
+      return true;
+  }
+  return false;
+}
+
+/// The controller, path chooser, transport and balancer combine freely, but for these.
+void check_combination(const Experiment& experiment, const NicProfile& nic, std::size_t most_switches,
+                       const Section& section) {
+  const NicSettings& settings = nic.settings;
+  const bool has_source_routes = settings.routing == Routing::kSrv6;
+  if (nic.paths->needs().probes && !settings.is_mrc())
+    section.fail("nic.paths", fmt::format(R"("{}" sends probes, which only nic.transport = "mrc" has)",
+                                          settings.paths_name()));
+  if (has_source_routes && !settings.is_mrc())
+    section.fail("nic.routing", R"(srv6 needs nic.transport = "mrc")");
+  if (has_source_routes && most_switches > segments::kMostSwitches)
+    section.fail("nic.routing", fmt::format("an SRv6 address holds {} switches, and a path here has {}",
+                                            segments::kMostSwitches, most_switches));
+  if (!settings.carries_telemetry) return;
+  if (nic.paths->needs().sprays || (!has_source_routes && switches_move_flows(experiment))) {
+    section.fail(
+        "nic.cc",
+        fmt::format(R"("{}" compares telemetry from one packet to the next, so they must keep to one path: )"
+                    R"(use nic.paths = "single", and switch.balance = "ecmp" or "flowlet")",
+                    settings.cc_name()));
+  }
+  if (most_switches > telemetry::kMostHops)
+    section.fail("nic.cc", fmt::format("a packet holds the telemetry of {} switches, and a path here has {}",
+                                       telemetry::kMostHops, most_switches));
+}
+
 /// The switch's own table if that has the key, or else the one for all switches.
 Section home_of(const std::string& key, const std::string& switch_name, const Section& root) {
   const Section own = root.child("node").child(switch_name).child("switch");
@@ -44,10 +83,14 @@ Section home_of(const std::string& key, const std::string& switch_name, const Se
 
 void check_job(const Experiment& experiment, const Job& job, PathModel& paths, const Section& section) {
   const Topology& topology = experiment.topology;
+  std::size_t most_switches = 0;
   job.pattern->for_each_pair([&](Rank from_rank, Rank to_rank) {
     const HostId from = job.hosts[from_rank];
     const HostId to = job.hosts[to_rank];
-    if (paths.connects(from, to)) return;
+    if (paths.connects(from, to)) {
+      most_switches = std::max(most_switches, paths.switches_between(from, to));
+      return;
+    }
     section.fail(
         section.has("to") ? "to" : "hosts",
         fmt::format("host{} is unreachable from host{}: no links lead from {} to {}; add a [[topology.link]]",
@@ -58,6 +101,8 @@ void check_job(const Experiment& experiment, const Job& job, PathModel& paths, c
     section.fail(
         "size", "at these rates the job would take over 24 hours of fabric time, which is the most possible");
   }
+  for (const auto& nic : std::set(job.nics.begin(), job.nics.end()))
+    check_combination(experiment, *nic, most_switches, section);
   check_classification(experiment, job, section);
 }
 

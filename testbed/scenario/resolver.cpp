@@ -8,25 +8,36 @@
 #include "testbed/fabric/topology_settings.hpp"
 #include "testbed/scenario/catalogue.hpp"
 #include "testbed/scenario/feasibility.hpp"
+#include "testbed/scenario/presets.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr std::uint32_t kFirstQp = 0x100;  // InfiniBand reserves the lowest numbers
 
-/// Each of `layers` may hold a `nic` and a `cc` table, and overrides those before it.
+/// Mistakes in the settings of an algorithm that is not chosen are reported too.
+template <class Make>
+auto read_algorithm(const std::vector<Section>& layers, const std::string& table,
+                    const std::vector<std::string>& names, const std::string& wanted, Make make) {
+  for (const Section& layer : layers) layer.child(table).read({}, names);
+  decltype(make(wanted)) chosen;
+  for (const std::string& name : names) {
+    auto algorithm = make(name);
+    for (const Section& layer : layers) layer.child(table).child(name).read_into(*algorithm);
+    if (name == wanted) chosen = std::move(algorithm);
+  }
+  return chosen;
+}
+
+/// Each of `layers` may hold the tables `nic`, `cc` and `paths`, and overrides those before it.
 std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers) {
   NicProfile profile;
-  for (const Section& layer : layers) {
-    layer.child("nic").read_into(profile.settings);
-    layer.child("cc").read({}, algorithm_names());
-  }
-  // Mistakes in the settings of an algorithm that is not chosen are reported too.
-  for (const std::string& name : algorithm_names()) {
-    std::unique_ptr<Algorithm> algorithm = make_algorithm(name);
-    for (const Section& layer : layers) layer.child("cc").child(name).read_into(*algorithm);
-    if (name == profile.settings.cc) profile.algorithm = std::move(algorithm);
-  }
+  for (const Section& layer : layers) layer.child("nic").read_into(profile.settings);
+  profile.algorithm =
+      read_algorithm(layers, "cc", algorithm_names(), profile.settings.cc_name(), make_algorithm);
+  profile.paths = read_algorithm(layers, "paths", path_algorithm_names(), profile.settings.paths_name(),
+                                 make_path_algorithm);
+  profile.settings.carries_telemetry = profile.algorithm->needs().telemetry;
   return std::make_shared<const NicProfile>(std::move(profile));
 }
 
@@ -42,8 +53,8 @@ class Resolver {
   ResolvedVariant run() && {
     TopLevelSettings top;
     read_table(root_, "", top,
-               {"topology", "switch", "nic", "cc", "node", "job", "event", "fault", "port", "variant", "run",
-                "live", "verbs"});
+               {"topology", "switch", "nic", "cc", "paths", "node", "job", "event", "fault", "port",
+                "variant", "run", "live", "verbs"});
     experiment_.seed = static_cast<std::uint64_t>(top.seed);
     read_topology();
     read_nodes();
@@ -92,6 +103,8 @@ class Resolver {
               R"(host{0} is unreachable: it has no link. Add a [[topology.link]] with between = ["host{0}", "{1}"])",
               host, topology.name_of(topology.host_count())));
     }
+    if (settings.planes > 1)
+      topology = section.placing_errors("planes", [&] { return topology.in_planes(settings.planes); });
     experiment_.edges = find_edges(topology);
     experiment_.routes =
         compute_routes(topology, experiment_.edges, std::vector<bool>(topology.links().size()));
@@ -103,26 +116,29 @@ class Resolver {
     SwitchSettings usual_switch;
     read_table(root_.child("switch"), "switch", usual_switch);
     experiment_.switches.resize(topology.host_count());
-    experiment_.switches.resize(topology.node_count(), std::make_shared<const SwitchSettings>(usual_switch));
+    experiment_.switches.resize(
+        topology.node_count(), switch_settings_.emplace_back(std::make_shared<SwitchSettings>(usual_switch)));
 
     NicSettings usual_nic;
     read_table(root_.child("nic"), "nic", usual_nic);
     for (const std::string& name : algorithm_names())
       read_table(root_.child("cc").child(name), "cc." + name, *make_algorithm(name));
+    for (const std::string& name : path_algorithm_names())
+      read_table(root_.child("paths").child(name), "paths." + name, *make_path_algorithm(name));
     experiment_.nics.resize(topology.host_count(), read_nic_profile({root_}));
     experiment_.nics.resize(topology.node_count());
 
     for (const Section& section : root_.items("node")) {
       const NodeId node = section.placing_errors("", [&] { return topology.require(section.name()); });
       if (topology.is_host(node)) {
-        section.read({}, {"nic", "cc"});
+        section.read({}, {"nic", "cc", "paths"});
         experiment_.nics[node] = read_nic_profile({root_, section});
         host_sections_.emplace(node, section);
       } else {
         section.read({}, {"switch"});
         SwitchSettings own = usual_switch;
         section.child("switch").read_into(own);
-        experiment_.switches[node] = std::make_shared<const SwitchSettings>(own);
+        experiment_.switches[node] = switch_settings_.emplace_back(std::make_shared<SwitchSettings>(own));
       }
       tables_.push_back({"node." + key_literal(section.name()), false, section.assignments()});
     }
@@ -133,11 +149,12 @@ class Resolver {
     for (const Section& section : root_.items("event")) {
       EventSettings settings;
       read_table(section, "event", settings, {}, true);
-      const LinkEvent event =
-          section.placing_errors("link", [&] { return settings.resolve(experiment_.topology); });
-      Rate& top_rate = experiment_.top_rates[event.link];
-      top_rate = std::max(top_rate, event.change.rate.value_or(top_rate));
-      experiment_.events.push_back(event);
+      for (const LinkEvent& event :
+           section.placing_errors("link", [&] { return settings.resolve(experiment_.topology); })) {
+        Rate& top_rate = experiment_.top_rates[event.link];
+        top_rate = std::max(top_rate, event.change.rate.value_or(top_rate));
+        experiment_.events.push_back(event);
+      }
     }
     std::ranges::stable_sort(experiment_.events, {}, &LinkEvent::at);
   }
@@ -158,6 +175,8 @@ class Resolver {
       read_table(section, "port", port, {}, true);
       section.placing_errors("host",
                              [&] { (void)experiment_.topology.require(fmt::format("host{}", port.host)); });
+      if (experiment_.topology.plane_count() > 1)
+        section.fail("", "a host on real ports has one cable, so topology.planes must be 1");
       if (!port.switch_device && !port.host_device)
         section.fail("", "give it a switch_device, a host_device or both");
       if (!experiment_.ports.emplace(port.host, port).second)
@@ -174,7 +193,7 @@ class Resolver {
     if (sections.empty() && experiment_.ports.empty())
       root_.fail("job", R"(there is nothing to run; add a [[job]] with pattern = "all-reduce" or "flows")");
     Cluster cluster{{}, RandomStream(experiment_.seed)};
-    for (const Attachment& attachment : *experiment_.edges.hosts)
+    for (const Attachment& attachment : *experiment_.edges.planes[0])
       cluster.leaf_of_host.push_back(attachment.edge);
     PathModel paths(experiment_);
     std::uint64_t next_qp = kFirstQp;
@@ -186,10 +205,25 @@ class Resolver {
       if (next_qp > kLow24Bits)
         section.fail("", "the jobs need more than the 16,777,216 QP numbers that there are");
       check_job(experiment_, job, paths, section);
-      job.timers = paths.timers(job);
+      job.timers.base_rtt = paths.base_rtt(job);
       for (const auto& nic : job.nics)
         experiment_.largest_frame = std::max(experiment_.largest_frame, nic->settings.largest_frame());
       experiment_.jobs.push_back(std::move(job));
+    }
+    scale_to_jobs(paths);
+  }
+
+  /// The switches' defaults follow from the jobs' round trips, and the jobs' timers from the switches.
+  void scale_to_jobs(PathModel& paths) {
+    FabricScale scale{.largest_frame = experiment_.largest_frame};
+    if (!experiment_.jobs.empty()) scale.base_rtt = {};
+    for (const Job& job : experiment_.jobs) scale.base_rtt = std::max(scale.base_rtt, job.timers.base_rtt);
+    for (const auto& settings : switch_settings_) settings->scale = scale;
+    for (Job& job : experiment_.jobs) {
+      job.timers = paths.timers(job, job.timers.base_rtt);
+      job.is_trimmed = std::ranges::any_of(switch_settings_, [&](const auto& settings) {
+        return settings->trims && !contains(settings->buffer.lossless_mask(), job.settings.priority);
+      });
     }
   }
 
@@ -201,7 +235,7 @@ class Resolver {
     section.read_only(settings);  // the pattern decides which other keys there are
     std::unique_ptr<Pattern> pattern = make_pattern(job.settings.pattern);
     pattern->declare(settings);
-    section.read(settings, {"nic", "cc"});
+    section.read(settings, {"nic", "cc", "paths"});
     job.hosts = section.placing_errors("", [&] { return pattern->place(cluster); });
     job.pattern = std::move(pattern);
 
@@ -221,6 +255,7 @@ class Resolver {
     values.emplace(values.begin(), "name", Value{job.name});
     append_below(values, section, "nic");
     append_below(values, section, "cc");
+    append_below(values, section, "paths");
     tables_.push_back({"job", true, std::move(values)});
     return job;
   }
@@ -229,12 +264,14 @@ class Resolver {
   Experiment experiment_;
   std::vector<ResolvedTable> tables_;
   std::map<HostId, Section> host_sections_;
+  std::vector<std::shared_ptr<SwitchSettings>> switch_settings_;
 };
 
 }  // namespace
 
 ResolvedVariant resolve(const Entry& document, Warnings& warnings) {
-  return Resolver(document, warnings).run();
+  const Entry whole = with_preset(document);
+  return Resolver(whole, warnings).run();
 }
 
 }  // namespace sluice

@@ -19,9 +19,10 @@ constexpr Bytes kMtu = 1024;
 
 class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
  protected:
-  NicTest() : nic_({host_address(0), {0, Rate::gbps(100), 0, RandomStream(1)}, {}, 4200}, *this, pools_) {
+  NicTest() : nic_({host_address(0), {{0, Rate::gbps(100), 0, RandomStream(1)}}, {}, 4200}, *this, pools_) {
     profile_.settings.mtu = kMtu;
     profile_.algorithm = make_algorithm("dcqcn");
+    profile_.paths = make_path_algorithm("single");
   }
 
   NicSettings& settings() { return profile_.settings; }
@@ -39,7 +40,7 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
   }
 
   void receive(const Frame& frame) {
-    if (!nic_.absorb(frame)) nic_.on_arrival(now_, frame);
+    if (!nic_.absorb(frame)) nic_.on_arrival(now_, 0, frame);
   }
 
   void write(Sequence psn, bool ack_request = false, Opcode opcode = Opcode::kWriteOnly,
@@ -163,7 +164,7 @@ TEST_F(NicTest, AWriteWithAWrongKeyOrOutsideTheBufferIsRefusedAndTouchesNothing)
   EXPECT_THAT(attempt(Opcode::kWriteFirst, 0, 77, 3 * kMtu, kMtu), ElementsAre("ack 0"));
   EXPECT_THAT(attempt(Opcode::kWriteMiddle, 1, 0, 0, 0), ElementsAre("invalid 1"));
   EXPECT_THAT(take_events(), ElementsAre("wrote 3072 +1024"));
-  EXPECT_EQ(nic().port().counters().dropped(DropCause::kBadAccess), 8);
+  EXPECT_EQ(nic().ports()[0].counters().dropped(DropCause::kBadAccess), 8);
 }
 
 TEST_F(NicTest, AReceiverThatIsNotReadyIsTriedAgainAfterItsDelayForAsLongAsItTakes) {
@@ -294,7 +295,7 @@ TEST_F(NicTest, CountsFramesThatItCannotUse) {
   const Frame foreign = build({.opcode = Opcode::kWriteOnly});
   foreign.data()[12] = 0x12;
   receive(foreign);
-  const PortCounters& counters = nic().port().counters();
+  const PortCounters& counters = nic().ports()[0].counters();
   EXPECT_EQ(counters.dropped(DropCause::kBadIcrc), 1);
   EXPECT_EQ(counters.dropped(DropCause::kUnknownQueuePair), 1);
   EXPECT_EQ(counters.dropped(DropCause::kMalformed), 1);

@@ -18,7 +18,8 @@ class CnpSource {
     }
   }
 
-  void on_mark(const NicResources& nic, Time now) {
+  void on_mark(const NicResources& nic, Plane plane, Time now) {
+    plane_ = plane;
     owed_ = true;
     on_timer(nic, now);
   }
@@ -36,20 +37,20 @@ class CnpSource {
     while (!delayed_.empty() && delayed_.front() <= now) {
       delayed_.pop();
       ++nic.counters.cnps;
-      sender_.send(nic, {.opcode = Opcode::kCnp});
+      sender_.send(nic, plane_, {.opcode = Opcode::kCnp});
     }
   }
 
  private:
   static RoceRoute route_of(const Connection& connection) {
-    RoceRoute route = connection.route();
-    route.dscp = static_cast<unsigned>(connection.receiver->settings.cnp_dscp);
-    route.pcp = static_cast<Priority>(connection.receiver->settings.cnp_priority);
+    RoceRoute route = connection.control_route();
+    route.encapsulation.telemetry = route.encapsulation.source_route = false;
     route.source_port = 0;  // as a ConnectX sends it
     return route;
   }
 
   bool owed_ = false;
+  Plane plane_ = 0;
   Time next_allowed_ = kNever;  // and it stays so if the sender's controller wants no CNPs
   Time interval_{};
   Time delay_;

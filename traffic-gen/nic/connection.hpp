@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include "traffic-gen/messaging.hpp"
 #include "traffic-gen/nic/nic_counters.hpp"
 #include "traffic-gen/nic/nic_settings.hpp"
@@ -34,6 +35,8 @@ struct Connection {
     Bytes size;
   };
   std::optional<Region> region{};
+  HostId remote_host = 0;
+  bool is_trimmed = false;  ///< switches trim its packets
 
   [[nodiscard]] std::uint32_t key() const {
     if (region) return region->key;
@@ -51,6 +54,14 @@ struct Connection {
             .source_port = source_port_for(local_qp, remote_qp),
             .destination_qp = remote_qp};
   }
+
+  /// The same, in the receiver's class for CNPs.
+  [[nodiscard]] RoceRoute control_route() const {
+    RoceRoute result = route();
+    result.dscp = static_cast<unsigned>(receiver->settings.cnp_dscp);
+    result.pcp = static_cast<Priority>(receiver->settings.cnp_priority);
+    return result;
+  }
 };
 
 /// A WRITE's virtual address names the message and the place in it; its immediate data repeats the tag.
@@ -66,11 +77,21 @@ struct WriteAddress {
   }
 };
 
+/// A NIC has one port in each plane of the fabric.
+using Plane = PortId;
+using PlaneMask = unsigned;
+inline constexpr Plane kMostPlanes = 16;
+
+/// The SRv6 address for one of the paths to a host. Any number names some path.
+using SourceRouter = std::function<Ipv6Address(HostId to, Plane plane, std::uint32_t path)>;
+
 /// What a NIC lends to its queue pairs.
 struct NicResources {
   FramePools& pools;
-  EgressPort& port;
+  std::span<EgressPort> ports;
   NicCounters& counters;
+  const SourceRouter& source_router;
+  const RandomStream& draws;
   ZeroedFrames* for_device;  ///< null unless the port is a device
 };
 
@@ -79,10 +100,10 @@ class ControlSender {
  public:
   ControlSender(const RoceRoute& route, bool whole) : builder_(route), priority_(route.pcp), whole_(whole) {}
 
-  void send(const NicResources& nic, const RoceHeaders& headers) const {
-    nic.port.enqueue(whole_ ? builder_.whole(nic.pools, headers, [](auto /*no payload*/) {})
-                            : builder_.hollow(nic.pools, headers),
-                     priority_);
+  void send(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
+    nic.ports[plane].enqueue(whole_ ? builder_.whole(nic.pools, headers, [](auto /*no payload*/) {})
+                                    : builder_.hollow(nic.pools, headers),
+                             priority_);
   }
 
  private:

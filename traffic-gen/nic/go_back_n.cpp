@@ -1,31 +1,32 @@
 // Transport "rc": InfiniBand's reliable connection (volume 1, section 9.7). The responder takes packets in
 // order only, and the requester resends everything from the first one missing.
+#include "traffic-gen/nic/rc_requester.hpp"
 #include "traffic-gen/nic/transport.hpp"
 
 namespace sluice {
 namespace {
 
-class GoBackNRequester final : public Requester {
+class GoBackNRequester final : public RcRequester {
  public:
   static constexpr Framing kFraming = Framing::kPerMessage;
-  using Requester::Requester;
+  using RcRequester::RcRequester;
 
  private:
   void on_nak(const RocePacket& packet, Sequence psn, Time now) override {
-    if (psn < oldest_unacknowledged() || psn >= next_unsent()) return;
+    if (psn < acknowledged_ || psn >= sent_) return;
     acknowledge_before(psn, now);
     if (syndrome::is_not_ready(packet.syndrome())) {
       hold_until(now + syndrome::not_ready_delay(packet.syndrome()));
     } else if (packet.syndrome() == syndrome::kSequenceError) {
-      report_loss(now);
+      report_loss(1, now);
     } else {
       return fail(Failure::kRefused);
     }
     restart_timeout();
-    resend(psn, next_unsent());
+    resend(psn, sent_);
   }
 
-  void on_timeout() override { resend(oldest_unacknowledged(), next_unsent()); }
+  void on_timeout() override { resend(acknowledged_, sent_); }
 };
 
 class GoBackNResponder final : public Responder {
@@ -57,8 +58,9 @@ class GoBackNResponder final : public Responder {
     bytes_left_ -= packet.payload_size();
     place(address_, packet);
     address_ += static_cast<std::uint64_t>(packet.payload_size());
-    if (packet.opcode() >= Opcode::kWriteLast) ++writes_done_;
-    if (packet.ack_request()) send_acknowledge(syndrome::kAck, frontier(), writes_done_);
+    if (ends_write(packet.opcode())) ++writes_done_;
+    if (packet.ack_request() || owes_feedback(packet))
+      send_acknowledge(syndrome::kAck, frontier(), writes_done_, &packet);
     set_frontier(frontier() + 1);
     if (has_immediate(packet.opcode())) complete_message(packet.immediate(), now);
   }

@@ -8,15 +8,21 @@ namespace sluice {
 
 Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools)
     : address_(config.address),
-      port_(config.port, config.scheduler, config.largest_frame),
+      plane_count_(static_cast<Plane>(config.ports.size())),
       directory_(directory),
       pools_(pools),
+      draws_(config.draws),
+      source_router_(config.source_router),
       for_device_(config.zeroed_pool != nullptr ? std::make_unique<ZeroedFrames>(config.zeroed_pool)
-                                                : nullptr) {}
+                                                : nullptr) {
+  ports_.reserve(plane_count_);
+  for (const EgressPort::Config& port : config.ports)
+    ports_.emplace_back(port, config.scheduler, config.largest_frame);
+}
 
 void Nic::post(std::uint32_t local_qp, const OutgoingMessage& message, Time now) {
   const Sender sender = sender_of(local_qp);
-  sender.requester->post(message);
+  sender.requester->post(message, now);
   refresh(sender);
   plan_transmission(now);
 }
@@ -25,7 +31,7 @@ bool Nic::reaches_peer(std::uint32_t local_qp, Time now) {
   Requester& requester = *sender_of(local_qp).requester;
   if (requester.has_been_answered()) return true;
   // Probes must not pile up behind a port that cannot send.
-  if (port_.open_at(requester.priority()) <= now) requester.probe();
+  if (ports_[0].open_at(requester.priority()) <= now) requester.probe(now);
   plan_transmission(now);
   return false;
 }
@@ -47,13 +53,15 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
     const std::optional<Connection> connection = directory_.connection_of(number);
     if (!connection || connection->role != role) return nullptr;
     const TransportEnds transport = ends_of(connection->sender->settings.transport);
-    const NicResources resources{pools_, port_, counters_, for_device_.get()};
+    const NicResources resources{pools_, ports_, counters_, source_router_, draws_, for_device_.get()};
     std::uint32_t index = 0;
     if (role == Role::kRequester) {
       SendQueue& queue = send_queues_[connection->priority];
       index = requester_timers_.add_slot();
       requesters_.push_back(transport.make_requester(*connection, resources));
-      senders_.push_back({requesters_.back().get(), index, queue.ready_at.add_slot()});
+      queue.ready_at.resize(plane_count_);
+      for (DeadlineTree& tree : queue.ready_at) tree.add_slot();
+      senders_.push_back({requesters_.back().get(), index, static_cast<std::uint32_t>(queue.senders.size())});
       queue.senders.push_back(senders_.back());
       used_priorities_ |= mask_of(connection->priority);
     } else {
@@ -78,23 +86,24 @@ bool Nic::absorb(const Frame& frame) {
   return true;
 }
 
-void Nic::on_arrival(Time now, const Frame& frame) {
+void Nic::on_arrival(Time now, Plane plane, const Frame& frame) {
+  EgressPort& port = ports_[plane];
   const Layout layout = parse_layout(frame.stored());
   if (layout.network == Network::kMacControl) [[unlikely]] {
-    port_.obey(frame, now);
+    port.obey(frame, now);
     return plan_transmission(now);
   }
   const std::optional<RocePacket> packet = RocePacket::parse(frame, layout);
   if (!packet || !is_known(packet->opcode())) [[unlikely]] {
-    return on_other_frame(frame, layout, now);
+    return on_other_frame(frame, layout, plane, now);
   }
   if (frame.is_whole() && !is_intact(frame, layout, *packet)) [[unlikely]] {
-    return port_.counters().count_drop(DropCause::kBadIcrc);
+    return port.counters().count_drop(DropCause::kBadIcrc);
   }
   if (!is_for_me(frame)) [[unlikely]] {
-    return port_.counters().count_drop(DropCause::kUnknownQueuePair);
+    return port.counters().count_drop(DropCause::kUnknownQueuePair);
   }
-  dispatch(*packet, now);
+  dispatch(*packet, plane, now);
 }
 
 [[gnu::noinline]] bool Nic::is_intact(const Frame& frame, Layout layout, RocePacket packet) {
@@ -105,38 +114,48 @@ void Nic::on_arrival(Time now, const Frame& frame) {
                               static_cast<std::size_t>(packet.payload() - frame.data()));
 }
 
-[[gnu::noinline]] void Nic::on_other_frame(const Frame& frame, Layout layout, Time now) {
-  if (layout.network == Network::kRunt) return port_.counters().count_drop(DropCause::kMalformed);
+[[gnu::noinline]] void Nic::on_other_frame(const Frame& frame, Layout layout, Plane plane, Time now) {
+  EgressPort& port = ports_[plane];
+  if (layout.network == Network::kRunt) return port.counters().count_drop(DropCause::kMalformed);
+  if (const auto trimmed = mrc::Trimmed::parse(frame, layout); trimmed && is_for_me(frame))
+    return on_trimmed(*trimmed, plane, now);
   const std::vector<std::uint8_t> answer = answer_neighbour(frame.stored(), layout, address_);
   // Broadcasts and multicasts are a subnet's usual chatter.
-  if (answer.empty() && !is_group_address(frame.data())) port_.counters().count_drop(DropCause::kMalformed);
+  if (answer.empty() && !is_group_address(frame.data())) port.counters().count_drop(DropCause::kMalformed);
   constexpr Bytes kMostQueuedAnswers = 64 * kKiB;
-  if (answer.empty() || port_.queue(0).bytes() > kMostQueuedAnswers) return;
-  port_.enqueue(pools_.copy_of(answer), 0);
+  if (answer.empty() || port.queue(0).bytes() > kMostQueuedAnswers) return;
+  port.enqueue(pools_.copy_of(answer), 0);
   plan_transmission(now);
 }
 
-void Nic::dispatch(const RocePacket& packet, Time now) {
-  const Role role = is_write(packet.opcode()) ? Role::kResponder : Role::kRequester;
+void Nic::on_trimmed(const mrc::Trimmed& packet, Plane plane, Time now) {
+  const QueuePair* const queue_pair = find(packet.destination_qp, Role::kResponder);
+  if (queue_pair == nullptr) return ports_[plane].counters().count_drop(DropCause::kUnknownQueuePair);
+  responders_[queue_pair->index]->on_trimmed(packet, plane);
+  plan_transmission(now);
+}
+
+void Nic::dispatch(const RocePacket& packet, Plane plane, Time now) {
+  const Opcode opcode = packet.opcode();
+  const Role role = is_control(opcode) ? Role::kRequester : Role::kResponder;
   const QueuePair* const queue_pair = find(packet.destination_qp(), role);
+  const auto refuse = [&] { ports_[plane].counters().count_drop(DropCause::kUnknownQueuePair); };
   if (queue_pair == nullptr) [[unlikely]] {
-    return port_.counters().count_drop(DropCause::kUnknownQueuePair);
+    return refuse();
   }
   // A completion can post a message and so open another queue pair: hold no reference into the tables.
   const std::uint32_t index = queue_pair->index;
   if (role == Role::kResponder) {
     Responder& responder = *responders_[index];
-    responder.on_write(packet, now);
+    if (responder.speaks_mrc() != is_mrc(opcode)) return refuse();
+    responder.on_request(packet, plane, now);
     responder_timers_.bring_forward(index, responder.next_timer());
-    if (port_.backlogged() != 0) plan_transmission(now);
+    if (ports_[plane].backlogged() != 0) plan_transmission(now);
     return;
   }
   Requester& requester = *senders_[index].requester;
-  if (packet.opcode() == Opcode::kCnp) {
-    requester.on_cnp(now);
-  } else {
-    requester.on_acknowledge(packet, now);
-  }
+  if (requester.speaks_mrc() != is_mrc(opcode) && opcode != Opcode::kCnp) return refuse();
+  requester.on_control(packet, plane, now);
   refresh(senders_[index]);
   plan_transmission(now);
 }
@@ -159,58 +178,74 @@ void Nic::on_due(Time now, Time quiet_until, Departures& departures) {
 }
 
 void Nic::extend_pauses(Time skipped_from, Time skipped_until) {
-  port_.extend_pauses(skipped_from, skipped_until);
+  for (EgressPort& port : ports_) port.extend_pauses(skipped_from, skipped_until);
   plan_transmission(skipped_until);
 }
 
-void Nic::block_port(bool blocked, Time now) {
-  port_.set_blocked(blocked, now);
+void Nic::block_port(Plane plane, bool blocked, Time now) {
+  ports_[plane].set_blocked(blocked, now);
   plan_transmission(now);
 }
 
-void Nic::change_link(const LinkChange& change, Time now) {
-  port_.change_link(change, now);
+void Nic::change_link(Plane plane, const LinkChange& change, Time now) {
+  ports_[plane].change_link(change, now);
   for (const Sender& sender : senders_) {
-    sender.requester->set_line_rate(port_.rate());
+    sender.requester->follow_links(now);
     refresh(sender);
   }
   plan_transmission(now);
 }
 
-Priority Nic::choose_priority(Time now) {
-  const PriorityMask with_control = port_.backlogged();
+void Nic::sample(Time now, std::vector<FlowSample>& samples) const {
+  for (const auto& requester : requesters_) {
+    if (std::optional<FlowSample> sample = requester->sample(now)) samples.push_back(std::move(*sample));
+  }
+}
+
+Priority Nic::choose_priority(Plane plane, Time now) {
+  EgressPort& port = ports_[plane];
+  const PriorityMask with_control = port.backlogged();
   const PriorityMask candidates = with_control | used_priorities_;
   if ((candidates & (candidates - 1)) == 0) return static_cast<Priority>(std::countr_zero(candidates));
+
   PriorityMask waiting = with_control;
   for_each_priority(used_priorities_, [&](Priority priority) {
-    if (send_queues_[priority].ready_at.earliest() <= now) waiting |= mask_of(priority);
+    if (send_queues_[priority].ready_at[plane].earliest() <= now) waiting |= mask_of(priority);
   });
-  return port_.scheduler().pick(port_.unpaused(waiting, now), waiting, [&](Priority each) {
-    return wire_bytes(contains(with_control, each) ? port_.queue(each).head_size()
-                                                   : first_sender(each).requester->next_frame_size());
+  return port.scheduler().pick(port.unpaused(waiting, now), waiting, [&](Priority each) {
+    return wire_bytes(contains(with_control, each) ? port.queue(each).head_size()
+                                                   : first_sender(plane, each).requester->next_frame_size());
   });
 }
 
 void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
-  const Priority priority = choose_priority(now);
-  if (contains(port_.backlogged(), priority)) {
-    QueuedFrame control = port_.dequeue(priority);
-    return port_.transmit(std::move(control.frame), control.size, priority, now, departures);
+  // Of the ports that could send, the next in turn.
+  Plane plane = 0;
+  if (plane_count_ > 1) {
+    do last_plane_ = static_cast<Plane>((last_plane_ + 1) % plane_count_);
+    while (next_send(last_plane_) > now);
+    plane = last_plane_;
   }
-  const Sender sender = first_sender(priority);
+  EgressPort& port = ports_[plane];
+  const Priority priority = choose_priority(plane, now);
+  if (contains(port.backlogged(), priority)) {
+    QueuedFrame control = port.dequeue(priority);
+    return port.transmit(std::move(control.frame), control.size, priority, now, departures);
+  }
+  const Sender sender = first_sender(plane, priority);
   Requester& requester = *sender.requester;
   // With no rival for the port, it keeps its turn for as long as it would win the next one anyway.
-  const bool is_alone = port_.backlogged() == 0 && used_priorities_ == mask_of(priority);
+  const bool is_alone = plane_count_ == 1 && port.backlogged() == 0 && used_priorities_ == mask_of(priority);
   const Time end =
       is_alone ? earlier(quiet_until, earlier(requester_timers_.earliest(), responder_timers_.earliest()))
                : now;
-  const Time rival_ready = send_queues_[priority].ready_at.earliest_besides(sender.slot);
+  const Time rival_ready = send_queues_[priority].ready_at[plane].earliest_besides(sender.slot);
   do {
-    Frame frame = requester.take_frame(now);
+    Frame frame = requester.take_frame(plane, now);
     const Bytes size = frame.size();
-    port_.transmit(std::move(frame), size, priority, now, departures);
-    if (requester.ready_at() >= rival_ready) break;
-    now = later(requester.ready_at(), port_.open_at(priority));
+    port.transmit(std::move(frame), size, priority, now, departures);
+    now = later(requester.ready_at(), port.open_at(priority));
+    if (requester.ready_at() >= rival_ready || now >= end) break;
     now = requester.send_plain_run({now, earlier(end, requester.next_timer())}, rival_ready, departures);
   } while (now < earlier(end, requester.next_timer()));
   refresh(sender);
@@ -218,16 +253,30 @@ void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
 
 void Nic::refresh(const Sender& sender) {
   const Requester& requester = *sender.requester;
-  send_queues_[requester.priority()].ready_at.set(sender.slot, requester.ready_at());
+  DeadlineTree* const trees = send_queues_[requester.priority()].ready_at.data();
+  if (plane_count_ == 1) {
+    trees[0].set(sender.slot, requester.ready_at());
+  } else {
+    for (Plane plane = 0; plane < plane_count_; ++plane)
+      trees[plane].set(sender.slot, (requester.planes() >> plane & 1U) != 0 ? requester.ready_at() : kNever);
+  }
   // Every ACK pushes the timeout back. Letting the old deadline fire for nothing is cheaper than moving it.
   requester_timers_.bring_forward(sender.index, requester.next_timer());
 }
 
-void Nic::plan_transmission(Time now) {
-  Time earliest = port_.next_departure();
+Time Nic::next_send(Plane plane) const {
+  const EgressPort& port = ports_[plane];
+  Time earliest = port.next_departure();
   for_each_priority(used_priorities_, [&](Priority priority) {
-    earliest = earlier(earliest, later(send_queues_[priority].ready_at.earliest(), port_.open_at(priority)));
+    earliest =
+        earlier(earliest, later(send_queues_[priority].ready_at[plane].earliest(), port.open_at(priority)));
   });
+  return earliest;
+}
+
+void Nic::plan_transmission(Time now) {
+  Time earliest = next_send(0);
+  for (Plane plane = 1; plane < plane_count_; ++plane) earliest = earlier(earliest, next_send(plane));
   transmit_at_ = later(earliest, now);
 }
 

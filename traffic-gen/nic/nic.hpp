@@ -19,44 +19,46 @@ class ConnectionDirectory {
   virtual std::optional<Connection> connection_of(std::uint32_t local_qp) = 0;
 };
 
-/// A RoCEv2 NIC with one port. It builds a data frame only when the port is free for it, so a pause or a new
-/// rate takes effect with the very next frame. Within a priority, ACKs and CNPs go first, and then the queue
-/// pair that has been due longest.
+/// A RoCEv2 NIC with a port in each plane. It builds a data frame only when a port is free for it, so a pause
+/// or a new rate takes effect with the very next frame. Within a priority, ACKs and CNPs go first, and then
+/// the queue pair that has been due longest.
 class Nic {
  public:
   struct Config {
     HostAddress address;
-    EgressPort::Config port;
+    std::vector<EgressPort::Config> ports;
     SchedulerSettings scheduler;
     Bytes largest_frame;
     rte_mempool* zeroed_pool = nullptr;  ///< of its device, if it has one; see ZeroedFrames
+    RandomStream draws{0};
+    SourceRouter source_router{};
   };
 
   Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools);
 
   /// `local_qp` names a requester.
   void post(std::uint32_t local_qp, const OutgoingMessage& message, Time now);
-
   /// Whether the requester's peer has ever answered. If not, this asks it again.
   bool reaches_peer(std::uint32_t local_qp, Time now);
 
   [[nodiscard]] Time next_due() const {
     return earlier(transmit_at_, earlier(requester_timers_.earliest(), responder_timers_.earliest()));
   }
-
   /// Nothing else will happen to it before `quiet_until`, so it may also send what is due by then.
   void on_due(Time now, Time quiet_until, Departures& departures);
 
   /// Takes a frame for which it does not matter when it came, and leaves any other to on_arrival().
   bool absorb(const Frame& frame);
-  void on_arrival(Time now, const Frame& frame);
+  void on_arrival(Time now, Plane plane, const Frame& frame);
 
   void extend_pauses(Time skipped_from, Time skipped_until);
-  void block_port(bool blocked, Time now);
-  void change_link(const LinkChange& change, Time now);
+  void block_port(Plane plane, bool blocked, Time now);
+  void change_link(Plane plane, const LinkChange& change, Time now);
 
-  [[nodiscard]] const EgressPort& port() const { return port_; }
+  [[nodiscard]] std::span<const EgressPort> ports() const { return ports_; }
   [[nodiscard]] const NicCounters& counters() const { return counters_; }
+  /// Appends one for each requester that has work.
+  void sample(Time now, std::vector<FlowSample>& samples) const;
 
  private:
   /// `index` is into senders_ or responders_.
@@ -74,7 +76,8 @@ class Nic {
 
   /// The requesters of one priority, by when they want to send.
   struct SendQueue {
-    DeadlineTree ready_at;
+    std::vector<DeadlineTree> ready_at;  // by plane
+
     std::vector<Sender> senders;
   };
 
@@ -85,14 +88,16 @@ class Nic {
     return std::memcmp(frame.data(), address_.mac.data(), sizeof address_.mac) == 0;
   }
   bool is_intact(const Frame& frame, Layout layout, RocePacket packet);
-  void on_other_frame(const Frame& frame, Layout layout, Time now);
-  void dispatch(const RocePacket& packet, Time now);
-  Priority choose_priority(Time now);
+  void on_other_frame(const Frame& frame, Layout layout, Plane plane, Time now);
+  void on_trimmed(const mrc::Trimmed& packet, Plane plane, Time now);
+  void dispatch(const RocePacket& packet, Plane plane, Time now);
+  [[nodiscard]] Time next_send(Plane plane) const;
+  Priority choose_priority(Plane plane, Time now);
   void transmit(Time now, Time quiet_until, Departures& departures);
   void refresh(const Sender& sender);
   void plan_transmission(Time now);
-  [[nodiscard]] Sender first_sender(Priority priority) const {
-    return send_queues_[priority].senders[send_queues_[priority].ready_at.earliest_slot()];
+  [[nodiscard]] Sender first_sender(Plane plane, Priority priority) const {
+    return send_queues_[priority].senders[send_queues_[priority].ready_at[plane].earliest_slot()];
   }
 
   Time transmit_at_ = kNever;
@@ -105,11 +110,15 @@ class Nic {
   std::vector<std::unique_ptr<Responder>> responders_;
   std::array<QueuePair, 16> recent_;  // a direct-mapped cache of queue_pairs_
   NicCounters counters_;
-  EgressPort port_;
+  std::vector<EgressPort> ports_;
+  Plane plane_count_;
+  Plane last_plane_ = 0;  // that sent
   PerPriority<SendQueue> send_queues_;
   std::unordered_map<std::uint32_t, QueuePair> queue_pairs_;
   ConnectionDirectory& directory_;
   FramePools& pools_;
+  RandomStream draws_;
+  SourceRouter source_router_;
   std::unique_ptr<ZeroedFrames> for_device_;
   std::unique_ptr<ZeroPayloadIcrc> zero_icrc_;  // once a payload of zeros has come in full
 };

@@ -16,12 +16,17 @@ void NicSettings::declare(Settings& settings) {
         if (mtu % 4 == 0) return;
         throw InputError(fmt::format("{} is not a multiple of 4; did you mean {}?", mtu, mtu / 4 * 4));
       });
-  settings.add("transport", transport, kind::Choice<Transport>{"rc", "rc-ooo"},
-               "rc repairs a gap by go-back-N. rc-ooo accepts reordering and resends only what is missing.");
-  settings.add("cc", cc, kind::Name{algorithm_names()},
-               "The congestion controller; its settings go under cc.NAME.");
-  settings.add("paths", paths, kind::Name{{"single"}},
-               "How a queue pair picks its UDP source port: it keeps one.");
+  settings.add("transport", transport, kind::Choice<Transport>{"rc", "rc-ooo", "mrc"},
+               "rc repairs a gap by go-back-N. rc-ooo accepts reordering and resends only what is missing. "
+               "mrc is OCP's Multipath Reliable Connection.");
+  settings.add_automatic(
+      "cc", cc, kind::Name{algorithm_names()},
+      "The congestion controller; its settings go under cc.NAME. auto is dcqcn, or nscc with mrc.");
+  settings.add_automatic(
+      "paths", paths, kind::Name{path_algorithm_names()},
+      "How a packet's path is chosen; its settings go under paths.NAME. auto is single, or mrc with mrc.");
+  settings.add("routing", routing, kind::Choice<Routing>{"hash", "srv6"},
+               "Whether switches hash the source port, or follow a route in the packet. srv6 needs mrc.");
   settings.add("qps", qps, kind::Integer{1, 128},
                "Queue pairs to each peer. Every message is split evenly over them. A job takes the most that "
                "any of its hosts has.");
@@ -30,22 +35,29 @@ void NicSettings::declare(Settings& settings) {
                "Adds an 802.1Q tag with this VLAN, and the priority as PCP.");
   settings.add_automatic("dscp", dscp, dscp_range,
                          "Of data and ACKs. auto is 26 for priority 3, and otherwise 8 times the priority.");
-  settings.add("ack_every", ack_every, kind::Integer{1, 65536},
-               "Ask for an ACK after this many packets, besides at the end of a message or of the window.");
+  settings.add_automatic(
+      "ack_every", ack_every, kind::Integer{1, 65536},
+      "Ask for an ACK after this many packets, besides at the end of a message or of the window. auto is 16; "
+      "or 1 if the controller or path chooser needs feedback. With mrc, the receiver decides.");
   settings.add("window", window, kind::Size{1, kTiB},
                "Stop sending when this much payload is unacknowledged, whatever the controller allows.");
+  settings
+      .add("window_follows_rate", window_follows_rate, kind::Flag{},
+           "The window is for the line rate, and shrinks with the controller's.")
+      .only_if("there is a window", [this] { return window.has_value(); });
   settings.add_automatic(
       "timeout", timeout, kind::Duration{1us, kind::kLongestTime},
       "Resend when an ACK that was asked for is this late. auto is the first of 4.096us x 2^n "
       "above four times the sum of the base round trip and the time that the slowest link takes "
-      "to drain the largest buffer.");
+      "to drain the largest buffer. For mrc without PFC, it is the first of 1.024us x 2^n above the base "
+      "round trip and six full queues.");
   settings.add("retry_limit", retry_limit, kind::Integer{0, 255},
                "The queue pair fails when this many resends in a row have timed out as well.");
   settings.add_automatic(
       "reorder_window", reorder_window, kind::Duration{100ns, kind::kLongestTime},
-      "With rc-ooo, a gap counts as loss after this long. auto is the base round trip plus the "
+      "With rc-ooo or mrc, a gap counts as loss after this long. auto is the base round trip plus the "
       "time that the slowest link takes to send 1600KB; or, with no controller to keep queues short, the "
-      "largest buffer.");
+      "largest buffer. For mrc it is a quarter of the timeout.");
   settings.add("first_psn", first_psn, kind::Integer{0, kLow24Bits}, "The first packet's sequence number.");
   settings.add_automatic(
       "cnp_interval", cnp_interval, kind::Duration{0ns, 1s},

@@ -5,27 +5,31 @@
 #include <string>
 
 #include "cc/controller.hpp"
+#include "cc/path_chooser.hpp"
 #include "core/settings.hpp"
 #include "wire/roce_builder.hpp"
 #include "wire/scheduler.hpp"
 
 namespace sluice {
 
-enum class Transport { kRc, kRcOutOfOrder };
+enum class Transport { kRc, kRcOutOfOrder, kMrc };
+enum class Routing { kHash, kSrv6 };
 enum class IpVersion { kV4, kV6 };
 
 /// The [nic] section of a scenario. A connection follows its sender's settings, and its receiver's for CNPs.
 struct NicSettings {
   Bytes mtu = 4096;
   Transport transport = Transport::kRc;
-  std::string cc = "dcqcn";
-  std::string paths = "single";
+  std::optional<std::string> cc;
+  std::optional<std::string> paths;
+  Routing routing = Routing::kHash;
   std::uint32_t qps = 1;
   IpVersion ip = IpVersion::kV4;
   std::optional<int> vlan;
   std::optional<int> dscp;
-  int ack_every = 16;
+  std::optional<int> ack_every;
   std::optional<Bytes> window;
+  bool window_follows_rate = false;
   std::optional<Time> timeout;
   int retry_limit = 7;
   std::optional<Time> reorder_window;
@@ -35,20 +39,37 @@ struct NicSettings {
   int cnp_priority = 6;
   int cnp_dscp = 48;
   SchedulerSettings scheduler;
+  bool carries_telemetry = false;  ///< not a setting: the controller asks for it
 
   void declare(Settings& settings);
 
-  [[nodiscard]] Encapsulation encapsulation() const { return {ip == IpVersion::kV6, vlan}; }
+  [[nodiscard]] bool is_mrc() const { return transport == Transport::kMrc; }
+  [[nodiscard]] std::string cc_name() const { return cc.value_or(is_mrc() ? "nscc" : "dcqcn"); }
+  [[nodiscard]] std::string paths_name() const { return paths.value_or(is_mrc() ? "mrc" : "single"); }
+  [[nodiscard]] Encapsulation encapsulation() const {
+    return {ip == IpVersion::kV6, vlan, carries_telemetry, routing == Routing::kSrv6};
+  }
   [[nodiscard]] unsigned dscp_for(Priority priority) const;
   [[nodiscard]] Bytes largest_frame() const {
-    return encapsulation().frame_size(Opcode::kWriteOnlyImmediate, mtu);
+    return encapsulation().frame_size(
+        is_mrc() ? as_mrc(Opcode::kWriteOnlyImmediate) : Opcode::kWriteOnlyImmediate, mtu);
   }
 };
 
-/// A NIC's settings, and the algorithm that they name with its own.
+/// A NIC's settings, and the algorithms that they name, with their own.
 struct NicProfile {
   NicSettings settings;
   std::shared_ptr<const Algorithm> algorithm;
+  std::shared_ptr<const PathAlgorithm> paths;
+
+  /// The receiver tells of each packet that asks, and of each mark.
+  [[nodiscard]] bool wants_feedback() const {
+    return algorithm->needs().feedback || algorithm->needs().telemetry || paths->needs().feedback;
+  }
+  [[nodiscard]] int ack_every() const {
+    if (settings.is_mrc()) return settings.ack_every.value_or(std::numeric_limits<int>::max());
+    return settings.ack_every.value_or(wants_feedback() ? 1 : 16);
+  }
 };
 
 }  // namespace sluice

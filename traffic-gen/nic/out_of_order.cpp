@@ -4,27 +4,28 @@
 #include <algorithm>
 #include <vector>
 
+#include "traffic-gen/nic/rc_requester.hpp"
 #include "traffic-gen/nic/transport.hpp"
 
 namespace sluice {
 namespace {
 
-class OutOfOrderRequester final : public Requester {
+class OutOfOrderRequester final : public RcRequester {
  public:
   static constexpr Framing kFraming = Framing::kPerPacket;
-  using Requester::Requester;
+  using RcRequester::RcRequester;
 
  private:
   void on_nak(const RocePacket& packet, Sequence psn, Time now) override {
-    if (psn + std::max<Sequence>(packet.msn(), 1) <= oldest_unacknowledged() || psn >= next_unsent()) return;
+    if (psn + std::max<Sequence>(packet.msn(), 1) <= acknowledged_ || psn >= sent_) return;
     if (packet.syndrome() != syndrome::kLossReport) return fail(Failure::kRefused);
-    report_loss(now);
+    report_loss(packet.msn(), now);
     resend(psn, psn + packet.msn());
   }
 
   /// Only the responder knows what is missing. The newest packet shows it every gap, and makes it report
   /// them.
-  void on_timeout() override { resend(next_unsent() - 1, next_unsent()); }
+  void on_timeout() override { resend(sent_ - 1, sent_); }
 };
 
 class OutOfOrderResponder final : public Responder {
@@ -64,9 +65,16 @@ class OutOfOrderResponder final : public Responder {
     set_in_step(gaps_.empty());
     place(packet.address(), packet);
     if (sequence > first_missing()) ++counters().out_of_order;
-    if (packet.ack_request() || has_immediate(packet.opcode())) {
+    // Feedback cannot wait for a gap to close. If there is none, the ACK that was asked for is the same one.
+    const bool is_answered = owes_feedback(packet) && sequence < first_missing();
+    if (owes_feedback(packet)) acknowledge(&packet);
+    if (is_answered) {
+      for (auto each = deferred_.begin(); each != deferred_.end() && each->sequence < first_missing(); ++each)
+        each->ack_request = false;
+    }
+    if ((packet.ack_request() && !is_answered) || has_immediate(packet.opcode())) {
       deferred_.insert(std::ranges::upper_bound(deferred_, sequence, {}, &Deferred::sequence),
-                       {sequence, packet.ack_request(),
+                       {sequence, packet.ack_request() && !is_answered,
                         has_immediate(packet.opcode()) ? std::optional(packet.immediate()) : std::nullopt});
     }
     if (!deferred_.empty() && deferred_.front().sequence < first_missing()) carry_out_deferred(now);
@@ -137,9 +145,9 @@ class OutOfOrderResponder final : public Responder {
     return next;
   }
 
-  void acknowledge() {
+  void acknowledge(const RocePacket* trigger = nullptr) {
     acknowledged_ = first_missing() - first_;
-    send_acknowledge(syndrome::kAck, first_missing() - 1, acknowledged_);
+    send_acknowledge(syndrome::kAck, first_missing() - 1, acknowledged_, trigger);
   }
 
   Sequence first_;

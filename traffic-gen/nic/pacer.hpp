@@ -4,20 +4,24 @@
 #include <memory>
 
 #include "cc/controller.hpp"
+#include "traffic-gen/messaging.hpp"
+#include "traffic-gen/nic/nic_settings.hpp"
 
 namespace sluice {
 
 /// Turns a controller's rate into send times. All calls to the controller go through it.
 class Pacer {
  public:
-  Pacer(const Algorithm& algorithm, const FlowContext& flow, Bytes largest_window)
-      : controller_(algorithm.start_flow(flow)),
+  Pacer(const NicProfile& profile, const FlowContext& flow)
+      : controller_(profile.algorithm->start_flow(flow)),
+        settings_(profile.settings),
         line_rate_(flow.line_rate),
-        rate_(flow.line_rate),
-        largest_window_(static_cast<double>(largest_window)) {
-    follow_decision();
+        rate_(flow.line_rate) {
+    follow_decision({});
   }
 
+  [[nodiscard]] std::vector<double> trace(Time now) const { return controller_->trace(now); }
+  [[nodiscard]] Rate rate() const { return rate_; }
   [[nodiscard]] Time next_send() const { return next_send_; }
   [[nodiscard]] Bytes window() const { return window_; }
   [[nodiscard]] const Decision& decision() const { return decision_; }
@@ -40,43 +44,53 @@ class Pacer {
     pace(now, on_wire);
     if (total_sent_ >= decision().wake_after_bytes) {
       controller_->on_bytes_sent(now, total_sent_);
-      follow_decision();
+      follow_decision(now);
     }
   }
 
   void hold_until(Time time) { slot_start_ = next_send_ = later(next_send_, time); }
 
-  void on_ack(Time now, Bytes newly_acknowledged) {
-    controller_->on_ack(now, newly_acknowledged);
-    follow_decision();
+  void on_ack(Time now, const Ack& ack) {
+    controller_->on_ack(now, ack);
+    follow_decision(now);
   }
 
-  void set_line_rate(Rate rate) {
+  void set_line_rate(Time now, Rate rate) {
     line_rate_ = rate;
+    decision_.rate_bps = 0;  // so that it is clamped anew
     controller_->set_line_rate(rate);
-    follow_decision();
+    follow_decision(now);
   }
 
   void on_cnp(Time now) {
     controller_->on_cnp(now, total_sent_);
-    follow_decision();
+    follow_decision(now);
   }
 
-  void on_loss(Time now, LossSignal signal) {
-    controller_->on_loss(now, signal);
-    follow_decision();
+  void on_loss(Time now, const Loss& loss) {
+    controller_->on_loss(now, loss);
+    follow_decision(now);
   }
 
   void on_timer(Time now) {
     controller_->on_timer(now);
-    follow_decision();
+    if (controller_->decision().wake_at <= now) refuse_decision("left its timer in the past");
+    follow_decision(now);
   }
 
  private:
-  void follow_decision() {
+  [[noreturn]] void refuse_decision(const std::string& fault) const;
+  void refuse_bad_figures() const;
+
+  void follow_decision(Time now) {
     const double old_rate = decision_.rate_bps;
     decision_ = controller_->decision();
-    window_ = static_cast<Bytes>(std::min(largest_window_, decision_.window_bytes));
+    if (!(decision_.rate_bps > 0 && decision_.window_bytes > 0)) refuse_bad_figures();
+    decision_.wake_at = later(decision_.wake_at, now);
+    auto largest_window = static_cast<double>(settings_.window.value_or(kLargestMessage));
+    if (settings_.window_follows_rate)
+      largest_window *= std::min(decision_.rate_bps / line_rate_.as_double(), 1.0);
+    window_ = static_cast<Bytes>(std::min(largest_window, decision_.window_bytes));
     if (decision_.rate_bps == old_rate) return;
     rate_ = Rate::bps(static_cast<std::int64_t>(
         std::clamp<double>(decision_.rate_bps, Rate::kSlowestBps, line_rate_.as_double())));
@@ -86,9 +100,10 @@ class Pacer {
   }
 
   std::unique_ptr<Controller> controller_;
+  const NicSettings& settings_;
   Rate line_rate_;
   Rate rate_;
-  double largest_window_;
+
   Bytes window_ = 0;
   Decision decision_{.rate_bps = 0};  // a copy, close at hand
   Time next_send_{};

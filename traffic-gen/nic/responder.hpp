@@ -2,6 +2,8 @@
 
 #include "traffic-gen/nic/cnp_source.hpp"
 #include "traffic-gen/nic/connection.hpp"
+#include "traffic-gen/nic/paths.hpp"
+#include "wire/mrc.hpp"
 
 namespace sluice {
 
@@ -18,23 +20,31 @@ class Responder {
         key_(connection.key()),
         region_size_(connection.region ? connection.region->size : 0),
         carries_data_(connection.carries_data),
-        acks_(connection.route(), connection.carries_data),
+        speaks_mrc_(connection.sender->settings.is_mrc()),
+        gives_feedback_(connection.sender->wants_feedback()),
+        echoes_port_(connection.sender->paths->needs().sprays),
+        acks_(ack_route(connection), connection.carries_data),
         cnps_(connection) {}
   Responder(const Responder&) = delete;
   Responder& operator=(const Responder&) = delete;
   virtual ~Responder() = default;
 
-  void on_write(const RocePacket& packet, Time now) {
+  [[nodiscard]] bool speaks_mrc() const { return speaks_mrc_; }
+  virtual void on_trimmed(const mrc::Trimmed& /*packet*/, Plane /*plane*/) {}
+
+  void on_request(const RocePacket& packet, Plane plane, Time now) {
+    plane_ = plane;
     if (packet.congested()) {
       ++nic_.counters.marked_received;
-      cnps_.on_mark(nic_, now);
+      cnps_.on_mark(nic_, plane, now);
     }
     receive(packet, now);
   }
 
   /// Plain data that is next in line, and whose bytes are of no interest, needs no time and leads to nothing.
   [[nodiscard]] bool can_absorb(const RocePacket& packet) const {
-    return is_in_step_ && !carries_data_ && packet.psn() == Psn(frontier_) && may_write(packet);
+    return is_in_step_ && !carries_data_ && !speaks_mrc_ && packet.psn() == Psn(frontier_) &&
+           may_write(packet);
   }
   void absorb(const RocePacket& packet) {
     nic_.counters.bytes_delivered += packet.payload_size();
@@ -78,8 +88,9 @@ class Responder {
   }
 
   /// Unlike hardware it stays usable, so that a stray packet cannot end a job.
+  void count_refusal() const { nic_.ports[plane_].counters().count_drop(DropCause::kBadAccess); }
   void refuse(std::uint8_t code, Sequence psn) {
-    nic_.port.counters().count_drop(DropCause::kBadAccess);
+    count_refusal();
     send_acknowledge(code, psn, 0);
   }
 
@@ -92,15 +103,36 @@ class Responder {
 
   void complete_message(std::uint32_t tag, Time now) { client_.on_received({peer_, channel_, tag}, now); }
 
-  void send_acknowledge(std::uint8_t code, Sequence psn, Sequence msn) {
-    if (!syndrome::is_ack(code)) ++nic_.counters.naks;
-    acks_.send(nic_, {.opcode = Opcode::kAcknowledge,
-                      .syndrome = code,
-                      .psn = Psn(psn),
-                      .msn = static_cast<std::uint32_t>(msn)});
+  [[nodiscard]] bool owes_feedback(const RocePacket& packet) const {
+    return gives_feedback_ && (packet.ack_request() || packet.congested());
   }
 
+  /// With feedback, it tells how `trigger` came: by which source port, whether marked, and its telemetry.
+  void send_acknowledge(std::uint8_t code, Sequence psn, Sequence msn, const RocePacket* trigger = nullptr) {
+    if (!syndrome::is_ack(code)) ++nic_.counters.naks;
+    RoceHeaders headers{.opcode = Opcode::kAcknowledge,
+                        .syndrome = code,
+                        .psn = Psn(psn),
+                        .msn = static_cast<std::uint32_t>(msn)};
+    if (!gives_feedback_ && !echoes_port_) return send_control(plane_, headers);
+    RoceExtras extras;
+    if (echoes_port_) extras.source_port = trigger != nullptr ? trigger->source_port() : Paths::kNoEcho;
+    if (trigger != nullptr)
+      std::tie(extras.echoes_mark, extras.telemetry) = std::pair(trigger->congested(), trigger->telemetry());
+    headers.extras = &extras;
+    send_control(plane_, headers);
+  }
+
+  void send_control(Plane plane, const RoceHeaders& headers) const { acks_.send(nic_, plane, headers); }
+  [[nodiscard]] Plane last_plane() const { return plane_; }
+  [[nodiscard]] const SourceRouter& source_router() const { return nic_.source_router; }
+
  private:
+  /// MRC's answers travel in the class of CNPs, which is never trimmed.
+  static RoceRoute ack_route(const Connection& connection) {
+    return connection.sender->settings.is_mrc() ? connection.control_route() : connection.route();
+  }
+
   Sequence frontier_;
   NicResources nic_;
   MessageClient& client_;
@@ -109,7 +141,11 @@ class Responder {
   std::uint32_t key_;
   Bytes region_size_;  // 0 if any address will do
   bool carries_data_;
+  bool speaks_mrc_;
+  bool gives_feedback_;
+  bool echoes_port_;
   bool is_in_step_ = true;
+  Plane plane_ = 0;  // of the last request, and so one that works
   Time gap_check_at_ = kNever;
   ControlSender acks_;
   CnpSource cnps_;

@@ -1,4 +1,4 @@
-// The transports: how loss and reordering are repaired. Each is one file, with both its ends.
+// The transports: how loss and reordering are repaired.
 #pragma once
 
 #include <memory>
@@ -28,7 +28,11 @@ struct TransportEnds {
 TransportEnds go_back_n_transport();
 TransportEnds out_of_order_transport();
 
+std::unique_ptr<Requester> make_mrc_requester(const Connection& connection, const NicResources& nic);
+std::unique_ptr<Responder> make_mrc_responder(const Connection& connection, const NicResources& nic);
+
 inline TransportEnds ends_of(Transport transport) {
+  if (transport == Transport::kMrc) return {Framing::kMrc, make_mrc_requester, make_mrc_responder};
   return transport == Transport::kRc ? go_back_n_transport() : out_of_order_transport();
 }
 

@@ -28,6 +28,8 @@ void require_possible(const Job& job, Rank sender, const RdmaPort& port) {
   const std::string who = fmt::format("in job {}", Value{job.name}.literal());
   if (nic.transport != Transport::kRc)
     throw InputError(who + R"(, a real NIC and its peers need nic.transport = "rc")");
+  if (nic.carries_telemetry || job.nics[sender]->paths->needs().sprays)
+    throw InputError(who + ", a real NIC takes neither telemetry nor spraying");
   if (nic.mtu >= 256 && nic.mtu <= port.mtu() && std::has_single_bit(static_cast<unsigned>(nic.mtu))) return;
   throw InputError(fmt::format(
       "{}, nic.mtu is {}, but {} takes powers of two from 256 to {}{}", who, nic.mtu, port.name(), port.mtu(),

@@ -55,11 +55,13 @@ class Pattern {
 
 std::unique_ptr<Pattern> make_all_reduce();
 std::unique_ptr<Pattern> make_flows();
+std::unique_ptr<Pattern> make_flow_list();
 
-inline std::vector<std::string> pattern_names() { return {"all-reduce", "flows"}; }
+inline std::vector<std::string> pattern_names() { return {"all-reduce", "flows", "flow-list"}; }
 
 /// `name` is one of pattern_names().
 inline std::unique_ptr<Pattern> make_pattern(const std::string& name) {
+  if (name == "flow-list") return make_flow_list();
   return name == "flows" ? make_flows() : make_all_reduce();
 }
 

@@ -130,7 +130,7 @@ void RankRunner::finish(StepId id, Time now) {
   StepState& state = state_of(id);
   const Step& step = state.step;
   if (step.kind == Step::Kind::kSend) {
-    sends_.push_back({step.message, step.size, state.started.value(), now});
+    if (!step.is_signal) sends_.push_back({step.message, step.size, state.started.value(), now});
     if (payload_) payload_->finish_send(step);
   } else if (step.kind == Step::Kind::kReceive && payload_) {
     payload_->finish_receive(step.message);

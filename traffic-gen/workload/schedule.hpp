@@ -36,6 +36,7 @@ struct Step {
   Bytes size = 0;
   Time duration{};  ///< of a compute step
   StepData data{};
+  bool is_signal = false;  ///< an empty message that only tells of an event, and is no flow in the results
 };
 
 /// One rank's steps, made on demand so that memory does not grow with the workload.

@@ -1,0 +1,61 @@
+// The path chooser interface: it picks each packet's entropy value, and hears what became of those it picked.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "cc/component.hpp"
+#include "core/random.hpp"
+#include "core/units.hpp"
+
+namespace sluice {
+
+/// Stands for a path: it sets the UDP source port, which switches hash, or picks a source route. Two values
+/// may mean the same path.
+using Entropy = std::uint16_t;
+inline constexpr std::uint32_t kEntropies = 1U << 14U;
+
+struct PathContext {
+  Time base_rtt;
+  Time timeout;
+  RandomStream draws;  ///< its own
+};
+
+struct PathFeedback {
+  enum class Signal { kClean, kMarked, kTrimmed, kLost };
+
+  Signal signal;
+  std::optional<Entropy> entropy;  ///< a timeout may not tell which
+  bool answers_probe = false;
+};
+
+/// One queue pair's paths in one plane.
+class PathChooser : public Traced {
+ public:
+  /// Below kEntropies.
+  virtual Entropy choose(Time now) = 0;
+  virtual void on_feedback(Time /*now*/, const PathFeedback& /*feedback*/) {}
+  /// Without one, the queue pair keeps to its other planes, if any of them has.
+  [[nodiscard]] virtual bool has_path() const { return true; }
+
+  // While the queue pair has work, the transport tests a path with a packet of its own when asked.
+  [[nodiscard]] virtual Time next_probe_at() const { return kNever; }
+  /// Must move next_probe_at() on, for that path.
+  virtual Entropy take_probe(Time /*now*/) { return 0; }
+};
+
+struct PathNeeds {
+  bool sprays = true;     ///< or else the NIC asks no chooser, and a queue pair keeps one path
+  bool feedback = false;  ///< by default, that takes an ACK for each packet
+  bool probes = false;    ///< only the transport "mrc" has them
+};
+
+/// A way to choose paths, with its settings, which stand under [paths.NAME] in a scenario.
+class PathAlgorithm : public Component {
+ public:
+  /// The chooser may refer to this algorithm's settings.
+  [[nodiscard]] virtual std::unique_ptr<PathChooser> start_flow(const PathContext& context) const = 0;
+  [[nodiscard]] virtual PathNeeds needs() const { return {}; }
+};
+
+}  // namespace sluice

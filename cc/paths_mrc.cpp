@@ -1,0 +1,114 @@
+// MRC's entropy values (OCP MRC 1.0): a set in shuffled order, each with a state. A marked or trimmed one is
+// passed over once, and one that lost a packet rests until a probe gets through.
+#include <numeric>
+#include <utility>
+#include "cc/registry.hpp"
+#include "core/deadline_tree.hpp"
+
+namespace sluice {
+namespace {
+
+class MrcPathsChooser final : public PathChooser {
+ public:
+  MrcPathsChooser(const PathContext& context, std::uint32_t entropies, std::optional<Time> probe_interval)
+      : draws_(context.draws),
+        probe_interval_(probe_interval.value_or(context.timeout)),
+        states_(entropies),
+        order_(entropies) {
+    std::iota(order_.begin(), order_.end(), 0);
+  }
+
+  Entropy choose(Time /*now*/) override {
+    // At most one is made good for each packet, so that a congested set is gone through slowly.
+    std::optional<Entropy> passed_over;
+    for (std::size_t tries = 0; tries < 2 * order_.size(); ++tries) {
+      const Entropy entropy = next_in_order();
+      if (states_[entropy] == State::kGood || !has_path()) return entropy;
+      if (states_[entropy] != State::kSkip || passed_over) continue;
+      states_[entropy] = State::kGood;
+      passed_over = entropy;
+    }
+    return passed_over.value();
+  }
+
+  void on_feedback(Time now, const PathFeedback& feedback) override {
+    if (!feedback.entropy || *feedback.entropy >= states_.size()) return;
+    State& state = states_[*feedback.entropy];
+    if (feedback.signal == PathFeedback::Signal::kLost) {
+      if (std::exchange(state, State::kAssumedBad) != State::kAssumedBad)
+        set_probe(*feedback.entropy, now, 1);
+    } else if (state == State::kAssumedBad && feedback.answers_probe) {
+      state = feedback.signal == PathFeedback::Signal::kClean ? State::kGood : State::kSkip;
+      set_probe(*feedback.entropy, kNever, -1);
+    } else if (state == State::kGood && feedback.signal != PathFeedback::Signal::kClean) {
+      state = State::kSkip;
+    }
+  }
+
+  [[nodiscard]] bool has_path() const override { return bad_ < std::ssize(states_); }
+  [[nodiscard]] Time next_probe_at() const override { return probes_ ? probes_->earliest() : kNever; }
+
+  Entropy take_probe(Time now) override {
+    const auto entropy = static_cast<Entropy>(probes_->earliest_slot());
+    set_probe(entropy, now + probe_interval_, 0);
+    return entropy;
+  }
+
+  [[nodiscard]] std::vector<double> trace(Time /*now*/) const override { return {static_cast<double>(bad_)}; }
+
+ private:
+  enum class State : std::uint8_t { kGood, kSkip, kAssumedBad };
+
+  /// Fisher and Yates's shuffle, a step at a time.
+  Entropy next_in_order() {
+    const auto size = static_cast<std::uint32_t>(order_.size());
+    if (place_ == size) place_ = 0;
+    std::swap(order_[place_], order_[place_ + draws_.below(size - place_)]);
+    return order_[place_++];
+  }
+
+  void set_probe(Entropy entropy, Time at, int more_bad) {
+    if (!probes_) probes_ = std::make_unique<DeadlineTree>(static_cast<std::uint32_t>(states_.size()));
+    probes_->set(entropy, at);
+    bad_ += more_bad;
+  }
+
+  RandomStream draws_;
+  Time probe_interval_;
+  std::vector<State> states_;
+  std::vector<Entropy> order_;
+  std::uint32_t place_ = 0;
+  int bad_ = 0;
+  std::unique_ptr<DeadlineTree> probes_;  // most flows never need one
+};
+
+class MrcPaths final : public PathAlgorithm {
+ public:
+  [[nodiscard]] std::string summary() const override {
+    return "Sprays over a set of paths, skips congested ones, and probes those that lose packets.";
+  }
+  [[nodiscard]] PathNeeds needs() const override { return {.feedback = true, .probes = true}; }
+  [[nodiscard]] std::vector<Variable> variables() const override {
+    return {{"assumed_bad", "Entropy values that wait for a probe's answer."}};
+  }
+
+  void declare(Settings& settings) override {
+    settings.add("entropies", entropies_, kind::Integer{1, kEntropies},
+                 "The size of the set, in each plane.");
+    settings.add_automatic("probe_interval", probe_interval_, kind::Duration{1us, 60s},
+                           "Between probes of a bad path. auto is nic.timeout.");
+  }
+
+  [[nodiscard]] std::unique_ptr<PathChooser> start_flow(const PathContext& context) const override {
+    return std::make_unique<MrcPathsChooser>(context, entropies_, probe_interval_);
+  }
+
+ private:
+  std::uint32_t entropies_ = 128;
+  std::optional<Time> probe_interval_;
+};
+
+const bool kMrcPaths = register_algorithm<MrcPaths>("mrc");
+
+}  // namespace
+}  // namespace sluice

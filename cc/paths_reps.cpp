@@ -1,0 +1,91 @@
+// REPS (Bonato et al., EuroSys 2026), by uet-htsim's rules: an entropy value that came back unmarked is used
+// again, and otherwise one is drawn. After a loss it draws none for a while, since a draw could hit a dead
+// link.
+#include "cc/registry.hpp"
+
+namespace sluice {
+namespace {
+
+struct RepsParameters {
+  std::uint32_t entropies = 64;
+  std::size_t memory = 8;
+  Time freeze = 10ms;
+};
+
+class RepsChooser final : public PathChooser {
+ public:
+  RepsChooser(const PathContext& context, const RepsParameters& parameters)
+      : parameters_(parameters), draws_(context.draws), ring_(parameters.memory) {}
+
+  Entropy choose(Time /*now*/) override {
+    if (to_explore_ > 0) {
+      --to_explore_;
+    } else if (unused_ > 0) {
+      return ring_[(stored_ - unused_--) % ring_.size()];
+    } else if (is_frozen_ && stored_ > 0) {
+      return ring_[turn_++ % std::min(stored_, ring_.size())];
+    }
+    return static_cast<Entropy>(draws_.below(parameters_.entropies));
+  }
+
+  void on_feedback(Time now, const PathFeedback& feedback) override {
+    if (feedback.signal == PathFeedback::Signal::kLost && !is_frozen_ && to_explore_ == 0) {
+      is_frozen_ = true;
+      thaws_at_ = now + parameters_.freeze;
+    }
+    if (is_frozen_ && now > thaws_at_) {
+      is_frozen_ = false;
+      stored_ = unused_ = 0;
+      to_explore_ = kDrawsAfterFreeze;
+    }
+    if (feedback.signal != PathFeedback::Signal::kClean || !feedback.entropy) return;
+    ring_[stored_++ % ring_.size()] = *feedback.entropy;
+    unused_ = std::min(unused_ + 1, ring_.size());
+  }
+
+  [[nodiscard]] std::vector<double> trace(Time /*now*/) const override { return {is_frozen_ ? 1.0 : 0.0}; }
+
+ private:
+  static constexpr int kDrawsAfterFreeze = 16;
+
+  const RepsParameters& parameters_;
+  RandomStream draws_;
+  std::vector<Entropy> ring_;
+  std::size_t stored_ = 0;  // ever
+  std::size_t unused_ = 0;  // the newest so many
+  std::size_t turn_ = 0;
+  int to_explore_ = 0;
+  bool is_frozen_ = false;
+  Time thaws_at_{};
+};
+
+class Reps final : public PathAlgorithm {
+ public:
+  [[nodiscard]] std::string summary() const override {
+    return "Reuses the paths whose packets came through unmarked.";
+  }
+  [[nodiscard]] PathNeeds needs() const override { return {.feedback = true}; }
+  [[nodiscard]] std::vector<Variable> variables() const override {
+    return {{"frozen", "1 while it draws no new path."}};
+  }
+
+  void declare(Settings& settings) override {
+    settings.add("entropies", parameters_.entropies, kind::Integer{1, kEntropies},
+                 "How many values it draws from.");
+    settings.add("memory", parameters_.memory, kind::Integer{1, 1024}, "How many good ones it keeps.");
+    settings.add("freeze", parameters_.freeze, kind::Duration{0ns, 60s},
+                 "After a loss, it keeps to those for this long.");
+  }
+
+  [[nodiscard]] std::unique_ptr<PathChooser> start_flow(const PathContext& context) const override {
+    return std::make_unique<RepsChooser>(context, parameters_);
+  }
+
+ private:
+  RepsParameters parameters_;
+};
+
+const bool kReps = register_algorithm<Reps>("reps");
+
+}  // namespace
+}  // namespace sluice

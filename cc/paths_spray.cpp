@@ -1,0 +1,52 @@
+// Oblivious spraying, as in uet-htsim: every entropy value once, then all again in another order.
+#include <bit>
+#include "cc/registry.hpp"
+#include "core/error.hpp"
+
+namespace sluice {
+namespace {
+
+class SprayChooser final : public PathChooser {
+ public:
+  SprayChooser(const PathContext& context, std::uint32_t entropies)
+      : draws_(context.draws), entropies_(entropies) {}
+
+  Entropy choose(Time /*now*/) override {
+    if (count_ % entropies_ == 0) mask_ = draws_.below(entropies_);
+    return static_cast<Entropy>((count_++ % entropies_) ^ mask_);
+  }
+
+ private:
+  RandomStream draws_;
+  std::uint32_t entropies_;
+  std::uint32_t count_ = 0;
+  std::uint32_t mask_ = 0;
+};
+
+class Spray final : public PathAlgorithm {
+ public:
+  [[nodiscard]] std::string summary() const override {
+    return "Each packet takes the next of a set of paths, whatever became of the last.";
+  }
+
+  void declare(Settings& settings) override {
+    settings
+        .add("entropies", entropies_, kind::Integer{1, kEntropies},
+             "How many values it goes through; a power of two.")
+        .then([this] {
+          if (!std::has_single_bit(entropies_)) throw InputError("this is not a power of two");
+        });
+  }
+
+  [[nodiscard]] std::unique_ptr<PathChooser> start_flow(const PathContext& context) const override {
+    return std::make_unique<SprayChooser>(context, entropies_);
+  }
+
+ private:
+  std::uint32_t entropies_ = 64;
+};
+
+const bool kSpray = register_algorithm<Spray>("spray");
+
+}  // namespace
+}  // namespace sluice

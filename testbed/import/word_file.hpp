@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/units.hpp"
+
+namespace sluice {
+
+/// A text file as words that know their lines.
+class WordFile {
+ public:
+  /// `#` starts a comment if `has_comments`. Throws InputError, as do all that read.
+  WordFile(std::string path, bool has_comments);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] bool at_end() const { return next_ == words_.size(); }
+  /// How many words are left on the next word's line.
+  [[nodiscard]] std::size_t words_on_next_line() const;
+  [[nodiscard]] bool line_goes_on() const {
+    return !at_end() && next_ > 0 && words_[next_].line == words_[next_ - 1].line;
+  }
+  [[nodiscard]] std::string_view peek() const { return at_end() ? "" : std::string_view(words_[next_].text); }
+  /// Of the word that was read last.
+  [[nodiscard]] std::size_t line() const { return next_ > 0 ? words_[next_ - 1].line : 1; }
+
+  // `what` names the value in an error.
+  const std::string& word(std::string_view what);
+  std::int64_t integer(std::string_view what, std::int64_t least, std::int64_t most);
+  double number(std::string_view what, double least, double most);
+
+  [[noreturn]] void fail(const std::string& problem) const { fail_at(line(), problem); }
+  [[noreturn]] void fail_at(std::size_t line, const std::string& problem) const;
+
+ private:
+  struct Word {
+    std::string text;
+    std::size_t line;
+  };
+
+  std::string path_;
+  std::vector<Word> words_;
+  std::size_t next_ = 0;
+};
+
+}  // namespace sluice

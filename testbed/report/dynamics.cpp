@@ -1,0 +1,98 @@
+#include "testbed/report/dynamics.hpp"
+
+#include <map>
+
+namespace sluice {
+namespace {
+
+std::vector<std::string> variable_names(const Component& component) {
+  std::vector<std::string> names;
+  for (const Variable& variable : component.variables()) names.push_back(variable.name);
+  return names;
+}
+
+FlowTrace start_trace(const Fabric& fabric, HostId host, std::uint32_t local_qp) {
+  for (const auto [index, rank] : fabric.ranks_on(host)) {
+    const Job& job = fabric.experiment().jobs[index];
+    if (local_qp - job.first_qp >= job.qp_count()) continue;
+    const auto [peer, channel] = job.peer_and_channel(local_qp);
+    return {job.name,
+            host,
+            job.hosts[peer],
+            channel,
+            fabric.host(host).log().period(),
+            variable_names(*job.nics[rank]->algorithm),
+            variable_names(*job.nics[rank]->paths),
+            {}};
+  }
+  throw std::logic_error("a queue pair belongs to no job");
+}
+
+/// By the period's end, and then by trace.
+std::map<Time, std::map<std::size_t, double>> bytes_in_each_period(const Dynamics& dynamics) {
+  std::map<Time, std::map<std::size_t, double>> periods;
+  for (std::size_t index = 0; index < dynamics.traces.size(); ++index) {
+    const FlowSample* last = nullptr;
+    for (const FlowSample& sample : dynamics.traces[index].samples) {
+      if (sample.at % dynamics.period != Time{}) continue;
+      if (last != nullptr && last->at + dynamics.period == sample.at)
+        periods[sample.at][index] = static_cast<double>(sample.acknowledged - last->acknowledged);
+      last = &sample;
+    }
+  }
+  return periods;
+}
+
+void add_fairness(Dynamics& dynamics) {
+  std::vector<std::size_t> last_flows;
+  for (const auto& [until, bytes] : bytes_in_each_period(dynamics)) {
+    std::vector<std::size_t> flows;
+    std::vector<double> rates;
+    for (const auto& [flow, sent] : bytes) {
+      flows.push_back(flow);
+      rates.push_back(sent);
+    }
+    const Time from = until - dynamics.period;
+    if (std::exchange(last_flows, flows) != flows || dynamics.epochs.back().end != from)
+      dynamics.epochs.push_back({from, until, flows.size(), std::nullopt});
+    Epoch& epoch = dynamics.epochs.back();
+    epoch.end = until;
+    const std::optional<double> jain = jain_index(rates);
+    if (jain) dynamics.fairness.push_back({until, flows.size(), *jain});
+    epoch.convergence = jain >= Dynamics::kConverged
+                            ? std::optional(epoch.convergence.value_or(from - epoch.start))
+                            : std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::optional<double> jain_index(const std::vector<double>& rates) {
+  double sum = 0;
+  double sum_of_squares = 0;
+  for (const double rate : rates) {
+    sum += rate;
+    sum_of_squares += rate * rate;
+  }
+  if (sum == 0) return std::nullopt;
+  return std::min(sum * sum / (static_cast<double>(rates.size()) * sum_of_squares), 1.0);
+}
+
+std::optional<Dynamics> measure_dynamics(const Fabric& fabric) {
+  if (!fabric.experiment().run.sample) return std::nullopt;
+  Dynamics dynamics;
+  for (const HostId host : fabric.experiment().topology.host_nodes()) {
+    const FlowLog& log = fabric.host(host).log();
+    dynamics.period = std::max(dynamics.period, log.period());
+    std::map<std::uint32_t, std::size_t> trace_of_qp;
+    for (const FlowSample& sample : log.samples()) {
+      const auto [entry, is_new] = trace_of_qp.try_emplace(sample.local_qp, dynamics.traces.size());
+      if (is_new) dynamics.traces.push_back(start_trace(fabric, host, sample.local_qp));
+      dynamics.traces[entry->second].samples.push_back(sample);
+    }
+  }
+  add_fairness(dynamics);
+  return dynamics;
+}
+
+}  // namespace sluice

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "core/units.hpp"
+
+namespace sluice {
+
+/// A requester with work, at one instant.
+struct FlowSample {
+  Time at;
+  std::uint32_t local_qp;
+  Bytes acknowledged;  ///< in all
+  Rate allowed;
+  Bytes window;
+  std::vector<double> controller;  ///< its variables
+  std::vector<double> chooser;
+};
+
+}  // namespace sluice

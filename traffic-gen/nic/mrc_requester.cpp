@@ -1,0 +1,302 @@
+// Transport "mrc", the sending end (OCP MRC 1.0). It follows each packet, and resends one when it is trimmed,
+// when packets sent well after it have arrived, or when it times out.
+#include <bit>
+
+#include "traffic-gen/nic/transport.hpp"
+#include "wire/telemetry.hpp"
+
+namespace sluice {
+namespace {
+
+class MrcRequester final : public Requester {
+ public:
+  MrcRequester(const Connection& connection, const NicResources& nic)
+      : Requester(connection, nic, Framing::kMrc),
+        unjudged_(sent_),
+        reorder_window_(connection.reorder_window),
+        ack_every_(connection.sender->ack_every()),
+        ends_{static_cast<std::uint16_t>(connection.local_qp),
+              static_cast<std::uint16_t>(connection.remote_qp)} {}
+
+  [[gnu::flatten]] Frame take_frame(Plane plane, Time now) override {
+    const Sequence sequence = next_to_send();
+    RoceHeaders headers = headers_for(sequence, work_holding(sequence));
+    const bool is_resend = sequence < sent_;
+    if (is_resend) {
+      resends_.erase_below(sequence + 1);
+      resent_.push({sequence, now});
+      ++nic_.counters.retransmits;
+    } else {
+      const auto size = static_cast<std::uint16_t>(
+          Encapsulation{}.frame_size(headers.opcode, headers.payload_size) - kPlainLayout.ports + 40);
+      packets_.push({.payload = static_cast<std::uint16_t>(headers.payload_size), .size = size});
+      total_sent_ += size;
+      ++sent_;
+    }
+    Packet& packet = packet_at(sequence);
+    packet = {now,
+              packet.payload,
+              packet.size,
+              paths_.choose(plane, now),
+              plane,
+              static_cast<std::uint8_t>(std::min(packet.sends + 1, 3)),
+              State::kInFlight};
+    not_lost_ += packet.size;
+    ++outstanding_;
+
+    review(now);
+    // The first packet's answer gives the controller a round-trip time as early as can be.
+    headers.ack_request = !is_ready_ || total_sent_ == packet.size || ++since_request_ >= ack_every_;
+    if (headers.ack_request) since_request_ = 0;
+    RoceExtras extras = paths_.extras_for(plane, packet.entropy);
+    extras.is_retransmission = is_resend;
+    headers.extras = &extras;
+    return make_frame(sequence, headers, now);
+  }
+
+ private:
+  /// After retry_limit timeouts in a row, there are this many more, each twice as long.
+  static constexpr int kDoublings = 5;
+
+  enum class State : std::uint8_t { kInFlight, kLost, kArrived };
+
+  struct Packet {
+    Time sent_at{};  // the last time
+    std::uint16_t payload = 0;
+    std::uint16_t size = 0;  // as the responder counts it
+    Entropy entropy = 0;
+    Plane plane = 0;
+    std::uint8_t sends = 0;  // 3 stands for more as well
+    State state = State::kLost;
+  };
+
+  struct Resend {
+    Sequence sequence;
+    Time at;
+  };
+
+  Packet& packet_at(Sequence sequence) {
+    return packets_[static_cast<std::size_t>(sequence - acknowledged_)];
+  }
+  [[nodiscard]] bool is_known_packet(Sequence sequence) const {
+    return sequence >= acknowledged_ && sequence < sent_;
+  }
+  /// By the responder's count, which covers more than a SACK's bitmap can.
+  [[nodiscard]] Bytes in_flight() const { return std::max<Bytes>(not_lost_ - received_, 0); }
+  [[nodiscard]] Time timeout() const {
+    return timeout_ * (1 << std::max(timeouts_in_a_row_ - settings_.retry_limit, 0));
+  }
+
+  void review(Time now) override {
+    while (!resends_.empty() &&
+           (resends_.lowest() < acknowledged_ || packet_at(resends_.lowest()).state != State::kLost))
+      resends_.erase_below(resends_.lowest() + 1);
+    const bool has_work = !resends_.empty() || (sent_ < posted_ && sent_ - acknowledged_ < mrc::kWindow);
+    is_ready_ = has_work && (outstanding_ == 0 || in_flight() < pacer_.window());
+    // A timer that is overdue stays so, since that is how a stall shows; but none is set in the past.
+    transport_timer_ = later(earlier(expiry(), works_.empty() ? kNever : paths_.next_probe_at()),
+                             earlier(transport_timer_, now));
+  }
+
+  // First sends are in the order of their numbers, and resends in their queue.
+  std::optional<Sequence> oldest_first_send() {
+    unjudged_ = std::max(unjudged_, acknowledged_);
+    while (unjudged_ < sent_ &&
+           (packet_at(unjudged_).state != State::kInFlight || packet_at(unjudged_).sends > 1))
+      ++unjudged_;
+    return unjudged_ < sent_ ? std::optional(unjudged_) : std::nullopt;
+  }
+
+  std::optional<Sequence> oldest_resend() {
+    for (; !resent_.empty(); resent_.pop()) {
+      const auto [sequence, at] = resent_.front();
+      if (sequence >= acknowledged_ && packet_at(sequence).state == State::kInFlight &&
+          packet_at(sequence).sent_at == at)
+        return sequence;
+    }
+    return std::nullopt;
+  }
+
+  Time expiry() {
+    Time oldest = awaits_completion() ? completion_asked_at_ : kNever;
+    for (const std::optional<Sequence> sequence : {oldest_first_send(), oldest_resend()}) {
+      if (sequence) oldest = earlier(oldest, packet_at(*sequence).sent_at);
+    }
+    return oldest == kNever ? kNever : later(oldest + timeout(), grace_until_);
+  }
+
+  /// A whole WRITE has arrived, and its transport ACK has not.
+  [[nodiscard]] bool awaits_completion() const {
+    return !works_.empty() && works_.front().end <= acknowledged_;
+  }
+
+  void on_answer(const RocePacket& packet, Plane plane, Time now) override {
+    if (packet.opcode() == Opcode::kMrcSack) return on_sack(packet, plane, now);
+    if (packet.opcode() == Opcode::kMrcNack) return on_nack(packet, now);
+    const Sequence end = packet.psn().nearest_to(acknowledged_) + 1;
+    if (!syndrome::is_ack(packet.syndrome())) return fail(Failure::kRefused);
+    if (end > sent_) return;
+    arrived_before(end, now);
+    if (!works_.empty() && works_.front().end <= end) note_progress();
+    completion_asked_at_ = now;
+    complete_before(end, now);
+  }
+
+  [[gnu::flatten]] void on_sack(const RocePacket& packet, Plane plane, Time now) {
+    const mrc::Sack sack = mrc::Sack::decode(packet.extension());
+    const Sequence cumulative = sack.cumulative.nearest_to(acknowledged_);
+    if (cumulative >= sent_) return;
+    Ack ack{.marked = sack.is_marked ? mtu_ : 0};
+    if (const Sequence trigger = cumulative + sack.trigger; !sack.answers_probe && is_known_packet(trigger)) {
+      const Packet& sent = packet_at(trigger);
+      if (sent.state != State::kArrived && sent.sends == (packet.is_retransmission() ? 2 : 1) &&
+          sack.service_time < 0xFFFF * mrc::kTimestampUnit) {
+        ack.rtt = now - sent.sent_at - sack.service_time;
+        newest_arrived_ = later(newest_arrived_, sent.sent_at);
+      }
+      arrived(trigger);
+    }
+    const Sequence base = cumulative + sack.bitmap_offset;
+    for (std::uint64_t bits = sack.bitmap; bits != 0; bits &= bits - 1) {
+      if (const Sequence sequence = base + std::countr_zero(bits); is_known_packet(sequence))
+        arrived(sequence);
+    }
+    arrived_before(cumulative + 1, now);
+    paths_.report(plane,
+                  {sack.is_marked ? PathFeedback::Signal::kMarked : PathFeedback::Signal::kClean,
+                   paths_.entropy_of(sack.source_port), sack.answers_probe},
+                  now);
+
+    // The count wraps at 2^32, and one that goes back is from an overtaken SACK.
+    ack.newly_acknowledged = std::max(static_cast<std::int32_t>(sack.received - received_), 0);
+    received_ += ack.newly_acknowledged;
+    ack.total_acknowledged = received_;
+    ack.total_sent = total_sent_;
+    ack.in_flight = in_flight();
+    std::array<Hop, telemetry::kMostHops> hops;
+    ack.hops = telemetry::read_hops(packet.telemetry(), hops);
+    if (total_sent_ > 0 && (!sack.answers_probe || ack.newly_acknowledged > 0)) pacer_.on_ack(now, ack);
+
+    // The specification lets this resend a packet only once.
+    for (std::optional<Sequence> old;
+         (old = oldest_first_send()) && packet_at(*old).sent_at + reorder_window_ < newest_arrived_;)
+      lose(*old, Loss::Signal::kReported, PathFeedback::Signal::kLost, now);
+  }
+
+  void on_nack(const RocePacket& packet, Time now) {
+    const mrc::Nack nack = mrc::Nack::decode(packet.extension());
+    const Sequence sequence = nack.psn.nearest_to(acknowledged_);
+    if (!is_known_packet(sequence) || packet_at(sequence).state != State::kInFlight) return;
+    if (nack.reason == mrc::Nack::kUnexpected) return fail(Failure::kRefused);
+    const bool is_trim = nack.reason == mrc::Nack::kTrimmed || nack.reason == mrc::Nack::kTrimmedAtLastHop;
+    if (is_trim && packet.is_retransmission() != (packet_at(sequence).sends > 1))
+      return;  // of an earlier send
+    // Every path shares the last hop.
+    lose(sequence, is_trim ? Loss::Signal::kTrimmed : Loss::Signal::kReported,
+         nack.reason == mrc::Nack::kTrimmed ? PathFeedback::Signal::kTrimmed : PathFeedback::Signal::kClean,
+         now);
+  }
+
+  void arrived(Sequence sequence) {
+    Packet& packet = packet_at(sequence);
+    const State was = std::exchange(packet.state, State::kArrived);
+    if (was == State::kArrived) return;
+    if (was == State::kLost) not_lost_ += packet.size;
+    if (was == State::kInFlight) --outstanding_;
+    count_acknowledged(packet.payload);
+    note_progress();
+  }
+
+  void arrived_before(Sequence end, Time now) {
+    if (!awaits_completion()) completion_asked_at_ = now;
+    for (; acknowledged_ < end; ++acknowledged_) {
+      arrived(acknowledged_);
+      packets_.pop();
+    }
+  }
+
+  void note_progress() {
+    timeouts_in_a_row_ = 0;
+    has_had_grace_ = false;
+  }
+
+  void lose(Sequence sequence, Loss::Signal signal, PathFeedback::Signal for_path, Time now) {
+    Packet& packet = packet_at(sequence);
+    packet.state = State::kLost;
+    not_lost_ -= packet.size;
+    --outstanding_;
+    resends_.insert(sequence, sequence + 1);
+    pacer_.on_loss(now, {signal, packet.size, in_flight()});
+    paths_.report(packet.plane, {for_path, packet.entropy}, now);
+  }
+
+  void on_transport_timer(Time now) override {
+    const bool is_late = std::exchange(transport_timer_, kNever) < now;
+    if (!works_.empty() && paths_.next_probe_at() <= now) send_probe(now);
+    if (expiry() > now) return;
+    // Only a stall of the live clock makes a timer late, and the SACK may then be waiting in a ring.
+    if (is_late && !std::exchange(has_had_grace_, true)) {
+      grace_until_ = now + timeout_;
+      return;
+    }
+    const Time sent_by = now - timeout();
+    if (now >= round_ends_) {  // packets that were sent together time out one by one, and that counts once
+      ++nic_.counters.timeouts;
+      if (timeouts_in_a_row_++ == settings_.retry_limit + kDoublings) return fail(Failure::kNoAnswer);
+      round_ends_ = now + timeout();
+    }
+    for (const auto oldest : {&MrcRequester::oldest_first_send, &MrcRequester::oldest_resend}) {
+      for (std::optional<Sequence> old; (old = (this->*oldest)()) && packet_at(*old).sent_at <= sent_by;)
+        lose(*old, Loss::Signal::kTimeout, PathFeedback::Signal::kLost, now);
+    }
+    if (awaits_completion() && completion_asked_at_ <= sent_by) {
+      completion_asked_at_ = now;
+      probe(now);
+    }
+  }
+
+  void send_probe(Time now) {
+    const auto [plane, entropy] = paths_.take_probe(now);
+    if (++probes_at_once_ > kEntropies * kMostPlanes && now == last_probe_at_)
+      throw RunError("the path chooser \"" + settings_.paths_name() + "\" left its next probe in the past");
+    if (std::exchange(last_probe_at_, now) != now) probes_at_once_ = 0;
+    // Probes must not pile up behind a port that cannot send.
+    if (nic_.ports[plane].queue(priority_).bytes() > 64 * kKiB) return;
+    const auto header = mrc::encode_probe(probes_sent_++, ends_);
+    RoceExtras extras = paths_.extras_for(plane, entropy);
+    extras.extension = header;
+    nic_.ports[plane].enqueue(builder_.hollow(nic_.pools, {.opcode = Opcode::kMrcProbe, .extras = &extras}),
+                              priority_);
+  }
+
+  Fifo<Packet> packets_;  // from acknowledged_ to sent_
+  Fifo<Resend> resent_;
+  Sequence unjudged_;
+  Sequence outstanding_ = 0;  // packets in flight
+  Bytes total_sent_ = 0;
+  Bytes not_lost_ = 0;
+  Bytes received_ = 0;
+  Time newest_arrived_{};  // when it was sent
+  Time reorder_window_;
+  int ack_every_;
+  int since_request_ = 0;
+
+  Time completion_asked_at_{};
+  int timeouts_in_a_row_ = 0;
+  Time round_ends_{};
+  Time grace_until_{};
+  bool has_had_grace_ = false;
+
+  mrc::Ends ends_;
+  std::uint16_t probes_sent_ = 0;
+  std::uint32_t probes_at_once_ = 0;
+  Time last_probe_at_{};
+};
+
+}  // namespace
+
+std::unique_ptr<Requester> make_mrc_requester(const Connection& connection, const NicResources& nic) {
+  return std::make_unique<MrcRequester>(connection, nic);
+}
+
+}  // namespace sluice

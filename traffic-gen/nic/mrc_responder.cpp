@@ -1,0 +1,212 @@
+// Transport "mrc", the receiving end (OCP MRC 1.0). Packets are placed as they come. A SACK says that they
+// arrived, and a transport ACK that their WRITE was carried out.
+#include <bitset>
+
+#include "traffic-gen/nic/transport.hpp"
+
+namespace sluice {
+namespace {
+
+class MrcResponder final : public Responder {
+ public:
+  MrcResponder(const Connection& connection, const NicResources& nic)
+      : Responder(connection, nic),
+        missing_(connection.sender->settings.first_psn),
+        ends_{static_cast<std::uint16_t>(connection.remote_qp),
+              static_cast<std::uint16_t>(connection.local_qp)},
+        longest_delay_(connection.timeout / 4),
+        routes_to_(connection.sender->settings.routing == Routing::kSrv6
+                       ? std::optional(connection.remote_host)
+                       : std::nullopt) {}
+
+  void on_trimmed(const mrc::Trimmed& packet, Plane plane) override {
+    RoceExtras extras = way_back(plane, packet.source_port);
+    extras.is_retransmission = packet.is_retransmission;
+    extras.udp_length = packet.udp_length;
+    nack(packet.at_last_hop ? mrc::Nack::kTrimmedAtLastHop : mrc::Nack::kTrimmed, packet.psn, plane, extras);
+  }
+
+ private:
+  static constexpr Bytes kSackThreshold = 16 * kKiB;
+  static constexpr Sequence kNone = std::numeric_limits<Sequence>::max();
+
+  /// The packet that the next SACK speaks of.
+  struct Trigger {
+    Sequence sequence = 0;
+    Time at{};
+    Plane plane = 0;
+    std::uint16_t source_port = 0;
+    bool is_retransmission = false;
+  };
+
+  struct WriteEnd {
+    Sequence sequence;
+    std::optional<std::uint32_t> immediate;
+  };
+
+  void receive(const RocePacket& packet, Time now) override {
+    if (packet.opcode() == Opcode::kMrcProbe) return answer_probe(packet);
+    const Sequence sequence = packet.psn().nearest_to(missing_);
+    if (!may_write(packet) || packet.payload_size() > packet.dma_length()) {
+      count_refusal();
+      return nack(mrc::Nack::kUnexpected, packet.psn(), last_plane(),
+                  way_back(last_plane(), packet.source_port()));
+    }
+    if (sequence >= missing_ + mrc::kWindow)
+      return nack(mrc::Nack::kOutsideWindow, packet.psn(), last_plane(),
+                  way_back(last_plane(), packet.source_port()));
+
+    trigger_ = {sequence, now, last_plane(), packet.source_port(), packet.is_retransmission()};
+    unreported_ = std::min(unreported_, sequence);
+    if (has_arrived(sequence)) {
+      count_duplicate(packet);
+      sack(now, &packet);
+      return acknowledge();
+    }
+    const bool request_was_waiting = asked_ >= missing_;
+    take(sequence, packet);
+    const bool gaps_have_closed = request_was_waiting && asked_ < missing_;
+    if (since_sack_ >= kSackThreshold || packet.ack_request() || packet.congested() ||
+        packet.is_retransmission() || gaps_have_closed) {
+      sack(now, &packet);
+    } else {
+      check_gaps_by(now + longest_delay_);
+    }
+    if (!write_ends_.empty() && write_ends_.front().sequence < missing_) carry_out(now);
+  }
+
+  [[nodiscard]] static std::size_t bit_of(Sequence sequence) {
+    return static_cast<std::size_t>(sequence % mrc::kWindow);
+  }
+  [[nodiscard]] bool has_arrived(Sequence sequence) const {
+    return sequence < missing_ || (sequence < frontier() && (*ahead_)[bit_of(sequence)]);
+  }
+
+  void take(Sequence sequence, const RocePacket& packet) {
+    place(packet.address(), packet);
+    received_ += packet.udp_length() + 40;
+    since_sack_ += std::max(packet.payload_size(), kKiB);
+    if (packet.ack_request() && asked_ < missing_) asked_ = sequence;
+    if (ends_write(packet.opcode())) {
+      write_ends_.insert(
+          std::ranges::upper_bound(write_ends_, sequence, {}, &WriteEnd::sequence),
+          {sequence, has_immediate(packet.opcode()) ? std::optional(packet.immediate()) : std::nullopt});
+    }
+    set_frontier(std::max(frontier(), sequence + 1));
+    if (sequence > missing_) {
+      if (!ahead_) ahead_ = std::make_unique<std::bitset<mrc::kWindow>>();
+      ahead_->set(bit_of(sequence));
+      ++ahead_count_;
+      ++counters().out_of_order;
+      return;
+    }
+    for (++missing_; ahead_count_ > 0 && (*ahead_)[bit_of(missing_)]; --ahead_count_)
+      ahead_->reset(bit_of(missing_++));
+  }
+
+  void carry_out(Time now) {
+    const auto end = std::ranges::lower_bound(write_ends_, missing_, {}, &WriteEnd::sequence);
+    writes_done_ += end - write_ends_.begin();
+    acknowledge();
+    std::for_each(write_ends_.begin(), end, [&](const WriteEnd& each) {
+      if (each.immediate) complete_message(*each.immediate, now);
+    });
+    write_ends_.erase(write_ends_.begin(), end);
+  }
+
+  /// A slow flow would time out before it reached the threshold.
+  Time check_gaps(Time now) override {
+    if (unreported_ != kNone) sack(now, nullptr);
+    return unreported_ != kNone ? now + longest_delay_ : kNever;
+  }
+
+  /// The answer takes the request's plane and entropy, since that much is known to work.
+  [[nodiscard]] RoceExtras way_back(Plane plane, std::uint16_t source_port) const {
+    if (!routes_to_) return {.source_port = source_port};
+    return {.source_port = source_port, .segments = source_router()(*routes_to_, plane, source_port)};
+  }
+
+  /// Its bitmap starts at the lowest packet not yet reported, or else ends with the highest.
+  mrc::Sack next_sack() {
+    const Sequence cumulative = missing_ - 1;
+    const Sequence base = std::max(std::min(unreported_, frontier() - mrc::kBitmapSize), cumulative);
+    mrc::Sack sack{.ends = ends_,
+                   .cumulative = Psn(cumulative),
+                   .bitmap_offset = static_cast<std::int16_t>(base - cumulative),
+                   .out_of_order = static_cast<std::uint16_t>(ahead_count_),
+                   .received = received_};
+    for (Sequence sequence = base; sequence < std::min(base + mrc::kBitmapSize, frontier()); ++sequence)
+      sack.bitmap |= std::uint64_t{has_arrived(sequence) ? 1U : 0U} << (sequence - base);
+    unreported_ = base + mrc::kBitmapSize < frontier() ? base + mrc::kBitmapSize : kNone;
+    since_sack_ = 0;
+    return sack;
+  }
+
+  /// `packet` is the trigger, if that has just come.
+  void sack(Time now, const RocePacket* packet) {
+    mrc::Sack sack = next_sack();
+    sack.is_marked = packet != nullptr && packet->congested();
+    sack.trigger = static_cast<std::int16_t>(std::max<Sequence>(trigger_.sequence - (missing_ - 1), -0x8000));
+    sack.source_port = trigger_.source_port;
+    sack.service_time = now - trigger_.at;
+    RoceExtras extras = way_back(trigger_.plane, trigger_.source_port);
+    extras.is_retransmission = trigger_.is_retransmission;
+    if (packet != nullptr) extras.telemetry = packet->telemetry();
+    send(Opcode::kMrcSack, sack.cumulative, sack.encode(), trigger_.plane, extras);
+    if (unreported_ != kNone) check_gaps_by(now + longest_delay_);
+  }
+
+  void answer_probe(const RocePacket& probe) {
+    // Its way back may be a bad one, so what it reports stays unreported.
+    const std::pair before(unreported_, since_sack_);
+    mrc::Sack sack = next_sack();
+    std::tie(unreported_, since_sack_) = before;
+    sack.is_marked = probe.congested();
+    sack.answers_probe = true;
+    sack.trigger = static_cast<std::int16_t>(mrc::probe_id(probe.extension()));
+    sack.source_port = probe.source_port();
+    send(Opcode::kMrcSack, {}, sack.encode(), last_plane(), way_back(last_plane(), probe.source_port()));
+  }
+
+  void nack(std::uint8_t reason, Psn psn, Plane plane, const RoceExtras& extras) {
+    ++counters().naks;
+    send(Opcode::kMrcNack, psn, mrc::Nack{reason, extras.source_port.value(), ends_, psn}.encode(), plane,
+         extras);
+  }
+
+  void send(Opcode opcode, Psn psn, std::span<const std::uint8_t> extension, Plane plane, RoceExtras extras) {
+    extras.extension = extension;
+    send_control(plane, {.opcode = opcode, .psn = psn, .extras = &extras});
+  }
+
+  void acknowledge() {
+    const RoceExtras extras = way_back(trigger_.plane, trigger_.source_port);
+    send_control(trigger_.plane, {.opcode = Opcode::kMrcAcknowledge,
+                                  .syndrome = syndrome::kAck,
+                                  .psn = Psn(missing_ - 1),
+                                  .msn = static_cast<std::uint32_t>(writes_done_),
+                                  .extras = &extras});
+  }
+
+  Sequence missing_;                                  // the first that has not come
+  std::unique_ptr<std::bitset<mrc::kWindow>> ahead_;  // those after it that have; a flow in order needs none
+  Sequence ahead_count_ = 0;
+  Sequence unreported_ = kNone;  // the lowest that came and was in no SACK
+  Sequence asked_ = -1;          // a packet with AckReq, which may still have gaps before it
+  Bytes since_sack_ = 0;
+  Bytes received_ = 0;
+  Trigger trigger_;
+  std::vector<WriteEnd> write_ends_;
+  Sequence writes_done_ = 0;
+  mrc::Ends ends_;
+  Time longest_delay_;
+  std::optional<HostId> routes_to_;
+};
+
+}  // namespace
+
+std::unique_ptr<Responder> make_mrc_responder(const Connection& connection, const NicResources& nic) {
+  return std::make_unique<MrcResponder>(connection, nic);
+}
+
+}  // namespace sluice

@@ -1,0 +1,92 @@
+#include "traffic-gen/nic/paths.hpp"
+
+#include <fmt/format.h>
+
+namespace sluice {
+namespace {
+
+constexpr unsigned kDynamicPorts = 0xC000;
+
+}  // namespace
+
+Paths::Paths(const Connection& connection, const NicResources& nic)
+    : planes_(1U << (connection.peer + connection.channel) % nic.ports.size()),
+      first_port_(source_port_for(connection.local_qp, connection.remote_qp)),
+      ports_(nic.ports),
+      settings_(connection.sender->settings),
+      source_router_(nic.source_router),
+      remote_host_(connection.remote_host) {
+  const PathAlgorithm& algorithm = *connection.sender->paths;
+  if (!algorithm.needs().sprays) return;
+  for (Plane plane = 0; plane < ports_.size(); ++plane)
+    choosers_.push_back(algorithm.start_flow(
+        {connection.base_rtt, connection.timeout, nic.draws.fork(connection.local_qp).fork(plane)}));
+  follow_links();
+}
+
+void Paths::follow_links() {
+  if (!sprays()) return;
+  PlaneMask up = 0;
+  PlaneMask working = 0;
+  next_probe_at_ = kNever;
+  for (Plane plane = 0; plane < ports_.size(); ++plane) {
+    if (!ports_[plane].is_up()) continue;
+    up |= 1U << plane;
+    if (choosers_[plane]->has_path()) working |= 1U << plane;
+    next_probe_at_ = earlier(next_probe_at_, choosers_[plane]->next_probe_at());
+  }
+  planes_ = working != 0 ? working : std::max(up, 1U);
+}
+
+Rate Paths::line_rate() const {
+  if (!sprays()) return ports_[first_plane()].rate();
+  std::int64_t total = 0;
+  for (const EgressPort& port : ports_) total += port.is_up() ? port.rate().in_bps() : 0;
+  return total > 0 ? Rate::bps(total) : ports_[0].rate();
+}
+
+Entropy Paths::checked(Entropy entropy) const {
+  if (entropy < kEntropies) return entropy;
+  throw RunError(fmt::format("the path chooser \"{}\" chose {}, but the highest entropy value is {}",
+                             settings_.paths_name(), entropy, kEntropies - 1));
+}
+
+Entropy Paths::choose(Plane plane, Time now) { return sprays() ? checked(choosers_[plane]->choose(now)) : 0; }
+
+RoceExtras Paths::extras_for(Plane plane, Entropy entropy) const {
+  const auto port = static_cast<std::uint16_t>(kDynamicPorts | (first_port_ + entropy));
+  if (settings_.routing == Routing::kHash) return {.source_port = port};
+  return {.source_port = port, .segments = source_router_(remote_host_, plane, port)};
+}
+
+std::optional<Entropy> Paths::entropy_of(std::uint16_t echoed_port) const {
+  if (echoed_port < kDynamicPorts) return std::nullopt;
+  return static_cast<Entropy>(static_cast<unsigned>(echoed_port - first_port_) % kEntropies);
+}
+
+void Paths::report(Plane plane, const PathFeedback& feedback, Time now) {
+  if (!sprays()) return;
+  choosers_[plane]->on_feedback(now, feedback);
+  follow_links();
+}
+
+std::pair<Plane, Entropy> Paths::take_probe(Time now) {
+  Plane plane = 0;
+  while (plane + 1U < ports_.size() && (!ports_[plane].is_up() || choosers_[plane]->next_probe_at() > now))
+    ++plane;
+  const Entropy entropy = checked(choosers_[plane]->take_probe(now));
+  follow_links();
+  return {plane, entropy};
+}
+
+std::vector<double> Paths::trace(Time now) const {
+  std::vector<double> sums;
+  for (const auto& chooser : choosers_) {
+    const std::vector<double> values = chooser->trace(now);
+    sums.resize(std::max(sums.size(), values.size()));
+    std::transform(values.begin(), values.end(), sums.begin(), sums.begin(), std::plus{});
+  }
+  return sums;
+}
+
+}  // namespace sluice

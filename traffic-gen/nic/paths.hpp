@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "traffic-gen/nic/connection.hpp"
+
+namespace sluice {
+
+/// Where one requester's packets go: its planes, and in each a path chooser. All calls to those go through
+/// it.
+class Paths {
+ public:
+  /// The source port of an ACK that speaks of no packet in particular.
+  static constexpr std::uint16_t kNoEcho = 0xBFFF;
+
+  Paths(const Connection& connection, const NicResources& nic);
+
+  [[nodiscard]] bool sprays() const { return !choosers_.empty(); }
+  /// Those that it may send on; never none.
+  [[nodiscard]] PlaneMask planes() const { return planes_; }
+  [[nodiscard]] Plane first_plane() const { return static_cast<Plane>(__builtin_ctz(planes_)); }
+  /// Over all those whose link is up.
+  [[nodiscard]] Rate line_rate() const;
+  void follow_links();
+
+  Entropy choose(Plane plane, Time now);
+  /// What puts a packet on that path.
+  [[nodiscard]] RoceExtras extras_for(Plane plane, Entropy entropy) const;
+  [[nodiscard]] std::optional<Entropy> entropy_of(std::uint16_t echoed_port) const;
+  void report(Plane plane, const PathFeedback& feedback, Time now);
+
+  [[nodiscard]] Time next_probe_at() const { return next_probe_at_; }
+  /// Once that has come.
+  std::pair<Plane, Entropy> take_probe(Time now);
+
+  /// Summed over the planes.
+  [[nodiscard]] std::vector<double> trace(Time now) const;
+
+ private:
+  [[nodiscard]] Entropy checked(Entropy entropy) const;
+
+  std::vector<std::unique_ptr<PathChooser>> choosers_;  // by plane
+  PlaneMask planes_ = 0;
+  std::uint16_t first_port_;
+  Time next_probe_at_ = kNever;
+  std::span<const EgressPort> ports_;
+  const NicSettings& settings_;
+  const SourceRouter& source_router_;
+  HostId remote_host_;
+};
+
+}  // namespace sluice

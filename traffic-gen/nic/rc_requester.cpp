@@ -1,0 +1,161 @@
+#include "traffic-gen/nic/rc_requester.hpp"
+
+#include "wire/telemetry.hpp"
+
+namespace sluice {
+
+RcRequester::RcRequester(const Connection& connection, const NicResources& nic, Framing framing)
+    : Requester(connection, nic, framing),
+      ack_every_(connection.sender->ack_every()),
+      until_ack_request_(ack_every_),
+      retries_left_(settings_.retry_limit),
+      wants_feedback_(connection.sender->wants_feedback()),
+      may_send_runs_(!carries_data_ && !paths_.sprays() && builder_.fits_stencil()) {}
+
+void RcRequester::review(Time /*now*/) {
+  // With no ACK owed, only another packet can ask for one, however far the window has shrunk.
+  is_ready_ = !resends_.empty() || (sent_ < posted_ && (awaited_ <= acknowledged_ || !window_is_full()));
+}
+
+[[gnu::flatten]] Frame RcRequester::take_frame(Plane plane, Time now) {
+  const Sequence sequence = next_to_send();
+  const Work& work = work_holding(sequence);
+  RoceHeaders headers = headers_for(sequence, work);
+
+  const bool is_resend = sequence < sent_;
+  if (is_resend) {
+    resends_.erase_below(sequence + 1);
+    ++nic_.counters.retransmits;
+    requests_.clear();  // their ACKs now wait for this one
+  } else {
+    ++sent_;
+    bytes_sent_ += headers.payload_size;
+  }
+
+  // The timeout runs only while an ACK is owed. A slow flow between two requests is not late.
+  headers.ack_request = wants_ack(sequence, work, is_resend);
+  if (headers.ack_request) {
+    awaited_ = std::max(awaited_, sequence + 1);
+    if (transport_timer_ == kNever) transport_timer_ = now + timeout_;
+    if (wants_feedback_ && !is_resend) requests_.push({sequence, now});
+  }
+  std::optional<RoceExtras> extras;
+  if (paths_.sprays()) headers.extras = &extras.emplace(paths_.extras_for(plane, paths_.choose(plane, now)));
+  Frame frame = make_frame(sequence, headers, now);
+  review(now);
+  return frame;
+}
+
+/// Its packets are full and hollow, and ask for nothing.
+[[gnu::flatten]] Time RcRequester::send_plain_run(Window window, Time rival_ready, Departures& departures) {
+  Time now = window.from;
+  if (now >= window.until || !may_send_runs_ || !resends_.empty() || sent_ <= recent_work_.first) return now;
+  const Sequence most = std::min({recent_work_.end - sent_, Sequence{until_ack_request_},
+                                  acknowledged_ + kMostInFlight - sent_}) -
+                        1;
+  if (most <= 0) return now;
+  const RoceHeaders headers = headers_for(sent_, recent_work_);
+  const RoceBuilder::Stencil stencil = builder_.stencil(headers);
+  const Bytes on_wire = wire_bytes(stencil.size);
+  const Bytes window_left = pacer_.window() - in_flight();
+  EgressPort& port = nic_.ports[paths_.first_plane()];
+  if (nic_.for_device != nullptr) nic_.for_device->prepare(stencil);
+
+  Sequence count = 0;
+  while (count < most && now < window.until && (count + 1) * mtu_ < window_left &&
+         !pacer_.wakes_on_sending(on_wire)) {
+    const Psn psn(sent_ + count);
+    const std::uint64_t address = headers.address + static_cast<std::uint64_t>(count * mtu_);
+    Frame frame = nic_.for_device != nullptr ? nic_.for_device->whole(stencil, psn, address) : Frame();
+    if (!frame) {
+      frame = nic_.pools.allocate(stencil.size, stencil.header_size);
+      stencil.write(frame.data(), psn, address);
+    }
+    port.transmit(std::move(frame), stencil.size, priority_, now, departures);
+    pacer_.pace(now, on_wire);
+    ++count;
+    now = pacer_.next_send() < rival_ready ? later(pacer_.next_send(), port.open_at(priority_)) : kNever;
+  }
+  sent_ += count;
+  bytes_sent_ += count * mtu_;
+  until_ack_request_ -= static_cast<int>(count);
+  return now;
+}
+
+bool RcRequester::wants_ack(Sequence sequence, const Work& work, bool is_resend) {
+  const bool wanted = --until_ack_request_ == 0 || sequence + 1 == work.end ||
+                      (is_resend ? resends_.empty() : window_is_full());
+  if (wanted) until_ack_request_ = ack_every_;
+  return wanted;
+}
+
+[[gnu::flatten]] void RcRequester::on_answer(const RocePacket& packet, Plane plane, Time now) {
+  const Sequence psn = packet.psn().nearest_to(acknowledged_);
+  if (!syndrome::is_ack(packet.syndrome())) [[unlikely]] {
+    return on_nak(packet, psn, now);
+  }
+  if (psn >= sent_) return;
+  const bool is_news = psn >= acknowledged_;
+  const Bytes newly_acknowledged = acknowledge_before(psn + 1, now);
+  const Ack ack{newly_acknowledged, bytes_acknowledged_, bytes_sent_, in_flight()};
+  if (wants_feedback_ && bytes_sent_ > 0) return add_feedback(ack, packet, plane, now);
+  if (is_news) pacer_.on_ack(now, ack);
+}
+
+[[gnu::noinline]] void RcRequester::add_feedback(Ack ack, const RocePacket& packet, Plane plane, Time now) {
+  while (!requests_.empty() && requests_.front().sequence < acknowledged_)
+    ack.rtt = now - requests_.pop().sent_at;
+  ack.marked = packet.echoes_mark() ? mtu_ : 0;
+  std::array<Hop, telemetry::kMostHops> hops;
+  ack.hops = telemetry::read_hops(packet.telemetry(), hops);
+  pacer_.on_ack(now, ack);
+  if (const std::optional<Entropy> entropy = paths_.entropy_of(packet.source_port()))
+    paths_.report(
+        plane, {packet.echoes_mark() ? PathFeedback::Signal::kMarked : PathFeedback::Signal::kClean, entropy},
+        now);
+}
+
+Bytes RcRequester::acknowledge_before(Sequence end, Time now) {
+  if (end <= acknowledged_) return 0;
+  acknowledged_ = end;
+  resends_.erase_below(end);
+  retries_left_ = settings_.retry_limit;
+  timeout_postponed_ = false;
+  transport_timer_ = end < awaited_ ? now + timeout_ : kNever;
+  const Bytes newly_acknowledged = complete_before(end, now) - bytes_acknowledged_;
+  count_acknowledged(newly_acknowledged);
+  return newly_acknowledged;
+}
+
+void RcRequester::on_transport_timer(Time now) {
+  // Only a stall of the live clock makes a timer late, and the ACK may then be waiting in a ring.
+  if (transport_timer_ < now && !std::exchange(timeout_postponed_, true)) {
+    transport_timer_ = now + timeout_;
+    return;
+  }
+  ++nic_.counters.timeouts;
+  if (retries_left_-- == 0) return fail(Failure::kNoAnswer);
+  pacer_.on_loss(now, {Loss::Signal::kTimeout, in_flight(), in_flight()});
+  for (Plane plane = 0; plane < nic_.ports.size(); ++plane)
+    paths_.report(plane, {PathFeedback::Signal::kLost, std::nullopt}, now);
+  restart_timeout();
+  on_timeout();
+}
+
+void RcRequester::resend(Sequence first, Sequence end) {
+  resends_.insert(std::max(first, acknowledged_), std::min(end, sent_));
+}
+
+void RcRequester::restart_timeout() {
+  transport_timer_ = kNever;
+  timeout_postponed_ = false;
+  awaited_ = acknowledged_;
+  until_ack_request_ = 1;
+}
+
+void RcRequester::hold_until(Time time) {
+  pacer_.hold_until(time);
+  retries_left_ = settings_.retry_limit;
+}
+
+}  // namespace sluice

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "traffic-gen/nic/requester.hpp"
+
+namespace sluice {
+
+/// A requester whose ACKs are cumulative, with one timeout. The RC transports derive from it to say what a
+/// NAK or a timeout makes it resend.
+class RcRequester : public Requester {
+ public:
+  RcRequester(const Connection& connection, const NicResources& nic, Framing framing);
+
+  Frame take_frame(Plane plane, Time now) final;
+  Time send_plain_run(Window window, Time rival_ready, Departures& departures) final;
+
+ protected:
+  /// `psn` may be stale, or beyond anything sent.
+  virtual void on_nak(const RocePacket& packet, Sequence psn, Time now) = 0;
+  /// Must resend at least one packet.
+  virtual void on_timeout() = 0;
+
+  /// Returns the payload that this adds.
+  Bytes acknowledge_before(Sequence end, Time now);
+  /// Of first .. end-1, those that are still unacknowledged.
+  void resend(Sequence first, Sequence end);
+  /// Stops the timeout, and starts it anew with the next packet, which asks for an ACK.
+  void restart_timeout();
+  void report_loss(Sequence packets, Time now) {
+    pacer_.on_loss(now, {Loss::Signal::kReported, packets * mtu_, in_flight()});
+  }
+  /// Sends nothing until then, and does not count it as a try.
+  void hold_until(Time time);
+
+ private:
+  /// A quarter of the PSN space keeps old and new packets apart at both ends.
+  static constexpr Sequence kMostInFlight = Sequence{1} << 22U;
+
+  struct Request {
+    Sequence sequence;
+    Time sent_at;
+  };
+
+  void on_answer(const RocePacket& packet, Plane plane, Time now) final;
+  void on_transport_timer(Time now) final;
+  void review(Time now) final;
+  void add_feedback(Ack ack, const RocePacket& packet, Plane plane, Time now);
+
+  [[nodiscard]] Bytes in_flight() const { return bytes_sent_ - bytes_acknowledged_; }
+  [[nodiscard]] bool window_is_full() const {
+    return in_flight() >= pacer_.window() || sent_ - acknowledged_ >= kMostInFlight;
+  }
+  bool wants_ack(Sequence sequence, const Work& work, bool is_resend);
+
+  Bytes bytes_sent_ = 0;
+  int ack_every_;
+  int until_ack_request_;
+  Sequence awaited_ = 0;  // an ACK was asked for that takes acknowledged_ this far
+  int retries_left_;
+  bool timeout_postponed_ = false;
+  bool wants_feedback_;
+  bool may_send_runs_;
+  Fifo<Request> requests_;  // for an ACK, if it wants feedback
+};
+
+}  // namespace sluice
