@@ -27,7 +27,8 @@ class DctcpFlow final : public Controller {
     acknowledged_ += ack.newly_acknowledged;
     marked_ += ack.marked;
     last_ack_ = ack;
-    const bool round_is_over = round_.is_over(ack);
+    // An answer to a probe acknowledges nothing, and so gives no share of marks.
+    const bool round_is_over = acknowledged_ > 0 && round_.is_over(ack);
     if (round_is_over && !round_.is_first()) {
       const double share =
           static_cast<double>(std::min(marked_, acknowledged_)) / static_cast<double>(acknowledged_);

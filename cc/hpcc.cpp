@@ -19,6 +19,7 @@ class HpccFlow final : public Controller {
       : Controller(flow),
         parameters_(parameters),
         base_rtt_s_(to_seconds(flow.base_rtt)),
+
         reference_(line_rate()) {
     set_rate(reference_);
   }
@@ -31,7 +32,7 @@ class HpccFlow final : public Controller {
       // The paper's algorithm 1. Every ACK starts from the reference, so that one queue is not answered
       // twice.
       const bool scales = load_ >= parameters_.target || stage_ >= parameters_.max_stage;
-      const double step = bps_or(parameters_.additive_step, line_rate() / 2500);
+      const double step = bps_or(parameters_.additive_step, line_rate() * 0.05 / kExpectedFlows);
       set_rate((scales ? reference_ * parameters_.target / load_ : reference_) + step);
       if (round_is_over) {
         reference_ = decision().rate_bps;
@@ -45,6 +46,10 @@ class HpccFlow final : public Controller {
   [[nodiscard]] std::vector<double> trace(Time /*now*/) const override { return {load_}; }
 
  private:
+  // The paper's rule for W_AI: the steps of all flows together fill the 5% that is kept free. A smaller step
+  // is lost in the noise of the load, and flows then share unfairly.
+  static constexpr int kExpectedFlows = 16;
+
   void measure(std::span<const Hop> hops) {
     double highest = 0;
     double interval_s = 0;
@@ -72,6 +77,7 @@ class HpccFlow final : public Controller {
 
   const HpccParameters& parameters_;
   double base_rtt_s_;
+
   double reference_;
   double load_ = 1;
   int stage_ = 0;
@@ -97,7 +103,7 @@ class Hpcc final : public Algorithm {
                  "Additive steps before it scales up as well.");
     settings.add("fast_react", p.fast_react, kind::Flag{}, "React to every ACK, not just once a round trip.");
     settings.add_automatic("additive_step", p.additive_step, step,
-                           "W_AI as a rate. auto is 10Mbps for each 25Gbps of line rate.");
+                           "W_AI as a rate. auto is 5% of the line rate, shared among 16 flows.");
     settings.add_automatic("min_rate", p.min_rate, kind::BitRate{Rate::bps(Rate::kSlowestBps)},
                            "No cut goes below this. auto is 1% of the line rate.");
   }

@@ -36,7 +36,7 @@ def is_allowed(layer: str, bracket: str, header: str) -> bool:
 def violations(root: Path) -> Iterator[str]:
     for path in sorted(root.glob("*/**/*.[ch]pp")):
         name = path.relative_to(root).as_posix()
-        if name.startswith(("tests/", "build")):
+        if name.startswith(("tests/", "examples/", "build")):
             continue
         layer = layer_of(name)
         if layer is None:

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "cc/registry.hpp"
+#include "tests/support/algorithms.hpp"
 
 namespace sluice {
 namespace {
@@ -15,13 +15,7 @@ constexpr double kLine = 100e9;
 class Flow {
  public:
   explicit Flow(std::initializer_list<std::pair<const std::string, std::string>> given = {})
-      : algorithm_(make_algorithm("dcqcn")) {
-    const std::map<std::string, std::string> values(given);
-    Settings settings;
-    algorithm_->declare(settings);
-    for (const Setting& setting : settings.all()) {
-      if (values.contains(setting.key)) setting.read({values.at(setting.key)});
-    }
+      : algorithm_(test::with_settings(make_algorithm("dcqcn"), given)) {
     controller_ = algorithm_->start_flow({Rate::gbps(100), 4us, 4096});
   }
 

@@ -140,3 +140,14 @@ def test_a_device_that_cannot_be_opened_gets_one_line(sluice, device, message):
     result = sluice.call("switch", scenario)
     assert result.returncode == 2 and message in result.stderr
     assert result.stderr.count("sluice: ") == 1
+
+
+@pytest.mark.parametrize("nic", ['transport = "mrc", routing = "srv6"', 'cc = "hpcc", ip = "ipv6", vlan = 5'])
+@pytest.mark.parametrize("verify", ["true", "false"])
+def test_trimming_source_routes_and_telemetry_work_on_devices(sluice, launch, nic, verify):
+    job = f'nic = {{ {nic} }}\n[[job]]\npattern = "flows"\nsize = "2MB"\nverify = {verify}\n'
+    scenario = scenario_with(sluice, 5, job)
+    switch = launch("switch", scenario).wait_for("switching")
+    run, switched = launch("gen", scenario).result(), switch.stop()["totals"]
+    assert (run["totals"]["bytes_delivered"], run["totals"]["drops"], run["leaked_mbufs"]) == (8_000_000, 0, 0)
+    assert (switched["trims"] > 0) == ("mrc" in nic)

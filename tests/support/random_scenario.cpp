@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "cc/registry.hpp"
 #include "core/random.hpp"
 
 namespace sluice::test {
@@ -55,6 +56,8 @@ class Writer {
     if (kind_ != "star") rate("fabric_rate");
     delay();
     pick("reroute_delay", {"0us", "20us"});
+    has_planes_ = draws_.chance(0.15);
+    if (has_planes_) number("planes", 2, 4);
     if (draws_.chance(0.2)) {
       pick("loss", {"0.001", "0.005"});
       is_lossless_ = false;
@@ -92,7 +95,10 @@ class Writer {
     pick("lossy_alpha", {"0.01", "1"});
     pick("reserved", {"0B", "4KiB"});
     pick("pause_quanta", {"300", "65535"});
-    pick("balance", {"ecmp", "spray", "spray-random"});
+    balance_ = pick("balance", {"ecmp", "ecmp", "spray", "spray-random", "flowlet", "adaptive"});
+    if (balance_ == "flowlet") pick("flowlet_gap", {"300ns", "100us"});
+    pick("trim", {"true", "false"});
+    pick("queue_limit", {"auto", "200KB"});
     pick("latency", {"0ns", "400ns"});
     pick("ecn.at", {"dequeue", "enqueue"});
     pick("ecn.kmin", {"0B", "20KB"});
@@ -101,7 +107,7 @@ class Writer {
 
   void nic() {
     line("[nic]\nretry_limit = 50");
-    pick("cc", {"dcqcn", "dcqcn", "none"});
+
     pick("cnp_delay", {"0us", "5us"});
     pick("first_psn", {"0", "16777200"});
     line("[cc.dcqcn]");
@@ -111,7 +117,8 @@ class Writer {
   void events() {
     if (kind_ != "leaf-spine") return;
     const auto event = [this](std::string_view at) {
-      line(fmt::format("[[event]]\nlink = [\"leaf0\", \"spine1\"]\nat = \"{}\"", at));
+      line(fmt::format("[[event]]\nlink = [\"{0}leaf0\", \"{0}spine1\"]\nat = \"{1}\"",
+                       has_planes_ ? "plane1-" : "", at));
     };
     if (draws_.chance(0.5)) {
       event("7us");
@@ -124,6 +131,25 @@ class Writer {
       line("state = \"up\"");
       is_lossless_ = false;
     }
+  }
+
+  /// Whatever is registered, in any combination that Sluice does not refuse.
+  void algorithms() {
+    const bool is_mrc = pick("nic.transport", {"rc", "rc-ooo", "mrc"}) == "mrc";
+    if (is_mrc) pick("nic.routing", {"hash", "srv6"});
+    const auto choose = [this](std::string_view key, std::vector<std::string> names, auto is_refused) {
+      std::erase_if(names, is_refused);
+      return std::string(pick(key, {names.begin(), names.end()}));
+    };
+    const bool keeps_one_path = draws_.chance(0.4);
+    const std::string paths = choose("nic.paths", path_algorithm_names(), [&](const std::string& name) {
+      const PathNeeds needs = make_path_algorithm(name)->needs();
+      return (needs.probes && !is_mrc) || (needs.sprays && keeps_one_path);
+    });
+    const bool moves =
+        make_path_algorithm(paths)->needs().sprays || (balance_ != "ecmp" && balance_ != "flowlet");
+    choose("nic.cc", algorithm_names(),
+           [&](const std::string& name) { return moves && make_algorithm(name)->needs().telemetry; });
   }
 
   void job() {
@@ -140,10 +166,10 @@ class Writer {
     pick("start", {"0us", "0us", "13us"});
     if (pick("priority", {"3", "3", "3", "4", "4", "1"}) == "1") is_lossless_ = false;
     pick("verify", {"true", "true", "false"});
-    pick("nic.transport", {"rc", "rc-ooo"});
+    algorithms();
     pick("nic.mtu", {"512", "1000", "4096", "9000"});
     pick("nic.ip", {"ipv4", "ipv6"});
-    pick("nic.ack_every", {"1", "16", "20"});
+    pick("nic.ack_every", {"auto", "auto", "1", "16", "20"});
     if (draws_.chance(0.2)) number("nic.qps", 2, 5);
     if (draws_.chance(0.3)) number("nic.vlan", 1, 4094);
     if (draws_.chance(0.2)) pick("nic.window", {"8KB", "100KB"});
@@ -152,6 +178,8 @@ class Writer {
   RandomStream draws_;
   std::string text_;
   std::string_view kind_;
+  std::string_view balance_;
+  bool has_planes_ = false;
   std::uint32_t hosts_ = 0;
   bool is_lossless_ = true;
 };

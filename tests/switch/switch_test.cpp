@@ -208,7 +208,7 @@ TEST_F(SwitchTest, MarksByTheQueueBehindAFrameOrAheadOfIt) {
 }
 
 TEST(Ecn, FollowsTheRedCurveAndScalesWithTheRate) {
-  const EcnProfile profile = EcnSettings{}.profile_for(Rate::gbps(400));
+  const EcnProfile profile = EcnSettings{}.profile_for(Rate::gbps(400), 0);
   EXPECT_EQ(std::pair(profile.kmin, profile.kmax), std::pair(1600 * kKB, 6400 * kKB));
   RandomStream draws(1);
   const auto share_marked = [&](Bytes queue) {

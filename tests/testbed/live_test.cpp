@@ -1,6 +1,7 @@
 // The live poll loops, on one thread and with a made-up clock, so that stalls fall where the test puts them.
 #include <gtest/gtest.h>
 
+#include "cc/registry.hpp"
 #include "testbed/fabric/live_lcore.hpp"
 #include "tests/support/random_scenario.hpp"
 #include "tests/support/runs.hpp"
@@ -55,7 +56,7 @@ size = "8MB"
 verify = true
 )";
 
-TEST(Live, StallsWithinTheCatchUpChangeNoResult) {
+TEST(Live, ShortStallsChangeNoResult) {
   for (const std::string cc : {"none", "dcqcn"}) {
     const RunResult expected = run(kFourToOne, {"nic.cc=" + cc});
     const RunResult live = run_live(kFourToOne, {"nic.cc=" + cc}, {.period = 1ms, .stall = 60us});
@@ -64,6 +65,18 @@ TEST(Live, StallsWithinTheCatchUpChangeNoResult) {
     EXPECT_EQ(live.totals.ecn_marks, expected.totals.ecn_marks);
     EXPECT_TRUE(live.live.value().timing.kept_up());
     EXPECT_NEAR(to_us(live.live.value().timing.worst_poll_gap), 100 * 60.25, 1);
+  }
+}
+
+TEST(Live, EveryControllerAndMrcRunAsOnTheVirtualClock) {
+  std::vector<std::vector<std::string>> cases{{"nic.transport=mrc"},
+                                              {"nic.transport=mrc", "nic.routing=srv6", "topology.planes=2"}};
+  for (const std::string& cc : algorithm_names()) cases.push_back({"nic.cc=" + cc});
+  for (std::vector<std::string>& settings : cases) {
+    settings.insert(settings.end(), {"job.f.size=2MB", "job.f.verify=false"});
+    EXPECT_EQ(run_live(kFourToOne, settings, {.period = 200us, .stall = 40us}).jobs[0].time,
+              run(kFourToOne, settings).jobs[0].time)
+        << settings[0];
   }
 }
 

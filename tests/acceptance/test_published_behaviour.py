@@ -1,0 +1,71 @@
+"""What the papers and vendors report, in the examples that show it."""
+
+import csv
+import random
+from collections import Counter
+
+import pytest
+
+MRC_PAYLOAD_SHARE, SRV6_PAYLOAD_SHARE = (4096 / (4096 + headers) for headers in (102, 142))
+
+
+def goodputs(sluice, name, *arguments, **settings):
+    runs = sluice.runs(sluice.root / "examples" / f"{name}.toml", *arguments, **settings)
+    return {run["variant"]: run["jobs"][0]["goodput_gbps"] for run in runs}
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_reps_beats_oblivious_spraying_round_a_slow_uplink(sluice, seed):
+    rates = goodputs(sluice, "slow-uplink", seed=seed)
+    assert rates["reps"] > 1.2 * rates["spray"]
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_more_queue_pairs_help_ecmp(sluice, seed):
+    rates = goodputs(sluice, "load-balancing", "--variant=ecmp", "--variant=4-qps", "--variant=32-qps", seed=seed)
+    assert 1.2 * rates["ecmp"] < rates["4-qps"] < rates["32-qps"]
+
+
+def test_adaptive_routing_holds_line_rate_on_any_permutation(sluice):
+    chance, hosts = random.Random(1), list(range(32))
+    for _ in range(3):
+        chance.shuffle(hosts)
+        ends = {"job__shift__from": hosts, "job__shift__to": hosts[1:] + hosts[:1]}
+        rates = goodputs(sluice, "load-balancing", "--variant=adaptive", **ends)
+        assert rates["adaptive"] > 0.95 * 32 * 100
+
+
+def test_mrc_keeps_its_rate_under_loss_and_go_back_n_does_not(sluice):
+    rates = goodputs(sluice, "lossy-links")
+    assert rates["mrc-lossy"] > 0.9 * rates["mrc"] and rates["rc-lossy"] < 0.8 * rates["rc"]
+
+
+def test_mrc_is_back_within_three_timeouts_of_a_silent_failure(sluice):
+    goodputs(sluice, "silent-failure", "--out=o", nic__timeout="65.536us")
+    total = Counter()
+    with open(sluice.folder / "o" / "traces.csv") as table:
+        for row in csv.DictReader(table):
+            if row["variable"] == "goodput_gbps" and 1300 <= float(row["time_us"]) <= 3000:
+                total[row["variant"], row["time_us"]] += float(row["value"])
+    assert len(total) == 2 * 18
+    for (variant, _), gbps in total.items():
+        assert gbps > 0.95 * 3 * 400 * (SRV6_PAYLOAD_SHARE if variant == "srv6" else MRC_PAYLOAD_SHARE)
+
+
+def test_losing_one_of_eight_planes_costs_an_eighth(sluice):
+    rates = goodputs(sluice, "planes")
+    assert rates["healthy"] > 0.9 * 2 * 800 * SRV6_PAYLOAD_SHARE
+    for variant in ("plane-down", "plane-silent"):
+        assert rates[variant] / rates["healthy"] == pytest.approx(0.875, abs=0.015)
+
+
+def test_pauses_begin_when_cnps_are_slow_enough_on_a_speed_step(sluice):
+    runs = sluice.runs(sluice.root / "examples" / "cnp-delay.toml")
+    pauses = [run["totals"]["pauses"] > 0 for run in runs]
+    assert pauses == sorted(pauses) and not pauses[0] and pauses[-1]
+
+
+@pytest.mark.parametrize("variant", ["dcqcn", "timely", "swift", "hpcc", "lossy-dctcp", "nscc"])
+def test_each_controller_runs_live(sluice, variant):
+    (run,) = sluice.runs(sluice.root / "examples" / "convergence.toml", "--live", "--variant", variant)
+    assert (run["clock"], run["totals"]["bytes_delivered"]) == ("live", 340_000_000)
