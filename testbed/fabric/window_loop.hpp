@@ -43,7 +43,8 @@ class WindowLoop {
     Station& station = *station_of_[to];
     station.inbox.add(frame);
     wake(station, frame.at());
-    earliest_awake_ = earlier(earliest_awake_, frame.at());
+    // Not just the frame's time: a node that slept may have a timer before it.
+    earliest_awake_ = earlier(earliest_awake_, station.next_work);
   }
 
   /// Some that came by one port.
