@@ -30,7 +30,7 @@ static bool register_algorithm(const char* name) noexcept {
       std::is_base_of_v<Algorithm, Type> ? ComponentKind::kController : ComponentKind::kPathChooser;
   static_assert(std::is_base_of_v<Algorithm, Type> || std::is_base_of_v<PathAlgorithm, Type>);
   sluice_register(kInterfaceVersion, static_cast<int>(kKind), name,
-                  []() -> void* { return static_cast<Component*>(new Type()); });
+                  []() -> void* { return static_cast<Component*>(std::make_unique<Type>().release()); });
   return true;
 }
 

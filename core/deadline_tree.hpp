@@ -50,7 +50,7 @@ class DeadlineTree {
   }
 
   /// Sets the deadline unless the slot already has an earlier one.
-  void bring_forward(std::uint32_t slot, Time time) {
+  [[gnu::always_inline]] void bring_forward(std::uint32_t slot, Time time) {
     if (time < deadline(slot)) set(slot, time);
   }
 

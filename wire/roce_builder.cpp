@@ -83,7 +83,8 @@ unsigned RoceBuilder::frame_size(const RoceHeaders& headers) const {
          pad_after(headers.payload_size) + kIcrcSize;
 }
 
-Frame RoceBuilder::start_frame(FramePools& pools, const RoceHeaders& headers, bool whole) const {
+[[gnu::flatten]] Frame RoceBuilder::start_frame(FramePools& pools, const RoceHeaders& headers,
+                                                bool whole) const {
   const unsigned size = frame_size(headers);
   Frame frame = pools.allocate(size, whole ? size : header_size(headers));
   write_headers(frame.data(), headers, size);

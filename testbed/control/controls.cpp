@@ -83,8 +83,11 @@ std::vector<PortReading> Controls::read() const {
       samples.push_back({{node, port}});
   }
   mailbox_.send([&](NodeId node, Time now) {
-    for (PortSample& sample :
-         std::ranges::equal_range(samples, node, {}, [](const PortSample& each) { return each.end.node; })) {
+    auto next =
+        std::ranges::lower_bound(samples, node, {}, [](const PortSample& each) { return each.end.node; });
+    for (; next != samples.end() && next->end.node == node; ++next) {
+      PortSample& sample = *next;
+
       const EgressPort& port = fabric_.node(sample.end.node).ports()[sample.end.port];
       sample.counters = port.counters();
       sample.device_drops = device_drops_(sample.end);
@@ -132,8 +135,9 @@ void Controls::set(const std::vector<std::string>& assignments, const std::strin
     change.plan = section.placing_errors("", [&] { return experiment.checked_plan(node, *change.settings); });
   }
   mailbox_.send([&](NodeId node, Time /*now*/) {
-    for (const Change& change : std::ranges::equal_range(changes, node, {}, &Change::node))
-      fabric_.switch_at(node).reconfigure(*change.settings, change.plan);
+    const auto change = std::ranges::lower_bound(changes, node, {}, &Change::node);
+    if (change != changes.end() && change->node == node)
+      fabric_.switch_at(node).reconfigure(*change->settings, change->plan);
   });
   for (const Change& change : changes) settings_[change.node] = change.settings;
 }

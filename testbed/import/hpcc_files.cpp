@@ -134,7 +134,7 @@ std::string HpccConfig::path(const std::string& key) {
   for (int up = 0; up < kMostFoldersUp; ++up, folder /= "..") {
     if (fs::exists(folder / name, ignored)) return (folder / name).string();
   }
-  if (fs::exists(name, ignored)) return name;
+  if (fs::exists(name, ignored)) return fs::path(name).string();
   fail(key, fmt::format("cannot find {} from the config's folder, from those above it, or from here",
                         Value{name}.literal()));
 }

@@ -94,7 +94,7 @@ class Matrix {
       file_.fail(fmt::format("\"{}\" does not belong on this row", file_.peek().substr(0, 40)));
   }
 
-  HostId host_in(const std::string& text, const std::string& row) const {
+  [[nodiscard]] HostId host_in(const std::string& text, const std::string& row) const {
     if (text.empty() || text.size() > 9 || text.find_first_not_of("0123456789") != std::string::npos)
       file_.fail(fmt::format("expected a connection such as 0->1, a trigger or a failure, but found \"{}\"",
                              row.substr(0, 40)));

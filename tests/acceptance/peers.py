@@ -52,7 +52,7 @@ class Comparison:
 
 def imported_jobs(source: list[Any], seeds: range, *settings: str) -> list[dict[str, Any]]:
     def run(seed: int) -> dict[str, Any]:
-        command = [SLUICE, "run", scenario.name, "--json", f"--set=seed={seed}", *settings]
+        command = [str(SLUICE), "run", scenario.name, "--json", f"--set=seed={seed}", *settings]
         return dict(json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))["runs"][0]["jobs"][0])
 
     with tempfile.NamedTemporaryFile() as scenario, ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -187,7 +187,8 @@ def latency(folder: Path) -> list[bool]:
         with Programs(rig.size) as programs:
             start_forwarder(programs, rig, ours)
             command = instrument(FAR_CPU, "latency", *(rig.memif(number, "client") for number in (0, 1)))
-            return dict(json.loads(subprocess.check_output(command)))
+            output = subprocess.check_output(command)
+        return dict(json.loads(output))
 
     pairs = [(round_trips(True), round_trips(False)) for _ in range(ROUNDS)]
     for which in ("p50", "p99"):

@@ -110,7 +110,7 @@ class Rig(ExitStack):
         name = f"sluice-{uuid.uuid4().hex[:8]}"
         if subprocess.run(["ip", "netns", "add", name], capture_output=True).returncode != 0:
             raise Unavailable("cannot make a network namespace here")
-        self.callback(subprocess.run, ["ip", "netns", "delete", name])
+        self.callback(lambda: subprocess.run(["ip", "netns", "delete", name]))
         # Otherwise the kernel would speak on interfaces that are Sluice's.
         quiet = "echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6; echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore"
         subprocess.run(inside(name, "sh", "-c", quiet), check=True)

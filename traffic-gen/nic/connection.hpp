@@ -100,13 +100,16 @@ class ControlSender {
  public:
   ControlSender(const RoceRoute& route, bool whole) : builder_(route), priority_(route.pcp), whole_(whole) {}
 
-  void send(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
-    nic.ports[plane].enqueue(whole_ ? builder_.whole(nic.pools, headers, [](auto /*no payload*/) {})
-                                    : builder_.hollow(nic.pools, headers),
+  [[gnu::flatten]] void send(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
+    nic.ports[plane].enqueue(whole_ ? make_whole(nic, headers) : builder_.hollow(nic.pools, headers),
                              priority_);
   }
 
  private:
+  [[nodiscard, gnu::noinline]] Frame make_whole(const NicResources& nic, const RoceHeaders& headers) const {
+    return builder_.whole(nic.pools, headers, [](auto /*no payload*/) {});
+  }
+
   RoceBuilder builder_;
   Priority priority_;
   bool whole_;

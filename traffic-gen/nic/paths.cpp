@@ -18,7 +18,7 @@ Paths::Paths(const Connection& connection, const NicResources& nic)
       remote_host_(connection.remote_host) {
   const PathAlgorithm& algorithm = *connection.sender->paths;
   if (!algorithm.needs().sprays) return;
-  for (Plane plane = 0; plane < ports_.size(); ++plane)
+  for (Plane plane = 0; plane < static_cast<Plane>(ports_.size()); ++plane)
     choosers_.push_back(algorithm.start_flow(
         {connection.base_rtt, connection.timeout, nic.draws.fork(connection.local_qp).fork(plane)}));
   follow_links();
@@ -29,7 +29,7 @@ void Paths::follow_links() {
   PlaneMask up = 0;
   PlaneMask working = 0;
   next_probe_at_ = kNever;
-  for (Plane plane = 0; plane < ports_.size(); ++plane) {
+  for (Plane plane = 0; plane < static_cast<Plane>(ports_.size()); ++plane) {
     if (!ports_[plane].is_up()) continue;
     up |= 1U << plane;
     if (choosers_[plane]->has_path()) working |= 1U << plane;

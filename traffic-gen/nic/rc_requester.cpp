@@ -39,11 +39,17 @@ void RcRequester::review(Time /*now*/) {
     if (transport_timer_ == kNever) transport_timer_ = now + timeout_;
     if (wants_feedback_ && !is_resend) requests_.push({sequence, now});
   }
-  std::optional<RoceExtras> extras;
-  if (paths_.sprays()) headers.extras = &extras.emplace(paths_.extras_for(plane, paths_.choose(plane, now)));
-  Frame frame = make_frame(sequence, headers, now);
+  Frame frame = paths_.sprays() ? make_sprayed_frame(sequence, headers, plane, now)
+                                : make_frame(sequence, headers, now);
   review(now);
   return frame;
+}
+
+[[gnu::noinline]] Frame RcRequester::make_sprayed_frame(Sequence sequence, RoceHeaders headers, Plane plane,
+                                                        Time now) {
+  const RoceExtras extras = paths_.extras_for(plane, paths_.choose(plane, now));
+  headers.extras = &extras;
+  return make_frame(sequence, headers, now);
 }
 
 /// Its packets are full and hollow, and ask for nothing.
@@ -136,7 +142,7 @@ void RcRequester::on_transport_timer(Time now) {
   ++nic_.counters.timeouts;
   if (retries_left_-- == 0) return fail(Failure::kNoAnswer);
   pacer_.on_loss(now, {Loss::Signal::kTimeout, in_flight(), in_flight()});
-  for (Plane plane = 0; plane < nic_.ports.size(); ++plane)
+  for (Plane plane = 0; plane < static_cast<Plane>(nic_.ports.size()); ++plane)
     paths_.report(plane, {PathFeedback::Signal::kLost, std::nullopt}, now);
   restart_timeout();
   on_timeout();

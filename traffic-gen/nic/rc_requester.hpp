@@ -43,6 +43,7 @@ class RcRequester : public Requester {
   void on_answer(const RocePacket& packet, Plane plane, Time now) final;
   void on_transport_timer(Time now) final;
   void review(Time now) final;
+  Frame make_sprayed_frame(Sequence sequence, RoceHeaders headers, Plane plane, Time now);
   void add_feedback(Ack ack, const RocePacket& packet, Plane plane, Time now);
 
   [[nodiscard]] Bytes in_flight() const { return bytes_sent_ - bytes_acknowledged_; }

@@ -23,7 +23,7 @@ class VerbsDomain {
   [[nodiscard]] ibv_pd* protection() const { return protection_.get(); }
   [[nodiscard]] ibv_cq* completions() const { return completions_.get(); }
 
-  std::span<ibv_wc> poll(std::span<ibv_wc> into) const;
+  [[nodiscard]] std::span<ibv_wc> poll(std::span<ibv_wc> into) const;
   /// Asks for the next completion to end a sleep(). Poll once more after it, or one could be missed.
   void arm() const;
   void sleep(Time longest) const;
