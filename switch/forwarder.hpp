@@ -66,7 +66,7 @@ class Forwarder {
         draws_(draws),
         salt_(draws_.next()) {
     if (balance_ == Balance::kFlowlet) flowlets_.resize(kFlowlets);
-    if (balance_ != Balance::kSpray) return;
+    if (balance_ != Balance::kSpray && balance_ != Balance::kAdaptive) return;
     // Random starting points, or every switch would begin with the same spine.
     turns_.resize(2 * routes_->group_of_edge.size());
     for (PortId& turn : turns_) turn = static_cast<PortId>(draws_.next());
@@ -81,9 +81,9 @@ class Forwarder {
     return (*hosts_)[host].edge == own_edge_ && (*hosts_)[host].port == port;
   }
 
-  /// kNoPort if there is no way there. `wait_at(port)` is how long the frame would wait there.
-  template <class WaitAt>
-  PortId choose_port(HostId host, const std::uint8_t* frame, Layout layout, Time now, WaitAt wait_at) {
+  /// kNoPort if there is no way there. `load_at(port)` grades how long the frame would wait there, from 0.
+  template <class LoadAt>
+  PortId choose_port(HostId host, const std::uint8_t* frame, Layout layout, Time now, LoadAt load_at) {
     if (!is_host(host)) return kNoPort;
     const Attachment destination = (*hosts_)[host];
     if (destination.edge == own_edge_) return destination.port;
@@ -97,8 +97,8 @@ class Forwarder {
     if (balance_ == Balance::kSprayRandom) return ports[draws_.below(count)];
     if (balance_ == Balance::kFlowlet)
       return ports[reduce_to(flowlet_draw(flow_hash(frame, layout, salt_), now), count)];
-    if (balance_ == Balance::kAdaptive) return least_loaded(ports, wait_at);
-    return ports[take_turn(destination.edge, is_control(Opcode{frame[layout.bth]}), count)];
+    const std::uint32_t turn = take_turn(destination.edge, is_control(Opcode{frame[layout.bth]}), count);
+    return balance_ == Balance::kAdaptive ? least_loaded(ports, turn, load_at) : ports[turn];
   }
 
  private:
@@ -117,16 +117,16 @@ class Forwarder {
     return mix_bits(flowlet.draw ^ hash);
   }
 
-  /// Of equals, the first from a random start.
-  template <class WaitAt>
-  [[gnu::noinline]] PortId least_loaded(const std::vector<PortId>& ports, WaitAt wait_at) {
-    std::size_t index = draws_.below(static_cast<std::uint32_t>(ports.size()));
+  /// Of equals, the first from `index` on.
+  template <class LoadAt>
+  [[gnu::noinline]] static PortId least_loaded(const std::vector<PortId>& ports, std::size_t index,
+                                               LoadAt load_at) {
     PortId best = ports[index];
-    Time shortest = wait_at(best);
-    for (std::size_t tried = 1; tried < ports.size() && shortest > Time{}; ++tried) {
+    std::int64_t lowest = load_at(best);
+    for (std::size_t tried = 1; tried < ports.size() && lowest > 0; ++tried) {
       index = index + 1 < ports.size() ? index + 1 : 0;
-      const Time wait = wait_at(ports[index]);
-      if (wait < shortest) std::tie(best, shortest) = std::pair(ports[index], wait);
+      const std::int64_t load = load_at(ports[index]);
+      if (load < lowest) std::tie(best, lowest) = std::pair(ports[index], load);
     }
     return best;
   }

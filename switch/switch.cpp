@@ -87,9 +87,12 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
 
 PortId Switch::choose_port(HostId destination, const Frame& frame, Layout layout, Time now) {
   return forwarder_.choose_port(destination, frame.data(), layout, now, [&](PortId each) {
+    // Coarse, as in hardware. By exact waits, a steady flow would keep to the port that its last frame is
+    // just leaving, and such flows would collide on the way down.
+    constexpr Bytes kGrade = 32 * kKiB;
     const EgressPort& port = ports_[each];
-    return later(port.open_at(classifier_.classify(frame.data(), layout)) - now, {}) +
-           port.rate().time_for(queues_[each].gauge.depth());
+    const Time closed_for = later(port.open_at(classifier_.classify(frame.data(), layout)) - now, {});
+    return closed_for / port.rate().time_for(kGrade) + queues_[each].gauge.depth() / kGrade;
   });
 }
 

@@ -14,10 +14,11 @@ def goodputs(sluice, name, *arguments, **settings):
     return {run["variant"]: run["jobs"][0]["goodput_gbps"] for run in runs}
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_reps_beats_oblivious_spraying_round_a_slow_uplink(sluice, seed):
-    rates = goodputs(sluice, "slow-uplink", seed=seed)
-    assert rates["reps"] > 1.2 * rates["spray"]
+def test_reps_beats_oblivious_spraying_round_a_slow_uplink(sluice):
+    """The seed decides how many of the spray's entropy values hash to the slow link."""
+    runs = [goodputs(sluice, "slow-uplink", seed=seed) for seed in range(1, 11)]
+    gains = [rates["reps"] / rates["spray"] for rates in runs]
+    assert min(gains) > 1 and sum(gains) / len(gains) > 1.2
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -28,7 +29,7 @@ def test_more_queue_pairs_help_ecmp(sluice, seed):
 
 def test_adaptive_routing_holds_line_rate_on_any_permutation(sluice):
     chance, hosts = random.Random(1), list(range(32))
-    for _ in range(3):
+    for _ in range(8):
         chance.shuffle(hosts)
         ends = {"job__shift__from": hosts, "job__shift__to": hosts[1:] + hosts[:1]}
         rates = goodputs(sluice, "load-balancing", "--variant=adaptive", **ends)

@@ -93,11 +93,11 @@ def convert(sluice, command, change=lambda text: text):
 def test_hpcc(sluice):
     result = convert(sluice, HPCC)
     scenario = tomllib.loads(result.stdout)
-    assert scenario["job"][0]["flows"] == [[0, 2, "20KB", "0s"], [3, 1, "5B", "1.5us"]]
+    assert scenario["job"][0]["flows"] == [[0, 2, "20KB", "0ns"], [3, 1, "5B", "1.5us"]]
     assert (scenario["topology"]["hosts"], len(scenario["topology"]["link"])) == (4, 7)
     assert {"between": ["switch5", "host2"], "loss": 0.001} in scenario["topology"]["link"]
     # Twice 4 us of cable, and 1000 B over two links of 25G and one of 100G, at 25G.
-    assert scenario["nic"]["window"] == f"{(8000 + 2 * 320 + 80) * 25 / 8 / 1000}KB"
+    assert scenario["nic"]["window"] == f"{(8000 + 2 * 320 + 80) * 25 // 8}B"
     dcqcn = scenario["cc"]["dcqcn"]
     assert (dcqcn["increase_period"], dcqcn["hyper_step"], dcqcn["fast_recovery_steps"]) == ("900us", "100Mbps", 5)
     assert scenario["switch"]["ecn"] == {"kmin": "100KB", "kmax": "400KB", "pmax": 0.2, "for_rate": "25Gbps"}
@@ -123,11 +123,11 @@ def test_htsim(sluice):
     scenario = tomllib.loads(result.stdout)
     assert scenario["job"][0]["flows"] == [
         [0, 4, "1KB", "40us"],
-        [2, 3, "2KB", "0s"],
+        [2, 3, "2KB", "0ns"],
         [4, 5, "3KB", "4.3us", 0],  # as long after its arrival as the ACK takes
-        [2, 1, "5KB", "0s", 1],
-        [3, 6, "4KB", "0s", 1, 2],
-        [2, 7, "6KB", "0s", 3],
+        [2, 1, "5KB", "0ns", 1],
+        [3, 6, "4KB", "0ns", 1, 2],
+        [2, 7, "6KB", "0ns", 3],
     ]
     assert len(scenario["topology"]["link"]) == 8 + 4 * 2 + 4 * 4
     assert scenario["event"][0]["link"] == ["spine1", "core3", 0]

@@ -142,7 +142,9 @@ def test_a_device_that_cannot_be_opened_gets_one_line(sluice, device, message):
     assert result.stderr.count("sluice: ") == 1
 
 
-@pytest.mark.parametrize("nic", ['transport = "mrc", routing = "srv6"', 'cc = "hpcc", ip = "ipv6", vlan = 5'])
+@pytest.mark.parametrize(
+    "nic", ['transport = "mrc", routing = "srv6", cc = "none", window = "256KB"', 'cc = "hpcc", ip = "ipv6", vlan = 5']
+)
 @pytest.mark.parametrize("verify", ["true", "false"])
 def test_trimming_source_routes_and_telemetry_work_on_devices(sluice, launch, nic, verify):
     job = f'nic = {{ {nic} }}\n[[job]]\npattern = "flows"\nsize = "2MB"\nverify = {verify}\n'
