@@ -92,7 +92,10 @@ TEST(SlowReceiver, PfcAndDcqcnEachDoTheirPart) {
                                 "size = '50MB'\n[switch]\nbuffer = '2MiB'\necn = { kmin = '10KB', kmax = "
                                 "'40KB' }\n[[event]]\nlink = ['host0', 'switch0']\nrate = '50Gbps'";
   const auto totals = [&](const std::string& flow_control, const std::string& cc) {
-    const RunResult result = run(half_rate, {"switch.flow_control=" + flow_control, "nic.cc=" + cc});
+    // With neither, go-back-N resends most of a long flow many times over.
+    const std::string size = flow_control == "none" && cc == "none" ? "5MB" : "50MB";
+    const RunResult result =
+        run(half_rate, {"switch.flow_control=" + flow_control, "nic.cc=" + cc, "job.f.size=" + size});
     EXPECT_EQ(result.status, Status::kCompleted);
     return std::array{result.totals.drops > 0, result.totals.pauses > 0, result.totals.nics.cnps > 0};
   };
@@ -150,7 +153,8 @@ TEST(Balancers, AFlowletMovesOnlyAfterAGap) {
 TEST(Balancers, AdaptiveRoutingGivesASlowUplinkItsShareAndNoMore) {
   const RunResult result =
       run(std::string(kTwoLeaves) + "to = '0-2'\n[[event]]\nlink = ['leaf1', 'spine0']\nrate = '10Gbps'",
-          {"switch.balance=adaptive", "nic.transport=rc-ooo"});
+          {"switch.balance=adaptive", "nic.transport=rc-ooo", "job.f.size=30MB"});
+  // At the end the slow link may still hold one grade of 32 KiB and a frame: 30 us of 2460.
   EXPECT_GT(result.jobs[0].share_of_ideal, 0.98);
   EXPECT_EQ(result.totals.ecn_marks, 0);
 }

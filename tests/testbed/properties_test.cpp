@@ -12,12 +12,15 @@
 namespace sluice::test {
 namespace {
 
-template <class Check>
-void for_random_scenarios(Check check) {
+std::uint64_t seed_count() {
   const char* const wanted =
       std::getenv("SLUICE_PROPERTY_SEEDS");  // NOLINT(concurrency-mt-unsafe): one thread
-  const std::uint64_t seeds = wanted != nullptr ? std::stoull(wanted) : 150;
-  for (std::uint64_t seed = 1; seed <= seeds && !testing::Test::HasFailure(); ++seed) {
+  return wanted != nullptr ? std::stoull(wanted) : 150;
+}
+
+template <class Check>
+void for_random_scenarios(Check check) {
+  for (std::uint64_t seed = 1; seed <= seed_count() && !testing::Test::HasFailure(); ++seed) {
     const RandomScenario scenario = random_scenario(seed);
     SCOPED_TRACE(scenario.toml);
     check(scenario);
@@ -85,7 +88,7 @@ TEST(Properties, EveryByteArrivesOnceAndNothingIsLeftBehind) {
     EXPECT_EQ(result.totals.pause_lapses, 0);
     lossless_runs_that_paused += result.totals.pauses > 0 ? 1 : 0;
   });
-  EXPECT_GT(lossless_runs_that_paused, 10);
+  EXPECT_GT(lossless_runs_that_paused, static_cast<int>(seed_count() / 15));
 }
 
 TEST(Properties, ResultsDoNotDependOnTheWindow) {
