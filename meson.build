@@ -36,6 +36,8 @@ json = dependency('nlohmann_json')
 toml = dependency('tomlplusplus')
 verbs = dependency('libibverbs', include_type: 'system')
 threads = dependency('threads')
+lzma = dependency('liblzma')
+compiler.has_header('protozero/pbf_reader.hpp', required: true)
 
 # These two know nothing of DPDK, and building them without it keeps that so.
 algorithms = static_library(
@@ -100,7 +102,9 @@ testbed = static_library(
   'testbed/import/hpcc_files.cpp',
   'testbed/import/htsim.cpp',
   'testbed/import/htsim_topology.cpp',
+  'testbed/import/nccl_tests_log.cpp',
   'testbed/import/scenario_draft.cpp',
+  'testbed/import/trace.cpp',
   'testbed/import/word_file.cpp',
   'testbed/ranks/hub.cpp',
   'testbed/ranks/meeting.cpp',
@@ -109,8 +113,10 @@ testbed = static_library(
   'testbed/report/csv_tables.cpp',
   'testbed/report/dynamics.cpp',
   'testbed/report/explanations.cpp',
+  'testbed/report/job_results.cpp',
   'testbed/report/output_folder.cpp',
   'testbed/report/results.cpp',
+  'testbed/report/side_runs.cpp',
   'testbed/report/summary_json.cpp',
   'testbed/scenario/catalogue.cpp',
   'testbed/scenario/document.cpp',
@@ -130,16 +136,41 @@ testbed = static_library(
   'traffic-gen/nic/paths.cpp',
   'traffic-gen/nic/rc_requester.cpp',
   'traffic-gen/nic/requester.cpp',
+  'traffic-gen/server_link.cpp',
   'traffic-gen/verbs/queue_pairs.cpp',
   'traffic-gen/verbs/rdma_device.cpp',
   'traffic-gen/verbs/staged_channel.cpp',
   'traffic-gen/verbs/verbs_host.cpp',
-  'traffic-gen/workload/all_reduce.cpp',
+  'traffic-gen/workload/arrivals.cpp',
+  'traffic-gen/workload/collective_pattern.cpp',
+  'traffic-gen/workload/collectives/chain.cpp',
+  'traffic-gen/workload/collectives/collective.cpp',
+  'traffic-gen/workload/collectives/double_tree.cpp',
+  'traffic-gen/workload/collectives/exchange.cpp',
+  'traffic-gen/workload/collectives/halving_doubling.cpp',
+  'traffic-gen/workload/collectives/ring.cpp',
   'traffic-gen/workload/flow_list.cpp',
   'traffic-gen/workload/flows.cpp',
   'traffic-gen/workload/host_list.cpp',
+  'traffic-gen/workload/pattern.cpp',
   'traffic-gen/workload/payload.cpp',
+  'traffic-gen/workload/poisson.cpp',
+  'traffic-gen/workload/program.cpp',
+  'traffic-gen/workload/program_builder.cpp',
+  'traffic-gen/workload/rank_record.cpp',
   'traffic-gen/workload/rank_runner.cpp',
+  'traffic-gen/workload/rehearsal.cpp',
+  'traffic-gen/workload/traces/chakra.cpp',
+  'traffic-gen/workload/traces/chakra_file.cpp',
+  'traffic-gen/workload/traces/flow_table.cpp',
+  'traffic-gen/workload/traces/goal.cpp',
+  'traffic-gen/workload/traces/nccl_lines.cpp',
+  'traffic-gen/workload/traces/nccl_log.cpp',
+  'traffic-gen/workload/traces/size_distribution.cpp',
+  'traffic-gen/workload/traces/table_rows.cpp',
+  'traffic-gen/workload/traces/trace.cpp',
+  'traffic-gen/workload/training.cpp',
+  'traffic-gen/workload/weights.cpp',
   'wire/egress_port.cpp',
   'wire/frame_pool.cpp',
   'wire/icrc.cpp',
@@ -149,7 +180,7 @@ testbed = static_library(
   'wire/roce_builder.cpp',
   'wire/zero_payload_icrc.cpp',
   'wire/zeroed_frames.cpp',
-  dependencies: [boost, dpdk, fmt, isal, json, toml, verbs],
+  dependencies: [boost, dpdk, fmt, isal, json, lzma, toml, verbs],
 )
 
 sluice_library = declare_dependency(
@@ -162,6 +193,7 @@ sluice_library = declare_dependency(
 sluice = executable(
   'sluice',
   'testbed/cli/bench_commands.cpp',
+  'testbed/cli/busbw.cpp',
   'testbed/cli/conform.cpp',
   'testbed/cli/ctl.cpp',
   'testbed/cli/doctor.cpp',
@@ -171,6 +203,7 @@ sluice = executable(
   'testbed/cli/main.cpp',
   'testbed/cli/progress_line.cpp',
   'testbed/cli/run.cpp',
+  'testbed/cli/runner.cpp',
   'testbed/cli/scenario_command.cpp',
   'testbed/cli/top.cpp',
   'testbed/cli/verbs.cpp',

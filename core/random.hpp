@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 namespace sluice {
 
@@ -40,9 +41,16 @@ class RandomStream {
   /// 0 .. bound-1.
   constexpr std::uint32_t below(std::uint32_t bound) { return reduce_to(next(), bound); }
 
+  /// From 0, and below 1.
+  constexpr double fraction() { return static_cast<double>(next() >> 11U) * 0x1p-53; }
+
   /// True with the given probability.
-  constexpr bool chance(double probability) {
-    return static_cast<double>(next() >> 11U) * 0x1p-53 < probability;
+  constexpr bool chance(double probability) { return fraction() < probability; }
+
+  template <class Items>
+  constexpr void shuffle(Items& items) {
+    for (auto left = static_cast<std::uint32_t>(items.size()); left > 1; --left)
+      std::swap(items[left - 1], items[below(left)]);
   }
 
  private:

@@ -1,6 +1,11 @@
+// Reading files as people save them.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "core/units.hpp"
 
@@ -8,5 +13,23 @@ namespace sluice {
 
 /// All of it, from a file or a pipe. Throws InputError.
 std::string read_text_file(const std::string& path, Bytes largest);
+
+/// The same without a byte-order mark. It refuses what is not text.
+std::string read_plain_text(const std::string& path, Bytes largest);
+
+/// Lines may end in LF, CRLF or CR, and count from 1. An InputError from `visit` gets the path and the line
+/// in front.
+void for_each_line(std::string_view text, const std::string& path,
+                   const std::function<void(std::string_view line, std::size_t number)>& visit);
+
+/// Replaces `words` by the runs of letters that are not among `separators`.
+void split_words(std::string_view text, std::string_view separators, std::vector<std::string_view>& words);
+
+/// Nothing unless all of the text is one finite number.
+std::optional<double> number_in(std::string_view text);
+std::optional<std::int64_t> integer_in(std::string_view text);
+
+/// For an error message: quoted, escaped and cut short.
+std::string excerpt(std::string_view text);
 
 }  // namespace sluice

@@ -12,6 +12,8 @@ executable(
   'testbed/fabric_test.cpp',
   'testbed/live_test.cpp',
   'testbed/properties_test.cpp',
+  'traffic-gen/collectives_test.cpp',
+  'traffic-gen/jobs_test.cpp',
   'traffic-gen/mrc_test.cpp',
   'traffic-gen/nic_test.cpp',
   'traffic-gen/verbs_test.cpp',

@@ -6,7 +6,8 @@ namespace {
 
 constexpr std::uint32_t kPortEventSlot = 0;
 constexpr std::uint32_t kLogSlot = 1;
-constexpr std::uint32_t kFirstMemberSlot = 2;
+constexpr std::uint32_t kServerLinkSlot = 2;
+constexpr std::uint32_t kFirstMemberSlot = 3;
 constexpr Time kProbeInterval = 500us;
 
 }  // namespace
@@ -31,10 +32,15 @@ class Host::Member final : public Messenger {
   }
 
   void send(const OutgoingMessage& message, Time now) override {
+    const std::uint32_t qp = job_.qp_number(message.id.peer, message.id.channel, Role::kRequester);
+    if (host_.servers_.joins(job_.hosts[rank_], job_.hosts[message.id.peer])) {
+      host_.server_link_->post(qp, message, now);
+      return host_.own_timers_.bring_forward(kServerLinkSlot, host_.server_link_->next_due());
+    }
     host_.own_timers_.bring_forward(kLogSlot, host_.log_.next_after(now));
     if (EmulatedEnd* const end = end_towards(message.id.peer, message.id.channel))
       return end->send(message, now);
-    host_.nic_.post(job_.qp_number(message.id.peer, message.id.channel, Role::kRequester), message, now);
+    host_.nic_.post(qp, message, now);
   }
 
   void wake_at(Time time) override { host_.own_timers_.set(slot_, time); }
@@ -105,7 +111,11 @@ Host::Host(HostConfig config, FramePools& pools)
       cards_(config.cards),
       verbs_(config.verbs),
       log_(std::move(config.log)),
+      servers_(config.servers),
       readdress_(std::move(config.readdress)) {
+  if (servers_.gpus > 1)
+    server_link_ =
+        std::make_unique<ServerLink>(config.id, servers_, static_cast<ConnectionDirectory&>(*this));
   own_timers_.set(kPortEventSlot, port_events_.next_due());
 }
 
@@ -117,6 +127,11 @@ const RankRunner& Host::add_rank(const Job& job, Rank rank) {
 
 void Host::start_jobs(Time now) {
   for (const auto& member : members_) member->start(now);
+}
+
+void Host::accept(Signal signal) {
+  own_timers_.bring_forward(kServerLinkSlot, signal.at);
+  server_link_->accept(std::move(signal));
 }
 
 // Flattened, since the calls would cost as much as the work in them.
@@ -152,6 +167,10 @@ void Host::run_timers(Window window, Departures& departures) {
   const std::uint32_t slot = own_timers_.earliest_slot();
   if (slot >= kFirstMemberSlot) return members_[slot - kFirstMemberSlot]->on_due(now);
   if (slot == kLogSlot) return own_timers_.set(kLogSlot, log_.take(nic_, now));
+  if (slot == kServerLinkSlot) {
+    server_link_->on_due(now);
+    return own_timers_.set(kServerLinkSlot, server_link_->next_due());
+  }
   const PortEvent event = port_events_.take();
   nic_.change_link(event.port, event.change, now);
   own_timers_.set(kPortEventSlot, port_events_.next_due());

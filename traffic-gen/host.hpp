@@ -8,6 +8,7 @@
 #include "traffic-gen/flow_log.hpp"
 #include "traffic-gen/job.hpp"
 #include "traffic-gen/nic/nic.hpp"
+#include "traffic-gen/server_link.hpp"
 #include "traffic-gen/verbs/card.hpp"
 #include "traffic-gen/workload/rank_runner.hpp"
 #include "wire/node.hpp"
@@ -25,6 +26,8 @@ struct HostConfig {
   const Cards* cards = nullptr;  ///< after a set-up exchange; they must outlive the host
   VerbsSettings verbs{};
   FlowLog log{kNever, 0};
+  HostId id = 0;
+  Servers servers{};
   /// Changes the addresses in a connection with that host, where they are not the usual ones.
   std::function<void(Connection&, HostId peer)> readdress{};
 };
@@ -45,6 +48,15 @@ class Host final : public Node, private ConnectionDirectory {
   void skip(Window skipped) override;
   [[nodiscard]] std::span<const EgressPort> ports() const override { return nic_.ports(); }
 
+  /// Null if it is alone in its server.
+  [[nodiscard]] ServerLink* server_link() const { return server_link_.get(); }
+  /// The host needs a poll at the signal's time.
+  void accept(Signal signal);
+  /// Over the fabric and inside its server.
+  [[nodiscard]] Bytes bytes_delivered() const {
+    return counters().bytes_delivered + (server_link_ ? server_link_->bytes_delivered() : 0);
+  }
+
   [[nodiscard]] const FlowLog& log() const { return log_; }
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
 
@@ -57,7 +69,7 @@ class Host final : public Node, private ConnectionDirectory {
 
   std::optional<Connection> connection_of(std::uint32_t local_qp) override;
 
-  DeadlineTree own_timers_{2};  // the ports' events, the log, then each member
+  DeadlineTree own_timers_{3};  // the ports' events, the log, the server's link, then each member
   Nic nic_;
   Timetable<PortEvent> port_events_;
   Time shortest_timeout_;
@@ -65,6 +77,8 @@ class Host final : public Node, private ConnectionDirectory {
   const Cards* cards_;
   VerbsSettings verbs_;
   FlowLog log_;
+  Servers servers_;
+  std::unique_ptr<ServerLink> server_link_;
   std::function<void(Connection&, HostId)> readdress_;
   std::vector<std::unique_ptr<Member>> members_;
 };

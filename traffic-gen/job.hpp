@@ -16,6 +16,8 @@ struct JobSettings {
   Time start{};
   Priority priority = 3;
   bool verify = false;
+  bool clear_to_send = false;
+  std::int64_t keep_flows = 100'000;
 
   void declare(Settings& settings) {
     settings.add("pattern", pattern, kind::Name{pattern_names()},
@@ -24,6 +26,11 @@ struct JobSettings {
     settings.add("priority", priority, kPriorityKind, "The priority of its data and ACKs.");
     settings.add("verify", verify, kind::Flag{},
                  "Carry real data, with an ICRC on every frame, and check the result.");
+    settings.add("clear_to_send", clear_to_send, kind::Flag{},
+                 "As in NCCL, a message waits until its receiver has said in 64 B that it is ready for it.");
+    settings.add("keep_flows", keep_flows, kind::Integer{1000, 1'000'000'000},
+                 "Of a collective or repeated job with more messages, flows.csv and the percentiles take a "
+                 "random sample of about this many.");
   }
 };
 
@@ -38,24 +45,37 @@ struct JobTimers {
 ///
 /// Each host numbers the job's queue pairs alike: from first_qp, by peer, then channel, then role. Both ends
 /// of a connection can therefore work out each other's number.
-struct Job {
+struct Job : PlacedWorkload {
   std::string name;
   JobSettings settings;
-  std::shared_ptr<const Pattern> pattern;
-  std::vector<HostId> hosts;                            ///< by rank
   std::vector<std::shared_ptr<const NicProfile>> nics;  ///< by rank
   std::uint32_t first_qp = 0;
   std::uint32_t stripes = 1;  ///< the most queue pairs to a peer that any of its NICs asks for
   bool is_trimmed = false;    ///< switches trim the packets of those that use MRC
   JobTimers timers;
+  Time ideal{};
+  double keep_share = 1;    ///< of its messages, for the results
+  std::vector<Job> scaled;  ///< the same on each number of hosts in `scaling`
 
   /// Queue pairs from one rank to another.
-  [[nodiscard]] std::uint32_t channels() const { return pattern->channels() * stripes; }
+  [[nodiscard]] std::uint32_t channels() const {
+    return workload->channels() * stripes * (settings.clear_to_send ? 2 : 1);
+  }
+
+  /// Each pair of ranks between which messages go, at least once.
+  void for_each_pair(const PairVisitor& visit) const {
+    workload->for_each_pair(visit);
+    if (settings.clear_to_send) workload->for_each_pair([&](Rank from, Rank to) { visit(to, from); });
+  }
 
   /// `messenger` must outlive it.
   [[nodiscard]] RankRunner runner(Rank rank, Messenger& messenger, Time start) const {
-    return {pattern->schedule(rank), messenger, start,
-            settings.verify ? std::optional(RankPayload(rank, stripes)) : std::nullopt, stripes};
+    return {workload->schedule(rank),
+            messenger,
+            start,
+            {settings.verify ? std::optional(RankPayload(rank, stripes)) : std::nullopt, stripes,
+             settings.clear_to_send ? std::optional(workload->channels()) : std::nullopt,
+             SendLog(keep_share, RandomStream(rank))}};
   }
 
   [[nodiscard]] std::uint64_t qp_count() const { return std::uint64_t{2} * hosts.size() * channels(); }

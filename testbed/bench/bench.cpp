@@ -146,8 +146,14 @@ LiveOutcome Bench::run(Fabric& fabric, const LiveClockOptions& options) {
   // Nodes are dealt to the lcores in turn, and so are the devices to any lcores that are left.
   const std::vector<NodeId> nodes = own_nodes();
   std::vector<std::vector<NodeId>> shares(node_lcores());
-  for (std::size_t index = 0; index < nodes.size(); ++index)
-    shares[index % shares.size()].push_back(nodes[index]);
+  for (std::size_t index = 0, turn = 0; index < nodes.size(); ++index) {
+    // The hosts of a server stay together.
+    if (index > 0 &&
+        !(options_.side != Side::kSwitch && experiment_.servers.joins(nodes[index - 1], nodes[index])))
+      ++turn;
+    shares[turn % shares.size()].push_back(nodes[index]);
+  }
+  std::erase_if(shares, [](const std::vector<NodeId>& share) { return share.empty(); });
   std::list<LiveLcore> lcores;
   LcorePlan plan;
   for (const std::vector<NodeId>& share : shares)

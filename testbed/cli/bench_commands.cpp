@@ -112,6 +112,7 @@ int bench_command(const BenchArguments& arguments, Side side) {
                  arguments.meet ? host_by_rank(arguments, experiment) : std::nullopt) {
     hosts = chosen_hosts(std::to_string(*host), hosts);
   }
+  if (side == Side::kGenerator) command.require_whole_servers(experiment, hosts);
   const std::string socket_name = fmt::format("{}-{}", side == Side::kSwitch ? "switch" : "gen", getpid());
   const ControlServer server(
       arguments.socket ? std::filesystem::path(*arguments.socket) : socket_folder() / socket_name,

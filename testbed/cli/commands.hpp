@@ -19,12 +19,28 @@ struct ScenarioArguments {
   bool json = false;
 };
 
-struct RunArguments : ScenarioArguments {
+struct ClockArguments {
   bool live = false;
   std::optional<std::string> dilate;
 };
 
+struct RunArguments : ScenarioArguments, ClockArguments {};
+
 int run_command(const RunArguments& arguments);
+
+struct BusbwArguments : RunArguments {
+  std::optional<std::string> operation;
+  std::optional<std::string> least;
+  std::optional<std::string> most;
+  std::optional<std::string> step;
+  std::optional<std::int64_t> factor;
+  std::int64_t iterations = 20;
+  std::int64_t warmup = 1;
+  std::optional<int> check;
+  std::optional<std::string> compare;
+};
+
+int busbw_command(const BusbwArguments& arguments);
 
 struct BenchArguments : ScenarioArguments {
   std::optional<std::string> hosts;

@@ -9,7 +9,14 @@
 namespace sluice {
 
 int import_command(const ImportArguments& arguments) {
-  const bool is_htsim = kind::Name{{"hpcc", "htsim"}}.parse({arguments.format}) == "htsim";
+  const std::string format = kind::Name{{"hpcc", "htsim", "trace"}}.parse({arguments.format});
+  if (format == "trace") {
+    const Import result = import_trace(arguments.files);
+    for (const std::string& note : result.notes) spdlog::info("{}", note);
+    fmt::print("{}", result.scenario);
+    return kExitFinished;
+  }
+  const bool is_htsim = format == "htsim";
   const std::vector<std::string>& files = arguments.files;
   if (files.size() != (is_htsim ? 2 : 1))
     throw InputError(is_htsim ? "expected sluice import htsim MATRIX TOPOLOGY"

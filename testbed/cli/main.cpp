@@ -25,24 +25,35 @@ void add_plugins(CLI::App& command) {
       ->each(load_plugin);
 }
 
+/// Returns the option for the file.
+CLI::Option* add_scenario_options(CLI::App& command, ScenarioArguments& arguments) {
+  CLI::Option* const file =
+      command.add_option("SCENARIO", arguments.scenario, "A TOML file; `sluice list` shows its keys");
+  command
+      .add_option("--set", arguments.assignments,
+                  "Override a key, such as job.train.size=1GiB; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  command.add_option("--variant", arguments.variants, "Run only this variant; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  add_plugins(command);
+  return file;
+}
+
 CLI::App* add_scenario_command(CLI::App& app, const char* name, const char* purpose,
                                ScenarioArguments& arguments) {
   CLI::App* const command = app.add_subcommand(name, purpose);
-  command->add_option("SCENARIO", arguments.scenario, "A TOML file; `sluice list` shows its keys")
-      ->required();
-  command
-      ->add_option("--set", arguments.assignments,
-                   "Override a key, such as job.train.size=1GiB; may be repeated")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false);
-  command->add_option("--variant", arguments.variants, "Run only this variant; may be repeated")
-      ->type_name("NAME")
-      ->allow_extra_args(false);
+  add_scenario_options(*command, arguments)->required();
   command->add_option("--out", arguments.out, "Keep the summary, CSV tables and resolved scenario here")
       ->type_name("DIR");
   command->add_flag("--json", arguments.json, "Print the summary as JSON, not as a table");
-  add_plugins(*command);
   return command;
+}
+
+void add_clock_options(CLI::App& command, ClockArguments& arguments) {
+  command.add_flag("--live", arguments.live, "Run in real time on two cores, not on the virtual clock");
+  command.add_option("--dilate", arguments.dilate, "Run live, N times slower than real time")->type_name("N");
 }
 
 /// Each command's options are read into its own arguments, which then live in its action.
@@ -52,9 +63,40 @@ void add_run(CLI::App& app, Actions& actions) {
   const auto arguments = std::make_shared<RunArguments>();
   CLI::App* const run =
       add_scenario_command(app, "run", "Run a scenario and compare its variants", *arguments);
-  run->add_flag("--live", arguments->live, "Run in real time on two cores, not on the virtual clock");
-  run->add_option("--dilate", arguments->dilate, "Run live, N times slower than real time")->type_name("N");
+  add_clock_options(*run, *arguments);
   actions[run] = [arguments] { return run_command(*arguments); };
+}
+
+void add_busbw(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<BusbwArguments>();
+  CLI::App& command =
+      *app.add_subcommand("busbw", "Sweep a collective over sizes, and print the table of nccl-tests");
+  add_scenario_options(command, *arguments);
+  command
+      .add_option("--op", arguments->operation,
+                  "all-reduce, all-gather, ...; by default the scenario's first collective")
+      ->type_name("NAME");
+  command.add_option("-b,--minbytes", arguments->least, "The first size, such as 8, 1K or 32M (the default)")
+      ->type_name("SIZE");
+  command.add_option("-e,--maxbytes", arguments->most, "The last size; 32M by default")->type_name("SIZE");
+  command.add_option("-i,--stepbytes", arguments->step, "Add this each time; 1M by default")
+      ->type_name("SIZE");
+  command.add_option("-f,--stepfactor", arguments->factor, "Or multiply by this")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""));
+  command.add_option("-n,--iters", arguments->iterations, "Iterations that are timed; 20 by default")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1'000'000'000).description(""));
+  command.add_option("-w,--warmup_iters", arguments->warmup, "Iterations before those; 1 by default")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1'000'000'000).description(""));
+  command.add_option("-c,--check", arguments->check, "1 carries real data and checks it")->type_name("0|1");
+  command
+      .add_option("--compare", arguments->compare,
+                  "Set a log of nccl-tests beside the table; without -f or -i, use its sizes")
+      ->type_name("LOG");
+  add_clock_options(command, *arguments);
+  actions[&command] = [arguments] { return busbw_command(*arguments); };
 }
 
 void add_bench_commands(CLI::App& app, Actions& actions, const std::vector<std::string>& eal_arguments) {
@@ -133,8 +175,10 @@ void add_list(CLI::App& app, Actions& actions) {
 
 void add_import(CLI::App& app, Actions& actions) {
   const auto arguments = std::make_shared<ImportArguments>();
-  CLI::App* const command = app.add_subcommand("import", "Print another simulator's input as a scenario");
-  command->add_option("FORMAT", arguments->format, "hpcc CONFIG | htsim MATRIX TOPOLOGY")->required();
+  CLI::App* const command =
+      app.add_subcommand("import", "Print another simulator's input, or a trace, as a scenario");
+  command->add_option("FORMAT", arguments->format, "hpcc CONFIG | htsim MATRIX TOPOLOGY | trace FILE...")
+      ->required();
   command->add_option("FILES", arguments->files, "As the format needs");
   actions[command] = [arguments] { return import_command(*arguments); };
 }
@@ -170,6 +214,7 @@ int dispatch(int argc, char** argv) {
   char** const divider = std::find(argv, end, std::string_view("--"));
   Actions actions;
   add_run(app, actions);
+  add_busbw(app, actions);
   add_bench_commands(app, actions, {divider == end ? end : divider + 1, end});
   add_control_commands(app, actions);
   add_import(app, actions);

@@ -25,7 +25,17 @@ void show(const std::string& text) { (void)std::fputs(text.c_str(), stderr); }
 
 ProgressLine::ProgressLine(const Experiment& experiment)
     : variant_(experiment.variant), is_terminal_(isatty(STDERR_FILENO) != 0) {
-  for (const Job& job : experiment.jobs) total_bytes_ += job.pattern->total_bytes();
+  for (const Job& job : experiment.jobs) total_bytes_ += job.workload->total_bytes();
+  double packets = 0;
+  for (const Job& job : experiment.jobs) {
+    packets += std::max(static_cast<double>(job.workload->total_bytes()) /
+                            static_cast<double>(job.nics.front()->settings.mtu),
+                        job.workload->generated_messages());
+  }
+  constexpr double kManyPackets = 1e6;
+  if (packets < kManyPackets) return;
+  show(fmt::format("sluice: {}: 0% of {}, with about {:.0f} million packets left; at best they take {} of fabric time\n", variant_,
+                   approximate_size(total_bytes_), packets / 1e6, approximate_time(std::ranges::max_element(experiment.jobs, {}, &Job::ideal)->ideal)));
 }
 
 ProgressLine::~ProgressLine() {

@@ -7,7 +7,7 @@
 
 namespace sluice {
 
-/// Reports a long run's progress on standard error, and is silent about a short one.
+/// Reports a long run's size and then its progress on standard error, and is silent about a short one.
 class ProgressLine {
  public:
   explicit ProgressLine(const Experiment& experiment);

@@ -15,7 +15,8 @@ namespace {
 
 std::atomic<bool> interrupted = false;
 
-/// The first signal ends the run and keeps its results. A second ends the process.
+}  // namespace
+
 void catch_interrupts() {
   struct sigaction action {};
   action.sa_handler = [](int) { interrupted = true; };
@@ -23,14 +24,21 @@ void catch_interrupts() {
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
-}  // namespace
-
 bool was_interrupted() { return interrupted; }
 
 ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments)
     : arguments_(arguments),
       scenario_(load_scenario(read_document(arguments.scenario), arguments.assignments, arguments.variants)) {
   for (const std::string& warning : scenario_.warnings) spdlog::warn("{}", warning);
+  std::set<std::string> told;
+  for (const Experiment& experiment : experiments()) {
+    for (const Job& job : experiment.jobs) {
+      for (const std::string& note : job.notes) {
+        const std::string line = fmt::format("job {}: {}", Value{job.name}.literal(), note);
+        if (told.insert(line).second) spdlog::info("{}", line);
+      }
+    }
+  }
   if (arguments.out) {
     std::vector<std::string> names;
     for (const OutputFile& file : output_files()) names.push_back(file.name);
@@ -40,7 +48,12 @@ ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments)
 }
 
 const Experiment& ScenarioCommand::only_experiment() const {
-  if (experiments().size() == 1) return experiments().front();
+  if (experiments().size() == 1) {
+    const Experiment& only = experiments().front();
+    if (only.run.alone || std::ranges::any_of(only.jobs, [](const Job& job) { return !job.scaled.empty(); }))
+      spdlog::warn("run.alone and a job's scaling take further runs, which only `sluice run` makes");
+    return only;
+  }
   throw InputError(fmt::format("{}: real ports run one variant at a time; pick one, as with --variant {}",
                                arguments_.scenario, experiments().front().variant));
 }
@@ -48,6 +61,23 @@ const Experiment& ScenarioCommand::only_experiment() const {
 void ScenarioCommand::require_jobs(const Experiment& experiment) const {
   if (experiment.jobs.empty())
     throw InputError(arguments_.scenario + ": job: there is nothing to run; add a [[job]]");
+}
+
+void ScenarioCommand::require_whole_servers(const Experiment& experiment,
+                                            const std::vector<HostId>& hosts) const {
+  for (const Job& job : experiment.jobs) {
+    job.for_each_pair([&](Rank from, Rank to) {
+      const HostId one = job.hosts[from];
+      const HostId other = job.hosts[to];
+      if (!experiment.servers.joins(one, other) ||
+          std::ranges::binary_search(hosts, one) == std::ranges::binary_search(hosts, other))
+        return;
+      throw InputError(
+          fmt::format("{}: topology.gpus_per_server: host{} and host{} are in one server, so one `sluice "
+                      "gen` on DPDK must run both",
+                      arguments_.scenario, one, other));
+    });
+  }
 }
 
 void ScenarioCommand::record(const std::function<RunResult()>& run) {
@@ -70,6 +100,11 @@ std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
     files.push_back({"traces.csv", [this] { return traces_csv(runs_); }});
     files.push_back({"fairness.csv", [this] { return fairness_csv(runs_); }});
   }
+  const auto scales = [](const Experiment& each) {
+    return std::ranges::any_of(each.jobs, [](const Job& job) { return !job.scaled.empty(); });
+  };
+  if (std::ranges::any_of(experiments(), scales))
+    files.push_back({"scaling.csv", [this] { return scaling_csv(runs_); }});
   return files;
 }
 

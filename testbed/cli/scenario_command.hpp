@@ -9,7 +9,8 @@
 
 namespace sluice {
 
-/// Whether SIGINT or SIGTERM has come since a ScenarioCommand was made.
+/// From now on, the first SIGINT or SIGTERM ends the run and keeps its results. A second ends the process.
+void catch_interrupts();
 bool was_interrupted();
 
 /// What the commands that run a scenario share: loading it, catching signals, and reporting the runs.
@@ -20,9 +21,11 @@ class ScenarioCommand {
 
   [[nodiscard]] const std::vector<Experiment>& experiments() const { return scenario_.experiments; }
   [[nodiscard]] const std::string& resolved() const { return scenario_.resolved; }
-  /// These two throw InputError.
+  /// These three throw InputError.
   [[nodiscard]] const Experiment& only_experiment() const;
   void require_jobs(const Experiment& experiment) const;
+  /// `hosts` are this process's, in order.
+  void require_whole_servers(const Experiment& experiment, const std::vector<HostId>& hosts) const;
 
   /// Keeps the result of `run`, with what it cost.
   void record(const std::function<RunResult()>& run);

@@ -32,6 +32,7 @@ int verbs_command(const BenchArguments& arguments) {
   const Experiment& experiment = command.only_experiment();
   command.require_jobs(experiment);
   const HostId host = verbs_host(arguments, experiment);
+  command.require_whole_servers(experiment, {host});
   record_with_meeting(command, arguments.meet.value(), {host}, [&](Meeting& meeting) {
     ProgressLine line(experiment);
     const ProgressObserver observer = [&](const Progress& progress) {

@@ -11,6 +11,7 @@
 #include "testbed/fabric/port_settings.hpp"
 #include "testbed/fabric/routes.hpp"
 #include "traffic-gen/job.hpp"
+#include "traffic-gen/server_link.hpp"
 #include "traffic-gen/verbs/card.hpp"
 
 namespace sluice {
@@ -20,6 +21,7 @@ struct RunSettings {
   std::optional<Time> limit;
   std::optional<Time> stall_timeout;
   std::optional<Time> sample;
+  bool alone = false;
 
   void declare(Settings& settings) {
     const kind::Duration range{1us, kind::kLongestTime};
@@ -30,6 +32,8 @@ struct RunSettings {
         "retries, and is at least 1s, or 60s for `sluice gen`.");
     settings.add("sample", sample, kind::Duration{100ns, kind::kLongestTime},
                  "Record each flow's rate and variables this often, and from them fairness over time.");
+    settings.add("alone", alone, kind::Flag{},
+                 "`sluice run` also runs each job by itself, and reports its slowdown against that.");
   }
 };
 
@@ -56,6 +60,7 @@ struct Experiment {
   VerbsSettings verbs;
 
   Topology topology;
+  Servers servers;
   Edges edges;
   Routes routes;  ///< with every link up
   Time reroute_delay{};

@@ -53,6 +53,8 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
 
   for (HostId host = 0; host < topology.host_count(); ++host) {
     HostConfig config{nic_config(host), std::move(port_events[host]), options_.shortest_timeout};
+    config.id = host;
+    config.servers = experiment.servers;
     constexpr std::size_t kMostSamples = 1'000'000;
     config.log = {experiment.run.sample.value_or(kNever),
                   std::max<std::size_t>(kMostSamples / topology.host_count(), 100)};

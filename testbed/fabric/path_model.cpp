@@ -7,9 +7,6 @@
 namespace sluice {
 namespace {
 
-/// Small enough that a few such times still add up without overflow.
-constexpr Time kLongestTransfer = kNever / 8;
-
 /// A message as frames on the wire: a first, some alike in the middle, and a last unless there is only one.
 struct Train {
   Bytes first = 0;
@@ -18,7 +15,7 @@ struct Train {
   Bytes last = 0;
 
   [[nodiscard]] Time time_at(Rate rate) const {
-    return std::min(rate.time_for(first + middle * middle_count + last), kLongestTransfer);
+    return capped(rate.time_for(first + middle * middle_count + last));
   }
 };
 
@@ -47,8 +44,7 @@ void pass_frames(std::vector<Time>& done, const std::vector<Rate>& rates, Bytes 
     for (std::size_t first = last + 1; first-- > 0;) {
       one_each += rates[first].time_for(frame);
       slowest = std::min(slowest, rates[first]);
-      latest = std::max(
-          latest, done[first] + one_each + std::min(slowest.time_for(frame * (count - 1)), kLongestTransfer));
+      latest = std::max(latest, done[first] + one_each + capped(slowest.time_for(frame * (count - 1))));
     }
     done[last] = latest;
   }
@@ -102,7 +98,21 @@ std::vector<PathModel::Leg> PathModel::hops_between(HostId from, HostId to) {
 }
 
 TransferCost PathModel::cost(const Job& job, Rank from, Rank to, Bytes size) {
-  const NicSettings& nic = job.nics[from]->settings;
+  if (is_inside(job.hosts[from], job.hosts[to])) {
+    const Servers& servers = experiment_.servers;
+    const Time busy = capped(servers.rate.time_for(size));
+    return {busy + servers.delay, servers.delay, 2 * servers.delay, busy, busy, busy, true};
+  }
+  const std::tuple question{&job.nics[from]->settings, plug_of(job.hosts[from]), plug_of(job.hosts[to]),
+                            size};
+  if (question != last_question_) {
+    last_answer_ = cost_in_fabric(job.nics[from]->settings, job.hosts[from], job.hosts[to], size);
+    last_question_ = question;
+  }
+  return last_answer_;
+}
+
+TransferCost PathModel::cost_in_fabric(const NicSettings& nic, HostId from, HostId to, Bytes size) {
   const Bytes ack = wire_bytes(nic.encapsulation().frame_size(Opcode::kAcknowledge, 0));
   // A message can use as many planes as it has packets.
   const Bytes planes =
@@ -110,7 +120,7 @@ TransferCost PathModel::cost(const Job& job, Rank from, Rank to, Bytes size) {
   std::vector<Rate> rates;
   Time one_way{};
   Time ack_serialisation{};
-  for (const Leg& hop : hops_between(job.hosts[from], job.hosts[to])) {
+  for (const Leg& hop : hops_between(from, to)) {
     rates.push_back(Rate::bps(hop.rate.in_bps() * planes));
     one_way += hop.delay;
     ack_serialisation += hop.rate.time_for(ack);
@@ -129,16 +139,18 @@ TransferCost PathModel::cost(const Job& job, Rank from, Rank to, Bytes size) {
 }
 
 Time PathModel::ideal_time(const Job& job) {
-  return job.pattern->ideal_time([&](Rank from, Rank to, Bytes size) { return cost(job, from, to, size); });
+  return job.workload->ideal_time([&](Rank from, Rank to, Bytes size) { return cost(job, from, to, size); });
 }
 
 Time PathModel::base_rtt(const Job& job) {
   Time base_rtt{};
-  job.pattern->for_each_pair([&](Rank from, Rank to) {
+  job.for_each_pair([&](Rank from, Rank to) {
+    if (is_inside(job.hosts[from], job.hosts[to])) return;
     const TransferCost one_packet = cost(job, from, to, job.nics[from]->settings.mtu);
     base_rtt = std::max(base_rtt, one_packet.delivery + one_packet.acknowledgement);
   });
-  return base_rtt;
+  // A job that keeps off the fabric still gives the switches a scale.
+  return base_rtt > Time{} ? base_rtt : FabricScale{}.base_rtt;
 }
 
 JobTimers PathModel::timers(const Job& job, Time base_rtt) {

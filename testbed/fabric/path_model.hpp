@@ -15,9 +15,13 @@ class PathModel {
 
   [[nodiscard]] bool connects(HostId from, HostId to) const;
 
-  /// The hosts must be connected, here and below.
+  [[nodiscard]] bool is_inside(HostId from, HostId to) const { return experiment_.servers.joins(from, to); }
+
+  /// The hosts must be connected or in one server, here and below.
   TransferCost cost(const Job& job, Rank from, Rank to, Bytes size);
-  std::size_t switches_between(HostId from, HostId to) { return hops_between(from, to).size() - 1; }
+  std::size_t switches_between(HostId from, HostId to) {
+    return stages_between(experiment_.edges.of(from).edge, experiment_.edges.of(to).edge).size() + 1;
+  }
   Time ideal_time(const Job& job);
   Time base_rtt(const Job& job);
   /// Once the switches know their scale.
@@ -38,8 +42,19 @@ class PathModel {
 
   const std::vector<Stage>& stages_between(std::uint32_t from_edge, std::uint32_t to_edge);
   std::vector<Leg> hops_between(HostId from, HostId to);
+  TransferCost cost_in_fabric(const NicSettings& nic, HostId from, HostId to, Bytes size);
+
+  /// All that a cost depends on, of one end.
+  using Plug = std::tuple<std::uint32_t, Rate, Time>;
+  [[nodiscard]] Plug plug_of(HostId host) const {
+    return {experiment_.edges.of(host).edge, experiment_.top_rate({host, 0}),
+            experiment_.topology.link_at({host, 0}).delay};
+  }
 
   const Experiment& experiment_;
+  // Pairs come by the million, but mostly like the one before.
+  std::optional<std::tuple<const NicSettings*, Plug, Plug, Bytes>> last_question_;
+  TransferCost last_answer_{};
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<Stage>> stages_;
 };
 

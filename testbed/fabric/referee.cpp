@@ -37,7 +37,7 @@ Referee::Referee(const Experiment& experiment, const FabricOptions& options)
     has_ranks_ |= here > 0;
     if (here > 0 && here < job.hosts.size() && options.cards == nullptr)
       linger_ = 3 * options.shortest_timeout;
-    total_bytes_ += static_cast<double>(job.pattern->total_bytes()) * static_cast<double>(here) /
+    total_bytes_ += static_cast<double>(job.workload->total_bytes()) * static_cast<double>(here) /
                     static_cast<double>(job.hosts.size());
   }
 }
@@ -53,9 +53,9 @@ void Survey::take(const Fabric& fabric, std::span<const NodeId> nodes) {
   for (const NodeId node : nodes) {
     if (!experiment.topology.is_host(node)) break;
     // Retransmissions and pause refreshes are not progress.
-    const NicCounters& counters = fabric.host(node).counters();
-    delivered += counters.bytes_delivered;
-    progress += counters.bytes_delivered + counters.bytes_acknowledged;
+    const Host& host = fabric.host(node);
+    delivered += host.bytes_delivered();
+    progress += host.bytes_delivered() + host.counters().bytes_acknowledged;
     for (const auto [job, rank] : fabric.ranks_on(node))
       add_rank(job, experiment.jobs[job], rank, *fabric.ranks_of(job)[rank]);
   }
@@ -90,7 +90,7 @@ std::optional<Outcome> Referee::judge(Time now, const Survey& survey, bool is_si
   // A switch on its own has no work to finish.
   if (!has_ranks_) return now >= limit_ ? std::optional(Outcome{Status::kCompleted, "", now}) : std::nullopt;
 
-  share_done_ = static_cast<double>(survey.delivered) / std::max(total_bytes_, 1.0);
+  share_done_ = std::min(static_cast<double>(survey.delivered) / std::max(total_bytes_, 1.0), 1.0);
   if (std::exchange(progress_, survey.progress) != survey.progress || survey.has_timer)
     last_progress_at_ = now;
   const bool is_stuck = is_silent || now - last_progress_at_ >= stall_timeout_;

@@ -28,7 +28,7 @@ std::vector<NodeId> add_switches(Topology& topology, std::string_view prefix, st
 class Builder {
  public:
   Builder(const TopologySettings& settings, std::string_view leaf_prefix, std::uint32_t leaves,
-          std::uint64_t hosts)
+          std::uint64_t hosts, const std::function<std::uint64_t(HostId)>& leaf_of = {})
       : settings_(settings) {
     if (hosts > kMostHosts)
       throw InputError(fmt::format("that makes {} hosts; at most {} are possible", hosts, kMostHosts));
@@ -36,7 +36,7 @@ class Builder {
     leaves_ = add_switches(topology_, leaf_prefix, leaves);
     const std::uint64_t per_leaf = (hosts + leaves - 1) / leaves;
     for (HostId host = 0; host < hosts; ++host)
-      topology_.connect(host, leaves_[host / per_leaf], settings.host_link());
+      topology_.connect(host, leaves_[leaf_of ? leaf_of(host) : host / per_leaf], settings.host_link());
   }
 
   Topology star() && { return std::move(topology_); }
@@ -96,6 +96,17 @@ Topology build_fat_tree(const TopologySettings& settings) {
   return settings.tiers == 2 ? std::move(builder).two_tiers(half) : std::move(builder).three_tiers(half);
 }
 
+/// GPU k of every server is on rail k. A leaf serves one rail of some neighbouring servers.
+Topology build_rails(const TopologySettings& settings) {
+  const HostId rails = settings.servers().gpus;
+  const std::uint32_t units = (settings.server_count + settings.hosts_per_leaf - 1) / settings.hosts_per_leaf;
+  const std::uint64_t hosts = std::uint64_t{settings.server_count} * rails;
+  if (hosts < 2) throw SettingError("servers", "a topology needs at least two hosts");
+  return Builder(settings, "leaf", units * rails, hosts,
+                 [&](HostId host) { return host / rails / settings.hosts_per_leaf * rails + host % rails; })
+      .two_tiers(settings.spines);
+}
+
 Topology build_unlinked(const TopologySettings& settings) {
   if (settings.switches.empty()) {
     throw SettingError("switches",
@@ -115,7 +126,8 @@ Topology build_unlinked(const TopologySettings& settings) {
 void TopologySettings::declare(Settings& settings) {
   const auto is = [this](auto... kinds) { return [this, kinds...] { return ((kind == kinds) || ...); }; };
   const kind::Integer count{1, Topology::kMostPorts};
-  settings.add("kind", kind, kind::Choice<Kind>{"star", "dumbbell", "leaf-spine", "fat-tree", "custom"},
+  settings.add("kind", kind,
+               kind::Choice<Kind>{"star", "dumbbell", "leaf-spine", "fat-tree", "rail", "custom"},
                "The shape.");
   settings
       .add("hosts", hosts, kind::Integer{2, kMostHosts},
@@ -124,9 +136,15 @@ void TopologySettings::declare(Settings& settings) {
   settings.add("leaves", leaves, count, "Switches with hosts.")
       .only_if("kind is leaf-spine", is(Kind::kLeafSpine));
   settings.add("spines", spines, count, "Switches that join all leaves.")
-      .only_if("kind is leaf-spine", is(Kind::kLeafSpine));
-  settings.add("hosts_per_leaf", hosts_per_leaf, count, "Hosts are numbered leaf by leaf.")
-      .only_if("kind is leaf-spine", is(Kind::kLeafSpine));
+      .only_if("kind is leaf-spine or rail", is(Kind::kLeafSpine, Kind::kRail));
+  settings
+      .add("hosts_per_leaf", hosts_per_leaf, count,
+           "Hosts are numbered leaf by leaf, but on rails server by server.")
+      .only_if("kind is leaf-spine or rail", is(Kind::kLeafSpine, Kind::kRail));
+  settings
+      .add("servers", server_count, kind::Integer{1, kMostHosts},
+           "Each hosts_per_leaf of them share a leaf for each of their GPUs.")
+      .only_if("kind is rail", is(Kind::kRail));
   settings
       .add("radix", radix, kind::Integer{2, 1024},
            "k, the ports of a switch. Two tiers hold k^2/2 hosts, and three k^3/4.")
@@ -138,8 +156,8 @@ void TopologySettings::declare(Settings& settings) {
            "Hosts for each of a leaf's k/2 uplinks. It multiplies the number of hosts.")
       .only_if("kind is fat-tree", is(Kind::kFatTree));
   settings.add("parallel", parallel, kind::Integer{1, 64}, "Cables between each two connected switches.")
-      .only_if("kind is dumbbell, leaf-spine or fat-tree",
-               is(Kind::kDumbbell, Kind::kLeafSpine, Kind::kFatTree));
+      .only_if("kind is dumbbell, leaf-spine, fat-tree or rail",
+               is(Kind::kDumbbell, Kind::kLeafSpine, Kind::kFatTree, Kind::kRail));
   settings.add("switches", switches, kind::Texts{}, "The switches' names; [[topology.link]]s join them.")
       .only_if("kind is custom", is(Kind::kCustom));
   settings.add("planes", planes, kind::Integer{1, kMostPlanes},
@@ -154,6 +172,16 @@ void TopologySettings::declare(Settings& settings) {
                "The chance that a link loses a frame, of any kind, in each direction.");
   settings.add("reroute_delay", reroute_delay, kind::Duration{0ns, kind::kLongestTime},
                "Time from a link going down or up until all switches have new routes.");
+  settings.add_automatic("gpus_per_server", gpus_per_server, kind::Integer{1, 1024},
+                         "So many hosts in a row are one server, and reach each other over its own link. "
+                         "auto is 8 for rail, and otherwise 1.");
+  const auto has_servers = [this] { return servers().gpus > 1; };
+  settings
+      .add("server_rate", server_rate, kind::BitRate{},
+           "What a GPU can send, and receive, inside its server.")
+      .only_if("a server has several GPUs", has_servers);
+  settings.add("server_delay", server_delay, kDelay, "One-way delay inside a server.")
+      .only_if("a server has several GPUs", has_servers);
 }
 
 Topology TopologySettings::build() const {
@@ -166,6 +194,8 @@ Topology TopologySettings::build() const {
       return Builder(*this, "leaf", leaves, std::uint64_t{leaves} * hosts_per_leaf).two_tiers(spines);
     case Kind::kFatTree:
       return build_fat_tree(*this);
+    case Kind::kRail:
+      return build_rails(*this);
     case Kind::kCustom:
       break;
   }

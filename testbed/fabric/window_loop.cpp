@@ -14,6 +14,10 @@ WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
     station.node = &fabric.node(node);
     station.index = sleepers_.add_slot();
     awake_.push_back(&station);
+    if (experiment.topology.is_host(node) && experiment.servers.gpus > 1) {
+      station.in_server = &fabric.host(node);
+      longest_window_ = earlier(longest_window_, experiment.servers.delay);
+    }
 
     for (PortId port = 0; port < experiment.topology.port_count(node); ++port) {
       const LinkEnd peer = experiment.topology.peer_of({node, port});
@@ -53,6 +57,7 @@ void WindowLoop::poll(Station& station, Window window) {
                                                         : station.inbox.take(window, scratch_);
   departures_.clear();
   station.next_work = earlier(burst.next_arrival, station.node->poll(burst.frames, window, departures_));
+  if (station.in_server != nullptr) pass_signals(*station.in_server->server_link());
   if (tap_) apply_tap(nodes_[station.index]);
   for (const TimedFrame& departure : departures_) {
     const Cable& cable = station.cables[departure.port()];
@@ -69,6 +74,15 @@ void WindowLoop::apply_tap(NodeId node) {
     (void)frame.release();
     return false;
   });
+}
+
+[[gnu::noinline]] void WindowLoop::pass_signals(ServerLink& link) {
+  for (Signal& signal : link.outbox()) {
+    Station& to = *station_of_[signal.to];
+    wake(to, signal.at);
+    to.in_server->accept(std::move(signal));
+  }
+  link.outbox().clear();
 }
 
 void WindowLoop::rouse(Station& station) {

@@ -25,9 +25,10 @@ class WindowLoop {
     std::vector<TimedFrame>* frames;  ///< stamped with their arrival at the other end; the clock empties it
   };
 
+  /// The hosts of a server that exchange messages must all be among `nodes`.
   WindowLoop(Fabric& fabric, std::vector<NodeId> nodes);
 
-  /// The shortest delay of any cable between its nodes.
+  /// The shortest delay of any cable or server's link between its nodes.
   [[nodiscard]] Time longest_window() const { return longest_window_; }
   [[nodiscard]] const std::vector<NodeId>& nodes() const { return nodes_; }
   [[nodiscard]] const std::vector<Exit>& exits() const { return exits_; }
@@ -70,6 +71,7 @@ class WindowLoop {
   /// A node with its inbox and cables, or just an inbox for an Exit.
   struct Station {
     Node* node = nullptr;
+    Host* in_server = nullptr;  // the node, if it is a host that shares a server
     Time next_work{};
     bool is_awake = true;
     std::uint32_t index = 0;
@@ -84,6 +86,7 @@ class WindowLoop {
 
   void rouse(Station& station);
   void apply_tap(NodeId node);
+  void pass_signals(ServerLink& link);
   void poll(Station& station, Window window);
 
   std::vector<NodeId> nodes_;

@@ -7,8 +7,8 @@
 namespace sluice {
 
 struct Import {
-  std::string scenario;            ///< TOML that needs no other file
-  std::vector<std::string> notes;  ///< what could not be carried over; the scenario has them as comments
+  std::string scenario;            ///< TOML
+  std::vector<std::string> notes;  ///< what could not be carried over
 };
 
 /// The HPCC ns-3 simulator's config.txt, or ConWeave's, with the topology and flow files that it names.
@@ -16,5 +16,8 @@ Import import_hpcc(const std::string& config_path);
 
 /// A connection matrix and a fat-tree topology of htsim.
 Import import_htsim(const std::string& matrix_path, const std::string& topology_path);
+
+/// A scenario that replays a trace on one switch. It refers to the files, and its notes tell what they hold.
+Import import_trace(const std::vector<std::string>& paths);
 
 }  // namespace sluice

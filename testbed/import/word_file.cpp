@@ -2,30 +2,19 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
-#include <sstream>
 
 #include "core/error.hpp"
 #include "core/text_file.hpp"
-#include "core/value.hpp"
 
 namespace sluice {
 
 WordFile::WordFile(std::string path, bool has_comments) : path_(std::move(path)) {
-  std::string text = read_text_file(path_, 256 * kMiB);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  if (text.find('\0') != std::string::npos)
-    throw InputError(path_ + ": this is not plain text; if it is UTF-16, save it as UTF-8");
-  std::istringstream lines(text);
-  std::size_t number = 0;
-  // A file from an old Mac has no line feeds.
-  const char line_end = text.find('\n') == std::string::npos ? '\r' : '\n';
-  for (std::string line; std::getline(lines, line, line_end);) {
-    ++number;
-    std::istringstream words(has_comments ? line.substr(0, line.find('#')) : line);
-    for (std::string word; words >> word;) words_.push_back({std::move(word), number});
-  }
+  std::vector<std::string_view> words;
+  for_each_line(read_plain_text(path_, 256 * kMiB), path_, [&](std::string_view line, std::size_t number) {
+    split_words(has_comments ? line.substr(0, line.find('#')) : line, " \t\r\f\v", words);
+    for (const std::string_view word : words) words_.push_back({std::string(word), number});
+  });
 }
 
 std::size_t WordFile::words_on_next_line() const {
@@ -41,12 +30,9 @@ const std::string& WordFile::word(std::string_view what) {
 
 double WordFile::number(std::string_view what, double least, double most) {
   const std::string& text = word(what);
-  double value = 0;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error == std::errc{} && rest == text.data() + text.size() && value >= least && value <= most)
-    return value;
-  fail(fmt::format("expected {}, from {} to {}, but found {}", what, least, most,
-                   Value{text.substr(0, 40)}.literal()));
+  const std::optional<double> value = number_in(text);
+  if (value && *value >= least && *value <= most) return *value;
+  fail(fmt::format("expected {}, from {} to {}, but found {}", what, least, most, excerpt(text)));
 }
 
 std::int64_t WordFile::integer(std::string_view what, std::int64_t least, std::int64_t most) {

@@ -76,30 +76,108 @@ class Table {
   std::vector<Row> rows_;
 };
 
-void add_job_rows(Table& table, const std::string& name) {
-  const auto row = [&](const char* label, const std::function<Cell(const JobResult&)>& cell_of) {
-    table.row(label, [&](const RunResult& run) {
-      const auto job = std::ranges::find(run.jobs, name, &JobResult::name);
-      return job == run.jobs.end() ? std::nullopt : cell_of(*job);
+/// The rows of one job, which some runs may lack.
+class JobRows {
+ public:
+  JobRows(Table& table, std::span<const RunResult> runs, const std::string& name)
+      : table_(table), runs_(runs), name_(name) {}
+
+  void add() {
+    table_.heading("job " + Value{name_}.literal());
+    row("  time (us)", [](const JobResult& job) { return microseconds(job.time).value_or("unfinished"); });
+    row("  bus bandwidth (Gb/s)", [](const JobResult& job) { return gigabits(job.busbw_gbps); });
+    row("  goodput (Gb/s)",
+        [](const JobResult& job) { return job.busbw_gbps ? std::nullopt : gigabits(job.goodput_gbps); });
+    row("  share of ideal (%)", [](const JobResult& job) { return decimal(job.share_of_ideal, 1, 100); });
+    row_of("  time alone (us)", &JobResult::alone,
+           [](const AloneResult& alone) { return microseconds(alone.time); });
+    row_of("  slowdown against alone", &JobResult::alone,
+           [](const AloneResult& alone) { return decimal(alone.slowdown, 2); });
+    add_steps();
+    add_requests();
+    add_bytes();
+    time_row("  message time p50 (us)", &JobResult::fct, &CompletionTimes::p50);
+    time_row("  message time p99 (us)", &JobResult::fct, &CompletionTimes::p99);
+    row("  slowdown p99", [](const JobResult& job) {
+      return job.slowdown && !job.busbw_gbps && !job.step ? decimal(job.slowdown->p99, 2) : std::nullopt;
     });
-  };
-  const auto fct_row = [&](const char* label, Time CompletionTimes::*which) {
-    row(label, [&](const JobResult& job) { return job.fct ? microseconds(*job.fct.*which) : std::nullopt; });
-  };
-  table.heading("job " + Value{name}.literal());
-  row("  time (us)", [](const JobResult& job) { return microseconds(job.time).value_or("unfinished"); });
-  row("  bus bandwidth (Gb/s)", [](const JobResult& job) { return gigabits(job.busbw_gbps); });
-  row("  goodput (Gb/s)",
-      [](const JobResult& job) { return job.busbw_gbps ? std::nullopt : gigabits(job.goodput_gbps); });
-  row("  share of ideal (%)", [](const JobResult& job) { return decimal(job.share_of_ideal, 1, 100); });
-  fct_row("  message time p50 (us)", &CompletionTimes::p50);
-  fct_row("  message time p99 (us)", &CompletionTimes::p99);
-  row("  slowdown p99", [](const JobResult& job) {
-    return job.slowdown && !job.busbw_gbps ? decimal(job.slowdown->p99, 2) : std::nullopt;
-  });
-  row("  fairness (Jain)", [](const JobResult& job) { return decimal(job.fairness, 3); });
-  row("  wrong elements", [](const JobResult& job) { return count(job.wrong); });
-}
+    row("  fairness (Jain)", [](const JobResult& job) { return decimal(job.fairness, 3); });
+    row("  wrong elements", [](const JobResult& job) { return count(job.wrong); });
+  }
+
+ private:
+  [[nodiscard]] const JobResult* job_in(const RunResult& run) const {
+    const auto job = std::ranges::find(run.jobs, name_, &JobResult::name);
+    return job == run.jobs.end() ? nullptr : &*job;
+  }
+
+  void row(std::string label, const std::function<Cell(const JobResult&)>& cell_of) {
+    table_.row(std::move(label), [&](const RunResult& run) {
+      return job_in(run) != nullptr ? cell_of(*job_in(run)) : std::nullopt;
+    });
+  }
+
+  template <class Part, class CellOf>
+  void row_of(const char* label, std::optional<Part> JobResult::*part, CellOf cell_of) {
+    row(label, [&](const JobResult& job) { return job.*part ? cell_of(*(job.*part)) : std::nullopt; });
+  }
+
+  template <class Part, class Owner>
+  void time_row(const char* label, std::optional<Part> JobResult::*part, Time Owner::*figure) {
+    row_of(label, part, [figure](const Part& figures) { return microseconds(figures.*figure); });
+  }
+
+  void add_steps() {
+    row("  iteration time (us)", [](const JobResult& job) {
+      const bool repeats =
+          job.iteration && !job.step && job.iteration->count > static_cast<std::int64_t>(job.ranks);
+      return repeats ? microseconds(job.iteration->mean) : std::nullopt;
+    });
+    time_row("  step time (us)", &JobResult::step, &StepResult::time);
+    time_row("    compute (us)", &JobResult::step, &StepResult::compute);
+    time_row("    exposed communication (us)", &JobResult::step, &StepResult::exposed);
+    row_of("    slowest rank", &JobResult::step,
+           [](const StepResult& step) { return count(step.slowest_rank); });
+    std::set<std::size_t> sizes;
+    for (const RunResult& run : runs_) {
+      if (job_in(run) == nullptr) continue;
+      for (const ScalingPoint& point : job_in(run)->scaling) sizes.insert(point.gpus);
+    }
+    for (const std::size_t gpus : sizes) {
+      row(fmt::format("  efficiency on {} GPUs (%)", gpus), [gpus](const JobResult& job) {
+        const auto point = std::ranges::find(job.scaling, gpus, &ScalingPoint::gpus);
+        return point != job.scaling.end() ? decimal(point->efficiency, 1, 100) : std::nullopt;
+      });
+    }
+  }
+
+  void add_requests() {
+    row_of("  requests", &JobResult::latency, [](const LapTimes& laps) { return count(laps.count); });
+    time_row("    latency p50 (us)", &JobResult::latency, &LapTimes::p50);
+    time_row("    latency p99 (us)", &JobResult::latency, &LapTimes::p99);
+    time_row("    latency p99.9 (us)", &JobResult::latency, &LapTimes::p999);
+    row_of("    p99 alone (us)", &JobResult::alone, [](const AloneResult& alone) {
+      return alone.latency ? microseconds(alone.latency->p99) : std::nullopt;
+    });
+    row_of("    within target (%)", &JobResult::latency,
+           [](const LapTimes& laps) { return decimal(laps.share_met, 2, 100); });
+  }
+
+  void add_bytes() {
+    const auto has_inside = [this](const RunResult& run) {
+      return job_in(run) != nullptr && job_in(run)->inside_bytes > 0;
+    };
+    if (std::ranges::none_of(runs_, has_inside)) return;
+    row("  across the fabric (MB)",
+        [](const JobResult& job) { return decimal(job.fabric_bytes, 3, 1.0 / kMB); });
+    row("  inside servers (MB)",
+        [](const JobResult& job) { return decimal(job.inside_bytes, 3, 1.0 / kMB); });
+  }
+
+  Table& table_;
+  std::span<const RunResult> runs_;
+  const std::string& name_;
+};
 
 void add_fabric(Table& table) {
   table.heading("fabric");
@@ -177,7 +255,8 @@ std::string table_of(std::span<const RunResult> runs) {
   std::vector<std::string> jobs;
   for (const RunResult& run : runs) {
     for (const JobResult& job : run.jobs) {
-      if (std::ranges::find(jobs, job.name) == jobs.end()) add_job_rows(table, jobs.emplace_back(job.name));
+      if (std::ranges::find(jobs, job.name) == jobs.end())
+        JobRows(table, runs, jobs.emplace_back(job.name)).add();
     }
   }
   if (runs.front().verbs) {

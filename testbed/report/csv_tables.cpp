@@ -82,16 +82,39 @@ std::string fairness_csv(std::span<const RunResult> runs) {
 std::string jobs_csv(std::span<const RunResult> runs) {
   std::string text =
       "variant,seed,status,job,pattern,ranks,bytes,time_us,ideal_us,share_of_ideal,busbw_gbps,goodput_gbps,"
-      "fct_mean_us,fct_p50_us,fct_p99_us,fct_max_us,fairness,wrong\n";
+      "fct_mean_us,fct_p50_us,fct_p99_us,fct_max_us,fairness,wrong,fabric_bytes,inside_bytes,iteration_us,"
+      "step_us,"
+      "exposed_us,slowest_rank,latency_p50_us,latency_p99_us,latency_p999_us,share_met,alone_us,slowdown_"
+      "against_alone\n";
   for (const RunResult& run : runs) {
     for (const JobResult& job : run.jobs) {
       const std::string fct =
           job.fct ? fields(job.fct->mean, job.fct->p50, job.fct->p99, job.fct->max) : ",,,";
-      text += fmt::format("{},{},{}\n",
+      const std::string workload = fmt::format(
+          "{},{},{},{}", job.iteration ? field(job.iteration->mean) : "",
+          job.step ? fields(job.step->time, job.step->exposed, job.step->slowest_rank) : ",,",
+          job.latency ? fields(job.latency->p50, job.latency->p99, job.latency->p999, job.latency->share_met)
+                      : ",,,",
+          job.alone ? fields(job.alone->time, job.alone->slowdown) : ",");
+      text += fmt::format("{},{},{},{}\n",
                           fields(run.variant, run.seed, std::string(status_name(run.status)), job.name,
                                  job.pattern, job.ranks, job.total_bytes, job.time, job.ideal,
                                  job.share_of_ideal, job.busbw_gbps, job.goodput_gbps),
-                          fct, fields(job.fairness, job.wrong));
+                          fct, fields(job.fairness, job.wrong, job.fabric_bytes, job.inside_bytes), workload);
+    }
+  }
+  return text;
+}
+
+std::string scaling_csv(std::span<const RunResult> runs) {
+  std::string text = "variant,job,gpus,step_us,exposed_us,efficiency\n";
+  for (const RunResult& run : runs) {
+    for (const JobResult& job : run.jobs) {
+      for (const ScalingPoint& point : job.scaling) {
+        text += fmt::format("{},{},{}\n", fields(run.variant, job.name, point.gpus),
+                            point.step ? fields(point.step->time, point.step->exposed) : ",",
+                            field(point.efficiency));
+      }
     }
   }
   return text;

@@ -9,6 +9,7 @@ namespace sluice {
 
 // RFC 4180 tables with a header row. A figure that was not measured is an empty field.
 std::string jobs_csv(std::span<const RunResult> runs);
+std::string scaling_csv(std::span<const RunResult> runs);
 std::string flows_csv(std::span<const RunResult> runs);
 std::string ports_csv(std::span<const RunResult> runs);
 std::string hosts_csv(std::span<const RunResult> runs);

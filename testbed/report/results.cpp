@@ -12,101 +12,6 @@
 namespace sluice {
 namespace {
 
-double gbps(double bytes, Time time) { return bytes * 8 / to_seconds(time) / 1e9; }
-
-/// The percentiles are by nearest rank.
-template <class Figure>
-Distribution<double> distribution_of(const std::vector<FlowResult>& flows, Figure figure) {
-  std::vector<double> values(flows.size());
-  std::ranges::transform(flows, values.begin(), figure);
-  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-  std::ranges::sort(values);
-  const auto nearest_rank = [&](std::size_t percent) {
-    return values[(values.size() * percent + 99) / 100 - 1];
-  };
-  return {mean, nearest_rank(50), nearest_rank(99), values.back()};
-}
-
-CompletionTimes completion_times(const std::vector<FlowResult>& flows) {
-  const Distribution<double> picoseconds = distribution_of(
-      flows, [](const FlowResult& flow) { return static_cast<double>((flow.end - flow.start).count()); });
-  const auto time = [](double value) { return Time{static_cast<std::int64_t>(value)}; };
-  return {time(picoseconds.mean), time(picoseconds.p50), time(picoseconds.p99), time(picoseconds.max)};
-}
-
-/// Jain's index over the connections' rates, each taken while it had a message outstanding.
-std::optional<double> fairness(std::vector<FlowResult> flows) {
-  struct Connection {
-    Bytes bytes = 0;
-    Time active{};
-    Time active_until{};
-  };
-  std::map<std::tuple<HostId, HostId, std::uint32_t>, Connection> connections;
-  std::ranges::stable_sort(flows, {}, &FlowResult::start);
-  for (const FlowResult& flow : flows) {
-    Connection& connection = connections[{flow.from, flow.to, flow.channel}];
-    connection.bytes += flow.size;
-    connection.active += std::max(flow.end - std::max(flow.start, connection.active_until), Time{});
-    connection.active_until = std::max(connection.active_until, flow.end);
-  }
-  std::vector<double> rates;
-  rates.reserve(connections.size());
-  for (const auto& entry : connections)
-    rates.push_back(gbps(static_cast<double>(entry.second.bytes), entry.second.active));
-  return jain_index(rates);
-}
-
-/// On real ports, a job's ranks first wait for each other.
-Time start_of(const std::vector<const RankRunner*>& ranks) {
-  Time start = kNever;
-  for (const RankRunner* rank : ranks) {
-    if (rank != nullptr) start = std::min(start, rank->started_at().value_or(kNever));
-  }
-  return start;
-}
-
-void set_time(JobResult& result, const Job& job, Time time) {
-  result.time = time;
-  result.share_of_ideal = to_seconds(result.ideal) / to_seconds(time);
-  result.goodput_gbps = gbps(static_cast<double>(result.total_bytes), time);
-  if (const std::optional<double> bus_bytes = job.pattern->bus_bytes())
-    result.busbw_gbps = gbps(*bus_bytes, time);
-}
-
-JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths) {
-  JobResult result;
-  result.name = job.name;
-  result.pattern = job.settings.pattern;
-  result.ranks = ranks.size();
-  result.total_bytes = job.pattern->total_bytes();
-  result.ideal = paths.ideal_time(job);
-  Time end{};
-  for (Rank rank = 0; rank < ranks.size(); ++rank) {
-    if (ranks[rank] == nullptr) continue;
-    end = std::max(end, ranks[rank]->finished_at().value_or(kNever));
-    if (const auto wrong = ranks[rank]->wrong()) result.wrong = result.wrong.value_or(0) + *wrong;
-    std::map<std::pair<Rank, Bytes>, Time> ideals;
-    for (const SendRecord& send : ranks[rank]->sends()) {
-      const auto [ideal, is_new] = ideals.try_emplace({send.message.peer, send.size});
-      if (is_new) {
-        const TransferCost cost = paths.cost(job, rank, send.message.peer, send.size);
-        ideal->second = cost.delivery + cost.acknowledgement;
-      }
-      result.flows.push_back({job.hosts[rank], job.hosts[send.message.peer], send.message.channel, send.size,
-                              send.start, send.end, ideal->second});
-    }
-  }
-  if (!result.flows.empty()) {
-    result.fct = completion_times(result.flows);
-    result.slowdown = distribution_of(result.flows, &FlowResult::slowdown);
-  }
-  if (end == kNever) return result;
-
-  set_time(result, job, end - start_of(ranks));
-  result.fairness = fairness(result.flows);
-  return result;
-}
-
 PortResult measure_port(const Fabric& fabric, LinkEnd end, Time duration, Time stopped_at) {
   const Topology& topology = fabric.experiment().topology;
   const EgressPort& port = fabric.node(end.node).ports()[end.port];
@@ -175,7 +80,7 @@ void add_job(RunResult& result, const Job& job, const std::vector<const RankRunn
 void widen_job(RunResult& result, const Job& job, Time time, std::optional<std::int64_t> wrong) {
   const auto own = std::ranges::find(result.jobs, job.name, &JobResult::name);
   if (own != result.jobs.end()) {
-    set_time(*own, job, time);
+    own->set_time(job, time);
     own->wrong = wrong;
   }
   fail_on_wrong_data(result, job.name, wrong);

@@ -3,54 +3,17 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "testbed/fabric/live_timing.hpp"
 #include "testbed/fabric/path_model.hpp"
 #include "testbed/fabric/referee.hpp"
 #include "testbed/report/dynamics.hpp"
+#include "testbed/report/job_results.hpp"
 
 namespace sluice {
-
-struct FlowResult {
-  HostId from;
-  HostId to;
-  std::uint32_t channel;
-  Bytes size;
-  Time start;
-  Time end;
-  Time ideal;  ///< on an idle fabric
-
-  [[nodiscard]] double slowdown() const { return to_seconds(end - start) / to_seconds(ideal); }
-};
-
-template <class Number>
-struct Distribution {
-  Number mean;
-  Number p50;
-  Number p99;
-  Number max;
-};
-using CompletionTimes = Distribution<Time>;
-
-struct JobResult {
-  std::string name;
-  std::string pattern;
-  std::size_t ranks = 0;
-  Bytes total_bytes = 0;
-  Time ideal{};
-  std::optional<Time> time;
-  std::optional<double> share_of_ideal;
-  std::optional<double> busbw_gbps;
-  std::optional<double> goodput_gbps;
-  std::optional<std::int64_t> wrong;
-  std::optional<CompletionTimes> fct;
-  std::optional<Distribution<double>> slowdown;
-  std::optional<double> fairness;
-  std::vector<FlowResult> flows;  ///< those that finished
-};
 
 struct PortResult {
   std::string node;

@@ -14,6 +14,35 @@ Json or_null(const std::optional<Type>& value) {
   return value ? Json(*value) : Json();
 }
 
+Json laps_json(const std::optional<LapTimes>& laps) {
+  if (!laps) return {};
+  return {{"count", laps->count},    {"mean", to_us(laps->mean)}, {"p50", to_us(laps->p50)},
+          {"p99", to_us(laps->p99)}, {"p999", to_us(laps->p999)}, {"max", to_us(laps->max)}};
+}
+
+Json step_json(const std::optional<StepResult>& step) {
+  if (!step) return {};
+  return {{"time_us", to_us(step->time)},
+          {"compute_us", to_us(step->compute)},
+          {"exposed_us", to_us(step->exposed)},
+          {"slowest_rank", step->slowest_rank}};
+}
+
+Json scaling_json(const std::vector<ScalingPoint>& points) {
+  Json json;
+  for (const ScalingPoint& point : points)
+    json.push_back(
+        {{"gpus", point.gpus}, {"step", step_json(point.step)}, {"efficiency", or_null(point.efficiency)}});
+  return json;
+}
+
+Json alone_json(const std::optional<AloneResult>& alone) {
+  if (!alone) return {};
+  return {{"time_us", to_us(alone->time)},
+          {"slowdown", or_null(alone->slowdown)},
+          {"latency_us", laps_json(alone->latency)}};
+}
+
 Json job_json(const JobResult& job) {
   const auto fct = [&](Time CompletionTimes::*which) {
     return job.fct ? Json(to_us(*job.fct.*which)) : Json();
@@ -25,13 +54,16 @@ Json job_json(const JobResult& job) {
           {"pattern", job.pattern},
           {"ranks", job.ranks},
           {"bytes", job.total_bytes},
+          {"fabric_bytes", job.fabric_bytes},
+          {"inside_bytes", job.inside_bytes},
           {"time_us", job.time ? Json(to_us(*job.time)) : Json()},
           {"ideal_us", to_us(job.ideal)},
           {"share_of_ideal", or_null(job.share_of_ideal)},
           {"busbw_gbps", or_null(job.busbw_gbps)},
           {"goodput_gbps", or_null(job.goodput_gbps)},
           {"wrong", or_null(job.wrong)},
-          {"flows_finished", job.flows.size()},
+          {"flows_finished", job.flows_finished},
+          {"flows_kept", job.flows.size()},
           {"fct_us",
            {{"mean", fct(&CompletionTimes::mean)},
             {"p50", fct(&CompletionTimes::p50)},
@@ -42,7 +74,14 @@ Json job_json(const JobResult& job) {
             {"p50", slowdown(&Distribution<double>::p50)},
             {"p99", slowdown(&Distribution<double>::p99)},
             {"max", slowdown(&Distribution<double>::max)}}},
-          {"fairness", or_null(job.fairness)}};
+          {"fairness", or_null(job.fairness)},
+          {"iteration_us", laps_json(job.iteration)},
+          {"latency_us", laps_json(job.latency)},
+          {"share_met", job.latency ? Json(job.latency->share_met) : Json()},
+          {"step", step_json(job.step)},
+          {"scaling", scaling_json(job.scaling)},
+          {"alone", alone_json(job.alone)},
+          {"notes", job.notes}};
 }
 
 Json totals_json(const RunResult& run) {

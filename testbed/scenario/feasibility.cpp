@@ -81,12 +81,15 @@ Section home_of(const std::string& key, const std::string& switch_name, const Se
 
 }  // namespace
 
-void check_job(const Experiment& experiment, const Job& job, PathModel& paths, const Section& section) {
+void check_job(const Experiment& experiment, Job& job, PathModel& paths, const Section& section) {
   const Topology& topology = experiment.topology;
   std::size_t most_switches = 0;
-  job.pattern->for_each_pair([&](Rank from_rank, Rank to_rank) {
+  bool has_inside = false;
+  job.for_each_pair([&](Rank from_rank, Rank to_rank) {
     const HostId from = job.hosts[from_rank];
     const HostId to = job.hosts[to_rank];
+    has_inside |= paths.is_inside(from, to);
+    if (paths.is_inside(from, to)) return;
     if (paths.connects(from, to)) {
       most_switches = std::max(most_switches, paths.switches_between(from, to));
       return;
@@ -97,7 +100,15 @@ void check_job(const Experiment& experiment, const Job& job, PathModel& paths, c
                     to, from, topology.name_of(topology.peer_of({from, 0}).node),
                     topology.name_of(topology.peer_of({to, 0}).node)));
   });
-  if (paths.ideal_time(job) > kLongestJob) {
+  if (most_switches == 0) {
+    section.warn("", has_inside ? fmt::format("no byte of this job on {} hosts will cross the fabric, since "
+                                              "it all stays inside servers of {} GPUs; "
+                                              "give it more hosts, or lower topology.gpus_per_server",
+                                              job.hosts.size(), experiment.servers.gpus)
+                                : "no byte of this job will cross the fabric, since it sends nothing");
+  }
+  job.ideal = paths.ideal_time(job);
+  if (job.ideal > kLongestJob) {
     section.fail(
         "size", "at these rates the job would take over 24 hours of fabric time, which is the most possible");
   }

@@ -7,8 +7,8 @@
 
 namespace sluice {
 
-/// `section` is the job's own.
-void check_job(const Experiment& experiment, const Job& job, PathModel& paths, const Section& section);
+/// `section` is the job's own. It also works out the job's ideal time.
+void check_job(const Experiment& experiment, Job& job, PathModel& paths, const Section& section);
 
 /// After the jobs, which decide the largest frame. `root` is the whole document.
 void check_switches(const Experiment& experiment, const Section& root);

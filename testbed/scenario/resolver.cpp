@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <set>
 
 #include "cc/registry.hpp"
 #include "testbed/fabric/topology_settings.hpp"
@@ -44,6 +45,11 @@ std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& l
 void append_below(Assignments& values, const Section& parent, const std::string& key) {
   for (auto& [inner, value] : parent.child(key).assignments())
     values.emplace_back(fmt::format("{}.{}", key, inner), value);
+}
+
+void for_each_size(Job& job, const std::function<void(Job&)>& visit) {
+  visit(job);
+  std::ranges::for_each(job.scaled, visit);
 }
 
 class Resolver {
@@ -105,6 +111,11 @@ class Resolver {
     }
     if (settings.planes > 1)
       topology = section.placing_errors("planes", [&] { return topology.in_planes(settings.planes); });
+    experiment_.servers = settings.servers();
+    if (topology.host_count() % experiment_.servers.gpus != 0) {
+      section.fail("gpus_per_server", fmt::format("{} hosts do not make whole servers of {}",
+                                                  topology.host_count(), experiment_.servers.gpus));
+    }
     experiment_.edges = find_edges(topology);
     experiment_.routes =
         compute_routes(topology, experiment_.edges, std::vector<bool>(topology.links().size()));
@@ -192,20 +203,25 @@ class Resolver {
     const std::vector<Section> sections = root_.items("job");
     if (sections.empty() && experiment_.ports.empty())
       root_.fail("job", R"(there is nothing to run; add a [[job]] with pattern = "all-reduce" or "flows")");
-    Cluster cluster{{}, RandomStream(experiment_.seed)};
-    for (const Attachment& attachment : *experiment_.edges.planes[0])
-      cluster.leaf_of_host.push_back(attachment.edge);
+    Cluster cluster{{}, {}, experiment_.servers.gpus};
+    for (const HostId host : experiment_.topology.host_nodes()) {
+      cluster.leaf_of_host.push_back(experiment_.edges.of(host).edge);
+      cluster.rate_of_host.push_back(Rate::bps(experiment_.topology.link_at({host, 0}).rate.in_bps() *
+                                               experiment_.topology.plane_count()));
+    }
     PathModel paths(experiment_);
     std::uint64_t next_qp = kFirstQp;
     for (const Section& section : sections) {
       cluster.draws = RandomStream(experiment_.seed).fork("job").fork(section.name());
-      Job job = read_job(section, cluster);
-      job.first_qp = static_cast<std::uint32_t>(next_qp);
-      next_qp += job.qp_count();
+      Job job = read_job(section, cluster, paths);
+      std::uint64_t qps = 0;
+      for_each_size(job, [&](Job& each) {
+        each.first_qp = static_cast<std::uint32_t>(next_qp);
+        qps = std::max(qps, each.qp_count());
+      });
+      next_qp += qps;
       if (next_qp > kLow24Bits)
         section.fail("", "the jobs need more than the 16,777,216 QP numbers that there are");
-      check_job(experiment_, job, paths, section);
-      job.timers.base_rtt = paths.base_rtt(job);
       for (const auto& nic : job.nics)
         experiment_.largest_frame = std::max(experiment_.largest_frame, nic->settings.largest_frame());
       experiment_.jobs.push_back(std::move(job));
@@ -219,36 +235,51 @@ class Resolver {
     if (!experiment_.jobs.empty()) scale.base_rtt = {};
     for (const Job& job : experiment_.jobs) scale.base_rtt = std::max(scale.base_rtt, job.timers.base_rtt);
     for (const auto& settings : switch_settings_) settings->scale = scale;
-    for (Job& job : experiment_.jobs) {
+    const auto set_timers = [&](Job& job) {
       job.timers = paths.timers(job, job.timers.base_rtt);
       job.is_trimmed = std::ranges::any_of(switch_settings_, [&](const auto& settings) {
         return settings->trims && !contains(settings->buffer.lossless_mask(), job.settings.priority);
       });
-    }
+    };
+    for (Job& job : experiment_.jobs) for_each_size(job, set_timers);
   }
 
-  Job read_job(const Section& section, const Cluster& cluster) {
-    Job job;
-    job.name = section.name();
-    Settings settings;
-    job.settings.declare(settings);
-    section.read_only(settings);  // the pattern decides which other keys there are
-    std::unique_ptr<Pattern> pattern = make_pattern(job.settings.pattern);
-    pattern->declare(settings);
-    section.read(settings, {"nic", "cc", "paths"});
-    job.hosts = section.placing_errors("", [&] { return pattern->place(cluster); });
-    job.pattern = std::move(pattern);
-
-    for (const char* const key : {"nic.strict", "nic.weights"}) {
-      if (section.has(key))
-        section.fail(key, "a host's jobs share its port; set this under [nic] or [node.HOST]");
-    }
+  /// `job` has its name and settings.
+  Job place_job(Job job, const Pattern& pattern, const Cluster& cluster, const Section& section,
+                PathModel& paths) {
+    static_cast<PlacedWorkload&>(job) = section.placing_errors("", [&] { return pattern.place(cluster); });
     const std::shared_ptr<const NicProfile> usual = read_nic_profile({root_, section});
     for (const HostId host : job.hosts) {
       const auto own = host_sections_.find(host);
       job.nics.push_back(own == host_sections_.end() ? usual
                                                      : read_nic_profile({root_, own->second, section}));
       job.stripes = std::max(job.stripes, job.nics.back()->settings.qps);
+    }
+    check_job(experiment_, job, paths, section);
+    job.timers.base_rtt = paths.base_rtt(job);
+    job.keep_share =
+        static_cast<double>(job.settings.keep_flows) / std::max(job.workload->generated_messages(), 1.0);
+    return job;
+  }
+
+  Job read_job(const Section& section, Cluster cluster, PathModel& paths) {
+    Job unplaced;
+    unplaced.name = section.name();
+    Settings settings;
+    unplaced.settings.declare(settings);
+    section.read_only(settings);  // the pattern decides which other keys there are
+    const std::unique_ptr<Pattern> pattern = make_pattern(unplaced.settings.pattern);
+    pattern->declare(settings);
+    section.read(settings, {"nic", "cc", "paths"});
+    for (const char* const key : {"nic.strict", "nic.weights"}) {
+      if (section.has(key))
+        section.fail(key, "a host's jobs share its port; set this under [nic] or [node.HOST]");
+    }
+
+    Job job = place_job(unplaced, *pattern, cluster, section, paths);
+    for (const int ranks : std::set(job.scaling.begin(), job.scaling.end())) {
+      cluster.ranks = ranks;
+      job.scaled.push_back(place_job(unplaced, *pattern, cluster, section, paths));
     }
 
     Assignments values = current_values(settings);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "core/spelling.hpp"
 #include "testbed/scenario/catalogue.hpp"
@@ -22,6 +23,16 @@ void collect(const Entry& table, const std::string& prefix, Assignments& assignm
   }
 }
 
+/// So that the resolved scenario finds them too, wherever it is kept.
+Value absolute_paths(Value value, const std::filesystem::path& folder) {
+  if (auto* const path = std::get_if<std::string>(&value.held); path != nullptr && !path->empty())
+    *path = std::filesystem::absolute(folder / *path);
+  if (auto* const list = std::get_if<Value::List>(&value.held)) {
+    for (Value& each : *list) each = absolute_paths(each, folder);
+  }
+  return value;
+}
+
 bool lists(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
@@ -38,6 +49,8 @@ std::string advice_on_unknown(const std::string& key, std::vector<std::string> k
       if (std::ranges::find(section.rows, key, &CatalogueRow::key) != section.rows.end())
         homes.push_back(section.heading);
     }
+    if (homes.size() > 3)
+      return fmt::format("it belongs in {}, among others; {}", homes.front(), suggest(key, known));
     if (!homes.empty()) return fmt::format("it belongs in {}", fmt::join(homes, ", or in "));
   }
   return suggest(key, known);
@@ -119,7 +132,9 @@ void Section::read_only(const Settings& settings) const {
       continue;
     }
     if (!entry->value) fail(setting.key, "a table is not allowed; expected " + setting.accepts);
-    const Value& value = *entry->value;
+    const std::filesystem::path folder =
+        entry->is_from_command_line() ? "" : std::filesystem::path(file_).parent_path();
+    const Value value = setting.key == "file" ? absolute_paths(*entry->value, folder) : *entry->value;
     placing_errors(setting.key, [&] { setting.read(value); });
     if (!setting.in_effect()) warn(setting.key, "this has no effect unless " + setting.condition);
     const auto is_pinned = [this](const Setting& each) { return has(each.key) || each.applies; };

@@ -70,3 +70,21 @@ def test_pauses_begin_when_cnps_are_slow_enough_on_a_speed_step(sluice):
 def test_each_controller_runs_live(sluice, variant):
     (run,) = sluice.runs(sluice.root / "examples" / "convergence.toml", "--live", "--variant", variant)
     assert (run["clock"], run["totals"]["bytes_delivered"]) == ("live", 340_000_000)
+
+
+def test_spraying_scales_better_than_ecmp_on_an_oversubscribed_fabric(sluice):
+    ecmp, spray = (run["jobs"][0]["scaling"] for run in sluice.runs(sluice.root / "examples" / "scaling.toml"))
+    assert [point["gpus"] for point in ecmp] == [8, 16, 32, 64, 128, 256]
+    assert ecmp[0]["efficiency"] == spray[0]["efficiency"] == 1
+    assert ecmp[-1]["efficiency"] + 0.05 < spray[-1]["efficiency"] < 0.95
+
+
+def test_checkpoints_slow_training_and_qos_cures_it(sluice):
+    shared, qos = (run["jobs"][0]["alone"] for run in sluice.runs(sluice.root / "examples" / "checkpoint.toml"))
+    assert shared["slowdown"] > 1.1
+    assert qos["slowdown"] < 1.01
+
+
+def test_a_class_of_its_own_keeps_inference_within_its_target(sluice):
+    shared, qos = (run["jobs"][1] for run in sluice.runs(sluice.root / "examples" / "shared-cluster.toml"))
+    assert shared["share_met"] < 0.9 < 0.99 < qos["share_met"]

@@ -123,9 +123,11 @@ def test_unfinished_work_exits_1_and_names_who_waits(sluice):
 @pytest.mark.parametrize("clock", [[], pytest.param(["--dilate", "200"], marks=needs_two_cpus)])
 def test_a_long_run_shows_progress_and_ctrl_c_keeps_the_results(sluice, clock):
     with sluice.start("run", sluice.scenario(ENDLESS), "--out", "out", *clock) as process:
+        size = process.stderr.readline()
         progress = process.stderr.readline()
         process.send_signal(signal.SIGINT)
         process.communicate(timeout=60)
+    assert "0% of 14 TB, with about 3418 million packets left" in size
     assert "of 14 TB" in progress and "left" in progress
     assert process.returncode == 1
     (run,) = json.loads((sluice.folder / "out" / "summary.json").read_text())["runs"]

@@ -5,6 +5,7 @@
 #include "testbed/report/csv_tables.hpp"
 #include "testbed/report/summary_json.hpp"
 #include "testbed/scenario/scenario.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice::test {
 
@@ -24,6 +25,15 @@ const PortResult& port_between(const RunResult& result, const std::string& node,
     if (port.node == node && port.peer == peer) return port;
   }
   throw std::out_of_range("no port from " + node + " to " + peer);
+}
+
+Tap corrupt_one_frame(bool& done, bool fix_icrc) {
+  return [&done, fix_icrc](LinkEnd /*from*/, Time /*at*/, const Frame& frame) {
+    if (std::exchange(done, true)) return true;
+    frame.data()[200] ^= 1U;
+    if (fix_icrc) write_icrc(frame.stored(), parse_layout(frame.stored()));
+    return true;
+  };
 }
 
 std::string all_figures(const RunResult& result) {

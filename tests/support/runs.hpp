@@ -24,6 +24,9 @@ inline double time_us(const RunResult& result, std::size_t job = 0) {
   return to_us(result.jobs.at(job).time.value());
 }
 
+/// Flips a payload bit of the first data frame that any host sends.
+Tap corrupt_one_frame(bool& done, bool fix_icrc);
+
 /// Every figure of a run, as text to compare.
 std::string all_figures(const RunResult& result);
 

@@ -3,7 +3,6 @@
 #include "tests/support/frames.hpp"
 #include "tests/support/runs.hpp"
 #include "traffic-gen/workload/rank_runner.hpp"
-#include "wire/icrc.hpp"
 
 namespace sluice::test {
 namespace {
@@ -53,16 +52,6 @@ TEST(AllReduce, ScatterPutsNeighboursOnDifferentLeaves) {
   EXPECT_THAT(experiment.jobs[0].hosts, ElementsAre(0, 2, 4, 1, 3, 5));
 }
 
-/// Flips a payload bit of host 0's first data frame.
-Tap corrupt_one_frame(bool& done, bool fix_icrc) {
-  return [&done, fix_icrc](LinkEnd from, Time /*at*/, const Frame& frame) {
-    if (from.node != 0 || std::exchange(done, true)) return true;
-    frame.data()[200] ^= 1U;
-    if (fix_icrc) write_icrc(frame.stored(), parse_layout(frame.stored()));
-    return true;
-  };
-}
-
 TEST(Verify, OneWrongBitReachesEveryRankAndFailsTheRun) {
   bool done = false;
   const RunResult result =
@@ -83,14 +72,37 @@ TEST(Verify, TheIcrcCatchesCorruptionAndTheTransportRepairsIt) {
 TEST(Verify, APieceTwiceInPlaceOfAnotherIsWrong) {
   const Step receive{.kind = Step::Kind::kReceive, .size = 16, .data = {.expected_weight = input_weight(1)}};
   ByteVector piece(8);
-  RankPayload(1).read({}, 0, piece);
+  write_words(RankPayload(1).content_of(receive, nullptr), 0, piece);
   RankPayload payload(0);
   payload.write({}, 0, piece);  // before the receive is posted
-  payload.start_receive(0, receive);
+  payload.start_receive(receive);
   payload.write({}, 0, piece);
   EXPECT_EQ(payload.wrong(), 0);
-  payload.finish_receive({});
+  payload.finish_receive({}, nullptr);
   EXPECT_EQ(payload.wrong(), 1);
+}
+
+TEST(Verify, ABufferOfRunsGivesTheSumsOfAPlainArray) {
+  RandomStream draws(1);
+  WeightBuffer buffer(input_weight(0));
+  const auto words_of = [](const WeightBuffer& source) {
+    std::vector<std::uint32_t> words(64);
+    write_words(source.runs(0, 64), 0, {reinterpret_cast<std::uint8_t*>(words.data()), 256});
+    return words;
+  };
+  std::vector<std::uint32_t> plain = words_of(buffer);
+  for (int round = 0; round < 200; ++round) {
+    const std::uint32_t first = draws.below(60);
+    std::vector<std::uint32_t> words(1 + draws.below(4));
+    for (std::uint32_t& word : words) word = static_cast<std::uint32_t>(draws.next()) * draws.below(2);
+    std::vector<WeightRun> runs;
+    read_words({reinterpret_cast<const std::uint8_t*>(words.data()), 4 * words.size()}, first, runs);
+    const bool adds = draws.chance(0.5);
+    for (const WeightRun& each : runs) adds ? buffer.add(each) : buffer.store(each);
+    for (std::size_t at = 0; at < words.size(); ++at)
+      plain[first + at] = words[at] + (adds ? plain[first + at] : 0);
+    ASSERT_EQ(words_of(buffer), plain);
+  }
 }
 
 TEST(Flows, AMessageOverOneGibibyteTakesSeveralWrites) {
@@ -126,9 +138,13 @@ class ListedSteps final : public Schedule {
 };
 
 struct Recorder final : Messenger {
-  void send(const OutgoingMessage& /*message*/, Time now) override { sends.push_back(now); }
+  void send(const OutgoingMessage& message, Time now) override {
+    sends.push_back(now);
+    cookie = message.cookie;
+  }
   void wake_at(Time time) override { wake = time; }
   std::vector<Time> sends;
+  std::uint64_t cookie = 0;
   Time wake = kNever;
 };
 
@@ -138,14 +154,14 @@ TEST(RankRunner, FollowsDependenciesAndMatchesAMessageThatCameEarly) {
       std::make_unique<ListedSteps>(std::vector<Step>{{.kind = Step::Kind::kCompute, .duration = 5us},
                                                       {.kind = Step::Kind::kReceive, .after = {0}},
                                                       {.kind = Step::Kind::kSend, .after = {0, 1}}}),
-      host, 1us, std::nullopt);
+      host, 1us);
   runner.on_due(1us);
   runner.on_received({}, 2us);
   EXPECT_EQ(host.wake, 6us);
   runner.on_due(6us);
   EXPECT_THAT(host.sends, ElementsAre(6us));
   EXPECT_EQ(runner.finished_at(), std::nullopt);
-  runner.on_sent(2, 9us);
+  runner.on_sent(host.cookie, 9us);
   EXPECT_EQ(runner.finished_at(), 9us);
 }
 

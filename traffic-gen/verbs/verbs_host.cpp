@@ -16,7 +16,7 @@ struct Directions {
 
 std::map<Rank, Directions> peers_of(const Job& job, Rank rank) {
   std::map<Rank, Directions> peers;
-  job.pattern->for_each_pair([&](Rank from, Rank to) {
+  job.for_each_pair([&](Rank from, Rank to) {
     if (from == rank) peers[to].sends = true;
     if (to == rank) peers[from].receives = true;
   });

@@ -2,11 +2,9 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <set>
 
 #include "core/error.hpp"
 #include "traffic-gen/workload/pattern.hpp"
-#include "traffic-gen/workload/payload.hpp"
 
 namespace sluice {
 namespace {
@@ -69,52 +67,26 @@ struct FlowRows {
   }
 };
 
-class ListedSteps final : public Schedule {
+class ListedFlows final : public Workload {
  public:
-  explicit ListedSteps(const std::vector<Step>& steps) : steps_(steps) {}
-  std::optional<Step> next() override {
-    return next_ < steps_.size() ? std::optional(steps_[next_++]) : std::nullopt;
-  }
-  [[nodiscard]] std::size_t lookahead() const override { return steps_.size(); }
-
- private:
-  const std::vector<Step>& steps_;
-  std::size_t next_ = 0;
-};
-
-class FlowList final : public Pattern {
- public:
-  void declare(Settings& settings) override {
-    settings
-        .add("flows", flows_, FlowRows{},
-             "Flows count from 0. One starts `start` after the job does, or after all the flows in `after` "
-             "have ended.")
-        .required();
-  }
-
-  std::vector<HostId> place(const Cluster& cluster) override {
-    if (flows_.size() >= 1U << kTagBits)
-      throw SettingError("flows", "a job can list at most 16,777,215 flows");
-    std::set<HostId> hosts;
-    for (const ListedFlow& flow : flows_) hosts.insert({flow.from, flow.to});
-    hosts_.assign(hosts.begin(), hosts.end());
-    cluster.require(hosts_, "flows");
-    steps_.resize(hosts_.size());
-
+  ListedFlows(std::vector<ListedFlow> flows, HostSet hosts)
+      : flows_(std::move(flows)), hosts_(std::move(hosts)), steps_(hosts_.hosts().size()) {
     std::map<std::pair<HostId, HostId>, std::uint32_t> flows_between;
     for (const ListedFlow& flow : flows_)
       channels_ = std::max(channels_, ++flows_between[{flow.from, flow.to}]);
     flows_between.clear();
     for (const ListedFlow& flow : flows_) add_steps(flow, flows_between[{flow.from, flow.to}]++);
     if (!signals_.empty()) ++channels_;
-    return hosts_;
   }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(Rank rank) const override {
-    return std::make_unique<ListedSteps>(steps_[rank]);
+    return write_steps(std::ssize(steps_[rank]), Schedule::kAllAtOnce,
+                       [&own = steps_[rank]](std::int64_t index, StepWriter& steps) {
+                         steps.add(own[static_cast<std::size_t>(index)]);
+                       });
   }
 
-  void for_each_pair(const std::function<void(Rank, Rank)>& visit) const override {
+  void for_each_pair(const PairVisitor& visit) const override {
     for (const ListedFlow& flow : flows_) visit(rank_of(flow.from), rank_of(flow.to));
     for (const auto& entry : signals_) visit(rank_of(flows_[entry.first.first].from), entry.first.second);
   }
@@ -131,8 +103,7 @@ class FlowList final : public Pattern {
   [[nodiscard]] Time ideal_time(const CostModel& cost_of) const override {
     std::vector<Time> delivered;
     std::vector<Time> acknowledged;
-    std::vector<Time> sending(hosts_.size());
-    std::vector<Time> receiving(hosts_.size());
+    LinkLoads loads(steps_.size());
     Time longest{};
     for (const ListedFlow& flow : flows_) {
       Time start{};
@@ -141,19 +112,14 @@ class FlowList final : public Pattern {
       const TransferCost cost = cost_of(rank_of(flow.from), rank_of(flow.to), flow.size);
       delivered.push_back(std::min(start + flow.start + cost.delivery, kNever / 2));
       acknowledged.push_back(delivered.back() + cost.acknowledgement);
-      Time& sent = sending[rank_of(flow.from)] =
-          std::min(sending[rank_of(flow.from)] + cost.at_sender, kNever);
-      Time& received = receiving[rank_of(flow.to)] =
-          std::min(receiving[rank_of(flow.to)] + cost.at_receiver, kNever);
-      longest = std::max({longest, acknowledged.back(), sent, received});
+      loads.add(rank_of(flow.from), rank_of(flow.to), cost);
+      longest = std::max(longest, acknowledged.back());
     }
-    return longest;
+    return std::max(longest, loads.busiest());
   }
 
  private:
-  [[nodiscard]] Rank rank_of(HostId host) const {
-    return static_cast<Rank>(std::ranges::lower_bound(hosts_, host) - hosts_.begin());
-  }
+  [[nodiscard]] Rank rank_of(HostId host) const { return hosts_.rank_of(host); }
 
   StepId add(Rank rank, Step step) {
     steps_[rank].push_back(std::move(step));
@@ -197,11 +163,35 @@ class FlowList final : public Pattern {
   }
 
   std::vector<ListedFlow> flows_;
-  std::vector<HostId> hosts_;
+  HostSet hosts_;
   std::vector<std::vector<Step>> steps_;                      // by rank
   std::vector<std::pair<StepId, StepId>> ends_;               // by flow: its send and its receive
   std::map<std::pair<std::uint32_t, Rank>, StepId> signals_;  // by flow and the rank that is told
   std::uint32_t channels_ = 1;
+};
+
+class FlowList final : public Pattern {
+ public:
+  void declare(Settings& settings) override {
+    settings
+        .add("flows", flows_, FlowRows{},
+             "Flows count from 0. One starts `start` after the job does, or after all the flows in `after` "
+             "have ended.")
+        .required();
+  }
+
+  [[nodiscard]] PlacedWorkload place(const Cluster& cluster) const override {
+    if (flows_.size() >= 1U << kTagBits)
+      throw SettingError("flows", "a job can list at most 16,777,215 flows");
+    std::vector<HostId> ends;
+    for (const ListedFlow& flow : flows_) ends.insert(ends.end(), {flow.from, flow.to});
+    const HostSet hosts(std::move(ends));
+    cluster.require(hosts.hosts(), "flows");
+    return {hosts.hosts(), std::make_shared<ListedFlows>(flows_, hosts)};
+  }
+
+ private:
+  std::vector<ListedFlow> flows_;
 };
 
 }  // namespace

@@ -95,23 +95,39 @@ void RankPlacement::declare(Settings& settings) {
       "shuffles them.");
 }
 
-std::vector<HostId> RankPlacement::place(const Cluster& cluster) const {
-  std::vector<HostId> ranks = hosts ? *hosts : cluster.all_hosts();
-  cluster.require(ranks, "hosts");
+std::vector<HostId> RankPlacement::place(const Cluster& cluster, std::optional<std::size_t> ranks) const {
+  std::vector<HostId> chosen = hosts ? *hosts : cluster.all_hosts();
+  cluster.require(chosen, "hosts");
   std::vector<bool> taken(cluster.leaf_of_host.size());
-  for (const HostId host : ranks) {
+  for (const HostId host : chosen) {
     if (taken[host])
       throw SettingError("hosts", fmt::format("host {} is listed twice; a host holds one rank", host));
     taken[host] = true;
   }
-  if (placement == Placement::kScatter) scatter(ranks, cluster);
-  if (placement == Placement::kRandom) {
-    RandomStream draws = cluster.draws.fork("placement");
-    for (auto left = static_cast<std::uint32_t>(ranks.size()); left > 1; --left) {
-      std::swap(ranks[left - 1], ranks[draws.below(left)]);
-    }
+  if (chosen.size() < 2) throw SettingError("hosts", "this pattern needs at least two hosts");
+  chosen.resize(std::min(chosen.size(), ranks.value_or(kMostHosts)));
+  if (placement == Placement::kScatter) scatter(chosen, cluster);
+  if (placement == Placement::kRandom) cluster.draws.fork("placement").shuffle(chosen);
+  return chosen;
+}
+
+std::vector<HostId> Sides::senders(const Cluster& cluster) const {
+  cluster.require(to, "to");
+  std::vector<HostId> senders = from ? *from : cluster.all_hosts();
+  cluster.require(senders, "from");
+  if (!from) {
+    std::vector<bool> receives(senders.size());
+    for (const HostId host : to) receives[host] = true;
+    std::erase_if(senders, [&](HostId host) { return receives[host]; });
   }
-  return ranks;
+  if (senders.empty()) throw SettingError("from", "no host is left to send; list the senders");
+  return senders;
+}
+
+HostSet::HostSet(std::vector<HostId> some, const std::vector<HostId>& more) : hosts_(std::move(some)) {
+  hosts_.insert(hosts_.end(), more.begin(), more.end());
+  std::ranges::sort(hosts_);
+  hosts_.erase(std::unique(hosts_.begin(), hosts_.end()), hosts_.end());
 }
 
 }  // namespace sluice

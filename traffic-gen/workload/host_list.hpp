@@ -1,6 +1,7 @@
 // Choosing a job's hosts.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,7 +17,10 @@ inline constexpr HostId kMostHosts = 1U << 20U;
 /// The hosts of a fabric, as far as a workload cares.
 struct Cluster {
   std::vector<std::uint32_t> leaf_of_host;
-  RandomStream draws;
+  std::vector<Rate> rate_of_host;  ///< over all its planes
+  std::uint32_t gpus_per_server = 1;
+  RandomStream draws{0};
+  std::optional<std::size_t> ranks{};  ///< for a run of a job's `scaling`
 
   /// Throws SettingError for `key` unless all of `hosts` exist.
   void require(const std::vector<HostId>& hosts, const std::string& key) const;
@@ -34,6 +38,28 @@ struct HostList {
 
 }  // namespace kind
 
+/// The `from` and `to` of a job that has senders and receivers.
+struct Sides {
+  std::optional<std::vector<HostId>> from;
+  std::vector<HostId> to{0};
+
+  /// Without `from`, every host that is not in `to`. Throws SettingError.
+  [[nodiscard]] std::vector<HostId> senders(const Cluster& cluster) const;
+};
+
+/// Hosts that become ranks in the order of their numbers.
+class HostSet {
+ public:
+  explicit HostSet(std::vector<HostId> some, const std::vector<HostId>& more = {});
+  [[nodiscard]] const std::vector<HostId>& hosts() const { return hosts_; }
+  [[nodiscard]] std::uint32_t rank_of(HostId host) const {
+    return static_cast<std::uint32_t>(std::ranges::lower_bound(hosts_, host) - hosts_.begin());
+  }
+
+ private:
+  std::vector<HostId> hosts_;
+};
+
 enum class Placement { kPacked, kScatter, kRandom };
 
 /// The `hosts` and `placement` of a collective.
@@ -42,8 +68,12 @@ struct RankPlacement {
   Placement placement = Placement::kPacked;
 
   void declare(Settings& settings);
-  /// The host of each rank.
-  [[nodiscard]] std::vector<HostId> place(const Cluster& cluster) const;
+  [[nodiscard]] std::size_t host_count(const Cluster& cluster) const {
+    return hosts ? hosts->size() : cluster.leaf_of_host.size();
+  }
+  /// The host of each rank: at least two, and only the first `ranks` if that is given.
+  [[nodiscard]] std::vector<HostId> place(const Cluster& cluster,
+                                          std::optional<std::size_t> ranks = {}) const;
 };
 
 }  // namespace sluice

@@ -1,31 +1,38 @@
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "core/error.hpp"
 #include "core/settings.hpp"
 #include "traffic-gen/workload/host_list.hpp"
-#include "traffic-gen/workload/schedule.hpp"
+#include "traffic-gen/workload/workload.hpp"
 
 namespace sluice {
 
-/// What one message takes if it has the fabric to itself.
-struct TransferCost {
-  Time delivery;         ///< until the receiver has it all
-  Time acknowledgement;  ///< from then until the sender knows
-  Time propagation;      ///< the part of those two that is cable and pipeline
-  // How long it occupies a link.
-  Time at_sender;
-  Time at_receiver;
-  Time at_narrowest;
+struct PlacedWorkload {
+  std::vector<HostId> hosts;  ///< by rank
+  std::shared_ptr<const Workload> workload;
+  std::vector<std::string> notes{};  ///< what was imported, skipped or assumed
+  std::optional<Rank> root{};        ///< of a broadcast or a reduce
+  std::vector<int> scaling{};        ///< numbers of ranks with which to run it too
 };
 
-using CostModel = std::function<TransferCost(Rank from, Rank to, Bytes size)>;
+/// Runs `read`, and lays any fault in the input at the key `file`.
+template <class Read>
+auto reading_file(Read read) {
+  try {
+    return read();
+  } catch (const SettingError&) {
+    throw;
+  } catch (const InputError& error) {
+    throw SettingError("file", error.what());
+  }
+}
 
-/// A kind of workload, with its settings. The calls after place() depend on it.
+/// A kind of workload, with its settings. A key `file` is a path, or several, which reach it as absolute
+/// ones.
 class Pattern {
  public:
   virtual ~Pattern() = default;
@@ -33,36 +40,23 @@ class Pattern {
   /// Its keys stand in the [[job]] beside those that all jobs have.
   virtual void declare(Settings& settings) = 0;
 
-  /// Returns the host of each rank. Throws SettingError if the settings do not fit the cluster.
-  virtual std::vector<HostId> place(const Cluster& cluster) = 0;
-
-  /// The schedule may refer to this pattern.
-  [[nodiscard]] virtual std::unique_ptr<Schedule> schedule(Rank rank) const = 0;
-
-  /// Visits each pair of ranks between which data flows, at least once.
-  virtual void for_each_pair(const std::function<void(Rank from, Rank to)>& visit) const = 0;
-  [[nodiscard]] virtual std::uint32_t channels() const { return 1; }
-
-  /// The payload of all its messages.
-  [[nodiscard]] virtual Bytes total_bytes() const = 0;
-
-  /// For a collective, what nccl-tests divides by the time to get bus bandwidth.
-  [[nodiscard]] virtual std::optional<double> bus_bytes() const { return std::nullopt; }
-
-  /// Its time if it ran alone, and its messages met nowhere but at its hosts' own links.
-  [[nodiscard]] virtual Time ideal_time(const CostModel& cost) const = 0;
+  /// Throws SettingError if the settings do not fit the cluster.
+  [[nodiscard]] virtual PlacedWorkload place(const Cluster& cluster) const = 0;
 };
 
-std::unique_ptr<Pattern> make_all_reduce();
-std::unique_ptr<Pattern> make_flows();
-std::unique_ptr<Pattern> make_flow_list();
-
-inline std::vector<std::string> pattern_names() { return {"all-reduce", "flows", "flow-list"}; }
-
+std::vector<std::string> pattern_names();
 /// `name` is one of pattern_names().
-inline std::unique_ptr<Pattern> make_pattern(const std::string& name) {
-  if (name == "flow-list") return make_flow_list();
-  return name == "flows" ? make_flows() : make_all_reduce();
-}
+std::unique_ptr<Pattern> make_pattern(const std::string& name);
+
+/// `name` is one of operation_names().
+std::unique_ptr<Pattern> make_collective_pattern(const std::string& name);
+std::unique_ptr<Pattern> make_checkpoint();
+std::unique_ptr<Pattern> make_flow_list();
+std::unique_ptr<Pattern> make_flows();
+std::unique_ptr<Pattern> make_inference();
+std::unique_ptr<Pattern> make_permutation();
+std::unique_ptr<Pattern> make_poisson();
+std::unique_ptr<Pattern> make_trace();
+std::unique_ptr<Pattern> make_training();
 
 }  // namespace sluice

@@ -1,25 +1,12 @@
 #include "traffic-gen/workload/payload.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
+#include <array>
 
 #include "core/random.hpp"
 
 namespace sluice {
 namespace {
-
-static_assert(std::endian::native == std::endian::little,
-              "words go on the wire least significant byte first");
-
-constexpr std::size_t kWordSize = 4;
-
-/// Odd, so that no weight vanishes in the product. It repeats only every 8 GiB.
-std::uint32_t pattern(std::uint32_t index) { return (2 * index + 1) * 0x9E3779B1U; }
-
-std::uint32_t word_index(const StepData& data, Bytes offset) {
-  return static_cast<std::uint32_t>(static_cast<std::size_t>(data.position + offset) / kWordSize);
-}
 
 /// Summed over pieces, this telescopes to that of the whole only if they tile it.
 std::uint64_t coverage_of(Bytes first, Bytes end) {
@@ -28,30 +15,14 @@ std::uint64_t coverage_of(Bytes first, Bytes end) {
 
 }  // namespace
 
-std::uint32_t input_weight(Rank rank) { return static_cast<std::uint32_t>(mix_bits(rank + 1)) | 1U; }
-
-void RankPayload::read(const Step& send, Bytes offset, std::span<std::uint8_t> piece) const {
-  if (send.data.source) {
-    std::copy_n(results_.at(*send.data.source).begin() + offset, piece.size(), piece.begin());
-    return;
-  }
-  std::uint32_t index = word_index(send.data, offset);
-  for (std::size_t at = 0; at < piece.size(); at += kWordSize) {
-    const std::uint32_t word = pattern(index++) * weight_;
-    if (at + kWordSize <= piece.size()) {
-      std::memcpy(&piece[at], &word, kWordSize);
-    } else {
-      std::memcpy(&piece[at], &word, piece.size() - at);
-    }
-  }
+std::vector<WeightRun> RankPayload::content_of(const Step& send, const WeightBuffer* buffer) const {
+  const std::int64_t first = send.data.position / kElementSize;
+  const std::int64_t end = first + (send.size + kElementSize - 1) / kElementSize;
+  return buffer != nullptr ? buffer->runs(first, end) : std::vector<WeightRun>{{first, end, weight_}};
 }
 
-void RankPayload::finish_send(const Step& send) {
-  if (send.data.source) results_.erase(*send.data.source);
-}
-
-void RankPayload::start_receive(StepId id, const Step& receive) {
-  Receive& state = receives_[receive.message] = {id, receive.size, receive.data, {}};
+void RankPayload::start_receive(const Step& receive) {
+  Receive& state = receives_[receive.message] = {receive.size, receive.data};
   if (const auto early = early_.extract(receive.message)) {
     for (const EarlyPiece& piece : early.mapped()) apply(state, piece.stripe, piece.offset, piece.bytes);
   }
@@ -71,43 +42,34 @@ void RankPayload::apply(Receive& receive, std::uint32_t stripe, Bytes offset,
   offset += stripe_start(receive.size, stripe, stripes_);
   const Bytes end = offset + std::ssize(piece);
   receive.coverage += coverage_of(offset, end);
-  if (piece.empty() || end > receive.size) return;
+  if (end > receive.size) return;
+  read_words(piece, (receive.data.position + offset) / kElementSize, receive.content);
 
-  words_.resize((piece.size() + kWordSize - 1) / kWordSize);
-  std::memcpy(words_.data(), piece.data(), piece.size());
-  const std::uint32_t first = word_index(receive.data, offset);
-  if (receive.data.reduces) {
-    const std::uint32_t own = weight_;
-    std::uint32_t index = first;
-    for (std::uint32_t& word : words_) word += pattern(index++) * own;
-  }
-  if (receive.data.expected_weight) {
-    const std::uint32_t weight = *receive.data.expected_weight;
-    const auto whole_words = static_cast<std::uint32_t>(piece.size() / kWordSize);
-    std::uint32_t wrong = 0;
-    std::uint32_t index = first;
-    for (const std::uint32_t word : std::span(words_).first(whole_words)) {
-      wrong += word != pattern(index++) * weight ? 1 : 0;
-    }
-    if (const std::size_t tail = piece.size() % kWordSize; tail != 0) {
-      const std::uint32_t expected = pattern(index) * weight;
-      wrong += std::memcmp(&words_.back(), &expected, tail) != 0 ? 1 : 0;
-    }
-    wrong_ += wrong;
-  }
-  if (receive.data.is_forwarded) {
-    receive.result.resize(static_cast<std::size_t>(receive.size));
-    std::memcpy(&receive.result[static_cast<std::size_t>(offset)], words_.data(), piece.size());
-  }
+  // Only a message that is merely checked can end inside a word.
+  const std::size_t tail = piece.size() % kElementSize;
+  if (tail == 0) return;
+  const std::int64_t last = (receive.data.position + end) / kElementSize;
+  std::array<std::uint8_t, kElementSize> expected{};
+  write_words(std::array{WeightRun{last, last + 1, receive.data.expected_weight}}, last, expected);
+  if (!std::ranges::equal(piece.last(tail), std::span(expected).first(tail))) ++wrong_;
 }
 
-void RankPayload::finish_receive(MessageId message) {
+void RankPayload::finish_receive(MessageId message, WeightBuffer* buffer) {
   const auto entry = receives_.extract(message);
-  Receive& receive = entry.mapped();
+  const Receive& receive = entry.mapped();
   if (receive.coverage != coverage_of(0, receive.size)) ++wrong_;
-  if (!receive.data.is_forwarded) return;
-  receive.result.resize(static_cast<std::size_t>(receive.size));
-  results_[receive.id] = std::move(receive.result);
+  if (receive.data.use == StepData::Use::kCheck)
+    return count_wrong(receive.content, receive.data.expected_weight);
+  for (const WeightRun& run : receive.content)
+    receive.data.use == StepData::Use::kAdd ? buffer->add(run) : buffer->store(run);
+}
+
+void RankPayload::check(const WeightBuffer& buffer, const std::vector<WeightRun>& expected) {
+  for (const WeightRun& run : expected) count_wrong(buffer.runs(run.first, run.end), run.weight);
+}
+
+void RankPayload::count_wrong(const std::vector<WeightRun>& runs, std::uint32_t expected_weight) {
+  for (const WeightRun& run : runs) wrong_ += run.weight == expected_weight ? 0 : run.end - run.first;
 }
 
 }  // namespace sluice

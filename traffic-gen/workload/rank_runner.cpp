@@ -3,47 +3,60 @@
 #include <algorithm>
 
 namespace sluice {
+namespace {
+
+constexpr Bytes kClearanceSize = 64;  // one entry of NCCL's send FIFO
+constexpr std::uint64_t kClearanceCookie = ~std::uint64_t{0};
+
+}  // namespace
 
 RankRunner::RankRunner(std::unique_ptr<Schedule> schedule, Messenger& messenger, Time start,
-                       std::optional<RankPayload> payload, std::uint32_t stripes)
-    : schedule_(std::move(schedule)),
-      messenger_(messenger),
+                       RankOptions options)
+    : messenger_(messenger),
       start_(start),
-      payload_(std::move(payload)),
-      stripes_(stripes) {}
-
-Time RankRunner::next_due() const { return computing_.empty() ? start_ : computing_.top().first; }
+      payload_(std::move(options.payload)),
+      stripes_(options.stripes),
+      clear_to_send_(options.clear_to_send),
+      outermost_(open(std::move(schedule), nullptr)),
+      record_{std::move(options.sends)} {}
 
 void RankRunner::on_due(Time now) {
   if (!started_at_) started_at_ = start_;
   start_ = kNever;
-  while (!computing_.empty() && computing_.top().first <= now) {
-    const StepId id = computing_.top().second;
-    computing_.pop();
-    finish(id, now);
+  while (!timers_.empty() && timers_.top().at <= now) {
+    StepState& state = *timers_.top().state;
+    timers_.pop();
+    if (state.started != kNever) {
+      finish(state, now);
+      continue;
+    }
+    state.strand->is_held = false;
+    make_hungry(*state.strand);
+    if (--state.unfinished_before == 0) ready_.push(&state);
   }
   advance(now);
 }
 
 [[gnu::noinline]] void RankRunner::on_sent(std::uint64_t cookie, Time now) {
-  const StepId id = cookie / stripes_;
-  if (++state_of(id).stripes_sent < stripes_) return;
-  finish(id, now);
+  if (cookie == kClearanceCookie) return;
+  StepState& state = states_[cookie / stripes_];
+  if (++state.stripes_sent < stripes_) return;
+  finish(state, now);
   advance(now);
 }
 
 [[gnu::noinline]] void RankRunner::on_received(MessageId id, Time now) {
-  if (stripes_ > 1) {
-    id.channel /= stripes_;
+  id.channel /= stripes_;
+  if (stripes_ > 1 && !is_clearance(id.channel)) {
     if (++stripes_arrived_[id] < stripes_) return;
     stripes_arrived_.erase(id);
   }
-  const auto awaited = awaited_.extract(id);
-  if (!awaited) {
-    arrived_early_.insert(id);
-    return;
-  }
-  finish(awaited.mapped(), now);
+  const auto [entry, is_early] = unmatched_.try_emplace(id, nullptr);
+  if (is_early || entry->second == nullptr) return;
+  StepState& state = *entry->second;
+  unmatched_.erase(entry);
+  if (state.step.kind == Step::Kind::kSend) return send(state, now);
+  finish(state, now);
   advance(now);
 }
 
@@ -54,12 +67,14 @@ void RankRunner::on_connection_failed(Rank peer, Failure failure) {
 }
 
 void RankRunner::read_payload(std::uint64_t cookie, Bytes offset, std::span<std::uint8_t> piece) {
-  const Step& step = state_of(cookie / stripes_).step;
-  payload_.value().read(
-      step, stripe_start(step.size, static_cast<std::uint32_t>(cookie % stripes_), stripes_) + offset, piece);
+  if (cookie == kClearanceCookie) return std::fill(piece.begin(), piece.end(), 0);
+  const StepState& state = states_[cookie / stripes_];
+  offset += stripe_start(state.step.size, static_cast<std::uint32_t>(cookie % stripes_), stripes_);
+  write_words(state.content, (state.step.data.position + offset) / kElementSize, piece);
 }
 
 void RankRunner::write_payload(MessageId id, Bytes offset, std::span<const std::uint8_t> piece) {
+  if (is_clearance(id.channel / stripes_)) return;
   payload_.value().write({id.peer, id.channel / stripes_, id.tag}, offset, piece, id.channel % stripes_);
 }
 
@@ -67,81 +82,173 @@ std::optional<std::int64_t> RankRunner::wrong() const {
   return payload_ ? std::optional(payload_->wrong()) : std::nullopt;
 }
 
-const Step* RankRunner::waiting_for() const {
-  const auto waiting =
-      std::ranges::find_if(states_, [](const StepState& each) { return each.started && !each.finished; });
-  return waiting == states_.end() ? nullptr : &waiting->step;
+RankRunner::Wait RankRunner::waiting_for() const {
+  const StepState* oldest = nullptr;
+  for (const StepState& state : states_) {
+    if (state.started == kNever || state.step.kind == Step::Kind::kNested) continue;
+    if (oldest == nullptr || state.age < oldest->age) oldest = &state;
+  }
+  if (oldest == nullptr) return {};
+  return {&oldest->step,
+          oldest->step.kind == Step::Kind::kSend && oldest->channel == nullptr && !oldest->step.is_signal};
+}
+
+std::unique_ptr<RankRunner::Strand> RankRunner::open(std::shared_ptr<Schedule> schedule, StepState* owner) {
+  auto strand = std::make_unique<Strand>();
+  strand->schedule = std::move(schedule);
+  strand->owner = owner;
+  if (payload_ && strand->schedule->expected_result) {
+    strand->buffer = std::make_shared<WeightBuffer>(payload_->input());
+  } else if (owner != nullptr) {
+    strand->buffer = owner->strand->buffer;
+  }
+  make_hungry(*strand);
+  return strand;
+}
+
+void RankRunner::make_hungry(Strand& strand) {
+  if (!std::exchange(strand.is_hungry, true)) hungry_.push(&strand);
 }
 
 void RankRunner::advance(Time now) {
   do {
-    while (!ready_.empty()) start(ready_.pop(), now);
-  } while (take_step());
-  if (unfinished_ == 0 && !finished_at_) finished_at_ = now;
+    while (!ready_.empty()) start(*ready_.pop(), now);
+  } while (feed(now));
   messenger_.wake_at(next_due());
 }
 
-bool RankRunner::take_step() {
-  if (!schedule_ || unfinished_ >= schedule_->lookahead()) return false;
-  std::optional<Step> step = schedule_->next();
-  if (!step) {
-    schedule_.reset();
-    return false;
+/// Takes one step, or ends one strand. Returns false if there was nothing to do.
+bool RankRunner::feed(Time now) {
+  while (!hungry_.empty()) {
+    Strand& strand = *hungry_.front();
+    if (take_step(strand, now)) return true;
+    hungry_.pop()->is_hungry = false;
+    if (strand.has_more || strand.unfinished > 0) continue;
+    if (payload_ && strand.schedule->expected_result)
+      payload_->check(*strand.buffer, strand.schedule->expected_result());
+    if (strand.owner == nullptr) {
+      finished_at_ = now;
+    } else {
+      finish(*strand.owner, now);
+    }
+    return true;
   }
-  const StepId id = oldest_ + states_.size();
-  StepState& state = states_.emplace_back(StepState{.step = std::move(*step)});
-  ++unfinished_;
+  return false;
+}
+
+bool RankRunner::take_step(Strand& strand, Time now) {
+  if (!strand.has_more || strand.is_held || strand.unfinished >= strand.schedule->lookahead()) return false;
+  std::optional<Step> step = strand.schedule->next();
+  strand.has_more = step.has_value();
+  if (!step) return false;
+
+  if (spare_states_.empty()) {
+    spare_states_.push_back(&states_.emplace_back());
+    states_.back().slot = static_cast<std::uint32_t>(states_.size() - 1);
+  }
+  StepState& state = *spare_states_.back();
+  spare_states_.pop_back();
+  state.step = std::move(*step);
+  state.strand = &strand;
+  state.id = strand.oldest + strand.steps.size();
+  state.age = steps_taken_++;
+  strand.steps.push(&state);
+  ++strand.unfinished;
+
   for (const StepId earlier : state.step.after) {
-    if (earlier < oldest_ || state_of(earlier).finished) continue;
-    state_of(earlier).followers.push_back(id);
+    StepState* const before = earlier < strand.oldest ? nullptr : strand.steps[earlier - strand.oldest];
+    if (before == nullptr) continue;
+    before->followers.push_back(&state);
     ++state.unfinished_before;
   }
-  if (state.unfinished_before == 0) ready_.push(id);
+  if (const Time due = started_at_.value() + state.step.not_before; due > now) {
+    strand.is_held = true;
+    ++state.unfinished_before;
+    timers_.push({due, &state});
+  }
+  if (state.unfinished_before == 0) ready_.push(&state);
   return true;
 }
 
-void RankRunner::start(StepId id, Time now) {
-  state_of(id).started = now;
-  const Step& step = state_of(id).step;
+void RankRunner::start(StepState& state, Time now) {
+  state.started = now;
+  Step& step = state.step;
+  const bool needs_clearance = clear_to_send_ && !step.is_signal;
+  const MessageId clearance{step.message.peer, step.message.channel + clear_to_send_.value_or(0),
+                            step.message.tag};
   switch (step.kind) {
     case Step::Kind::kSend:
-      return send(id, now);
-    case Step::Kind::kCompute:
-      return computing_.emplace(now + step.duration, id);
+      if (!needs_clearance || has_arrived(clearance, state)) send(state, now);
+      return;
     case Step::Kind::kReceive:
-      if (payload_) payload_->start_receive(id, step);
-      if (arrived_early_.erase(step.message) > 0) return finish(id, now);
-      awaited_.emplace(step.message, id);
+      if (payload_) payload_->start_receive(step);
+      if (needs_clearance)
+        messenger_.send(
+            {{clearance.peer, clearance.channel * stripes_, clearance.tag}, kClearanceSize, kClearanceCookie},
+            now);
+      if (has_arrived(step.message, state)) finish(state, now);
+      return;
+    case Step::Kind::kCompute:
+      return compute(state, now);
+    case Step::Kind::kNested:
+      state.inner = open(std::move(step.inner), &state);
   }
 }
 
-void RankRunner::send(StepId id, Time now) {
-  const Step& step = state_of(id).step;
+void RankRunner::compute(StepState& state, Time now) {
+  const Step& step = state.step;
+  if (!step.processor) return timers_.push({now + step.duration, &state});
+  Time& end = processor_free_at_[*step.processor];
+  end = later(end, now) + step.duration;
+  record_.computing += later(end - later(computes_until_, now), Time{});
+  computes_until_ = later(computes_until_, end);
+  timers_.push({end, &state});
+}
+
+bool RankRunner::has_arrived(MessageId id, StepState& waiting) {
+  const auto [entry, is_new] = unmatched_.try_emplace(id, &waiting);
+  if (!is_new) unmatched_.erase(entry);
+  return !is_new;
+}
+
+void RankRunner::send(StepState& state, Time now) {
+  const Step& step = state.step;
+  state.started = now;
+  if (!step.is_signal) state.channel = &record_.sends.start(step.message, now);
+  if (payload_) state.content = payload_->content_of(step, state.strand->buffer.get());
   for (std::uint32_t stripe = 0; stripe < stripes_; ++stripe) {
     messenger_.send(
         {{step.message.peer, step.message.channel * stripes_ + stripe, step.message.tag},
          stripe_start(step.size, stripe + 1, stripes_) - stripe_start(step.size, stripe, stripes_),
-         id * stripes_ + stripe},
+         std::uint64_t{state.slot} * stripes_ + stripe},
         now);
   }
 }
 
-void RankRunner::finish(StepId id, Time now) {
-  StepState& state = state_of(id);
+void RankRunner::finish(StepState& state, Time now) {
   const Step& step = state.step;
-  if (step.kind == Step::Kind::kSend) {
-    if (!step.is_signal) sends_.push_back({step.message, step.size, state.started.value(), now});
-    if (payload_) payload_->finish_send(step);
-  } else if (step.kind == Step::Kind::kReceive && payload_) {
-    payload_->finish_receive(step.message);
-  }
-  state.finished = true;
-  --unfinished_;
+  Strand& strand = *state.strand;
+  if (state.channel != nullptr)
+    record_.sends.finish(*state.channel, {step.message, step.size, state.started, now});
+  if (step.kind == Step::Kind::kReceive && payload_)
+    payload_->finish_receive(step.message, strand.buffer.get());
+  if (step.is_lap) record_.laps.add(now - state.started, step.duration);
   ++steps_finished_;
-  for (const StepId follower : state.followers) {
-    if (--state_of(follower).unfinished_before == 0) ready_.push(follower);
+  for (StepState* const follower : state.followers) {
+    if (--follower->unfinished_before == 0) ready_.push(follower);
   }
-  for (; !states_.empty() && states_.front().finished; ++oldest_) states_.pop_front();
+
+  strand.steps[state.id - strand.oldest] = nullptr;
+  for (; !strand.steps.empty() && strand.steps.front() == nullptr; ++strand.oldest) strand.steps.pop();
+  --strand.unfinished;
+  make_hungry(strand);
+
+  state.followers.clear();
+  state.inner.reset();
+  state.channel = nullptr;
+  state.stripes_sent = 0;
+  state.started = kNever;
+  spare_states_.push_back(&state);
 }
 
 }  // namespace sluice

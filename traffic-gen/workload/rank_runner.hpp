@@ -5,36 +5,33 @@
 #include <memory>
 #include <optional>
 #include <queue>
-#include <set>
 #include <vector>
 
 #include "core/fifo.hpp"
 #include "traffic-gen/workload/payload.hpp"
+#include "traffic-gen/workload/rank_record.hpp"
 #include "traffic-gen/workload/schedule.hpp"
 
 namespace sluice {
 
-/// One message, from when it was posted until its sender had the last acknowledgement.
-struct SendRecord {
-  MessageId message;
-  Bytes size;
-  Time start;
-  Time end;
+struct RankOptions {
+  std::optional<RankPayload> payload{};  ///< with one, the rank carries real data
+  std::uint32_t stripes = 1;             ///< each of the schedule's channels is this many of the messenger's
+  /// If set, a send waits until its receiver has said that it is ready, on the channel this much higher.
+  std::optional<std::uint32_t> clear_to_send{};
+  SendLog sends{1, RandomStream(0)};
 };
 
 /// Carries out one rank's schedule: each step starts as soon as those before it have finished.
 class RankRunner final : public MessageClient {
  public:
-  /// With a payload, the rank carries real data. Each of the schedule's channels is `stripes` of the
-  /// messenger's.
-  RankRunner(std::unique_ptr<Schedule> schedule, Messenger& messenger, Time start,
-             std::optional<RankPayload> payload, std::uint32_t stripes = 1);
+  RankRunner(std::unique_ptr<Schedule> schedule, Messenger& messenger, Time start, RankOptions options = {});
 
   /// For a rank that was made with kNever as its start.
   void start_at(Time start) { start_ = start; }
 
-  /// The start of the job, or the end of a compute step.
-  [[nodiscard]] Time next_due() const;
+  /// The start of the job or of a step, or the end of a compute step.
+  [[nodiscard]] Time next_due() const { return timers_.empty() ? start_ : timers_.top().at; }
   void on_due(Time now);
 
   void on_sent(std::uint64_t cookie, Time now) override;
@@ -48,47 +45,90 @@ class RankRunner final : public MessageClient {
   [[nodiscard]] std::optional<Rank> unreachable_peer() const { return unreachable_peer_; }
   [[nodiscard]] Failure failure() const { return failure_; }
   [[nodiscard]] std::int64_t steps_finished() const { return steps_finished_; }
-  [[nodiscard]] const std::vector<SendRecord>& sends() const { return sends_; }
+  [[nodiscard]] const RankRecord& record() const { return record_; }
   [[nodiscard]] std::optional<std::int64_t> wrong() const;
 
-  /// The oldest step that has started and not finished; null if there is none.
-  [[nodiscard]] const Step* waiting_for() const;
+  struct Wait {
+    const Step* step;      ///< null if there is none
+    bool needs_clearance;  ///< a send whose receiver has yet to say that it is ready
+  };
+  /// The oldest send, receive or compute step that has started and not finished.
+  [[nodiscard]] Wait waiting_for() const;
 
  private:
-  struct StepState {
-    Step step;
-    int unfinished_before = 0;
-    std::vector<StepId> followers{};
-    std::optional<Time> started{};
-    std::uint32_t stripes_sent = 0;
-    bool finished = false;
+  struct StepState;
+
+  /// A schedule under way.
+  struct Strand {
+    std::shared_ptr<Schedule> schedule;
+    StepState* owner = nullptr;  // the nested step that it is, unless it is the outermost
+    std::shared_ptr<WeightBuffer> buffer{};
+    Fifo<StepState*> steps{};  // from the oldest unfinished on; null for those that have finished
+    StepId oldest = 0;
+    std::size_t unfinished = 0;
+    bool has_more = true;
+    bool is_held = false;  // by a step whose time has not come
+    bool is_hungry = false;
   };
 
-  StepState& state_of(StepId id) { return states_[id - oldest_]; }
-  void advance(Time now);
-  bool take_step();
-  void start(StepId id, Time now);
-  void send(StepId id, Time now);
-  void finish(StepId id, Time now);
+  struct StepState {
+    Step step;
+    Strand* strand = nullptr;
+    StepId id = 0;
+    std::uint64_t age = 0;   // its place among all steps taken
+    std::uint32_t slot = 0;  // in states_
+    int unfinished_before = 0;
+    std::uint32_t stripes_sent = 0;
+    Time started = kNever;
+    std::vector<StepState*> followers;
+    std::unique_ptr<Strand> inner;
+    SendLog::Channel* channel = nullptr;  // once a send is posted
+    std::vector<WeightRun> content;
+  };
 
-  std::unique_ptr<Schedule> schedule_;  // null once it has no more steps
+  struct Timer {
+    Time at;
+    StepState* state;
+    bool operator>(const Timer& other) const {
+      return at != other.at ? at > other.at : state->age > other.state->age;
+    }
+  };
+
+  std::unique_ptr<Strand> open(std::shared_ptr<Schedule> schedule, StepState* owner);
+  void make_hungry(Strand& strand);
+  void advance(Time now);
+  bool feed(Time now);
+  bool take_step(Strand& strand, Time now);
+  void start(StepState& state, Time now);
+  void compute(StepState& state, Time now);
+  /// Whether the message is there already. If not, the step waits for it.
+  bool has_arrived(MessageId id, StepState& waiting);
+  void send(StepState& state, Time now);
+  void finish(StepState& state, Time now);
+  [[nodiscard]] bool is_clearance(std::uint32_t channel) const {
+    return clear_to_send_ && channel >= *clear_to_send_;
+  }
+
   Messenger& messenger_;
   Time start_;  // kNever once it has passed
   std::optional<RankPayload> payload_;
   std::uint32_t stripes_;
+  std::optional<std::uint32_t> clear_to_send_;
 
-  std::deque<StepState> states_;  // from the oldest unfinished step on
-  StepId oldest_ = 0;
-  std::size_t unfinished_ = 0;
-  Fifo<StepId> ready_;
-  std::map<MessageId, StepId> awaited_;
-  std::set<MessageId> arrived_early_;
+  std::deque<StepState> states_;
+  std::vector<StepState*> spare_states_;
+  std::uint64_t steps_taken_ = 0;
+  Fifo<StepState*> ready_;
+  Fifo<Strand*> hungry_;  // those that may take a further step, or have ended
+  std::unique_ptr<Strand> outermost_;
+  std::map<MessageId, StepState*> unmatched_;           // null for a message that came before its step
   std::map<MessageId, std::uint32_t> stripes_arrived_;  // of messages that have come in part
-  using ComputeEnd = std::pair<Time, StepId>;
-  std::priority_queue<ComputeEnd, std::vector<ComputeEnd>, std::greater<>> computing_;
+  std::priority_queue<Timer, std::vector<Timer>, std::greater<>> timers_;
+  std::map<std::uint8_t, Time> processor_free_at_;
+  Time computes_until_{};
 
   std::int64_t steps_finished_ = 0;
-  std::vector<SendRecord> sends_;
+  RankRecord record_;
   std::optional<Time> started_at_;
   std::optional<Time> finished_at_;
   std::optional<Rank> unreachable_peer_;

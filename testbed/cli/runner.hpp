@@ -1,0 +1,24 @@
+#pragma once
+
+#include "testbed/cli/commands.hpp"
+#include "testbed/report/results.hpp"
+
+namespace sluice {
+
+/// Runs whole fabrics in this process, on the clock that the command line chose.
+class FabricRunner {
+ public:
+  /// Throws InputError.
+  explicit FabricRunner(const ClockArguments& arguments);
+
+  /// Starts EAL, once the input is checked.
+  void start() const;
+  /// It reports its progress, and heeds was_interrupted().
+  [[nodiscard]] RunResult run(const Experiment& experiment) const;
+
+ private:
+  std::optional<double> dilation_;  // nothing for the virtual clock
+  std::vector<unsigned> cpus_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,77 @@
+// The fast link between the GPUs of a server, such as NVLink with its switch. It carries no frames and loses
+// nothing: each GPU sends, and takes in, one piece of a message after another at the link's rate.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "traffic-gen/nic/nic.hpp"
+
+namespace sluice {
+
+struct Servers {
+  HostId gpus = 1;  ///< each so many hosts in a row are one server
+  Rate rate = Rate::gbps(3600);
+  Time delay = 1us;
+
+  [[nodiscard]] bool joins(HostId one, HostId other) const { return gpus > 1 && one / gpus == other / gpus; }
+};
+
+/// What one GPU tells another in its server. It arrives a link's delay after it was sent.
+struct Signal {
+  enum class Kind { kPieceStarts, kPieceEnds, kMessageTaken };
+
+  Kind kind;
+  Time at;
+  HostId from;
+  HostId to;
+  std::uint32_t qp;  ///< at `to`: its number names the job, the peer and the channel
+  OutgoingMessage message;
+  Bytes offset = 0;
+  Bytes size = 0;
+  std::vector<std::uint8_t> bytes{};  ///< if the job carries real data
+  std::uint64_t number = 0;           ///< among those of `from`
+};
+
+/// One GPU's end.
+class ServerLink {
+ public:
+  ServerLink(HostId host, const Servers& servers, ConnectionDirectory& directory)
+      : host_(host), servers_(servers), directory_(directory) {}
+
+  void post(std::uint32_t local_qp, const OutgoingMessage& message, Time now);
+  void accept(Signal signal);
+  /// Whoever polls the host passes these on, and empties it.
+  std::vector<Signal>& outbox() { return outbox_; }
+
+  [[nodiscard]] Time next_due() const {
+    return earlier(inbox_.empty() ? kNever : inbox_.front().at, waiting_.empty() ? kNever : can_send_at_);
+  }
+  void on_due(Time now);
+
+  [[nodiscard]] Bytes bytes_delivered() const { return bytes_delivered_; }
+
+ private:
+  struct Waiting {
+    std::uint32_t qp;
+    OutgoingMessage message;
+    Bytes sent = 0;
+  };
+
+  void send_piece(Time now);
+  void emit(Signal signal, const Connection& connection, Time now);
+  void handle(Signal signal, Time now);
+
+  HostId host_;
+  Servers servers_;
+  ConnectionDirectory& directory_;
+  std::deque<Waiting> waiting_;
+  std::vector<Signal> inbox_;  // a heap
+  std::vector<Signal> outbox_;
+  Time can_send_at_{};
+  Time can_take_at_{};
+  std::uint64_t signals_sent_ = 0;
+  Bytes bytes_delivered_ = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,86 @@
+#include "traffic-gen/workload/arrivals.hpp"
+
+#include <unordered_map>
+
+#include "core/random.hpp"
+
+namespace sluice {
+
+Arrivals::Arrivals(std::vector<Arrival> flows, std::size_t ranks, std::optional<Reply> reply)
+    : flows_(std::move(flows)), reply_(reply), flows_of_rank_(ranks) {
+  std::ranges::stable_sort(flows_, {}, &Arrival::at);
+  std::unordered_map<std::uint64_t, std::uint32_t> flows_between;
+  numbers_.reserve(flows_.size());
+  for (const Arrival& flow : flows_) {
+    for (const Rank end : {flow.from, flow.to})
+      flows_of_rank_[end].push_back(static_cast<std::uint32_t>(numbers_.size()));
+    numbers_.push_back(flows_between[std::uint64_t{flow.from} << 32U | flow.to]++);
+    if (!reply_) channels_ = std::max(channels_, numbers_.back() + 1);
+  }
+}
+
+Step Arrivals::end_of(std::uint32_t index, Rank rank, bool is_reply) const {
+  const Arrival& flow = flows_[index];
+  const std::uint32_t number = numbers_[index];
+  const Rank peer = flow.from == rank ? flow.to : flow.from;
+  // A position of its own makes each flow's data differ from every other's.
+  const Bytes position =
+      kElementSize * static_cast<Bytes>(mix_bits(std::uint64_t{flow.to} << 32U | number) >> 33U);
+  return {.kind = (flow.from == rank) != is_reply ? Step::Kind::kSend : Step::Kind::kReceive,
+          .not_before = flow.at,
+          .message = reply_ ? MessageId{peer, 0, wrap_tag(2 * std::int64_t{number} + (is_reply ? 1 : 0))}
+                            : MessageId{peer, number},
+          .size = is_reply ? reply_.value().size : flow.size,
+          .data = {.position = position, .expected_weight = input_weight(peer)}};
+}
+
+std::unique_ptr<Schedule> Arrivals::schedule(Rank rank) const {
+  return write_steps(std::ssize(flows_of_rank_[rank]), Schedule::kAllAtOnce,
+                     [this, rank](std::int64_t unit, StepWriter& steps) {
+                       const std::uint32_t index = flows_of_rank_[rank][static_cast<std::size_t>(unit)];
+                       const StepId first = steps.add(end_of(index, rank, false));
+                       if (!reply_) return;
+                       Step reply = end_of(index, rank, true);
+                       if (reply.kind == Step::Kind::kSend) {
+                         reply.after = {steps.add(
+                             {.kind = Step::Kind::kCompute, .after = {first}, .duration = reply_->service})};
+                       } else {
+                         reply.is_lap = true;
+                         reply.duration = reply_->target;
+                       }
+                       steps.add(std::move(reply));
+                     });
+}
+
+void Arrivals::for_each_pair(const PairVisitor& visit) const {
+  for (std::size_t index = 0; index < flows_.size(); ++index) {
+    if (numbers_[index] > 0) continue;
+    visit(flows_[index].from, flows_[index].to);
+    if (reply_) visit(flows_[index].to, flows_[index].from);
+  }
+}
+
+Bytes Arrivals::total_bytes() const {
+  Bytes total = 0;
+  for (const Arrival& flow : flows_)
+    total = std::min(total + flow.size + (reply_ ? reply_->size : 0), std::numeric_limits<Bytes>::max() / 4);
+  return total;
+}
+
+/// The last flow to end if each were alone, or else the busiest host's link and the shortest round trip.
+Time Arrivals::ideal_time(const CostModel& cost_of) const {
+  LinkLoads loads(flows_of_rank_.size());
+  Time last{};
+  for (const Arrival& flow : flows_) {
+    const TransferCost cost = cost_of(flow.from, flow.to, flow.size);
+    loads.add(flow.from, flow.to, cost, 1, flow.at);
+    last = later(last, flow.at + cost.delivery + cost.acknowledgement);
+    if (!reply_) continue;
+    const TransferCost back = cost_of(flow.to, flow.from, reply_->size);
+    loads.add(flow.to, flow.from, back, 1, flow.at);
+    last = later(last, flow.at + cost.delivery + reply_->service + back.delivery + back.acknowledgement);
+  }
+  return later(last, loads.bound());
+}
+
+}  // namespace sluice

@@ -1,0 +1,136 @@
+// Patterns whose flows come at random times: "poisson" and "inference".
+#include <fmt/format.h>
+
+#include "core/error.hpp"
+#include "core/portable_math.hpp"
+#include "traffic-gen/workload/arrivals.hpp"
+#include "traffic-gen/workload/pattern.hpp"
+#include "traffic-gen/workload/traces/size_distribution.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr kind::Duration kArrivalSpan{1us, kind::kLongestTime};
+
+/// Each sender is a Poisson process of its own, and sends each flow to any receiver but itself.
+struct PoissonSources {
+  std::vector<HostId> senders;
+  std::vector<HostId> receivers;
+  Time duration;
+  std::function<double(HostId)> flows_per_second;
+  std::function<Bytes(RandomStream&)> draw_size;
+
+  [[nodiscard]] PlacedWorkload place(const Cluster& cluster, std::optional<Arrivals::Reply> reply) const {
+    double expected = 0;
+    for (const HostId from : senders) expected += flows_per_second(from) * to_seconds(duration);
+    if (expected > Arrivals::kMostFlows)
+      throw SettingError("duration",
+                         fmt::format("that makes about {:.0f} flows, and a job can have {}; make it shorter",
+                                     expected, Arrivals::kMostFlows));
+
+    const HostSet hosts(senders, receivers);
+    std::vector<Arrival> flows;
+    for (std::size_t index = 0; index < senders.size(); ++index) {
+      const HostId from = senders[index];
+      if (std::ranges::all_of(receivers, [from](HostId to) { return to == from; }))
+        throw SettingError("to", fmt::format("host {} would have only itself to send to", from));
+      RandomStream draws = cluster.draws.fork("arrivals").fork(index);
+      const auto gap = [&] { return scaled(1s, draw_exponential(draws) / flows_per_second(from)); };
+      for (Time at = gap(); at < duration; at += gap()) {
+        HostId to = from;
+        while (to == from) to = receivers[draws.below(static_cast<std::uint32_t>(receivers.size()))];
+        flows.push_back({at, draw_size(draws), hosts.rank_of(from), hosts.rank_of(to)});
+      }
+    }
+    if (flows.empty())
+      throw SettingError(
+          "duration",
+          fmt::format("no flow came in that time, where {:.2g} were to be expected; make it longer",
+                      expected));
+    return {hosts.hosts(), std::make_shared<Arrivals>(std::move(flows), hosts.hosts().size(), reply)};
+  }
+};
+
+class Poisson final : public Pattern {
+ public:
+  void declare(Settings& settings) override {
+    settings.add_automatic("hosts", placement_.hosts, kind::HostList{},
+                           "Each sends flows to the others. auto is all.");
+    settings.add_automatic("to", receivers_, kind::HostList{}, "The receivers. auto is `hosts`.");
+    settings.add("file", file_, kind::Text{},
+                 "A distribution of sizes: rows of bytes and a cumulative share, in percent or from 0 to 1.");
+    settings.add("size", size_, kind::Size{1, kLargestMessage}, "Of every flow.")
+        .only_if("there is no file", [this] { return !file_; });
+    settings.add("load", load_, kind::Number{1e-6, 10},
+                 "The payload that each host offers, as a share of its link's rate.");
+    settings.add("duration", duration_, kArrivalSpan, "For how long new flows come.");
+  }
+
+  [[nodiscard]] PlacedWorkload place(const Cluster& cluster) const override {
+    const SizeDistribution sizes =
+        file_ ? reading_file([&] { return SizeDistribution::read(*file_); }) : SizeDistribution(size_);
+    const std::vector<HostId> senders =
+        receivers_ && placement_.hosts ? *placement_.hosts : placement_.place(cluster);
+    cluster.require(senders, "hosts");
+    cluster.require(receivers_.value_or(senders), "to");
+    PlacedWorkload placed = PoissonSources{
+        senders, receivers_.value_or(senders), duration_,
+        [&](HostId host) { return load_ * cluster.rate_of_host[host].as_double() / 8 / sizes.mean(); },
+        [&](RandomStream& draws) {
+          return sizes.at(draws.fraction());
+        }}.place(cluster, std::nullopt);
+    if (file_) placed.notes.push_back(sizes.summary());
+    return placed;
+  }
+
+ private:
+  RankPlacement placement_;
+  std::optional<std::vector<HostId>> receivers_;
+  std::optional<std::string> file_;
+  Bytes size_ = 100 * kKB;
+  double load_ = 0.3;
+  Time duration_ = 1ms;
+};
+
+class Inference final : public Pattern {
+ public:
+  void declare(Settings& settings) override {
+    const kind::Size size{0, kLargestMessage};
+    const kind::Duration time{0ns, kind::kLongestTime};
+    settings.add_automatic("from", sides_.from, kind::HostList{},
+                           "The clients. auto is every host that is not in `to`.");
+    settings.add("to", sides_.to, kind::HostList{},
+                 "The servers. Each request goes to one of them, at random.");
+    settings.add("request", request_, size, "A request's size.");
+    settings.add("response", reply_.size, size, "A response's size.");
+    settings.add("service", reply_.service, time,
+                 "From a request's arrival until its response starts. Requests do not queue for it.");
+    settings.add(
+        "interval", interval_, kind::Duration{1ns, kind::kLongestTime},
+        "The mean time between a client's requests, which come at random and do not wait for responses.");
+    settings.add("duration", duration_, kArrivalSpan, "For how long new requests come.");
+    settings.add("target", reply_.target, time,
+                 "The latency that a request should meet, from its start until all of its response is in.");
+  }
+
+  [[nodiscard]] PlacedWorkload place(const Cluster& cluster) const override {
+    return PoissonSources{sides_.senders(cluster), sides_.to, duration_,
+                          [this](HostId) { return 1 / to_seconds(interval_); },
+                          [this](RandomStream&) { return request_; }}
+        .place(cluster, reply_);
+  }
+
+ private:
+  Sides sides_;
+  Bytes request_ = 4 * kKB;
+  Arrivals::Reply reply_{.size = 64 * kKB, .service = {}, .target = 100us};
+  Time interval_ = 100us;
+  Time duration_ = 10ms;
+};
+
+}  // namespace
+
+std::unique_ptr<Pattern> make_poisson() { return std::make_unique<Poisson>(); }
+std::unique_ptr<Pattern> make_inference() { return std::make_unique<Inference>(); }
+
+}  // namespace sluice

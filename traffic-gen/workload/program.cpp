@@ -1,0 +1,128 @@
+#include "traffic-gen/workload/program.hpp"
+
+#include <map>
+
+namespace sluice {
+
+void Repetition::declare(Settings& settings) {
+  constexpr std::int64_t kMost = 1'000'000'000;
+  settings.add("iterations", iterations, kind::Integer{1, kMost},
+               "How often it runs. A rank starts the next when it has ended the last.");
+  settings.add("warmup", warmup, kind::Integer{0, kMost},
+               "Further iterations, which come first and are left out of the iteration times.");
+  settings.add("interval", interval, kind::Duration{0ns, kind::kLongestTime},
+               "Iteration n, from 0, starts no sooner than n times this after the job.");
+}
+
+std::unique_ptr<Schedule> Program::schedule(Rank rank) const {
+  return write_steps(repetition.all(), 1, [this, rank](std::int64_t iteration, StepWriter& laps) {
+    const double slowdown =
+        1 + repetition.jitter * draws.fork(rank).fork(static_cast<std::uint64_t>(iteration)).fraction();
+    const auto write_op = [this, rank, iteration, slowdown](std::int64_t index, StepWriter& steps) {
+      steps.add(step_of(ops_of_rank[rank][static_cast<std::size_t>(index)], iteration, slowdown));
+    };
+    laps.add({.kind = Step::Kind::kNested,
+              .not_before = repeated(repetition.interval, iteration),
+              .inner = write_steps(std::ssize(ops_of_rank[rank]), Schedule::kAllAtOnce, write_op),
+              .is_lap = iteration >= repetition.warmup});
+  });
+}
+
+Step Program::step_of(OpId id, std::int64_t iteration, double slowdown) const {
+  const Op& op = ops[id];
+  Step step{.kind = op.kind, .processor = op.processor};
+  for (const OpId earlier : before.of(id)) step.after.push_back(ops[earlier].index);
+  if (op.kind == Step::Kind::kCompute) {
+    step.duration = scaled(Time{op.amount}, slowdown);
+  } else if (op.kind == Step::Kind::kNested) {
+    const Meeting& meeting = meetings[op.link];
+    const Group& group = groups[meeting.group];
+    step.inner = collectives[meeting.collective].schedule(
+        op.peer, group.first_channel, std::int64_t{wrap_tag(group.tags)} * iteration + meeting.first_tag);
+  } else {
+    step.message = {op.peer, message_channel, wrap_tag(message_tags * iteration + op.tag)};
+    step.size = op.amount;
+    step.data = {.position = kElementSize * step.message.tag, .expected_weight = input_weight(op.peer)};
+  }
+  return step;
+}
+
+void Program::for_each_pair(const PairVisitor& visit) const {
+  for (const Collective& collective : collectives) collective.for_each_pair(visit);
+  for (const Op& op : ops) {
+    if (op.kind == Step::Kind::kSend) visit(op.rank, op.peer);
+  }
+}
+
+Bytes Program::total_bytes() const {
+  const Bytes most = std::numeric_limits<Bytes>::max() / 4 / repetition.all();
+  Bytes each = 0;
+  for (const Meeting& meeting : meetings)
+    each = std::min(each + collectives[meeting.collective].total_bytes(), most);
+  for (const Op& op : ops) each = std::min(each + (op.kind == Step::Kind::kSend ? op.amount : 0), most);
+  return each * repetition.all();
+}
+
+double Program::generated_messages() const {
+  std::vector<std::int64_t> counts(collectives.size());
+  std::ranges::transform(collectives, counts.begin(), &Collective::messages);
+  auto each = static_cast<double>(std::ranges::count(ops, Step::Kind::kSend, &Op::kind));
+  for (const Meeting& meeting : meetings) each += static_cast<double>(counts[meeting.collective]);
+  return each * static_cast<double>(repetition.all());
+}
+
+Time Program::ideal_time(const CostModel& cost) const {
+  std::vector<Time> times(collectives.size());
+  std::ranges::transform(collectives, times.begin(),
+                         [&](const Collective& each) { return each.ideal_time(cost); });
+  const Time one = iteration_time(cost, times);
+  return repeated(later(one, repetition.interval), repetition.all() - 1) + one;
+}
+
+std::optional<Workload::Computation> Program::computation() const {
+  if (std::ranges::none_of(ops, [](const Op& op) { return op.processor && op.amount > 0; }))
+    return std::nullopt;
+  return Computation{repetition.all(), iteration_time([](Rank, Rank, Bytes) { return TransferCost{}; },
+                                                      std::vector<Time>(collectives.size()))};
+}
+
+/// The longest chain of ops, in which a collective starts when its last member is ready; or else the busiest
+/// link or processor.
+Time Program::iteration_time(const CostModel& cost_of, const std::vector<Time>& collective_times) const {
+  std::vector<Time> ends(ops.size());
+  std::vector<Time> arrivals(ops.size());
+  const auto start_of = [&](OpId id) {
+    Time start{};
+    for (const OpId earlier : before.of(id)) start = later(start, ends[earlier]);
+    return start;
+  };
+  LinkLoads loads(ops_of_rank.size());
+  std::map<std::pair<Rank, std::uint8_t>, Time> processor_loads;
+  Time longest{};
+  for (std::span<const OpId> left = order; !left.empty();) {
+    const Op& op = ops[left.front()];
+    const std::span<const OpId> together =
+        left.first(op.kind == Step::Kind::kNested ? groups[meetings[op.link].group].ranks.size() : 1);
+    left = left.subspan(together.size());
+    Time time{};
+    for (const OpId id : together) time = later(time, start_of(id));
+
+    if (op.kind == Step::Kind::kNested) {
+      time += collective_times[meetings[op.link].collective];
+    } else if (op.kind == Step::Kind::kReceive) {
+      time = later(time, arrivals[op.link]);
+    } else if (op.kind == Step::Kind::kSend) {
+      const TransferCost cost = cost_of(op.rank, op.peer, op.amount);
+      loads.add(op.rank, op.peer, cost);
+      time = (arrivals[together.front()] = capped(time + cost.delivery)) + cost.acknowledgement;
+    } else if (op.processor) {
+      Time& load = processor_loads[{op.rank, *op.processor}];
+      longest = later(longest, load = capped(load + Time{op.amount}));
+      time += Time{op.amount};
+    }
+    for (const OpId id : together) longest = later(longest, ends[id] = capped(time));
+  }
+  return later(longest, loads.bound());
+}
+
+}  // namespace sluice

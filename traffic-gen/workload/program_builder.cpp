@@ -1,0 +1,158 @@
+#include "traffic-gen/workload/program_builder.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "core/error.hpp"
+#include "core/quantity.hpp"
+
+namespace sluice {
+namespace {
+
+using Edge = std::pair<OpId, OpId>;
+
+OpLists lists_of(const std::vector<Edge>& edges, std::size_t ops, OpId Edge::*owner, OpId Edge::*item) {
+  OpLists lists{std::vector<std::uint32_t>(ops + 1), std::vector<OpId>(edges.size())};
+  for (const Edge& edge : edges) ++lists.starts[edge.*owner];
+  std::partial_sum(lists.starts.begin(), lists.starts.end(), lists.starts.begin());
+  for (auto edge = edges.rbegin(); edge != edges.rend(); ++edge)
+    lists.items[--lists.starts[(*edge).*owner]] = (*edge).*item;
+  return lists;
+}
+
+/// The most that always share a home, counting in whole runs from the first.
+std::int64_t equal_run(const std::vector<Rank>& ranks, const std::function<std::uint32_t(Rank)>& home_of) {
+  std::size_t run = ranks.size();
+  for (std::size_t member = 1; member < ranks.size(); ++member) {
+    if (home_of(ranks[member]) != home_of(ranks[member - 1])) run = std::gcd(run, member);
+  }
+  return static_cast<std::int64_t>(run);
+}
+
+std::string describe_call(const CollectiveCall& call) {
+  return fmt::format("{} of {} with root {}", operation_names()[static_cast<std::size_t>(call.operation)],
+                     format_size(call.size), call.root);
+}
+
+}  // namespace
+
+ProgramBuilder::ProgramBuilder(std::vector<HostId> hosts, const Cluster& cluster,
+                               const CollectiveSettings& settings)
+    : hosts_(std::move(hosts)), cluster_(cluster), settings_(settings), next_channel_(hosts_.size()) {}
+
+OpId ProgramBuilder::add(Program::Op op) {
+  if (program_->ops.size() == kMostOps || edges_.size() > 4 * kMostOps)
+    throw InputError(fmt::format("an iteration can have at most {} steps and {} dependencies, over all ranks",
+                                 kMostOps, 4 * kMostOps));
+  const bool is_message = op.kind == Step::Kind::kSend || op.kind == Step::Kind::kReceive;
+  if (is_message && op.peer >= ranks())
+    throw InputError(fmt::format("there is no rank {}; the ranks are 0-{}", op.peer, ranks() - 1));
+  // What a rank sends to itself does not leave it.
+  if (is_message && op.peer == op.rank) op = {.kind = Step::Kind::kCompute, .rank = op.rank};
+  op.place = place_;
+  program_->ops.push_back(op);
+  return static_cast<OpId>(program_->ops.size() - 1);
+}
+
+OpId ProgramBuilder::compute(Rank rank, Time duration, std::uint8_t processor) {
+  if (duration == Time{}) return join(rank);
+  return add(
+      {.kind = Step::Kind::kCompute, .processor = processor, .rank = rank, .amount = duration.count()});
+}
+
+OpId ProgramBuilder::join(Rank rank) { return add({.kind = Step::Kind::kCompute, .rank = rank}); }
+
+OpId ProgramBuilder::send(Rank rank, Rank to, Bytes size, std::uint32_t label) {
+  if (size < 0 || size > kLargestMessage)
+    throw InputError(fmt::format("a message of {} B is not possible; the most is 1TiB", size));
+  return add({.kind = Step::Kind::kSend, .rank = rank, .peer = to, .tag = label, .amount = size});
+}
+
+OpId ProgramBuilder::receive(Rank rank, Rank from, std::uint32_t label) {
+  return add({.kind = Step::Kind::kReceive, .rank = rank, .peer = from, .tag = label});
+}
+
+ProgramBuilder::GroupId ProgramBuilder::group(std::vector<Rank> ranks) {
+  Program::Group& group = program_->groups.emplace_back();
+  group.per_server = equal_run(ranks, [this](Rank rank) { return hosts_[rank] / cluster_.gpus_per_server; });
+  group.per_leaf = equal_run(ranks, [this](Rank rank) { return cluster_.leaf_of_host[hosts_[rank]]; });
+  group.ranks = std::move(ranks);
+  calls_.push_back({{}, std::vector<std::uint32_t>(group.ranks.size())});
+  if (group.ranks.size() > 1) {
+    // Groups that share a rank keep to their own queue pairs.
+    for (const Rank rank : group.ranks)
+      group.first_channel = std::max(group.first_channel, next_channel_[rank]);
+    for (const Rank rank : group.ranks)
+      next_channel_[rank] = group.first_channel + static_cast<std::uint32_t>(group.channels(settings_));
+  }
+  return static_cast<GroupId>(calls_.size() - 1);
+}
+
+ProgramBuilder::GroupId ProgramBuilder::group_of_all() {
+  std::vector<Rank> all(ranks());
+  std::iota(all.begin(), all.end(), 0);
+  return group(std::move(all));
+}
+
+OpId ProgramBuilder::collective(GroupId group, Member member, const CollectiveCall& call) {
+  const std::vector<Rank>& ranks = program_->groups[group].ranks;
+  const Rank rank = ranks[static_cast<std::size_t>(member)];
+  if (call.size < 0 || call.size > kTiB)
+    throw InputError(fmt::format("a collective of {} B is not possible; the most is 1TiB", call.size));
+  if (ranks.size() == 1) return join(rank);
+  Calls& calls = calls_[group];
+  const std::uint32_t number = calls.made[static_cast<std::size_t>(member)]++;
+  if (number == calls.meetings.size()) calls.meetings.push_back(meeting_for(group, call));
+  const CollectiveCall& agreed =
+      program_->collectives[program_->meetings[calls.meetings[number]].collective].call();
+  if (std::tie(call.operation, call.size, call.root) !=
+      std::tie(agreed.operation, agreed.size, agreed.root)) {
+    throw InputError(fmt::format("rank {}'s collective number {} is {}, but that of the others is {}", rank,
+                                 number + 1, describe_call(call), describe_call(agreed)));
+  }
+  return add({.kind = Step::Kind::kNested,
+              .rank = rank,
+              .peer = static_cast<std::uint32_t>(member),
+              .link = calls.meetings[number]});
+}
+
+std::uint32_t ProgramBuilder::meeting_for(GroupId group_id, const CollectiveCall& call) {
+  Program::Group& group = program_->groups[group_id];
+  if (call.root < 0 || call.root >= std::ssize(group.ranks))
+    throw InputError(
+        fmt::format("the root is {}, but the group has ranks 0-{}", call.root, group.ranks.size() - 1));
+  const auto [entry, is_new] =
+      collective_of_.try_emplace({group_id, call.operation, call.size, call.root},
+                                 static_cast<std::uint32_t>(program_->collectives.size()));
+  if (is_new) program_->collectives.emplace_back(call, group, settings_);
+  program_->meetings.push_back({group_id, entry->second, group.tags});
+  group.tags += program_->collectives[entry->second].tags();
+  return static_cast<std::uint32_t>(program_->meetings.size() - 1);
+}
+
+PlacedWorkload ProgramBuilder::finish(const Repetition& repetition, const PlaceName& name_of,
+                                      std::optional<double> bus_bytes) && {
+  Program& program = *program_;
+  program.repetition = repetition;
+  program.bus = bus_bytes;
+  program.draws = cluster_.draws.fork("jitter");
+  program.message_channel = std::ranges::max(next_channel_);
+  program.before = lists_of(edges_, program.ops.size(), &Edge::second, &Edge::first);
+  const OpLists followers =
+      lists_of(std::exchange(edges_, {}), program.ops.size(), &Edge::first, &Edge::second);
+  const std::size_t unreceived = rehearse(program, followers, name_of);
+
+  program.ops_of_rank.resize(ranks());
+  for (const OpId id : program.order) {
+    std::vector<OpId>& own = program.ops_of_rank[program.ops[id].rank];
+    program.ops[id].index = static_cast<std::uint32_t>(own.size());
+    own.push_back(id);
+  }
+  PlacedWorkload placed{std::move(hosts_), std::move(program_)};
+  if (unreceived > 0)
+    placed.notes.push_back(fmt::format("assumed a receive for {} of the sends, which had none", unreceived));
+  return placed;
+}
+
+}  // namespace sluice

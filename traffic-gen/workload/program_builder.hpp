@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+
+#include "traffic-gen/workload/pattern.hpp"
+#include "traffic-gen/workload/program.hpp"
+
+namespace sluice {
+
+/// Takes ops in any order, and checks that they can all run. All calls throw InputError.
+class ProgramBuilder {
+ public:
+  using GroupId = std::uint32_t;
+  /// Such as "file:12", for an error message.
+  using PlaceName = std::function<std::string(Rank rank, std::uint32_t place)>;
+
+  static constexpr std::size_t kMostOps = 50'000'000;
+
+  /// The cluster must outlive it.
+  ProgramBuilder(std::vector<HostId> hosts, const Cluster& cluster, const CollectiveSettings& settings = {});
+
+  [[nodiscard]] Rank ranks() const { return static_cast<Rank>(hosts_.size()); }
+  /// For the ops that follow.
+  void set_place(std::size_t place) { place_ = static_cast<std::uint32_t>(place); }
+
+  OpId compute(Rank rank, Time duration, std::uint8_t processor = 0);
+  /// It takes no time, and only joins others.
+  OpId join(Rank rank);
+  /// Sends and receives with the same ends and label match in the order in which they can start.
+  OpId send(Rank rank, Rank to, Bytes size, std::uint32_t label = 0);
+  OpId receive(Rank rank, Rank from, std::uint32_t label = 0);
+
+  GroupId group(std::vector<Rank> ranks);
+  GroupId group_of_all();
+  /// The members' first calls on a group are one collective, then their second calls, and so on. In a group
+  /// of one it takes no time.
+  OpId collective(GroupId group, Member member, const CollectiveCall& call);
+
+  /// Both are one rank's.
+  void order(OpId first, OpId second) { edges_.emplace_back(first, second); }
+  /// Returns `op`, which becomes `last`.
+  OpId append(std::optional<OpId>& last, OpId op) {
+    if (last) order(*last, op);
+    return *(last = op);
+  }
+
+  /// The notes tell of any sends that had no receive.
+  PlacedWorkload finish(const Repetition& repetition, const PlaceName& name_of = {},
+                        std::optional<double> bus_bytes = {}) &&;
+
+ private:
+  struct Calls {
+    std::vector<std::uint32_t> meetings;
+    std::vector<std::uint32_t> made;  // by member
+  };
+
+  OpId add(Program::Op op);
+  std::uint32_t meeting_for(GroupId group, const CollectiveCall& call);
+
+  std::vector<HostId> hosts_;
+  const Cluster& cluster_;
+  CollectiveSettings settings_;
+  std::shared_ptr<Program> program_ = std::make_shared<Program>();
+  std::vector<std::pair<OpId, OpId>> edges_;
+  std::vector<Calls> calls_;                 // by group
+  std::vector<std::uint32_t> next_channel_;  // by rank
+  std::map<std::tuple<GroupId, Operation, Bytes, Member>, std::uint32_t> collective_of_;
+  std::uint32_t place_ = 0;
+};
+
+/// Fills in the order of the ops, and which send each receive takes. A send that has none gets one; it
+/// returns how many. Throws InputError if some ops could never run.
+std::size_t rehearse(Program& program, const OpLists& followers, const ProgramBuilder::PlaceName& name_of);
+
+}  // namespace sluice

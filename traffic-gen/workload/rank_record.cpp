@@ -1,0 +1,55 @@
+#include "traffic-gen/workload/rank_record.hpp"
+
+#include <bit>
+
+namespace sluice {
+
+void Laps::add(Time time, Time target) {
+  constexpr int kLeadingBits = 11;
+  const int spare_bits =
+      std::max(64 - std::countl_zero(static_cast<std::uint64_t>(time.count())) - kLeadingBits, 0);
+  bins_[time.count() >> spare_bits << spare_bits].add(time);
+  sums_.add(time);
+  if (time <= target) ++within_target_;
+}
+
+void Laps::merge(const Laps& other) {
+  for (const auto& [floor, bin] : other.bins_) bins_[floor].merge(bin);
+  sums_.merge(other.sums_);
+  within_target_ += other.within_target_;
+}
+
+Time Laps::percentile(std::int64_t per_thousand) const {
+  std::int64_t left = (sums_.count * per_thousand + 999) / 1000;
+  for (const auto& entry : bins_) {
+    left -= entry.second.count;
+    if (left <= 0) return entry.second.longest;
+  }
+  return sums_.longest;
+}
+
+SendLog::Channel& SendLog::start(MessageId message, Time now) {
+  Channel& channel = channels_[std::uint64_t{message.peer} << 32U | message.channel];
+  channel.peer = message.peer;
+  if (channel.outstanding++ == 0) channel.active -= now;
+  return channel;
+}
+
+void SendLog::finish(Channel& channel, const SendRecord& send) {
+  channel.bytes += send.size;
+  if (--channel.outstanding == 0) channel.active += send.end;
+  sums_.add(send.end - send.start);
+  if (draws_.chance(keep_share_)) kept_.push_back(send);
+}
+
+std::vector<SendLog::Channel> SendLog::channels() const {
+  std::vector<std::uint64_t> keys;
+  keys.reserve(channels_.size());
+  for (const auto& entry : channels_) keys.push_back(entry.first);
+  std::ranges::sort(keys);
+  std::vector<Channel> in_order(keys.size());
+  std::ranges::transform(keys, in_order.begin(), [this](std::uint64_t key) { return channels_.at(key); });
+  return in_order;
+}
+
+}  // namespace sluice

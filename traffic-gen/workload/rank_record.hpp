@@ -1,0 +1,91 @@
+// What one rank measures of itself, in memory that does not grow with the length of its job.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "core/random.hpp"
+#include "traffic-gen/messaging.hpp"
+
+namespace sluice {
+
+/// One message, from when it was posted until its sender had the last acknowledgement.
+struct SendRecord {
+  MessageId message;
+  Bytes size;
+  Time start;
+  Time end;
+};
+
+/// Durations: how many, their mean and the longest.
+struct TimeSums {
+  std::int64_t count = 0;
+  double picoseconds = 0;
+  Time longest{};
+
+  void add(Time time) { merge({1, static_cast<double>(time.count()), time}); }
+  void merge(const TimeSums& other) {
+    count += other.count;
+    picoseconds += other.picoseconds;
+    longest = later(longest, other.longest);
+  }
+  /// There must be some.
+  [[nodiscard]] Time mean() const {
+    return Time{static_cast<std::int64_t>(picoseconds / static_cast<double>(count))};
+  }
+};
+
+/// The times of iterations or requests.
+class Laps {
+ public:
+  void add(Time time, Time target);
+  void merge(const Laps& other);
+
+  [[nodiscard]] const TimeSums& sums() const { return sums_; }
+  [[nodiscard]] std::int64_t within_target() const { return within_target_; }
+  /// A time that was measured, at most 0.1% above the one of nearest rank.
+  [[nodiscard]] Time percentile(std::int64_t per_thousand) const;
+
+ private:
+  TimeSums sums_;
+  std::int64_t within_target_ = 0;
+  std::map<std::int64_t, TimeSums> bins_;  // by a time's leading bits
+};
+
+class SendLog {
+ public:
+  struct Channel {
+    Rank peer = 0;
+    std::uint32_t outstanding = 0;
+    Bytes bytes = 0;  ///< of the messages that have ended
+    Time active{};    ///< with a message outstanding; right only while none is
+  };
+
+  /// It keeps the record of each message with the chance `keep_share`, and counts them all.
+  SendLog(double keep_share, RandomStream draws) : keep_share_(keep_share), draws_(draws) {}
+
+  /// The channel stays where it is.
+  Channel& start(MessageId message, Time now);
+  void finish(Channel& channel, const SendRecord& send);
+
+  [[nodiscard]] const std::vector<SendRecord>& kept() const { return kept_; }
+  [[nodiscard]] const TimeSums& sums() const { return sums_; }
+  /// By peer, then channel.
+  [[nodiscard]] std::vector<Channel> channels() const;
+
+ private:
+  double keep_share_;
+  RandomStream draws_;
+  std::vector<SendRecord> kept_;
+  TimeSums sums_;
+  std::unordered_map<std::uint64_t, Channel> channels_;
+};
+
+struct RankRecord {
+  SendLog sends;
+  Laps laps{};
+  Time computing{};  ///< with at least one compute step under way
+};
+
+}  // namespace sluice

@@ -1,0 +1,160 @@
+#include "traffic-gen/workload/traces/nccl_lines.hpp"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+
+#include "core/spelling.hpp"
+#include "core/text_file.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::string_view kNcclMarker = "nccl info";
+
+/// By ncclDataType_t.
+constexpr std::array<Bytes, 12> kNcclTypeSizes{1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
+
+class NcclLineReader {
+ public:
+  NcclLineReader(NcclLog& log, ImportReport& report) : log_(log), report_(report) {}
+
+  void read_file(const std::string& path) {
+    log_.files.emplace_back(line_, path);
+    std::string text = lower_case(read_plain_text(path, kLargestTrace));
+    std::ranges::replace(text, '\t', ' ');
+    for_each_line(text, path,
+                  [this](std::string_view line, std::size_t /*number*/) {
+                    ++line_;
+                    // Threads and the application write to one stream, so a record may follow anything, and
+                    // another it.
+                    const std::string_view head = line.substr(0, line.find(kNcclMarker));
+                    if (head.find("[nranks=") != std::string_view::npos ||
+                        head.find("sendbuff") != std::string_view::npos)
+                      skip("torn lines");
+                    for (std::size_t start = 0, at = head.size(); at < line.size();) {
+                      const std::size_t body = at + kNcclMarker.size();
+                      const std::size_t next = std::min(line.find(kNcclMarker, body), line.size());
+                      read_record(line.substr(start, at - start), line.substr(body, next - body));
+                      start = body;
+                      at = next;
+                    }
+                  });
+  }
+
+ private:
+  void skip(std::string_view what) {
+    report_.skipped(what, [this] { return log_.place_of(line_); });
+  }
+
+  [[nodiscard]] std::string_view after(std::string_view key) const {
+    const auto found = std::ranges::find(words_, key);
+    return words_.end() - found > 1 ? found[1] : "";
+  }
+
+  /// `before` ends in "host:process:thread [device]".
+  void read_record(std::string_view before, std::string_view body) {
+    const bool is_call = body.find(": opc") != std::string_view::npos;
+    if (!is_call && body.find("- init ") == std::string_view::npos) return;
+    split_words(before, " :[]", origin_);
+    split_words(body, " :[]=", words_);
+    const bool has_origin = origin_.size() >= 4 && integer_in(origin_[origin_.size() - 3]);
+    if (!is_call) return has_origin ? read_init() : void();
+    if (!has_origin || !read_call()) skip("torn lines");
+  }
+
+  /// What another writer left may be stuck to the host's name, so that does not tell handles apart.
+  [[nodiscard]] std::string handle_key() const {
+    return fmt::format("{} {}", origin_[origin_.size() - 3], after("comm"));
+  }
+  [[nodiscard]] std::string gpu_name(std::string_view device) const {
+    return fmt::format("{}:{} [{}]", origin_[origin_.size() - 4], origin_[origin_.size() - 3], device);
+  }
+
+  void read_init() {
+    const std::optional<std::int64_t> member = integer_in(after("rank"));
+    const std::optional<std::int64_t> size = integer_in(after("nranks"));
+    if (!member || !size || *member < 0 || *member >= *size || *size > kMostHosts) return;
+    const bool has_started = words_.back() == "complete" && handle_of_.contains(handle_key()) &&
+                             log_.handles[handle_of_[handle_key()]].member == member;
+    if (has_started) return;
+    NcclLog::Handle handle{gpu_name(after("cudadev")), *size, member,
+                           fmt::format("{} {} {}", *size, after("commid"), after("color"))};
+    // Older versions name no communicator, but every rank makes them in the same order.
+    handle.communicator += fmt::format(" {}", inits_seen_[handle.gpu + handle.communicator]++);
+    handle_of_[handle_key()] = log_.handles.size();
+    log_.handles.push_back(std::move(handle));
+  }
+
+  /// Returns false if the record is not whole.
+  bool read_call() {
+    constexpr std::array<std::string_view, 10> kKeys{"opcount", "sendbuff", "recvbuff", "count",  "datatype",
+                                                     "op",      "root",     "comm",     "nranks", "stream"};
+    if (words_.size() < 1 + 2 * kKeys.size()) return false;
+    for (std::size_t key = 0; key < kKeys.size(); ++key) {
+      if (words_[1 + 2 * key] != kKeys[key]) return false;
+    }
+    const std::int64_t count = integer_in(after("count")).value_or(-1);
+    const std::int64_t type = integer_in(after("datatype")).value_or(-1);
+    const std::int64_t root = integer_in(after("root")).value_or(-1);
+    const std::int64_t size = integer_in(after("nranks")).value_or(-1);
+    if (count < 0 || count > kTiB || type < 0 || root < 0 || root >= size || size > kMostHosts) return false;
+
+    const auto [entry, is_new] = handle_of_.try_emplace(handle_key(), log_.handles.size());
+    if (is_new || log_.handles[entry->second].size != size) {
+      entry->second = log_.handles.size();
+      log_.handles.push_back({gpu_name(origin_.back()), size});
+    }
+    if (type >= std::ssize(kNcclTypeSizes)) {
+      skip("calls with an unknown datatype");
+    } else {
+      add_call({{}, {}, count * kNcclTypeSizes[static_cast<std::size_t>(type)], root, entry->second, line_},
+               size);
+    }
+    return true;
+  }
+
+  void add_call(NcclLog::Call call, std::int64_t members) {
+    using Kind = NcclLog::Call::Kind;
+    const std::string_view name = words_.front();
+    if (name == "send" || name == "recv") {
+      call.kind = name == "send" ? Kind::kSend : Kind::kReceive;
+      return log_.calls.push_back(call);
+    }
+    const auto known =
+        std::ranges::find_if(operations_, [&](const std::string& each) { return same_name(each, name); });
+    if (known == operations_.end()) return skip("calls of an unknown kind");
+    call.operation = static_cast<Operation>(known - operations_.begin());
+    // For these, NCCL's count is one rank's share.
+    if (call.operation == Operation::kAllGather || call.operation == Operation::kReduceScatter ||
+        call.operation == Operation::kAllToAll)
+      call.size = std::min(call.size, 2 * kTiB) * members;
+    log_.calls.push_back(call);
+  }
+
+  NcclLog& log_;
+  ImportReport& report_;
+  std::vector<std::string> operations_ = operation_names();
+  std::size_t line_ = 0;
+  std::vector<std::string_view> origin_;
+  std::vector<std::string_view> words_;
+  std::unordered_map<std::string, std::size_t> handle_of_;
+  std::unordered_map<std::string, int> inits_seen_;
+};
+
+}  // namespace
+
+NcclLog NcclLog::read(const std::vector<std::string>& paths, ImportReport& report) {
+  NcclLog log;
+  NcclLineReader reader(log, report);
+  for (const std::string& path : paths) reader.read_file(path);
+  return log;
+}
+
+std::string NcclLog::place_of(std::size_t line) const {
+  const auto file =
+      std::find_if(files.rbegin(), files.rend(), [line](const auto& each) { return each.first < line; });
+  return fmt::format("{}:{}", file->second, line - file->first);
+}
+
+}  // namespace sluice

@@ -1,0 +1,285 @@
+// Replays an NCCL debug log. It has no times, so each GPU makes its calls one after another; only sends and
+// receives in a row run together, as in an ncclGroup.
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "core/text_file.hpp"
+#include "traffic-gen/workload/traces/nccl_lines.hpp"
+
+namespace sluice {
+namespace {
+
+using NcclCall = NcclLog::Call;
+
+/// One GPU's calls, in order.
+class CallStream {
+ public:
+  CallStream(ProgramBuilder& program, Rank rank) : program_(program), rank_(rank) {}
+
+  void add_collective(ProgramBuilder::GroupId group, Member member, const NcclCall& call) {
+    program_.set_place(call.line);
+    const OpId op =
+        program_.append(last_, program_.collective(group, member, {call.operation, call.size, call.root}));
+    for (const OpId message : std::exchange(messages_, {})) program_.order(message, op);
+  }
+
+  void add_message(bool is_send, Rank peer, const NcclCall& call, std::uint32_t label) {
+    program_.set_place(call.line);
+    messages_.push_back(is_send ? program_.send(rank_, peer, call.size, label)
+                                : program_.receive(rank_, peer, label));
+    if (last_) program_.order(*last_, messages_.back());
+  }
+
+ private:
+  ProgramBuilder& program_;
+  Rank rank_;
+  std::optional<OpId> last_;
+  std::vector<OpId> messages_;
+};
+
+class NcclReplay {
+ public:
+  explicit NcclReplay(const TraceRequest& request)
+      : request_(request), log_(NcclLog::read(request.files, report_)) {}
+
+  PlacedWorkload read() && {
+    if (log_.calls.empty())
+      throw InputError(
+          request_.files.front() +
+          ": it has no whole COLL lines; run NCCL with NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=INIT,COLL");
+    try {
+      find_communicators() ? replay_all() : replay_one();
+    } catch (const SettingError&) {
+      throw;
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", log_.place_of(current_->line), error.what()));
+    }
+    return report_.attach_to(
+        std::move(program_.value()).finish(request_.repetition, [this](Rank, std::uint32_t line) {
+          return log_.place_of(line);
+        }));
+  }
+
+ private:
+  struct Communicator {
+    std::map<Member, std::size_t> handles;
+    ProgramBuilder::GroupId group = 0;
+    std::vector<Rank> ranks{};
+    std::vector<const NcclCall*> collectives{};  // as the member with the most has them
+    std::map<std::pair<Member, Member>, std::int64_t> sends{};
+  };
+
+  void skip(std::string_view what, const NcclCall& call) {
+    report_.skipped(what, [&] { return log_.place_of(call.line); });
+  }
+  Communicator& communicator_of(const NcclCall& call) {
+    return communicators_.at(log_.handles[call.handle].communicator);
+  }
+
+  /// Whether the log has every rank of each communicator that is used.
+  bool find_communicators() {
+    for (const NcclCall& call : log_.calls) {
+      if (!log_.handles[call.handle].member) return false;
+      communicators_[log_.handles[call.handle].communicator];
+    }
+    for (std::size_t index = 0; index < log_.handles.size(); ++index) {
+      const NcclLog::Handle& handle = log_.handles[index];
+      const auto found = communicators_.find(handle.communicator);
+      if (found != communicators_.end() &&
+          !found->second.handles.emplace(handle.member.value(), index).second)
+        return false;
+    }
+    return std::ranges::all_of(communicators_, [this](const auto& entry) {
+      return std::ssize(entry.second.handles) == log_.handles[entry.second.handles.begin()->second].size;
+    });
+  }
+
+  void start_program(std::size_t ranks) {
+    program_.emplace(request_.program_for(ranks));
+    for (Rank rank = 0; rank < ranks; ++rank) streams_.emplace_back(*program_, rank);
+  }
+
+  /// Ranks are numbered as in the largest communicator.
+  void number_ranks() {
+    std::vector<Communicator*> by_size;
+    for (auto& entry : communicators_) by_size.push_back(&entry.second);
+    std::ranges::stable_sort(by_size, std::greater{},
+                             [](const Communicator* each) { return each->handles.size(); });
+    std::map<std::string, Rank> rank_of;
+    for (Communicator* const each : by_size) {
+      for (const auto& entry : each->handles)
+        each->ranks.push_back(
+            rank_of.try_emplace(log_.handles[entry.second].gpu, static_cast<Rank>(rank_of.size()))
+                .first->second);
+    }
+    start_program(rank_of.size());
+    for (Communicator* const each : by_size) each->group = program_.value().group(each->ranks);
+  }
+
+  void replay_all() {
+    number_ranks();
+    std::vector<std::vector<const NcclCall*>> logged(log_.handles.size());
+    for (const NcclCall& call : log_.calls) {
+      if (call.kind == NcclCall::Kind::kCollective) logged[call.handle].push_back(&call);
+      if (call.kind == NcclCall::Kind::kSend)
+        ++communicator_of(call).sends[{log_.handles[call.handle].member.value(), call.root}];
+    }
+    for (auto& entry : communicators_) {
+      for (const auto& member : entry.second.handles) {
+        if (logged[member.second].size() > entry.second.collectives.size())
+          entry.second.collectives = logged[member.second];
+      }
+    }
+
+    made_.resize(log_.handles.size());
+    for (const NcclCall& call : log_.calls) {
+      current_ = &call;
+      call.kind == NcclCall::Kind::kCollective ? replay_collective(call) : replay_message(call);
+    }
+    for (const auto& entry : communicators_) {
+      for (const auto& member : entry.second.handles)
+        catch_up(entry.second, member.second, entry.second.collectives.size());
+    }
+    if (calls_made_ > calls_found_)
+      report_.assume(fmt::format("ranks also made the {} calls that only the logs of others show",
+                                 calls_made_ - calls_found_));
+  }
+
+  /// A rank's log may have lost some calls, so each is looked for a little ahead.
+  void replay_collective(const NcclCall& call) {
+    constexpr std::size_t kMostLostInARow = 64;
+    const Communicator& communicator = communicator_of(call);
+    const std::size_t end = std::min(made_[call.handle] + kMostLostInARow, communicator.collectives.size());
+    for (std::size_t index = made_[call.handle]; index < end; ++index) {
+      const NcclCall& agreed = *communicator.collectives[index];
+      if (agreed.operation != call.operation || agreed.size != call.size || agreed.root != call.root)
+        continue;
+      report_.imported("collective calls");
+      ++calls_found_;
+      return catch_up(communicator, call.handle, index + 1);
+    }
+    skip("collective calls that the other ranks' logs lack", call);
+  }
+
+  void catch_up(const Communicator& communicator, std::size_t handle, std::size_t count) {
+    const Member member = log_.handles[handle].member.value();
+    for (; made_[handle] < count; ++made_[handle], ++calls_made_)
+      streams_[communicator.ranks[static_cast<std::size_t>(member)]].add_collective(
+          communicator.group, member, *communicator.collectives[made_[handle]]);
+  }
+
+  void replay_message(const NcclCall& call) {
+    Communicator& communicator = communicator_of(call);
+    const Member member = log_.handles[call.handle].member.value();
+    const bool is_send = call.kind == NcclCall::Kind::kSend;
+    if (!is_send && communicator.sends[{call.root, member}]-- <= 0)
+      return skip("receives whose send the log lacks", call);
+    report_.imported(is_send ? "sends" : "receives");
+    streams_[communicator.ranks[static_cast<std::size_t>(member)]].add_message(
+        is_send, communicator.ranks[static_cast<std::size_t>(call.root)], call, communicator.group);
+  }
+
+  /// A communicator of the one GPU, repeated over all ranks.
+  struct Tiling {
+    Rank size;
+    Rank stride;
+    std::vector<ProgramBuilder::GroupId> groups{};
+
+    [[nodiscard]] Member member_of(Rank rank) const { return rank / stride % size; }
+    [[nodiscard]] ProgramBuilder::GroupId group_of(Rank rank) const {
+      return groups[stride == 1 ? rank / size : rank % stride];
+    }
+    [[nodiscard]] Rank moved(Rank rank, std::int64_t by) const {
+      return static_cast<Rank>(rank + (wrap_around(member_of(rank) + by, size) - member_of(rank)) * stride);
+    }
+  };
+
+  Tiling tile(Rank size, bool of_neighbours) {
+    const Rank ranks = program_.value().ranks();
+    Tiling tiling{size, of_neighbours ? 1 : ranks / size};
+    for (Rank index = 0; index < ranks / size; ++index) {
+      std::vector<Rank> members(size);
+      for (Rank member = 0; member < size; ++member)
+        members[member] = (tiling.stride == 1 ? index * size : index) + member * tiling.stride;
+      tiling.groups.push_back(program_.value().group(std::move(members)));
+    }
+    return tiling;
+  }
+
+  /// Leaves only the calls of the GPU that has the most, and returns its name.
+  std::string keep_busiest_gpu() {
+    std::map<std::string, std::size_t> calls_of;
+    for (const NcclCall& call : log_.calls) ++calls_of[log_.handles[call.handle].gpu];
+    std::string gpu =
+        std::ranges::max_element(calls_of, {}, [](const auto& entry) { return entry.second; })->first;
+    std::erase_if(log_.calls, [&](const NcclCall& call) {
+      const bool is_another = log_.handles[call.handle].gpu != gpu;
+      if (is_another)
+        skip("calls of other GPUs, since Init lines do not place them all in their communicators", call);
+      return is_another;
+    });
+    current_ = log_.calls.data();
+    return gpu;
+  }
+
+  void replay_one() {
+    const std::string gpu = keep_busiest_gpu();
+    std::size_t ranks = 1;
+    for (const NcclCall& call : log_.calls)
+      ranks = std::min<std::size_t>(std::lcm(ranks, static_cast<std::size_t>(log_.handles[call.handle].size)),
+                                    2 * kMostHosts);
+    if (const auto& hosts = request_.placement.hosts; hosts && hosts->size() % ranks == 0)
+      ranks = hosts->size();
+    start_program(ranks);
+    report_.assume(
+        fmt::format("all {} ranks make the calls of {}; that its first communicator of fewer ranks is one of "
+                    "neighbours; and that any later such are spread evenly",
+                    ranks, excerpt(gpu)));
+
+    std::map<std::size_t, Tiling> tilings;  // by handle
+    bool has_neighbours = false;
+    for (const NcclCall& call : log_.calls) {
+      current_ = &call;
+      const auto size = static_cast<Rank>(log_.handles[call.handle].size);
+      if (!tilings.contains(call.handle))
+        tilings.emplace(call.handle,
+                        tile(size, size > 1 && size < ranks && !std::exchange(has_neighbours, true)));
+      replay_everywhere(call, tilings.at(call.handle));
+    }
+  }
+
+  void replay_everywhere(const NcclCall& call, const Tiling& tiling) {
+    if (call.kind == NcclCall::Kind::kReceive)
+      return skip("receives, for which the other ranks' copies of the sends stand", call);
+    report_.imported(call.kind == NcclCall::Kind::kSend ? "sends" : "collective calls");
+    // Without an Init line, all that is known is that the sender is not the peer.
+    const std::int64_t distance =
+        call.root - log_.handles[call.handle].member.value_or(call.root == 0 ? 1 : 0);
+    for (Rank rank = 0; rank < streams_.size(); ++rank) {
+      if (call.kind == NcclCall::Kind::kCollective) {
+        streams_[rank].add_collective(tiling.group_of(rank), tiling.member_of(rank), call);
+      } else {
+        streams_[rank].add_message(true, tiling.moved(rank, distance), call, tiling.group_of(rank));
+        streams_[rank].add_message(false, tiling.moved(rank, -distance), call, tiling.group_of(rank));
+      }
+    }
+  }
+
+  const TraceRequest& request_;
+  ImportReport report_;
+  NcclLog log_;
+  const NcclCall* current_ = log_.calls.data();
+  std::optional<ProgramBuilder> program_;
+  std::vector<CallStream> streams_;  // by rank
+  std::map<std::string, Communicator> communicators_;
+  std::vector<std::size_t> made_;  // by handle: collectives so far
+  std::int64_t calls_made_ = 0;
+  std::int64_t calls_found_ = 0;
+};
+
+}  // namespace
+
+PlacedWorkload read_nccl_log(const TraceRequest& request) { return NcclReplay(request).read(); }
+
+}  // namespace sluice

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "traffic-gen/workload/costs.hpp"
+#include "traffic-gen/workload/schedule.hpp"
+
+namespace sluice {
+
+using PairVisitor = std::function<void(Rank from, Rank to)>;
+
+/// What the ranks of a job do. It does not change during a run.
+class Workload {
+ public:
+  virtual ~Workload() = default;
+
+  /// The schedule may refer to this workload.
+  [[nodiscard]] virtual std::unique_ptr<Schedule> schedule(Rank rank) const = 0;
+
+  /// Visits each pair of ranks between which data flows, at least once.
+  virtual void for_each_pair(const PairVisitor& visit) const = 0;
+  [[nodiscard]] virtual std::uint32_t channels() const = 0;
+
+  /// The payload of all its messages.
+  [[nodiscard]] virtual Bytes total_bytes() const = 0;
+  /// How many messages it makes up, as opposed to those that its input lists one by one.
+  [[nodiscard]] virtual double generated_messages() const { return 0; }
+
+  /// Its time if it ran alone, and its messages met nowhere but at its hosts' own links.
+  [[nodiscard]] virtual Time ideal_time(const CostModel& cost) const = 0;
+
+  /// For a collective, what nccl-tests divides by the time to get bus bandwidth.
+  [[nodiscard]] virtual std::optional<double> bus_bytes() const { return std::nullopt; }
+
+  /// Whether its laps are requests, and not iterations.
+  [[nodiscard]] virtual bool has_requests() const { return false; }
+
+  struct Computation {
+    std::int64_t iterations;
+    Time each;  ///< if communication took no time
+  };
+  /// Nothing unless it computes.
+  [[nodiscard]] virtual std::optional<Computation> computation() const { return std::nullopt; }
+};
+
+}  // namespace sluice
