@@ -37,7 +37,9 @@ toml = dependency('tomlplusplus')
 verbs = dependency('libibverbs', include_type: 'system')
 threads = dependency('threads')
 lzma = dependency('liblzma')
-compiler.has_header('protozero/pbf_reader.hpp', required: true)
+foreach header : ['protozero/pbf_reader.hpp', 'tsl/robin_map.h']
+  compiler.has_header(header, required: true)
+endforeach
 
 # These two know nothing of DPDK, and building them without it keeps that so.
 algorithms = static_library(

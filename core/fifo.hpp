@@ -63,7 +63,7 @@ class Fifo {
 
  private:
   [[gnu::noinline]] void grow() {
-    const std::uint32_t larger = capacity_ == 0 ? 2 : 2 * capacity_;
+    const std::uint32_t larger = capacity_ == 0 ? 1 : 2 * capacity_;
     auto items = std::make_unique<Item[]>(larger);
     const auto count = static_cast<std::uint32_t>(size());
     for (std::uint32_t index = 0; index < count; ++index) items[index] = (*this)[index];

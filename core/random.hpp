@@ -15,6 +15,11 @@ constexpr std::uint64_t mix_bits(std::uint64_t value) {
   return value ^ (value >> 31U);
 }
 
+/// For hash tables that go by a key's low bits.
+struct MixedHash {
+  constexpr std::size_t operator()(std::uint64_t key) const { return mix_bits(key); }
+};
+
 /// Maps a well-mixed word onto 0 .. bound-1 without a division.
 constexpr std::uint32_t reduce_to(std::uint64_t word, std::uint32_t bound) {
   return static_cast<std::uint32_t>(((word >> 32U) * bound) >> 32U);

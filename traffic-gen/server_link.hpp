@@ -5,7 +5,7 @@
 #include <deque>
 #include <vector>
 
-#include "traffic-gen/nic/nic.hpp"
+#include "traffic-gen/nic/connection.hpp"
 
 namespace sluice {
 

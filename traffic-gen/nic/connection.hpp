@@ -85,6 +85,13 @@ inline constexpr Plane kMostPlanes = 16;
 /// The SRv6 address for one of the paths to a host. Any number names some path.
 using SourceRouter = std::function<Ipv6Address(HostId to, Plane plane, std::uint32_t path)>;
 
+/// Tells a NIC what a QP number stands for, the first time that it is used.
+class ConnectionDirectory {
+ public:
+  virtual ~ConnectionDirectory() = default;
+  virtual std::optional<Connection> connection_of(std::uint32_t local_qp) = 0;
+};
+
 /// What a NIC lends to its queue pairs.
 struct NicResources {
   FramePools& pools;
@@ -93,6 +100,7 @@ struct NicResources {
   const SourceRouter& source_router;
   const RandomStream& draws;
   ZeroedFrames* for_device;  ///< null unless the port is a device
+  ConnectionDirectory& directory;
 };
 
 /// Puts the ACKs or CNPs of one route in the port's queue.

@@ -9,15 +9,16 @@ namespace sluice {
 Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools)
     : address_(config.address),
       plane_count_(static_cast<Plane>(config.ports.size())),
-      directory_(directory),
       pools_(pools),
       draws_(config.draws),
       source_router_(config.source_router),
       for_device_(config.zeroed_pool != nullptr ? std::make_unique<ZeroedFrames>(config.zeroed_pool)
-                                                : nullptr) {
+                                                : nullptr),
+ resources_{pools_, {}, counters_, source_router_, draws_, for_device_.get(), directory} {
   ports_.reserve(plane_count_);
   for (const EgressPort::Config& port : config.ports)
     ports_.emplace_back(port, config.scheduler, config.largest_frame);
+  resources_.ports = ports_;
 }
 
 void Nic::post(std::uint32_t local_qp, const OutgoingMessage& message, Time now) {
@@ -50,15 +51,14 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
 [[gnu::noinline]] const Nic::QueuePair* Nic::open(std::uint32_t number, Role role) {
   auto known = queue_pairs_.find(number);
   if (known == queue_pairs_.end()) {
-    const std::optional<Connection> connection = directory_.connection_of(number);
+    const std::optional<Connection> connection = resources_.directory.connection_of(number);
     if (!connection || connection->role != role) return nullptr;
     const TransportEnds transport = ends_of(connection->sender->settings.transport);
-    const NicResources resources{pools_, ports_, counters_, source_router_, draws_, for_device_.get()};
     std::uint32_t index = 0;
     if (role == Role::kRequester) {
       SendQueue& queue = send_queues_[connection->priority];
       index = requester_timers_.add_slot();
-      requesters_.push_back(transport.make_requester(*connection, resources));
+      requesters_.push_back(transport.make_requester(*connection, resources_));
       queue.ready_at.resize(plane_count_);
       for (DeadlineTree& tree : queue.ready_at) tree.add_slot();
       senders_.push_back({requesters_.back().get(), index, static_cast<std::uint32_t>(queue.senders.size())});
@@ -66,7 +66,7 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
       used_priorities_ |= mask_of(connection->priority);
     } else {
       index = responder_timers_.add_slot();
-      responders_.push_back(transport.make_responder(*connection, resources));
+      responders_.push_back(transport.make_responder(*connection, resources_));
     }
     known = queue_pairs_.emplace(number, QueuePair{number, role, index}).first;
   }

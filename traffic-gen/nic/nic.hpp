@@ -1,8 +1,9 @@
 #pragma once
 
+#include <tsl/robin_map.h>
+
 #include <memory>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "core/deadline_tree.hpp"
@@ -11,13 +12,6 @@
 #include "wire/zero_payload_icrc.hpp"
 
 namespace sluice {
-
-/// Tells a NIC what a QP number stands for, the first time that it is used.
-class ConnectionDirectory {
- public:
-  virtual ~ConnectionDirectory() = default;
-  virtual std::optional<Connection> connection_of(std::uint32_t local_qp) = 0;
-};
 
 /// A RoCEv2 NIC with a port in each plane. It builds a data frame only when a port is free for it, so a pause
 /// or a new rate takes effect with the very next frame. Within a priority, ACKs and CNPs go first, and then
@@ -35,6 +29,9 @@ class Nic {
   };
 
   Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools);
+  Nic(const Nic&) = delete;
+  Nic& operator=(const Nic&) = delete;
+  ~Nic() = default;
 
   /// `local_qp` names a requester.
   void post(std::uint32_t local_qp, const OutgoingMessage& message, Time now);
@@ -114,12 +111,12 @@ class Nic {
   Plane plane_count_;
   Plane last_plane_ = 0;  // that sent
   PerPriority<SendQueue> send_queues_;
-  std::unordered_map<std::uint32_t, QueuePair> queue_pairs_;
-  ConnectionDirectory& directory_;
+  tsl::robin_map<std::uint32_t, QueuePair, MixedHash> queue_pairs_;
   FramePools& pools_;
   RandomStream draws_;
   SourceRouter source_router_;
   std::unique_ptr<ZeroedFrames> for_device_;
+  NicResources resources_;
   std::unique_ptr<ZeroPayloadIcrc> zero_icrc_;  // once a payload of zeros has come in full
 };
 

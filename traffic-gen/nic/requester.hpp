@@ -121,7 +121,7 @@ class Requester {
   Paths paths_;
   Pacer pacer_;
   const NicSettings& settings_;
-  NicResources nic_;
+  const NicResources& nic_;
   RoceBuilder builder_;
 
  private:

@@ -17,14 +17,14 @@ class Responder {
         client_(*connection.client),
         peer_(connection.peer),
         channel_(connection.channel),
+        local_qp_(connection.local_qp),
         key_(connection.key()),
         region_size_(connection.region ? connection.region->size : 0),
         carries_data_(connection.carries_data),
         speaks_mrc_(connection.sender->settings.is_mrc()),
         gives_feedback_(connection.sender->wants_feedback()),
         echoes_port_(connection.sender->paths->needs().sprays),
-        acks_(ack_route(connection), connection.carries_data),
-        cnps_(connection) {}
+        acks_(ack_route(connection), connection.carries_data) {}
   Responder(const Responder&) = delete;
   Responder& operator=(const Responder&) = delete;
   virtual ~Responder() = default;
@@ -36,7 +36,7 @@ class Responder {
     plane_ = plane;
     if (packet.congested()) {
       ++nic_.counters.marked_received;
-      cnps_.on_mark(nic_, plane, now);
+      cnp_source().on_mark(nic_, plane, now);
     }
     receive(packet, now);
   }
@@ -51,10 +51,10 @@ class Responder {
     ++frontier_;
   }
 
-  [[nodiscard]] Time next_timer() const { return earlier(cnps_.next_timer(), gap_check_at_); }
+  [[nodiscard]] Time next_timer() const { return earlier(cnps_ ? cnps_->next_timer() : kNever, gap_check_at_); }
 
   void on_timer(Time now) {
-    cnps_.on_timer(nic_, now);
+    if (cnps_) cnps_->on_timer(nic_, now);
     if (gap_check_at_ <= now) gap_check_at_ = check_gaps(now);
   }
 
@@ -133,11 +133,17 @@ class Responder {
     return connection.sender->settings.is_mrc() ? connection.control_route() : connection.route();
   }
 
+  [[gnu::noinline]] CnpSource& cnp_source() {
+    if (!cnps_) cnps_ = std::make_unique<CnpSource>(nic_.directory.connection_of(local_qp_).value());
+    return *cnps_;
+  }
+
   Sequence frontier_;
-  NicResources nic_;
+  const NicResources& nic_;
   MessageClient& client_;
   Rank peer_;
   std::uint32_t channel_;
+  std::uint32_t local_qp_;
   std::uint32_t key_;
   Bytes region_size_;  // 0 if any address will do
   bool carries_data_;
@@ -148,7 +154,7 @@ class Responder {
   Plane plane_ = 0;  // of the last request, and so one that works
   Time gap_check_at_ = kNever;
   ControlSender acks_;
-  CnpSource cnps_;
+  std::unique_ptr<CnpSource> cnps_;  // from the first mark on, since most connections of a large job see none
 };
 
 }  // namespace sluice

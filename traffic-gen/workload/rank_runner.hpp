@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tsl/robin_map.h>
+
 #include <deque>
 #include <map>
 #include <memory>
@@ -86,6 +88,12 @@ class RankRunner final : public MessageClient {
     std::vector<WeightRun> content;
   };
 
+  struct IdHash {
+    std::size_t operator()(MessageId id) const {
+      return mix_bits(std::uint64_t{id.peer} << 44U ^ std::uint64_t{id.channel} << kTagBits ^ id.tag);
+    }
+  };
+
   struct Timer {
     Time at;
     StepState* state;
@@ -121,7 +129,7 @@ class RankRunner final : public MessageClient {
   Fifo<StepState*> ready_;
   Fifo<Strand*> hungry_;  // those that may take a further step, or have ended
   std::unique_ptr<Strand> outermost_;
-  std::map<MessageId, StepState*> unmatched_;           // null for a message that came before its step
+  tsl::robin_map<MessageId, StepState*, IdHash> unmatched_;           // null for a message that came before its step
   std::map<MessageId, std::uint32_t> stripes_arrived_;  // of messages that have come in part
   std::priority_queue<Timer, std::vector<Timer>, std::greater<>> timers_;
   std::map<std::uint8_t, Time> processor_free_at_;
