@@ -116,6 +116,11 @@ inline double bps_or(const std::optional<Rate>& rate, double otherwise) {
   return rate ? rate->as_double() : otherwise;
 }
 
+inline void declare_min_rate(Settings& settings, std::optional<Rate>& rate) {
+  settings.add_automatic("min_rate", rate, kind::BitRate{Rate::bps(Rate::kSlowestBps)},
+                         "No cut goes below this. auto is 1% of the line rate.");
+}
+
 /// For rules that act once a round trip: one ends when data that was sent after its start is acknowledged.
 class RoundTrip {
  public:

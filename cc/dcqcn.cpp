@@ -71,7 +71,6 @@ class DcqcnFlow final : public Controller {
   DcqcnFlow(const FlowContext& flow, const Parameters& parameters)
       : Controller(flow),
         parameters_(parameters),
-
         target_(line_rate()) {
     decide().rigid_pacing = parameters.flavour == Flavour::kNs3;
   }
@@ -195,7 +194,6 @@ class DcqcnFlow final : public Controller {
   void set_timer() { decide().wake_at = std::min(cut_at_, increase_at_); }
 
   const Parameters& parameters_;
-
   double target_;
   double alpha_ = 1;
   bool limited_ = false;

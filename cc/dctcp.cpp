@@ -101,8 +101,7 @@ class Dctcp final : public Algorithm {
     settings.add_automatic(
         "additive_step", p.additive_step, step,
         "The rise in a round trip, as a rate over the base round trip. auto is one packet.");
-    settings.add_automatic("min_rate", p.min_rate, kind::BitRate{Rate::bps(Rate::kSlowestBps)},
-                           "No cut goes below this. auto is 1% of the line rate.");
+    declare_min_rate(settings, p.min_rate);
   }
 
   [[nodiscard]] std::unique_ptr<Controller> start_flow(const FlowContext& flow) const override {

@@ -104,8 +104,7 @@ class Hpcc final : public Algorithm {
     settings.add("fast_react", p.fast_react, kind::Flag{}, "React to every ACK, not just once a round trip.");
     settings.add_automatic("additive_step", p.additive_step, step,
                            "W_AI as a rate. auto is 5% of the line rate, shared among 16 flows.");
-    settings.add_automatic("min_rate", p.min_rate, kind::BitRate{Rate::bps(Rate::kSlowestBps)},
-                           "No cut goes below this. auto is 1% of the line rate.");
+    declare_min_rate(settings, p.min_rate);
   }
 
   [[nodiscard]] std::unique_ptr<Controller> start_flow(const FlowContext& flow) const override {

@@ -98,8 +98,7 @@ class Timely final : public Algorithm {
     settings.add_automatic("additive_step", p.additive_step, step, "auto is 0.1% of the line rate.");
     settings.add_automatic("hyper_step", p.hyper_step, step,
                            "After five rises in a row. auto is five additive steps.");
-    settings.add_automatic("min_rate", p.min_rate, kind::BitRate{Rate::bps(Rate::kSlowestBps)},
-                           "No cut goes below this. auto is 1% of the line rate.");
+    declare_min_rate(settings, p.min_rate);
   }
 
   [[nodiscard]] std::unique_ptr<Controller> start_flow(const FlowContext& flow) const override {

@@ -19,7 +19,6 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       settings_(config.settings),
       faces_host_(std::move(config.faces_host)),
       ecn_draws_(config.draws.fork("ecn")),
-
       mac_(config.mac),
       pools_(pools),
       port_events_(std::move(config.port_events)),
@@ -32,6 +31,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
     set_thresholds(port.id);
   }
   faces_host_.resize(ports_.size());
+  largest_plain_frame_ = addresses_ || !faults_.empty() ? 0 : largest_frame_;
   plan_timetables();
 }
 
@@ -63,6 +63,18 @@ void Switch::skip(Window skipped) {
 }
 
 void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
+  if (!has_plain_layout(frame.stored()) || frame.size() > largest_plain_frame_) [[unlikely]] {
+    return on_any_arrival(now, ingress, std::move(frame));
+  }
+  // The same steps for the usual frame, in which every offset is a constant.
+  const PortId egress = choose_port(host_with_mac(frame.data()), frame.data(), kPlainLayout, now);
+  if (egress == kNoPort) [[unlikely]] {
+    return ports_[ingress].counters().count_drop(DropCause::kNoRoute);
+  }
+  offer(now, ingress, egress, std::move(frame), kPlainLayout);
+}
+
+[[gnu::noinline, gnu::flatten]] void Switch::on_any_arrival(Time now, PortId ingress, Frame frame) {
   const Layout layout = parse_layout(frame.stored());
   if (layout.network == Network::kMacControl) [[unlikely]] {
     ports_[ingress].obey(frame, now);
@@ -81,17 +93,17 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
       !(forwarder_.is_host(destination) && forwarder_.is_host(host_with_mac(frame.data() + 6)))) {
     return bridge(now, ingress, std::move(frame), layout);
   }
-  const PortId egress = choose_port(destination, frame, layout, now);
+  const PortId egress = choose_port(destination, frame.data(), layout, now);
   forward(now, ingress, egress, std::move(frame), layout);
 }
 
-PortId Switch::choose_port(HostId destination, const Frame& frame, Layout layout, Time now) {
-  return forwarder_.choose_port(destination, frame.data(), layout, now, [&](PortId each) {
+PortId Switch::choose_port(HostId destination, const std::uint8_t* frame, Layout layout, Time now) {
+  return forwarder_.choose_port(destination, frame, layout, now, [this, now, priority = classifier_.classify(frame, layout)](PortId each) {
     // Coarse, as in hardware. By exact waits, a steady flow would keep to the port that its last frame is
     // just leaving, and such flows would collide on the way down.
     constexpr Bytes kGrade = 32 * kKiB;
     const EgressPort& port = ports_[each];
-    const Time closed_for = later(port.open_at(classifier_.classify(frame.data(), layout)) - now, {});
+    const Time closed_for = later(port.open_at(priority) - now, {});
     return closed_for / port.rate().time_for(kGrade) + queues_[each].gauge.depth() / kGrade;
   });
 }
@@ -114,7 +126,7 @@ PortId Switch::choose_port(HostId destination, const Frame& frame, Layout layout
   const HostId destination =
       forwarder_.is_host(host_with_mac(to)) ? host_with_mac(to) : addresses_->find(to, now);
   if (destination != kNoHost && !tag.is_flooded) {
-    const PortId egress = destination == tag.origin ? kNoPort : choose_port(destination, frame, layout, now);
+    const PortId egress = destination == tag.origin ? kNoPort : choose_port(destination, frame.data(), layout, now);
     return forward(now, ingress, egress, std::move(frame), layout);
   }
   // A flood that starts here, in mid-fabric, must also go back the way that the frame came.
@@ -165,7 +177,7 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
   EgressPort& port = ports_[egress];
   has_seen_telemetry_ |= layout.telemetry != 0;
   if (port.is_idle(priority, now)) {
-    if (layout.telemetry != 0) add_telemetry(frame, egress, now);
+    if (layout.telemetry != 0) add_telemetry(frame.stored(), egress, now);
     return port.transmit(std::move(frame), size, priority, now, *departures_);
   }
   if (buffer_.is_lossless(priority)) {
@@ -191,8 +203,8 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
   offer(now, ingress, egress, std::move(frame), layout);
 }
 
-[[gnu::noinline]] void Switch::add_telemetry(const Frame& frame, PortId egress, Time now) {
-  const Layout layout = parse_layout(frame.stored());
+[[gnu::noinline]] void Switch::add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now) {
+  const Layout layout = parse_layout(frame);
   const EgressPort& port = ports_[egress];
   if (layout.telemetry != 0)
     telemetry::add_hop(frame.data() + layout.telemetry, port.rate(), now, port.counters().busy,
@@ -233,7 +245,7 @@ void Switch::send_next(PortId egress, Time now) {
                             [&port](Priority each) { return wire_bytes(port.queue(each).head_size()); });
   QueuedFrame next = port.dequeue(priority);
   queues_[egress].gauge.add(-next.size, now);
-  if (has_seen_telemetry_) add_telemetry(next.frame, egress, now);
+  if (has_seen_telemetry_) add_telemetry(next.frame.stored(), egress, now);
   if (settings_.ecn.at == MarkAt::kDequeue) mark_if_congested(next.frame, egress, priority);
 
   if (!buffer_.is_lossless(priority)) {

@@ -73,8 +73,9 @@ class Switch final : public Node {
   [[nodiscard]] Time next_due() const { return earlier(timetables_due_, port_timers_.earliest()); }
   void on_due(Time now);
   void on_arrival(Time now, PortId ingress, Frame frame);
+  void on_any_arrival(Time now, PortId ingress, Frame frame);
 
-  PortId choose_port(HostId destination, const Frame& frame, Layout layout, Time now);
+  PortId choose_port(HostId destination, const std::uint8_t* frame, Layout layout, Time now);
   void follow_source_route(Time now, PortId ingress, Frame frame, Layout layout);
   void bridge(Time now, PortId ingress, Frame frame, Layout layout);
   void forward(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
@@ -82,7 +83,7 @@ class Switch final : public Node {
   void offer(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
   bool admit_lossless(PortId ingress, Priority priority, Bytes size, Time now);
   void trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
-  void add_telemetry(const Frame& frame, PortId egress, Time now);
+  void add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now);
   void set_thresholds(PortId port);
   void send_next(PortId egress, Time now);
   void mark_if_congested(const Frame& frame, PortId egress, Priority priority);
@@ -94,6 +95,7 @@ class Switch final : public Node {
   Time timetables_due_{};
   DeadlineTree port_timers_;
   Bytes largest_frame_;
+  Bytes largest_plain_frame_ = 0;  // that needs only forwarding; 0 if it bridges or has faults
   Classifier classifier_;
   Forwarder forwarder_;
   std::unique_ptr<AddressTable> addresses_;  // null unless it bridges

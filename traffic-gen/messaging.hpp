@@ -1,12 +1,12 @@
 // The boundary between a workload and whatever carries its messages.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <span>
 
-#include <algorithm>
-#include <optional>
 #include "core/units.hpp"
 
 namespace sluice {

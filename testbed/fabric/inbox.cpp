@@ -21,9 +21,9 @@ std::size_t spread_over_buckets(std::span<const TimedFrame> frames, Window windo
   const int shift =
       std::max(static_cast<int>(std::bit_width(length)) - static_cast<int>(std::bit_width(frames.size())), 0);
   // Bucket 0 is for those that are not due, and then the buckets run backwards from the window's end.
-  const auto bucket_of = [&](const TimedFrame& frame) {
-    const Time before_end = earlier(window.until - frame.at(), window.until - window.from);
-    return static_cast<std::size_t>(std::max<std::int64_t>(((before_end.count() - 1) >> shift) + 1, 0));
+  const std::int64_t past_first = window.until.count() - 1 + (std::int64_t{1} << shift);
+  const auto bucket_of = [=](const TimedFrame& frame) {
+    return static_cast<std::size_t>(past_first - earlier(later(frame.at(), window.from), window.until).count()) >> shift;
   };
 
   std::vector<std::uint32_t>& starts = scratch.bucket_starts;
@@ -34,7 +34,8 @@ std::size_t spread_over_buckets(std::span<const TimedFrame> frames, Window windo
                 [&](std::uint32_t& start) { total += std::exchange(start, total); });
   const std::size_t due = starts[0];
   if (scratch.sorted.size() < frames.size()) scratch.sorted.resize(2 * frames.size());
-  for (const TimedFrame& frame : frames) scratch.sorted[starts[bucket_of(frame)]++] = frame;
+  TimedFrame* const sorted = scratch.sorted.data();
+  for (const TimedFrame& frame : frames) sorted[starts[bucket_of(frame)]++] = frame;
   return due;
 }
 

@@ -109,8 +109,13 @@ class ControlSender {
   ControlSender(const RoceRoute& route, bool whole) : builder_(route), priority_(route.pcp), whole_(whole) {}
 
   [[gnu::flatten]] void send(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
-    nic.ports[plane].enqueue(whole_ ? make_whole(nic, headers) : builder_.hollow(nic.pools, headers),
-                             priority_);
+    if (!whole_) return send_hollow(nic, plane, headers);
+    nic.ports[plane].enqueue(make_whole(nic, headers), priority_);
+  }
+
+  /// Nothing in it keeps `headers` in memory, so a caller's constants fold into the frame's layout.
+  void send_hollow(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
+    nic.ports[plane].enqueue(builder_.hollow(nic.pools, headers), priority_);
   }
 
  private:

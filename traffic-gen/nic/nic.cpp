@@ -87,6 +87,15 @@ bool Nic::absorb(const Frame& frame) {
 }
 
 void Nic::on_arrival(Time now, Plane plane, const Frame& frame) {
+  // The usual frame needs few of the checks, and its offsets are constants.
+  if (has_plain_layout(frame.stored()) && !frame.is_whole() && is_for_me(frame)) [[likely]] {
+    const std::optional<RocePacket> packet = RocePacket::parse(frame, kPlainLayout);
+    if (packet && is_known(packet->opcode())) return dispatch(*packet, plane, now);
+  }
+  on_any_arrival(now, plane, frame);
+}
+
+[[gnu::noinline, gnu::flatten]] void Nic::on_any_arrival(Time now, Plane plane, const Frame& frame) {
   EgressPort& port = ports_[plane];
   const Layout layout = parse_layout(frame.stored());
   if (layout.network == Network::kMacControl) [[unlikely]] {

@@ -85,6 +85,7 @@ class Nic {
     return std::memcmp(frame.data(), address_.mac.data(), sizeof address_.mac) == 0;
   }
   bool is_intact(const Frame& frame, Layout layout, RocePacket packet);
+  void on_any_arrival(Time now, Plane plane, const Frame& frame);
   void on_other_frame(const Frame& frame, Layout layout, Plane plane, Time now);
   void on_trimmed(const mrc::Trimmed& packet, Plane plane, Time now);
   void dispatch(const RocePacket& packet, Plane plane, Time now);

@@ -108,19 +108,10 @@ class Responder {
   }
 
   /// With feedback, it tells how `trigger` came: by which source port, whether marked, and its telemetry.
-  void send_acknowledge(std::uint8_t code, Sequence psn, Sequence msn, const RocePacket* trigger = nullptr) {
+  [[gnu::flatten]] void send_acknowledge(std::uint8_t code, Sequence psn, Sequence msn, const RocePacket* trigger = nullptr) {
     if (!syndrome::is_ack(code)) ++nic_.counters.naks;
-    RoceHeaders headers{.opcode = Opcode::kAcknowledge,
-                        .syndrome = code,
-                        .psn = Psn(psn),
-                        .msn = static_cast<std::uint32_t>(msn)};
-    if (!gives_feedback_ && !echoes_port_) return send_control(plane_, headers);
-    RoceExtras extras;
-    if (echoes_port_) extras.source_port = trigger != nullptr ? trigger->source_port() : Paths::kNoEcho;
-    if (trigger != nullptr)
-      std::tie(extras.echoes_mark, extras.telemetry) = std::pair(trigger->congested(), trigger->telemetry());
-    headers.extras = &extras;
-    send_control(plane_, headers);
+    if (gives_feedback_ || echoes_port_ || carries_data_) return send_any_acknowledge(code, psn, msn, trigger);
+    acks_.send_hollow(nic_, plane_, acknowledge_headers(code, psn, msn));
   }
 
   void send_control(Plane plane, const RoceHeaders& headers) const { acks_.send(nic_, plane, headers); }
@@ -131,6 +122,20 @@ class Responder {
   /// MRC's answers travel in the class of CNPs, which is never trimmed.
   static RoceRoute ack_route(const Connection& connection) {
     return connection.sender->settings.is_mrc() ? connection.control_route() : connection.route();
+  }
+
+  static RoceHeaders acknowledge_headers(std::uint8_t code, Sequence psn, Sequence msn) {
+    return {.opcode = Opcode::kAcknowledge, .syndrome = code, .psn = Psn(psn), .msn = static_cast<std::uint32_t>(msn)};
+  }
+
+  [[gnu::noinline]] void send_any_acknowledge(std::uint8_t code, Sequence psn, Sequence msn, const RocePacket* trigger) {
+    RoceHeaders headers = acknowledge_headers(code, psn, msn);
+    RoceExtras extras;
+    if (echoes_port_) extras.source_port = trigger != nullptr ? trigger->source_port() : Paths::kNoEcho;
+    if (trigger != nullptr)
+      std::tie(extras.echoes_mark, extras.telemetry) = std::pair(trigger->congested(), trigger->telemetry());
+    if (gives_feedback_ || echoes_port_) headers.extras = &extras;
+    send_control(plane_, headers);
   }
 
   [[gnu::noinline]] CnpSource& cnp_source() {
