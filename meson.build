@@ -3,7 +3,17 @@ project(
   'cpp',
   version: '0.1.0',
   meson_version: '>= 1.0',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'b_staticpic=false', 'b_lto=true', 'b_lto_threads=2'],
+  default_options: [
+    'cpp_std=c++20',
+    'buildtype=release',
+    'warning_level=2',
+    'b_staticpic=false',
+    'b_lto=true',
+    'b_lto_threads=2',
+    # It halves a clean build. For work on the code, -Dunity=off -Db_lto=false rebuilds faster.
+    'unity=on',
+    'unity_size=10',
+  ],
 )
 
 compiler = meson.get_compiler('cpp')

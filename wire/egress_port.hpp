@@ -56,7 +56,7 @@ class EgressPort {
 
   QueuedFrame dequeue(Priority priority) {
     QueuedFrame frame = queues_[priority].pop();
-    if (queues_[priority].empty()) backlogged_ &= ~mask_of(priority);
+    backlogged_ &= ~(static_cast<PriorityMask>(queues_[priority].empty()) << priority);  // a branch would be a coin toss
     return frame;
   }
 
@@ -72,7 +72,7 @@ class EgressPort {
 
   /// When it can next send a queued frame or a PFC frame. That may be in the past, or kNever.
   [[nodiscard]] Time next_departure() const {
-    if (all_pauses_end_ <= free_at_) return backlogged_ != 0 ? free_at_ : later(pfc_due_at_, free_at_);
+    if (all_pauses_end_ <= free_at_) return later(free_at_, pfc_due_at_ * static_cast<int>(backlogged_ == 0));
     Time time = pfc_due_at_;
     for_each_priority(backlogged_, [&](Priority priority) { time = earlier(time, paused_until_[priority]); });
     return later(time, free_at_);

@@ -55,9 +55,16 @@ constexpr bool is_control(Opcode opcode) {
   return as_rc(opcode) == Opcode::kAcknowledge || opcode == Opcode::kCnp || opcode == Opcode::kMrcSack ||
          opcode == Opcode::kMrcNack;
 }
-constexpr bool is_known(Opcode opcode) {
-  return is_write(opcode) || is_control(opcode) || opcode == Opcode::kMrcProbe;
-}
+/// A table, since data and ACKs come mixed, and the processor would guess each test of the opcode wrong.
+inline constexpr auto kKnownOpcodes = [] {
+  std::array<bool, 256> known{};
+  for (unsigned code = 0; code < known.size(); ++code) {
+    const auto opcode = static_cast<Opcode>(code);
+    known[code] = is_write(opcode) || is_control(opcode) || opcode == Opcode::kMrcProbe;
+  }
+  return known;
+}();
+constexpr bool is_known(Opcode opcode) { return kKnownOpcodes[static_cast<unsigned>(opcode)]; }
 constexpr bool has_reth(Opcode opcode) {
   return opcode == Opcode::kWriteFirst || opcode == Opcode::kWriteOnly ||
          opcode == Opcode::kWriteOnlyImmediate || (is_mrc(opcode) && is_write(opcode));
@@ -169,8 +176,9 @@ inline Bytes ip_packet_end(const std::uint8_t* frame, Layout layout) {
 
 /// It asks for no answer, and completes nothing.
 inline bool is_plain_data(const std::uint8_t* bth) {
-  return (bth[8] & 0x80U) == 0 &&
-         (Opcode{bth[0]} == Opcode::kWriteMiddle || Opcode{bth[0]} == Opcode::kWriteOnly);
+  // With the request bit on top of the opcode, both tests fail alike for ACKs and for data that wants one.
+  const auto kind = static_cast<Opcode>(bth[0] | (bth[8] & 0x80U));
+  return kind == Opcode::kWriteMiddle || kind == Opcode::kWriteOnly;
 }
 
 /// A view of a received packet, which reads each field when asked. Only those that its opcode carries may be
