@@ -92,11 +92,8 @@ class Sweep {
             pattern != nullptr && pattern->value ? pattern->value->text() : names.front();
         const Entry* const name = job.find("name");
         const std::string unnamed = jobs->is_list ? fmt::format("job{}", index++) : job.key;
-        const bool fits = arguments_.operation ? same_name(written, *arguments_.operation)
-                                               : std::ranges::any_of(names, [&](const std::string& each) {
-                                                   return same_name(written, each);
-                                                 });
-        if (!fits) continue;
+        if (std::ranges::none_of(names, [&](const std::string& each) { return same_name(written, each); }))
+          continue;
         job_ = name != nullptr && name->value ? name->value->text() : unnamed;
         operation_ = written;
         break;
@@ -206,6 +203,8 @@ class Sweep {
     fmt::print(kRow, "bytes", "ours (us)", "theirs (us)", "ours (GB/s)", "theirs (GB/s)",
                "their time / ours");
     const auto two_places = [](double value) { return fmt::format("{:.2f}", value); };
+    if (std::ranges::none_of(rows_, [&](const auto& row) { return log.rows.contains(row.first); }))
+      spdlog::warn("the log has none of these sizes, which are rounded down to whole elements for each rank");
     for (const auto& [size, ours] : rows_) {
       const auto theirs = log.rows.find(size);
       if (theirs == log.rows.end()) continue;

@@ -67,6 +67,7 @@ def test_goal_steps_take_turns_on_a_cpu_and_irequires_waits_only_for_a_start(slu
         ("to 1", "to 2", "x.goal:4: expected a rank, from 0 to 1"),
         ("wait\n}", "wait\n", "x.goal:10: the file is truncated"),
         ("r requires wait", "r requires nap", 'no step "nap", which line 10 names'),
+        ("rank 1 {", "/* rank 1 {", "x.goal:7: this comment is never closed"),
         ("from 0", "from -1", "x.goal:9: -1 stands for any"),
     ],
 )
@@ -172,6 +173,22 @@ def test_torn_nccl_lines_are_counted_and_made_up_from_the_other_ranks(sluice):
     assert "also made the 1 calls" in job["notes"][2]
 
 
+def test_calls_that_different_ranks_lost_all_count(sluice):
+    lines = [line for index, line in enumerate(NCCL_LINES) if index not in (3, 7, 11)]
+    assert replay(sluice, save(sluice, "n.log", "\n".join(lines)))["bytes"] == NCCL_BYTES
+
+
+def test_without_init_lines_all_ranks_copy_one_gpu(sluice):
+    calls = [nccl_call(0, name, 50, root=peer) for peer in range(3) for name in ("Send", "Recv")]
+    twin = [line.replace("n0:", "n1:") for line in calls]
+    assert replay(sluice, save(sluice, "n.log", "\n".join(calls + twin)))["bytes"] == 3 * 2 * 100
+
+
+def test_the_flows_of_a_run_replay_for_its_first_variant(sluice):
+    sluice.runs(sluice.scenario('job.f = { pattern = "flows", size = "1KB" }\nvariant = [{}, {}]'), "--out", "out")
+    assert replay(sluice, "out/flows.csv")["bytes"] == 7000
+
+
 FLOWS = "from,to,size,start_us\n0,1,1000,0\n2,1,1.5KB,20.5\n"
 SIZES = "0,0\n1000,50\n5000,100\n"
 SAVINGS = {
@@ -206,6 +223,9 @@ def test_a_flow_list_starts_each_flow_at_its_time(sluice):
     "name, text, expected",
     [
         ("f.csv", FLOWS + "8,1,5,0", "f.csv:4: rank 8 is beyond the topology"),
+        ("f.csv", FLOWS + "3,1,1,000,0", "has 5 cells, and the header has 4"),
+        ("f.csv", FLOWS + "3,1,1.000,0", "f.csv:4: the point"),
+        ("s.txt", "10 KB 100", "s.txt:1: expected a size in bytes"),
         ("f.csv", FLOWS + "3,1", "f.csv:4: column 4 is missing"),
         ("f.csv", FLOWS + '3,1,"1,500",0', "f.csv:4: the comma"),
         ("f.csv", FLOWS.replace("start_us", "start"), "f.csv:3: 20.5 has no unit"),

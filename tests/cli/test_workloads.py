@@ -44,6 +44,12 @@ def test_busbw_takes_the_settings_of_the_scenarios_collective(sluice):
     assert float(row[5]) == pytest.approx(5 * 2, abs=0.15)
 
 
+def test_busbw_with_another_operation_replaces_the_scenarios(sluice):
+    scenario = sluice.scenario('topology.hosts = 16\n[[job]]\nhosts = "0-3"')
+    (row,) = rows_of(sluice.call("busbw", scenario, *"--op all-gather -b 16 -e 16 -n 1 -w 0".split()))
+    assert float(row[5]) == pytest.approx(4 * 2, abs=0.15)
+
+
 @pytest.mark.parametrize("log, torn", [(NEW_LOG, 1), (OLD_LOG.replace("\n", "\r\n"), 0)], ids=["new", "old"])
 def test_busbw_sets_a_log_beside_its_table(sluice, log, torn):
     result = sluice.call("busbw", "-n", "1", "--compare", sluice.scenario(log, "their.log"))

@@ -47,6 +47,7 @@ TEST(Training, JitterMakesEachStepWaitForTheSlowestOfItsRanks) {
   // The largest of four even draws averages 4/5.
   const StepResult step = step_of({"job.t.jitter=0.5", "job.t.size=4B", "job.t.iterations=400"});
   EXPECT_NEAR(to_us(step.time), 3000 * (1 + 0.5 * 0.8), 60);
+  EXPECT_LT(step.exposed, 20us);
 }
 
 TEST(Training, APipelineHasItsBubble) {
@@ -94,11 +95,13 @@ TEST(Neighbours, TwoRingsOnOneUplinkAreEachSlowerThanAlone) {
     job.a = { hosts = "0,1,4,5", size = "32MiB" }
     job.b = { hosts = "2,3,6,7", size = "32MiB", start = "1ms" })",
                                           {});
-  // The link is never idle, so the second ends when it has carried both. The first shares it for all but 1 ms.
+  // The link is never idle, so the second ends when it has carried both. The first shares it for all but 1
+  // ms.
   const double alone = ring_us(32 * kMiB);
   for (const JobResult& job : result.jobs) EXPECT_NEAR(to_us(job.alone.value().time) / alone, 1, 0.02);
   EXPECT_NEAR(result.jobs[1].alone.value().slowdown.value(), (2 * alone - 1000) / alone, 0.01);
-  EXPECT_THAT(result.jobs[0].alone.value().slowdown.value(), testing::AllOf(testing::Gt(1.5), testing::Lt(2)));
+  EXPECT_THAT(result.jobs[0].alone.value().slowdown.value(),
+              testing::AllOf(testing::Gt(1.5), testing::Lt(2)));
 }
 
 TEST(Neighbours, RequestsOnAnIdleFabricTakeTheirRoundTrip) {

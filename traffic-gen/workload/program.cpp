@@ -16,8 +16,7 @@ void Repetition::declare(Settings& settings) {
 
 std::unique_ptr<Schedule> Program::schedule(Rank rank) const {
   return write_steps(repetition.all(), 1, [this, rank](std::int64_t iteration, StepWriter& laps) {
-    const double slowdown =
-        1 + repetition.jitter * draws.fork(rank).fork(static_cast<std::uint64_t>(iteration)).fraction();
+    const double slowdown = slowdown_of(rank, iteration);
     const auto write_op = [this, rank, iteration, slowdown](std::int64_t index, StepWriter& steps) {
       steps.add(step_of(ops_of_rank[rank][static_cast<std::size_t>(index)], iteration, slowdown));
     };
@@ -82,13 +81,23 @@ Time Program::ideal_time(const CostModel& cost) const {
 std::optional<Workload::Computation> Program::computation() const {
   if (std::ranges::none_of(ops, [](const Op& op) { return op.processor && op.amount > 0; }))
     return std::nullopt;
-  return Computation{repetition.all(), iteration_time([](Rank, Rank, Bytes) { return TransferCost{}; },
-                                                      std::vector<Time>(collectives.size()))};
+  const std::int64_t different = repetition.jitter > 0 ? repetition.iterations : 1;
+  const std::vector<Time> instant(collectives.size());
+  Time total{};
+  for (std::int64_t iteration = 0; iteration < different; ++iteration)
+    total = capped(total + iteration_time([](Rank, Rank, Bytes) { return TransferCost{}; }, instant,
+                                          repetition.warmup + iteration));
+  return Computation{repetition.all(), total / different};
+}
+
+double Program::slowdown_of(Rank rank, std::int64_t iteration) const {
+  return 1 + repetition.jitter * draws.fork(rank).fork(static_cast<std::uint64_t>(iteration)).fraction();
 }
 
 /// The longest chain of ops, in which a collective starts when its last member is ready; or else the busiest
 /// link or processor.
-Time Program::iteration_time(const CostModel& cost_of, const std::vector<Time>& collective_times) const {
+Time Program::iteration_time(const CostModel& cost_of, const std::vector<Time>& collective_times,
+                             std::optional<std::int64_t> iteration) const {
   std::vector<Time> ends(ops.size());
   std::vector<Time> arrivals(ops.size());
   const auto start_of = [&](OpId id) {
@@ -117,8 +126,9 @@ Time Program::iteration_time(const CostModel& cost_of, const std::vector<Time>& 
       time = (arrivals[together.front()] = capped(time + cost.delivery)) + cost.acknowledgement;
     } else if (op.processor) {
       Time& load = processor_loads[{op.rank, *op.processor}];
-      longest = later(longest, load = capped(load + Time{op.amount}));
-      time += Time{op.amount};
+      const Time duration = scaled(Time{op.amount}, iteration ? slowdown_of(op.rank, *iteration) : 1);
+      longest = later(longest, load = capped(load + duration));
+      time += duration;
     }
     for (const OpId id : together) longest = later(longest, ends[id] = capped(time));
   }

@@ -84,9 +84,10 @@ struct Program final : Workload {
 
  private:
   [[nodiscard]] Step step_of(OpId id, std::int64_t iteration, double slowdown) const;
-  /// `collective_times` are by collective.
-  [[nodiscard]] Time iteration_time(const CostModel& cost_of,
-                                    const std::vector<Time>& collective_times) const;
+  [[nodiscard]] double slowdown_of(Rank rank, std::int64_t iteration) const;
+  /// `collective_times` are by collective. Given an iteration, it has that one's jitter.
+  [[nodiscard]] Time iteration_time(const CostModel& cost_of, const std::vector<Time>& collective_times,
+                                    std::optional<std::int64_t> iteration = {}) const;
 };
 
 }  // namespace sluice

@@ -76,7 +76,7 @@ class ChakraReader {
     }
   }
 
-  /// As many as the job lists, or else as the files name. One file that names none stands for eight.
+  /// As many as the job lists, or else as the files name. One file alone stands for eight.
   [[nodiscard]] std::size_t rank_count() const {
     std::int64_t highest = traces_.rbegin()->first;
     for (const auto& entry : traces_) {
@@ -85,10 +85,10 @@ class ChakraReader {
         if (node.type == ChakraNode::kReceive) highest = std::max(highest, node.comm_src.value_or(0));
       }
     }
-    const std::size_t named = static_cast<std::size_t>(highest) + 1;
     const std::size_t hosts = request_.placement.host_count(request_.cluster);
-    if (request_.placement.hosts) return std::max(named, hosts);
-    return named > 1 ? named : std::min<std::size_t>(hosts, 8);
+    const std::size_t wanted =
+        request_.placement.hosts ? hosts : std::min<std::size_t>(hosts, traces_.size() == 1 ? 8 : 0);
+    return std::max(static_cast<std::size_t>(highest) + 1, wanted);
   }
 
   [[nodiscard]] const RankTrace& trace_of(Rank rank) const {

@@ -16,13 +16,13 @@ struct FlowColumn {
   std::string unit;  ///< for bare numbers
 };
 
-/// A heading is one of the names, and perhaps a unit: "start_us", "Size (KB)".
+/// A heading is one of the names, the earlier the better, and perhaps a unit: "start_us", "Size (KB)".
 std::optional<FlowColumn> find_column(const TableRow& header, std::initializer_list<std::string_view> names,
                                       std::initializer_list<std::string_view> units = {}) {
-  for (std::size_t index = 0; index < header.cells.size(); ++index) {
-    std::string heading = lower_case(header.cells[index]);
-    std::erase_if(heading, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter < 0x80; });
-    for (const std::string_view name : names) {
+  for (const std::string_view name : names) {
+    for (std::size_t index = 0; index < header.cells.size(); ++index) {
+      std::string heading = lower_case(header.cells[index]);
+      std::erase_if(heading, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter < 0x80; });
       if (!heading.starts_with(name)) continue;
       const std::string_view rest = std::string_view(heading).substr(name.size());
       if (rest.empty()) return FlowColumn{index, ""};
@@ -64,6 +64,8 @@ class FlowTable {
     FlowColumn to;
     FlowColumn size;
     std::optional<FlowColumn> start;
+    std::optional<FlowColumn> variant;  ///< in a run's own flows.csv
+    std::size_t count;
   };
 
   void skip(std::string_view what, const TableRow& row) {
@@ -76,8 +78,12 @@ class FlowTable {
     const auto size =
         find_column(row, {"size", "bytes", "sizebytes"}, {"B", "KB", "MB", "GB", "KiB", "MiB", "GiB"});
     if (!from || !to || !size) return skip("lines above the header", row);
-    columns_ = {*from, *to, *size,
-                find_column(row, {"start", "starttime", "time"}, {"s", "ms", "us", "µs", "ns", "ps"})};
+    columns_ = {*from,
+                *to,
+                *size,
+                find_column(row, {"start", "starttime", "time"}, {"s", "ms", "us", "µs", "ns", "ps"}),
+                find_column(row, {"variant"}),
+                row.cells.size()};
     if (columns_->size.unit.empty()) columns_->size.unit = "B";
     for (std::size_t index = 0; index < row.cells.size(); ++index) {
       if (index != from->index && index != to->index && index != size->index &&
@@ -91,13 +97,17 @@ class FlowTable {
       throw InputError(fmt::format("column {} is missing from {}; is the file truncated?", column.index + 1,
                                    excerpt(row.text)));
     std::string text = row.plain(column.index);
+    if (column.unit == "B" && number_in(text) && text.size() > 4 && text[text.size() - 4] == '.')
+      throw InputError("the point in " + excerpt(text) +
+                       " may mark thousands; write a whole number of bytes");
     return {number_in(text) ? text + column.unit : text};
   }
 
   [[nodiscard]] Rank rank_in(const TableRow& row, const FlowColumn& column) const {
     const std::string text = lower_case(cell_of(row, column).text());
+    const std::size_t length = text.size() - (text.ends_with(".0") ? 2 : 0);
     const std::optional<std::int64_t> number =
-        integer_in(std::string_view(text).substr(text.starts_with("host") ? 4 : 0));
+        integer_in(std::string_view(text).substr(0, length).substr(text.starts_with("host") ? 4 : 0));
     if (!number || *number < 0) throw InputError("expected a host's number, but found " + excerpt(text));
     if (*number >= std::ssize(hosts_))
       throw InputError(
@@ -106,6 +116,15 @@ class FlowTable {
   }
 
   void add_flow(const TableRow& row, const Columns& columns) {
+    if (row.cells.size() > columns.count)
+      throw InputError(
+          fmt::format("{} has {} cells, and the header has {}; write numbers without commas or spaces",
+                      excerpt(row.text), row.cells.size(), columns.count));
+    if (columns.variant) {
+      const std::string variant = cell_of(row, *columns.variant).text();
+      if (!variant_) variant_ = variant;
+      if (variant != *variant_) return skip("flows of variants other than the first", row);
+    }
     const Arrival flow{
         columns.start ? kind::Duration{0ns, kind::kLongestTime}.parse(cell_of(row, *columns.start)) : Time{},
         kind::Size{0, kLargestMessage}.parse(cell_of(row, columns.size)), rank_in(row, columns.from),
@@ -119,6 +138,7 @@ class FlowTable {
   const std::string& path_;
   std::vector<HostId> hosts_;
   std::optional<Columns> columns_;
+  std::optional<std::string> variant_;
   std::vector<Arrival> flows_;
   ImportReport report_;
 };

@@ -13,10 +13,12 @@ namespace {
 /// In lower case, with blanks for comments, so that every line keeps its number.
 std::string without_comments(const std::string& original) {
   std::string text = lower_case(original);
+  const std::size_t last_close = text.rfind("*/") == std::string::npos ? 0 : text.rfind("*/");
   for (std::size_t at = 0; (at = text.find('/', at)) != std::string::npos;) {
     std::size_t end = at + 1;
     if (text.compare(at, 2, "//") == 0) end = std::min(text.find_first_of("\r\n", at), text.size());
-    if (text.compare(at, 2, "/*") == 0) end = std::min(text.find("*/", at + 2), text.size() - 2) + 2;
+    // One that is never closed stays, and is refused at its line.
+    if (text.compare(at, 2, "/*") == 0 && at + 2 <= last_close) end = text.find("*/", at + 2) + 2;
     if (end > at + 1)
       std::replace_if(
           &text[at], &text[end], [](char letter) { return letter != '\n' && letter != '\r'; }, ' ');
@@ -84,6 +86,7 @@ class GoalReader {
   Rank rank() { return static_cast<Rank>(integer("a rank", program_.value().ranks() - 1)); }
 
   void read_statement() {
+    if (peek().starts_with("/*")) throw InputError("this comment is never closed; is the file truncated?");
     if (!program_) return read_heading();
     if (rank_) return take("}") ? end_rank() : read_step(*program_, *rank_);
     if (!take("rank"))

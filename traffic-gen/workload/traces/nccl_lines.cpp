@@ -23,23 +23,21 @@ class NcclLineReader {
     log_.files.emplace_back(line_, path);
     std::string text = lower_case(read_plain_text(path, kLargestTrace));
     std::ranges::replace(text, '\t', ' ');
-    for_each_line(text, path,
-                  [this](std::string_view line, std::size_t /*number*/) {
-                    ++line_;
-                    // Threads and the application write to one stream, so a record may follow anything, and
-                    // another it.
-                    const std::string_view head = line.substr(0, line.find(kNcclMarker));
-                    if (head.find("[nranks=") != std::string_view::npos ||
-                        head.find("sendbuff") != std::string_view::npos)
-                      skip("torn lines");
-                    for (std::size_t start = 0, at = head.size(); at < line.size();) {
-                      const std::size_t body = at + kNcclMarker.size();
-                      const std::size_t next = std::min(line.find(kNcclMarker, body), line.size());
-                      read_record(line.substr(start, at - start), line.substr(body, next - body));
-                      start = body;
-                      at = next;
-                    }
-                  });
+    for_each_line(text, path, [this](std::string_view line, std::size_t /*number*/) {
+      ++line_;
+      // Threads and the application write to one stream, so a record may follow anything, and
+      // another it.
+      const std::string_view head = line.substr(0, line.find(kNcclMarker));
+      if (head.find("[nranks=") != std::string_view::npos || head.find("sendbuff") != std::string_view::npos)
+        skip("torn lines");
+      for (std::size_t start = 0, at = head.size(); at < line.size();) {
+        const std::size_t body = at + kNcclMarker.size();
+        const std::size_t next = std::min(line.find(kNcclMarker, body), line.size());
+        read_record(line.substr(start, at - start), line.substr(body, next - body));
+        start = body;
+        at = next;
+      }
+    });
   }
 
  private:
@@ -54,7 +52,8 @@ class NcclLineReader {
 
   /// `before` ends in "host:process:thread [device]".
   void read_record(std::string_view before, std::string_view body) {
-    const bool is_call = body.find(": opc") != std::string_view::npos;
+    const bool is_call =
+        body.find(": opc") != std::string_view::npos || body.find("sendbuff") != std::string_view::npos;
     if (!is_call && body.find("- init ") == std::string_view::npos) return;
     split_words(before, " :[]", origin_);
     split_words(body, " :[]=", words_);
@@ -63,9 +62,18 @@ class NcclLineReader {
     if (!has_origin || !read_call()) skip("torn lines");
   }
 
-  /// What another writer left may be stuck to the host's name, so that does not tell handles apart.
-  [[nodiscard]] std::string handle_key() const {
-    return fmt::format("{} {}", origin_[origin_.size() - 3], after("comm"));
+  /// What another writer left may be stuck to the front of the host's name.
+  [[nodiscard]] std::string handle_key() {
+    const std::string_view host = origin_[origin_.size() - 4];
+    const std::string key = fmt::format("{} {}", origin_[origin_.size() - 3], after("comm"));
+    std::vector<std::string>& known = hosts_with_[key];
+    if (words_.back() != "start" && words_.back() != "complete") {
+      for (std::size_t cut = 0; cut < host.size(); ++cut) {
+        if (std::ranges::binary_search(known, host.substr(cut))) return key + std::string(host.substr(cut));
+      }
+    }
+    if (!std::ranges::binary_search(known, host)) known.emplace(std::ranges::lower_bound(known, host), host);
+    return key + std::string(host);
   }
   [[nodiscard]] std::string gpu_name(std::string_view device) const {
     return fmt::format("{}:{} [{}]", origin_[origin_.size() - 4], origin_[origin_.size() - 3], device);
@@ -139,6 +147,7 @@ class NcclLineReader {
   std::vector<std::string_view> origin_;
   std::vector<std::string_view> words_;
   std::unordered_map<std::string, std::size_t> handle_of_;
+  std::unordered_map<std::string, std::vector<std::string>> hosts_with_;  // by process and pointer; sorted
   std::unordered_map<std::string, int> inits_seen_;
 };
 

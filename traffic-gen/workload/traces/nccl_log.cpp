@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <numeric>
+#include <set>
 
 #include "core/text_file.hpp"
 #include "traffic-gen/workload/traces/nccl_lines.hpp"
@@ -12,15 +13,44 @@ namespace {
 
 using NcclCall = NcclLog::Call;
 
+using NcclCalls = std::vector<const NcclCall*>;
+
+/// A rank's log may have lost some calls, so this looks a little ahead.
+std::optional<std::size_t> find_call(const NcclCall& call, const NcclCalls& calls, std::size_t from) {
+  constexpr std::size_t kMostLostInARow = 64;
+  for (std::size_t index = from; index < std::min(from + kMostLostInARow, calls.size()); ++index) {
+    const NcclCall& other = *calls[index];
+    if (other.operation == call.operation && other.size == call.size && other.root == call.root) return index;
+  }
+  return std::nullopt;
+}
+
+/// The longer list, with the calls put in that only the shorter has.
+NcclCalls merged(NcclCalls longer, NcclCalls shorter) {
+  if (shorter.size() > longer.size()) std::swap(longer, shorter);
+  NcclCalls both;
+  std::size_t next = 0;
+  for (const NcclCall* call : shorter) {
+    const std::optional<std::size_t> found = find_call(*call, longer, next);
+    if (!found) both.push_back(call);
+    for (; found && next <= *found; ++next) both.push_back(longer[next]);
+  }
+  both.insert(both.end(), longer.begin() + static_cast<std::ptrdiff_t>(next), longer.end());
+  return both;
+}
+
 /// One GPU's calls, in order.
 class CallStream {
  public:
   CallStream(ProgramBuilder& program, Rank rank) : program_(program), rank_(rank) {}
 
-  void add_collective(ProgramBuilder::GroupId group, Member member, const NcclCall& call) {
+  void add_collective(ProgramBuilder::GroupId group, Member member, const NcclCall& call,
+                      bool is_made_up = false) {
     program_.set_place(call.line);
     const OpId op =
         program_.append(last_, program_.collective(group, member, {call.operation, call.size, call.root}));
+    // Where a lost call stood among the messages is unknown, and a wrong guess could deadlock.
+    if (is_made_up) return;
     for (const OpId message : std::exchange(messages_, {})) program_.order(message, op);
   }
 
@@ -66,7 +96,7 @@ class NcclReplay {
     std::map<Member, std::size_t> handles;
     ProgramBuilder::GroupId group = 0;
     std::vector<Rank> ranks{};
-    std::vector<const NcclCall*> collectives{};  // as the member with the most has them
+    std::vector<const NcclCall*> collectives{};  // of all its members' logs together
     std::map<std::pair<Member, Member>, std::int64_t> sends{};
   };
 
@@ -126,10 +156,8 @@ class NcclReplay {
         ++communicator_of(call).sends[{log_.handles[call.handle].member.value(), call.root}];
     }
     for (auto& entry : communicators_) {
-      for (const auto& member : entry.second.handles) {
-        if (logged[member.second].size() > entry.second.collectives.size())
-          entry.second.collectives = logged[member.second];
-      }
+      for (const auto& member : entry.second.handles)
+        entry.second.collectives = merged(entry.second.collectives, logged[member.second]);
     }
 
     made_.resize(log_.handles.size());
@@ -146,27 +174,22 @@ class NcclReplay {
                                  calls_made_ - calls_found_));
   }
 
-  /// A rank's log may have lost some calls, so each is looked for a little ahead.
   void replay_collective(const NcclCall& call) {
-    constexpr std::size_t kMostLostInARow = 64;
     const Communicator& communicator = communicator_of(call);
-    const std::size_t end = std::min(made_[call.handle] + kMostLostInARow, communicator.collectives.size());
-    for (std::size_t index = made_[call.handle]; index < end; ++index) {
-      const NcclCall& agreed = *communicator.collectives[index];
-      if (agreed.operation != call.operation || agreed.size != call.size || agreed.root != call.root)
-        continue;
-      report_.imported("collective calls");
-      ++calls_found_;
-      return catch_up(communicator, call.handle, index + 1);
-    }
-    skip("collective calls that the other ranks' logs lack", call);
+    const std::optional<std::size_t> index = find_call(call, communicator.collectives, made_[call.handle]);
+    if (!index) return skip("collective calls that are out of step with the other ranks' logs", call);
+    report_.imported("collective calls");
+    ++calls_found_;
+    catch_up(communicator, call.handle, *index);
+    catch_up(communicator, call.handle, *index + 1, false);
   }
 
-  void catch_up(const Communicator& communicator, std::size_t handle, std::size_t count) {
+  void catch_up(const Communicator& communicator, std::size_t handle, std::size_t count,
+                bool is_made_up = true) {
     const Member member = log_.handles[handle].member.value();
     for (; made_[handle] < count; ++made_[handle], ++calls_made_)
       streams_[communicator.ranks[static_cast<std::size_t>(member)]].add_collective(
-          communicator.group, member, *communicator.collectives[made_[handle]]);
+          communicator.group, member, *communicator.collectives[made_[handle]], is_made_up);
   }
 
   void replay_message(const NcclCall& call) {
@@ -223,8 +246,24 @@ class NcclReplay {
     return gpu;
   }
 
+  /// Without an Init line, a handle's own rank is the first that is none of its peers.
+  void guess_members() {
+    std::map<std::size_t, std::set<Member>> peers;
+    for (const NcclCall& call : log_.calls) {
+      std::set<Member>& own = peers[call.handle];
+      if (call.kind != NcclCall::Kind::kCollective) own.insert(call.root);
+    }
+    for (const auto& [index, own] : peers) {
+      Member member = 0;
+      while (own.contains(member)) ++member;
+      NcclLog::Handle& handle = log_.handles[index];
+      handle.member = handle.member.value_or(member % handle.size);
+    }
+  }
+
   void replay_one() {
     const std::string gpu = keep_busiest_gpu();
+    guess_members();
     std::size_t ranks = 1;
     for (const NcclCall& call : log_.calls)
       ranks = std::min<std::size_t>(std::lcm(ranks, static_cast<std::size_t>(log_.handles[call.handle].size)),
@@ -253,9 +292,7 @@ class NcclReplay {
     if (call.kind == NcclCall::Kind::kReceive)
       return skip("receives, for which the other ranks' copies of the sends stand", call);
     report_.imported(call.kind == NcclCall::Kind::kSend ? "sends" : "collective calls");
-    // Without an Init line, all that is known is that the sender is not the peer.
-    const std::int64_t distance =
-        call.root - log_.handles[call.handle].member.value_or(call.root == 0 ? 1 : 0);
+    const std::int64_t distance = call.root - log_.handles[call.handle].member.value();
     for (Rank rank = 0; rank < streams_.size(); ++rank) {
       if (call.kind == NcclCall::Kind::kCollective) {
         streams_[rank].add_collective(tiling.group_of(rank), tiling.member_of(rank), call);

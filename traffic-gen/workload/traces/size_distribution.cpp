@@ -17,10 +17,10 @@ SizeDistribution SizeDistribution::read(const std::string& path) {
   std::size_t titles = 0;
   for_each_row(path, [&](const TableRow& row) {
     const std::optional<double> size = row.number(0);
-    // The share comes last, since pFabric's files have a column in between.
+    // The share comes last, since pFabric's files have a column of ones in between.
     const std::optional<double> share = row.number(row.cells.size() - 1);
     if (points.empty() && !size) return static_cast<void>(++titles);
-    if (!size || !share || row.cells.size() < 2 || row.cells.size() > 3)
+    if (!size || !share || !(row.cells.size() == 2 || (row.cells.size() == 3 && row.cells[1] == "1")))
       throw InputError("expected a size in bytes and a cumulative share, but found " + excerpt(row.text));
     const Point last = points.empty() ? Point{0, 0} : points.back();
     if (*size < last.size || *size > kTiB || *share < last.share)
