@@ -46,6 +46,7 @@ json = dependency('nlohmann_json')
 toml = dependency('tomlplusplus')
 verbs = dependency('libibverbs', include_type: 'system')
 threads = dependency('threads')
+pcap = dependency('libpcap', include_type: 'system')
 lzma = dependency('liblzma')
 foreach header : ['protozero/pbf_reader.hpp', 'tsl/robin_map.h']
   compiler.has_header(header, required: true)
@@ -74,8 +75,27 @@ algorithms = static_library(
   dependencies: [dependency('dl'), fmt],
 )
 
+dygraphs = get_option('dygraphs')
+page_assets = custom_target(
+  input: [
+    dygraphs / 'dygraph.min.css',
+    dygraphs / 'dygraph.min.js',
+    'testbed/report/page/report.css',
+    'testbed/report/page/drawing.js',
+    'testbed/report/page/charts.js',
+    'testbed/report/page/report.js',
+  ],
+  output: 'page_assets.cpp',
+  command: [find_program('python3'), files('scripts/embed.py'), '@OUTPUT@', '@INPUT@'],
+)
+
 testbed = static_library(
   'testbed',
+  'pcap/capture_file.cpp',
+  'pcap/dissection.cpp',
+  'pcap/recorder.cpp',
+  'pcap/statistics.cpp',
+  'pcap/statistics_text.cpp',
   'switch/buffer_plan.cpp',
   'switch/ecn.cpp',
   'switch/switch.cpp',
@@ -88,6 +108,7 @@ testbed = static_library(
   'testbed/bench/diagnosis.cpp',
   'testbed/bench/fault_guard.cpp',
   'testbed/bench/loop_check.cpp',
+  'testbed/bench/port_replay.cpp',
   'testbed/control/control_server.cpp',
   'testbed/control/controls.cpp',
   'testbed/control/protocol.cpp',
@@ -96,6 +117,7 @@ testbed = static_library(
   'testbed/fabric/fabric.cpp',
   'testbed/fabric/inbox.cpp',
   'testbed/fabric/intake.cpp',
+  'testbed/fabric/link_capture.cpp',
   'testbed/fabric/link_event.cpp',
   'testbed/fabric/live_clock.cpp',
   'testbed/fabric/live_edge.cpp',
@@ -104,6 +126,7 @@ testbed = static_library(
   'testbed/fabric/path_model.cpp',
   'testbed/fabric/port_settings.cpp',
   'testbed/fabric/referee.cpp',
+  'testbed/fabric/replay.cpp',
   'testbed/fabric/ring_cable.cpp',
   'testbed/fabric/routes.cpp',
   'testbed/fabric/topology.cpp',
@@ -124,10 +147,17 @@ testbed = static_library(
   'testbed/report/comparison_table.cpp',
   'testbed/report/csv_tables.cpp',
   'testbed/report/dynamics.cpp',
+  'testbed/report/evidence.cpp',
   'testbed/report/explanations.cpp',
+  'testbed/report/findings.cpp',
+  'testbed/report/html_report.cpp',
   'testbed/report/job_results.cpp',
+  'testbed/report/link_findings.cpp',
   'testbed/report/output_folder.cpp',
+  'testbed/report/pause_findings.cpp',
+  'testbed/report/plot_data.cpp',
   'testbed/report/results.cpp',
+  'testbed/report/sender_findings.cpp',
   'testbed/report/side_runs.cpp',
   'testbed/report/summary_json.cpp',
   'testbed/scenario/catalogue.cpp',
@@ -192,7 +222,8 @@ testbed = static_library(
   'wire/roce_builder.cpp',
   'wire/zero_payload_icrc.cpp',
   'wire/zeroed_frames.cpp',
-  dependencies: [boost, dpdk, fmt, isal, json, lzma, toml, verbs],
+  dependencies: [boost, dpdk, fmt, isal, json, lzma, pcap, toml, verbs],
+  sources: page_assets,
 )
 
 sluice_library = declare_dependency(
@@ -213,6 +244,7 @@ sluice = executable(
   'testbed/cli/import.cpp',
   'testbed/cli/list.cpp',
   'testbed/cli/main.cpp',
+  'testbed/cli/pcap.cpp',
   'testbed/cli/progress_line.cpp',
   'testbed/cli/run.cpp',
   'testbed/cli/runner.cpp',
@@ -224,6 +256,8 @@ sluice = executable(
   link_depends: ['cc/plugin_symbols.list'],
   install: true,
 )
+
+install_data('pcap/sluice.lua')
 
 # All that a plugin is built against.
 install_headers(

@@ -10,7 +10,7 @@ LEVELS = [
     ["core"],
     ["cc"],
     ["wire"],
-    ["switch", "traffic-gen"],
+    ["switch", "traffic-gen", "pcap"],
     ["testbed/fabric"],
     ["testbed/bench", "testbed/scenario", "testbed/report"],
     ["testbed/control", "testbed/import"],

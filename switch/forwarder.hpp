@@ -81,6 +81,16 @@ class Forwarder {
     return (*hosts_)[host].edge == own_edge_ && (*hosts_)[host].port == port;
   }
 
+  /// The port that ECMP would choose, or kNoPort.
+  [[nodiscard]] PortId hashed_port(HostId host, const std::uint8_t* frame, Layout layout) const {
+    const Attachment destination = (*hosts_)[host];
+    if (destination.edge == own_edge_) return destination.port;
+    const std::vector<PortId>& ports = routes_->ports_towards(destination.edge);
+    return ports.empty()
+               ? kNoPort
+               : ports[reduce_to(flow_hash(frame, layout, salt_), static_cast<std::uint32_t>(ports.size()))];
+  }
+
   /// kNoPort if there is no way there. `load_at(port)` grades how long the frame would wait there, from 0.
   template <class LoadAt>
   PortId choose_port(HostId host, const std::uint8_t* frame, Layout layout, Time now, LoadAt load_at) {

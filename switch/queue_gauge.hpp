@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
-#include "core/units.hpp"
+#include "core/time_series.hpp"
 
 namespace sluice {
 
@@ -13,14 +14,25 @@ namespace sluice {
 /// A change first books the samples that fell since the last one, so sampling needs no timer.
 class QueueGauge {
  public:
+  static constexpr std::size_t kMostPeriods = 1024;
+
+  void keep_history() { history_.emplace(kPeriod, kMostPeriods); }
+
   void add(Bytes change, Time now) {
     if (now >= next_sample_) book_samples(now);
     depth_ += change;
-    peak_ = std::max(peak_, depth_);
+    recent_peak_ = std::max(recent_peak_, depth_);
   }
 
   [[nodiscard]] Bytes depth() const { return depth_; }
-  [[nodiscard]] Bytes peak() const { return peak_; }
+  [[nodiscard]] Bytes peak() const { return std::max(peak_, recent_peak_); }
+
+  /// After keep_history().
+  [[nodiscard]] PeakSeries history(Time end) const {
+    QueueGauge closed = *this;
+    closed.book_samples(later(end, next_sample_));
+    return closed.history_.value();
+  }
 
   /// The depth that was exceeded for at most 1 - `share` of the time up to `end`. It errs upwards, by at most
   /// 256 B or 1/32.
@@ -31,7 +43,7 @@ class QueueGauge {
     auto allowed_above = static_cast<std::int64_t>((1 - share) * static_cast<double>(end / kPeriod));
     for (std::size_t bucket = closed.samples_.size(); bucket-- > 0;) {
       allowed_above -= closed.samples_[bucket];
-      if (allowed_above < 0) return std::min(upper_edge(bucket), peak_);
+      if (allowed_above < 0) return std::min(upper_edge(bucket), peak());
     }
     return 0;
   }
@@ -54,6 +66,8 @@ class QueueGauge {
 
   void book_samples(Time now) {
     const std::int64_t count = (now - next_sample_) / kPeriod + 1;
+    if (history_) add_history(count);
+    peak_ = std::max(peak_, std::exchange(recent_peak_, depth_));
     next_sample_ += count * kPeriod;
     if (depth_ == 0) return;
     const std::size_t bucket = bucket_of(depth_);
@@ -61,10 +75,18 @@ class QueueGauge {
     samples_[bucket] += count;
   }
 
+  [[gnu::noinline]] void add_history(std::int64_t periods) {
+    const Time last = next_sample_ - kPeriod;
+    history_.value().note(last, last, recent_peak_);
+    if (periods > 1) history_.value().note(next_sample_, last + (periods - 1) * kPeriod, depth_);
+  }
+
   Time next_sample_ = kPeriod;
   Bytes depth_ = 0;
+  Bytes recent_peak_ = 0;  // since the last sample
   Bytes peak_ = 0;
   std::vector<std::int64_t> samples_;
+  std::optional<PeakSeries> history_;
 };
 
 }  // namespace sluice

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "switch/buffer_plan.hpp"
@@ -34,6 +35,7 @@ class SharedBuffer {
     const Bytes growth = shared_after - shared_part(group.held);
     if (growth == 0 || (growth <= free_ && shared_after <= threshold(plan_.alpha))) [[likely]] {
       group.held += size;
+      group.peak = std::max(group.peak, group.held);
       free_ -= growth;
       return Admission::kAdmit;
     }
@@ -78,9 +80,24 @@ class SharedBuffer {
     return used;
   }
 
+  struct Occupancy {
+    Bytes peak;           ///< of the fullest group, without its headroom
+    std::int64_t groups;  ///< those that reached a quarter of that
+    Bytes xoff;           ///< where each of so many pauses, when they fill up together
+  };
+
+  [[nodiscard]] Occupancy occupancy() const {
+    const Bytes peak = groups_.empty() ? 0 : std::ranges::max(groups_, {}, &Group::peak).peak;
+    const std::int64_t groups =
+        std::ranges::count_if(groups_, [peak](const Group& group) { return 4 * group.peak >= peak; });
+    const double share = plan_.alpha / (1 + plan_.alpha * static_cast<double>(groups));
+    return {peak, groups, plan_.reserved + static_cast<Bytes>(share * static_cast<double>(plan_.shared))};
+  }
+
  private:
   struct Group {
     Bytes held = 0;  // in the reserve and the pool
+    Bytes peak = 0;  // of that
     Bytes in_headroom = 0;
     bool paused = false;
   };

@@ -28,6 +28,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
   for (const EgressPort::Config& port : config.ports) {
     ports_.emplace_back(port, config.settings.scheduler, largest_frame_);
     queues_.emplace_back();
+    if (config.keeps_history) queues_.back().gauge.keep_history();
     set_thresholds(port.id);
   }
   faces_host_.resize(ports_.size());
@@ -98,14 +99,17 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
 }
 
 PortId Switch::choose_port(HostId destination, const std::uint8_t* frame, Layout layout, Time now) {
-  return forwarder_.choose_port(destination, frame, layout, now, [this, now, priority = classifier_.classify(frame, layout)](PortId each) {
-    // Coarse, as in hardware. By exact waits, a steady flow would keep to the port that its last frame is
-    // just leaving, and such flows would collide on the way down.
-    constexpr Bytes kGrade = 32 * kKiB;
-    const EgressPort& port = ports_[each];
-    const Time closed_for = later(port.open_at(priority) - now, {});
-    return closed_for / port.rate().time_for(kGrade) + queues_[each].gauge.depth() / kGrade;
-  });
+  return forwarder_.choose_port(destination, frame, layout, now,
+                                [this, now, priority = classifier_.classify(frame, layout)](PortId each) {
+                                  // Coarse, as in hardware. By exact waits, a steady flow would keep to the
+                                  // port that its last frame is just leaving, and such flows would collide on
+                                  // the way down.
+                                  constexpr Bytes kGrade = 32 * kKiB;
+                                  const EgressPort& port = ports_[each];
+                                  const Time closed_for = later(port.open_at(priority) - now, {});
+                                  return closed_for / port.rate().time_for(kGrade) +
+                                         queues_[each].gauge.depth() / kGrade;
+                                });
 }
 
 [[gnu::noinline]] void Switch::follow_source_route(Time now, PortId ingress, Frame frame, Layout layout) {
@@ -126,7 +130,8 @@ PortId Switch::choose_port(HostId destination, const std::uint8_t* frame, Layout
   const HostId destination =
       forwarder_.is_host(host_with_mac(to)) ? host_with_mac(to) : addresses_->find(to, now);
   if (destination != kNoHost && !tag.is_flooded) {
-    const PortId egress = destination == tag.origin ? kNoPort : choose_port(destination, frame.data(), layout, now);
+    const PortId egress =
+        destination == tag.origin ? kNoPort : choose_port(destination, frame.data(), layout, now);
     return forward(now, ingress, egress, std::move(frame), layout);
   }
   // A flood that starts here, in mid-fabric, must also go back the way that the frame came.

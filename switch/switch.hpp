@@ -32,6 +32,7 @@ struct SwitchConfig {
   bool bridges = false;  ///< it learns and floods, and every frame has a FabricTag
   std::vector<FaultRule> faults{};
   std::vector<bool> faces_host{};  ///< by port
+  bool keeps_history = false;      ///< of its queues
 };
 
 /// An output-queued, store-and-forward switch with a shared buffer.
@@ -54,6 +55,8 @@ class Switch final : public Node {
   void schedule(Reroute reroute);
 
   [[nodiscard]] const QueueGauge& queue_gauge(PortId port) const { return queues_[port].gauge; }
+  [[nodiscard]] const SharedBuffer& buffer() const { return buffer_; }
+  [[nodiscard]] const Forwarder& forwarder() const { return forwarder_; }
   [[nodiscard]] Bytes buffer_in_use() const { return buffer_.bytes_in_use(); }
 
  private:

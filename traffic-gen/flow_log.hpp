@@ -6,11 +6,13 @@
 
 namespace sluice {
 
-/// One host's samples of its flows, at multiples of a period. When it is full, it drops every other instant
-/// and doubles the period.
+/// One host's samples of its flows, at multiples of a period. When it is full, or has run for too many
+/// periods, it drops every other instant and doubles the period.
 class FlowLog {
  public:
-  FlowLog(Time period, std::size_t most_samples) : period_(period), most_samples_(most_samples) {}
+  FlowLog(Time period, std::size_t most_samples,
+          std::int64_t most_periods = std::numeric_limits<std::int64_t>::max())
+      : period_(period), most_samples_(most_samples), most_periods_(most_periods) {}
 
   [[nodiscard]] Time period() const { return period_; }
   [[nodiscard]] const std::vector<FlowSample>& samples() const { return samples_; }
@@ -26,7 +28,7 @@ class FlowLog {
     last_taken_ = now / period_ * period_;  // on the live clock it can be late
     nic.sample(last_taken_, samples_);
     const bool any_work = samples_.size() > before;
-    if (samples_.size() > most_samples_ && period_ < kind::kLongestTime) {
+    if ((samples_.size() > most_samples_ || now / period_ > most_periods_) && period_ < kind::kLongestTime) {
       period_ *= 2;
       std::erase_if(samples_, [this](const FlowSample& sample) { return sample.at % period_ != Time{}; });
     }
@@ -36,6 +38,7 @@ class FlowLog {
  private:
   Time period_;
   std::size_t most_samples_;
+  std::int64_t most_periods_;
   Time last_taken_{-1};
   std::vector<FlowSample> samples_;
 };

@@ -57,9 +57,11 @@ class Host::Member final : public Messenger {
   }
 
   [[nodiscard]] RankRunner& runner() { return runner_; }
+  [[nodiscard]] const DelayLedger& ledger() const { return ledger_; }
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] std::optional<Connection> connection(std::uint32_t local_qp) {
     Connection connection = job_.connection(rank_, local_qp, runner_);
+    connection.ledger = &ledger_;
     const Card* const card = verbs_card(connection.peer);
     if (card == nullptr) return connection;
     if (!card->endpoints.contains(connection.remote_qp)) return std::nullopt;
@@ -98,6 +100,7 @@ class Host::Member final : public Messenger {
   const Job& job_;
   Rank rank_;
   RankRunner runner_;
+  DelayLedger ledger_;
   std::uint32_t slot_;
   bool is_meeting_;
   std::map<std::uint32_t, EmulatedEnd> ends_;  // by requester
@@ -127,6 +130,10 @@ const RankRunner& Host::add_rank(const Job& job, Rank rank) {
 
 void Host::start_jobs(Time now) {
   for (const auto& member : members_) member->start(now);
+}
+
+const DelayLedger& Host::ledger(const Job& job) const {
+  return (*std::ranges::find(members_, &job, [](const auto& each) { return &each->job(); }))->ledger();
 }
 
 void Host::accept(Signal signal) {

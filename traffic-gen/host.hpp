@@ -42,6 +42,8 @@ class Host final : public Node, private ConnectionDirectory {
   const RankRunner& add_rank(const Job& job, Rank rank);
 
   void start_jobs(Time now);
+  /// The host needs a poll afterwards.
+  void inject(Frame frame, Priority priority, Time now) { nic_.inject(std::move(frame), priority, now); }
 
   Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
   void block_port(PortId port, bool blocked, Time now) override;
@@ -57,6 +59,11 @@ class Host final : public Node, private ConnectionDirectory {
     return counters().bytes_delivered + (server_link_ ? server_link_->bytes_delivered() : 0);
   }
 
+  /// These two are of its rank in that job.
+  [[nodiscard]] const DelayLedger& ledger(const Job& job) const;
+  [[nodiscard]] DelayLedger::Delays delays(const Job& job, Time now) const {
+    return ledger(job).until(now, ports(), job.settings.priority);
+  }
   [[nodiscard]] const FlowLog& log() const { return log_; }
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
 

@@ -75,7 +75,7 @@ struct Job : PlacedWorkload {
             start,
             {settings.verify ? std::optional(RankPayload(rank, stripes)) : std::nullopt, stripes,
              settings.clear_to_send ? std::optional(workload->channels()) : std::nullopt,
-             SendLog(keep_share, RandomStream(rank))}};
+             SendLog(keep_share, RandomStream(rank), std::clamp<std::size_t>(16384 / hosts.size(), 8, 256))}};
   }
 
   [[nodiscard]] std::uint64_t qp_count() const { return std::uint64_t{2} * hosts.size() * channels(); }
@@ -95,6 +95,16 @@ struct Job : PlacedWorkload {
 
   /// The connection that `local_qp` stands for at `rank`. The number is one of this job's.
   [[nodiscard]] Connection connection(Rank rank, std::uint32_t local_qp, MessageClient& client) const {
+    Connection result = bare_connection(rank, local_qp);
+    result.client = &client;
+    return result;
+  }
+  [[nodiscard]] RoceRoute route(Rank rank, std::uint32_t local_qp) const {
+    return bare_connection(rank, local_qp).route();
+  }
+
+ private:
+  [[nodiscard]] Connection bare_connection(Rank rank, std::uint32_t local_qp) const {
     const auto [peer, channel] = peer_and_channel(local_qp);
     const bool sends = (local_qp - first_qp) % 2 == 0;
     const Rank sender = sends ? rank : peer;
@@ -113,7 +123,7 @@ struct Job : PlacedWorkload {
             .timeout = timeout_of(sender),
             .reorder_window = nics[sender]->settings.reorder_window.value_or(
                 timers.reorder_window.value_or(timeout_of(sender) / 4)),
-            .client = &client,
+            .client = nullptr,
             .remote_host = hosts[peer],
             .is_trimmed = is_trimmed};
   }

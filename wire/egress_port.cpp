@@ -44,9 +44,11 @@ void EgressPort::obey(const Frame& mac_control, Time now) {
 }
 
 void EgressPort::set_pause(Priority priority, Time until, Time now) {
-  pause_total_ += until - std::max(paused_until_[priority], now);
+  pause_totals_[priority] += until - std::max(paused_until_[priority], now);
   paused_until_[priority] = until;
   all_pauses_end_ = std::ranges::max(paused_until_);
+  pause_spans_.cut_at(later(all_pauses_end_, now));
+  pause_spans_.add(now, all_pauses_end_);
 }
 
 void EgressPort::extend_pauses(Time skipped_from, Time skipped_until) {
@@ -57,8 +59,8 @@ void EgressPort::extend_pauses(Time skipped_from, Time skipped_until) {
 }
 
 Time EgressPort::time_paused(Time now) const {
-  Time total = pause_total_;
-  for (const Time until : paused_until_) total -= std::max(until - now, Time{});
+  Time total{};
+  for (Priority priority = 0; priority < kPriorities; ++priority) total += time_paused(now, priority);
   return total;
 }
 

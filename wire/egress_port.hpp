@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/random.hpp"
+#include "core/time_series.hpp"
 #include "wire/frame_queue.hpp"
 #include "wire/pfc.hpp"
 #include "wire/port_counters.hpp"
@@ -56,7 +57,8 @@ class EgressPort {
 
   QueuedFrame dequeue(Priority priority) {
     QueuedFrame frame = queues_[priority].pop();
-    backlogged_ &= ~(static_cast<PriorityMask>(queues_[priority].empty()) << priority);  // a branch would be a coin toss
+    backlogged_ &=
+        ~(static_cast<PriorityMask>(queues_[priority].empty()) << priority);  // a branch would be a coin toss
     return frame;
   }
 
@@ -97,6 +99,11 @@ class EgressPort {
     serialise(std::move(frame), size, now, departures);
   }
 
+  /// Up to `now`, or to the end of the frame that it is sending.
+  [[nodiscard]] Time time_idle(Time now) const {
+    return later(now, free_at_ == kNever ? free_when_unblocked_ : free_at_) - counters_.busy;
+  }
+
   /// While a device's transmit ring is full, the port starts no frame.
   void set_blocked(bool blocked, Time now);
 
@@ -113,6 +120,11 @@ class EgressPort {
 
   /// Summed over the priorities, up to `now`.
   [[nodiscard]] Time time_paused(Time now) const;
+  [[nodiscard]] Time time_paused(Time now, Priority priority) const {
+    return pause_totals_[priority] - later(paused_until_[priority] - now, {});
+  }
+  /// When any priority was.
+  [[nodiscard]] const Spans& pause_spans() const { return pause_spans_; }
 
   // Pauses that it sends. They go ahead of all queues, and are refreshed at half their time.
 
@@ -155,7 +167,8 @@ class EgressPort {
   RandomStream loss_draws_;
   std::optional<Rate> physical_rate_;
   Time free_when_unblocked_{};
-  Time pause_total_{};  // including what is still to run
+  PerPriority<Time> pause_totals_{};  // including what is still to run
+  Spans pause_spans_{256};
   PriorityMask pausing_peer_ = 0;
   PriorityMask resuming_peer_ = 0;
   Time peer_pause_ends_ = kNever;

@@ -97,6 +97,14 @@ RoceBuilder::Stencil RoceBuilder::stencil(const RoceHeaders& headers) const {
   return result;
 }
 
+RoceBuilder::Stencil RoceBuilder::prefix() const {
+  Stencil result{{}, prefix_size_, prefix_size_, layout_};
+  std::copy_n(rest_of_prefix_.begin(), std::min(rest_of_prefix_.size(), kLine),
+              std::ranges::copy(prefix_, result.bytes.begin()).out);
+  if (prefix_size_ > result.bytes.size()) result.layout = {Network::kOther};
+  return result;
+}
+
 void RoceBuilder::write_headers(std::uint8_t* data, const RoceHeaders& headers, unsigned size) const {
   std::memcpy(data, prefix_.data(), kLine);
   if (prefix_size_ > kLine) {

@@ -74,6 +74,8 @@ class RoceBuilder {
     return layout_.outer == 0 && prefix_size_ + kRethSize <= 2 * kLine;
   }
   [[nodiscard]] Stencil stencil(const RoceHeaders& headers) const;
+  /// As much of the ready-made headers as a stencil holds.
+  [[nodiscard]] Stencil prefix() const;
 
   /// `fill` gets the payload to write, as a span of bytes.
   template <class Fill>

@@ -61,9 +61,8 @@ LiveClockOptions following(Meeting& meeting, Fabric& fabric, const LiveClockOpti
           }};
 }
 
-RunResult run_on(Bench& bench, const ControlServer& server, const Experiment& experiment, Side side,
-                 Meeting* meeting) {
-  FabricOptions options = bench.prepare([] { return !was_interrupted(); });
+RunResult run_on(Bench& bench, FabricOptions options, const ControlServer& server,
+                 const Experiment& experiment, Side side, Meeting* meeting) {
   Cards cards;
   if (meeting != nullptr) {
     for (const HostId host : options.hosts) cards[host] = {false, experiment.ports.at(host).address()};
@@ -121,7 +120,10 @@ int bench_command(const BenchArguments& arguments, Side side) {
     Bench bench(experiment, {side, hosts, arguments.cores, arguments.eal_arguments,
                              [](const std::string& text) { spdlog::info("{}", text); },
                              [](const std::string& text) { spdlog::warn("{}", text); }});
-    return run_on(bench, server, experiment, side, meeting);
+    return command.observe(experiment, LinkCapture::Clock::kWall,
+                           bench.prepare([] { return !was_interrupted(); }), [&](FabricOptions options) {
+                             return run_on(bench, std::move(options), server, experiment, side, meeting);
+                           });
   };
   if (arguments.meet) {
     record_with_meeting(command, *arguments.meet, hosts, [&](Meeting& meeting) { return run(&meeting); });

@@ -19,11 +19,7 @@ constexpr std::size_t kMostSizes = 10'000;
 Bytes sweep_size(const char* flag, std::string text) {
   if (!text.empty() && std::isdigit(static_cast<unsigned char>(text.back())) != 0) text += "B";
   if (!text.empty() && std::string_view("kKmMgG").find(text.back()) != std::string_view::npos) text += "iB";
-  try {
-    return kind::Size{0, kTiB}.parse({text});
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", flag, error.what()));
-  }
+  return parse_option(flag, kind::Size{0, kTiB}, text);
 }
 
 std::vector<Bytes> sweep_sizes(const BusbwArguments& arguments, const std::optional<NcclTestsLog>& log) {
@@ -99,11 +95,7 @@ class Sweep {
         break;
       }
     }
-    try {
-      operation_ = kind::Name{names}.parse({arguments_.operation.value_or(operation_)});
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("--op: {}", error.what()));
-    }
+    operation_ = parse_option("--op", kind::Name{names}, arguments_.operation.value_or(operation_));
   }
 
   [[nodiscard]] Scenario load(Bytes size, const std::optional<std::string>& variant = {}) const {

@@ -5,11 +5,24 @@
 #include <string>
 #include <vector>
 
+#include "core/error.hpp"
+#include "core/value.hpp"
+
 namespace sluice {
 
 inline constexpr int kExitFinished = 0;
 inline constexpr int kExitUnfinished = 1;
 inline constexpr int kExitBadInput = 2;
+
+/// Reads an option's value as a setting of that kind.
+template <class Kind>
+auto parse_option(const std::string& flag, const Kind& kind, const std::string& text) {
+  try {
+    return kind.parse(Value{text});
+  } catch (const InputError& error) {
+    throw InputError(flag + ": " + error.what());
+  }
+}
 
 struct ScenarioArguments {
   std::string scenario;
@@ -17,6 +30,9 @@ struct ScenarioArguments {
   std::vector<std::string> variants;
   std::optional<std::string> out;
   bool json = false;
+  std::vector<std::string> captures;
+  std::optional<std::int64_t> snap_length;
+  std::optional<std::string> capture_limit;
 };
 
 struct ClockArguments {
@@ -57,6 +73,25 @@ struct BenchArguments : ScenarioArguments {
 int switch_command(const BenchArguments& arguments);
 int gen_command(const BenchArguments& arguments);
 int verbs_command(const BenchArguments& arguments);
+
+struct StatsArguments {
+  std::string file;
+  bool json = false;
+  std::optional<std::string> rate;
+};
+
+int pcap_stats_command(const StatsArguments& arguments);
+
+struct ReplayArguments : ScenarioArguments {
+  std::string file;
+  std::vector<std::string> interfaces;
+  std::string speed = "1";
+  std::optional<std::string> port;
+  std::int64_t mtu = 4200;
+  std::vector<std::string> eal_arguments;
+};
+
+int pcap_replay_command(const ReplayArguments& arguments);
 
 struct TopArguments {
   std::optional<std::string> socket;

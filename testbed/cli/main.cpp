@@ -41,13 +41,32 @@ CLI::Option* add_scenario_options(CLI::App& command, ScenarioArguments& argument
   return file;
 }
 
+void add_output_options(CLI::App& command, ScenarioArguments& arguments) {
+  command
+      .add_option("--out", arguments.out, "Keep the report, summary, CSV tables and resolved scenario here")
+      ->type_name("DIR");
+  command.add_flag("--json", arguments.json, "Print the summary as JSON, not as a table");
+  CLI::Option* const capture =
+      command
+          .add_option("--capture", arguments.captures,
+                      "Write capture.pcapng of a link (host0,leaf0), a node's links, or all; may be repeated")
+          ->type_name("LINK")
+          ->allow_extra_args(false);
+  command.add_option("--snaplen", arguments.snap_length, "Keep only so many bytes of each frame")
+      ->type_name("N")
+      ->check(CLI::Range(0, 262144).description(""))
+      ->needs(capture);
+  command
+      .add_option("--capture-limit", arguments.capture_limit, "The capture's largest size; 1GB by default")
+      ->type_name("SIZE")
+      ->needs(capture);
+}
+
 CLI::App* add_scenario_command(CLI::App& app, const char* name, const char* purpose,
                                ScenarioArguments& arguments) {
   CLI::App* const command = app.add_subcommand(name, purpose);
   add_scenario_options(*command, arguments)->required();
-  command->add_option("--out", arguments.out, "Keep the summary, CSV tables and resolved scenario here")
-      ->type_name("DIR");
-  command->add_flag("--json", arguments.json, "Print the summary as JSON, not as a table");
+  add_output_options(*command, arguments);
   return command;
 }
 
@@ -132,7 +151,8 @@ void add_bench_commands(CLI::App& app, Actions& actions, const std::vector<std::
     command->footer(kEalFooter);
   }
   actions[bridge] = [arguments] { return switch_command(*arguments); };
-  for (const char* const dpdk_only : {"--socket", "--metrics", "--cores"}) verbs->excludes(dpdk_only);
+  for (const char* const dpdk_only : {"--socket", "--metrics", "--cores", "--capture"})
+    verbs->excludes(dpdk_only);
   actions[gen] = [arguments] {
     return arguments->verbs ? verbs_command(*arguments) : gen_command(*arguments);
   };
@@ -162,6 +182,46 @@ void add_control_commands(CLI::App& app, Actions& actions) {
   ctl->add_option("--socket", order->socket, which)->type_name("PATH");
   ctl->add_option("--switch", order->switch_name, "Set only this switch")->type_name("NAME");
   actions[ctl] = [order] { return ctl_command(*order); };
+}
+
+void add_pcap(CLI::App& app, Actions& actions, const std::vector<std::string>& eal_arguments) {
+  CLI::App* const pcap =
+      app.add_subcommand("pcap", "Count what a capture holds, or replay it")->require_subcommand(1);
+  const auto counting = std::make_shared<StatsArguments>();
+  CLI::App* const stats =
+      pcap->add_subcommand("stats", "Rates, marks, CNPs, NAKs, retransmissions, pauses and ICRCs");
+  stats->add_option("FILE", counting->file, "pcap or pcapng; - is standard input")->required();
+  stats->add_flag("--json", counting->json, "Print JSON, with every queue pair");
+  stats->add_option("--rate", counting->rate, "The link's, for pause times, if the capture does not tell it")
+      ->type_name("RATE");
+  actions[stats] = [counting] { return pcap_stats_command(*counting); };
+
+  const auto arguments = std::make_shared<ReplayArguments>();
+  arguments->eal_arguments = eal_arguments;
+  CLI::App* const replay =
+      pcap->add_subcommand("replay", "Send it through a scenario's switches, or out of a port")
+          ->footer(kEalFooter);
+  replay->add_option("FILE", arguments->file, "pcap or pcapng; - is standard input")->required();
+  add_scenario_options(*replay, *arguments);
+  add_output_options(*replay, *arguments);
+  replay
+      ->add_option("--interface", arguments->interfaces,
+                   "Only this one's frames, by name or number; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  replay
+      ->add_option("--speed", arguments->speed, "So many times as fast as it was captured; 0 is back to back")
+      ->type_name("N");
+  CLI::Option* const port =
+      replay->add_option("--port", arguments->port, "A DPDK device, in place of a scenario")
+          ->type_name("DEVICE");
+  for (const char* const fabric_only : {"--set", "--variant", "--out", "--json", "--capture"})
+    port->excludes(fabric_only);
+  replay->add_option("--mtu", arguments->mtu, "The port's; 4200 by default")
+      ->type_name("N")
+      ->check(CLI::Range(576, 9216).description(""))
+      ->needs(port);
+  actions[replay] = [arguments] { return pcap_replay_command(*arguments); };
 }
 
 void add_list(CLI::App& app, Actions& actions) {
@@ -215,7 +275,9 @@ int dispatch(int argc, char** argv) {
   Actions actions;
   add_run(app, actions);
   add_busbw(app, actions);
-  add_bench_commands(app, actions, {divider == end ? end : divider + 1, end});
+  const std::vector<std::string> eal_arguments(divider == end ? end : divider + 1, end);
+  add_bench_commands(app, actions, eal_arguments);
+  add_pcap(app, actions, eal_arguments);
   add_control_commands(app, actions);
   add_import(app, actions);
   add_conform(app, actions);
@@ -230,7 +292,8 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}; {}", error.what(), advice_on(app)));
   }
-  for (const CLI::App* const command : app.get_subcommands()) {
+  for (const CLI::App* command : app.get_subcommands()) {
+    if (!actions.contains(command)) command = command->get_subcommands().front();
     if (divider != end && command->get_footer() != kEalFooter)
       throw InputError(command->get_name() + " takes no arguments after --");
     return actions.at(command)();

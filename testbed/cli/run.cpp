@@ -14,7 +14,9 @@ int run_command(const RunArguments& arguments) {
   };
   for (const Experiment& experiment : command.experiments()) {
     command.record([&] {
-      RunResult result = runner.run(experiment);
+      RunResult result = command.observe(
+          experiment, runner.is_live() ? LinkCapture::Clock::kLive : LinkCapture::Clock::kVirtual, {},
+          [&](FabricOptions options) { return runner.run(experiment, std::move(options)); });
       add_side_runs(result, experiment, run_side);
       return result;
     });

@@ -13,11 +13,7 @@ namespace {
 
 std::optional<double> dilation_of(const ClockArguments& arguments) {
   if (!arguments.dilate) return arguments.live ? std::optional(1.0) : std::nullopt;
-  try {
-    return kind::Number{1, 100'000}.parse(Value{*arguments.dilate});
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("--dilate: {}", error.what()));
-  }
+  return parse_option("--dilate", kind::Number{1, 100'000}, *arguments.dilate);
 }
 
 /// The last ones, since the kernel favours the first with its own work.
@@ -43,17 +39,18 @@ void FabricRunner::start() const {
   start_eal(eal);
 }
 
-RunResult FabricRunner::run(const Experiment& experiment) const {
+RunResult FabricRunner::run(const Experiment& experiment, FabricOptions options) const {
   ProgressLine line(experiment);
   const ProgressObserver observer = [&line](const Progress& progress) {
     line.update(progress);
     return !was_interrupted();
   };
   if (!dilation_) {
-    Fabric fabric(experiment);
+    Fabric fabric(experiment, std::move(options));
     return measure(fabric, run_on_virtual_clock(fabric, {.observer = observer}));
   }
-  Fabric fabric(experiment, {.shortest_timeout = shortest_live_timeout(experiment, *dilation_)});
+  options.shortest_timeout = shortest_live_timeout(experiment, *dilation_);
+  Fabric fabric(experiment, std::move(options));
   const LiveOutcome live = run_on_live_clock(fabric, {*dilation_, observer});
   return measure(fabric, live.outcome, LiveResult{*dilation_, live.timing});
 }

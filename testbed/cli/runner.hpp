@@ -14,7 +14,8 @@ class FabricRunner {
   /// Starts EAL, once the input is checked.
   void start() const;
   /// It reports its progress, and heeds was_interrupted().
-  [[nodiscard]] RunResult run(const Experiment& experiment) const;
+  [[nodiscard]] RunResult run(const Experiment& experiment, FabricOptions options = {}) const;
+  [[nodiscard]] bool is_live() const { return dilation_.has_value(); }
 
  private:
   std::optional<double> dilation_;  // nothing for the virtual clock

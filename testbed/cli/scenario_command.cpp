@@ -3,11 +3,13 @@
 #include <spdlog/spdlog.h>
 
 #include <atomic>
+#include <cctype>
 #include <csignal>
 #include <ctime>
 
 #include "testbed/report/comparison_table.hpp"
 #include "testbed/report/csv_tables.hpp"
+#include "testbed/report/html_report.hpp"
 #include "testbed/report/summary_json.hpp"
 
 namespace sluice {
@@ -39,12 +41,59 @@ ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments)
       }
     }
   }
-  if (arguments.out) {
-    std::vector<std::string> names;
-    for (const OutputFile& file : output_files()) names.push_back(file.name);
-    folder_.emplace(*arguments.out, names);
-  }
+  prepare_files();
   catch_interrupts();
+}
+
+void ScenarioCommand::prepare_files() {
+  capture_.links = arguments_.captures;
+  if (arguments_.snap_length.value_or(0) > 0) capture_.snap_length = arguments_.snap_length.value();
+  if (arguments_.capture_limit)
+    capture_.size_limit = parse_option("--capture-limit", kind::Size{kKB, kTiB}, *arguments_.capture_limit);
+  std::vector<std::string> names;
+  for (const OutputFile& file : output_files()) names.push_back(file.name);
+  for (const Experiment& experiment : experiments()) {
+    if (!capture_.ends_in(experiment.topology).empty()) names.push_back(capture_name(experiment.variant));
+  }
+  if (!names.empty()) folder_.emplace(arguments_.out.value_or("."), names);
+}
+
+/// A variant's name is anyone's text, so its number keeps the file's name apart from the others.
+std::string ScenarioCommand::capture_name(const std::string& variant) const {
+  if (experiments().size() == 1) return "capture.pcapng";
+  std::string plain = variant;
+  std::ranges::replace_if(
+      plain, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
+  return fmt::format(
+      "capture-{}-{}.pcapng",
+      std::ranges::find(experiments(), variant, &Experiment::variant) - experiments().begin() + 1, plain);
+}
+
+RunResult ScenarioCommand::observe(const Experiment& experiment, LinkCapture::Clock clock,
+                                   FabricOptions options,
+                                   const std::function<RunResult(FabricOptions)>& run) {
+  options.keeps_history = arguments_.out.has_value();
+  if (capture_.links.empty()) return run(std::move(options));
+  const std::string name = capture_name(experiment.variant);
+  const std::filesystem::path path = folder_.value().path() / name;
+  const std::filesystem::path draft = folder_.value().draft_of(name);
+  const std::unique_ptr<const std::filesystem::path, void (*)(const std::filesystem::path*)> remover(
+      &draft, [](const std::filesystem::path* left) { (void)std::remove(left->c_str()); });
+  LinkCapture capture(experiment, capture_, draft, clock);
+  options.make_tap = capture.taps();
+  RunResult result = run(std::move(options));
+  try {
+    const CaptureCounts counts = capture.finish();
+    folder_.value().adopt_draft(name);
+    result.capture = {counts, name};
+    spdlog::log(counts.missed + counts.over_limit > 0 ? spdlog::level::warn : spdlog::level::info,
+                "{} has {} frames; {} were missed, and {} came after --capture-limit", path.string(),
+                counts.frames, counts.missed, counts.over_limit);
+  } catch (const RunError& error) {
+    write_failure_ =
+        std::make_exception_ptr(RunError(fmt::format("cannot write {}: {}", path.string(), error.what())));
+  }
+  return result;
 }
 
 const Experiment& ScenarioCommand::only_experiment() const {
@@ -60,7 +109,9 @@ const Experiment& ScenarioCommand::only_experiment() const {
 
 void ScenarioCommand::require_jobs(const Experiment& experiment) const {
   if (experiment.jobs.empty())
-    throw InputError(arguments_.scenario + ": job: there is nothing to run; add a [[job]]");
+    throw InputError(
+        arguments_.scenario +
+        ": job: there is nothing to run; add a [[job]] with pattern = \"all-reduce\" or \"flows\"");
 }
 
 void ScenarioCommand::require_whole_servers(const Experiment& experiment,
@@ -89,12 +140,19 @@ void ScenarioCommand::record(const std::function<RunResult()>& run) {
 }
 
 std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
-  std::vector<OutputFile> files{{"scenario.toml", [this] { return scenario_.resolved; }},
-                                {"summary.json", [this] { return summary_json(runs_, scenario_.warnings); }},
-                                {"jobs.csv", [this] { return jobs_csv(runs_); }},
-                                {"flows.csv", [this] { return flows_csv(runs_); }},
-                                {"ports.csv", [this] { return ports_csv(runs_); }},
-                                {"hosts.csv", [this] { return hosts_csv(runs_); }}};
+  if (!arguments_.out) return {};
+  std::vector<OutputFile> files{
+      {"scenario.toml", [this] { return scenario_.resolved; }},
+      {"summary.json", [this] { return summary_json(runs_, scenario_.warnings); }},
+      {"jobs.csv", [this] { return jobs_csv(runs_); }},
+      {"flows.csv", [this] { return flows_csv(runs_); }},
+      {"ports.csv", [this] { return ports_csv(runs_); }},
+      {"hosts.csv", [this] { return hosts_csv(runs_); }},
+      {"plot-queues.csv", [this] { return plot_queues_csv(runs_); }},
+      {"plot-flows.csv", [this] { return plot_flows_csv(runs_); }},
+      {"plot-spans.csv", [this] { return plot_spans_csv(runs_); }},
+      {"report.html",
+       [this] { return html_report(runs_, std::filesystem::path(arguments_.scenario).filename()); }}};
   if (std::ranges::any_of(experiments(),
                           [](const Experiment& each) { return each.run.sample.has_value(); })) {
     files.push_back({"traces.csv", [this] { return traces_csv(runs_); }});
@@ -114,16 +172,15 @@ int ScenarioCommand::report() {
 
   // The files come first, since a closed pipe on standard output ends the process; but a full disk must not
   // cost the user the table.
-  std::exception_ptr write_failure;
   try {
-    for (const OutputFile& file : output_files()) {
-      if (folder_) folder_->write(file.name, file.content());
-    }
+    for (const OutputFile& file : output_files()) folder_.value().write(file.name, file.content());
   } catch (const RunError&) {
-    write_failure = std::current_exception();
+    write_failure_ = std::current_exception();
   }
   fmt::print("{}", arguments_.json ? summary_json(runs_, scenario_.warnings) : comparison_table(runs_));
-  if (write_failure) std::rethrow_exception(write_failure);
+  if (write_failure_) std::rethrow_exception(write_failure_);
+  if (arguments_.out && !arguments_.json)
+    fmt::print("\nFor plots, open {}\n", (folder_.value().path() / "report.html").string());
 
   const auto completed = [](const RunResult& run) { return run.status == Status::kCompleted; };
   return skipped == 0 && std::ranges::all_of(runs_, completed) ? kExitFinished : kExitUnfinished;

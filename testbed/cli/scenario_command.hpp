@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "testbed/cli/commands.hpp"
+#include "testbed/fabric/link_capture.hpp"
 #include "testbed/report/output_folder.hpp"
 #include "testbed/report/results.hpp"
 #include "testbed/scenario/scenario.hpp"
@@ -27,6 +28,10 @@ class ScenarioCommand {
   /// `hosts` are this process's, in order.
   void require_whole_servers(const Experiment& experiment, const std::vector<HostId>& hosts) const;
 
+  /// Calls `run` with what --out and --capture add to the options, and keeps the capture.
+  RunResult observe(const Experiment& experiment, LinkCapture::Clock clock, FabricOptions options,
+                    const std::function<RunResult(FabricOptions)>& run);
+
   /// Keeps the result of `run`, with what it cost.
   void record(const std::function<RunResult()>& run);
 
@@ -40,10 +45,14 @@ class ScenarioCommand {
   };
 
   [[nodiscard]] std::vector<OutputFile> output_files() const;
+  [[nodiscard]] std::string capture_name(const std::string& variant) const;
+  void prepare_files();
 
   const ScenarioArguments& arguments_;
   Scenario scenario_;
-  std::optional<OutputFolder> folder_;
+  CaptureSettings capture_;
+  std::optional<OutputFolder> folder_;  // the current one, if there is a capture and no --out
+  std::exception_ptr write_failure_;
   std::vector<RunResult> runs_;
 };
 

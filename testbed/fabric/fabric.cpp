@@ -43,6 +43,17 @@ std::vector<std::vector<Reroute>> reroutes_by_node(const Experiment& experiment)
   return reroutes;
 }
 
+/// Enough for a plot, at a small share of the run's cost.
+FlowLog automatic_log(const Experiment& experiment) {
+  constexpr std::int64_t kMostPeriods = 512;
+  Time shortest{};
+  for (const Job& job : experiment.jobs) shortest = later(shortest, job.settings.start + job.ideal);
+  // Over less than a few frames, a rate is mostly noise.
+  Time period = 8us;
+  while (shortest / period > kMostPeriods / 2) period *= 2;
+  return {period, std::clamp<std::size_t>(50'000 / experiment.topology.host_count(), 64, 2048), kMostPeriods};
+}
+
 }  // namespace
 
 Fabric::Fabric(const Experiment& experiment, FabricOptions options)
@@ -58,6 +69,7 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
     constexpr std::size_t kMostSamples = 1'000'000;
     config.log = {experiment.run.sample.value_or(kNever),
                   std::max<std::size_t>(kMostSamples / topology.host_count(), 100)};
+    if (options_.keeps_history && !experiment.run.sample) config.log = automatic_log(experiment);
     if (options_.on_real_ports) {
       config.start =
           options_.cards != nullptr ? HostConfig::Start::kWhenTold : HostConfig::Start::kWhenPeersAnswer;
@@ -88,7 +100,8 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
                      .bridges = options_.on_real_ports,
                      .faults = experiment.faults.contains(node) ? experiment.faults.at(node)
                                                                 : std::vector<FaultRule>{},
-                     .faces_host = std::move(faces_host)},
+                     .faces_host = std::move(faces_host),
+                     .keeps_history = options_.keeps_history},
         pools_));
   }
   memberships_.resize(topology.host_count());

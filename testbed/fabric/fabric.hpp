@@ -9,6 +9,9 @@
 
 namespace sluice {
 
+/// Sees every frame that enters a cable, with the time of its last bit. Returning false loses the frame.
+using Tap = std::function<bool(LinkEnd from, Time at, const Frame& frame)>;
+
 struct FabricOptions {
   Time shortest_timeout{};  ///< under every retransmission timeout
 
@@ -20,6 +23,9 @@ struct FabricOptions {
   std::map<HostId, Rate> physical_rates{};
   std::map<HostId, MacAddress> gateways{};
   std::map<HostId, rte_mempool*> zeroed_pools{};
+
+  bool keeps_history = false;       ///< of queues and flows, for the report
+  std::function<Tap()> make_tap{};  ///< one for each lcore
 
   [[nodiscard]] std::size_t ranks_here(const Job& job) const {
     if (!on_real_ports) return job.hosts.size();

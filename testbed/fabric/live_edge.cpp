@@ -22,6 +22,7 @@ LiveEdge::LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit
                    std::shared_ptr<LivePort> port, Source source)
     : loop_(loop),
       exit_(exit),
+      far_end_(fabric.experiment().topology.peer_of(exit.end)),
       egress_(fabric.node(exit.end.node).ports()[exit.end.port]),
       port_(std::move(port)),
       intake_(intake_config(fabric.experiment(), exit.end)),
@@ -43,6 +44,7 @@ std::size_t LiveEdge::receive(Time now, LcoreTiming& timing) {
     device_burst_ = std::clamp<std::size_t>(kDeviceBurstBytes / (frames[0].mbuf()->pkt_len + 1),
                                             kSmallestDeviceBurst, kBurst);
     for (TimedFrame& frame : frames) frame = frame.moved_to(now + pipeline_delay_, 0);
+    if (loop_.has_tap()) loop_.tap_arrivals(far_end_, frames);
     if (is_host_) loop_.deliver_in_order(exit_.end.node, frames);
     if (!is_host_) intake_.add(frames);
     return frames.size();

@@ -43,6 +43,7 @@ class LiveEdge {
 
   WindowLoop& loop_;
   WindowLoop::Exit exit_;
+  LinkEnd far_end_;
   const EgressPort& egress_;
   std::shared_ptr<LivePort> port_;
   Time longest_window_ = kNever;

@@ -68,6 +68,15 @@ std::string Topology::name_of(NodeId node) const {
   return is_host(node) ? fmt::format("host{}", node) : switch_names_[node - hosts_];
 }
 
+std::string Topology::name_of(LinkEnd from) const {
+  const NodeId peer = peer_of(from).node;
+  int cable = 0;
+  for (PortId port = 0; port < from.port && !is_host(peer); ++port)
+    cable += peer_of({from.node, port}).node == peer ? 1 : 0;
+  return fmt::format("{}>{}{}", name_of(from.node), name_of(peer),
+                     cable > 0 ? fmt::format("#{}", cable) : "");
+}
+
 std::optional<NodeId> Topology::find(std::string_view name) const {
   if (const std::optional<HostId> host = host_number(name)) return is_host(*host) ? host : std::nullopt;
   const auto found = switch_with_name_.find(std::string(name));

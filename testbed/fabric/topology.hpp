@@ -75,6 +75,8 @@ class Topology {
   }
 
   [[nodiscard]] std::string name_of(NodeId node) const;
+  /// One direction of a link, such as "leaf0>spine1". Parallel cables after the first have a number.
+  [[nodiscard]] std::string name_of(LinkEnd from) const;
   [[nodiscard]] std::optional<NodeId> find(std::string_view name) const;
   /// Like find(), but throws InputError with the likely name.
   [[nodiscard]] NodeId require(std::string_view name) const;

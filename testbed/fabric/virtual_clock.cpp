@@ -13,7 +13,7 @@ class VirtualClock {
         loop_(fabric, fabric.experiment().topology.all_nodes()),
         referee_(fabric),
         window_(std::max(loop_.longest_window() / options.window_divisor, Time{1})) {
-    loop_.set_tap(options.tap);
+    loop_.add_tap(options.tap);
   }
 
   Outcome run() {

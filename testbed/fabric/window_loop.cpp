@@ -8,6 +8,7 @@ WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
     return *stations_.emplace_back(std::make_unique<Station>());
   };
   for (const NodeId node : nodes_) station_of_[node] = &add_station();
+  if (fabric.options().make_tap) tap_ = fabric.options().make_tap();
   const Experiment& experiment = fabric.experiment();
   for (const NodeId node : nodes_) {
     Station& station = *station_of_[node];
@@ -67,6 +68,22 @@ void WindowLoop::poll(Station& station, Window window) {
   }
 }
 
+void WindowLoop::add_tap(Tap tap) {
+  if (!tap_) std::swap(tap_, tap);
+  if (!tap) return;
+  tap_ = [first = std::move(tap_), second = std::move(tap)](LinkEnd from, Time at, const Frame& frame) {
+    return first(from, at, frame) && second(from, at, frame);
+  };
+}
+
+[[gnu::noinline]] void WindowLoop::tap_arrivals(LinkEnd from, std::span<const TimedFrame> frames) const {
+  for (const TimedFrame& arrival : frames) {
+    Frame frame = arrival.claim();
+    tap_(from, arrival.at(), frame);
+    (void)frame.release();
+  }
+}
+
 void WindowLoop::apply_tap(NodeId node) {
   std::erase_if(departures_, [&](const TimedFrame& departure) {
     Frame frame = departure.claim();
@@ -91,9 +108,13 @@ void WindowLoop::rouse(Station& station) {
   if (sleepers_.deadline(station.index) != kNever) sleepers_.set(station.index, kNever);
 }
 
+void WindowLoop::wake(NodeId node, Time now) {
+  wake(*station_of_[node], now);
+  earliest_awake_ = earlier(earliest_awake_, station_of_[node]->next_work);
+}
+
 void WindowLoop::wake_all(Time now) {
-  for (const NodeId node : nodes_) wake(*station_of_[node], now);
-  earliest_awake_ = earlier(earliest_awake_, now);
+  for (const NodeId node : nodes_) wake(node, now);
 }
 
 void WindowLoop::skip(Window skipped) {
@@ -103,10 +124,8 @@ void WindowLoop::skip(Window skipped) {
 }
 
 void WindowLoop::block_port(LinkEnd end, bool blocked, Time now) {
-  Station& station = *station_of_[end.node];
-  station.node->block_port(end.port, blocked, now);
-  wake(station, now);
-  earliest_awake_ = earlier(earliest_awake_, now);
+  station_of_[end.node]->node->block_port(end.port, blocked, now);
+  wake(end.node, now);
 }
 
 }  // namespace sluice

@@ -10,9 +10,6 @@
 
 namespace sluice {
 
-/// Sees every frame that enters a cable, with the time of its last bit. Returning false loses the frame.
-using Tap = std::function<bool(LinkEnd from, Time at, const Frame& frame)>;
-
 /// Runs some of a fabric's nodes on one lcore, a window at a time. Both clocks are built on it.
 ///
 /// No frame arrives sooner than the shortest cable allows, so within a window of that length the nodes cannot
@@ -32,7 +29,11 @@ class WindowLoop {
   [[nodiscard]] Time longest_window() const { return longest_window_; }
   [[nodiscard]] const std::vector<NodeId>& nodes() const { return nodes_; }
   [[nodiscard]] const std::vector<Exit>& exits() const { return exits_; }
-  void set_tap(Tap tap) { tap_ = std::move(tap); }
+  /// It comes after any that the loop has.
+  void add_tap(Tap tap);
+  /// Shows the tap frames that come from a device.
+  void tap_arrivals(LinkEnd from, std::span<const TimedFrame> frames) const;
+  [[nodiscard]] bool has_tap() const { return tap_ != nullptr; }
 
   /// The time of the next arrival or timer, or kNever.
   [[nodiscard]] Time next_work() const { return earlier(earliest_awake_, sleepers_.earliest()); }
@@ -55,6 +56,7 @@ class WindowLoop {
     inbox.insert(inbox.end(), frames.begin() + 1, frames.end());
   }
   /// For nodes that were changed from outside.
+  void wake(NodeId node, Time now);
   void wake_all(Time now);
   void skip(Window skipped);
   void block_port(LinkEnd end, bool blocked, Time now);

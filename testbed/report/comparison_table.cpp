@@ -48,6 +48,15 @@ class Table {
     if (any) rows_.push_back(std::move(row));
   }
 
+  [[nodiscard]] std::vector<std::vector<std::string>> cells() const {
+    std::vector<std::vector<std::string>> all;
+    for (const Row& row : rows_) {
+      all.push_back({row.label});
+      all.back().insert(all.back().end(), row.cells.begin(), row.cells.end());
+    }
+    return all;
+  }
+
   [[nodiscard]] std::string text() const {
     std::size_t label_width = 0;
     std::vector<std::size_t> widths(runs_.size());
@@ -89,6 +98,7 @@ class JobRows {
     row("  goodput (Gb/s)",
         [](const JobResult& job) { return job.busbw_gbps ? std::nullopt : gigabits(job.goodput_gbps); });
     row("  share of ideal (%)", [](const JobResult& job) { return decimal(job.share_of_ideal, 1, 100); });
+    add_gap();
     row_of("  time alone (us)", &JobResult::alone,
            [](const AloneResult& alone) { return microseconds(alone.time); });
     row_of("  slowdown against alone", &JobResult::alone,
@@ -125,6 +135,21 @@ class JobRows {
   template <class Part, class Owner>
   void time_row(const char* label, std::optional<Part> JobResult::*part, Time Owner::*figure) {
     row_of(label, part, [figure](const Part& figures) { return microseconds(figures.*figure); });
+  }
+
+  /// Only parts that cost some run a hundredth of its time.
+  void add_gap() {
+    using Part = std::pair<const char*, Time GapResult::*>;
+    for (const Part& part : {Part{"    paused (us)", &GapResult::paused},
+                             Part{"    rate-limited (us)", &GapResult::rate_limited},
+                             Part{"    retransmitting (us)", &GapResult::retransmitting},
+                             Part{"    waiting for a peer (us)", &GapResult::waiting}}) {
+      const auto matters = [&](const RunResult& run) {
+        const JobResult* const job = job_in(run);
+        return job != nullptr && job->gap && *job->gap.*part.second > job->time.value() / 100;
+      };
+      if (std::ranges::any_of(runs_, matters)) time_row(part.first, &JobResult::gap, part.second);
+    }
   }
 
   void add_steps() {
@@ -181,6 +206,12 @@ class JobRows {
 
 void add_fabric(Table& table) {
   table.heading("fabric");
+  table.row("  frames replayed",
+            [](const RunResult& run) { return run.replay ? count(run.replay->sent) : std::nullopt; });
+  table.row("    delivered",
+            [](const RunResult& run) { return run.replay ? count(run.replay->delivered) : std::nullopt; });
+  table.row("    time (us)",
+            [](const RunResult& run) { return run.replay ? microseconds(run.duration) : std::nullopt; });
   table.row("  worst queue p99 (KB)",
             [](const RunResult& run) { return decimal(run.totals.queue_p99, 1, 1.0 / kKB); });
   table.row("  pauses", [](const RunResult& run) { return count(run.totals.pauses); });
@@ -248,7 +279,7 @@ void add_device(Table& table, const VerbsResult& verbs) {
     table.row("  " + entry.first, [&](const RunResult&) { return count_if_any(entry.second); });
 }
 
-std::string table_of(std::span<const RunResult> runs) {
+Table table_of(std::span<const RunResult> runs) {
   Table table(runs);
   table.row("variant", [](const RunResult& run) { return run.variant; });
   table.row("status", [](const RunResult& run) { return std::string(status_name(run.status)); });
@@ -266,27 +297,41 @@ std::string table_of(std::span<const RunResult> runs) {
     add_fabric(table);
     add_clock(table, runs.front().live);
   }
-  return table.text();
+  return table;
+}
+
+std::string ending_of(const RunResult& run) {
+  return fmt::format("{} at {}: {}.", status_name(run.status), approximate_time(run.duration), run.reason);
 }
 
 std::string remarks_on(const RunResult& run) {
-  std::string text;
-  if (run.status != Status::kCompleted) {
-    text += fmt::format("\n{}: {} at {}: {}.\n", run.variant, status_name(run.status),
-                        approximate_time(run.duration), run.reason);
-  }
+  std::string text =
+      run.status == Status::kCompleted ? "" : fmt::format("\n{}: {}\n", run.variant, ending_of(run));
   for (const std::string& line : run.waiting) text += fmt::format("  {}\n", line);
-  for (const Finding& finding : run.findings) text += fmt::format("\n{}: {}\n", run.variant, finding.text);
+  for (const Finding& finding : run.findings)
+    text += fmt::format("\n{}: {}\n", run.variant, finding.in_full());
   return text;
 }
 
 }  // namespace
 
+std::vector<std::vector<std::string>> comparison_rows(std::span<const RunResult> runs) {
+  return table_of(runs).cells();
+}
+
+std::vector<std::string> remarks_of(const RunResult& run) {
+  std::vector<std::string> remarks;
+  if (run.status != Status::kCompleted) remarks.push_back(ending_of(run));
+  remarks.insert(remarks.end(), run.waiting.begin(), run.waiting.end());
+  for (const Finding& finding : run.findings) remarks.push_back(finding.in_full());
+  return remarks;
+}
+
 std::string comparison_table(std::span<const RunResult> runs) {
   std::string text;
   for (std::size_t first = 0; first < runs.size(); first += kMostColumns) {
     if (first > 0) text += '\n';
-    text += table_of(runs.subspan(first, std::min(kMostColumns, runs.size() - first)));
+    text += table_of(runs.subspan(first, std::min(kMostColumns, runs.size() - first))).text();
   }
   for (const RunResult& run : runs) text += remarks_on(run);
   return text;

@@ -37,31 +37,61 @@ std::string fields(const Types&... values) {
 
 void add_trace(std::string& text, const std::string& variant, const FlowTrace& trace) {
   const std::string flow = fields(variant, trace.job, trace.from, trace.to, trace.channel);
-  const FlowSample* last = nullptr;
-  for (const FlowSample& sample : trace.samples) {
-    const auto add = [&](const std::string& name, double value) {
-      text += fmt::format("{},{}\n", flow, fields(sample.at, name, value));
-    };
-    const auto add_all = [&](const std::string& prefix, const std::vector<std::string>& names,
-                             const std::vector<double>& values) {
-      for (std::size_t index = 0; index < std::min(names.size(), values.size()); ++index)
-        add(prefix + names[index], values[index]);
-    };
-    if (last != nullptr && last->at + trace.period == sample.at)
-      add("goodput_gbps",
-          static_cast<double>(sample.acknowledged - last->acknowledged) * 8e-9 / to_seconds(trace.period));
-    add("allowed_gbps", sample.allowed.as_double() / 1e9);
-    if (sample.window < kLargestMessage) add("window_bytes", static_cast<double>(sample.window));
-    add_all("cc.", trace.controller_variables, sample.controller);
-    add_all("paths.", trace.chooser_variables, sample.chooser);
-    last = &sample;
+  for_each_value(trace, [&](Time at, const std::string& name, double value) {
+    text += fmt::format("{},{}\n", flow, fields(at, name, value));
+  });
+}
+
+constexpr const char* kTraceHeader = "variant,job,from_host,to_host,channel,time_us,variable,value\n";
+
+std::string plot_table(
+    std::span<const RunResult> runs, std::string text,
+    const std::function<void(std::string&, const std::string& variant, const PlotData&)>& add) {
+  for (const RunResult& run : runs) {
+    if (run.plots) add(text, run.variant, *run.plots);
   }
+  return text;
 }
 
 }  // namespace
 
+std::string plot_flows_csv(std::span<const RunResult> runs) {
+  return plot_table(runs, kTraceHeader,
+                    [](std::string& text, const std::string& variant, const PlotData& plots) {
+                      for (const FlowTrace& trace : plots.flows) add_trace(text, variant, trace);
+                    });
+}
+
+std::string plot_queues_csv(std::span<const RunResult> runs) {
+  const char* const header = "variant,port,from_us,to_us,peak_bytes,kmin_bytes,kmax_bytes,pfc_bytes\n";
+  return plot_table(runs, header, [](std::string& text, const std::string& variant, const PlotData& plots) {
+    for (const QueuePlot& queue : plots.queues) {
+      const std::string limits =
+          fmt::format("{},{}", queue.ecn ? fields(queue.ecn->kmin, queue.ecn->kmax) : ",", field(queue.pfc));
+      Time from{};
+      for (const Bytes peak : queue.peaks) {
+        text += fmt::format("{},{}\n", fields(variant, queue.port, from, from + queue.period, peak), limits);
+        from += queue.period;
+      }
+    }
+  });
+}
+
+std::string plot_spans_csv(std::span<const RunResult> runs) {
+  return plot_table(runs, "variant,port_or_rank,state,from_us,to_us,share\n",
+                    [](std::string& text, const std::string& variant, const PlotData& plots) {
+                      for (const std::vector<SpanRow>* rows : {&plots.pauses, &plots.ranks}) {
+                        for (const SpanRow& row : *rows) {
+                          for (const Spans::Span& span : row.spans)
+                            text +=
+                                fields(variant, row.name, row.kind, span.from, span.to, span.share()) + "\n";
+                        }
+                      }
+                    });
+}
+
 std::string traces_csv(std::span<const RunResult> runs) {
-  std::string text = "variant,job,from_host,to_host,channel,time_us,variable,value\n";
+  std::string text = kTraceHeader;
   for (const RunResult& run : runs) {
     if (!run.dynamics) continue;
     for (const FlowTrace& trace : run.dynamics->traces) add_trace(text, run.variant, trace);
@@ -85,17 +115,19 @@ std::string jobs_csv(std::span<const RunResult> runs) {
       "fct_mean_us,fct_p50_us,fct_p99_us,fct_max_us,fairness,wrong,fabric_bytes,inside_bytes,iteration_us,"
       "step_us,"
       "exposed_us,slowest_rank,latency_p50_us,latency_p99_us,latency_p999_us,share_met,alone_us,slowdown_"
-      "against_alone\n";
+      "against_alone,paused_us,rate_limited_us,retransmitting_us,waiting_us\n";
   for (const RunResult& run : runs) {
     for (const JobResult& job : run.jobs) {
       const std::string fct =
           job.fct ? fields(job.fct->mean, job.fct->p50, job.fct->p99, job.fct->max) : ",,,";
       const std::string workload = fmt::format(
-          "{},{},{},{}", job.iteration ? field(job.iteration->mean) : "",
+          "{},{},{},{},{}", job.iteration ? field(job.iteration->mean) : "",
           job.step ? fields(job.step->time, job.step->exposed, job.step->slowest_rank) : ",,",
           job.latency ? fields(job.latency->p50, job.latency->p99, job.latency->p999, job.latency->share_met)
                       : ",,,",
-          job.alone ? fields(job.alone->time, job.alone->slowdown) : ",");
+          job.alone ? fields(job.alone->time, job.alone->slowdown) : ",",
+          job.gap ? fields(job.gap->paused, job.gap->rate_limited, job.gap->retransmitting, job.gap->waiting)
+                  : ",,,");
       text += fmt::format("{},{},{},{}\n",
                           fields(run.variant, run.seed, std::string(status_name(run.status)), job.name,
                                  job.pattern, job.ranks, job.total_bytes, job.time, job.ideal,

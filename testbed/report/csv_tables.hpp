@@ -13,6 +13,9 @@ std::string scaling_csv(std::span<const RunResult> runs);
 std::string flows_csv(std::span<const RunResult> runs);
 std::string ports_csv(std::span<const RunResult> runs);
 std::string hosts_csv(std::span<const RunResult> runs);
+std::string plot_flows_csv(std::span<const RunResult> runs);
+std::string plot_queues_csv(std::span<const RunResult> runs);
+std::string plot_spans_csv(std::span<const RunResult> runs);
 std::string traces_csv(std::span<const RunResult> runs);
 std::string fairness_csv(std::span<const RunResult> runs);
 

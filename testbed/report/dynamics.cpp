@@ -78,19 +78,49 @@ std::optional<double> jain_index(const std::vector<double>& rates) {
   return std::min(sum * sum / (static_cast<double>(rates.size()) * sum_of_squares), 1.0);
 }
 
+std::vector<FlowTrace> flow_traces(const Fabric& fabric) {
+  std::vector<FlowTrace> traces;
+  for (const HostId host : fabric.experiment().topology.host_nodes()) {
+    std::map<std::uint32_t, std::size_t> trace_of_qp;
+    for (const FlowSample& sample : fabric.host(host).log().samples()) {
+      const auto [entry, is_new] = trace_of_qp.try_emplace(sample.local_qp, traces.size());
+      if (is_new) traces.push_back(start_trace(fabric, host, sample.local_qp));
+      traces[entry->second].samples.push_back(sample);
+    }
+  }
+  return traces;
+}
+
+void for_each_value(const FlowTrace& trace,
+                    const std::function<void(Time, const std::string&, double)>& visit) {
+  const FlowSample* last = nullptr;
+  for (const FlowSample& sample : trace.samples) {
+    const auto visit_all = [&](const std::string& prefix, const std::vector<std::string>& names,
+                               const std::vector<double>& values) {
+      for (std::size_t index = 0; index < std::min(names.size(), values.size()); ++index)
+        visit(sample.at, prefix + names[index], values[index]);
+    };
+    if (last != nullptr && last->at + trace.period == sample.at) {
+      const auto gbps = [&](Bytes bytes) {
+        return static_cast<double>(bytes) * 8e-9 / to_seconds(trace.period);
+      };
+      visit(sample.at, "goodput_gbps", gbps(sample.acknowledged - last->acknowledged));
+      visit(sample.at, "sent_gbps", gbps(sample.sent - last->sent));
+    }
+    visit(sample.at, "allowed_gbps", sample.allowed.as_double() / 1e9);
+    if (sample.window < kLargestMessage) visit(sample.at, "window_bytes", static_cast<double>(sample.window));
+    visit_all("cc.", trace.controller_variables, sample.controller);
+    visit_all("paths.", trace.chooser_variables, sample.chooser);
+    last = &sample;
+  }
+}
+
 std::optional<Dynamics> measure_dynamics(const Fabric& fabric) {
   if (!fabric.experiment().run.sample) return std::nullopt;
   Dynamics dynamics;
-  for (const HostId host : fabric.experiment().topology.host_nodes()) {
-    const FlowLog& log = fabric.host(host).log();
-    dynamics.period = std::max(dynamics.period, log.period());
-    std::map<std::uint32_t, std::size_t> trace_of_qp;
-    for (const FlowSample& sample : log.samples()) {
-      const auto [entry, is_new] = trace_of_qp.try_emplace(sample.local_qp, dynamics.traces.size());
-      if (is_new) dynamics.traces.push_back(start_trace(fabric, host, sample.local_qp));
-      dynamics.traces[entry->second].samples.push_back(sample);
-    }
-  }
+  for (const HostId host : fabric.experiment().topology.host_nodes())
+    dynamics.period = std::max(dynamics.period, fabric.host(host).log().period());
+  dynamics.traces = flow_traces(fabric);
   add_fairness(dynamics);
   return dynamics;
 }

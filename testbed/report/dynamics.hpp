@@ -48,6 +48,11 @@ struct Dynamics {
 /// Nothing if all are 0.
 std::optional<double> jain_index(const std::vector<double>& rates);
 
+std::vector<FlowTrace> flow_traces(const Fabric& fabric);
+/// Its goodput, limits and variables, sample by sample.
+void for_each_value(const FlowTrace& trace,
+                    const std::function<void(Time at, const std::string& name, double value)>& visit);
+
 /// Nothing without run.sample.
 std::optional<Dynamics> measure_dynamics(const Fabric& fabric);
 

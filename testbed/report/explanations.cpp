@@ -66,13 +66,6 @@ std::vector<std::string> describe_waiting(const Fabric& fabric, Time now) {
   return lines;
 }
 
-std::string describe_needless_resends(std::int64_t retransmits, std::int64_t timeouts) {
-  return fmt::format(
-      "Nothing was dropped, yet {} packets were sent again: the NICs took reordering for loss. Use "
-      "nic.transport = \"rc-ooo\", or give that a longer nic.reorder_window.{}",
-      retransmits, timeouts > 0 ? fmt::format(" There were also {} timeouts.", timeouts) : "");
-}
-
 std::string describe_lapses(std::int64_t lapses, Time longest_gap) {
   return fmt::format(
       "A pause ran out before it was refreshed, {} time{}; the longest gap between refreshes was {}. A NIC "

@@ -14,7 +14,6 @@ std::string describe_rank(const Job& job, Rank rank, const RankRunner& runner);
 /// One line for each unfinished rank, up to a limit; those with a visible cause come first.
 std::vector<std::string> describe_waiting(const Fabric& fabric, Time now);
 
-std::string describe_needless_resends(std::int64_t retransmits, std::int64_t timeouts);
 std::string describe_lapses(std::int64_t lapses, Time longest_gap);
 std::string describe_falling_behind(const LiveTiming& timing, bool can_dilate);
 

@@ -44,7 +44,7 @@ std::vector<double> measure_flows(JobResult& result, const Job& job, const Runne
       result.flows.push_back({job.hosts[rank], job.hosts[send.message.peer], send.message.channel, send.size,
                               send.start, send.end, cost.delivery + cost.acknowledgement});
     }
-    for (const SendLog::Channel& channel : log.channels()) {
+    for (const SendLog::Channel& channel : log.channels({})) {
       const bool is_inside = paths.is_inside(job.hosts[rank], job.hosts[channel.peer]);
       (is_inside ? result.inside_bytes : result.fabric_bytes) += channel.bytes;
       if (!is_inside) rates.push_back(gbps(static_cast<double>(channel.bytes), channel.active));
@@ -88,6 +88,32 @@ StepResult step_result(const Runners& ranks, const Workload::Computation& comput
 }
 
 }  // namespace
+
+void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time now) {
+  GapResult worst{};
+  const auto total_of = [](const GapResult& gap) {
+    return gap.paused + gap.rate_limited + gap.retransmitting;
+  };
+  for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
+    if (!fabric.runs(job.hosts[rank])) continue;
+    const Host& host = fabric.host(job.hosts[rank]);
+    const DelayLedger& ledger = host.ledger(job);
+    const DelayLedger::Delays delays = host.delays(job, now);
+    const Time resending =
+        capped(host.ports()[0].rate().time_for(ledger.resent())) / std::ssize(host.ports());
+    const GapResult own{rank, delays.paused, delays.throttled(), resending + ledger.timed_out(), {}};
+    result.most_throttled = later(result.most_throttled, own.rate_limited);
+    if (total_of(own) > total_of(worst)) worst = own;
+  }
+  if (!result.time) return;
+  // Some of it is in the ideal time already, as when several must take turns at one receiver.
+  const Time gap = later(*result.time - result.ideal, {});
+  const double share = std::min(to_seconds(gap) / to_seconds(later(total_of(worst), Time{1})), 1.0);
+  for (Time* const part : {&worst.paused, &worst.rate_limited, &worst.retransmitting})
+    *part = scaled(*part, share);
+  worst.waiting = later(gap - total_of(worst), {});
+  result.gap = worst;
+}
 
 Time start_of(const Runners& ranks) {
   Time start = kNever;

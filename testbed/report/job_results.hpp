@@ -1,6 +1,7 @@
 // What a run measured of one job. docs/results.md defines each figure.
 #pragma once
 
+#include "testbed/fabric/fabric.hpp"
 #include "testbed/fabric/path_model.hpp"
 
 namespace sluice {
@@ -55,6 +56,15 @@ struct AloneResult {
   std::optional<LapTimes> latency;
 };
 
+/// A job's time beyond the ideal, by what held up the rank that was held up longest.
+struct GapResult {
+  Rank rank;
+  Time paused;
+  Time rate_limited;
+  Time retransmitting;
+  Time waiting;  ///< for a peer: all the rest
+};
+
 struct JobResult {
   std::string name;
   std::string pattern;
@@ -77,6 +87,8 @@ struct JobResult {
   std::optional<LapTimes> iteration;
   std::optional<LapTimes> latency;
   std::optional<StepResult> step;
+  std::optional<GapResult> gap;
+  Time most_throttled{};  ///< of any rank, by its controller or window
   std::vector<ScalingPoint> scaling;
   std::optional<AloneResult> alone;
   std::vector<FlowResult> flows;  ///< those that finished, or a random sample of them
@@ -86,6 +98,9 @@ struct JobResult {
 
 /// `ranks` is null for those that ran elsewhere, here and below.
 JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths);
+
+/// Adds what the NICs know.
+void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time now);
 
 /// On real ports, a job's ranks first wait for each other.
 Time start_of(const std::vector<const RankRunner*>& ranks);

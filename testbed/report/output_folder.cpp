@@ -6,7 +6,6 @@
 
 #include <cerrno>
 #include <fstream>
-#include <sstream>
 
 #include "core/error.hpp"
 
@@ -17,8 +16,17 @@ namespace fs = std::filesystem;
 
 constexpr const char* kManifest = ".sluice-files";
 
-std::uint32_t checksum_of(const std::string& content) {
-  return crc32_gzip_refl(0, reinterpret_cast<const unsigned char*>(content.data()), content.size());
+/// 0 if it cannot be read.
+std::uint32_t checksum_of(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return 0;
+  std::ifstream file(path, std::ios::binary);
+  std::vector<char> block(1U << 18U);
+  std::uint32_t checksum = 0;
+  while (file.read(block.data(), std::ssize(block)) || file.gcount() > 0)
+    checksum = crc32_gzip_refl(checksum, reinterpret_cast<const unsigned char*>(block.data()),
+                               static_cast<std::uint64_t>(file.gcount()));
+  return checksum;
 }
 
 }  // namespace
@@ -35,9 +43,7 @@ OutputFolder::OutputFolder(fs::path path, const std::vector<std::string>& file_n
 
   for (const std::string& name : file_names) {
     if (!fs::exists(fs::symlink_status(path_ / name, error))) continue;
-    std::ostringstream content;
-    content << std::ifstream(path_ / name, std::ios::binary).rdbuf();
-    if (checksums_.contains(name) && checksums_[name] == checksum_of(content.str())) continue;
+    if (checksums_.contains(name) && checksums_[name] == checksum_of(path_ / name)) continue;
     throw InputError(fmt::format(
         "--out {}: it holds a {} that Sluice did not write, or that was edited; choose another folder",
         path_.string(), name));
@@ -52,7 +58,19 @@ OutputFolder::OutputFolder(fs::path path, const std::vector<std::string>& file_n
 
 void OutputFolder::write(const std::string& file_name, const std::string& content) {
   replace(file_name, content);
-  checksums_[file_name] = checksum_of(content);
+  checksums_[file_name] = checksum_of(path_ / file_name);
+  save_manifest();
+}
+
+fs::path OutputFolder::draft_of(const std::string& file_name) const {
+  return path_ / fmt::format(".{}.{}.partial", file_name, getpid());
+}
+
+void OutputFolder::adopt_draft(const std::string& file_name) {
+  std::error_code error;
+  fs::rename(draft_of(file_name), path_ / file_name, error);
+  if (error) throw RunError(error.message());
+  checksums_[file_name] = checksum_of(path_ / file_name);
   save_manifest();
 }
 
@@ -63,7 +81,7 @@ void OutputFolder::save_manifest() const {
 }
 
 void OutputFolder::replace(const std::string& file_name, const std::string& content) const {
-  const fs::path partial = path_ / fmt::format(".{}.{}.partial", file_name, getpid());
+  const fs::path partial = draft_of(file_name);
   std::ofstream file(partial, std::ios::binary);
   file << content;
   file.close();

@@ -18,6 +18,12 @@ class OutputFolder {
   /// The file appears whole or not at all. Throws RunError.
   void write(const std::string& file_name, const std::string& content);
 
+  /// For a file that is too large to hold: write it there, and then adopt it. That throws RunError.
+  [[nodiscard]] std::filesystem::path draft_of(const std::string& file_name) const;
+  void adopt_draft(const std::string& file_name);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
  private:
   void replace(const std::string& file_name, const std::string& content) const;
   void save_manifest() const;

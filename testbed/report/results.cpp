@@ -8,6 +8,7 @@
 
 #include "testbed/fabric/path_model.hpp"
 #include "testbed/report/explanations.hpp"
+#include "testbed/report/findings.hpp"
 
 namespace sluice {
 namespace {
@@ -50,6 +51,7 @@ void add_port(Totals& totals, const PortResult& port) {
   totals.trims += counters.trims;
   totals.ecn_marks += counters.ecn_marks;
   totals.pauses += counters.pauses_sent;
+  totals.pause_frames += counters.pfc_frames_sent;
   totals.pause_lapses += counters.pause_lapses;
   if (counters.longest_refresh_gap > totals.longest_refresh_gap.value_or(Time{}))
     totals.longest_refresh_gap = counters.longest_refresh_gap;
@@ -101,8 +103,9 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
   PathModel paths(experiment);
   for (std::size_t index = 0; index < experiment.jobs.size(); ++index) {
     const Job& job = experiment.jobs[index];
-    if (fabric.options().ranks_here(job) > 0)
-      add_job(result, job, fabric.ranks_of(index), paths, outcome.stopped_at);
+    if (fabric.options().ranks_here(job) == 0) continue;
+    add_job(result, job, fabric.ranks_of(index), paths, outcome.stopped_at);
+    explain_gap(result.jobs.back(), job, fabric, outcome.stopped_at);
   }
   if (result.jobs.empty()) result.duration = outcome.stopped_at;
   for (NodeId node = 0; node < experiment.topology.node_count(); ++node) {
@@ -121,15 +124,8 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
       result.totals.nics.*field.member += counters.*field.member;
   }
   for (const JobResult& job : result.jobs) fail_on_wrong_data(result, job.name, job.wrong);
-  const NicCounters& nics = result.totals.nics;
-  if (!fabric.options().on_real_ports && result.totals.drops + result.totals.trims == 0 && nics.naks > 0)
-    result.findings.push_back({"reordering", describe_needless_resends(nics.retransmits, nics.timeouts)});
-  if (live && !live->timing.kept_up())
-    result.findings.push_back(
-        {"timing", describe_falling_behind(live->timing, !fabric.options().on_real_ports)});
-  if (result.totals.pause_lapses > 0)
-    result.findings.push_back({"pause-lapse", describe_lapses(result.totals.pause_lapses,
-                                                              result.totals.longest_refresh_gap.value())});
+  result.findings = find_causes(fabric, result, outcome.stopped_at);
+  if (fabric.options().keeps_history) result.plots = gather_plot_data(fabric, result.duration);
   return result;
 }
 

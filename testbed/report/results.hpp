@@ -7,11 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "pcap/recorder.hpp"
 #include "testbed/fabric/live_timing.hpp"
 #include "testbed/fabric/path_model.hpp"
 #include "testbed/fabric/referee.hpp"
 #include "testbed/report/dynamics.hpp"
 #include "testbed/report/job_results.hpp"
+#include "testbed/report/plot_data.hpp"
 
 namespace sluice {
 
@@ -35,6 +37,7 @@ struct Totals {
   std::int64_t trims = 0;
   std::int64_t ecn_marks = 0;
   std::int64_t pauses = 0;
+  std::int64_t pause_frames = 0;
   std::int64_t pause_lapses = 0;
   std::optional<Time> longest_refresh_gap;
   std::optional<Bytes> queue_p99;  ///< of the worst port, if a switch ran here
@@ -45,6 +48,11 @@ struct Totals {
 struct Finding {
   std::string kind;
   std::string text;
+  Time cost{};                        ///< roughly, the time that it took
+  std::vector<std::string> advice{};  ///< to try together, as --set takes them
+
+  /// With the advice, quoted for a shell.
+  [[nodiscard]] std::string in_full() const;
 };
 
 struct LiveResult {
@@ -58,6 +66,15 @@ struct VerbsResult {
   std::string gid;
   std::map<std::string, std::int64_t> hardware_counters;  ///< their change, under the driver's names
   std::set<std::string, std::less<>> known_totals{};      ///< of the NIC's; nothing is known of the fabric's
+};
+
+struct CaptureResult : CaptureCounts {
+  std::string file;
+};
+
+struct ReplayResult {
+  std::int64_t sent;
+  std::int64_t delivered;
 };
 
 struct Cost {
@@ -80,6 +97,9 @@ struct RunResult {
   std::map<HostId, NicCounters> hosts;
   std::vector<Finding> findings;
   std::optional<Dynamics> dynamics;
+  std::optional<PlotData> plots;
+  std::optional<CaptureResult> capture;
+  std::optional<ReplayResult> replay;
   std::optional<std::size_t> leaked_mbufs;  ///< on real ports
   Cost cost;
 

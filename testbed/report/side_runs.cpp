@@ -57,7 +57,8 @@ class SideRuns {
     // Figures from a live run that fell behind would spoil the comparison unseen.
     for (const Finding& finding : result->findings) {
       if (finding.kind == "timing")
-        result_.findings.push_back({finding.kind, fmt::format("With job {}: {}", what, finding.text)});
+        result_.findings.insert(result_.findings.begin(),
+                                {finding.kind, fmt::format("With job {}: {}", what, finding.text)});
     }
     return std::move(result->jobs[wanted]);
   }

@@ -28,6 +28,22 @@ Json step_json(const std::optional<StepResult>& step) {
           {"slowest_rank", step->slowest_rank}};
 }
 
+Json gap_json(const std::optional<GapResult>& gap) {
+  if (!gap) return {};
+  return {{"paused", to_us(gap->paused)},
+          {"rate_limited", to_us(gap->rate_limited)},
+          {"retransmitting", to_us(gap->retransmitting)},
+          {"waiting", to_us(gap->waiting)}};
+}
+
+Json capture_json(const std::optional<CaptureResult>& capture) {
+  if (!capture) return {};
+  return {{"file", capture->file},
+          {"frames", capture->frames},
+          {"missed", capture->missed},
+          {"over_limit", capture->over_limit}};
+}
+
 Json scaling_json(const std::vector<ScalingPoint>& points) {
   Json json;
   for (const ScalingPoint& point : points)
@@ -59,6 +75,7 @@ Json job_json(const JobResult& job) {
           {"time_us", job.time ? Json(to_us(*job.time)) : Json()},
           {"ideal_us", to_us(job.ideal)},
           {"share_of_ideal", or_null(job.share_of_ideal)},
+          {"gap_us", gap_json(job.gap)},
           {"busbw_gbps", or_null(job.busbw_gbps)},
           {"goodput_gbps", or_null(job.goodput_gbps)},
           {"wrong", or_null(job.wrong)},
@@ -95,6 +112,7 @@ Json totals_json(const RunResult& run) {
             {"trims", totals.trims},
             {"ecn_marks", totals.ecn_marks},
             {"pauses", totals.pauses},
+            {"pause_frames", totals.pause_frames},
             {"pause_lapses", totals.pause_lapses},
             {"longest_pause_refresh_gap_us",
              totals.longest_refresh_gap ? Json(to_us(*totals.longest_refresh_gap)) : Json()},
@@ -140,7 +158,10 @@ Json run_json(const RunResult& run) {
   for (const JobResult& job : run.jobs) jobs.push_back(job_json(job));
   Json findings = Json::array();
   for (const Finding& finding : run.findings)
-    findings.push_back({{"kind", finding.kind}, {"text", finding.text}});
+    findings.push_back({{"kind", finding.kind},
+                        {"text", finding.in_full()},
+                        {"cost_us", to_us(finding.cost)},
+                        {"try", finding.advice}});
   return {{"variant", run.variant},
           {"seed", run.seed},
           {"clock", clock_name(run)},
@@ -156,6 +177,9 @@ Json run_json(const RunResult& run) {
           {"verbs", run.verbs ? verbs_json(*run.verbs) : Json()},
           {"convergence", run.dynamics ? convergence_json(*run.dynamics) : Json()},
           {"findings", findings},
+          {"capture", capture_json(run.capture)},
+          {"replay",
+           run.replay ? Json{{"sent", run.replay->sent}, {"delivered", run.replay->delivered}} : Json()},
           {"leaked_mbufs", or_null(run.leaked_mbufs)},
           {"cost", {{"wall_s", run.cost.wall_s}, {"cpu_s", run.cost.cpu_s}}}};
 }

@@ -201,8 +201,6 @@ class Resolver {
 
   void read_jobs() {
     const std::vector<Section> sections = root_.items("job");
-    if (sections.empty() && experiment_.ports.empty())
-      root_.fail("job", R"(there is nothing to run; add a [[job]] with pattern = "all-reduce" or "flows")");
     Cluster cluster{{}, {}, experiment_.servers.gpus};
     for (const HostId host : experiment_.topology.host_nodes()) {
       cluster.leaf_of_host.push_back(experiment_.edges.of(host).edge);

@@ -39,9 +39,10 @@ def test_the_summary_has_the_promised_fields(sluice):
     summary = json.loads(sluice.call("run", sluice.scenario(VARIANTS), "--json").stdout)
     run = summary["runs"][0]
     assert summary["format"] == 1 and summary["version"]
-    assert [run[key] for key in ("variant", "seed", "clock", "dilate", "kept_up", "status", "findings")] == [
-        "usual", 1, "virtual", None, None, "completed", []
+    assert [run[key] for key in ("variant", "seed", "clock", "dilate", "kept_up", "status")] == [
+        "usual", 1, "virtual", None, None, "completed"
     ]
+    assert all(finding["kind"] and finding["text"] for finding in run["findings"])
     assert {"name", "time_us", "ideal_us", "busbw_gbps", "wrong", "fct_us"} <= run["jobs"][0].keys()
     assert run["jobs"][0]["wrong"] is None
     assert run["jobs"][0]["fct_us"].keys() == {"mean", "p50", "p99", "max"}

@@ -34,6 +34,17 @@ def test_all_reduce_with_the_generators_started_before_and_after_the_switch(slui
     assert switch.stop(signal.SIGTERM)["totals"]["drops"] == 0
 
 
+def test_the_switch_captures_what_a_replay_sends_out_of_a_port(sluice, launch):
+    scenario = scenario_with(sluice, 2, '[[job]]\npattern = "flows"\nsize = "100KB"\n')
+    sluice.runs(scenario, "--capture", "host1", "--out", "made")
+    device = re.findall(r'host_device = "(.*)"', (sluice.folder / scenario).read_text())[1]
+    switch = launch("switch", scenario, "--capture", "host1").wait_for("switching")
+    replay = sluice.call("pcap", "replay", "made/capture.pcapng", "--interface", "host1>switch0", "--port", device)
+    assert replay.stdout == "sent 25 frames\n", replay.stderr
+    assert switch.stop()["capture"] == {"file": "capture.pcapng", "frames": 25, "missed": 0, "over_limit": 0}
+    assert "25 good, 0 bad" in sluice.call("pcap", "stats", "capture.pcapng").stdout
+
+
 @pytest.mark.parametrize("pause", ["pfc", "tunnel"])
 def test_incast_loses_nothing_when_either_process_is_stopped(sluice, launch, pause):
     job = 'nic.cc = "none"\nswitch.buffer = "2MiB"\n[[job]]\npattern = "flows"\nsize = "100MB"\n'

@@ -224,11 +224,11 @@ TEST(Reordering, DeepQueuesUnderPfcAloneAreNotTakenForLoss) {
   const RunResult result = run(kTwoSpines, uneven);
   EXPECT_GT(result.totals.queue_peak, 1600 * kKB);
   EXPECT_EQ(result.totals.nics.retransmits, 0);
-  EXPECT_TRUE(result.findings.empty());
+  EXPECT_EQ(std::ranges::count(result.findings, "reordering", &Finding::kind), 0);
 
   std::vector<std::string> impatient = uneven;
   impatient.emplace_back("nic.reorder_window=20us");
-  EXPECT_EQ(run(kTwoSpines, impatient).findings.at(0).kind, "reordering");
+  EXPECT_EQ(std::ranges::count(run(kTwoSpines, impatient).findings, "reordering", &Finding::kind), 1);
 }
 
 TEST(Endings, AnUnreachablePeerFailsTheRunAndSaysWhoWaits) {

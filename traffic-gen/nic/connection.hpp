@@ -2,6 +2,7 @@
 
 #include <functional>
 #include "traffic-gen/messaging.hpp"
+#include "traffic-gen/nic/delay_ledger.hpp"
 #include "traffic-gen/nic/nic_counters.hpp"
 #include "traffic-gen/nic/nic_settings.hpp"
 #include "wire/egress_port.hpp"
@@ -36,7 +37,8 @@ struct Connection {
   };
   std::optional<Region> region{};
   HostId remote_host = 0;
-  bool is_trimmed = false;  ///< switches trim its packets
+  bool is_trimmed = false;        ///< switches trim its packets
+  DelayLedger* ledger = nullptr;  ///< of its rank; a requester needs one
 
   [[nodiscard]] std::uint32_t key() const {
     if (region) return region->key;

@@ -11,6 +11,7 @@ struct FlowSample {
   Time at;
   std::uint32_t local_qp;
   Bytes acknowledged;  ///< in all
+  Bytes sent;          ///< in all, on the wire
   Rate allowed;
   Bytes window;
   std::vector<double> controller;  ///< its variables

@@ -26,6 +26,7 @@ class MrcRequester final : public Requester {
       resends_.erase_below(sequence + 1);
       resent_.push({sequence, now});
       ++nic_.counters.retransmits;
+      ledger_.count_resend(headers.payload_size);
     } else {
       const auto size = static_cast<std::uint16_t>(
           Encapsulation{}.frame_size(headers.opcode, headers.payload_size) - kPlainLayout.ports + 40);
@@ -242,6 +243,7 @@ class MrcRequester final : public Requester {
     const Time sent_by = now - timeout();
     if (now >= round_ends_) {  // packets that were sent together time out one by one, and that counts once
       ++nic_.counters.timeouts;
+      ledger_.count_timeout(timeout(), now);
       if (timeouts_in_a_row_++ == settings_.retry_limit + kDoublings) return fail(Failure::kNoAnswer);
       round_ends_ = now + timeout();
     }

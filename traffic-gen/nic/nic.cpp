@@ -14,7 +14,7 @@ Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools
       source_router_(config.source_router),
       for_device_(config.zeroed_pool != nullptr ? std::make_unique<ZeroedFrames>(config.zeroed_pool)
                                                 : nullptr),
- resources_{pools_, {}, counters_, source_router_, draws_, for_device_.get(), directory} {
+      resources_{pools_, {}, counters_, source_router_, draws_, for_device_.get(), directory} {
   ports_.reserve(plane_count_);
   for (const EgressPort::Config& port : config.ports)
     ports_.emplace_back(port, config.scheduler, config.largest_frame);
@@ -24,7 +24,12 @@ Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools
 void Nic::post(std::uint32_t local_qp, const OutgoingMessage& message, Time now) {
   const Sender sender = sender_of(local_qp);
   sender.requester->post(message, now);
-  refresh(sender);
+  refresh(sender, now);
+  plan_transmission(now);
+}
+
+void Nic::inject(Frame frame, Priority priority, Time now) {
+  ports_[0].enqueue(std::move(frame), priority);
   plan_transmission(now);
 }
 
@@ -165,7 +170,7 @@ void Nic::dispatch(const RocePacket& packet, Plane plane, Time now) {
   Requester& requester = *senders_[index].requester;
   if (requester.speaks_mrc() != is_mrc(opcode) && opcode != Opcode::kCnp) return refuse();
   requester.on_control(packet, plane, now);
-  refresh(senders_[index]);
+  refresh(senders_[index], now);
   plan_transmission(now);
 }
 
@@ -175,7 +180,7 @@ void Nic::on_due(Time now, Time quiet_until, Departures& departures) {
     Requester& requester = *senders_[index].requester;
     requester.on_timer(now);
     requester_timers_.set(index, requester.next_timer());
-    refresh(senders_[index]);
+    refresh(senders_[index], now);
   } else if (responder_timers_.earliest() <= now) {
     const std::uint32_t index = responder_timers_.earliest_slot();
     responders_[index]->on_timer(now);
@@ -200,7 +205,7 @@ void Nic::change_link(Plane plane, const LinkChange& change, Time now) {
   ports_[plane].change_link(change, now);
   for (const Sender& sender : senders_) {
     sender.requester->follow_links(now);
-    refresh(sender);
+    refresh(sender, now);
   }
   plan_transmission(now);
 }
@@ -249,6 +254,7 @@ void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
       is_alone ? earlier(quiet_until, earlier(requester_timers_.earliest(), responder_timers_.earliest()))
                : now;
   const Time rival_ready = send_queues_[priority].ready_at[plane].earliest_besides(sender.slot);
+  const Time started = now;
   do {
     Frame frame = requester.take_frame(plane, now);
     const Bytes size = frame.size();
@@ -257,11 +263,12 @@ void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
     if (requester.ready_at() >= rival_ready || now >= end) break;
     now = requester.send_plain_run({now, earlier(end, requester.next_timer())}, rival_ready, departures);
   } while (now < earlier(end, requester.next_timer()));
-  refresh(sender);
+  refresh(sender, started);
 }
 
-void Nic::refresh(const Sender& sender) {
-  const Requester& requester = *sender.requester;
+void Nic::refresh(const Sender& sender, Time now) {
+  Requester& requester = *sender.requester;
+  requester.tell_ledger(now);
   DeadlineTree* const trees = send_queues_[requester.priority()].ready_at.data();
   if (plane_count_ == 1) {
     trees[0].set(sender.slot, requester.ready_at());

@@ -35,6 +35,8 @@ class Nic {
 
   /// `local_qp` names a requester.
   void post(std::uint32_t local_qp, const OutgoingMessage& message, Time now);
+  /// Queues a frame that belongs to no connection.
+  void inject(Frame frame, Priority priority, Time now);
   /// Whether the requester's peer has ever answered. If not, this asks it again.
   bool reaches_peer(std::uint32_t local_qp, Time now);
 
@@ -92,7 +94,7 @@ class Nic {
   [[nodiscard]] Time next_send(Plane plane) const;
   Priority choose_priority(Plane plane, Time now);
   void transmit(Time now, Time quiet_until, Departures& departures);
-  void refresh(const Sender& sender);
+  void refresh(const Sender& sender, Time now);
   void plan_transmission(Time now);
   [[nodiscard]] Sender first_sender(Plane plane, Priority priority) const {
     return send_queues_[priority].senders[send_queues_[priority].ready_at[plane].earliest_slot()];

@@ -22,6 +22,7 @@ class Pacer {
 
   [[nodiscard]] std::vector<double> trace(Time now) const { return controller_->trace(now); }
   [[nodiscard]] Rate rate() const { return rate_; }
+  [[nodiscard]] Bytes total_sent() const { return total_sent_; }
   [[nodiscard]] Time next_send() const { return next_send_; }
   [[nodiscard]] Bytes window() const { return window_; }
   [[nodiscard]] const Decision& decision() const { return decision_; }

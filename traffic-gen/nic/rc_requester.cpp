@@ -26,6 +26,7 @@ void RcRequester::review(Time /*now*/) {
   if (is_resend) {
     resends_.erase_below(sequence + 1);
     ++nic_.counters.retransmits;
+    ledger_.count_resend(headers.payload_size);
     requests_.clear();  // their ACKs now wait for this one
   } else {
     ++sent_;
@@ -140,6 +141,7 @@ void RcRequester::on_transport_timer(Time now) {
     return;
   }
   ++nic_.counters.timeouts;
+  ledger_.count_timeout(timeout_, now);
   if (retries_left_-- == 0) return fail(Failure::kNoAnswer);
   pacer_.on_loss(now, {Loss::Signal::kTimeout, in_flight(), in_flight()});
   for (Plane plane = 0; plane < static_cast<Plane>(nic_.ports.size()); ++plane)

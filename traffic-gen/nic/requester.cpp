@@ -16,6 +16,7 @@ Requester::Requester(const Connection& connection, const NicResources& nic, Fram
       settings_(connection.sender->settings),
       nic_(nic),
       builder_(connection.route()),
+      ledger_(*connection.ledger),
       framing_(framing),
       peer_(connection.peer),
       local_qp_(connection.local_qp),
@@ -137,13 +138,13 @@ void Requester::on_timer(Time now) {
 
 std::optional<FlowSample> Requester::sample(Time now) const {
   if (works_.empty()) return std::nullopt;
-  return FlowSample{now,
-                    local_qp_,
-                    bytes_acknowledged_,
-                    pacer_.rate(),
-                    pacer_.window(),
-                    pacer_.trace(now),
-                    paths_.trace(now)};
+  return FlowSample{now,           local_qp_,       bytes_acknowledged_, pacer_.total_sent(),
+                    pacer_.rate(), pacer_.window(), pacer_.trace(now),   paths_.trace(now)};
+}
+
+[[gnu::noinline]] void Requester::change_waiting(Time now) {
+  was_waiting_ = !was_waiting_;
+  ledger_.change_waiting(was_waiting_, nic_.ports, priority_, now);
 }
 
 void Requester::fail(Failure failure) {

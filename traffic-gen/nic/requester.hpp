@@ -59,6 +59,14 @@ class Requester {
   [[nodiscard]] Time next_timer() const { return earlier(transport_timer_, pacer_.decision().wake_at); }
   void on_timer(Time now);
 
+  /// After each event, so that the ledger knows whether it has data waiting.
+  void tell_ledger(Time now) {
+    const bool is_waiting = !failed_ && (sent_ < posted_ || !resends_.empty());
+    if (is_waiting != was_waiting_) [[unlikely]] {
+      change_waiting(now);
+    }
+  }
+
   /// Nothing if it has no work.
   [[nodiscard]] std::optional<FlowSample> sample(Time now) const;
 
@@ -116,6 +124,7 @@ class Requester {
   Time timeout_;
   bool is_ready_ = false;
   bool failed_ = false;
+  bool was_waiting_ = false;
   bool carries_data_;
   Priority priority_;
   Paths paths_;
@@ -123,8 +132,10 @@ class Requester {
   const NicSettings& settings_;
   const NicResources& nic_;
   RoceBuilder builder_;
+  DelayLedger& ledger_;
 
  private:
+  void change_waiting(Time now);
   [[nodiscard]] Work find_work(Sequence sequence) const;
 
   Framing framing_;

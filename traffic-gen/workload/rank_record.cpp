@@ -31,6 +31,8 @@ Time Laps::percentile(std::int64_t per_thousand) const {
 SendLog::Channel& SendLog::start(MessageId message, Time now) {
   Channel& channel = channels_[std::uint64_t{message.peer} << 32U | message.channel];
   channel.peer = message.peer;
+  channel.number = message.channel;
+  if (outstanding_++ == 0) outstanding_since_ = now;
   if (channel.outstanding++ == 0) channel.active -= now;
   return channel;
 }
@@ -38,17 +40,25 @@ SendLog::Channel& SendLog::start(MessageId message, Time now) {
 void SendLog::finish(Channel& channel, const SendRecord& send) {
   channel.bytes += send.size;
   if (--channel.outstanding == 0) channel.active += send.end;
+  if (--outstanding_ == 0) spans_.add(outstanding_since_, send.end);
   sums_.add(send.end - send.start);
   if (draws_.chance(keep_share_)) kept_.push_back(send);
 }
 
-std::vector<SendLog::Channel> SendLog::channels() const {
+Spans SendLog::spans(Time now) const {
+  Spans all = spans_;
+  if (outstanding_ > 0) all.add(outstanding_since_, now);
+  return all;
+}
+
+std::vector<SendLog::Channel> SendLog::channels(Time now) const {
   std::vector<std::uint64_t> keys;
   keys.reserve(channels_.size());
   for (const auto& entry : channels_) keys.push_back(entry.first);
   std::ranges::sort(keys);
   std::vector<Channel> in_order(keys.size());
   std::ranges::transform(keys, in_order.begin(), [this](std::uint64_t key) { return channels_.at(key); });
+  for (Channel& channel : in_order) channel.active += channel.outstanding > 0 ? now : Time{};
   return in_order;
 }
 

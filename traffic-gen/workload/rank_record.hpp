@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/random.hpp"
+#include "core/time_series.hpp"
 #include "traffic-gen/messaging.hpp"
 
 namespace sluice {
@@ -57,13 +58,15 @@ class SendLog {
  public:
   struct Channel {
     Rank peer = 0;
+    std::uint32_t number = 0;
     std::uint32_t outstanding = 0;
     Bytes bytes = 0;  ///< of the messages that have ended
-    Time active{};    ///< with a message outstanding; right only while none is
+    Time active{};    ///< with a message outstanding; while one is, less the time now
   };
 
   /// It keeps the record of each message with the chance `keep_share`, and counts them all.
-  SendLog(double keep_share, RandomStream draws) : keep_share_(keep_share), draws_(draws) {}
+  SendLog(double keep_share, RandomStream draws, std::size_t most_spans)
+      : keep_share_(keep_share), draws_(draws), spans_(most_spans) {}
 
   /// The channel stays where it is.
   Channel& start(MessageId message, Time now);
@@ -71,19 +74,25 @@ class SendLog {
 
   [[nodiscard]] const std::vector<SendRecord>& kept() const { return kept_; }
   [[nodiscard]] const TimeSums& sums() const { return sums_; }
-  /// By peer, then channel.
-  [[nodiscard]] std::vector<Channel> channels() const;
+  /// By peer, then channel, as of `now`.
+  [[nodiscard]] std::vector<Channel> channels(Time now) const;
+  /// When it had any message outstanding.
+  [[nodiscard]] Spans spans(Time now) const;
 
  private:
   double keep_share_;
   RandomStream draws_;
   std::vector<SendRecord> kept_;
   TimeSums sums_;
+  Spans spans_;
+  std::int64_t outstanding_ = 0;
+  Time outstanding_since_{};
   std::unordered_map<std::uint64_t, Channel> channels_;
 };
 
 struct RankRecord {
   SendLog sends;
+  Spans compute_spans = sends.spans({});  ///< with as much room
   Laps laps{};
   Time computing{};  ///< with at least one compute step under way
 };

@@ -201,6 +201,7 @@ void RankRunner::compute(StepState& state, Time now) {
   Time& end = processor_free_at_[*step.processor];
   end = later(end, now) + step.duration;
   record_.computing += later(end - later(computes_until_, now), Time{});
+  record_.compute_spans.add(later(computes_until_, now), end);
   computes_until_ = later(computes_until_, end);
   timers_.push({end, &state});
 }

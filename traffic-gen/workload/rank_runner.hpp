@@ -21,7 +21,7 @@ struct RankOptions {
   std::uint32_t stripes = 1;             ///< each of the schedule's channels is this many of the messenger's
   /// If set, a send waits until its receiver has said that it is ready, on the channel this much higher.
   std::optional<std::uint32_t> clear_to_send{};
-  SendLog sends{1, RandomStream(0)};
+  SendLog sends{1, RandomStream(0), 1};
 };
 
 /// Carries out one rank's schedule: each step starts as soon as those before it have finished.
@@ -129,8 +129,8 @@ class RankRunner final : public MessageClient {
   Fifo<StepState*> ready_;
   Fifo<Strand*> hungry_;  // those that may take a further step, or have ended
   std::unique_ptr<Strand> outermost_;
-  tsl::robin_map<MessageId, StepState*, IdHash> unmatched_;           // null for a message that came before its step
-  std::map<MessageId, std::uint32_t> stripes_arrived_;  // of messages that have come in part
+  tsl::robin_map<MessageId, StepState*, IdHash> unmatched_;  // null for a message that came before its step
+  std::map<MessageId, std::uint32_t> stripes_arrived_;       // of messages that have come in part
   std::priority_queue<Timer, std::vector<Timer>, std::greater<>> timers_;
   std::map<std::uint8_t, Time> processor_free_at_;
   Time computes_until_{};

@@ -1,0 +1,90 @@
+// Records over time that stay within a bound by growing coarser.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "core/units.hpp"
+
+namespace sluice {
+
+/// The highest value in each period. When it is full, neighbours merge and the period doubles.
+class PeakSeries {
+ public:
+  PeakSeries(Time period, std::size_t most) : period_(period), most_(most) {}
+
+  /// The value held at some time in every period from that of `from` to that of `to`.
+  void note(Time from, Time to, Bytes value) {
+    if (value == 0) return;
+    while (static_cast<std::size_t>(to / period_) >= most_) coarsen();
+    const auto last = static_cast<std::size_t>(to / period_);
+    if (last >= peaks_.size()) peaks_.resize(last + 1);
+    for (auto index = static_cast<std::size_t>(from / period_); index <= last; ++index)
+      peaks_[index] = std::max(peaks_[index], value);
+  }
+
+  void coarsen() {
+    for (std::size_t index = 0; index < peaks_.size(); ++index)
+      peaks_[index / 2] = index % 2 == 0 ? peaks_[index] : std::max(peaks_[index / 2], peaks_[index]);
+    peaks_.resize((peaks_.size() + 1) / 2);
+    period_ *= 2;
+  }
+
+  [[nodiscard]] Time period() const { return period_; }
+  /// All after these are 0.
+  [[nodiscard]] const std::vector<Bytes>& peaks() const { return peaks_; }
+
+ private:
+  Time period_;
+  std::size_t most_;
+  std::vector<Bytes> peaks_;
+};
+
+/// When something was going on. When there are too many spans, those with the shortest gaps between them
+/// merge.
+class Spans {
+ public:
+  struct Span {
+    Time from;
+    Time to;
+    Time gaps{};  ///< within it
+
+    [[nodiscard]] double share() const {
+      return to > from ? 1 - std::min(to_seconds(gaps) / to_seconds(to - from), 1.0) : 1;
+    }
+  };
+
+  explicit Spans(std::size_t most) : most_(most) {}
+
+  /// `from` never goes back.
+  void add(Time from, Time to) {
+    if (to <= from) return;
+    append({from, to});
+    while (spans_.size() > most_) {
+      bridged_ = later(2 * bridged_, 1ns);
+      for (const Span& span : std::exchange(spans_, {})) append(span);
+    }
+  }
+
+  /// For a span that was added ahead of time, and ended early.
+  void cut_at(Time time) {
+    if (!spans_.empty()) spans_.back().to = std::clamp(time, spans_.back().from, spans_.back().to);
+  }
+
+  [[nodiscard]] const std::vector<Span>& all() const { return spans_; }
+
+ private:
+  void append(const Span& span) {
+    if (spans_.empty() || span.from - spans_.back().to > bridged_) return spans_.push_back(span);
+    Span& last = spans_.back();
+    last.gaps += later(span.from - last.to, {}) + span.gaps;
+    last.to = later(last.to, span.to);
+  }
+
+  std::size_t most_;
+  Time bridged_{};
+  std::vector<Span> spans_;
+};
+
+}  // namespace sluice

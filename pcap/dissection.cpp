@@ -1,0 +1,95 @@
+#include "pcap/dissection.hpp"
+
+#include <isa-l/crc.h>
+
+#include "wire/icrc.hpp"
+#include "wire/mrc.hpp"
+#include "wire/pfc.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::uint16_t kEtherTypeRoceV1 = 0x8915;
+constexpr std::uint16_t kEtherTypeServiceVlan = 0x88A8;
+constexpr std::uint8_t kProtocolRouting = 43;
+
+/// As over IPv6, without the UDP header (annex A16).
+bool roce_v1_icrc_is_right(std::span<const std::uint8_t> packet) {
+  constexpr std::size_t kRouteHeader = 8;
+  constexpr std::size_t kHeaders = kIpv6Size + kBthSize;
+  std::array<std::uint8_t, kRouteHeader + kHeaders> masked{};
+  masked.fill(0xFF);
+  std::ranges::copy(packet.first(kHeaders), &masked[kRouteHeader]);
+  masked[kRouteHeader] |= 0x0FU;
+  for (const std::size_t offset : {1U, 2U, 3U, 7U, kIpv6Size + 4}) masked[kRouteHeader + offset] = 0xFF;
+  const std::uint32_t crc = crc32_gzip_refl(crc32_gzip_refl(0, masked.data(), masked.size()),
+                                            &packet[kHeaders], packet.size() - kHeaders - kIcrcSize);
+  return crc == le32toh(load_raw<std::uint32_t>(&packet[packet.size() - kIcrcSize]));
+}
+
+}  // namespace
+
+Dissection Dissection::of(std::span<const std::uint8_t> bytes, LinkType link_type) {
+  Dissection result;
+  std::size_t header = 0;
+  if (link_type == LinkType::kEthernet) header = kEthernetSize;
+  if (link_type == LinkType::kCooked) header = 16;
+  if (link_type == LinkType::kCooked2) header = 20;
+  if (bytes.size() <= header) return result;
+  if (header == 0) {
+    result.first_type = bytes[0] >> 4U == 6 ? kEtherTypeIpv6 : kEtherTypeIpv4;
+  } else {
+    result.first_type = load_be16(&bytes[link_type == LinkType::kCooked2 ? 0 : header - 2]);
+  }
+  result.after_link = bytes = bytes.subspan(header);
+
+  std::uint16_t type = result.first_type;
+  while (type == kEtherTypeVlan || type == kEtherTypeServiceVlan || type == kEtherTypeTelemetry) {
+    const std::size_t size = type == kEtherTypeTelemetry ? kTelemetrySize : kVlanTagSize;
+    if (bytes.size() < size) return result;
+    type = load_be16(&bytes[size - 2]);
+    bytes = bytes.subspan(size);
+  }
+  if (type == kEtherTypeMacControl || type == kEtherTypeTunnelledPause) {
+    result.mac_control = bytes;
+  } else {
+    result.read_network(bytes, type);
+  }
+  return result;
+}
+
+void Dissection::read_network(std::span<const std::uint8_t> bytes, std::uint16_t type) {
+  layout = parse_network_layout(bytes, {Network::kOther}, type);
+  is_congested = layout.is_ip() && (traffic_class(bytes.data(), layout) & kEcnMask) == kEcnCongested;
+  if (layout.network == Network::kIpv6) {
+    // SRv6, with or without a routing header.
+    const bool has_route = bytes[6] == kProtocolRouting && bytes.size() > kIpv6Size + 1;
+    const std::size_t inner = kIpv6Size + (has_route ? 8 * (bytes[kIpv6Size + 1] + 1U) : 0);
+    const std::uint8_t protocol = bytes[has_route ? kIpv6Size : 6];
+    if ((protocol == kProtocolIpv4 || protocol == kProtocolIpv6) && bytes.size() > inner) {
+      bytes = bytes.subspan(inner);
+      layout = parse_network_layout(bytes, {Network::kOther},
+                                    protocol == kProtocolIpv4 ? kEtherTypeIpv4 : kEtherTypeIpv6);
+    }
+  }
+  if (type == kEtherTypeRoceV1 && bytes.size() >= kIpv6Size + kBthSize)
+    layout = {Network::kIpv6, 0, 0, kIpv6Size};
+  if (!layout.is_ip()) return;
+  packet = bytes;
+  packet_size = static_cast<std::size_t>(ip_packet_end(bytes.data(), layout));
+}
+
+bool Dissection::is_trimmed() const {
+  return layout.ports != 0 && is_mrc(Opcode{packet[layout.bth]}) && is_write(Opcode{packet[layout.bth]}) &&
+         load_be16(&packet[layout.ports + 4U]) + std::size_t{layout.ports} > packet_size;
+}
+
+Dissection::Icrc Dissection::check_icrc() const {
+  if (packet_size > packet.size() || is_trimmed()) return Icrc::kUnchecked;
+  if (packet_size < layout.bth + kBthSize + kIcrcSize) return Icrc::kBad;
+  const bool is_right =
+      layout.ports == 0 ? roce_v1_icrc_is_right(packet.first(packet_size)) : icrc_is_right(packet, layout);
+  return is_right ? Icrc::kGood : Icrc::kBad;
+}
+
+}  // namespace sluice

@@ -1,0 +1,42 @@
+// Finds the headers in anyone's frames, which come in more wrappings than a switch here needs to know.
+#pragma once
+
+#include "pcap/capture_file.hpp"
+#include "wire/headers.hpp"
+
+namespace sluice {
+
+struct Dissection {
+  enum class Icrc { kGood, kBad, kUnchecked };
+
+  /// From the first EtherType, which stands for the frame's own wherever the link layer kept it.
+  std::uint16_t first_type = 0;
+  std::span<const std::uint8_t> after_link{};
+
+  std::span<const std::uint8_t> mac_control{};  ///< from its opcode on
+  bool is_congested = false;                    ///< by the outermost IP header
+
+  /// From the innermost IP header on, or RoCEv1's GRH, which is laid out like IPv6's.
+  std::span<const std::uint8_t> packet{};
+  Layout layout{};              ///< within `packet`; RoCEv1 has a BTH and no ports
+  std::size_t packet_size = 0;  ///< as its header says
+
+  static Dissection of(std::span<const std::uint8_t> bytes, LinkType link_type);
+
+  [[nodiscard]] std::span<const std::uint8_t> source() const { return address_at(0); }
+  [[nodiscard]] std::span<const std::uint8_t> destination() const { return address_at(1); }
+
+  // These are for RoCE.
+  /// A switch cut it to its headers.
+  [[nodiscard]] bool is_trimmed() const;
+  [[nodiscard]] Icrc check_icrc() const;
+
+ private:
+  [[nodiscard]] std::span<const std::uint8_t> address_at(std::size_t index) const {
+    return layout.network == Network::kIpv4 ? packet.subspan(12 + 4 * index, 4)
+                                            : packet.subspan(8 + 16 * index, 16);
+  }
+  void read_network(std::span<const std::uint8_t> bytes, std::uint16_t type);
+};
+
+}  // namespace sluice

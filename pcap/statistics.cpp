@@ -1,0 +1,170 @@
+#include "pcap/statistics.hpp"
+
+#include "core/random.hpp"
+#include "wire/pfc.hpp"
+
+namespace sluice {
+namespace {
+
+/// What an opcode is, by InfiniBand's table 38: a transport in the top three bits, and an operation below.
+struct OpcodeKind {
+  explicit OpcodeKind(std::uint8_t opcode) : transport(opcode >> 5U), operation(opcode & 0x1FU) {}
+
+  [[nodiscard]] bool is_cnp() const { return transport == 4; }
+  [[nodiscard]] bool is_datagram() const { return transport == 3; }
+  [[nodiscard]] bool has_aeth() const {
+    return !is_cnp() && operation >= 0x0D && operation <= 0x12 && operation != 0x0E;
+  }
+  [[nodiscard]] bool is_read() const { return operation == 0x0C; }
+  [[nodiscard]] bool is_request() const {
+    return !is_cnp() && (operation <= 0x0C || (operation >= 0x13 && operation <= 0x17));
+  }
+  /// Of a request: it is no First or Middle.
+  [[nodiscard]] bool ends_message() const {
+    return operation > 0x01 && operation != 0x06 && operation != 0x07;
+  }
+
+  unsigned transport;
+  unsigned operation;
+};
+
+void count_answer(RoceCounts& counts, std::span<const std::uint8_t> bth) {
+  const OpcodeKind kind(bth[0]);
+  counts.cnps = kind.is_cnp() ? 1 : 0;
+  counts.naks = Opcode{bth[0]} == Opcode::kMrcNack ? 1 : 0;
+  if (!kind.has_aeth() || bth.size() <= kBthSize) return;
+  counts.naks = bth[kBthSize] >> 5U == 3 ? 1 : 0;
+  counts.rnr_naks = syndrome::is_not_ready(bth[kBthSize]) ? 1 : 0;
+}
+
+void count_request(RoceCounts& counts, std::span<const std::uint8_t> bth, PsnTracker* psns) {
+  using Verdict = PsnTracker::Verdict;
+  const OpcodeKind kind(bth[0]);
+  constexpr Sequence kSmallestMtu = 256;
+  const bool has_length = bth.size() >= kBthSize + kRethSize;
+  const Sequence spare =
+      kind.is_read() ? (has_length ? load_be32(&bth[kBthSize + 12]) / kSmallestMtu : kLow24Bits) : 0;
+  // A datagram's PSN counts for all its sender's destinations.
+  const Verdict verdict =
+      psns != nullptr && !kind.is_datagram() ? psns->take(Psn(load_be32(&bth[8])), spare) : Verdict::kNext;
+  counts.retransmissions = verdict == Verdict::kAgain ? 1 : 0;
+  counts.gaps = verdict == Verdict::kAfterGap ? 1 : 0;
+  counts.late = verdict == Verdict::kLate ? 1 : 0;
+  counts.messages = verdict != Verdict::kAgain && kind.ends_message() ? 1 : 0;
+}
+
+}  // namespace
+
+PsnTracker::Verdict PsnTracker::take(Psn psn, Sequence spare) {
+  constexpr std::size_t kMostHoles = 1024;
+  // Starting a lap on keeps numbers from before the first above 0.
+  const Sequence expected = next_.value_or(Sequence{psn.bits()} + kLow24Bits + 1);
+  const Sequence sequence = psn.nearest_to(expected);
+  if (sequence >= expected) {
+    const bool leaves_hole = sequence > expected + std::exchange(spare_, spare);
+    next_ = sequence + 1;
+    if (leaves_hole) holes_.emplace(sequence, expected);
+    if (holes_.size() > kMostHoles) holes_.erase(holes_.begin());
+    return leaves_hole ? Verdict::kAfterGap : Verdict::kNext;
+  }
+  const auto hole = holes_.upper_bound(sequence);
+  if (hole == holes_.end() || sequence < hole->second) return Verdict::kAgain;
+  if (hole->second < sequence && holes_.size() < kMostHoles) holes_.emplace(sequence, hole->second);
+  hole->second = sequence + 1;
+  if (hole->second == hole->first) holes_.erase(hole);
+  return Verdict::kLate;
+}
+
+std::optional<double> QueuePairStatistics::gbps() const {
+  if (last <= first) return std::nullopt;
+  return static_cast<double>(counts.bytes - first_size) * 8 / static_cast<double>((last - first).count());
+}
+
+std::size_t CaptureStatistics::KeyHash::operator()(const Key& key) const {
+  std::uint64_t hash = 0;
+  for (const std::uint64_t word : key) hash = mix_bits(hash ^ word);
+  return hash;
+}
+
+void CaptureStatistics::add(const CapturedFrame& frame, const CaptureInterface& interface) {
+  ++frames;
+  first = std::min(first, frame.at);
+  last = std::max(last, frame.at);
+  const Dissection parts = Dissection::of(frame.bytes, interface.link_type);
+  if (parts.is_congested) ++ecn_ce;
+  if (!parts.mac_control.empty()) add_pause(frame, interface, parts.mac_control);
+  if (parts.layout.bth != 0) add_roce(frame, parts);
+}
+
+void CaptureStatistics::add_pause(const CapturedFrame& frame, const CaptureInterface& interface,
+                                  std::span<const std::uint8_t> control) {
+  std::array<std::uint8_t, kSmallestFrame> plain{};
+  store_be16(&plain[kEtherTypeOffset], kEtherTypeMacControl);
+  std::ranges::copy(control.first(std::min(control.size(), plain.size() - kEthernetSize)),
+                    &plain[kEthernetSize]);
+  const std::optional<Pfc> pfc = parse_pfc(plain);
+  if (!pfc) return;
+  ++pause_frames;
+  has_assumed_rate |= !interface.speed;
+
+  const bool has_sender =
+      interface.link_type == LinkType::kEthernet || interface.link_type == LinkType::kCooked;
+  if (pauses_end_.size() >= kMostQueuePairs) pauses_end_.clear();
+  PerPriority<double>& ends =
+      pauses_end_[{frame.interface, has_sender ? load_be64(&frame.bytes[4]) << 16U : 0}];
+  if (!epoch_) epoch_ = frame.at;
+  const double now = static_cast<double>((frame.at - *epoch_).count()) / 1e3;
+  bool stops = false;
+  for_each_priority(pfc->enabled, [&](Priority priority) {
+    // Each frame replaces what was left of the one before.
+    const double end = now + to_us(pause_duration(pfc->quanta[priority], interface.speed.value_or(rate_)));
+    priorities[priority].microseconds += end - std::max(std::exchange(ends[priority], end), now);
+    priorities[priority].frames += pfc->quanta[priority] != 0 ? 1 : 0;
+    stops |= pfc->quanta[priority] != 0;
+  });
+  if (stops) ++pauses;
+}
+
+QueuePairStatistics* CaptureStatistics::queue_pair_of(const CapturedFrame& frame, const Dissection& parts) {
+  const std::uint32_t qp = load_be32(&parts.packet[parts.layout.bth + 4U]) & kLow24Bits;
+  const std::span<const std::uint8_t> source = parts.source();
+  Key key{std::uint64_t{frame.interface} << 32U | source.size() << 24U | qp};
+  std::memcpy(&key[1], source.data(), 2 * source.size());
+  if (const auto known = index_of_.find(key); known != index_of_.end()) return &queue_pairs[known->second];
+  if (queue_pairs.size() == kMostQueuePairs) return nullptr;
+  index_of_.emplace(key, static_cast<std::uint32_t>(queue_pairs.size()));
+  const std::span<const std::uint8_t> destination = parts.destination();
+  return &queue_pairs.emplace_back(QueuePairStatistics{frame.interface,
+                                                       {source.begin(), source.end()},
+                                                       {destination.begin(), destination.end()},
+                                                       qp,
+                                                       frame.at,
+                                                       frame.at,
+                                                       frame.size});
+}
+
+void CaptureStatistics::add_roce(const CapturedFrame& frame, const Dissection& parts) {
+  ++icrcs[static_cast<std::size_t>(parts.check_icrc())];
+  QueuePairStatistics* const queue_pair = queue_pair_of(frame, parts);
+  const std::span<const std::uint8_t> bth = parts.packet.subspan(parts.layout.bth);
+  RoceCounts counts{.frames = 1,
+                    .bytes = frame.size,
+                    .ecn_ce = parts.is_congested ? 1 : 0,
+                    .trimmed = parts.is_trimmed() ? 1 : 0};
+  if (!OpcodeKind(bth[0]).is_request()) {
+    count_answer(counts, bth);
+  } else if (counts.trimmed == 0) {
+    count_request(counts, bth, queue_pair != nullptr ? &queue_pair->psns : nullptr);
+  }
+  for (const RoceCountField& field : kRoceCountFields) {
+    roce.*field.member += counts.*field.member;
+    if (queue_pair != nullptr) queue_pair->counts.*field.member += counts.*field.member;
+  }
+  if (queue_pair == nullptr) {
+    ++untracked_frames;
+  } else {
+    queue_pair->last = std::max(queue_pair->last, frame.at);
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,145 @@
+// Zoomable plots, with dygraphs. A plot is {xLabel, yLabel, series, rows, logX, steps, range}: each series has a
+// name, a style and [x, y] points; each row has a name and coloured spans.
+"use strict";
+
+const MARGIN = 150;
+
+// Plots over one time axis, which zoom together.
+class Timeline {
+  constructor(end) {
+    this.whole = [0, end || 1];
+    this.range = this.whole;
+    this.graphs = [];
+  }
+
+  zoom(range) {
+    if (this.isZooming || range.every((value, i) => value === this.range[i])) return;
+    this.isZooming = true;
+    this.range = range;
+    for (const graph of this.graphs) graph.updateOptions({ dateWindow: range });
+    this.isZooming = false;
+  }
+}
+
+function tableOf(plot) {
+  const rows = new Map();
+  plot.series.forEach((series, column) => {
+    for (const [x, y] of series.points) {
+      if (!rows.has(x)) rows.set(x, [x, ...plot.series.map(() => null)]);
+      rows.get(x)[column + 1] = y;
+    }
+  });
+  return [...rows.values()].sort((one, other) => one[0] - other[0]);
+}
+
+function forEachBar(plot, [low, high], toX, top, height, draw) {
+  const pitch = height / plot.rows.length;
+  plot.rows.forEach((row, index) => row.lanes.forEach((lane, place) => {
+    const thickness = (pitch > 4 ? 0.8 * pitch : pitch) / row.lanes.length;
+    for (const [from, to, share] of lane.spans) {
+      if (to < low || from > high) continue;
+      const left = toX(Math.max(from, low));
+      draw(left, top + index * pitch + place * thickness, Math.max(toX(Math.min(to, high)) - left, 0.5), thickness,
+        lane.colour, 0.25 + 0.75 * share);
+    }
+  }));
+}
+
+function forEachRowName(plot, top, height, draw) {
+  const every = Math.ceil((13 * plot.rows.length) / height);
+  plot.rows.forEach((row, index) => {
+    if (index % every === 0) draw(top + ((index + 0.4) * height) / plot.rows.length + 4, shortened(row.name, 20));
+  });
+}
+
+function paintRows(plot, context, area, graph) {
+  context.save();
+  forEachBar(plot, graph.xAxisRange(), (x) => graph.toDomXCoord(x), area.y, area.h, (x, y, width, height, colour, opacity) => {
+    Object.assign(context, { fillStyle: colour, globalAlpha: opacity }).fillRect(x, y, width, height);
+  });
+  context.restore();
+}
+
+function optionsOf(plot, timeline, readout) {
+  // dygraphs takes labels as HTML, so it gets none of the user's.
+  const names = plot.series.map((_, index) => `s${index}`);
+  const describe = (point) => `${plot.series[names.indexOf(point.name)].name}: ${brief(point.yval)}`;
+  const options = {
+    labels: ["x", ...names], xlabel: plot.xLabel, ylabel: plot.rows ? null : plot.yLabel, legend: "never",
+    series: Object.fromEntries(plot.series.map((each, i) => [names[i], { color: each.colour, strokePattern: each.dash }])),
+    strokeWidth: plot.rows ? 0 : 1.5, stepPlot: Boolean(plot.steps), connectSeparatedPoints: true, includeZero: true,
+    gridLineColor: "#e4e4e4", highlightCircleSize: plot.rows ? 0 : 2, valueRange: plot.range,
+    dateWindow: timeline?.range,
+    axes: {
+      x: { axisLabelFormatter: brief, logscale: Boolean(plot.logX), pixelsPerLabel: 90 },
+      y: { axisLabelFormatter: plot.rows ? () => "" : brief, axisLabelWidth: MARGIN - 6, drawGrid: !plot.rows },
+    },
+    highlightCallback: (_, x, points) => {
+      const shown = plot.rows ? [] : points.filter((point) => Number.isFinite(point.yval)).slice(0, 6);
+      readout.textContent = [`${plot.xLabel}: ${brief(x)}`, ...shown.map(describe)].join("   ");
+    },
+    drawCallback: (graph, isFirst) => isFirst || timeline?.zoom(graph.isZoomed("x") ? graph.xAxisRange() : timeline.whole),
+  };
+  if (plot.rows) options.underlayCallback = (context, area, graph) => paintRows(plot, context, area, graph);
+  return options;
+}
+
+const keyOf = (plot) => plot.key ?? plot.series;
+const heightOf = (plot) => (plot.rows ? Math.min(Math.max(16 * plot.rows.length, 40), 520) : 220);
+
+function pictureOf(plot, graph) {
+  const [width, height, top] = [900, heightOf(plot), 10];
+  const [xs, ys] = [graph.xAxisRange(), graph.yAxisRange()];
+  const along = plot.logX ? Math.log : (x) => x;
+  const toX = (x) => MARGIN + ((along(x) - along(xs[0])) / (along(xs[1]) - along(xs[0]) || 1)) * (width - MARGIN - 20);
+  const toY = (y) => top + height - ((y - ys[0]) / (ys[1] - ys[0] || 1)) * height;
+  const parts = [];
+  const xTicks = plot.logX ? graph.layout_.xticks.filter((tick) => tick.label).map((tick) => Number(tick.label)) : ticksOf(...xs);
+  for (const x of xTicks) parts.push(svg("path", { d: `M${toX(x)} ${top + height}v4`, stroke: "#000" }), label(toX(x), top + height + 17, brief(x), "middle"));
+  if (plot.rows) {
+    forEachBar(plot, xs, toX, top, height, (x, y, w, h, colour, opacity) => parts.push(svg("rect", { x, y, width: w, height: h, fill: colour, opacity })));
+    forEachRowName(plot, top, height, (y, name) => parts.push(label(MARGIN - 6, y, name, "end")));
+  } else {
+    for (const y of ticksOf(...ys)) parts.push(svg("path", { d: `M${MARGIN} ${toY(y)}H${width - 20}`, stroke: "#e4e4e4" }), label(MARGIN - 6, toY(y) + 4, brief(y), "end"));
+    parts.push(label(0, 0, plot.yLabel, "middle", { transform: `translate(${MARGIN - 70} ${top + height / 2}) rotate(-90)` }));
+    const pathOf = (points) => points.map(([x, y], i) => {
+      if (Number.isNaN(y)) return "";
+      if (i === 0 || Number.isNaN(points[i - 1][1])) return `M${toX(x)} ${toY(y)}`;
+      return plot.steps ? `H${toX(x)}V${toY(y)}` : `L${toX(x)} ${toY(y)}`;
+    }).join("");
+    parts.push(svg("g", { "clip-path": "url(#area)", fill: "none", "stroke-width": 1.5 },
+      plot.series.map((each) => svg("path", { d: pathOf(each.points), stroke: each.colour, "stroke-dasharray": each.dash }))));
+  }
+  const area = { x: MARGIN, y: top, width: width - MARGIN - 20, height };
+  const key = keyOf(plot).map((each, i) => {
+    const [x, y] = [MARGIN + (i % 4) * 185, top + height + 56 + Math.floor(i / 4) * 16];
+    return [svg("path", { d: `M${x} ${y - 4}h22`, stroke: each.colour, "stroke-width": 3, "stroke-dasharray": each.dash }), label(x + 27, y, shortened(each.name, 24))];
+  });
+  return drawing(width, top + height + 52 + Math.ceil(key.length / 4) * 16, svg("clipPath", { id: "area" }, svg("rect", area)), parts,
+    svg("rect", { ...area, fill: "none", stroke: "#000" }), label(MARGIN + area.width / 2, top + height + 35, plot.xLabel, "middle"), key);
+}
+
+// `plots` are the choices of one figure, each with a name and a function that makes it.
+function addChart(parent, title, file, plots, timeline = null) {
+  let plot = null;
+  let graph = null;
+  const show = (index) => {
+    if (timeline) timeline.graphs = timeline.graphs.filter((each) => each !== graph);
+    graph?.destroy();
+    plot = plots[index].make();
+    plot.series ??= [{ name: "", points: timeline.whole.map((x) => [x, 0]) }];
+    const canvas = html("div", { class: "chart", style: `height:${heightOf(plot) + 45}px;width:100%` });
+    const readout = html("div", { class: "readout" });
+    const swatch = (each) => html("i", { style: `border-top:3px ${each.dash ? "dashed" : "solid"} ${each.colour}` });
+    body.replaceChildren(canvas, html("div", { class: "key" }, keyOf(plot).map((each) => html("span", {}, swatch(each), each.name))), readout);
+    graph = canvas.graph = new Dygraph(canvas, tableOf(plot), optionsOf(plot, timeline, readout));
+    timeline?.graphs.push(graph);
+    if (!plot.rows) return;
+    const area = graph.getArea();
+    forEachRowName(plot, area.y, area.h, (y, name) =>
+      canvas.append(html("div", { class: "row", style: `top:${y - 13}px;width:${area.x - 6}px` }, name)));
+  };
+  const choice = plots.length > 1 && addChoice(plots.map((each) => each.name), show);
+  const body = addFigure(parent, title, file, () => pictureOf(plot, graph), choice);
+  show(0);
+}

@@ -1,0 +1,149 @@
+"""For each kind of finding: a scenario that provokes it, a near twin that must not, and that its advice helps."""
+
+import pytest
+
+TWO_SPINES = 'topology = { kind = "leaf-spine", leaves = 2, spines = 2, hosts_per_leaf = 2 }\n'
+ACROSS = 'job.f = { pattern = "flows", from = "0-1", to = "2-3", size = "4MB" }\n'
+DUMBBELL = 'topology = { kind = "dumbbell", hosts = 8 }\n'
+INCAST = 'topology.hosts = 9\njob.f = { pattern = "flows", size = "4MB" }\n'
+ONE_FLOW = 'topology.hosts = 2\njob.f = { pattern = "flows", size = "4MB" }\n'
+VICTIM = """topology = { kind = "dumbbell", hosts = 12, fabric_rate = "400Gbps" }
+switch.buffer = "2MB"
+nic.cc = "none"
+job.victim = { pattern = "flows", from = 0, to = 6, size = "4MB" }
+job.incast = { pattern = "flows", from = "1-3,8-11", to = 7, size = "4MB" }
+"""
+
+
+def time_of(run):
+    return run["jobs"][0]["time_us"]
+
+
+def total(name):
+    return lambda run: run["totals"][name]
+
+
+# The kind, the scenario, what makes its twin, what the text must name, and what the advice must lower by a fifth.
+CASES = {
+    "collision": ("ecmp-collision", "seed = 2\n" + TWO_SPINES + ACROSS, ["seed=3"], "host0 to host2, host1 to host3", time_of),
+    "slow-link": (
+        "slow-link",
+        TWO_SPINES + ACROSS + 'switch.balance = "spray"\nnic.transport = "rc-ooo"\n'
+        'event = [{ at = "0ns", link = ["leaf0", "spine1"], rate = "25Gbps" }]',
+        ["event.0.rate=100Gbps"],
+        "25Gbps",
+        time_of,
+    ),
+    "oversubscription": (
+        "oversubscription",
+        DUMBBELL + 'job.f = { pattern = "flows", from = "0-3", to = "4-7", size = "2MB" }',
+        ["topology.fabric_rate=400Gbps"],
+        "switch0>switch1 had 4.0 times",
+        time_of,
+    ),
+    "incast": ("incast", INCAST, ["job.f.from=1-4", "job.f.to=5-8"], "8 hosts sent to host0", total("queue_peak_bytes")),
+    "victim": (
+        "head-of-line",
+        VICTIM,
+        ["switch.lossless=[3,4]", "job.victim.priority=4"],
+        'host0 to host6 in job "victim" was held up by congestion at switch1>host7',
+        time_of,
+    ),
+    "early-pfc": (
+        "pfc-before-ecn",
+        INCAST + 'switch.buffer = "1MB"',
+        ["switch.buffer=32MiB"],
+        "ECN ramps from 400 KB",
+        total("pauses"),
+    ),
+    "small-window": ("cc-underuse", ONE_FLOW + 'nic.window = "16KB"', ["nic.window=200KB"], "nic.window held", time_of),
+    "slow-recovery": (
+        "cc-underuse",
+        'topology.hosts = 3\nswitch.ecn = { kmin = "5KB", kmax = "20KB" }\njob.f = { pattern = "flows", size = "8MB" }',
+        ["nic.cc=none"],
+        "dcqcn held",
+        time_of,
+    ),
+    "idle-controller": (
+        "cc-never-acted",
+        INCAST.replace("4MB", "40KB"),
+        ["job.f.size=4MB"],
+        "(dcqcn) never slowed",
+        lambda run: 1 / (1 + run["totals"]["cnps"]),
+    ),
+    "reordering": (
+        "reordering",
+        TWO_SPINES + ACROSS + 'switch.balance = "spray-random"',
+        ["switch.balance=ecmp"],
+        "0 were dropped",
+        time_of,
+    ),
+    "lossy-queue": (
+        "loss",
+        INCAST + 'switch = { flow_control = "none", buffer = "1MB" }\nnic.cc = "none"',
+        ["job.f.size=20KB"],
+        "(queue_limit)",
+        time_of,
+    ),
+    "no-headroom": (
+        "loss",
+        INCAST + 'switch = { headroom = "0B", buffer = "1MB" }\nnic.cc = "none"',
+        ["switch.headroom=100KB"],
+        "(headroom_overflow)",
+        time_of,
+    ),
+    "lossy-link": (
+        "loss",
+        ONE_FLOW.replace("hosts = 2", 'hosts = 2\ntopology.loss = 0.005\ntopology.delay = "10us"'),
+        ["topology.loss=0"],
+        "(link_loss)",
+        time_of,
+    ),
+    "straggler": (
+        "straggler",
+        'job.t = { pattern = "training", size = "1MB", stragglers = 5 }',
+        ["job.t.straggler_slowdown=1.02"],
+        "rank 5 (host5) computed for 9 ms, and the median rank for 6 ms",
+        time_of,
+    ),
+}
+
+
+def run_with(sluice, scenario, assignments=()):
+    return sluice.runs(scenario, *(f"--set={each}" for each in assignments))[0]
+
+
+@pytest.mark.parametrize("kind, text, twin, named, harm", CASES.values(), ids=CASES)
+def test_a_finding_is_made_only_when_it_holds_and_its_advice_helps(sluice, kind, text, twin, named, harm):
+    scenario = sluice.scenario(text)
+    run = run_with(sluice, scenario)
+    (finding,) = [each for each in run["findings"] if each["kind"] == kind]
+    assert named in finding["text"]
+    costs = [each["cost_us"] for each in run["findings"]]
+    assert costs == sorted(costs, reverse=True)
+    assert kind not in [each["kind"] for each in run_with(sluice, scenario, twin)["findings"]]
+    assert harm(run_with(sluice, scenario, finding["try"])) < 0.8 * harm(run)
+
+
+@pytest.mark.parametrize(
+    "case, part",
+    [("victim", "paused"), ("small-window", "rate_limited"), ("reordering", "retransmitting")],
+)
+def test_the_gap_from_the_ideal_goes_to_its_cause(sluice, case, part):
+    job = run_with(sluice, sluice.scenario(CASES[case][1]))["jobs"][0]
+    assert sum(job["gap_us"].values()) == pytest.approx(job["time_us"] - job["ideal_us"])
+    assert max(job["gap_us"], key=job["gap_us"].get) == part
+
+
+def test_an_incast_names_what_limited_it(sluice):
+    scenario = sluice.scenario(INCAST + 'nic.cc = "none"')
+    for window, limiter in (([], "PFC"), (["nic.window=60KB"], "nic.window")):
+        (text,) = [each["text"] for each in run_with(sluice, scenario, window)["findings"] if each["kind"] == "incast"]
+        assert "against an XOFF of about" in text and f"What limited it was {limiter}." in text
+
+
+@pytest.mark.parametrize("cc", ["dcqcn", "hpcc", "swift", "dctcp"])
+def test_a_ring_on_one_switch_says_that_its_controller_never_acted(sluice, cc):
+    run = run_with(sluice, sluice.scenario('job.r.size = "8MiB"'), [f"nic.cc={cc}"])
+    # HPCC aims below line rate, so it always acts.
+    assert [each["kind"] for each in run["findings"]] == ([] if cc == "hpcc" else ["cc-never-acted"])

@@ -1,0 +1,145 @@
+"""report.html in headless Chromium. With SLUICE_SCREENSHOTS set to a folder, it leaves pictures there."""
+
+import csv
+import json
+import os
+import shutil
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+webdriver = pytest.importorskip("selenium.webdriver")
+pytestmark = pytest.mark.skipif(not shutil.which("chromedriver"), reason="there is no chromedriver")
+
+LARGE = """topology = { kind = "leaf-spine", leaves = 32, spines = 16, hosts_per_leaf = 32 }
+job.all = { pattern = "permutation", size = "300KB", iterations = 2 }
+variant = [{ name = "ecmp" }, { name = "spray", switch.balance = "spray", nic.transport = "rc-ooo" }]
+"""
+RANGES = "return [...document.querySelectorAll('section .chart')].map((chart) => chart.graph.xAxisRange())"
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    options = webdriver.ChromeOptions()
+    # It resolves no name, so that not even the browser's own services reach a network.
+    for flag in ("--headless", "--no-sandbox", "--window-size=1200,900", "--host-resolver-rules=MAP * ~NOTFOUND"):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    downloads = tmp_path_factory.mktemp("downloads")
+    preferences = {"download.default_directory": str(downloads)}
+    options.add_experimental_option("prefs", preferences | {"profile.default_content_setting_values.automatic_downloads": 1})
+    with webdriver.Chrome(service=webdriver.chrome.service.Service(shutil.which("chromedriver")), options=options) as driver:
+        driver.downloads = downloads
+        yield driver
+
+
+@pytest.fixture
+def show(sluice, browser, request):
+    """Runs a scenario and opens its report. Afterwards, the page must have neither complained nor fetched anything."""
+
+    def run_and_open(scenario, *arguments):
+        runs = sluice.runs(scenario, "--out", "out", *arguments)
+        browser.get("about:blank")
+        browser.get_log("performance")
+        browser.get((sluice.folder / "out" / "report.html").as_uri())
+        if folder := os.environ.get("SLUICE_SCREENSHOTS"):
+            browser.set_window_size(1200, browser.execute_script("return document.body.scrollHeight") + 200)
+            browser.save_screenshot(f"{folder}/{request.node.name}.png")
+        return runs
+
+    yield run_and_open
+    assert browser.get_log("browser") == []
+    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
+    urls = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"]
+    assert [url for url in urls if not url.startswith(("data:", "blob:")) and not url.endswith("report.html")] == []
+
+
+def all_of(browser, selector):
+    return browser.find_elements("css selector", selector)
+
+
+def table_of(sluice, name):
+    with open(sluice.folder / "out" / name, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def try_every_choice(browser):
+    for variant in all_of(browser, "nav button"):
+        variant.click()
+        browser.execute_script(
+            "for (const choice of document.querySelectorAll('select')) for (const option of choice.options)"
+            "{ option.selected = true; choice.dispatchEvent(new Event('change')); }"
+        )
+
+
+def test_incast_plots_zoom_together_and_keep_their_peaks(sluice, browser, show):
+    runs = show(sluice.root / "examples" / "incast.toml")
+    whole = browser.execute_script(RANGES)
+    assert len(whole) == 4 and all(each == [0, pytest.approx(runs[0]["duration_us"], abs=0.001)] for each in whole)
+    chart = all_of(browser, "section .chart")[0]
+    browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", chart)
+    webdriver.ActionChains(browser).click_and_hold(chart).move_by_offset(200, 0).release().perform()
+    zoomed = browser.execute_script(RANGES)
+    assert all(each == zoomed[0] for each in zoomed) and 0 < zoomed[0][0] < zoomed[0][1] < whole[0][1]
+    webdriver.ActionChains(browser).double_click(chart).perform()
+    assert browser.execute_script(RANGES) == whole
+    try_every_choice(browser)
+
+    for link in all_of(browser, "figcaption a"):
+        assert table_of(sluice, link.text)
+    for run in runs:
+        peaks = [int(row["peak_bytes"]) for row in table_of(sluice, "plot-queues.csv") if row["variant"] == run["variant"]]
+        assert max(peaks) == run["totals"]["queue_peak_bytes"]
+    spans = [row for row in table_of(sluice, "plot-spans.csv") if row["port_or_rank"] == "host1>switch0"]
+    (port,) = [row for row in table_of(sluice, "ports.csv") if (row["variant"], row["node"]) == ("pfc", "host1")]
+    paused = sum((float(row["to_us"]) - float(row["from_us"])) * float(row["share"]) for row in spans)
+    assert paused == pytest.approx(float(port["paused_us"]), rel=0.01)
+
+
+def test_two_hosts_with_awkward_names_stay_text_and_every_plot_saves(sluice, browser, show):
+    jobs = "".join(
+        f'[[job]]\nname = "{name}"\npattern = "training"\nsize = "8MB"\nbucket = "2MB"\niterations = 2\n'
+        for name in ("</script><b>", "=1+1")
+    )
+    show(sluice.scenario(f'topology.hosts = 2\n{jobs}[[variant]]\nname = "<!--<img src=x>"', "<i>.toml"))
+    text = browser.find_element("tag name", "body").text
+    assert all(name in text for name in ('job "</script><b>"', "=1+1", "<!--<img src=x>", "<i>.toml"))
+    assert all_of(browser, "img, h1 i, table b") == []
+    assert "</script><b> 1" in [row.text for row in all_of(browser, ".row")]
+    assert {row["job"] for row in table_of(sluice, "plot-flows.csv")} == {"</script><b>", "'=1+1"}
+    assert "'=1+1 0" in {row["port_or_rank"] for row in table_of(sluice, "plot-spans.csv")}
+
+    buttons = all_of(browser, "button.save")
+    for button in buttons:
+        browser.execute_script("arguments[0].click()", button)
+    deadline = time.monotonic() + 30
+    while len(list(browser.downloads.glob("*.svg"))) < len(buttons) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    pictures = {file.stem: "|".join(ElementTree.parse(file).getroot().itertext()) for file in browser.downloads.glob("*.svg")}
+    assert len(pictures) == len(buttons)
+    assert all(label in pictures["Flow-rates"] for label in ("sent (Gb/s)", "fabric time (µs)", "</script><b> 0>1"))
+    if folder := os.environ.get("SLUICE_SCREENSHOTS"):
+        shutil.copytree(browser.downloads, Path(folder), dirs_exist_ok=True)
+
+
+def test_a_thousand_hosts_fit_in_ten_megabytes(sluice, browser, show):
+    show(sluice.scenario(LARGE))
+    assert len(all_of(browser, "section figure svg path")) == 1024 + 32 * 16
+    assert (sluice.folder / "out" / "report.html").stat().st_size < 10e6
+    try_every_choice(browser)
+
+
+def test_keeping_a_report_changes_no_result_and_rates_stay_within_the_link(sluice):
+    sizes = ("200MB", "200MB", "150MB", "5MB", "5MB")
+    flows = json.dumps([[1 + index, 0, size] for index, size in enumerate(sizes)])
+    scenario = sluice.scenario(f'job.f = {{ pattern = "flow-list", flows = {flows} }}')
+    plain, kept = (sluice.runs(scenario, *more)[0] | {"cost": None} for more in ([], ["--out", "out"]))
+    assert plain == kept
+    sums = {}
+    for row in table_of(sluice, "plot-flows.csv"):
+        if row["variable"] == "goodput_gbps":
+            sums[row["time_us"]] = sums.get(row["time_us"], 0) + float(row["value"])
+    # A rate counts what was acknowledged, and one ACK stands for up to 16 packets.
+    assert 90 < max(sums.values()) < 100 + 5 * 16 * 4096 * 8 / 256e3 and len(sums) < 1024
