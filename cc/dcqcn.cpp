@@ -69,9 +69,7 @@ double power(double base, std::int64_t exponent) {
 class DcqcnFlow final : public Controller {
  public:
   DcqcnFlow(const FlowContext& flow, const Parameters& parameters)
-      : Controller(flow),
-        parameters_(parameters),
-        target_(line_rate()) {
+      : Controller(flow), parameters_(parameters), target_(line_rate()) {
     decide().rigid_pacing = parameters.flavour == Flavour::kNs3;
   }
 

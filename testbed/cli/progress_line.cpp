@@ -34,8 +34,10 @@ ProgressLine::ProgressLine(const Experiment& experiment)
   }
   constexpr double kManyPackets = 1e6;
   if (packets < kManyPackets) return;
-  show(fmt::format("sluice: {}: 0% of {}, with about {:.0f} million packets left; at best they take {} of fabric time\n", variant_,
-                   approximate_size(total_bytes_), packets / 1e6, approximate_time(std::ranges::max_element(experiment.jobs, {}, &Job::ideal)->ideal)));
+  show(fmt::format(
+      "sluice: {}: 0% of {}, with about {:.0f} million packets left; at best they take {} of fabric time\n",
+      variant_, approximate_size(total_bytes_), packets / 1e6,
+      approximate_time(std::ranges::max_element(experiment.jobs, {}, &Job::ideal)->ideal)));
 }
 
 ProgressLine::~ProgressLine() {

@@ -111,7 +111,7 @@ void ScenarioCommand::require_jobs(const Experiment& experiment) const {
   if (experiment.jobs.empty())
     throw InputError(
         arguments_.scenario +
-        ": job: there is nothing to run; add a [[job]] with pattern = \"all-reduce\" or \"flows\"");
+        R"(: job: there is nothing to run; add a [[job]] with pattern = "all-reduce" or "flows")");
 }
 
 void ScenarioCommand::require_whole_servers(const Experiment& experiment,

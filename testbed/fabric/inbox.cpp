@@ -23,7 +23,9 @@ std::size_t spread_over_buckets(std::span<const TimedFrame> frames, Window windo
   // Bucket 0 is for those that are not due, and then the buckets run backwards from the window's end.
   const std::int64_t past_first = window.until.count() - 1 + (std::int64_t{1} << shift);
   const auto bucket_of = [=](const TimedFrame& frame) {
-    return static_cast<std::size_t>(past_first - earlier(later(frame.at(), window.from), window.until).count()) >> shift;
+    return static_cast<std::size_t>(past_first -
+                                    earlier(later(frame.at(), window.from), window.until).count()) >>
+           shift;
   };
 
   std::vector<std::uint32_t>& starts = scratch.bucket_starts;

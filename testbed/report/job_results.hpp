@@ -58,7 +58,6 @@ struct AloneResult {
 
 /// A job's time beyond the ideal, by what held up the rank that was held up longest.
 struct GapResult {
-  Rank rank;
   Time paused;
   Time rate_limited;
   Time retransmitting;
@@ -89,6 +88,7 @@ struct JobResult {
   std::optional<StepResult> step;
   std::optional<GapResult> gap;
   Time most_throttled{};  ///< of any rank, by its controller or window
+  Rank most_throttled_rank = 0;
   std::vector<ScalingPoint> scaling;
   std::optional<AloneResult> alone;
   std::vector<FlowResult> flows;  ///< those that finished, or a random sample of them

@@ -20,6 +20,7 @@ struct Bundle {
   Time even{};        ///< for how long each would be busy if they shared by their rates
   Time host_bound{};  ///< for how long the busiest host link behind it was
   Rate fastest = kSlowestLink;
+  bool has_hosts = false;  ///< behind it, so that no choice of paths changes its load
 };
 
 class LinkSurvey {
@@ -69,8 +70,8 @@ class LinkSurvey {
       bundle.fastest = std::max(bundle.fastest, rate);
     }
     bundle.even = capacity > 0 ? scaled(1s, bits / capacity) : Time{};
-    bundle.host_bound =
-        evidence_.experiment.edges.edge_of_node[node] != kNotAnEdge ? busiest_host_[node] : busiest_anywhere_;
+    bundle.has_hosts = evidence_.experiment.edges.edge_of_node[node] != kNotAnEdge;
+    bundle.host_bound = bundle.has_hosts ? busiest_host_[node] : busiest_anywhere_;
     return bundle;
   }
 
@@ -85,10 +86,24 @@ double ratio_of(Time one, Time other) { return to_seconds(one) / to_seconds(late
 std::string list_flows(const std::vector<const TracedFlow*>& flows) {
   constexpr std::size_t kMostNamed = 4;
   std::vector<std::string> names;
-  for (const TracedFlow* flow : std::span(flows).first(std::min(flows.size(), kMostNamed)))
-    names.push_back(Evidence::name(*flow));
-  if (flows.size() > kMostNamed) names.push_back(fmt::format("and {} more", flows.size() - kMostNamed));
+  std::size_t named = 0;
+  for (const TracedFlow* flow : flows) {
+    const std::string name = Evidence::name(*flow);
+    const bool is_known = std::ranges::count(names, name) > 0;
+    if (!is_known && names.size() == kMostNamed) continue;
+    if (!is_known) names.push_back(name);
+    ++named;
+  }
+  if (named < flows.size()) names.push_back(fmt::format("and {} more", flows.size() - named));
   return fmt::to_string(fmt::join(names, ", "));
+}
+
+std::vector<std::string> balancing_advice(const Job& job, const char* balancer) {
+  const NicSettings& nic = job.nics.front()->settings;
+  if (nic.carries_telemetry) return {job_key(job, fmt::format("nic.qps={}", std::min(8 * nic.qps, 64U)))};
+  if (!nic.is_mrc()) return {fmt::format("switch.balance={}", balancer), "nic.transport=rc-ooo"};
+  if (job.nics.front()->paths->needs().feedback) return {};
+  return {job_key(job, "nic.paths=reps")};
 }
 
 void add_imbalance(const Evidence& evidence, const Bundle& bundle, Time cost, Findings& findings) {
@@ -96,26 +111,51 @@ void add_imbalance(const Evidence& evidence, const Bundle& bundle, Time cost, Fi
   const std::string load = fmt::format(
       "{} was busy for {}, where an even spread over the {} such links would take {}", evidence.name(end),
       approximate_time(evidence.busy(end)), bundle.ends.size(), approximate_time(bundle.even));
+  std::vector<const TracedFlow*> flows = evidence.flows_across(end);
+  const Job& job = evidence.experiment.jobs[flows.empty() ? 0 : flows.front()->job];
   if (evidence.port(end).rate() < bundle.fastest) {
+    const bool adapts = evidence.settings(end).balance == Balance::kAdaptive;
     return findings.push_back(
         {"slow-link",
-         fmt::format("{}. It runs at {} beside others at {}, and was not spared.", load,
-                     format_rate(evidence.port(end).rate()), format_rate(bundle.fastest)),
-         cost,
-         {"switch.balance=adaptive", "nic.transport=rc-ooo"}});
+         fmt::format("{}. It runs at {} beside others at {}.", load, format_rate(evidence.port(end).rate()),
+                     format_rate(bundle.fastest)),
+         cost, adapts ? std::vector<std::string>{} : balancing_advice(job, "adaptive")});
   }
-  std::vector<const TracedFlow*> flows = evidence.flows_across(end);
+  if (evidence.settings(end).balance == Balance::kFlowlet)
+    return findings.push_back({"ecmp-collision",
+                               fmt::format("Flowlets stayed together on one link: {}.", load), cost,
+                               balancing_advice(job, "spray")});
   std::erase_if(flows, [](const TracedFlow* flow) { return !flow->is_hashed; });
   if (flows.size() < 2) return;
-  const Job& job = evidence.experiment.jobs[flows.front()->job];
-  const NicSettings& nic = job.nics.front()->settings;
-  std::vector<std::string> advice{"switch.balance=spray", "nic.transport=rc-ooo"};
-  if (nic.is_mrc()) advice = {job_key(job, "nic.paths=mrc")};
-  if (nic.carries_telemetry) advice = {job_key(job, fmt::format("nic.qps={}", std::min(8 * nic.qps, 64U)))};
   findings.push_back(
       {"ecmp-collision",
        fmt::format("ECMP put {} flows on one link: {}. {}.", flows.size(), list_flows(flows), load), cost,
-       advice});
+       balancing_advice(job, "spray")});
+}
+
+/// The ideal time counts on a link's highest rate.
+void add_slow_host_link(const Evidence& evidence, Findings& findings) {
+  std::pair<Time, LinkEnd> worst{evidence.result.duration / 10, {}};
+  bool found = false;
+  for (const Link& link : evidence.topology.links()) {
+    if (!evidence.topology.is_host(std::min(link.ends[0].node, link.ends[1].node))) continue;
+    for (const LinkEnd end : link.ends) {
+      Bytes bytes = 0;
+      for (const PortCounters::Traffic& sent : evidence.port(end).counters().sent)
+        bytes += sent.bytes + sent.frames * kWireOverhead;
+      const Time lost = evidence.busy(end) - evidence.experiment.top_rate(end).time_for(bytes);
+      if (lost > worst.first && evidence.port(end).rate() < evidence.experiment.top_rate(end))
+        std::tie(worst, found) = std::pair(std::pair(lost, end), true);
+    }
+  }
+  if (!found) return;
+  const LinkEnd end = worst.second;
+  findings.push_back(
+      {"slow-link",
+       fmt::format("An [[event]] slowed {} from {} to {}, and it was busy for {}.", evidence.name(end),
+                   format_rate(evidence.experiment.top_rate(end)), format_rate(evidence.port(end).rate()),
+                   approximate_time(evidence.busy(end))),
+       worst.first});
 }
 
 void add_oversubscription(const Evidence& evidence, const Bundle& bundle, Time cost, Findings& findings) {
@@ -139,10 +179,10 @@ std::string limiter_of(const Evidence& evidence, LinkEnd end, const std::vector<
   const PortCounters& counters = evidence.port(end).counters();
   const Job& job = evidence.experiment.jobs[flows.front()->job];
   const NicSettings& nic = job.nics.front()->settings;
-  if (std::ranges::any_of(flows, [&](const TracedFlow* flow) {
-        return evidence.paused({flow->from, 0}) > Time{};
-      }))
-    return "PFC";
+  const auto was_paused = [&](const TracedFlow* flow) {
+    return evidence.paused(flow->path[flow->path.size() - 2]) > Time{};
+  };
+  if (std::ranges::any_of(flows, was_paused)) return "PFC";
   if (counters.dropped(DropCause::kQueueLimit) + counters.trims > 0) return "the queue's limit";
   const bool was_throttled = evidence.result.jobs[flows.front()->job].most_throttled > Time{};
   if (was_throttled && nic.window &&
@@ -156,22 +196,34 @@ std::string limiter_of(const Evidence& evidence, LinkEnd end, const std::vector<
 void find_overloaded_links(const Evidence& evidence, Findings& findings) {
   // Load alone is no fault, if the jobs lost no time by it.
   Time most_lost{};
-  for (std::size_t job = 0; job < evidence.result.jobs.size(); ++job)
-    most_lost = later(most_lost, evidence.job_time(job) - evidence.result.jobs[job].ideal);
+  for (std::size_t index = 0; index < evidence.result.jobs.size(); ++index) {
+    const JobResult& job = evidence.result.jobs[index];
+    most_lost = later(most_lost, evidence.job_time(index) - (job.time ? job.ideal : Time{}));
+  }
+  std::vector<Bundle> bundles;
+  TimeSums upper_tiers;
+  LinkSurvey(evidence).for_each_bundle([&](const Bundle& bundle) {
+    if (!bundle.has_hosts) upper_tiers.add(bundle.even);
+    if (evidence.queue_peak(bundle.busiest) >= 4 * evidence.experiment.largest_frame)
+      bundles.push_back(bundle);
+  });
+
   std::pair<Time, Bundle> uneven;
   std::pair<Time, Bundle> narrow;
-  LinkSurvey(evidence).for_each_bundle([&](const Bundle& bundle) {
+  for (Bundle bundle : bundles) {
     const Time fair = later(bundle.even, bundle.host_bound);
     const Time worst = evidence.busy(bundle.busiest);
-    if (evidence.queue_peak(bundle.busiest) < 4 * evidence.experiment.largest_frame) return;
     if (ratio_of(worst, fair) > kClearExcess && worst - fair > uneven.first && most_lost > (worst - fair) / 4)
       uneven = {worst - fair, bundle};
+    // Higher up, a bundle may have more than its share only because of how a tier below chose.
+    if (!bundle.has_hosts && bundle.ends.size() > 1) bundle.even = earlier(bundle.even, upper_tiers.mean());
     if (ratio_of(bundle.even, bundle.host_bound) > kClearExcess &&
         bundle.even - bundle.host_bound > narrow.first)
       narrow = {bundle.even - bundle.host_bound, bundle};
-  });
+  }
   if (uneven.first > Time{}) add_imbalance(evidence, uneven.second, uneven.first, findings);
   if (narrow.first > Time{}) add_oversubscription(evidence, narrow.second, narrow.first, findings);
+  if (std::ranges::count(findings, "slow-link", &Finding::kind) == 0) add_slow_host_link(evidence, findings);
 }
 
 void find_incast(const Evidence& evidence, Findings& findings) {

@@ -45,7 +45,7 @@ OutputFolder::OutputFolder(fs::path path, const std::vector<std::string>& file_n
     if (!fs::exists(fs::symlink_status(path_ / name, error))) continue;
     if (checksums_.contains(name) && checksums_[name] == checksum_of(path_ / name)) continue;
     throw InputError(fmt::format(
-        "--out {}: it holds a {} that Sluice did not write, or that was edited; choose another folder",
+        "the folder {} holds a {} that Sluice did not write, or that was edited; choose another with --out",
         path_.string(), name));
   }
 

@@ -12,18 +12,25 @@ constexpr double kIdleEnough = 0.8;
 /// Of the time in which the host had data waiting.
 double busiest_share(const Evidence& evidence, std::size_t job, HostId host, Time waiting) {
   Time busiest{};
+  bool takes_any_path = false;
   for (const TracedFlow& flow : evidence.flows()) {
     if (flow.job != job || flow.from != host) continue;
     for (const LinkEnd end : flow.path) busiest = later(busiest, evidence.busy(end) + evidence.paused(end));
+    takes_any_path |= !flow.is_hashed;
+  }
+  for (const Link& link : evidence.topology.links()) {
+    if (takes_any_path && !evidence.topology.is_host(std::min(link.ends[0].node, link.ends[1].node)))
+      busiest = std::max({busiest, evidence.busy(link.ends[0]), evidence.busy(link.ends[1])});
   }
   return to_seconds(busiest) / to_seconds(later(waiting, Time{1}));
 }
 
 std::optional<Finding> underuse_in(const Evidence& evidence, std::size_t index) {
   const JobResult& result = evidence.result.jobs[index];
-  if (!result.gap || result.gap->rate_limited < evidence.job_time(index) / 10) return std::nullopt;
+  const Time lost = result.gap ? result.gap->rate_limited : result.most_throttled;
+  if (lost < evidence.job_time(index) / 10) return std::nullopt;
   const Job& job = evidence.experiment.jobs[index];
-  const Rank rank = result.gap->rank;
+  const Rank rank = result.most_throttled_rank;
   const DelayLedger::Delays delays =
       evidence.fabric.host(job.hosts[rank]).delays(job, evidence.result.duration);
   const double share = busiest_share(evidence, index, job.hosts[rank], delays.waiting);
@@ -33,14 +40,16 @@ std::optional<Finding> underuse_in(const Evidence& evidence, std::size_t index) 
   const Rate rate = evidence.port({job.hosts[rank], 0}).rate();
   const Bytes bdp = rate.bytes_in(job.timers.base_rtt);
   const bool is_window = nic.window && (*nic.window < bdp || nic.cc_name() == "none");
-  std::vector<std::string> advice{job_key(job, nic.cc_name() == "nscc" ? "nic.cc=swift" : "nic.cc=nscc")};
+  std::vector<std::string> advice;
+  // These two take many milliseconds to get back to their rate.
+  if (nic.cc_name() == "dcqcn" || nic.cc_name() == "timely") advice = {job_key(job, "nic.cc=nscc")};
   if (is_window) advice = {job_key(job, "nic.window=" + size_setting(2 * std::max(bdp, nic.window.value())))};
   return Finding{"cc-underuse",
                  fmt::format("In {}, {} held host{} back for {}, while no link on its way was busy for more "
                              "than {:.0f}% of the time.",
                              evidence.job_name(index), is_window ? "nic.window" : nic.cc_name(),
                              job.hosts[rank], approximate_time(delays.throttled()), 100 * share),
-                 earlier(result.gap->rate_limited, scaled(delays.waiting, 1 - share)), advice};
+                 earlier(lost, scaled(delays.waiting, 1 - share)), advice};
 }
 
 void add_idle_controllers(const Evidence& evidence, Findings& findings) {
@@ -82,8 +91,12 @@ bool goes_back_n(const Evidence& evidence) {
   });
 }
 
-std::pair<std::string_view, std::vector<std::string>> explain_drops(const Evidence& evidence,
-                                                                    DropCause cause) {
+std::pair<std::string_view, std::vector<std::string>> explain_drops(const Evidence& evidence, DropCause cause,
+                                                                    const PortResult& worst) {
+  const bool is_by_event = std::ranges::any_of(evidence.experiment.events,
+                                               [](const LinkEvent& event) { return event.change.loss > 0; });
+  const bool has_detour = evidence.topology.plane_count() == 1 && !worst.node.starts_with("host") &&
+                          !worst.peer.starts_with("host");
   std::set<Priority> used{3};
   if (!evidence.experiment.jobs.empty()) used.clear();
   for (const Job& job : evidence.experiment.jobs) used.insert(job.settings.priority);
@@ -94,8 +107,10 @@ std::pair<std::string_view, std::vector<std::string>> explain_drops(const Eviden
     case DropCause::kHeadroomOverflow:
       return {"more came after a pause than the headroom holds", {"switch.headroom=auto"}};
     case DropCause::kLinkLoss:
+      if (is_by_event) return {"an [[event]] made links lose them, unnoticed by routing", {}};
       return {"links lost them", {goes_back_n(evidence) ? "nic.transport=rc-ooo" : "topology.loss=0"}};
     case DropCause::kLinkDown:
+      if (!has_detour) return {"they were sent into a link that was down", {}};
       return {"they were sent into a link that was down",
               {"topology.reroute_delay=" + format_time(evidence.experiment.reroute_delay / 10)}};
     case DropCause::kNoRoute:
@@ -118,7 +133,7 @@ void find_controller_faults(const Evidence& evidence, Findings& findings) {
       worst = std::move(own);
   }
   if (worst) findings.push_back(std::move(*worst));
-  add_idle_controllers(evidence, findings);
+  if (evidence.result.status == Status::kCompleted) add_idle_controllers(evidence, findings);
 }
 
 void find_straggler(const Evidence& evidence, Findings& findings) {
@@ -179,7 +194,7 @@ void find_loss(const Evidence& evidence, Findings& findings) {
     if (count == 0) continue;
     const PortResult& worst = *std::ranges::max_element(
         evidence.result.ports, {}, [cause](const PortResult& port) { return port.counters.drops[cause]; });
-    const auto [reason, advice] = explain_drops(evidence, static_cast<DropCause>(cause));
+    const auto [reason, advice] = explain_drops(evidence, static_cast<DropCause>(cause), worst);
     findings.push_back(
         {"loss",
          fmt::format("{} frames were dropped because {} ({}), {} of them at {}'s port to {}.{}", count,

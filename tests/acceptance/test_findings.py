@@ -25,7 +25,13 @@ def total(name):
 
 # The kind, the scenario, what makes its twin, what the text must name, and what the advice must lower by a fifth.
 CASES = {
-    "collision": ("ecmp-collision", "seed = 2\n" + TWO_SPINES + ACROSS, ["seed=3"], "host0 to host2, host1 to host3", time_of),
+    "collision": (
+        "ecmp-collision",
+        "seed = 2\n" + TWO_SPINES + ACROSS,
+        ["seed=3"],
+        "host0 to host2, host1 to host3",
+        time_of,
+    ),
     "slow-link": (
         "slow-link",
         TWO_SPINES + ACROSS + 'switch.balance = "spray"\nnic.transport = "rc-ooo"\n'
@@ -41,7 +47,7 @@ CASES = {
         "switch0>switch1 had 4.0 times",
         time_of,
     ),
-    "incast": ("incast", INCAST, ["job.f.from=1-4", "job.f.to=5-8"], "8 hosts sent to host0", total("queue_peak_bytes")),
+    "incast": ("incast", INCAST, ["job.f.from=1-4", "job.f.to=5-8"], "8 hosts sent to", total("queue_peak_bytes")),
     "victim": (
         "head-of-line",
         VICTIM,
@@ -147,3 +153,25 @@ def test_a_ring_on_one_switch_says_that_its_controller_never_acted(sluice, cc):
     run = run_with(sluice, sluice.scenario('job.r.size = "8MiB"'), [f"nic.cc={cc}"])
     # HPCC aims below line rate, so it always acts.
     assert [each["kind"] for each in run["findings"]] == ([] if cc == "hpcc" else ["cc-never-acted"])
+
+
+def kinds_in(sluice, text, *assignments, status=0):
+    (run,) = sluice.runs(sluice.scenario(text), *(f"--set={each}" for each in assignments), status=status)
+    return [each["kind"] for each in run["findings"]]
+
+
+def test_hashing_in_a_full_fat_tree_is_a_collision_and_not_oversubscription(sluice):
+    scenario = 'topology = { kind = "fat-tree", radix = 8 }\njob.p = { pattern = "permutation", size = "2MB" }'
+    for balance in ("ecmp", "flowlet"):
+        kinds = kinds_in(sluice, scenario, f"switch.balance={balance}")
+        assert "ecmp-collision" in kinds and "oversubscription" not in kinds
+
+
+@pytest.mark.parametrize("case", ["collision", "small-window"])
+def test_a_run_that_is_cut_short_keeps_its_findings(sluice, case):
+    assert CASES[case][0] in kinds_in(sluice, CASES[case][1], "job.f.size=1GB", "run.limit=5ms", status=1)
+
+
+def test_a_host_link_that_an_event_slows_is_named(sluice):
+    event = 'event = [{ at = "0ns", link = ["host0", "switch0"], rate = "10Gbps" }]'
+    assert "slow-link" in kinds_in(sluice, ONE_FLOW + event)

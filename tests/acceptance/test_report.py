@@ -28,9 +28,10 @@ def browser(tmp_path_factory):
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     downloads = tmp_path_factory.mktemp("downloads")
-    preferences = {"download.default_directory": str(downloads)}
-    options.add_experimental_option("prefs", preferences | {"profile.default_content_setting_values.automatic_downloads": 1})
-    with webdriver.Chrome(service=webdriver.chrome.service.Service(shutil.which("chromedriver")), options=options) as driver:
+    many_at_once = {"profile.default_content_setting_values.automatic_downloads": 1}
+    options.add_experimental_option("prefs", {"download.default_directory": str(downloads)} | many_at_once)
+    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
+    with webdriver.Chrome(service=service, options=options) as driver:
         driver.downloads = downloads
         yield driver
 
@@ -89,8 +90,9 @@ def test_incast_plots_zoom_together_and_keep_their_peaks(sluice, browser, show):
 
     for link in all_of(browser, "figcaption a"):
         assert table_of(sluice, link.text)
+    queues = table_of(sluice, "plot-queues.csv")
     for run in runs:
-        peaks = [int(row["peak_bytes"]) for row in table_of(sluice, "plot-queues.csv") if row["variant"] == run["variant"]]
+        peaks = [int(row["peak_bytes"]) for row in queues if row["variant"] == run["variant"]]
         assert max(peaks) == run["totals"]["queue_peak_bytes"]
     spans = [row for row in table_of(sluice, "plot-spans.csv") if row["port_or_rank"] == "host1>switch0"]
     (port,) = [row for row in table_of(sluice, "ports.csv") if (row["variant"], row["node"]) == ("pfc", "host1")]
@@ -117,7 +119,8 @@ def test_two_hosts_with_awkward_names_stay_text_and_every_plot_saves(sluice, bro
     deadline = time.monotonic() + 30
     while len(list(browser.downloads.glob("*.svg"))) < len(buttons) and time.monotonic() < deadline:
         time.sleep(0.1)
-    pictures = {file.stem: "|".join(ElementTree.parse(file).getroot().itertext()) for file in browser.downloads.glob("*.svg")}
+    files = browser.downloads.glob("*.svg")
+    pictures = {file.stem: "|".join(ElementTree.parse(file).getroot().itertext()) for file in files}
     assert len(pictures) == len(buttons)
     assert all(label in pictures["Flow-rates"] for label in ("sent (Gb/s)", "fabric time (µs)", "</script><b> 0>1"))
     if folder := os.environ.get("SLUICE_SCREENSHOTS"):

@@ -26,7 +26,8 @@ def stats_is_fast(folder: str, mtu: int) -> bool:
     ours = [measure([str(SLUICE), "pcap", "stats", file, "--json"])[1] for _ in range(3)]
     theirs = measure(["tshark", "-n", "-r", file, "-Tfields", *(f"-e{field}" for field in FIELDS)])[1]
     seconds = median(cost.wall_s for cost in ours)
-    text = f"MTU {mtu}: {seconds:.2f} s in {ours[0].peak_mb:.0f} MB; tshark {theirs.wall_s:.1f} s in {theirs.peak_mb:.0f} MB"
+    text = f"MTU {mtu}: {seconds:.2f} s in {ours[0].peak_mb:.0f} MB; "
+    text += f"tshark {theirs.wall_s:.1f} s in {theirs.peak_mb:.0f} MB"
     return report(f"{text}; {theirs.wall_s / seconds:.0f} times (target: 20)", theirs.wall_s >= 20 * seconds)
 
 

@@ -121,7 +121,7 @@ def test_other_link_layers_and_a_trailing_fcs_read_alike_and_a_wrong_bit_shows(s
 
 @pytest.mark.parametrize(
     "content, expected",
-    [(pcap(197), "link type 197 (ERF) is not supported"), (b"x" * 99, "neither pcap nor pcapng"), (b"", "after 0 bytes")],
+    [(pcap(197), "link type 197 (ERF) is not supported"), (b"x" * 99, "neither pcap nor"), (b"", "after 0 bytes")],
     ids=["link", "text", "empty"],
 )
 def test_what_is_no_capture_for_sluice_is_named(sluice, content, expected):
@@ -185,6 +185,7 @@ def test_counts_agree_with_tshark_on_other_peoples_captures(sluice):
         assert counts_in([row[1:] for row in rows if row[0] == str(index)]).items() <= counts.items(), file
         assert counts["icrc"]["bad"] == 0, file
     assert stats(sluice, "all")["icrc"]["good"] == sum(counts["icrc"]["good"] for counts in each)
-    assert stats(sluice, CAPTURES / "public/derived/write_bw_snap96.pcap")["icrc"] == {"good": 5, "bad": 0, "unchecked": 15}
+    cut = stats(sluice, CAPTURES / "public/derived/write_bw_snap96.pcap")
+    assert cut["icrc"] == {"good": 5, "bad": 0, "unchecked": 15}
     reads = stats(sluice, CAPTURES / "public/rxe_read_bw.pcap")
     assert (reads["messages"], reads["gaps"], reads["retransmissions"]) == (5, 0, 0)

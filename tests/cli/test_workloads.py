@@ -22,7 +22,7 @@ def rows_of(result):
 
 @pytest.mark.parametrize(
     "operation, factor, share, root",
-    [("all_reduce", 1.5, 1, "-1"), ("all-gather", 0.75, 4, "-1"), ("broadcast", 1, 1, "0"), ("alltoall", 0.75, 4, "-1")],
+    [("all_reduce", 1.5, 1, "-1"), ("allgather", 0.75, 4, "-1"), ("broadcast", 1, 1, "0"), ("alltoall", 0.75, 4, "-1")],
 )
 def test_busbw_prints_the_table_of_nccl_tests(sluice, operation, factor, share, root):
     result = sluice.call("busbw", "--op", operation, *"-b 64K -e 1M -f 4 -n 2 -w 1 -c 1 --set topology.hosts=4".split())

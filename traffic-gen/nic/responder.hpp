@@ -51,7 +51,9 @@ class Responder {
     ++frontier_;
   }
 
-  [[nodiscard]] Time next_timer() const { return earlier(cnps_ ? cnps_->next_timer() : kNever, gap_check_at_); }
+  [[nodiscard]] Time next_timer() const {
+    return earlier(cnps_ ? cnps_->next_timer() : kNever, gap_check_at_);
+  }
 
   void on_timer(Time now) {
     if (cnps_) cnps_->on_timer(nic_, now);
@@ -108,9 +110,11 @@ class Responder {
   }
 
   /// With feedback, it tells how `trigger` came: by which source port, whether marked, and its telemetry.
-  [[gnu::flatten]] void send_acknowledge(std::uint8_t code, Sequence psn, Sequence msn, const RocePacket* trigger = nullptr) {
+  [[gnu::flatten]] void send_acknowledge(std::uint8_t code, Sequence psn, Sequence msn,
+                                         const RocePacket* trigger = nullptr) {
     if (!syndrome::is_ack(code)) ++nic_.counters.naks;
-    if (gives_feedback_ || echoes_port_ || carries_data_) return send_any_acknowledge(code, psn, msn, trigger);
+    if (gives_feedback_ || echoes_port_ || carries_data_)
+      return send_any_acknowledge(code, psn, msn, trigger);
     acks_.send_hollow(nic_, plane_, acknowledge_headers(code, psn, msn));
   }
 
@@ -125,10 +129,14 @@ class Responder {
   }
 
   static RoceHeaders acknowledge_headers(std::uint8_t code, Sequence psn, Sequence msn) {
-    return {.opcode = Opcode::kAcknowledge, .syndrome = code, .psn = Psn(psn), .msn = static_cast<std::uint32_t>(msn)};
+    return {.opcode = Opcode::kAcknowledge,
+            .syndrome = code,
+            .psn = Psn(psn),
+            .msn = static_cast<std::uint32_t>(msn)};
   }
 
-  [[gnu::noinline]] void send_any_acknowledge(std::uint8_t code, Sequence psn, Sequence msn, const RocePacket* trigger) {
+  [[gnu::noinline]] void send_any_acknowledge(std::uint8_t code, Sequence psn, Sequence msn,
+                                              const RocePacket* trigger) {
     RoceHeaders headers = acknowledge_headers(code, psn, msn);
     RoceExtras extras;
     if (echoes_port_) extras.source_port = trigger != nullptr ? trigger->source_port() : Paths::kNoEcho;

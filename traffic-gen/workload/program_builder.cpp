@@ -16,8 +16,8 @@ OpLists lists_of(const std::vector<Edge>& edges, std::size_t ops, OpId Edge::*ow
   OpLists lists{std::vector<std::uint32_t>(ops + 1), std::vector<OpId>(edges.size())};
   for (const Edge& edge : edges) ++lists.starts[edge.*owner];
   std::partial_sum(lists.starts.begin(), lists.starts.end(), lists.starts.begin());
-  for (auto edge = edges.rbegin(); edge != edges.rend(); ++edge)
-    lists.items[--lists.starts[(*edge).*owner]] = (*edge).*item;
+  std::for_each(edges.rbegin(), edges.rend(),
+                [&](const Edge& edge) { lists.items[--lists.starts[edge.*owner]] = edge.*item; });
   return lists;
 }
 
