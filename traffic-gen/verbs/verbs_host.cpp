@@ -7,12 +7,13 @@
 #include "traffic-gen/verbs/queue_pairs.hpp"
 
 namespace sluice {
-namespace {
 
 struct Directions {
   bool sends = false;
   bool receives = false;
 };
+
+namespace {
 
 std::map<Rank, Directions> peers_of(const Job& job, Rank rank) {
   std::map<Rank, Directions> peers;

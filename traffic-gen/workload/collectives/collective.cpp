@@ -23,13 +23,13 @@ double bus_factor(Operation operation, std::size_t members) {
 void CollectiveSettings::declare(Settings& settings, std::optional<Operation> only) {
   if (!only || only == Operation::kAllReduce) {
     settings.add("algorithm", algorithm,
-                 kind::Choice<Algorithm>{"ring", "tree", "halving-doubling", "hierarchical"},
+                 kind::Choice<Method>{"ring", "tree", "halving-doubling", "hierarchical"},
                  "Of an all-reduce. The tree is a double binary one.");
     settings
         .add_automatic("group", group, kind::Integer{1, 1 << 20},
                        "Neighbouring ranks that reduce among themselves first. auto is those in a server, or "
                        "else on a leaf.")
-        .only_if("algorithm is hierarchical", [this] { return algorithm == Algorithm::kHierarchical; });
+        .only_if("algorithm is hierarchical", [this] { return algorithm == Method::kHierarchical; });
   }
   if (only != Operation::kSendReceive && only != Operation::kAllToAll) {
     settings.add("chunk", chunk, kind::Size{kKiB, kTiB}, "The largest piece that goes as one message.");
@@ -61,14 +61,14 @@ Collective::Collective(CollectiveCall call, const RankGroup& group, const Collec
 }
 
 std::unique_ptr<Plan> Collective::plan(const Task& task, const CollectiveSettings& settings) const {
-  using Algorithm = CollectiveSettings::Algorithm;
+  using Method = CollectiveSettings::Method;
   const Operation operation = task.operation;
   if (operation == Operation::kAllToAll) return plan_all_to_all(task, shares(), settings.peers);
   if (operation == Operation::kSendReceive) return plan_send_receive(task);
   if (operation == Operation::kBroadcast || operation == Operation::kReduce) return plan_chain(task);
-  if (operation != Operation::kAllReduce || settings.algorithm == Algorithm::kRing) return plan_ring(task);
-  if (settings.algorithm == Algorithm::kTree) return plan_double_tree(task);
-  if (settings.algorithm == Algorithm::kHalvingDoubling) return plan_halving_doubling(task);
+  if (operation != Operation::kAllReduce || settings.algorithm == Method::kRing) return plan_ring(task);
+  if (settings.algorithm == Method::kTree) return plan_double_tree(task);
+  if (settings.algorithm == Method::kHalvingDoubling) return plan_halving_doubling(task);
   const std::int64_t group_size =
       settings.group.value_or(group_.per_server > 1 ? group_.per_server : group_.per_leaf);
   if (task.members % group_size != 0)

@@ -16,9 +16,9 @@ double bus_factor(Operation operation, std::size_t members);
 
 /// How a job's collectives are carried out.
 struct CollectiveSettings {
-  enum class Algorithm { kRing, kTree, kHalvingDoubling, kHierarchical };
+  enum class Method { kRing, kTree, kHalvingDoubling, kHierarchical };
 
-  Algorithm algorithm = Algorithm::kRing;
+  Method algorithm = Method::kRing;
   std::optional<std::int64_t> group;
   Bytes chunk = 512 * kKiB;
   std::int64_t pipeline = 8;
