@@ -17,9 +17,14 @@ class PeakSeries {
   /// The value held at some time in every period from that of `from` to that of `to`.
   void note(Time from, Time to, Bytes value) {
     if (value == 0) return;
+    if (from >= last_starts_ && to < last_starts_ + period_) {  // as nearly always, and without a division
+      peaks_.back() = std::max(peaks_.back(), value);
+      return;
+    }
     while (static_cast<std::size_t>(to / period_) >= most_) coarsen();
     const auto last = static_cast<std::size_t>(to / period_);
     if (last >= peaks_.size()) peaks_.resize(last + 1);
+    last_starts_ = period_ * (std::ssize(peaks_) - 1);
     for (auto index = static_cast<std::size_t>(from / period_); index <= last; ++index)
       peaks_[index] = std::max(peaks_[index], value);
   }
@@ -29,6 +34,7 @@ class PeakSeries {
       peaks_[index / 2] = index % 2 == 0 ? peaks_[index] : std::max(peaks_[index / 2], peaks_[index]);
     peaks_.resize((peaks_.size() + 1) / 2);
     period_ *= 2;
+    last_starts_ = kNever;
   }
 
   [[nodiscard]] Time period() const { return period_; }
@@ -37,6 +43,7 @@ class PeakSeries {
 
  private:
   Time period_;
+  Time last_starts_ = kNever;
   std::size_t most_;
   std::vector<Bytes> peaks_;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include "core/time_series.hpp"
@@ -16,7 +16,7 @@ class QueueGauge {
  public:
   static constexpr std::size_t kMostPeriods = 1024;
 
-  void keep_history() { history_.emplace(kPeriod, kMostPeriods); }
+  void keep_history() { history_ = std::make_shared<PeakSeries>(kPeriod, kMostPeriods); }
 
   void add(Bytes change, Time now) {
     if (now >= next_sample_) book_samples(now);
@@ -30,14 +30,16 @@ class QueueGauge {
   /// After keep_history().
   [[nodiscard]] PeakSeries history(Time end) const {
     QueueGauge closed = *this;
+    closed.history_ = std::make_shared<PeakSeries>(*history_);
     closed.book_samples(later(end, next_sample_));
-    return closed.history_.value();
+    return *closed.history_;
   }
 
   /// The depth that was exceeded for at most 1 - `share` of the time up to `end`. It errs upwards, by at most
   /// 256 B or 1/32.
   [[nodiscard]] Bytes percentile(double share, Time end) const {
     QueueGauge closed = *this;
+    closed.history_.reset();
     closed.add(0, end);
     // Empty samples are not booked, so count down from the top.
     auto allowed_above = static_cast<std::int64_t>((1 - share) * static_cast<double>(end / kPeriod));
@@ -77,8 +79,8 @@ class QueueGauge {
 
   [[gnu::noinline]] void add_history(std::int64_t periods) {
     const Time last = next_sample_ - kPeriod;
-    history_.value().note(last, last, recent_peak_);
-    if (periods > 1) history_.value().note(next_sample_, last + (periods - 1) * kPeriod, depth_);
+    history_->note(last, last, recent_peak_);
+    if (periods > 1) history_->note(next_sample_, last + (periods - 1) * kPeriod, depth_);
   }
 
   Time next_sample_ = kPeriod;
@@ -86,7 +88,7 @@ class QueueGauge {
   Bytes recent_peak_ = 0;  // since the last sample
   Bytes peak_ = 0;
   std::vector<std::int64_t> samples_;
-  std::optional<PeakSeries> history_;
+  std::shared_ptr<PeakSeries> history_;
 };
 
 }  // namespace sluice

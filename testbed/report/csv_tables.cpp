@@ -1,5 +1,6 @@
 #include "testbed/report/csv_tables.hpp"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 namespace sluice {
@@ -17,12 +18,12 @@ std::string field(std::string text) {
 /// Microseconds, to the picosecond.
 std::string field(Time time) {
   constexpr std::int64_t kPerMicrosecond = 1'000'000;
-  return fmt::format("{}.{:06}", time.count() / kPerMicrosecond, time.count() % kPerMicrosecond);
+  return fmt::format(FMT_COMPILE("{}.{:06}"), time.count() / kPerMicrosecond, time.count() % kPerMicrosecond);
 }
 
 template <class Number>
 std::string field(Number number) requires std::is_arithmetic_v<Number> {
-  return fmt::format("{}", number);
+  return fmt::format(FMT_COMPILE("{}"), number);
 }
 
 template <class Type>
@@ -32,13 +33,19 @@ std::string field(const std::optional<Type>& value) {
 
 template <class... Types>
 std::string fields(const Types&... values) {
-  return fmt::format("{}", fmt::join(std::array{field(values)...}, ","));
+  std::string row;
+  (row.append(field(values)).append(1, ','), ...);
+  row.pop_back();
+  return row;
 }
 
 void add_trace(std::string& text, const std::string& variant, const FlowTrace& trace) {
   const std::string flow = fields(variant, trace.job, trace.from, trace.to, trace.channel);
+  Time last = kNever;
+  std::string start;
   for_each_value(trace, [&](Time at, const std::string& name, double value) {
-    text += fmt::format("{},{}\n", flow, fields(at, name, value));
+    if (at != std::exchange(last, at)) start = fmt::format("{},{},", flow, field(at));
+    text.append(start).append(field(name)).append(1, ',').append(field(value)).append(1, '\n');
   });
 }
 

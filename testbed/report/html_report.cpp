@@ -23,7 +23,9 @@ constexpr std::size_t kMostCdfs = 16;
 
 double rounded_us(Time time) { return std::round(to_us(time) * 1e3) / 1e3; }
 double to_five_digits(double value) {
-  return std::isfinite(value) ? std::strtod(fmt::format("{:.5g}", value).c_str(), nullptr) : value;
+  double scale = 1;
+  while (std::abs(value) * scale < 1e4 && scale < 1e22) scale *= 10;
+  return std::round(value * scale) / scale;
 }
 
 PageData topology_data(const RunResult& run, const PlotData& plots) {
@@ -63,14 +65,14 @@ PageData span_data(const std::vector<SpanRow>& rows) {
 }
 
 PageData flow_data(const FlowTrace& trace) {
-  PageData variables = PageData::object();
+  std::map<std::string, std::vector<std::pair<double, double>>> points;
   for_each_value(trace, [&](Time at, const std::string& name, double value) {
-    variables[name].push_back({rounded_us(at), to_five_digits(value)});
+    points[name].emplace_back(rounded_us(at), to_five_digits(value));
   });
   return {{"name", fmt::format("{} {}>{}{}", trace.job, trace.from, trace.to,
                                trace.channel > 0 ? fmt::format(" #{}", trace.channel) : "")},
           {"period", rounded_us(trace.period)},
-          {"variables", variables}};
+          {"variables", points}};
 }
 
 PageData plot_data_of(const RunResult& run, const PlotData& plots) {

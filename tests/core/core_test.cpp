@@ -7,6 +7,7 @@
 #include "core/random.hpp"
 #include "core/settings.hpp"
 #include "core/spelling.hpp"
+#include "core/time_series.hpp"
 
 namespace sluice {
 namespace {
@@ -146,6 +147,21 @@ TEST(Fifo, KeepsOrderWhenABurstWrapsOrMakesItGrow) {
     queue.pop_while([&](int item) { return item < pushed - 3 && item == popped && ++popped > 0; });
     ASSERT_EQ(popped, std::max(pushed - 3, 0));
   }
+}
+
+TEST(TimeSeries, AFullOneGrowsCoarserAndKeepsItsPeaksAndItsTotal) {
+  PeakSeries series(1us, 8);
+  Spans spans(4);
+  for (int index = 0; index < 30; ++index) {
+    series.note(index * 1us, index * 1us, index == 5 ? 99 : index);
+    spans.add(index * index * 1us, index * index * 1us + 500ns);
+  }
+  EXPECT_EQ(series.period(), 4us);
+  EXPECT_EQ(series.peaks(), (std::vector<Bytes>{3, 99, 11, 15, 19, 23, 27, 29}));
+  EXPECT_LE(spans.all().size(), 4);
+  Time total{};
+  for (const Spans::Span& span : spans.all()) total += span.to - span.from - span.gaps;
+  EXPECT_EQ(total, 30 * 500ns);
 }
 
 }  // namespace
