@@ -112,7 +112,7 @@ PortId Switch::choose_port(HostId destination, const std::uint8_t* frame, Layout
                                 });
 }
 
-[[gnu::noinline]] void Switch::follow_source_route(Time now, PortId ingress, Frame frame, Layout layout) {
+void Switch::follow_source_route(Time now, PortId ingress, Frame frame, Layout layout) {
   const PortId egress = segments::advance(frame.data() + layout.outer).value_or(kNoPort);
   forward(now, ingress, egress < ports_.size() ? egress : kNoPort, std::move(frame), layout);
 }

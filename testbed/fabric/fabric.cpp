@@ -43,6 +43,22 @@ std::vector<std::vector<Reroute>> reroutes_by_node(const Experiment& experiment)
   return reroutes;
 }
 
+/// It is asked for every packet, and the routes never change, so it remembers its recent answers.
+SourceRouter source_router_of(const Experiment& experiment, HostId host) {
+  using Answer = std::pair<std::uint64_t, Ipv6Address>;
+  return [&experiment, host, recent = std::vector<Answer>()](HostId to, Plane plane,
+                                                             std::uint32_t path) mutable {
+    constexpr std::uint32_t kRemembered = 512;
+    if (recent.empty()) recent.assign(kRemembered, {~std::uint64_t{0}, {}});
+    const std::uint64_t peer = std::uint64_t{to} * kMostPlanes + plane;
+    auto& [question, address] = recent[(mix_bits(peer) + path) % kRemembered];
+    if (std::exchange(question, peer << 32U | path) == (peer << 32U | path)) return address;
+    std::array<PortId, segments::kMostSwitches> ports{};
+    return address = segments::address_of(trace_path(experiment.topology, experiment.edges, experiment.routes,
+                                                     {host, plane}, to, path, ports));
+  };
+}
+
 /// Enough for a plot, at a small share of the run's cost.
 FlowLog automatic_log(const Experiment& experiment) {
   constexpr std::int64_t kMostPeriods = 512;
@@ -127,18 +143,13 @@ std::size_t Fabric::dismantle() {
 }
 
 Nic::Config Fabric::nic_config(HostId host) const {
-  const auto route = [&experiment = experiment_, host](HostId to, Plane plane, std::uint32_t path) {
-    std::array<PortId, segments::kMostSwitches> ports{};
-    return segments::address_of(
-        trace_path(experiment.topology, experiment.edges, experiment.routes, {host, plane}, to, path, ports));
-  };
   return {address_of(host),
           port_configs(host),
           experiment_.nics[host]->settings.scheduler,
           experiment_.largest_frame,
           options_.zeroed_pools.contains(host) ? options_.zeroed_pools.at(host) : nullptr,
           draws_of(experiment_, host).fork("paths"),
-          route};
+          source_router_of(experiment_, host)};
 }
 
 std::vector<EgressPort::Config> Fabric::port_configs(NodeId node) const {
