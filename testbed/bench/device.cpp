@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include <filesystem>
+#include <thread>
 
 #include "core/error.hpp"
 #include "testbed/bench/fault_guard.hpp"
@@ -72,6 +73,12 @@ Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame)
 }
 
 Device::~Device() {
+  // DPDK's interrupt thread carries on a memif handshake, and crashes if the device goes from under it.
+  for (int turn = 0; is_memif_client_ && !is_up() && turn < 100; ++turn) {
+    rte_eth_link link{};
+    if (rte_eth_link_get_nowait(id_, &link) != 0 || link.link_status == RTE_ETH_LINK_UP) break;
+    std::this_thread::sleep_for(5ms);
+  }
   rte_eth_dev_stop(id_);
   rte_eth_dev_close(id_);
 }

@@ -102,7 +102,10 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
                       1ms,
                       50us,
                       this,
-                      region_};
+                      region_,
+                      1,
+                      false,
+                      &ledger_};
   }
 
   void on_sent(std::uint64_t /*cookie*/, Time /*now*/) override { events_.emplace_back("sent"); }
@@ -118,6 +121,7 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
   FramePools pools_{4200};
   NicProfile profile_;
   std::optional<Connection::Region> region_;
+  DelayLedger ledger_;
   Nic nic_;
   Time now_{};
   Lines events_;
