@@ -1,7 +1,7 @@
--- What Wireshark lacks: RoCEv2's CNP, the headers of OCP MRC 1.0, and Sluice's in-band telemetry.
+-- What Wireshark lacks: RoCEv2's CNP, the headers of OCP MRC 1.0, and Sluice's telemetry and credits.
 --     wireshark -X lua_script:sluice.lua capture.pcapng
 
-local ROCE_PORT, TELEMETRY_TYPE = 4791, 0x88B6
+local ROCE_PORT, TELEMETRY_TYPE, MAC_CONTROL_TYPE = 4791, 0x88B6, 0x8808
 local BTH_SIZE, TELEMETRY_SIZE, MOST_HOPS = 12, 44, 5
 local CNP, ACKNOWLEDGE, SACK, NACK, PROBE = 0x81, 0xD1, 0xDC, 0xDD, 0xDE
 
@@ -15,6 +15,7 @@ local NACK_REASONS = { [0x01] = "trimmed", [0x02] = "trimmed at the last hop", [
 local cnp = Proto("cnp", "RoCEv2 Congestion Notification Packet")
 local mrc = Proto("mrc", "Multipath Reliable Connection")
 local telemetry = Proto("sluice_int", "Sluice in-band telemetry")
+local credit = Proto("sluice_credit", "Sluice credit report")
 
 -- Each row is an offset, a size and a field.
 local function add_fields(tree, buffer, start, rows)
@@ -68,6 +69,12 @@ local TELEMETRY = {
   { 0, 1, F.bool("sluice_int.echo", "On its way back", 8, nil, 0x01) },
   { 1, 1, F.uint8("sluice_int.hops", "Hops") },
 }
+local CREDIT = {
+  { 5, 1, F.bool("sluice_credit.ask", "Wants an answer", 8, nil, 0x80) },
+  { 5, 1, F.uint8("sluice_credit.lane", "Virtual lane", base.DEC, nil, 0x07) },
+  { 6, 4, F.uint32("sluice_credit.sent", "Blocks sent (FCTBS)") },
+  { 10, 4, F.uint32("sluice_credit.limit", "Credit limit (FCCL)") },
+}
 local HOP = {
   rate = F.double("sluice_int.rate", "Rate (Gb/s)"),
   clock = F.uint32("sluice_int.clock", "Clock (wraps)"),
@@ -82,6 +89,7 @@ local function fields_of(...)
   end
   return fields
 end
+credit.fields = fields_of(CREDIT)
 cnp.fields = fields_of(CNP_FIELDS)
 mrc.fields = fields_of(BTH, WRITE, ENDS, EXTENSIONS[ACKNOWLEDGE], EXTENSIONS[SACK], EXTENSIONS[NACK], EXTENSIONS[PROBE])
 telemetry.fields = { TELEMETRY[1][3], TELEMETRY[2][3], HOP.rate, HOP.clock, HOP.sent, HOP.queued }
@@ -124,5 +132,16 @@ function telemetry.dissector(buffer, info, tree)
   return buffer:len()
 end
 
+local mac_control = DissectorTable.get("ethertype"):get_dissector(MAC_CONTROL_TYPE)
+
+function credit.dissector(buffer, info, tree)
+  if buffer:len() < 14 or buffer(0, 5):bytes():tohex() ~= "FFFE025350" then return mac_control:call(buffer, info, tree) end
+  add_fields(tree:add(credit, buffer()), buffer, 0, CREDIT)
+  info.cols.protocol = "Credit"
+  info.cols.info = string.format("Lane %d, limit %.0f", buffer(5, 1):uint() % 8, buffer(10, 4):uint())
+  return buffer:len()
+end
+
+DissectorTable.get("ethertype"):add(MAC_CONTROL_TYPE, credit)
 DissectorTable.get("udp.port"):add(ROCE_PORT, mrc)
 DissectorTable.get("ethertype"):add(TELEMETRY_TYPE, telemetry)

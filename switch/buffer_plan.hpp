@@ -10,7 +10,7 @@
 
 namespace sluice {
 
-enum class FlowControl { kPfc, kNone };
+enum class FlowControl { kPfc, kNone, kCredit };
 
 struct BufferSettings {
   Bytes size = 32 * kMiB;
@@ -22,11 +22,14 @@ struct BufferSettings {
   std::optional<Bytes> xon_offset;
   int quanta = kMostQuanta;
   double lossy_alpha = 1;
+  std::optional<Bytes> lane_buffer;
+  std::vector<int> lanes{kOwnLanes.begin(), kOwnLanes.end()};
 
   void declare(Settings& settings);
-  [[nodiscard]] PriorityMask lossless_mask() const {
-    return flow_control == FlowControl::kPfc ? mask_of(lossless) : 0;
-  }
+  [[nodiscard]] bool uses_credits() const { return flow_control == FlowControl::kCredit; }
+  [[nodiscard]] LaneMap lane_map() const;
+  /// Of queues: a lane is lossless if any of its priorities is.
+  [[nodiscard]] PriorityMask lossless_mask() const;
 };
 
 /// A port's cable, as far as headroom depends on it.
@@ -38,15 +41,34 @@ struct PauseLoop {
 /// The most that can arrive on one priority from the moment when a frame sets off its pause.
 Bytes headroom_needed(const PauseLoop& loop, Bytes largest_frame);
 
+/// The least that keeps a link busy under credits.
+inline Bytes line_rate_buffer(const PauseLoop& loop, Bytes largest_frame) {
+  return loop.rate.bytes_in(loop.round_trip) + 2 * largest_frame;
+}
+
 struct BufferPlan {
   PriorityMask lossless;
   std::vector<Bytes> headroom;  ///< by port, for each of its lossless priorities
-  Bytes reserved;               ///< likewise
+  Bytes reserved;               ///< likewise; with credits, all that a lane has
   Bytes shared;                 ///< all the rest
   Bytes xon_offset;
   double alpha;
   double lossy_alpha;
+
+  /// Where each of so many groups pauses, when they fill up together.
+  [[nodiscard]] Bytes xoff(std::int64_t groups) const {
+    const double share = alpha / (1 + alpha * static_cast<double>(groups));
+    return reserved + static_cast<Bytes>(share * static_cast<double>(shared));
+  }
 };
+
+/// With too little memory, the plan's shared pool is too small or below 0.
+BufferPlan divide_buffer(const BufferSettings& settings, std::span<const PauseLoop> ports,
+                         Bytes largest_frame);
+
+/// The arithmetic, if the buffer cannot hold all that the plan sets aside.
+std::optional<std::string> overcommitment(const BufferSettings& settings, const BufferPlan& plan,
+                                          Bytes largest_frame);
 
 /// Throws SettingError, with the arithmetic, if the settings cannot work.
 BufferPlan plan_buffer(const BufferSettings& settings, std::span<const PauseLoop> ports, Bytes largest_frame);

@@ -35,6 +35,10 @@ struct RouteTable {
     return groups[group_of_edge[edge]];
   }
 
+  [[nodiscard]] bool has_choice() const {
+    return std::ranges::any_of(groups, [](const std::vector<PortId>& group) { return group.size() > 1; });
+  }
+
   bool operator==(const RouteTable&) const = default;
 };
 

@@ -83,15 +83,14 @@ class SharedBuffer {
   struct Occupancy {
     Bytes peak;           ///< of the fullest group, without its headroom
     std::int64_t groups;  ///< those that reached a quarter of that
-    Bytes xoff;           ///< where each of so many pauses, when they fill up together
+    Bytes xoff;           ///< for so many
   };
 
   [[nodiscard]] Occupancy occupancy() const {
     const Bytes peak = groups_.empty() ? 0 : std::ranges::max(groups_, {}, &Group::peak).peak;
     const std::int64_t groups =
         std::ranges::count_if(groups_, [peak](const Group& group) { return 4 * group.peak >= peak; });
-    const double share = plan_.alpha / (1 + plan_.alpha * static_cast<double>(groups));
-    return {peak, groups, plan_.reserved + static_cast<Bytes>(share * static_cast<double>(plan_.shared))};
+    return {peak, groups, plan_.xoff(groups)};
   }
 
  private:

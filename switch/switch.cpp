@@ -17,13 +17,15 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       addresses_(config.bridges ? std::make_unique<AddressTable>() : nullptr),
       buffer_(std::move(config.buffer)),
       settings_(config.settings),
+      uses_credits_(settings_.buffer.uses_credits() && settings_.buffer.lossless_mask() != 0),
       faces_host_(std::move(config.faces_host)),
       ecn_draws_(config.draws.fork("ecn")),
       mac_(config.mac),
       pools_(pools),
       port_events_(std::move(config.port_events)),
       reroutes_(std::move(config.reroutes)),
-      faults_(std::move(config.faults)) {
+      faults_(std::move(config.faults)),
+      partitions_(std::move(config.partitions)) {
   ports_.reserve(config.ports.size());
   for (const EgressPort::Config& port : config.ports) {
     ports_.emplace_back(port, config.settings.scheduler, largest_frame_);
@@ -32,8 +34,17 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
     set_thresholds(port.id);
   }
   faces_host_.resize(ports_.size());
-  largest_plain_frame_ = addresses_ || !faults_.empty() ? 0 : largest_frame_;
+  if (settings_.watchdog.action != WatchdogSettings::Action::kOff)
+    watchdog_ =
+        std::make_unique<Watchdog>(settings_.watchdog, settings_.buffer.lossless_mask(), ports_.size());
+  review_plainness();
   plan_timetables();
+}
+
+void Switch::review_plainness() {
+  const bool is_plain = !addresses_ && faults_.empty() && !uses_credits_ && partitions_.empty() &&
+                        !(watchdog_ && watchdog_->drops_any());
+  largest_plain_frame_ = is_plain ? largest_frame_ : 0;
 }
 
 // Flattened, since the calls would cost as much as the work in them.
@@ -79,11 +90,21 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
   const Layout layout = parse_layout(frame.stored());
   if (layout.network == Network::kMacControl) [[unlikely]] {
     ports_[ingress].obey(frame, now);
+    wake_watchdog(now);
     return reschedule(ingress, now);
   }
   if (layout.network == Network::kRunt || frame.size() > largest_frame_) [[unlikely]] {
     return ports_[ingress].counters().count_drop(DropCause::kMalformed);
   }
+  if (!uses_credits_) return route(now, ingress, std::move(frame), layout);
+  const Bytes size = frame.size();
+  const Priority lane = classifier_.classify(frame.data(), layout);
+  route(now, ingress, std::move(frame), layout);
+  ports_[ingress].change_credits([&](Credits& credits) { credits.count_arrival(lane, size, now); });
+  reschedule(ingress, now);
+}
+
+[[gnu::noinline, gnu::flatten]] void Switch::route(Time now, PortId ingress, Frame frame, Layout layout) {
   // The far end of a real cable does not know that its link was taken down.
   if (addresses_ && !ports_[ingress].is_up()) [[unlikely]] {
     return ports_[ingress].counters().count_drop(DropCause::kLinkDown);
@@ -147,10 +168,25 @@ void Switch::forward(Time now, PortId ingress, PortId egress, Frame frame, Layou
   if (egress == kNoPort) [[unlikely]] {
     return ports_[ingress].counters().count_drop(DropCause::kNoRoute);
   }
+  if ((watchdog_ || !partitions_.empty()) && !is_let_through(ingress, egress, frame, layout)) return;
   if (!faults_.empty() && !survives_faults(now, ingress, egress, frame, layout)) [[unlikely]] {
     return;
   }
   offer(now, ingress, egress, std::move(frame), layout);
+}
+
+[[gnu::noinline]] bool Switch::is_let_through(PortId ingress, PortId egress, const Frame& frame,
+                                              Layout layout) {
+  const Priority priority = classifier_.classify(frame.data(), layout);
+  const bool has_key = layout.bth != 0 && !partitions_.empty();
+  const auto key = static_cast<PartitionKey>(has_key ? load_be16(frame.data() + layout.bth + 2) : 0);
+  const auto passes = [&](PortId port, bool (PartitionTable::*allows)(PartitionKey) const) {
+    const bool is_stranger = has_key && partitions_[port] != nullptr && !(partitions_[port]->*allows)(key);
+    if (!is_stranger && !(watchdog_ && watchdog_->drops(port, priority))) return true;
+    ports_[port].counters().count_drop(is_stranger ? DropCause::kPartition : DropCause::kWatchdog);
+    return false;
+  };
+  return passes(ingress, &PartitionTable::may_send) && passes(egress, &PartitionTable::may_receive);
 }
 
 [[gnu::noinline]] bool Switch::survives_faults(Time now, PortId ingress, PortId egress, Frame& frame,
@@ -183,7 +219,11 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
   has_seen_telemetry_ |= layout.telemetry != 0;
   if (port.is_idle(priority, now)) {
     if (layout.telemetry != 0) add_telemetry(frame.stored(), egress, now);
-    return port.transmit(std::move(frame), size, priority, now, *departures_);
+    port.transmit(std::move(frame), size, priority, now, *departures_);
+    if (uses_credits_) [[unlikely]] {
+      reschedule(egress, now);  // it may have run out, and have to ask for more
+    }
+    return;
   }
   if (buffer_.is_lossless(priority)) {
     if (!admit_lossless(ingress, priority, size, now)) return;
@@ -202,7 +242,7 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
 [[gnu::noinline]] void Switch::trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame,
                                             Layout layout) {
   PortCounters& counters = ports_[egress].counters();
-  if (!settings_.trims || !mrc::trim(frame, layout, faces_host_[egress]))
+  if (!settings_.does_trim() || !mrc::trim(frame, layout, faces_host_[egress]))
     return counters.count_drop(DropCause::kQueueLimit);
   ++counters.trims;
   offer(now, ingress, egress, std::move(frame), layout);
@@ -217,6 +257,9 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
 }
 
 bool Switch::admit_lossless(PortId ingress, Priority priority, Bytes size, Time now) {
+  if (uses_credits_) [[unlikely]] {
+    return admit_on_credit(ingress, priority, size);
+  }
   const SharedBuffer::Admission admission = buffer_.admit_lossless(ingress, priority, size);
   if (admission == SharedBuffer::Admission::kAdmit) [[likely]] {
     return true;
@@ -230,13 +273,33 @@ bool Switch::admit_lossless(PortId ingress, Priority priority, Bytes size, Time 
   return !dropped;
 }
 
+[[gnu::noinline]] bool Switch::admit_on_credit(PortId ingress, Priority lane, Bytes size) {
+  bool fits = false;
+  ports_[ingress].change_credits([&](Credits& credits) { fits = credits.hold(lane, size); });
+  if (!fits) ports_[ingress].counters().count_drop(DropCause::kNoCredit);
+  return fits;
+}
+
+void Switch::release(const QueuedFrame& left, Priority priority, Time now) {
+  if (!buffer_.is_lossless(priority)) return buffer_.release_lossy(left.size);
+  if (uses_credits_) [[unlikely]] {
+    ports_[left.ingress].change_credits([&](Credits& credits) { credits.release(priority, left.size, now); });
+  } else if (buffer_.release_lossless(left.ingress, priority, left.size)) {
+    ports_[left.ingress].resume_peer(priority, now);
+  } else {
+    return;
+  }
+  reschedule(left.ingress, now);
+}
+
 void Switch::on_due(Time now) {
   if (timetables_due_ <= now) [[unlikely]] {
     return follow_timetables(now);
   }
   const auto egress = static_cast<PortId>(port_timers_.earliest_slot());
-  if (ports_[egress].pfc_is_due(now)) [[unlikely]] {
-    ports_[egress].transmit_pfc(pools_, mac_, settings_.buffer.quanta, now, *departures_);
+  if (ports_[egress].control_due_at() <= now) [[unlikely]] {
+    ports_[egress].transmit_control(pools_, mac_, settings_.buffer.quanta, now, *departures_);
+    if (uses_credits_) wake_watchdog(now);
   } else {
     send_next(egress, now);
   }
@@ -245,20 +308,13 @@ void Switch::on_due(Time now) {
 
 void Switch::send_next(PortId egress, Time now) {
   EgressPort& port = ports_[egress];
-  const Priority priority =
-      port.scheduler().pick(port.unpaused(port.backlogged(), now), port.backlogged(),
-                            [&port](Priority each) { return wire_bytes(port.queue(each).head_size()); });
+  const Priority priority = port.pick(
+      port.backlogged(), now, [&port](Priority each) { return wire_bytes(port.queue(each).head_size()); });
   QueuedFrame next = port.dequeue(priority);
   queues_[egress].gauge.add(-next.size, now);
   if (has_seen_telemetry_) add_telemetry(next.frame.stored(), egress, now);
   if (settings_.ecn.at == MarkAt::kDequeue) mark_if_congested(next.frame, egress, priority);
-
-  if (!buffer_.is_lossless(priority)) {
-    buffer_.release_lossy(next.size);
-  } else if (buffer_.release_lossless(next.ingress, priority, next.size)) {
-    ports_[next.ingress].resume_peer(priority, now);
-    reschedule(next.ingress, now);
-  }
+  release(next, priority, now);
   port.transmit(std::move(next.frame), next.size, priority, now, *departures_);
 }
 
@@ -270,7 +326,32 @@ void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority prior
   }
 }
 
+void Switch::wake_watchdog(Time now) {
+  if (!watchdog_) return;
+  watchdog_->wake(now);
+  plan_timetables();
+}
+
+void Switch::on_storm(PortId port, Priority priority, bool in_storm, Time now) {
+  EgressPort& stuck = ports_[port];
+  if (settings_.watchdog.action == WatchdogSettings::Action::kForward)
+    stuck.ignore_pauses(priority, in_storm, now);
+  while (watchdog_->drops(port, priority) && !stuck.queue(priority).empty()) {
+    const QueuedFrame dropped = stuck.dequeue(priority);
+    queues_[port].gauge.add(-dropped.size, now);
+    stuck.counters().count_drop(DropCause::kWatchdog);
+    release(dropped, priority, now);
+  }
+  review_plainness();
+  reschedule(port, now);
+}
+
 [[gnu::noinline]] void Switch::follow_timetables(Time now) {
+  if (watchdog_ && watchdog_->next_due() <= now) {
+    watchdog_->poll(ports_, now, [&](PortId port, Priority priority, bool in_storm) {
+      on_storm(port, priority, in_storm, now);
+    });
+  }
   while (port_events_.next_due() <= now) {
     const PortEvent event = port_events_.take();
     ports_[event.port].change_link(event.change, now);
@@ -287,7 +368,8 @@ void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority prior
 }
 
 void Switch::plan_timetables() {
-  timetables_due_ = std::min({port_events_.next_due(), reroutes_.next_due(), delayed_.next_due()});
+  timetables_due_ = std::min({port_events_.next_due(), reroutes_.next_due(), delayed_.next_due(),
+                              watchdog_ ? watchdog_->next_due() : kNever});
 }
 
 void Switch::schedule(const PortEvent& event) {
@@ -304,7 +386,7 @@ void Switch::reconfigure(const SwitchSettings& settings, const BufferPlan& plan)
   settings_ = settings;
   buffer_.retune(plan);
   for (std::size_t port = 0; port < ports_.size(); ++port) {
-    ports_[port].scheduler() = Scheduler(settings.scheduler, wire_bytes(largest_frame_));
+    ports_[port].set_scheduler(settings.scheduler, largest_frame_);
     set_thresholds(static_cast<PortId>(port));
   }
 }

@@ -9,6 +9,7 @@
 #include "switch/scripted_faults.hpp"
 #include "switch/switch_settings.hpp"
 #include "wire/node.hpp"
+#include "wire/partition.hpp"
 
 namespace sluice {
 
@@ -31,8 +32,9 @@ struct SwitchConfig {
   RandomStream draws;
   bool bridges = false;  ///< it learns and floods, and every frame has a FabricTag
   std::vector<FaultRule> faults{};
-  std::vector<bool> faces_host{};  ///< by port
-  bool keeps_history = false;      ///< of its queues
+  std::vector<bool> faces_host{};                   ///< by port
+  bool keeps_history = false;                       ///< of its queues
+  std::vector<const PartitionTable*> partitions{};  ///< by port, for its hosts; empty if there are none
 };
 
 /// An output-queued, store-and-forward switch with a shared buffer.
@@ -78,18 +80,25 @@ class Switch final : public Node {
   void on_arrival(Time now, PortId ingress, Frame frame);
   void on_any_arrival(Time now, PortId ingress, Frame frame);
 
+  void route(Time now, PortId ingress, Frame frame, Layout layout);
   PortId choose_port(HostId destination, const std::uint8_t* frame, Layout layout, Time now);
   void follow_source_route(Time now, PortId ingress, Frame frame, Layout layout);
   void bridge(Time now, PortId ingress, Frame frame, Layout layout);
   void forward(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
+  bool is_let_through(PortId ingress, PortId egress, const Frame& frame, Layout layout);
   bool survives_faults(Time now, PortId ingress, PortId egress, Frame& frame, Layout layout);
   void offer(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
   bool admit_lossless(PortId ingress, Priority priority, Bytes size, Time now);
+  bool admit_on_credit(PortId ingress, Priority lane, Bytes size);
+  void release(const QueuedFrame& left, Priority priority, Time now);
   void trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
   void add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now);
   void set_thresholds(PortId port);
   void send_next(PortId egress, Time now);
   void mark_if_congested(const Frame& frame, PortId egress, Priority priority);
+  void wake_watchdog(Time now);
+  void on_storm(PortId port, Priority priority, bool in_storm, Time now);
+  void review_plainness();
   void follow_timetables(Time now);
   void plan_timetables();
   void reschedule(PortId port, Time now);
@@ -98,7 +107,7 @@ class Switch final : public Node {
   Time timetables_due_{};
   DeadlineTree port_timers_;
   Bytes largest_frame_;
-  Bytes largest_plain_frame_ = 0;  // that needs only forwarding; 0 if it bridges or has faults
+  Bytes largest_plain_frame_ = 0;  // that needs only forwarding; 0 while every frame needs more
   Classifier classifier_;
   Forwarder forwarder_;
   std::unique_ptr<AddressTable> addresses_;  // null unless it bridges
@@ -107,6 +116,7 @@ class Switch final : public Node {
   SharedBuffer buffer_;
   SwitchSettings settings_;
   bool has_seen_telemetry_ = false;
+  bool uses_credits_;
   std::vector<bool> faces_host_;
   RandomStream ecn_draws_;
 
@@ -116,6 +126,8 @@ class Switch final : public Node {
   Timetable<Reroute> reroutes_;
   ScriptedFaults faults_;
   Timetable<DelayedFrame> delayed_;
+  std::vector<const PartitionTable*> partitions_;
+  std::unique_ptr<Watchdog> watchdog_;  // null if it is off
 };
 
 }  // namespace sluice

@@ -25,6 +25,7 @@ void SwitchSettings::declare(Settings& settings) {
   buffer.declare(settings);
   ecn.declare(settings);
   scheduler.declare(settings);
+  watchdog.declare(settings);
   settings.add("balance", balance,
                kind::Choice<Balance>{"ecmp", "spray", "spray-random", "flowlet", "adaptive"},
                "How a frame picks among equal paths: by a hash of its flow, in turn, at random, anew after "
@@ -34,7 +35,7 @@ void SwitchSettings::declare(Settings& settings) {
            "A flow that is idle this long may change its port.")
       .only_if("balance is flowlet", [this] { return balance == Balance::kFlowlet; });
   settings.add("trim", trims, kind::Flag{},
-               "Cut an MRC packet down to its headers where a lossy queue would drop it.");
+               "Cut an MRC packet down to its headers where a lossy queue would drop it. Not with credits.");
   settings.add_automatic("queue_limit", queue_limit, kind::Size{0, kTiB},
                          "The most in a lossy queue, besides lossy_alpha. auto is one bandwidth-delay "
                          "product with trim, and otherwise no limit.");
@@ -47,12 +48,13 @@ void SwitchSettings::declare(Settings& settings) {
 }
 
 Classifier SwitchSettings::classifier() const {
-  Classifier result{.trust = trust};
+  const LaneMap lanes = buffer.lane_map();
+  Classifier result{.trust = trust, .priority_of_tag = lanes};
   for (std::size_t dscp = 0; dscp < result.priority_of_dscp.size(); ++dscp) {
-    result.priority_of_dscp[dscp] = static_cast<std::uint8_t>(dscp / 8);
+    result.priority_of_dscp[dscp] = lanes[dscp / 8];
   }
   for (const std::vector<int>& pair : dscp_map) {
-    result.priority_of_dscp[static_cast<std::size_t>(pair[0])] = static_cast<std::uint8_t>(pair[1]);
+    result.priority_of_dscp[static_cast<std::size_t>(pair[0])] = lanes[static_cast<std::size_t>(pair[1])];
   }
   return result;
 }

@@ -6,7 +6,8 @@
 #include "switch/ecn.hpp"
 #include "switch/forwarder.hpp"
 #include "switch/shared_buffer.hpp"
-#include "wire/scheduler.hpp"
+#include "switch/watchdog.hpp"
+#include "wire/scheduler_settings.hpp"
 
 namespace sluice {
 
@@ -24,6 +25,7 @@ struct SwitchSettings {
   BufferSettings buffer;
   EcnSettings ecn;
   SchedulerSettings scheduler;
+  WatchdogSettings watchdog;
   Balance balance = Balance::kEcmp;
   Time flowlet_gap = 100us;
   bool trims = false;
@@ -35,9 +37,11 @@ struct SwitchSettings {
 
   void declare(Settings& settings);
   [[nodiscard]] Classifier classifier() const;
+  /// A trimmed packet changes its class, and so would leave the lane that it was credited to.
+  [[nodiscard]] bool does_trim() const { return trims && !buffer.uses_credits(); }
   [[nodiscard]] EcnProfile ecn_for(Rate rate) const { return ecn.profile_for(rate, scale.bdp(rate)); }
   [[nodiscard]] Bytes queue_limit_for(Rate rate) const {
-    return queue_limit.value_or(trims ? scale.bdp(rate) : kTiB);
+    return queue_limit.value_or(does_trim() ? scale.bdp(rate) : kTiB);
   }
 };
 

@@ -4,10 +4,14 @@
 namespace sluice {
 namespace {
 
-constexpr std::uint32_t kPortEventSlot = 0;
-constexpr std::uint32_t kLogSlot = 1;
-constexpr std::uint32_t kServerLinkSlot = 2;
-constexpr std::uint32_t kFirstMemberSlot = 3;
+enum HostSlot : std::uint32_t {
+  kPortEventSlot,
+  kLogSlot,
+  kServerLinkSlot,
+  kReceiveSlot,
+  kWarmUpSlot,
+  kFirstMemberSlot
+};
 constexpr Time kProbeInterval = 500us;
 
 }  // namespace
@@ -56,6 +60,9 @@ class Host::Member final : public Messenger {
     wake_at(now + kProbeInterval);
   }
 
+  void end_warm_up() { acknowledged_in_warm_up_ = acknowledged(); }
+  [[nodiscard]] Bytes acknowledged_after_warm_up() const { return acknowledged() - acknowledged_in_warm_up_; }
+
   [[nodiscard]] RankRunner& runner() { return runner_; }
   [[nodiscard]] const DelayLedger& ledger() const { return ledger_; }
   [[nodiscard]] const Job& job() const { return job_; }
@@ -74,6 +81,10 @@ class Host::Member final : public Messenger {
   }
 
  private:
+  [[nodiscard]] Bytes acknowledged() const {
+    return host_.nic_.bytes_acknowledged(job_.first_qp, job_.qp_count());
+  }
+
   /// Null unless the peer has a real NIC.
   [[nodiscard]] const Card* verbs_card(Rank peer) const {
     if (host_.cards_ == nullptr) return nullptr;
@@ -103,11 +114,13 @@ class Host::Member final : public Messenger {
   DelayLedger ledger_;
   std::uint32_t slot_;
   bool is_meeting_;
+  Bytes acknowledged_in_warm_up_ = 0;
   std::map<std::uint32_t, EmulatedEnd> ends_;  // by requester
 };
 
 Host::Host(HostConfig config, FramePools& pools)
-    : nic_(config.nic, *this, pools),
+    : own_timers_(kFirstMemberSlot),
+      nic_(config.nic, *this, pools),
       port_events_(std::move(config.port_events)),
       shortest_timeout_(config.shortest_timeout),
       start_(config.start),
@@ -120,6 +133,7 @@ Host::Host(HostConfig config, FramePools& pools)
     server_link_ =
         std::make_unique<ServerLink>(config.id, servers_, static_cast<ConnectionDirectory&>(*this));
   own_timers_.set(kPortEventSlot, port_events_.next_due());
+  own_timers_.set(kWarmUpSlot, config.warm_up);
 }
 
 Host::~Host() = default;
@@ -132,8 +146,14 @@ void Host::start_jobs(Time now) {
   for (const auto& member : members_) member->start(now);
 }
 
-const DelayLedger& Host::ledger(const Job& job) const {
-  return (*std::ranges::find(members_, &job, [](const auto& each) { return &each->job(); }))->ledger();
+const Host::Member& Host::member_in(const Job& job) const {
+  return **std::ranges::find(members_, &job, [](const auto& each) { return &each->job(); });
+}
+
+const DelayLedger& Host::ledger(const Job& job) const { return member_in(job).ledger(); }
+
+Bytes Host::acknowledged_after_warm_up(const Job& job) const {
+  return member_in(job).acknowledged_after_warm_up();
 }
 
 void Host::accept(Signal signal) {
@@ -143,6 +163,9 @@ void Host::accept(Signal signal) {
 
 // Flattened, since the calls would cost as much as the work in them.
 [[gnu::flatten]] Time Host::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
+  if (nic_.has_receive_buffer()) [[unlikely]] {
+    return poll_buffered(burst, window, departures);
+  }
   for (const TimedFrame& arrival : burst) {
     const Frame frame = arrival.claim();
 
@@ -151,6 +174,18 @@ void Host::accept(Signal signal) {
     const Time now = later(arrival.at(), window.from);
     run_timers({window.from, now}, departures);
     nic_.on_arrival(now, arrival.port(), frame);
+  }
+  run_timers(window, departures);
+  return next_due();
+}
+
+[[gnu::noinline]] Time Host::poll_buffered(std::span<const TimedFrame> burst, Window window,
+                                           Departures& departures) {
+  for (const TimedFrame& arrival : burst) {
+    const Time now = later(arrival.at(), window.from);
+    run_timers({window.from, now}, departures);
+    nic_.on_buffered_arrival(now, arrival.port(), arrival.claim());
+    own_timers_.set(kReceiveSlot, nic_.next_buffered());
   }
   run_timers(window, departures);
   return next_due();
@@ -177,6 +212,14 @@ void Host::run_timers(Window window, Departures& departures) {
   if (slot == kServerLinkSlot) {
     server_link_->on_due(now);
     return own_timers_.set(kServerLinkSlot, server_link_->next_due());
+  }
+  if (slot == kReceiveSlot) {
+    nic_.take_buffered(now);
+    return own_timers_.set(kReceiveSlot, nic_.next_buffered());
+  }
+  if (slot == kWarmUpSlot) {
+    for (const auto& member : members_) member->end_warm_up();
+    return own_timers_.set(kWarmUpSlot, kNever);
   }
   const PortEvent event = port_events_.take();
   nic_.change_link(event.port, event.change, now);

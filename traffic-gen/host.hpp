@@ -28,6 +28,7 @@ struct HostConfig {
   FlowLog log{kNever, 0};
   HostId id = 0;
   Servers servers{};
+  Time warm_up = kNever;  ///< when to note how far each rank has come
   /// Changes the addresses in a connection with that host, where they are not the usual ones.
   std::function<void(Connection&, HostId peer)> readdress{};
 };
@@ -59,11 +60,12 @@ class Host final : public Node, private ConnectionDirectory {
     return counters().bytes_delivered + (server_link_ ? server_link_->bytes_delivered() : 0);
   }
 
-  /// These two are of its rank in that job.
+  /// These three are of its rank in that job.
   [[nodiscard]] const DelayLedger& ledger(const Job& job) const;
   [[nodiscard]] DelayLedger::Delays delays(const Job& job, Time now) const {
-    return ledger(job).until(now, ports(), job.settings.priority);
+    return ledger(job).until(now, ports(), job.lane());
   }
+  [[nodiscard]] Bytes acknowledged_after_warm_up(const Job& job) const;
   [[nodiscard]] const FlowLog& log() const { return log_; }
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
 
@@ -71,12 +73,14 @@ class Host final : public Node, private ConnectionDirectory {
   class Member;
 
   [[nodiscard]] Time next_due() const { return earlier(nic_.next_due(), own_timers_.earliest()); }
+  Time poll_buffered(std::span<const TimedFrame> burst, Window window, Departures& departures);
+  [[nodiscard]] const Member& member_in(const Job& job) const;
   void run_timers(Window window, Departures& departures);
   void run_own_timer(Time now);
 
   std::optional<Connection> connection_of(std::uint32_t local_qp) override;
 
-  DeadlineTree own_timers_{3};  // the ports' events, the log, the server's link, then each member
+  DeadlineTree own_timers_;  // its own, and then each member's
   Nic nic_;
   Timetable<PortEvent> port_events_;
   Time shortest_timeout_;

@@ -15,6 +15,7 @@ struct JobSettings {
   std::string pattern = "all-reduce";
   Time start{};
   Priority priority = 3;
+  std::optional<std::string> partition;
   bool verify = false;
   bool clear_to_send = false;
   std::int64_t keep_flows = 100'000;
@@ -23,7 +24,11 @@ struct JobSettings {
     settings.add("pattern", pattern, kind::Name{pattern_names()},
                  "The kind of workload, which has further keys.");
     settings.add("start", start, kind::Duration{0ns, kind::kLongestTime}, "When it begins.");
-    settings.add("priority", priority, kPriorityKind, "The priority of its data and ACKs.");
+    settings.add("priority", priority, kPriorityKind,
+                 "The priority of its data and ACKs. With credits, that is its service level.");
+    settings.add_automatic(
+        "partition", partition, kind::Text{},
+        "The [[partition]] whose key its packets carry. auto is the first that has all its hosts.");
     settings.add("verify", verify, kind::Flag{},
                  "Carry real data, with an ICRC on every frame, and check the result.");
     settings.add("clear_to_send", clear_to_send, kind::Flag{},
@@ -52,10 +57,15 @@ struct Job : PlacedWorkload {
   std::uint32_t first_qp = 0;
   std::uint32_t stripes = 1;  ///< the most queue pairs to a peer that any of its NICs asks for
   bool is_trimmed = false;    ///< switches trim the packets of those that use MRC
+  LaneMap lanes = kOwnLanes;
+  std::vector<PartitionKey> partition_keys;  ///< by rank; empty without partitions
   JobTimers timers;
   Time ideal{};
   double keep_share = 1;    ///< of its messages, for the results
   std::vector<Job> scaled;  ///< the same on each number of hosts in `scaling`
+
+  /// The queue that its data takes.
+  [[nodiscard]] Priority lane() const { return lanes[settings.priority]; }
 
   /// Queue pairs from one rank to another.
   [[nodiscard]] std::uint32_t channels() const {
@@ -125,7 +135,9 @@ struct Job : PlacedWorkload {
                 timers.reorder_window.value_or(timeout_of(sender) / 4)),
             .client = nullptr,
             .remote_host = hosts[peer],
-            .is_trimmed = is_trimmed};
+            .is_trimmed = is_trimmed,
+            .lanes = lanes,
+            .partition = partition_keys.empty() ? RoceRoute{}.partition : partition_keys[rank]};
   }
 };
 

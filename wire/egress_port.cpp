@@ -2,6 +2,25 @@
 
 namespace sluice {
 
+EgressPort::EgressPort(const Config& config, const SchedulerSettings& scheduler, Bytes largest_frame)
+    : rate_(config.rate),
+      id_(config.id),
+      scheduler_(scheduler, wire_bytes(largest_frame)),
+      credits_(config.credits.lanes != 0 ? std::make_unique<Credits>(config.credits, largest_frame)
+                                         : nullptr),
+      loss_(config.loss),
+      loss_draws_(config.loss_draws),
+      physical_rate_(config.physical_rate) {
+  set_scheduler(scheduler, largest_frame);
+}
+
+void EgressPort::set_scheduler(const SchedulerSettings& settings, Bytes largest_frame) {
+  scheduler_ = Scheduler(settings, wire_bytes(largest_frame));
+  const bool shapes = !settings.min_rates.empty() || !settings.max_rates.empty();
+  shaper_ = shapes ? std::make_unique<Shaper>(settings, rate_, scheduler_.round()) : nullptr;
+  review_plainness();
+}
+
 void EgressPort::set_blocked(bool blocked, Time now) {
   if (blocked == (free_at_ == kNever)) return;
   if (blocked) {
@@ -15,46 +34,102 @@ void EgressPort::change_link(const LinkChange& change, Time now) {
   rate_ = change.rate.value_or(rate_);
   loss_ = change.loss.value_or(loss_);
   up_ = change.up.value_or(up_);
-  faulty_ = !up_ || loss_ > 0;
-  if (!up_) {
-    for (Priority priority = 0; priority < kPriorities; ++priority) set_pause(priority, now, now);
+  review_plainness();
+  if (shaper_) shaper_->set_port_rate(rate_);
+  for (Priority priority = 0; priority < kPriorities; ++priority) {
+    if (credits_) follow_credits(priority, now);
+    if (!up_) set_pause(priority, now, now);
   }
   // The peer may have forgotten our pause, or be timing it at another rate.
-  if (pausing_peer_ != 0) pfc_due_at_ = now;
+  if (pausing_peer_ != 0) control_due_at_ = now;
+}
+
+[[gnu::noinline]] bool EgressPort::charge_and_survive(Priority priority, Bytes size, Time now) {
+  if (shaper_) {
+    shaper_->charge(priority, wire_bytes(size), now);
+    set_gate(priority);
+  }
+  if (credits_ && up_) {
+    change_credits([&](Credits& credits) { credits.spend(priority, size, now); });
+    follow_credits(priority, now);
+  }
+  return !loses_frame();
 }
 
 bool EgressPort::loses_frame() {
-  if (up_ && !loss_draws_.chance(loss_)) return false;
+  if (up_ && (loss_ == 0 || !loss_draws_.chance(loss_))) return false;
   ++counters_.lost_on_link;
   counters_.count_drop(up_ ? DropCause::kLinkLoss : DropCause::kLinkDown);
   return true;
 }
 
 void EgressPort::obey(const Frame& mac_control, Time now) {
-  const std::optional<Pfc> pfc = parse_pfc(mac_control.stored());
-  if (!pfc) return counters_.count_drop(DropCause::kMalformed);
+  if (const std::optional<Pfc> pfc = parse_pfc(mac_control.stored())) return obey(*pfc, now);
+  const std::optional<CreditReport> report = parse_credit_report(mac_control.stored());
+  if (!report || !credits_) return counters_.count_drop(DropCause::kMalformed);
+  change_credits([&](Credits& credits) { credits.obey(*report, now); });
+  follow_credits(report->lane, now);
+}
+
+void EgressPort::obey(const Pfc& pfc, Time now) {
   if (!up_) return;
+  const PriorityMask ignored = ignored_ | (credits_ ? credits_->limited_lanes() : 0);
   bool pauses = false;
-  for_each_priority(pfc->enabled, [&](Priority priority) {
-    pauses |= pfc->quanta[priority] != 0;
-    if (pfc->quanta[priority] != 0) ++counters_.pauses_received_by_priority[priority];
-    set_pause(priority, now + pause_duration(pfc->quanta[priority], physical_rate_.value_or(rate_)), now);
+  for_each_priority(pfc.enabled, [&](Priority priority) {
+    pauses |= pfc.quanta[priority] != 0;
+    if (pfc.quanta[priority] != 0) ++counters_.pauses_received_by_priority[priority];
+    if (!contains(ignored, priority))
+      set_pause(priority, now + pause_duration(pfc.quanta[priority], physical_rate_.value_or(rate_)), now);
   });
   if (pauses) ++counters_.pauses_received;
 }
 
+void EgressPort::follow_credits(Priority lane, Time now) {
+  const bool is_starved = up_ && credits_->is_starved(lane);
+  if (is_starved == (paused_until_[lane] == kNever)) return;
+  // Credit that comes back while the port is still sending has cost no time.
+  const Time from = later(now, free_at_ == kNever ? free_when_unblocked_ : free_at_);
+  if (is_starved) return set_pause(lane, kNever, from);
+  const Time end = later(now, paused_since_[lane]);
+  set_pause(lane, end, end);
+}
+
+void EgressPort::ignore_pauses(Priority priority, bool ignored, Time now) {
+  ignored_ = ignored ? ignored_ | mask_of(priority) : ignored_ & ~mask_of(priority);
+  if (ignored) set_pause(priority, now, now);
+}
+
 void EgressPort::set_pause(Priority priority, Time until, Time now) {
+  if (paused_until_[priority] <= now) paused_since_[priority] = now;
   pause_totals_[priority] += until - std::max(paused_until_[priority], now);
   paused_until_[priority] = until;
-  all_pauses_end_ = std::ranges::max(paused_until_);
-  pause_spans_.cut_at(later(all_pauses_end_, now));
-  pause_spans_.add(now, all_pauses_end_);
+  set_gate(priority);
+  const Time all_end = std::ranges::max(paused_until_);
+  pause_spans_.cut_at(later(all_end, now));
+  pause_spans_.add(now, all_end);
+}
+
+void EgressPort::set_gate(Priority priority) {
+  closed_until_[priority] = later(paused_until_[priority], shaper_ ? shaper_->allowed_at(priority) : Time{});
+  all_open_at_ = std::ranges::max(closed_until_);
+}
+
+PriorityMask EgressPort::paused_since(Time since, Time now) const {
+  PriorityMask paused = 0;
+  for (Priority priority = 0; all_open_at_ > now && priority < kPriorities; ++priority) {
+    if (is_paused(priority, now) && paused_since_[priority] <= since) paused |= mask_of(priority);
+  }
+  return paused;
 }
 
 void EgressPort::extend_pauses(Time skipped_from, Time skipped_until) {
   for (Priority priority = 0; priority < kPriorities; ++priority) {
     const Time left = paused_until_[priority] - skipped_from;
-    if (left > Time{}) set_pause(priority, skipped_until + left, skipped_from);
+    if (left <= Time{}) continue;
+    if (paused_until_[priority] != kNever) set_pause(priority, skipped_until + left, skipped_from);
+    // Nor could the peer have lifted it, so it is no sign of a storm or a deadlock.
+    paused_since_[priority] =
+        earlier(paused_since_[priority] + (skipped_until - skipped_from), skipped_until);
   }
 }
 
@@ -66,17 +141,30 @@ Time EgressPort::time_paused(Time now) const {
 
 void EgressPort::pause_peer(Priority priority, Time now) {
   pausing_peer_ |= mask_of(priority);
-  pfc_due_at_ = now;
+  control_due_at_ = now;
 }
 
 void EgressPort::resume_peer(Priority priority, Time now) {
   pausing_peer_ &= ~mask_of(priority);
   resuming_peer_ |= mask_of(priority);
-  pfc_due_at_ = now;
+  control_due_at_ = now;
 }
 
-void EgressPort::transmit_pfc(FramePools& pools, const MacAddress& source, int quanta, Time now,
-                              Departures& departures) {
+void EgressPort::transmit_control(FramePools& pools, const MacAddress& source, int quanta, Time now,
+                                  Departures& departures) {
+  Frame frame;
+  if (credits_) {
+    change_credits(
+        [&](Credits& credits) { frame = build_credit_report(pools, source, credits.take_report(now)); });
+    ++counters_.credit_frames_sent;
+  } else {
+    frame = build_pfc(pools, source, take_pfc(quanta, now));
+  }
+  occupy(kSmallestFrame, now);
+  if (!loses_frame()) departures.emplace_back(free_at_, std::move(frame), id_);
+}
+
+Pfc EgressPort::take_pfc(int quanta, Time now) {
   Pfc pfc{.enabled = pausing_peer_ | std::exchange(resuming_peer_, 0)};
   for_each_priority(pausing_peer_, [&](Priority priority) {
     pfc.quanta[priority] = static_cast<std::uint16_t>(quanta);
@@ -87,14 +175,14 @@ void EgressPort::transmit_pfc(FramePools& pools, const MacAddress& source, int q
   if (peer_pause_ends_ != kNever)
     counters_.longest_refresh_gap = later(counters_.longest_refresh_gap, now - last_pfc_at_);
   last_pfc_at_ = now;
-  pfc_due_at_ = peer_pause_ends_ = kNever;
+  control_due_at_ = peer_pause_ends_ = kNever;
   if (pausing_peer_ != 0) {
     ++counters_.pauses_sent;
     const Time duration = pause_duration(quanta, physical_rate_.value_or(rate_));
-    pfc_due_at_ = now + duration / 2;
+    control_due_at_ = now + duration / 2;
     peer_pause_ends_ = now + duration;
   }
-  serialise(build_pfc(pools, source, pfc), kSmallestFrame, now, departures);
+  return pfc;
 }
 
 }  // namespace sluice

@@ -4,10 +4,12 @@
 
 #include "core/random.hpp"
 #include "core/time_series.hpp"
+#include "wire/credits.hpp"
 #include "wire/frame_queue.hpp"
 #include "wire/pfc.hpp"
 #include "wire/port_counters.hpp"
 #include "wire/scheduler.hpp"
+#include "wire/shaper.hpp"
 #include "wire/timed_frame.hpp"
 
 namespace sluice {
@@ -17,10 +19,12 @@ struct LinkChange {
   std::optional<bool> up{};
   std::optional<Rate> rate{};
   std::optional<double> loss{};
+  std::optional<PriorityMask> storm{};  ///< what the NIC at its end holds back, for no reason
 };
 
 /// The sending end of a cable, in a switch or a NIC: eight queues, their scheduler, serialisation at the
-/// link's rate, and both halves of PFC. Its owner calls it in time order and decides what is queued.
+/// link's rate, and both halves of PFC or of credits. Its owner calls it in time order and decides what is
+/// queued.
 class EgressPort {
  public:
   struct Config {
@@ -29,16 +33,10 @@ class EgressPort {
     double loss;
     RandomStream loss_draws;
     std::optional<Rate> physical_rate{};  ///< of a real NIC, whose peer counts pause quanta at that rate
+    CreditPlan credits{};
   };
 
-  EgressPort(const Config& config, const SchedulerSettings& scheduler, Bytes largest_frame)
-      : rate_(config.rate),
-        id_(config.id),
-        faulty_(config.loss > 0),
-        scheduler_(scheduler, wire_bytes(largest_frame)),
-        loss_(config.loss),
-        loss_draws_(config.loss_draws),
-        physical_rate_(config.physical_rate) {}
+  EgressPort(const Config& config, const SchedulerSettings& scheduler, Bytes largest_frame);
 
   [[nodiscard]] Rate rate() const { return rate_; }
   [[nodiscard]] bool is_up() const { return up_; }
@@ -66,37 +64,47 @@ class EgressPort {
 
   /// Whether a frame could skip the queues without overtaking or delaying anything.
   [[nodiscard]] bool is_idle(Priority priority, Time now) const {
-    return backlogged_ == 0 && later(free_at_, paused_until_[priority]) <= now && pfc_due_at_ == kNever;
+    return backlogged_ == 0 && open_at(priority) <= now && control_due_at_ == kNever;
   }
 
   /// When the port could next start a frame of this priority.
-  [[nodiscard]] Time open_at(Priority priority) const { return later(free_at_, paused_until_[priority]); }
+  [[nodiscard]] Time open_at(Priority priority) const { return later(free_at_, closed_until_[priority]); }
 
-  /// When it can next send a queued frame or a PFC frame. That may be in the past, or kNever.
+  /// When it can next send a queued frame or a control frame. That may be in the past, or kNever.
   [[nodiscard]] Time next_departure() const {
-    if (all_pauses_end_ <= free_at_) return later(free_at_, pfc_due_at_ * static_cast<int>(backlogged_ == 0));
-    Time time = pfc_due_at_;
-    for_each_priority(backlogged_, [&](Priority priority) { time = earlier(time, paused_until_[priority]); });
+    if (all_open_at_ <= free_at_)
+      return later(free_at_, control_due_at_ * static_cast<int>(backlogged_ == 0));
+    Time time = control_due_at_;
+    for_each_priority(backlogged_, [&](Priority priority) { time = earlier(time, closed_until_[priority]); });
     return later(time, free_at_);
   }
 
-  /// Of the priorities that are `waiting` to send, those that no pause holds.
-  [[nodiscard]] PriorityMask unpaused(PriorityMask waiting, Time now) const {
-    if (all_pauses_end_ <= now) return waiting;
-    PriorityMask ready = 0;
-    for_each_priority(waiting, [&](Priority priority) {
-      if (paused_until_[priority] <= now) ready |= mask_of(priority);
-    });
-    return ready;
+  /// Which of the priorities that are `waiting` sends next. Some must be open.
+  template <class HeadCost>
+  Priority pick(PriorityMask waiting, Time now, HeadCost head_cost) {
+    if ((waiting & (waiting - 1)) == 0) return static_cast<Priority>(std::countr_zero(waiting));
+    PriorityMask ready = waiting;
+    if (all_open_at_ > now) {
+      for_each_priority(waiting, [&](Priority priority) {
+        if (closed_until_[priority] > now) ready &= ~mask_of(priority);
+      });
+    }
+    if (const std::optional<Priority> owed = shaper_ ? shaper_->most_owed(ready, now) : std::nullopt)
+      return *owed;
+    return scheduler_.pick(ready, waiting, head_cost);
   }
 
-  [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
+  void set_scheduler(const SchedulerSettings& settings, Bytes largest_frame);
 
   /// Starts to serialise the frame. The port must be free.
   void transmit(Frame frame, Bytes size, Priority priority, Time now, Departures& departures) {
     ++counters_.sent[priority].frames;
     counters_.sent[priority].bytes += size;
-    serialise(std::move(frame), size, now, departures);
+    occupy(size, now);
+    if (!is_plain_ && !charge_and_survive(priority, size, now)) [[unlikely]] {
+      return;
+    }
+    departures.emplace_back(free_at_, std::move(frame), id_);
   }
 
   /// Up to `now`, or to the end of the frame that it is sending.
@@ -110,10 +118,16 @@ class EgressPort {
   /// A link that is down goes on draining its queues, and counts each frame as a drop.
   void change_link(const LinkChange& change, Time now);
 
-  // Pauses that it receives.
+  // What its peer holds back, by a pause or for want of credit.
 
   /// Obeys a MAC control frame, or counts it as malformed.
   void obey(const Frame& mac_control, Time now);
+
+  [[nodiscard]] bool is_paused(Priority priority, Time now) const { return paused_until_[priority] > now; }
+  /// The priorities that are paused, and have been without a break since then.
+  [[nodiscard]] PriorityMask paused_since(Time since, Time now) const;
+  /// Pauses of this priority have no effect while it is ignored.
+  void ignore_pauses(Priority priority, bool ignored, Time now);
 
   /// Time that the live clock skipped does not count towards a pause, since no refresh could be sent in it.
   void extend_pauses(Time skipped_from, Time skipped_until);
@@ -121,54 +135,74 @@ class EgressPort {
   /// Summed over the priorities, up to `now`.
   [[nodiscard]] Time time_paused(Time now) const;
   [[nodiscard]] Time time_paused(Time now, Priority priority) const {
-    return pause_totals_[priority] - later(paused_until_[priority] - now, {});
+    return pause_totals_[priority] - later(paused_until_[priority] - later(now, paused_since_[priority]), {});
   }
   /// When any priority was.
   [[nodiscard]] const Spans& pause_spans() const { return pause_spans_; }
 
-  // Pauses that it sends. They go ahead of all queues, and are refreshed at half their time.
+  // Pauses and credit reports that it sends. They go ahead of all queues.
 
+  /// It is refreshed at half its time.
   void pause_peer(Priority priority, Time now);
   void resume_peer(Priority priority, Time now);
   [[nodiscard]] PriorityMask pausing_peer() const { return pausing_peer_; }
-  [[nodiscard]] bool pfc_is_due(Time now) const { return pfc_due_at_ <= now; }
-  void transmit_pfc(FramePools& pools, const MacAddress& source, int quanta, Time now,
-                    Departures& departures);
+
+  [[nodiscard]] bool has_credits() const { return credits_ != nullptr; }
+  /// Calls `change` with the port's Credits.
+  template <class Change>
+  void change_credits(Change change) {
+    change(*credits_);
+    control_due_at_ = credits_->report_due_at();
+  }
+  [[nodiscard]] bool holds_peer_back(Priority priority) const {
+    return credits_ ? credits_->is_full(priority) : contains(pausing_peer_, priority);
+  }
+
+  [[nodiscard]] Time control_due_at() const { return control_due_at_; }
+  void transmit_control(FramePools& pools, const MacAddress& source, int quanta, Time now,
+                        Departures& departures);
 
  private:
-  void serialise(Frame frame, Bytes size, Time now, Departures& departures) {
+  void occupy(Bytes size, Time now) {
     const Time duration = rate_.time_for_frame(wire_bytes(size));
     free_at_ = now + duration;
     counters_.busy += duration;
-    if (faulty_ && loses_frame()) [[unlikely]] {
-      return;
-    }
-    departures.emplace_back(free_at_, std::move(frame), id_);
   }
 
+  bool charge_and_survive(Priority priority, Bytes size, Time now);
   bool loses_frame();
+  Pfc take_pfc(int quanta, Time now);
+  void obey(const Pfc& pfc, Time now);
+  void follow_credits(Priority lane, Time now);
   void set_pause(Priority priority, Time until, Time now);
+  void set_gate(Priority priority);
+  void review_plainness() { is_plain_ = up_ && loss_ == 0 && !credits_ && !shaper_; }
 
   // What every frame touches comes first.
   Time free_at_{};  // kNever while blocked
-  Time pfc_due_at_ = kNever;
-  Time all_pauses_end_{};  // the latest of paused_until_
+  Time control_due_at_ = kNever;
+  Time all_open_at_{};  // the latest of closed_until_
   Rate rate_;
   PriorityMask backlogged_ = 0;
   PortId id_;
-  bool faulty_;  // down or lossy
+  bool is_plain_ = true;
   bool up_ = true;
-  PerPriority<Time> paused_until_{};
+  PerPriority<Time> closed_until_{};  // by the peer or the shaper
   PortCounters counters_;
   PerPriority<FrameQueue> queues_;
   Scheduler scheduler_;
+  std::unique_ptr<Shaper> shaper_;
+  std::unique_ptr<Credits> credits_;
 
   double loss_;
   RandomStream loss_draws_;
   std::optional<Rate> physical_rate_;
   Time free_when_unblocked_{};
+  PerPriority<Time> paused_until_{};  // kNever for want of credit
+  PerPriority<Time> paused_since_{};
   PerPriority<Time> pause_totals_{};  // including what is still to run
   Spans pause_spans_{256};
+  PriorityMask ignored_ = 0;
   PriorityMask pausing_peer_ = 0;
   PriorityMask resuming_peer_ = 0;
   Time peer_pause_ends_ = kNever;

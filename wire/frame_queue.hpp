@@ -25,6 +25,12 @@ class FrameQueue {
   [[nodiscard]] Bytes bytes() const { return bytes_; }
   [[nodiscard]] Bytes head_size() const { return entries_.front().size; }
 
+  /// Calls `visit` with the port by which each frame came.
+  template <class Visitor>
+  void for_each_ingress(Visitor visit) const {
+    for (std::size_t index = 0; index < entries_.size(); ++index) visit(entries_[index].ingress);
+  }
+
   void push(Frame frame, PortId ingress = 0) {
     const auto size = static_cast<std::uint32_t>(frame.size());
     bytes_ += size;

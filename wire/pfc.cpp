@@ -16,12 +16,18 @@ constexpr std::size_t time_offset(Priority priority) { return kTimesOffset + std
 
 }  // namespace
 
-Frame build_pfc(FramePools& pools, const MacAddress& source, const Pfc& pfc) {
+Frame blank_mac_control(FramePools& pools, const MacAddress& source) {
   Frame frame = pools.allocate(kSmallestFrame, kSmallestFrame);
   std::ranges::fill(frame.stored(), 0);
   std::uint8_t* const data = frame.data();
   std::ranges::copy(source, std::ranges::copy(kMacControlGroup, data).out);
   store_be16(data + kEtherTypeOffset, kEtherTypeMacControl);
+  return frame;
+}
+
+Frame build_pfc(FramePools& pools, const MacAddress& source, const Pfc& pfc) {
+  Frame frame = blank_mac_control(pools, source);
+  std::uint8_t* const data = frame.data();
   store_be16(data + kOpcodeOffset, kOpcodePfc);
   store_be16(data + kEnableOffset, pfc.enabled);
   for (Priority priority = 0; priority < kPriorities; ++priority) {
@@ -31,16 +37,14 @@ Frame build_pfc(FramePools& pools, const MacAddress& source, const Pfc& pfc) {
 }
 
 void tunnel_pause(std::span<std::uint8_t> frame) {
-  if (!parse_pfc(frame)) return;
+  if (!is_mac_control(frame)) return;
   std::ranges::copy(kTunnelledPauseGroup, frame.begin());
   store_be16(&frame[kEtherTypeOffset], kEtherTypeTunnelledPause);
 }
 
 std::optional<Pfc> parse_pfc(std::span<const std::uint8_t> frame) {
   const std::uint8_t* const data = frame.data();
-  if (frame.size() < time_offset(kPriorities) || load_be16(data + kEtherTypeOffset) != kEtherTypeMacControl) {
-    return std::nullopt;
-  }
+  if (frame.size() < time_offset(kPriorities) || !is_mac_control(frame)) return std::nullopt;
   const std::uint16_t opcode = load_be16(data + kOpcodeOffset);
   if (opcode != kOpcodePfc && opcode != kOpcodePause) return std::nullopt;
   Pfc pfc{.enabled = opcode == kOpcodePfc ? data[kEnableOffset + 1] : 0xFFU};

@@ -24,6 +24,12 @@ struct Pfc {
 
 inline Time pause_duration(int quanta, Rate rate) { return rate.time_for(quanta * kBytesPerQuantum); }
 
+inline bool is_mac_control(std::span<const std::uint8_t> frame) {
+  return frame.size() >= kEthernetSize && load_be16(&frame[kEtherTypeOffset]) == kEtherTypeMacControl;
+}
+
+/// All zeros after its Ethernet header.
+Frame blank_mac_control(FramePools& pools, const MacAddress& source);
 Frame build_pfc(FramePools& pools, const MacAddress& source, const Pfc& pfc);
 
 /// For NICs that will not pass MAC control frames: the same frame with an experimental EtherType and a local

@@ -21,11 +21,14 @@ enum class DropCause : std::uint8_t {
   kDevice,            ///< lost in a real device's ring, or by its driver
   kScripted,          ///< by a [[fault]]
   kBadAccess,         ///< a WRITE with a wrong key, or outside the buffer
+  kNoCredit,          ///< its sender went beyond a lane's credit
+  kWatchdog,
+  kPartition,  ///< its P_Key is not for that host
 };
 
-inline constexpr std::array<std::string_view, 11> kDropCauseNames{
-    "link_down", "link_loss",  "no_route", "queue_limit", "headroom_overflow", "malformed",
-    "bad_icrc",  "unknown_qp", "device",   "scripted",    "bad_access"};
+inline constexpr std::array<std::string_view, 14> kDropCauseNames{
+    "link_down",  "link_loss", "no_route", "queue_limit", "headroom_overflow", "malformed", "bad_icrc",
+    "unknown_qp", "device",    "scripted", "bad_access",  "no_credit",         "watchdog",  "partition"};
 
 using DropCounts = std::array<std::int64_t, kDropCauseNames.size()>;
 
@@ -45,6 +48,9 @@ struct PortCounters {
   std::int64_t pause_lapses = 0;  ///< refreshes that left after the pause had run out
   Time longest_refresh_gap{};     ///< between two PFC frames, while a pause was held
   std::int64_t pauses_received = 0;
+  std::int64_t credit_frames_sent = 0;
+  std::int64_t storms_detected = 0;  ///< by the watchdog
+  std::int64_t storms_ended = 0;
   PerPriority<std::int64_t> pauses_sent_by_priority{};
   PerPriority<std::int64_t> pauses_received_by_priority{};
   /// Queue limits and link faults count at the egress port, the rest at the ingress port.

@@ -13,6 +13,7 @@ inline constexpr Priority kPriorities = 8;
 
 /// Bit n stands for priority n.
 using PriorityMask = unsigned;
+inline constexpr PriorityMask kAllPriorities = 0xFF;
 
 constexpr PriorityMask mask_of(Priority priority) { return 1U << priority; }
 constexpr bool contains(PriorityMask mask, Priority priority) { return (mask & mask_of(priority)) != 0; }
@@ -32,16 +33,21 @@ void for_each_priority(PriorityMask mask, Visitor visit) {
 template <class Type>
 using PerPriority = std::array<Type, kPriorities>;
 
+/// By priority, the queue that it takes. With credits, those are a service level and a virtual lane.
+using LaneMap = PerPriority<std::uint8_t>;
+inline constexpr LaneMap kOwnLanes{0, 1, 2, 3, 4, 5, 6, 7};
+
 enum class Trust { kDscp, kPcp };
 
-/// Chooses a frame's priority. Frames without the trusted field fall back on the tag, then on priority 0.
+/// Chooses a frame's queue. Frames without the trusted field fall back on the tag, then on priority 0.
 struct Classifier {
   Trust trust = Trust::kDscp;
   std::array<std::uint8_t, 64> priority_of_dscp{};
+  LaneMap priority_of_tag = kOwnLanes;
 
   [[nodiscard]] Priority classify(const std::uint8_t* frame, Layout layout) const {
     if (trust == Trust::kDscp && layout.is_ip()) return priority_of_dscp[traffic_class(frame, layout) >> 2U];
-    return layout.is_tagged ? priority_code_point(frame) : 0;
+    return priority_of_tag[layout.is_tagged ? priority_code_point(frame) : 0];
   }
 };
 

@@ -11,7 +11,6 @@ namespace {
 
 constexpr std::uint8_t kHopLimit = 64;
 constexpr std::uint16_t kDontFragment = 0x4000;
-constexpr std::uint16_t kDefaultPartition = 0xFFFF;
 constexpr std::uint8_t kMigrationRequest = 0x40;  // hardware sets it
 
 unsigned pad_after(Bytes payload_size) { return static_cast<unsigned>(-payload_size) & 3U; }
@@ -71,7 +70,7 @@ RoceBuilder::RoceBuilder(const RoceRoute& route) : prefix_size_(route.encapsulat
   store_be16(at, route.source_port);
   store_be16(at + 2, kRocePort);
   at += kUdpSize;
-  store_be16(at + 2, kDefaultPartition);
+  store_be16(at + 2, route.partition);
   store_be32(at + 4, route.destination_qp);
   layout_ = parse_layout(prefix);
   std::copy_n(prefix.begin(), kLine, prefix_.begin());

@@ -6,6 +6,7 @@
 
 #include "wire/address.hpp"
 #include "wire/frame_pool.hpp"
+#include "wire/partition.hpp"
 #include "wire/priority.hpp"
 #include "wire/roce.hpp"
 
@@ -38,6 +39,8 @@ struct RoceRoute {
   Priority pcp = 0;
   std::uint16_t source_port = 0;
   std::uint32_t destination_qp = 0;
+  PartitionKey partition = kDefaultPartition | kFullMember;
+  Priority lane = 0;  ///< the queue at its sender
 };
 
 /// The UDP source port that Linux gives a connection without a flow label (rdma_calc_flow_label).

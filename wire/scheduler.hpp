@@ -2,33 +2,15 @@
 
 #include <algorithm>
 #include <bit>
-#include <vector>
+#include <memory>
+#include <numeric>
 
-#include "core/error.hpp"
-#include "core/settings.hpp"
-#include "wire/priority.hpp"
+#include "wire/arbiter.hpp"
 
 namespace sluice {
 
-inline constexpr kind::Integer kPriorityKind{0, kPriorities - 1};
-
-struct SchedulerSettings {
-  std::vector<int> strict{6, 7};
-  std::vector<int> weights = std::vector<int>(kPriorities, 1);
-
-  void declare(Settings& settings) {
-    settings.add("strict", strict, kind::Integers{kPriorityKind},
-                 "Priorities that go before all others, the highest first.");
-    settings
-        .add("weights", weights, kind::Integers{{1, 1000}},
-             "DWRR weights of priorities 0 to 7. Those that are not strict share the port by them, in bytes.")
-        .then([this] {
-          if (weights.size() != kPriorities) throw InputError("expected 8 weights, one for each priority");
-        });
-  }
-};
-
-/// Strict priority above deficit weighted round robin (Shreedhar and Varghese, 1995).
+/// Strict priority, then any arbitration tables, then deficit weighted round robin (Shreedhar and Varghese,
+/// 1995).
 class Scheduler {
  public:
   Scheduler(const SchedulerSettings& settings, Bytes largest_cost) : strict_(mask_of(settings.strict)) {
@@ -37,7 +19,13 @@ class Scheduler {
     for (Priority priority = 0; priority < kPriorities; ++priority) {
       quantum_[priority] = static_cast<std::int32_t>(largest_cost * settings.weights[priority] / lightest);
     }
+    if (settings.high_table.empty() && settings.low_table.empty()) return;
+    arbiter_ = std::make_unique<Arbiter>(settings);
+    strict_ &= ~arbiter_->lanes();
   }
+
+  /// What all priorities send in one turn each.
+  [[nodiscard]] Bytes round() const { return std::reduce(quantum_.begin(), quantum_.end(), Bytes{0}); }
 
   /// Picks one of `ready`, which is not empty, and charges it head_cost(priority). A priority that is
   /// `backlogged` but not ready is paused: it keeps its deficit and earns nothing.
@@ -45,6 +33,7 @@ class Scheduler {
   Priority pick(PriorityMask ready, PriorityMask backlogged, HeadCost head_cost) {
     if ((ready & (ready - 1)) == 0) return static_cast<Priority>(std::countr_zero(ready));
     if ((ready & strict_) != 0) return static_cast<Priority>(std::bit_width(ready & strict_)) - 1;
+    if (arbiter_ && (ready & arbiter_->lanes()) != 0) return arbiter_->pick(ready, head_cost);
     while (true) {
       if (contains(ready, turn_)) {
         const auto cost = static_cast<std::int32_t>(head_cost(turn_));
@@ -56,7 +45,9 @@ class Scheduler {
         deficit_[turn_] = 0;
       }
       turn_ = (turn_ + 1) % kPriorities;
-      if (contains(ready, turn_)) deficit_[turn_] += quantum_[turn_];
+      // One that max_rates keeps cutting short must not save up without end.
+      if (contains(ready, turn_))
+        deficit_[turn_] = std::min(deficit_[turn_], 15 * quantum_[turn_]) + quantum_[turn_];
     }
   }
 
@@ -65,6 +56,7 @@ class Scheduler {
   Priority turn_ = 0;
   PerPriority<std::int32_t> quantum_{};
   PerPriority<std::int32_t> deficit_{};
+  std::unique_ptr<Arbiter> arbiter_;
 };
 
 }  // namespace sluice

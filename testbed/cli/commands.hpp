@@ -44,6 +44,19 @@ struct RunArguments : ScenarioArguments, ClockArguments {};
 
 int run_command(const RunArguments& arguments);
 
+struct LessonArguments : RunArguments {
+  std::optional<std::string> name;
+  bool prints_scenario = false;
+};
+
+int lesson_command(LessonArguments arguments);
+
+struct CheckArguments : ScenarioArguments {
+  bool strict = false;
+};
+
+int check_command(const CheckArguments& arguments);
+
 struct BusbwArguments : RunArguments {
   std::optional<std::string> operation;
   std::optional<std::string> least;

@@ -9,9 +9,9 @@
 namespace sluice {
 
 int import_command(const ImportArguments& arguments) {
-  const std::string format = kind::Name{{"hpcc", "htsim", "trace"}}.parse({arguments.format});
-  if (format == "trace") {
-    const Import result = import_trace(arguments.files);
+  const std::string format = kind::Name{{"hpcc", "htsim", "trace", "sonic"}}.parse({arguments.format});
+  if (format == "trace" || format == "sonic") {
+    const Import result = (format == "trace" ? import_trace : import_sonic)(arguments.files);
     for (const std::string& note : result.notes) spdlog::info("{}", note);
     fmt::print("{}", result.scenario);
     return kExitFinished;

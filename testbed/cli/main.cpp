@@ -25,10 +25,7 @@ void add_plugins(CLI::App& command) {
       ->each(load_plugin);
 }
 
-/// Returns the option for the file.
-CLI::Option* add_scenario_options(CLI::App& command, ScenarioArguments& arguments) {
-  CLI::Option* const file =
-      command.add_option("SCENARIO", arguments.scenario, "A TOML file; `sluice list` shows its keys");
+void add_overrides(CLI::App& command, ScenarioArguments& arguments) {
   command
       .add_option("--set", arguments.assignments,
                   "Override a key, such as job.train.size=1GiB; may be repeated")
@@ -38,7 +35,12 @@ CLI::Option* add_scenario_options(CLI::App& command, ScenarioArguments& argument
       ->type_name("NAME")
       ->allow_extra_args(false);
   add_plugins(command);
-  return file;
+}
+
+/// Returns the option for the file.
+CLI::Option* add_scenario_options(CLI::App& command, ScenarioArguments& arguments) {
+  add_overrides(command, arguments);
+  return command.add_option("SCENARIO", arguments.scenario, "A TOML file; `sluice list` shows its keys");
 }
 
 void add_output_options(CLI::App& command, ScenarioArguments& arguments) {
@@ -84,6 +86,28 @@ void add_run(CLI::App& app, Actions& actions) {
       add_scenario_command(app, "run", "Run a scenario and compare its variants", *arguments);
   add_clock_options(*run, *arguments);
   actions[run] = [arguments] { return run_command(*arguments); };
+}
+
+void add_check(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<CheckArguments>();
+  CLI::App& command =
+      *app.add_subcommand("check", "Say whether a configuration is safe, without running traffic");
+  add_scenario_options(command, *arguments)->required();
+  command.add_flag("--json", arguments->json, "Print JSON");
+  command.add_flag("--strict", arguments->strict, "Exit with 1 on a warning too");
+  actions[&command] = [arguments] { return check_command(*arguments); };
+}
+
+void add_lesson(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<LessonArguments>();
+  CLI::App& command = *app.add_subcommand("lesson", "List the lessons on lossless Ethernet, or run one");
+  CLI::Option* const name = command.add_option("NAME", arguments->name, "Its name or number");
+  command.add_flag("--scenario", arguments->prints_scenario, "Print its scenario, and do not run it")
+      ->needs(name);
+  add_overrides(command, *arguments);
+  add_output_options(command, *arguments);
+  add_clock_options(command, *arguments);
+  actions[&command] = [arguments] { return lesson_command(*arguments); };
 }
 
 void add_busbw(CLI::App& app, Actions& actions) {
@@ -235,9 +259,11 @@ void add_list(CLI::App& app, Actions& actions) {
 
 void add_import(CLI::App& app, Actions& actions) {
   const auto arguments = std::make_shared<ImportArguments>();
-  CLI::App* const command =
-      app.add_subcommand("import", "Print another simulator's input, or a trace, as a scenario");
-  command->add_option("FORMAT", arguments->format, "hpcc CONFIG | htsim MATRIX TOPOLOGY | trace FILE...")
+  CLI::App* const command = app.add_subcommand(
+      "import", "Print another simulator's input, a trace or a switch's configuration as a scenario");
+  command
+      ->add_option("FORMAT", arguments->format,
+                   "hpcc CONFIG | htsim MATRIX TOPOLOGY | trace FILE... | sonic CONFIG_DB...")
       ->required();
   command->add_option("FILES", arguments->files, "As the format needs");
   actions[command] = [arguments] { return import_command(*arguments); };
@@ -274,6 +300,8 @@ int dispatch(int argc, char** argv) {
   char** const divider = std::find(argv, end, std::string_view("--"));
   Actions actions;
   add_run(app, actions);
+  add_check(app, actions);
+  add_lesson(app, actions);
   add_busbw(app, actions);
   const std::vector<std::string> eal_arguments(divider == end ? end : divider + 1, end);
   add_bench_commands(app, actions, eal_arguments);

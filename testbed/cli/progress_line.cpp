@@ -33,7 +33,10 @@ ProgressLine::ProgressLine(const Experiment& experiment)
                         job.workload->generated_messages());
   }
   constexpr double kManyPackets = 1e6;
-  if (packets < kManyPackets) return;
+  const auto outlasts_limit = [&](const Job& job) {
+    return job.ideal > experiment.run.limit.value_or(kNever);
+  };
+  if (packets < kManyPackets || std::ranges::any_of(experiment.jobs, outlasts_limit)) return;
   show(fmt::format(
       "sluice: {}: 0% of {}, with about {:.0f} million packets left; at best they take {} of fabric time\n",
       variant_, approximate_size(total_bytes_), packets / 1e6,

@@ -7,6 +7,10 @@ namespace sluice {
 int run_command(const RunArguments& arguments) {
   const FabricRunner runner(arguments);
   ScenarioCommand command(arguments);
+  return run_and_report(command, runner);
+}
+
+int run_and_report(ScenarioCommand& command, const FabricRunner& runner) {
   for (const Experiment& experiment : command.experiments()) command.require_jobs(experiment);
   runner.start();
   const SideRunner run_side = [&](const Experiment& side) {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "testbed/cli/commands.hpp"
-#include "testbed/report/results.hpp"
+#include "testbed/cli/scenario_command.hpp"
 
 namespace sluice {
 
@@ -21,5 +20,8 @@ class FabricRunner {
   std::optional<double> dilation_;  // nothing for the virtual clock
   std::vector<unsigned> cpus_;
 };
+
+/// Runs each variant, and returns the exit status.
+int run_and_report(ScenarioCommand& command, const FabricRunner& runner);
 
 }  // namespace sluice

@@ -28,9 +28,9 @@ void catch_interrupts() {
 
 bool was_interrupted() { return interrupted; }
 
-ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments)
+ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry document)
     : arguments_(arguments),
-      scenario_(load_scenario(read_document(arguments.scenario), arguments.assignments, arguments.variants)) {
+      scenario_(load_scenario(std::move(document), arguments.assignments, arguments.variants)) {
   for (const std::string& warning : scenario_.warnings) spdlog::warn("{}", warning);
   std::set<std::string> told;
   for (const Experiment& experiment : experiments()) {
@@ -143,7 +143,7 @@ std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
   if (!arguments_.out) return {};
   std::vector<OutputFile> files{
       {"scenario.toml", [this] { return scenario_.resolved; }},
-      {"summary.json", [this] { return summary_json(runs_, scenario_.warnings); }},
+      {"summary.json", [this] { return summary_json(runs_, scenario_.warnings, judged_); }},
       {"jobs.csv", [this] { return jobs_csv(runs_); }},
       {"flows.csv", [this] { return flows_csv(runs_); }},
       {"ports.csv", [this] { return ports_csv(runs_); }},
@@ -170,6 +170,8 @@ int ScenarioCommand::report() {
   const std::size_t skipped = experiments().size() - runs_.size();
   if (skipped > 0) spdlog::warn("interrupted, with {} of {} variants not run", skipped, experiments().size());
 
+  judged_ = judge_expectations(scenario_.expectations, runs_);
+
   // The files come first, since a closed pipe on standard output ends the process; but a full disk must not
   // cost the user the table.
   try {
@@ -177,11 +179,15 @@ int ScenarioCommand::report() {
   } catch (const RunError&) {
     write_failure_ = std::current_exception();
   }
-  fmt::print("{}", arguments_.json ? summary_json(runs_, scenario_.warnings) : comparison_table(runs_));
+  fmt::print("{}", arguments_.json ? summary_json(runs_, scenario_.warnings, judged_)
+                                   : comparison_table(runs_) + expectations_text(judged_));
   if (write_failure_) std::rethrow_exception(write_failure_);
   if (arguments_.out && !arguments_.json)
     fmt::print("\nFor plots, open {}\n", (folder_.value().path() / "report.html").string());
 
+  if (!judged_.empty())
+    return !was_interrupted() && std::ranges::all_of(judged_, &ExpectationResult::holds) ? kExitFinished
+                                                                                         : kExitUnfinished;
   const auto completed = [](const RunResult& run) { return run.status == Status::kCompleted; };
   return skipped == 0 && std::ranges::all_of(runs_, completed) ? kExitFinished : kExitUnfinished;
 }

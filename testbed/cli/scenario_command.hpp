@@ -18,7 +18,9 @@ bool was_interrupted();
 class ScenarioCommand {
  public:
   /// Throws InputError.
-  explicit ScenarioCommand(const ScenarioArguments& arguments);
+  explicit ScenarioCommand(const ScenarioArguments& arguments)
+      : ScenarioCommand(arguments, read_document(arguments.scenario)) {}
+  ScenarioCommand(const ScenarioArguments& arguments, Entry document);
 
   [[nodiscard]] const std::vector<Experiment>& experiments() const { return scenario_.experiments; }
   [[nodiscard]] const std::string& resolved() const { return scenario_.resolved; }
@@ -54,6 +56,7 @@ class ScenarioCommand {
   std::optional<OutputFolder> folder_;  // the current one, if there is a capture and no --out
   std::exception_ptr write_failure_;
   std::vector<RunResult> runs_;
+  std::vector<ExpectationResult> judged_;
 };
 
 }  // namespace sluice

@@ -8,6 +8,7 @@
 
 #include "switch/switch_settings.hpp"
 #include "testbed/fabric/link_event.hpp"
+#include "testbed/fabric/partitions.hpp"
 #include "testbed/fabric/port_settings.hpp"
 #include "testbed/fabric/routes.hpp"
 #include "traffic-gen/job.hpp"
@@ -21,6 +22,7 @@ struct RunSettings {
   std::optional<Time> limit;
   std::optional<Time> stall_timeout;
   std::optional<Time> sample;
+  std::optional<Time> warm_up;
   bool alone = false;
 
   void declare(Settings& settings) {
@@ -32,6 +34,8 @@ struct RunSettings {
         "retries, and is at least 1s, or 60s for `sluice gen`.");
     settings.add("sample", sample, kind::Duration{100ns, kind::kLongestTime},
                  "Record each flow's rate and variables this often, and from them fairness over time.");
+    settings.add("warm_up", warm_up, kind::Duration{0ns, kind::kLongestTime},
+                 "Also report each job's steady goodput: from this time to its end, or to the limit.");
     settings.add("alone", alone, kind::Flag{},
                  "`sluice run` also runs each job by itself, and reports its slowdown against that.");
   }
@@ -72,6 +76,7 @@ struct Experiment {
   std::vector<std::shared_ptr<const SwitchSettings>> switches;
   std::vector<std::shared_ptr<const NicProfile>> nics;
 
+  Partitions partitions;
   std::vector<Job> jobs;
   std::map<HostId, PortSettings> ports;
   Bytes largest_frame = kSmallestFrame;
@@ -88,6 +93,11 @@ struct Experiment {
 
   [[nodiscard]] Rate top_rate(LinkEnd end) const { return top_rates[topology.links_of(end.node)[end.port]]; }
 
+  /// The switch at the other end of a host's cable.
+  [[nodiscard]] const SwitchSettings& leaf_settings(HostId host) const {
+    return *switches[topology.peer_of({host, 0}).node];
+  }
+
   /// A switch's, by port.
   [[nodiscard]] std::vector<PauseLoop> pause_loops(NodeId node) const {
     std::vector<PauseLoop> loops;
@@ -100,7 +110,10 @@ struct Experiment {
   /// How a switch with these settings divides its buffer. Throws SettingError if they cannot work on its
   /// links.
   [[nodiscard]] BufferPlan checked_plan(NodeId node, const SwitchSettings& settings) const {
-    for (const LinkId link : topology.links_of(node)) (void)settings.ecn_for(topology.links()[link].rate);
+    for (const LinkId link : topology.links_of(node)) {
+      (void)settings.ecn_for(topology.links()[link].rate);
+      settings.scheduler.check(topology.links()[link].rate);
+    }
     for (const LinkEvent& event : events) {
       const auto& ends = topology.links()[event.link].ends;
       if (event.change.rate && (ends[0].node == node || ends[1].node == node))

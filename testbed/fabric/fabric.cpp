@@ -59,6 +59,22 @@ SourceRouter source_router_of(const Experiment& experiment, HostId host) {
   };
 }
 
+std::vector<Bytes> lane_buffers_of(const Experiment& experiment) {
+  const Topology& topology = experiment.topology;
+  std::vector<Bytes> buffers(topology.node_count());
+  const auto hold_back = [&](HostId host) { buffers[host] = experiment.nics[host]->settings.receive_buffer; };
+  for (const HostId host : topology.host_nodes()) {
+    if (experiment.nics[host]->settings.receive_rate) hold_back(host);
+  }
+  for (const LinkEvent& event : experiment.events) {
+    const auto& ends = topology.links()[event.link].ends;
+    if (event.change.storm) hold_back(std::min(ends[0].node, ends[1].node));
+  }
+  for (const NodeId node : topology.switch_nodes())
+    buffers[node] = experiment.checked_plan(node, *experiment.switches[node]).reserved;
+  return buffers;
+}
+
 /// Enough for a plot, at a small share of the run's cost.
 FlowLog automatic_log(const Experiment& experiment) {
   constexpr std::int64_t kMostPeriods = 512;
@@ -73,7 +89,10 @@ FlowLog automatic_log(const Experiment& experiment) {
 }  // namespace
 
 Fabric::Fabric(const Experiment& experiment, FabricOptions options)
-    : experiment_(experiment), options_(std::move(options)), pools_(experiment.largest_frame) {
+    : experiment_(experiment),
+      options_(std::move(options)),
+      pools_(experiment.largest_frame),
+      lane_buffers_(lane_buffers_of(experiment)) {
   const Topology& topology = experiment.topology;
   auto port_events = port_events_by_node(experiment);
   auto reroutes = reroutes_by_node(experiment);
@@ -82,6 +101,7 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
     HostConfig config{nic_config(host), std::move(port_events[host]), options_.shortest_timeout};
     config.id = host;
     config.servers = experiment.servers;
+    config.warm_up = experiment.run.warm_up.value_or(kNever);
     constexpr std::size_t kMostSamples = 1'000'000;
     config.log = {experiment.run.sample.value_or(kNever),
                   std::max<std::size_t>(kMostSamples / topology.host_count(), 100)};
@@ -98,27 +118,10 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
     hosts_.push_back(std::make_unique<Host>(std::move(config), pools_));
   }
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    std::vector<bool> faces_host;
-    for (PortId port = 0; port < topology.port_count(node); ++port)
-      faces_host.push_back(topology.is_host(topology.peer_of({node, port}).node));
-    switches_.push_back(std::make_unique<Switch>(
-        SwitchConfig{.settings = *experiment.switches[node],
-                     .mac = switch_mac(node - topology.host_count()),
-                     .largest_frame = experiment.largest_frame,
-                     .buffer = experiment.checked_plan(node, *experiment.switches[node]),
-                     .ports = port_configs(node),
-                     .hosts = experiment.edges.planes[topology.plane_of(node)],
-                     .edge = experiment.edges.edge_of_node[node],
-                     .routes = experiment.routes[node],
-                     .port_events = std::move(port_events[node]),
-                     .reroutes = std::move(reroutes[node]),
-                     .draws = draws_of(experiment, node),
-                     .bridges = options_.on_real_ports,
-                     .faults = experiment.faults.contains(node) ? experiment.faults.at(node)
-                                                                : std::vector<FaultRule>{},
-                     .faces_host = std::move(faces_host),
-                     .keeps_history = options_.keeps_history},
-        pools_));
+    SwitchConfig config = switch_config(node);
+    config.port_events = std::move(port_events[node]);
+    config.reroutes = std::move(reroutes[node]);
+    switches_.push_back(std::make_unique<Switch>(std::move(config), pools_));
   }
   memberships_.resize(topology.host_count());
   for (const Job& job : experiment.jobs) {
@@ -142,14 +145,44 @@ std::size_t Fabric::dismantle() {
   return pools_.frames_in_use();
 }
 
+SwitchConfig Fabric::switch_config(NodeId node) const {
+  const Topology& topology = experiment_.topology;
+  SwitchConfig config{.settings = *experiment_.switches[node],
+                      .mac = switch_mac(node - topology.host_count()),
+                      .largest_frame = experiment_.largest_frame,
+                      .buffer = experiment_.checked_plan(node, *experiment_.switches[node]),
+                      .ports = port_configs(node),
+                      .hosts = experiment_.edges.planes[topology.plane_of(node)],
+                      .edge = experiment_.edges.edge_of_node[node],
+                      .routes = experiment_.routes[node],
+                      .port_events = {},
+                      .reroutes = {},
+                      .draws = draws_of(experiment_, node),
+                      .bridges = options_.on_real_ports,
+                      .keeps_history = options_.keeps_history};
+  if (experiment_.faults.contains(node)) config.faults = experiment_.faults.at(node);
+  for (PortId port = 0; port < topology.port_count(node); ++port) {
+    const NodeId peer = topology.peer_of({node, port}).node;
+    config.faces_host.push_back(topology.is_host(peer));
+    if (!experiment_.partitions.empty() && config.edge != kNotAnEdge)
+      config.partitions.push_back(topology.is_host(peer) ? &experiment_.partitions.of(peer) : nullptr);
+  }
+  return config;
+}
+
 Nic::Config Fabric::nic_config(HostId host) const {
+  std::optional<ReceiveBuffer::Config> buffer;
+  if (const SwitchSettings& leaf = experiment_.leaf_settings(host); lane_buffers_[host] > 0)
+    buffer = {experiment_.nics[host]->settings.receive_rate, lane_buffers_[host], leaf.buffer.lossless_mask(),
+              leaf.classifier()};
   return {address_of(host),
           port_configs(host),
           experiment_.nics[host]->settings.scheduler,
           experiment_.largest_frame,
           options_.zeroed_pools.contains(host) ? options_.zeroed_pools.at(host) : nullptr,
           draws_of(experiment_, host).fork("paths"),
-          source_router_of(experiment_, host)};
+          source_router_of(experiment_, host),
+          buffer};
 }
 
 std::vector<EgressPort::Config> Fabric::port_configs(NodeId node) const {
@@ -162,8 +195,23 @@ std::vector<EgressPort::Config> Fabric::port_configs(NodeId node) const {
 EgressPort::Config Fabric::port_config(LinkEnd end) const {
   const Link& link = experiment_.topology.link_at(end);
   const auto physical = options_.physical_rates.find(std::min(link.ends[0].node, link.ends[1].node));
-  return {end.port, link.rate, link.loss, draws_of(experiment_, end.node).fork("loss").fork(end.port),
-          physical == options_.physical_rates.end() ? std::nullopt : std::optional(physical->second)};
+  return {end.port,
+          link.rate,
+          link.loss,
+          draws_of(experiment_, end.node).fork("loss").fork(end.port),
+          physical == options_.physical_rates.end() ? std::nullopt : std::optional(physical->second),
+          credit_plan(end)};
+}
+
+CreditPlan Fabric::credit_plan(LinkEnd end) const {
+  const NodeId peer = experiment_.topology.peer_of(end).node;
+  const BufferSettings& settings = experiment_.switches[std::max(end.node, peer)]->buffer;
+  if (!settings.uses_credits()) return {};
+  const PauseLoop loop{experiment_.top_rate(end), experiment_.round_trip(end)};
+  const Bytes enough = line_rate_buffer(loop, experiment_.largest_frame);
+  // InfiniBand repeats a report every 65,536 symbols. On a long cable, that would be before its answer.
+  return {settings.lossless_mask(), lane_buffers_[end.node], lane_buffers_[peer], enough,
+          loop.rate.time_for(std::max(64 * kKiB, 2 * enough))};
 }
 
 HostAddress Fabric::address_of(HostId host) const {

@@ -67,12 +67,15 @@ class Fabric {
   [[nodiscard]] Nic::Config nic_config(HostId host) const;
   [[nodiscard]] std::vector<EgressPort::Config> port_configs(NodeId node) const;
   [[nodiscard]] EgressPort::Config port_config(LinkEnd end) const;
+  [[nodiscard]] CreditPlan credit_plan(LinkEnd end) const;
+  [[nodiscard]] SwitchConfig switch_config(NodeId node) const;
   [[nodiscard]] HostAddress address_of(HostId host) const;
   void readdress(Connection& connection, HostId host, HostId peer) const;
 
   const Experiment& experiment_;
   FabricOptions options_;
-  FramePools pools_;  // before the nodes, which hold its frames
+  FramePools pools_;                 // before the nodes, which hold its frames
+  std::vector<Bytes> lane_buffers_;  // by node; 0 for a host that takes whatever comes
   std::vector<std::unique_ptr<Host>> hosts_;
   std::vector<std::unique_ptr<Switch>> switches_;
   std::vector<std::vector<const RankRunner*>> ranks_;

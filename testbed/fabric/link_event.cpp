@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/spelling.hpp"
+#include "core/text_file.hpp"
 
 namespace sluice {
 namespace {
@@ -36,7 +37,8 @@ LinkId find_link(const std::vector<std::string>& link, const Topology& topology)
 LinkChange undoing(const LinkChange& change, const Link& link) {
   return {change.up ? std::optional(!*change.up) : std::nullopt,
           change.rate ? std::optional(link.rate) : std::nullopt,
-          change.loss ? std::optional(link.loss) : std::nullopt};
+          change.loss ? std::optional(link.loss) : std::nullopt,
+          change.storm ? std::optional(PriorityMask{0}) : std::nullopt};
 }
 
 }  // namespace
@@ -47,6 +49,9 @@ void EventSettings::declare(Settings& settings) {
       "link", link, kind::Texts{},
       R"(The link's ends, such as ["leaf0", "spine1"]. A third item, from 0, picks one of parallel cables.)");
   settings.add("plane", plane, kind::Integer{0, 0xFFFF}, "In place of a link: every link of this plane.");
+  settings.add(
+      "storm", storm, kind::Text{},
+      R"(In place of a link: a host, such as "host3", whose NIC pauses every lossless priority without a break.)");
   settings.add("state", state, kind::Choice<State>{"down", "up"},
                "Routes follow after topology.reroute_delay.");
   settings.add("rate", rate, kind::BitRate{}, "The link's new rate.");
@@ -60,27 +65,41 @@ void EventSettings::declare(Settings& settings) {
       .only_if("there is a period", [this] { return period.has_value(); });
 }
 
-std::vector<LinkEvent> EventSettings::resolve(const Topology& topology) const {
+std::vector<LinkId> EventSettings::links_in(const Topology& topology) const {
+  if (storm) {
+    if (link || plane || state || rate || loss)
+      throw SettingError("storm", "a storm needs an [[event]] of its own");
+    const std::optional<NodeId> host = topology.find(integer_in(*storm) ? "host" + *storm : *storm);
+    if (host && topology.is_host(*host)) return topology.links_of(*host);
+    throw SettingError("storm",
+                       fmt::format("expected a host, from host0 to host{}", topology.host_count() - 1));
+  }
   if (!state && !rate && !loss)
-    throw InputError("the event changes nothing; give it a state, a rate or a loss");
+    throw InputError("the event changes nothing; give it a state, a rate, a loss or a storm");
   if (link.has_value() == plane.has_value())
     throw InputError(R"(give either a link, such as ["leaf0", "spine1"], or a plane)");
   if (plane >= topology.plane_count())
     throw SettingError("plane", fmt::format("the planes are 0 to {}", topology.plane_count() - 1));
+  if (link) return {find_link(*link, topology)};
+  std::vector<LinkId> links;
+  for (LinkId each = 0; each < topology.links().size(); ++each) {
+    const auto& ends = topology.links()[each].ends;
+    if (topology.plane_of(std::max(ends[0].node, ends[1].node)) == plane) links.push_back(each);
+  }
+  return links;
+}
+
+std::vector<LinkEvent> EventSettings::resolve(const Topology& topology) const {
+  const std::vector<LinkId> links = links_in(topology);
   if (period && duration.value_or(kNever) >= *period)
     throw SettingError("period", "it needs a duration that is shorter");
   if (period && count == 1) throw SettingError("period", "it needs a count above 1");
   if (period && *period > kind::kLongestTime / count)
     throw SettingError("count", "the last would come after more than an hour");
 
-  std::vector<LinkId> links;
-  if (link) links.push_back(find_link(*link, topology));
-  for (LinkId each = 0; plane && each < topology.links().size(); ++each) {
-    const auto& ends = topology.links()[each].ends;
-    if (topology.plane_of(std::max(ends[0].node, ends[1].node)) == *plane) links.push_back(each);
-  }
   std::vector<LinkEvent> events;
-  const LinkChange change{state ? std::optional(*state == State::kUp) : std::nullopt, rate, loss};
+  const LinkChange change{state ? std::optional(*state == State::kUp) : std::nullopt, rate, loss,
+                          storm ? std::optional(kAllPriorities) : std::nullopt};
   for (int repeat = 0; repeat < (period ? count : 1); ++repeat) {
     const Time start = at + repeat * period.value_or(Time{});
     for (const LinkId each : links) {

@@ -25,6 +25,7 @@ struct EventSettings {
   Time at{};
   std::optional<std::vector<std::string>> link;
   std::optional<PortId> plane;
+  std::optional<std::string> storm;
   std::optional<State> state;
   std::optional<Rate> rate;
   std::optional<double> loss;
@@ -35,6 +36,9 @@ struct EventSettings {
   void declare(Settings& settings);
   /// Throws SettingError, or an InputError that is about `link`.
   [[nodiscard]] std::vector<LinkEvent> resolve(const Topology& topology) const;
+
+ private:
+  [[nodiscard]] std::vector<LinkId> links_in(const Topology& topology) const;
 };
 
 /// One [[fault]] of a scenario.

@@ -48,7 +48,7 @@ class LiveClock {
     fabric.pools().hollow.reserve(kReservedFrames);
     for (std::size_t index = 0; index < lcores_.size(); ++index) {
       Survey survey;
-      survey.take(fabric, lcores_[index]->nodes());
+      survey.take(fabric, lcores_[index]->nodes(), {});
       posts_[index].put(survey);
       posts_[index].latest();
     }
@@ -121,7 +121,7 @@ class LiveClock {
       if (lcore.time() < judgement) continue;
       judgement = referee_.next_judgement(lcore.time());
       if (options_.errands && options_.errands(index, lcore.nodes(), lcore.time())) lcore.wake_all();
-      survey.take(fabric_, lcore.nodes());
+      survey.take(fabric_, lcore.nodes(), lcore.time());
       if (index == 0) {
         judge(lcore.time(), survey);
       } else {

@@ -153,17 +153,28 @@ Time PathModel::base_rtt(const Job& job) {
   return base_rtt > Time{} ? base_rtt : FabricScale{}.base_rtt;
 }
 
+Rate PathModel::slowest_rate(Priority lane) const {
+  Rate link = kFastestLink;
+  for (const Link& each : experiment_.topology.links()) link = std::min(link, each.rate);
+  for (const LinkEvent& event : experiment_.events) link = std::min(link, event.change.rate.value_or(link));
+  Rate slowest = link;
+  for (const auto& settings : experiment_.switches) {
+    if (settings) slowest = std::min(slowest, settings->scheduler.ceiling(lane, link));
+  }
+  for (const auto& nic : experiment_.nics) {
+    if (nic) slowest = std::min(slowest, nic->settings.receive_rate.value_or(slowest));
+  }
+  return slowest;
+}
+
 JobTimers PathModel::timers(const Job& job, Time base_rtt) {
-  Rate slowest = kFastestLink;
+  const Rate slowest = slowest_rate(job.lane());
   Bytes largest_buffer = 0;
   Bytes longest_queue = 0;
-  for (const Link& link : experiment_.topology.links()) slowest = std::min(slowest, link.rate);
-  for (const LinkEvent& event : experiment_.events)
-    slowest = std::min(slowest, event.change.rate.value_or(slowest));
   for (const auto& settings : experiment_.switches) {
     if (!settings) continue;
     largest_buffer = std::max(largest_buffer, settings->buffer.size);
-    const bool is_lossless = contains(settings->buffer.lossless_mask(), job.settings.priority);
+    const bool is_lossless = contains(settings->buffer.lossless_mask(), job.lane());
     longest_queue = std::max(longest_queue, is_lossless ? kTiB : settings->queue_limit_for(slowest));
   }
 

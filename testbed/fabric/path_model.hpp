@@ -24,6 +24,8 @@ class PathModel {
   }
   Time ideal_time(const Job& job);
   Time base_rtt(const Job& job);
+  /// The least at which any queue of that lane is drained, when it has its port to itself.
+  [[nodiscard]] Rate slowest_rate(Priority lane) const;
   /// Once the switches know their scale.
   JobTimers timers(const Job& job, Time base_rtt);
 

@@ -24,13 +24,23 @@ Time automatic_stall_timeout(const Experiment& experiment, const FabricOptions& 
           std::max({longest, std::min(timeout, kNever / 4 / attempts) * attempts, 2 * job.timers.base_rtt});
     }
   }
-  return longest;
+  // A storm that ends, or a watchdog that has yet to act, is no stall.
+  Time hold_up{};
+  for (const LinkEvent& event : experiment.events) {
+    if (event.change.storm) hold_up = later(hold_up, event.at);
+  }
+  for (const auto& settings : experiment.switches) {
+    if (settings && settings->watchdog.acts())
+      hold_up = later(hold_up, 2 * (settings->watchdog.detect + settings->watchdog.restore));
+  }
+  return longest + hold_up;
 }
 
 }  // namespace
 
 Referee::Referee(const Experiment& experiment, const FabricOptions& options)
-    : limit_(experiment.run.limit.value_or(kNever / 2)),
+    : topology_(experiment.topology),
+      limit_(experiment.run.limit.value_or(kNever / 2)),
       stall_timeout_(experiment.run.stall_timeout.value_or(automatic_stall_timeout(experiment, options))) {
   for (const Job& job : experiment.jobs) {
     const std::size_t here = options.ranks_here(job);
@@ -44,14 +54,18 @@ Referee::Referee(const Experiment& experiment, const FabricOptions& options)
 
 Time Referee::next_judgement(Time time) const { return std::min((time / kGrid + 1) * kGrid, limit_); }
 
-void Survey::take(const Fabric& fabric, std::span<const NodeId> nodes) {
+void Survey::take(const Fabric& fabric, std::span<const NodeId> nodes, Time now) {
   const Experiment& experiment = fabric.experiment();
   jobs.assign(experiment.jobs.size(), {});
   has_timer = false;
   delivered = progress = 0;
   failure.clear();
+  blockages.clear();
   for (const NodeId node : nodes) {
-    if (!experiment.topology.is_host(node)) break;
+    if (!experiment.topology.is_host(node)) {
+      if (!fabric.options().on_real_ports) find_blockages(fabric, node, now, blockages);
+      continue;
+    }
     // Retransmissions and pause refreshes are not progress.
     const Host& host = fabric.host(node);
     delivered += host.bytes_delivered();
@@ -84,6 +98,7 @@ void Survey::merge(const Survey& other) {
   delivered += other.delivered;
   progress += other.progress;
   if (failure.empty()) failure = other.failure;
+  blockages.insert(blockages.end(), other.blockages.begin(), other.blockages.end());
 }
 
 std::optional<Outcome> Referee::judge(Time now, const Survey& survey, bool is_silent) {
@@ -97,6 +112,13 @@ std::optional<Outcome> Referee::judge(Time now, const Survey& survey, bool is_si
   const bool all_over =
       std::ranges::all_of(survey.jobs, [](Survey::JobState job) { return job.finished || job.failed; });
 
+  if (const std::optional<Deadlock> deadlock = find_deadlock(survey.blockages)) {
+    return Outcome{
+        Status::kDeadlock,
+        fmt::format("in priority {}, each of the ports {} waits for the next, and the last for the first",
+                    deadlock->priority, fmt::join(deadlock->port_names(topology_), ", ")),
+        now, deadlock};
+  }
   if (!survey.failure.empty() && (all_over || is_stuck || now >= limit_)) {
     return Outcome{Status::kFailed, survey.failure, now};
   }

@@ -4,17 +4,18 @@
 #include <optional>
 #include <string>
 
-#include "testbed/fabric/fabric.hpp"
+#include "testbed/fabric/deadlock.hpp"
 
 namespace sluice {
 
-enum class Status { kCompleted, kStalled, kFailed, kInterrupted };
+enum class Status { kCompleted, kStalled, kFailed, kInterrupted, kDeadlock };
 
 /// How a run ended.
 struct Outcome {
   Status status;
   std::string reason;  ///< empty if it completed
   Time stopped_at;
+  std::optional<Deadlock> deadlock{};
 };
 
 struct Progress {
@@ -25,7 +26,8 @@ struct Progress {
 /// Called often while a run goes on, and never from a polling lcore. Returning false interrupts the run.
 using ProgressObserver = std::function<bool(const Progress&)>;
 
-/// How far some hosts' ranks have come. Only the lcore that runs those hosts may take it.
+/// How far some hosts' ranks have come, and what is stuck in some switches. Only the lcore that runs those
+/// nodes may take it.
 struct Survey {
   struct JobState {
     bool finished = true;
@@ -37,9 +39,9 @@ struct Survey {
   Bytes delivered = 0;
   std::int64_t progress = 0;  ///< grows with every useful event
   std::string failure;
+  std::vector<Blockage> blockages;
 
-  /// `nodes` is sorted, and any switches in it are passed over.
-  void take(const Fabric& fabric, std::span<const NodeId> nodes);
+  void take(const Fabric& fabric, std::span<const NodeId> nodes, Time now);
   void add_rank(std::size_t job_index, const Job& job, Rank rank, const RankRunner& runner);
   void merge(const Survey& other);
 };
@@ -65,6 +67,7 @@ class Referee {
   static Outcome interrupted(Time now) { return {Status::kInterrupted, "a signal ended the run", now}; }
 
  private:
+  const Topology& topology_;
   Time limit_;
   bool has_ranks_ = false;
   Time linger_{};  // after the last rank here, for those elsewhere that have lost an ACK

@@ -20,7 +20,7 @@ class FabricReplay {
         is_taken_(experiment_.topology.host_count()),
         limit_(experiment_.run.limit.value_or(kNever / 2)) {
     loop_.add_tap([this](LinkEnd from, Time at, const Frame& frame) {
-      if (parse_pfc(frame.stored())) return true;
+      if (is_mac_control(frame.stored())) return true;
       last_move_ = later(last_move_, at);
       if (!experiment_.topology.is_host(experiment_.topology.peer_of(from).node)) return true;
       ++counts_.delivered;

@@ -1,70 +1,56 @@
 #include "testbed/fabric/routes.hpp"
 
-#include <map>
+#include <fmt/format.h>
+
+#include "core/error.hpp"
 
 namespace sluice {
 namespace {
 
-constexpr std::uint32_t kUnreached = ~std::uint32_t{0};
-
-struct Neighbour {
-  std::uint32_t index;  // among the switches
-  PortId port;
-};
-
-using SwitchGraph = std::vector<std::vector<Neighbour>>;
-
-SwitchGraph switch_graph(const Topology& topology, const std::vector<bool>& is_down) {
-  SwitchGraph graph;
-  for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    std::vector<Neighbour>& neighbours = graph.emplace_back();
-    for (PortId port = 0; port < topology.port_count(node); ++port) {
-      const NodeId peer = topology.peer_of({node, port}).node;
-      if (topology.is_host(peer) || is_down[topology.links_of(node)[port]]) continue;
-      neighbours.push_back({peer - topology.host_count(), port});
-    }
-  }
-  return graph;
-}
-
-std::vector<std::uint32_t> hops_to(const SwitchGraph& graph, std::uint32_t target) {
-  std::vector<std::uint32_t> hops(graph.size(), kUnreached);
-  std::vector<std::uint32_t> reached{target};
-  hops[target] = 0;
-  for (std::size_t next = 0; next < reached.size(); ++next) {
-    for (const Neighbour& neighbour : graph[reached[next]]) {
-      if (hops[neighbour.index] != kUnreached) continue;
-      hops[neighbour.index] = hops[reached[next]] + 1;
-      reached.push_back(neighbour.index);
-    }
-  }
-  return hops;
-}
-
-/// By switch: its hosts' ports, and its links in a breadth-first tree of each part that hangs together.
-std::vector<std::vector<PortId>> flood_ports(const Topology& topology, const SwitchGraph& graph) {
-  std::vector<std::vector<PortId>> ports(graph.size());
+/// By node: a switch's hosts' ports, and its links in a breadth-first tree of each part that hangs together.
+std::vector<std::vector<PortId>> flood_ports(const Topology& topology, const PathFinder& finder) {
+  std::vector<std::vector<PortId>> ports(topology.node_count());
   for (HostId host = 0; host < topology.host_count(); ++host) {
     const LinkEnd plug = topology.peer_of({host, 0});
-    ports[plug.node - topology.host_count()].push_back(plug.port);
+    ports[plug.node].push_back(plug.port);
   }
-  std::vector<bool> in_tree(graph.size());
-  for (std::uint32_t root = 0; root < graph.size(); ++root) {
+  std::vector<bool> in_tree(topology.node_count());
+  for (const NodeId root : topology.switch_nodes()) {
     if (in_tree[root]) continue;
     in_tree[root] = true;
-    std::vector<std::uint32_t> reached{root};
+    std::vector<NodeId> reached{root};
     for (std::size_t next = 0; next < reached.size(); ++next) {
-      const std::uint32_t parent = reached[next];
-      for (const Neighbour& child : graph[parent]) {
-        if (in_tree[child.index]) continue;
-        in_tree[child.index] = true;
-        reached.push_back(child.index);
+      const NodeId parent = reached[next];
+      for (const PathFinder::Neighbour& child : finder.neighbours(parent)) {
+        if (in_tree[child.node]) continue;
+        in_tree[child.node] = true;
+        reached.push_back(child.node);
         ports[parent].push_back(child.port);
-        ports[child.index].push_back(topology.peer_of({parent + topology.host_count(), child.port}).port);
+        ports[child.node].push_back(child.port_back);
       }
     }
   }
   return ports;
+}
+
+NodeId node_called(const std::string& name, const char* key, const Topology& topology) {
+  try {
+    return topology.require(name);
+  } catch (const InputError& error) {
+    throw SettingError(key, error.what());
+  }
+}
+
+std::uint32_t edge_called(const std::string& name, NodeId from, const Edges& edges,
+                          const Topology& topology) {
+  const NodeId node = node_called(name, "to", topology);
+  const std::uint32_t edge =
+      topology.is_host(node) ? edges.of(node, topology.plane_of(from)).edge : edges.edge_of_node[node];
+  if (edge == kNotAnEdge)
+    throw SettingError("to", fmt::format("{} has no hosts, so nothing is routed to it", name));
+  if (edges.switches[edge] == from)
+    throw SettingError("to", fmt::format("{} is at {} itself", name, topology.name_of(from)));
+  return edge;
 }
 
 class TableBuilder {
@@ -130,24 +116,104 @@ std::span<PortId> trace_path(const Topology& topology, const Edges& edges, const
   return ports;
 }
 
-Routes compute_routes(const Topology& topology, const Edges& edges, const std::vector<bool>& is_down) {
-  const SwitchGraph graph = switch_graph(topology, is_down);
-  std::vector<TableBuilder> builders(graph.size());
+void RouteSettings::declare(Settings& settings) {
+  settings.add("switch", at, kind::Text{}, "The switch that has this route.").required();
+  settings.add("to", to, kind::Texts{}, "Switches with hosts. A host stands for all the hosts of its switch.")
+      .required();
+  settings
+      .add("via", via, kind::Texts{},
+           "The only neighbours that it may send to, as long as one of them leads there.")
+      .required();
+}
+
+void RouteSettings::add_to(Edges& edges, const Topology& topology) const {
+  const NodeId node = node_called(at, "switch", topology);
+  if (topology.is_host(node)) throw SettingError("switch", at + " is a host");
+  if (via.empty()) throw SettingError("via", "name at least one neighbour");
   std::vector<PortId> ports;
-  for (const NodeId edge : edges.switches) {
-    const std::vector<std::uint32_t> hops = hops_to(graph, edge - topology.host_count());
-    for (std::size_t index = 0; index < graph.size(); ++index) {
-      ports.clear();
-      for (const Neighbour& neighbour : graph[index]) {
-        if (hops[neighbour.index] < hops[index]) ports.push_back(neighbour.port);
-      }
-      builders[index].add_edge(ports);
+  for (const std::string& name : via) {
+    const NodeId wanted = node_called(name, "via", topology);
+    const std::size_t before = ports.size();
+    for (PortId port = 0; port < topology.port_count(node) && !topology.is_host(wanted); ++port) {
+      if (topology.peer_of({node, port}).node == wanted) ports.push_back(port);
+    }
+    if (ports.size() == before)
+      throw SettingError("via", fmt::format("{} is not a switch next to {}", name, at));
+  }
+  for (const std::string& name : to) {
+    if (edges.pins[edge_called(name, node, edges, topology)].try_emplace(node, ports).first->second != ports)
+      throw SettingError("to", fmt::format("{} already has another route that covers {}", at, name));
+  }
+}
+
+void RouteSettings::require_way(const Edges& edges, const Topology& topology) const {
+  PathFinder finder(topology, edges, std::vector<bool>(topology.links().size()));
+  const NodeId node = topology.require(at);
+  for (const std::string& name : to) {
+    finder.aim_at(edge_called(name, node, edges, topology));
+    if (finder.keeps_pin(node)) continue;
+    throw SettingError(
+        "via", fmt::format("{} leads to {} only in a loop, or not at all", fmt::join(via, " or "), name));
+  }
+}
+
+PathFinder::PathFinder(const Topology& topology, const Edges& edges, const std::vector<bool>& is_down)
+    : edges_(edges), first_(topology.host_count()) {
+  for (const NodeId node : topology.switch_nodes()) {
+    std::vector<Neighbour>& neighbours = graph_.emplace_back();
+    for (PortId port = 0; port < topology.port_count(node); ++port) {
+      const LinkEnd peer = topology.peer_of({node, port});
+      const LinkId link = topology.links_of(node)[port];
+      if (!topology.is_host(peer.node) && !is_down[link])
+        neighbours.push_back({peer.node, port, peer.port, link});
     }
   }
-  Routes routes(topology.host_count());
-  auto flood = flood_ports(topology, graph);
-  for (std::size_t index = 0; index < graph.size(); ++index)
-    routes.push_back(builders[index].finish(std::move(flood[index])));
+}
+
+void PathFinder::aim_at(std::uint32_t edge, LinkId also_down) {
+  also_down_ = also_down;
+  pin_of_.assign(graph_.size(), nullptr);
+  const auto pins = edges_.pins.find(edge);
+  if (pins == edges_.pins.end()) return search(edges_.switches[edge]);
+  for (const auto& [node, ports] : pins->second) pin_of_[node - first_] = &ports;
+  search(edges_.switches[edge]);
+  for (const auto& pin : pins->second) {
+    if (!reaches(pin.first)) pin_of_[pin.first - first_] = nullptr;
+  }
+  search(edges_.switches[edge]);
+}
+
+void PathFinder::search(NodeId target) {
+  hops_.assign(graph_.size(), kUnreached);
+  reached_.assign(1, target);
+  hops_[target - first_] = 0;
+  for (std::size_t next = 0; next < reached_.size() && reached_.size() < graph_.size(); ++next) {
+    const std::uint32_t hops = hops_[reached_[next] - first_] + 1;
+    for (const Neighbour& neighbour : neighbours(reached_[next])) {
+      if (reaches(neighbour.node) || !may_use(neighbour.node, neighbour.port_back, neighbour.link)) continue;
+      hops_[neighbour.node - first_] = hops;
+      reached_.push_back(neighbour.node);
+    }
+  }
+}
+
+Routes compute_routes(const Topology& topology, const Edges& edges, const std::vector<bool>& is_down) {
+  PathFinder finder(topology, edges, is_down);
+  const NodeId first = topology.host_count();
+  std::vector<TableBuilder> builders(topology.node_count() - first);
+  std::vector<PortId> ports;
+  for (std::uint32_t edge = 0; edge < edges.switches.size(); ++edge) {
+    finder.aim_at(edge);
+    for (NodeId node = first; node < topology.node_count(); ++node) {
+      ports.clear();
+      finder.for_each_next_hop(node, [&](const PathFinder::Neighbour& next) { ports.push_back(next.port); });
+      builders[node - first].add_edge(ports);
+    }
+  }
+  Routes routes(first);
+  auto flood = flood_ports(topology, finder);
+  for (const NodeId node : topology.switch_nodes())
+    routes.push_back(builders[node - first].finish(std::move(flood[node])));
   return routes;
 }
 

@@ -31,7 +31,7 @@ class VirtualClock {
   Outcome run_to_verdict() {
     while (true) {
       advance();
-      survey_.take(fabric_, loop_.nodes());
+      survey_.take(fabric_, loop_.nodes(), now_);
       if (auto outcome = referee_.judge(now_, survey_, loop_.next_work() == kNever)) return *outcome;
       if (observer_ && !observer_({now_, referee_.share_done()})) return Referee::interrupted(now_);
     }

@@ -1,4 +1,4 @@
-// Other simulators' inputs as scenarios. Each throws InputError, with the file, the line and the cause.
+// Other tools' inputs as scenarios. Each throws InputError, with the file, the line and the cause.
 #pragma once
 
 #include <string>
@@ -19,5 +19,9 @@ Import import_htsim(const std::string& matrix_path, const std::string& topology_
 
 /// A scenario that replays a trace on one switch. It refers to the files, and its notes tell what they hold.
 Import import_trace(const std::vector<std::string>& paths);
+
+/// One switch with the settings of SONiC's config_db.json, qos.json or pg_profile_lookup.ini. Later files
+/// override earlier ones.
+Import import_sonic(const std::vector<std::string>& paths);
 
 }  // namespace sluice

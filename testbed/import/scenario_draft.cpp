@@ -82,13 +82,8 @@ void ScenarioDraft::note(std::string text) {
 
 Import ScenarioDraft::finish(const std::string& source, const Topology& topology,
                              const std::vector<Flow>& flows, int priority) const {
-  std::string text = comment("Imported from " + source + ".");
-  if (!notes_.empty()) text += "#\n# Not carried over:\n";
-  for (const std::string& each : notes_) text += comment("- " + each);
-  for (const auto& [table, lines] : tables_)
-    text += (table.empty() ? "\n" : fmt::format("\n[{}]\n", table)) + lines;
   // Both simulators change their routes in the instant of a failure.
-  text += topology_text(topology) + (events_.empty() ? "" : "reroute_delay = 0\n" + events_);
+  std::string text = topology_text(topology) + (events_.empty() ? "" : "reroute_delay = 0\n" + events_);
   text += fmt::format("\n[[job]]\nname = \"flows\"\npattern = \"flow-list\"\npriority = {}\nflows = [\n",
                       priority);
   for (const Flow& flow : flows) {
@@ -97,7 +92,17 @@ Import ScenarioDraft::finish(const std::string& source, const Topology& topology
     for (const std::size_t earlier : flow.after) text += fmt::format(", {}", earlier);
     text += "],\n";
   }
-  text += "]\n";
+  return finish(source, text + "]\n");
+}
+
+Import ScenarioDraft::finish(const std::string& source, const std::string& rest) const {
+  std::string text = comment("Imported from " + source + ".");
+  if (!notes_.empty()) text += "#\n# Not carried over as it was:\n";
+  for (const std::string& each : notes_) text += comment("- " + each);
+  for (const auto& [table, lines] : tables_) {
+    if (!lines.empty()) text += (table.empty() ? "\n" : fmt::format("\n[{}]\n", table)) + lines;
+  }
+  text += rest;
   try {
     load_scenario(parse_document(text, "the scenario"));
   } catch (const InputError& error) {

@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-/// A scenario with a custom topology and one list of flows, as an importer builds it up.
+/// A scenario, as an importer builds it up.
 class ScenarioDraft {
  public:
   struct Flow {
@@ -29,6 +29,8 @@ class ScenarioDraft {
   void note(std::string text);
 
   /// It checks that Sluice accepts the result; `source` names the files in an error and in the heading.
+  [[nodiscard]] Import finish(const std::string& source, const std::string& rest) const;
+  /// The same, with a custom topology and one list of flows as the rest.
   [[nodiscard]] Import finish(const std::string& source, const Topology& topology,
                               const std::vector<Flow>& flows, int priority) const;
 

@@ -97,6 +97,7 @@ class JobRows {
     row("  bus bandwidth (Gb/s)", [](const JobResult& job) { return gigabits(job.busbw_gbps); });
     row("  goodput (Gb/s)",
         [](const JobResult& job) { return job.busbw_gbps ? std::nullopt : gigabits(job.goodput_gbps); });
+    row("  steady goodput (Gb/s)", [](const JobResult& job) { return gigabits(job.steady_gbps); });
     row("  share of ideal (%)", [](const JobResult& job) { return decimal(job.share_of_ideal, 1, 100); });
     add_gap();
     row_of("  time alone (us)", &JobResult::alone,
@@ -217,6 +218,10 @@ void add_fabric(Table& table) {
   table.row("  pauses", [](const RunResult& run) { return count(run.totals.pauses); });
   table.row(
       "    lapsed", [](const RunResult& run) { return count_if_any(run.totals.pause_lapses); }, "0");
+  table.row(
+      "  credit frames", [](const RunResult& run) { return count_if_any(run.totals.credit_frames); }, "0");
+  table.row(
+      "  storms detected", [](const RunResult& run) { return count_if_any(run.totals.storms); }, "0");
   table.row("  ECN marks", [](const RunResult& run) { return count(run.totals.ecn_marks); });
   table.row("  CNPs", [](const RunResult& run) { return count(run.totals.nics.cnps); });
   table.row(
@@ -307,7 +312,11 @@ std::string ending_of(const RunResult& run) {
 std::string remarks_on(const RunResult& run) {
   std::string text =
       run.status == Status::kCompleted ? "" : fmt::format("\n{}: {}\n", run.variant, ending_of(run));
-  for (const std::string& line : run.waiting) text += fmt::format("  {}\n", line);
+  // Flows that are measured up to a limit are meant to be unfinished.
+  const auto is_steady = [](const JobResult& job) { return job.steady_gbps.has_value(); };
+  if (run.status != Status::kInterrupted || std::ranges::none_of(run.jobs, is_steady)) {
+    for (const std::string& line : run.waiting) text += fmt::format("  {}\n", line);
+  }
   for (const Finding& finding : run.findings)
     text += fmt::format("\n{}: {}\n", run.variant, finding.in_full());
   return text;

@@ -122,7 +122,7 @@ std::string jobs_csv(std::span<const RunResult> runs) {
       "fct_mean_us,fct_p50_us,fct_p99_us,fct_max_us,fairness,wrong,fabric_bytes,inside_bytes,iteration_us,"
       "step_us,"
       "exposed_us,slowest_rank,latency_p50_us,latency_p99_us,latency_p999_us,share_met,alone_us,slowdown_"
-      "against_alone,paused_us,rate_limited_us,retransmitting_us,waiting_us\n";
+      "against_alone,paused_us,rate_limited_us,retransmitting_us,waiting_us,steady_gbps\n";
   for (const RunResult& run : runs) {
     for (const JobResult& job : run.jobs) {
       const std::string fct =
@@ -135,11 +135,12 @@ std::string jobs_csv(std::span<const RunResult> runs) {
           job.alone ? fields(job.alone->time, job.alone->slowdown) : ",",
           job.gap ? fields(job.gap->paused, job.gap->rate_limited, job.gap->retransmitting, job.gap->waiting)
                   : ",,,");
-      text += fmt::format("{},{},{},{}\n",
+      text += fmt::format("{},{},{},{},{}\n",
                           fields(run.variant, run.seed, std::string(status_name(run.status)), job.name,
                                  job.pattern, job.ranks, job.total_bytes, job.time, job.ideal,
                                  job.share_of_ideal, job.busbw_gbps, job.goodput_gbps),
-                          fct, fields(job.fairness, job.wrong, job.fabric_bytes, job.inside_bytes), workload);
+                          fct, fields(job.fairness, job.wrong, job.fabric_bytes, job.inside_bytes), workload,
+                          field(job.steady_gbps));
     }
   }
   return text;
@@ -174,19 +175,24 @@ std::string flows_csv(std::span<const RunResult> runs) {
 }
 
 std::string ports_csv(std::span<const RunResult> runs) {
+  // Columns keep their places, so the later causes come after the trims.
+  constexpr auto kBeforeTrims = static_cast<std::size_t>(DropCause::kNoCredit);
   std::string text = fmt::format(
       "variant,node,port,peer,frames_sent,bytes_sent,busy_share,paused_us,pauses_sent,pauses_received,ecn_"
       "marks,"
-      "queue_p99_bytes,queue_peak_bytes,drops_{},trims\n",
-      fmt::join(kDropCauseNames, ",drops_"));
+      "queue_p99_bytes,queue_peak_bytes,drops_{},trims,drops_{},credit_frames_sent,storms\n",
+      fmt::join(std::span(kDropCauseNames).first(kBeforeTrims), ",drops_"),
+      fmt::join(std::span(kDropCauseNames).subspan(kBeforeTrims), ",drops_"));
   for (const RunResult& run : runs) {
     for (const PortResult& port : run.ports) {
       const PortCounters& counters = port.counters;
-      text += fmt::format("{},{},{}\n",
+      text += fmt::format("{},{},{},{},{}\n",
                           fields(run.variant, port.node, port.port, port.peer, port.frames, port.bytes,
                                  port.busy_share, port.paused, counters.pauses_sent, counters.pauses_received,
                                  counters.ecn_marks, port.queue_p99, port.queue_peak),
-                          fmt::join(counters.drops, ","), counters.trims);
+                          fmt::join(std::span(counters.drops).first(kBeforeTrims), ","), counters.trims,
+                          fmt::join(std::span(counters.drops).subspan(kBeforeTrims), ","),
+                          fields(counters.credit_frames_sent, counters.storms_detected));
     }
   }
   return text;

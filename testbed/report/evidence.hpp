@@ -69,7 +69,9 @@ void find_pfc_before_ecn(const Evidence& evidence, Findings& findings);
 void find_controller_faults(const Evidence& evidence, Findings& findings);
 void find_straggler(const Evidence& evidence, Findings& findings);
 void find_reordering(const Evidence& evidence, Findings& findings);
-/// This one also works on the part of a fabric that is on real ports.
+void find_slow_receiver(const Evidence& evidence, Findings& findings);
+/// These two also work on the part of a fabric that is on real ports.
+void find_pause_storm(const Evidence& evidence, Findings& findings);
 void find_loss(const Evidence& evidence, Findings& findings);
 
 /// A setting's value for advice, rounded up to whole KB.

@@ -30,8 +30,9 @@ std::string describe_port(const Fabric& fabric, HostId host, Priority priority, 
   const Topology& topology = fabric.experiment().topology;
   const EgressPort& port = fabric.host(host).ports()[0];
   if (!port.is_up()) return "; its link is down";
-  if (port.unpaused(mask_of(priority), now) != 0) return "";
-  return fmt::format("; {} has paused its priority {}", topology.name_of(topology.peer_of({host, 0}).node),
+  if (!port.is_paused(priority, now)) return "";
+  return fmt::format("; {} {} {}", topology.name_of(topology.peer_of({host, 0}).node),
+                     port.has_credits() ? "gives no credit for its lane" : "has paused its priority",
                      priority);
 }
 
@@ -52,7 +53,7 @@ std::vector<std::string> describe_waiting(const Fabric& fabric, Time now) {
       if (fabric.ranks_of(index)[rank] == nullptr) continue;
       const RankRunner& runner = *fabric.ranks_of(index)[rank];
       if (runner.finished_at()) continue;
-      const std::string port = describe_port(fabric, job.hosts[rank], job.settings.priority, now);
+      const std::string port = describe_port(fabric, job.hosts[rank], job.lane(), now);
       (port.empty() && !runner.unreachable_peer() ? others : with_cause)
           .push_back(describe_rank(job, rank, runner) + port);
     }

@@ -34,11 +34,13 @@ std::vector<Finding> find_causes(const Fabric& fabric, const RunResult& result, 
   const Evidence evidence(fabric, result, stopped_at);
   Findings findings;
   if (is_whole && !result.jobs.empty()) {
-    for (const auto find : {find_overloaded_links, find_incast, find_head_of_line_blocking,
-                            find_pfc_before_ecn, find_controller_faults, find_straggler, find_reordering})
+    for (const auto find :
+         {find_overloaded_links, find_incast, find_head_of_line_blocking, find_slow_receiver,
+          find_pfc_before_ecn, find_controller_faults, find_straggler, find_reordering})
       find(evidence, findings);
   }
   find_loss(evidence, findings);
+  find_pause_storm(evidence, findings);
   std::ranges::stable_sort(findings, std::greater{}, &Finding::cost);
 
   // These put every other figure in doubt.

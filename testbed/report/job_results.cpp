@@ -89,6 +89,19 @@ StepResult step_result(const Runners& ranks, const Workload::Computation& comput
 
 }  // namespace
 
+std::optional<double> steady_goodput(const Fabric& fabric, std::size_t index, std::optional<Time> time,
+                                     Time now) {
+  const Job& job = fabric.experiment().jobs[index];
+  const Time start = start_of(fabric.ranks_of(index));
+  const Time from = later(fabric.experiment().run.warm_up.value_or(kNever), start);
+  const Time until = time ? start + *time : now;
+  if (until <= from) return std::nullopt;
+  Bytes bytes = 0;
+  for (const HostId host : job.hosts)
+    bytes += fabric.runs(host) ? fabric.host(host).acknowledged_after_warm_up(job) : 0;
+  return gbps(static_cast<double>(bytes), until - from);
+}
+
 void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time now) {
   GapResult worst{};
   const auto total_of = [](const GapResult& gap) {

@@ -79,6 +79,7 @@ struct JobResult {
   std::optional<double> share_of_ideal;
   std::optional<double> busbw_gbps;
   std::optional<double> goodput_gbps;
+  std::optional<double> steady_gbps;
   std::optional<std::int64_t> wrong;
   std::optional<CompletionTimes> fct;
   std::optional<Distribution<double>> slowdown;
@@ -98,6 +99,10 @@ struct JobResult {
 
 /// `ranks` is null for those that ran elsewhere, here and below.
 JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths);
+
+/// After run.warm_up. `time` is the job's, if it finished.
+std::optional<double> steady_goodput(const Fabric& fabric, std::size_t index, std::optional<Time> time,
+                                     Time now);
 
 /// Adds what the NICs know.
 void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time now);

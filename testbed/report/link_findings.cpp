@@ -182,7 +182,7 @@ std::string limiter_of(const Evidence& evidence, LinkEnd end, const std::vector<
   const auto was_paused = [&](const TracedFlow* flow) {
     return evidence.paused(flow->path[flow->path.size() - 2]) > Time{};
   };
-  if (std::ranges::any_of(flows, was_paused)) return "PFC";
+  if (std::ranges::any_of(flows, was_paused)) return evidence.port(end).has_credits() ? "credits" : "PFC";
   if (counters.dropped(DropCause::kQueueLimit) + counters.trims > 0) return "the queue's limit";
   const bool was_throttled = evidence.result.jobs[flows.front()->job].most_throttled > Time{};
   if (was_throttled && nic.window &&
@@ -245,7 +245,8 @@ void find_incast(const Evidence& evidence, Findings& findings) {
   const Time wait = evidence.port(end).rate().time_for(peak);
   const Job& job = evidence.experiment.jobs[flows.front()->job];
   const SharedBuffer::Occupancy ingress = evidence.fabric.switch_at(end.node).buffer().occupancy();
-  const bool is_lossless = contains(evidence.settings(end).buffer.lossless_mask(), job.settings.priority);
+  const BufferSettings& buffer = evidence.settings(end).buffer;
+  const bool has_pfc = contains(buffer.lossless_mask(), job.lane()) && !buffer.uses_credits();
   // A queue pair for each sender, and twice the bandwidth-delay product among them.
   const Bytes window =
       std::max<Bytes>(2 * evidence.bdp(end) / std::ssize(senders), 2 * job.nics.front()->settings.mtu);
@@ -257,9 +258,9 @@ void find_incast(const Evidence& evidence, Findings& findings) {
                    "limited it was {}.",
                    senders.size(), flows.front()->to, evidence.name(end), approximate_size(peak),
                    approximate_time(wait),
-                   is_lossless ? fmt::format(" The fullest ingress held {}, against an XOFF of about {}.",
-                                             approximate_size(ingress.peak), approximate_size(ingress.xoff))
-                               : "",
+                   has_pfc ? fmt::format(" The fullest ingress held {}, against an XOFF of about {}.",
+                                         approximate_size(ingress.peak), approximate_size(ingress.xoff))
+                           : "",
                    limiter_of(evidence, end, flows)),
        wait, advice});
 }

@@ -36,7 +36,7 @@ std::vector<LinkEnd> chain_of_victim(const Evidence& evidence, const TracedFlow&
 }  // namespace
 
 void find_head_of_line_blocking(const Evidence& evidence, Findings& findings) {
-  if (evidence.result.totals.pauses == 0) return;
+  if (evidence.result.totals.pauses == 0 && evidence.result.totals.credit_frames == 0) return;
   const TracedFlow* victim = nullptr;
   std::vector<LinkEnd> chain;
   Time cost{};
@@ -69,11 +69,66 @@ void find_head_of_line_blocking(const Evidence& evidence, Findings& findings) {
                       cost, advice});
 }
 
+void find_slow_receiver(const Evidence& evidence, Findings& findings) {
+  std::optional<HostId> slowest;
+  Time cost = evidence.result.duration / 20;
+  for (const HostId host : evidence.topology.host_nodes()) {
+    if (!evidence.experiment.nics[host]->settings.receive_rate) continue;
+    const Time paused = evidence.paused(evidence.topology.peer_of({host, 0}));
+    if (paused > cost) std::tie(slowest, cost) = std::pair(host, paused);
+  }
+  if (!slowest) return;
+  const Rate line = evidence.experiment.top_rate({*slowest, 0});
+  findings.push_back(
+      {"slow-receiver",
+       fmt::format("host{} takes data at only {} of its link's {}, and held {} back for {}.", *slowest,
+                   format_rate(evidence.experiment.nics[*slowest]->settings.receive_rate.value()),
+                   format_rate(line), evidence.name(evidence.topology.peer_of({*slowest, 0})),
+                   approximate_time(cost)),
+       cost,
+       {fmt::format("node.host{}.nic.receive_rate={}", *slowest, format_rate(line))}});
+}
+
+void find_pause_storm(const Evidence& evidence, Findings& findings) {
+  std::vector<std::string> alerts;
+  Time cost{};
+  for (const PortResult& port : evidence.result.ports) {
+    if (port.counters.storms_detected == 0) continue;
+    alerts.push_back(fmt::format("{}>{}", port.node, port.peer));
+    cost = later(cost, port.paused);
+  }
+  if (const std::size_t count = alerts.size(); count > 0) {
+    constexpr std::size_t kMostNamed = 6;
+    alerts.resize(std::min(count, kMostNamed));
+    const std::int64_t storms = evidence.result.totals.storms;
+    findings.push_back(
+        {"pause-storm",
+         fmt::format("The watchdog found a queue stuck {} time{}, at {}{}.", storms, storms == 1 ? "" : "s",
+                     fmt::join(alerts, ", "),
+                     count > kMostNamed ? fmt::format(" and {} more ports", count - kMostNamed) : ""),
+         cost});
+    return;
+  }
+  for (const LinkEvent& event : evidence.experiment.events) {
+    const LinkEnd plug = std::ranges::max(evidence.topology.links()[event.link].ends, {}, &LinkEnd::node);
+    if (!event.change.storm || !evidence.fabric.runs(plug.node) || evidence.queue_peak(plug) == 0 ||
+        evidence.paused(plug) <= evidence.result.duration / 20)
+      continue;
+    const Time held = evidence.paused(plug) / std::popcount(evidence.settings(plug).buffer.lossless_mask());
+    const std::string detect = format_time(later(earlier(held / 10, 1ms) / 1us * 1us, 8us));
+    findings.push_back({"pause-storm",
+                        fmt::format("A storm held {} for {}, and no watchdog stepped in.",
+                                    evidence.name(plug), approximate_time(held)),
+                        held,
+                        {"switch.watchdog.action=drop", "switch.watchdog.detect=" + detect,
+                         "switch.watchdog.restore=" + detect}});
+    return;
+  }
+}
+
 void find_pfc_before_ecn(const Evidence& evidence, Findings& findings) {
-  const bool heeds_ecn = std::ranges::any_of(evidence.experiment.jobs, [](const Job& job) {
-    const std::string cc = job.nics.front()->settings.cc_name();
-    return job.nics.front()->algorithm->cnp_interval() || cc == "dctcp" || cc == "nscc";
-  });
+  const bool heeds_ecn = std::ranges::any_of(evidence.experiment.jobs,
+                                             [](const Job& job) { return job.nics.front()->heeds_ecn(); });
   if (!heeds_ecn || evidence.result.totals.pauses == 0) return;
   const auto frames_sent = [&](LinkEnd end) {
     std::int64_t frames = 0;

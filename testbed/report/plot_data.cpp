@@ -101,8 +101,12 @@ PlotData gather_plot_data(const Fabric& fabric, Time duration) {
   }
   for (const LinkEnd end : top_ports(fabric, kMostPausedPorts, [&](LinkEnd each) {
          return port_at(each).time_paused(duration).count();
-       }))
-    data.pauses.push_back({topology.name_of(end), "paused", port_at(end).pause_spans().all()});
+       })) {
+    std::vector<Spans::Span> spans = port_at(end).pause_spans().all();
+    // A wait for credit has no end until the credit comes.
+    if (!spans.empty() && spans.back().to == kNever) spans.back().to = later(duration, spans.back().from);
+    data.pauses.push_back({topology.name_of(end), "paused", std::move(spans)});
+  }
 
   data.flows = flow_traces(fabric);
   std::ranges::stable_sort(data.flows, std::greater{},

@@ -21,7 +21,7 @@ PortResult measure_port(const Fabric& fabric, LinkEnd end, Time duration, Time s
   result.port = end.port;
   result.peer = topology.name_of(topology.peer_of(end).node);
   result.counters = port.counters();
-  result.frames = port.counters().pfc_frames_sent;
+  result.frames = port.counters().pfc_frames_sent + port.counters().credit_frames_sent;
   result.bytes = result.frames * kSmallestFrame;
   for (const PortCounters::Traffic& traffic : port.counters().sent) {
     result.frames += traffic.frames;
@@ -52,6 +52,9 @@ void add_port(Totals& totals, const PortResult& port) {
   totals.ecn_marks += counters.ecn_marks;
   totals.pauses += counters.pauses_sent;
   totals.pause_frames += counters.pfc_frames_sent;
+  totals.credit_frames += counters.credit_frames_sent;
+  totals.storms += counters.storms_detected;
+  totals.storms_ended += counters.storms_ended;
   totals.pause_lapses += counters.pause_lapses;
   if (counters.longest_refresh_gap > totals.longest_refresh_gap.value_or(Time{}))
     totals.longest_refresh_gap = counters.longest_refresh_gap;
@@ -69,7 +72,8 @@ void fail_on_wrong_data(RunResult& result, const std::string& job, std::optional
 }  // namespace
 
 std::string_view status_name(Status status) {
-  constexpr std::array<std::string_view, 4> kNames{"completed", "stalled", "failed", "interrupted"};
+  constexpr std::array<std::string_view, 5> kNames{"completed", "stalled", "failed", "interrupted",
+                                                   "deadlock"};
   return kNames[static_cast<std::size_t>(status)];
 }
 
@@ -97,6 +101,8 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
   result.live = live;
   result.status = outcome.status;
   result.reason = outcome.reason;
+  if (outcome.deadlock)
+    result.deadlock = {outcome.deadlock->priority, outcome.deadlock->port_names(experiment.topology)};
   result.dynamics = measure_dynamics(fabric);
   result.waiting = describe_waiting(fabric, outcome.stopped_at);
 
@@ -105,6 +111,8 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
     const Job& job = experiment.jobs[index];
     if (fabric.options().ranks_here(job) == 0) continue;
     add_job(result, job, fabric.ranks_of(index), paths, outcome.stopped_at);
+    result.jobs.back().steady_gbps =
+        steady_goodput(fabric, index, result.jobs.back().time, outcome.stopped_at);
     explain_gap(result.jobs.back(), job, fabric, outcome.stopped_at);
   }
   if (result.jobs.empty()) result.duration = outcome.stopped_at;

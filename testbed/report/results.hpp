@@ -39,6 +39,9 @@ struct Totals {
   std::int64_t pauses = 0;
   std::int64_t pause_frames = 0;
   std::int64_t pause_lapses = 0;
+  std::int64_t credit_frames = 0;
+  std::int64_t storms = 0;
+  std::int64_t storms_ended = 0;
   std::optional<Time> longest_refresh_gap;
   std::optional<Bytes> queue_p99;  ///< of the worst port, if a switch ran here
   std::optional<Bytes> queue_peak;
@@ -77,6 +80,11 @@ struct ReplayResult {
   std::int64_t delivered;
 };
 
+struct DeadlockResult {
+  Priority priority;
+  std::vector<std::string> cycle;
+};
+
 struct Cost {
   double wall_s = 0;
   double cpu_s = 0;
@@ -89,6 +97,7 @@ struct RunResult {
   std::optional<VerbsResult> verbs;
   Status status{};
   std::string reason;
+  std::optional<DeadlockResult> deadlock;
   std::vector<std::string> waiting;  ///< who waits for what, if work is undone
   Time duration{};
   std::vector<JobResult> jobs;

@@ -117,6 +117,12 @@ std::pair<std::string_view, std::vector<std::string>> explain_drops(const Eviden
       return {"no path led to their host", {}};
     case DropCause::kDevice:
       return {"a device had no room for them", {}};
+    case DropCause::kNoCredit:
+      return {"their sender had no credit for them", {}};
+    case DropCause::kWatchdog:
+      return {"the watchdog gave up on their queue", {}};
+    case DropCause::kPartition:
+      return {"their partition does not join those hosts", {}};
     case DropCause::kScripted:
       return {"a [[fault]] said so", {}};
     default:

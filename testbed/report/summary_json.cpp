@@ -78,6 +78,7 @@ Json job_json(const JobResult& job) {
           {"gap_us", gap_json(job.gap)},
           {"busbw_gbps", or_null(job.busbw_gbps)},
           {"goodput_gbps", or_null(job.goodput_gbps)},
+          {"steady_gbps", or_null(job.steady_gbps)},
           {"wrong", or_null(job.wrong)},
           {"flows_finished", job.flows_finished},
           {"flows_kept", job.flows.size()},
@@ -116,6 +117,9 @@ Json totals_json(const RunResult& run) {
             {"pause_lapses", totals.pause_lapses},
             {"longest_pause_refresh_gap_us",
              totals.longest_refresh_gap ? Json(to_us(*totals.longest_refresh_gap)) : Json()},
+            {"credit_frames", totals.credit_frames},
+            {"storms", totals.storms},
+            {"storms_ended", totals.storms_ended},
             {"queue_p99_bytes", or_null(totals.queue_p99)},
             {"queue_peak_bytes", or_null(totals.queue_peak)}};
   for (const NicCounterField& field : kNicCounterFields) json[field.name] = totals.nics.*field.member;
@@ -162,37 +166,49 @@ Json run_json(const RunResult& run) {
                         {"text", finding.in_full()},
                         {"cost_us", to_us(finding.cost)},
                         {"try", finding.advice}});
-  return {{"variant", run.variant},
-          {"seed", run.seed},
-          {"clock", clock_name(run)},
-          {"dilate", run.live ? Json(run.live->dilation) : Json()},
-          {"kept_up", run.live ? Json(run.live->timing.kept_up()) : Json()},
-          {"timing", run.live ? timing_json(run.live->timing) : Json()},
-          {"status", status_name(run.status)},
-          {"reason", run.reason.empty() ? Json() : Json(run.reason)},
-          {"waiting", run.waiting},
-          {"duration_us", to_us(run.duration)},
-          {"jobs", jobs},
-          {"totals", totals_json(run)},
-          {"verbs", run.verbs ? verbs_json(*run.verbs) : Json()},
-          {"convergence", run.dynamics ? convergence_json(*run.dynamics) : Json()},
-          {"findings", findings},
-          {"capture", capture_json(run.capture)},
-          {"replay",
-           run.replay ? Json{{"sent", run.replay->sent}, {"delivered", run.replay->delivered}} : Json()},
-          {"leaked_mbufs", or_null(run.leaked_mbufs)},
-          {"cost", {{"wall_s", run.cost.wall_s}, {"cpu_s", run.cost.cpu_s}}}};
+  return {
+      {"variant", run.variant},
+      {"seed", run.seed},
+      {"clock", clock_name(run)},
+      {"dilate", run.live ? Json(run.live->dilation) : Json()},
+      {"kept_up", run.live ? Json(run.live->timing.kept_up()) : Json()},
+      {"timing", run.live ? timing_json(run.live->timing) : Json()},
+      {"status", status_name(run.status)},
+      {"reason", run.reason.empty() ? Json() : Json(run.reason)},
+      {"deadlock",
+       run.deadlock ? Json{{"priority", run.deadlock->priority}, {"cycle", run.deadlock->cycle}} : Json()},
+      {"waiting", run.waiting},
+      {"duration_us", to_us(run.duration)},
+      {"jobs", jobs},
+      {"totals", totals_json(run)},
+      {"verbs", run.verbs ? verbs_json(*run.verbs) : Json()},
+      {"convergence", run.dynamics ? convergence_json(*run.dynamics) : Json()},
+      {"findings", findings},
+      {"capture", capture_json(run.capture)},
+      {"replay",
+       run.replay ? Json{{"sent", run.replay->sent}, {"delivered", run.replay->delivered}} : Json()},
+      {"leaked_mbufs", or_null(run.leaked_mbufs)},
+      {"cost", {{"wall_s", run.cost.wall_s}, {"cpu_s", run.cost.cpu_s}}}};
 }
 
 }  // namespace
 
-std::string summary_json(std::span<const RunResult> runs, std::span<const std::string> warnings) {
+std::string summary_json(std::span<const RunResult> runs, std::span<const std::string> warnings,
+                         std::span<const ExpectationResult> expectations) {
   Json summary{{"format", kResultFormat},
                {"version", SLUICE_VERSION},
                {"warnings", Json::array()},
-               {"runs", Json::array()}};
+               {"runs", Json::array()},
+               {"expectations", Json::array()}};
   for (const std::string& warning : warnings) summary["warnings"].push_back(warning);
   for (const RunResult& run : runs) summary["runs"].push_back(run_json(run));
+  for (const ExpectationResult& each : expectations) {
+    summary["expectations"].push_back({{"claim", each.claim.empty() ? Json() : Json(each.claim)},
+                                       {"variant", each.variant},
+                                       {"holds", each.holds},
+                                       {"value", or_null(each.value)},
+                                       {"text", each.measured}});
+  }
   // A warning names the scenario's path, which need not be UTF-8.
   return summary.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -7,6 +7,7 @@
 #include "cc/registry.hpp"
 #include "testbed/fabric/experiment.hpp"
 #include "testbed/fabric/topology_settings.hpp"
+#include "testbed/report/expectations.hpp"
 #include "testbed/scenario/presets.hpp"
 
 namespace sluice {
@@ -66,6 +67,9 @@ std::vector<CatalogueSection> catalogue() {
   }
   sections.push_back(describe("[[event]]", EventSettings{}));
   sections.push_back(describe("[[fault]]", FaultSettings{}));
+  sections.push_back(describe("[[route]]", RouteSettings{}));
+  sections.push_back(describe("[[partition]]", PartitionSettings{}));
+  sections.push_back(describe("[[expect]]", Expectation{}));
   sections.push_back(describe("[[port]]", PortSettings{}));
   sections.push_back(describe("[run]", RunSettings{}));
   sections.push_back(describe("[live]", LiveSettings{}));

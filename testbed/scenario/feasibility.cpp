@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <set>
 
 #include "core/quantity.hpp"
+#include "testbed/fabric/traffic_class.hpp"
 #include "wire/segments.hpp"
 #include "wire/telemetry.hpp"
 
@@ -15,36 +17,31 @@ constexpr Time kLongestJob = 24h;
 
 /// A switch pauses the priority that it sees, and a NIC stops the priority that it queued in.
 void check_classification(const Experiment& experiment, const Job& job, const Section& section) {
-  const Priority priority = job.settings.priority;
   std::set<std::pair<const NicProfile*, const SwitchSettings*>> seen;
   for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
-    const NodeId leaf = experiment.topology.peer_of({job.hosts[rank], 0}).node;
-    if (!seen.emplace(job.nics[rank].get(), experiment.switches[leaf].get()).second) continue;
+    const SwitchSettings& settings = experiment.leaf_settings(job.hosts[rank]);
+    if (!seen.emplace(job.nics[rank].get(), &settings).second) continue;
     const NicSettings& nic = job.nics[rank]->settings;
-    const Classifier classifier = experiment.switches[leaf]->classifier();
-    const bool by_dscp = classifier.trust == Trust::kDscp;
-    const Priority by_tag = nic.vlan ? priority : 0;
-    const Priority at_switch = by_dscp ? classifier.priority_of_dscp[nic.dscp_for(priority)] : by_tag;
-    if (at_switch == priority) continue;
-    section.warn(
-        "priority",
-        fmt::format("the NIC queues this job in priority {}, but {} puts it in priority {}, so pauses will "
-                    "not stop it; {}",
-                    priority, experiment.topology.name_of(leaf), at_switch,
-                    by_dscp ? fmt::format("map DSCP {} in switch.dscp_map", nic.dscp_for(priority))
-                            : "set nic.vlan, which gives frames a PCP"));
+    const auto mismatch = [&](const char* what, TrafficClass traffic, const char* effect) {
+      return fmt::format("the NIC queues {} in priority {}, but {} puts it in priority {}, so {}; {}", what,
+                         job.lanes[traffic.priority],
+                         experiment.topology.name_of(experiment.topology.peer_of({job.hosts[rank], 0}).node),
+                         traffic.queue_at(settings), effect,
+                         settings.trust == Trust::kDscp
+                             ? fmt::format("map DSCP {} in switch.dscp_map", traffic.dscp)
+                             : "set nic.vlan, which gives frames a PCP");
+    };
+    const TrafficClass data = data_class(nic, job.settings.priority);
+    for (const auto& [what, traffic] :
+         {std::pair("this job", data), std::pair("a CNP", control_class(nic))}) {
+      const PriorityMask queues = mask_of(traffic.queue_at(settings)) | mask_of(job.lanes[traffic.priority]);
+      if (settings.buffer.uses_credits() && !std::has_single_bit(queues) &&
+          (queues & settings.buffer.lossless_mask()) != 0)
+        section.fail("priority", mismatch(what, traffic, "their credits would not add up"));
+    }
+    if (data.queue_at(settings) != job.lane())
+      section.warn("priority", mismatch("this job", data, "pauses will not stop it"));
   }
-}
-
-bool switches_move_flows(const Experiment& experiment) {
-  for (const NodeId node : experiment.topology.switch_nodes()) {
-    const auto has_choice = [](const std::vector<PortId>& group) { return group.size() > 1; };
-    const Balance balance = experiment.switches[node]->balance;
-    if (balance != Balance::kEcmp && balance != Balance::kFlowlet &&
-        std::ranges::any_of(experiment.routes[node]->groups, has_choice))
-      return true;
-  }
-  return false;
 }
 
 /// The controller, path chooser, transport and balancer combine freely, but for these.
@@ -61,7 +58,7 @@ void check_combination(const Experiment& experiment, const NicProfile& nic, std:
     section.fail("nic.routing", fmt::format("an SRv6 address holds {} switches, and a path here has {}",
                                             segments::kMostSwitches, most_switches));
   if (!settings.carries_telemetry) return;
-  if (nic.paths->needs().sprays || (!has_source_routes && switches_move_flows(experiment))) {
+  if (nic.paths->needs().sprays || (!has_source_routes && spraying_switch(experiment))) {
     section.fail(
         "nic.cc",
         fmt::format(R"("{}" compares telemetry from one packet to the next, so they must keep to one path: )"
@@ -77,6 +74,41 @@ void check_combination(const Experiment& experiment, const NicProfile& nic, std:
 Section home_of(const std::string& key, const std::string& switch_name, const Section& root) {
   const Section own = root.child("node").child(switch_name).child("switch");
   return own.has(key) ? own : root.child("switch");
+}
+
+/// Both ends of every cable must count the same frames against the same lanes.
+void check_credits(const Experiment& experiment, NodeId node, const Section& root) {
+  const SwitchSettings& own = *experiment.switches[node];
+  const SwitchSettings& first = *experiment.switches[experiment.topology.host_count()];
+  if (!own.buffer.uses_credits() && !first.buffer.uses_credits()) return;
+  const std::string name = experiment.topology.name_of(node);
+  const std::string first_name = experiment.topology.name_of(experiment.topology.host_count());
+  const auto require = [&](const char* key, bool is_same) {
+    if (is_same) return;
+    home_of(key, root.child("node").child(name).child("switch").has(key) ? name : first_name, root)
+        .fail(key, fmt::format("with credits, all switches must agree on this, but {} and {} do not",
+                               first_name, name));
+  };
+  require("flow_control", own.buffer.flow_control == first.buffer.flow_control);
+  require("lanes", own.buffer.lanes == first.buffer.lanes);
+  require("lossless", own.buffer.lossless_mask() == first.buffer.lossless_mask());
+  require("trust", own.trust == first.trust);
+  require("dscp_map", own.classifier().priority_of_dscp == first.classifier().priority_of_dscp);
+  if (own.watchdog.action == WatchdogSettings::Action::kForward)
+    home_of("watchdog.action", name, root)
+        .fail("watchdog.action", "nothing can be forwarded without credit; use drop or alert");
+}
+
+void check_schedulers_of_nics(const Experiment& experiment, const Section& root) {
+  for (const HostId host : experiment.topology.host_nodes()) {
+    try {
+      experiment.nics[host]->settings.scheduler.check(experiment.topology.link_at({host, 0}).rate);
+    } catch (const SettingError& error) {
+      const Section own = root.child("node").child(experiment.topology.name_of(host)).child("nic");
+      (own.has(error.key()) ? own : root.child("nic"))
+          .fail(error.key(), fmt::format("in host{}, {}", host, error.what()));
+    }
+  }
 }
 
 }  // namespace
@@ -115,20 +147,25 @@ void check_job(const Experiment& experiment, Job& job, PathModel& paths, const S
   for (const auto& nic : std::set(job.nics.begin(), job.nics.end()))
     check_combination(experiment, *nic, most_switches, section);
   check_classification(experiment, job, section);
+  if (const auto obstacle = experiment.partitions.obstacle_to(job))
+    section.warn("partition", *obstacle + ", so the switches will drop its packets");
 }
 
-void check_switches(const Experiment& experiment, const Section& root) {
+void check_nodes(const Experiment& experiment, const Section& root, bool allows_small_buffers) {
+  check_schedulers_of_nics(experiment, root);
   std::set<const SwitchSettings*> warned;
   for (NodeId node = experiment.topology.host_count(); node < experiment.topology.node_count(); ++node) {
     const std::string name = experiment.topology.name_of(node);
+    check_credits(experiment, node, root);
     try {
       (void)experiment.checked_plan(node, *experiment.switches[node]);
     } catch (const SettingError& error) {
+      if (allows_small_buffers && error.key() == "buffer") continue;
       home_of(error.key(), name, root).fail(error.key(), fmt::format("in {}, {}", name, error.what()));
     }
 
     const BufferSettings& buffer = experiment.switches[node]->buffer;
-    if (!buffer.headroom || buffer.lossless_mask() == 0) continue;
+    if (!buffer.headroom || buffer.lossless_mask() == 0 || buffer.uses_credits()) continue;
     Bytes needed = 0;
     for (const PauseLoop& loop : experiment.pause_loops(node))
       needed = std::max(needed, headroom_needed(loop, experiment.largest_frame));

@@ -11,6 +11,6 @@ namespace sluice {
 void check_job(const Experiment& experiment, Job& job, PathModel& paths, const Section& section);
 
 /// After the jobs, which decide the largest frame. `root` is the whole document.
-void check_switches(const Experiment& experiment, const Section& root);
+void check_nodes(const Experiment& experiment, const Section& root, bool allows_small_buffers);
 
 }  // namespace sluice

@@ -56,22 +56,23 @@ class Resolver {
  public:
   Resolver(const Entry& document, Warnings& warnings) : root_(document, warnings) {}
 
-  ResolvedVariant run() && {
+  ResolvedVariant run(Purpose purpose) && {
     TopLevelSettings top;
     read_table(root_, "", top,
                {"topology", "switch", "nic", "cc", "paths", "node", "job", "event", "fault", "port",
-                "variant", "run", "live", "verbs"});
+                "variant", "run", "live", "verbs", "route", "partition", "expect"});
     experiment_.seed = static_cast<std::uint64_t>(top.seed);
     read_topology();
     read_nodes();
     read_events();
     read_faults();
     read_ports();
+    read_partitions();
     read_jobs();
     read_table(root_.child("run"), "run", experiment_.run);
     read_table(root_.child("live"), "live", experiment_.live);
     read_table(root_.child("verbs"), "verbs", experiment_.verbs);
-    check_switches(experiment_, root_);
+    check_nodes(experiment_, root_, purpose == Purpose::kCheck);
     return {std::move(experiment_), std::move(tables_)};
   }
 
@@ -117,9 +118,31 @@ class Resolver {
                                                   topology.host_count(), experiment_.servers.gpus));
     }
     experiment_.edges = find_edges(topology);
+    read_routes();
     experiment_.routes =
         compute_routes(topology, experiment_.edges, std::vector<bool>(topology.links().size()));
     experiment_.reroute_delay = settings.reroute_delay;
+  }
+
+  void read_routes() {
+    std::vector<std::pair<Section, RouteSettings>> routes;
+    for (const Section& section : root_.items("route")) {
+      RouteSettings& route = routes.emplace_back(section, RouteSettings{}).second;
+      read_table(section, "route", route, {}, true);
+      section.placing_errors("", [&] { route.add_to(experiment_.edges, experiment_.topology); });
+    }
+    for (const auto& each : routes)
+      each.first.placing_errors("",
+                                [&] { each.second.require_way(experiment_.edges, experiment_.topology); });
+  }
+
+  void read_partitions() {
+    for (const Section& section : root_.items("partition")) {
+      PartitionSettings partition;
+      read_table(section, "partition", partition, {}, true);
+      section.placing_errors(
+          "", [&] { experiment_.partitions.add(partition, experiment_.topology.host_count()); });
+    }
   }
 
   void read_nodes() {
@@ -236,7 +259,7 @@ class Resolver {
     const auto set_timers = [&](Job& job) {
       job.timers = paths.timers(job, job.timers.base_rtt);
       job.is_trimmed = std::ranges::any_of(switch_settings_, [&](const auto& settings) {
-        return settings->trims && !contains(settings->buffer.lossless_mask(), job.settings.priority);
+        return settings->does_trim() && !contains(settings->buffer.lossless_mask(), job.lane());
       });
     };
     for (Job& job : experiment_.jobs) for_each_size(job, set_timers);
@@ -253,6 +276,8 @@ class Resolver {
                                                      : read_nic_profile({root_, own->second, section}));
       job.stripes = std::max(job.stripes, job.nics.back()->settings.qps);
     }
+    job.lanes = experiment_.leaf_settings(0).buffer.lane_map();
+    job.partition_keys = section.placing_errors("", [&] { return experiment_.partitions.keys_for(job); });
     check_job(experiment_, job, paths, section);
     job.timers.base_rtt = paths.base_rtt(job);
     job.keep_share =
@@ -269,7 +294,8 @@ class Resolver {
     const std::unique_ptr<Pattern> pattern = make_pattern(unplaced.settings.pattern);
     pattern->declare(settings);
     section.read(settings, {"nic", "cc", "paths"});
-    for (const char* const key : {"nic.strict", "nic.weights"}) {
+    for (const char* const key : {"nic.strict", "nic.weights", "nic.min_rates", "nic.max_rates",
+                                  "nic.arbitration", "nic.receive_rate", "nic.receive_buffer"}) {
       if (section.has(key))
         section.fail(key, "a host's jobs share its port; set this under [nic] or [node.HOST]");
     }
@@ -298,9 +324,9 @@ class Resolver {
 
 }  // namespace
 
-ResolvedVariant resolve(const Entry& document, Warnings& warnings) {
+ResolvedVariant resolve(const Entry& document, Warnings& warnings, Purpose purpose) {
   const Entry whole = with_preset(document);
-  return Resolver(whole, warnings).run();
+  return Resolver(whole, warnings).run(purpose);
 }
 
 }  // namespace sluice

@@ -20,7 +20,10 @@ struct ResolvedVariant {
   std::vector<ResolvedTable> tables;  ///< reading these gives the same experiment
 };
 
+/// `sluice check` wants to see a buffer that is too small, where a run must refuse it.
+enum class Purpose { kRun, kCheck };
+
 /// Reads a document that has no variants, and whose jobs are keyed by name. Throws InputError.
-ResolvedVariant resolve(const Entry& document, Warnings& warnings);
+ResolvedVariant resolve(const Entry& document, Warnings& warnings, Purpose purpose = Purpose::kRun);
 
 }  // namespace sluice

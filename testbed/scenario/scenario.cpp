@@ -6,7 +6,6 @@
 #include <set>
 
 #include "core/spelling.hpp"
-#include "testbed/scenario/resolver.hpp"
 
 namespace sluice {
 namespace {
@@ -65,11 +64,11 @@ void lay_over(Entry& document, Entry overlay) {
 }
 
 /// Whether the error is there without any variant too.
-bool fails_alike(Entry document, const Entry& command_line, const InputError& error) {
+bool fails_alike(Entry document, const Entry& command_line, const InputError& error, Purpose purpose) {
   try {
     Warnings ignored;
     lay_over(document, command_line);
-    resolve(document, ignored);
+    resolve(document, ignored, purpose);
     return false;
   } catch (const InputError& other) {
     return std::string_view(other.what()) == error.what();
@@ -115,10 +114,27 @@ std::string to_toml(const std::vector<ResolvedTable>& tables, const std::optiona
   return text;
 }
 
+/// Those about variants that were not chosen are left out.
+void read_expectations(Scenario& scenario, const Section& root,
+                       const std::vector<std::string>& all_variants) {
+  std::vector<ResolvedTable> tables;
+  for (const Section& section : root.items("expect")) {
+    Expectation expectation;
+    Settings settings;
+    expectation.declare(settings);
+    section.read(settings);
+    if (!section.placing_errors("", [&] { return expectation.fits(scenario.experiments, all_variants); }))
+      continue;
+    tables.push_back({"expect", true, current_values(settings)});
+    scenario.expectations.push_back(expectation);
+  }
+  scenario.resolved += to_toml(tables, std::nullopt);
+}
+
 }  // namespace
 
 Scenario load_scenario(Entry document, const std::vector<std::string>& assignments,
-                       const std::vector<std::string>& only_variants) {
+                       const std::vector<std::string>& only_variants, Purpose purpose) {
   Warnings warnings;
   key_by_name(document, "job");
   key_by_name(document, "variant");
@@ -147,19 +163,24 @@ Scenario load_scenario(Entry document, const std::vector<std::string>& assignmen
     try {
       if (const Entry* const nested = variant.find("variant"))
         throw InputError(nested->origin + ": variant: variants cannot nest");
+      if (const Entry* const own = variant.find("expect"))
+        throw InputError(own->origin +
+                         R"(: expect: write it as [[expect]], and name its variant with variant = "NAME")");
       Entry merged = document;
       lay_over(merged, variant);
       lay_over(merged, command_line);
       warn_of_overridden(variant, command_line, variant.key, warnings);
-      ResolvedVariant resolved = resolve(merged, warnings);
+      ResolvedVariant resolved = resolve(merged, warnings, purpose);
       resolved.experiment.variant = variant.key;
       scenario.experiments.push_back(std::move(resolved.experiment));
       scenario.resolved += to_toml(resolved.tables, has_variants ? std::optional(variant.key) : std::nullopt);
     } catch (const InputError& error) {
-      if (!has_variants || fails_alike(document, command_line, error)) throw;
+      if (!has_variants || fails_alike(document, command_line, error, purpose)) throw;
       throw InputError(fmt::format("{} (in variant \"{}\")", error.what(), variant.key));
     }
   }
+  if (const Entry* const given = command_line.find("expect")) document.merge({.children = {*given}});
+  read_expectations(scenario, Section(document, warnings), keys_of(&variants));
   scenario.warnings = warnings.all();
   return scenario;
 }

@@ -55,6 +55,22 @@ CASES = {
         'host0 to host6 in job "victim" was held up by congestion at switch1>host7',
         time_of,
     ),
+    "slow-receiver": (
+        "slow-receiver",
+        ONE_FLOW + 'nic = { receive_rate = "25Gbps", cc = "none" }',
+        ["nic.receive_rate=100Gbps"],
+        "host0 takes data at only 25Gbps",
+        time_of,
+    ),
+    "storm": (
+        "pause-storm",
+        DUMBBELL + 'job.f = { pattern = "flows", from = 0, to = 4, size = "20MB" }\nswitch.buffer = "2MB"\n'
+        'job.g = { pattern = "flows", from = 1, to = 5, size = "2MB" }\nnic = { cc = "none", retry_limit = 50 }\n'
+        'event = [{ storm = "host5", duration = "20ms" }]',
+        ["event.0.storm=host6"],
+        "switch1>host5",
+        time_of,
+    ),
     "early-pfc": (
         "pfc-before-ecn",
         INCAST + 'switch.buffer = "1MB"',

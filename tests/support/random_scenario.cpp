@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <vector>
 
 #include "cc/registry.hpp"
@@ -90,7 +91,19 @@ class Writer {
 
   void fabric_switch() {
     line("[switch]\nlossless = [3, 4]\nweights = [1, 1, 1, 3, 2, 1, 1, 1]\nbuffer = \"20MB\"");
-    if (pick("flow_control", {"pfc", "pfc", "pfc", "none"}) == "none") is_lossless_ = false;
+    const std::string_view flow_control = pick("flow_control", {"pfc", "pfc", "pfc", "credit", "none"});
+    if (flow_control == "none") is_lossless_ = false;
+    if (flow_control == "credit") {
+      pick("lane_buffer", {"auto", "9400B", "60KB"});
+      if (draws_.chance(0.5)) line("lanes = [0, 1, 2, 5, 2, 5, 6, 7]");
+    }
+    if (draws_.chance(0.2))
+      line(R"(min_rates = [[4, "30%"]])"
+           "\n"
+           R"(max_rates = [[3, "60%"]])");
+    if (draws_.chance(0.2))
+      line("arbitration = { high = [[4, 64]], low = [[3, 128], [1, 10]], high_limit = 2 }");
+    if (draws_.chance(0.2)) line(R"(watchdog = { action = "alert", detect = "10us", restore = "20us" })");
     pick("alpha", {"0.001", "0.004", "0.125"});
     pick("lossy_alpha", {"0.01", "1"});
     pick("reserved", {"0B", "4KiB"});
@@ -108,6 +121,8 @@ class Writer {
   void nic() {
     line("[nic]\nretry_limit = 50");
 
+    if (draws_.chance(0.15)) line("receive_rate = \"20Gbps\"\nreceive_buffer = \"64KB\"");
+    if (draws_.chance(0.15)) line(R"(max_rates = [[3, "70%"]])");
     pick("cnp_delay", {"0us", "5us"});
     pick("first_psn", {"0", "16777200"});
     line("[cc.dcqcn]");
@@ -115,6 +130,7 @@ class Writer {
   }
 
   void events() {
+    if (draws_.chance(0.15)) line("[[event]]\nstorm = \"host1\"\nat = \"9us\"\nduration = \"150us\"");
     if (kind_ != "leaf-spine") return;
     const auto event = [this](std::string_view at) {
       line(fmt::format("[[event]]\nlink = [\"{0}leaf0\", \"{0}spine1\"]\nat = \"{1}\"",
@@ -185,6 +201,12 @@ class Writer {
 };
 
 }  // namespace
+
+std::uint64_t property_seeds() {
+  const char* const wanted =
+      std::getenv("SLUICE_PROPERTY_SEEDS");  // NOLINT(concurrency-mt-unsafe): one thread
+  return wanted != nullptr ? std::stoull(wanted) : 150;
+}
 
 RandomScenario random_scenario(std::uint64_t seed) { return Writer(seed).write(); }
 

@@ -14,4 +14,7 @@ struct RandomScenario {
 /// `seed`.
 RandomScenario random_scenario(std::uint64_t seed);
 
+/// How many to try: SLUICE_PROPERTY_SEEDS, or 150.
+std::uint64_t property_seeds();
+
 }  // namespace sluice::test

@@ -10,7 +10,7 @@ namespace sluice::test {
 namespace {
 
 constexpr Bytes kPayload = 1168;  // 1226 B in the buffer, 1250 B and 100 ns on the wire
-constexpr Bytes kSize = 1226;
+constexpr Bytes kFrameSize = 1226;
 constexpr Time kSlot = 100ns;
 constexpr PortId kPorts = 12;
 constexpr HostId kFarHost = 100;
@@ -105,7 +105,7 @@ TEST_F(SwitchTest, SerialisesAtThePortsRate) {
   for (std::size_t index = 0; index < sent.size(); ++index) EXPECT_EQ(sent[index].at, (index + 1) * kSlot);
   EXPECT_EQ(device().buffer_in_use(), 0);
   EXPECT_EQ(device().queue_gauge(0).peak(),
-            6 * kSize);  // at 400 ns ten have come, and four have begun to leave
+            6 * kFrameSize);  // at 400 ns ten have come, and four have begun to leave
 }
 
 TEST_F(SwitchTest, AStrictPriorityStarvesTheRest) {
@@ -183,7 +183,7 @@ TEST_F(SwitchTest, ASenderThatIgnoresThePauseOverflowsTheHeadroom) {
   pause(0ns, 0, 3, 20'000);
   stream(1, 0, 300);
   run_until(1ms);
-  EXPECT_EQ(dropped(1, DropCause::kHeadroomOverflow), 300 - 163 - 50'000 / kSize);
+  EXPECT_EQ(dropped(1, DropCause::kHeadroomOverflow), 300 - 163 - 50'000 / kFrameSize);
 }
 
 TEST_F(SwitchTest, ALossyQueueTakesHalfThePoolAtAlphaOne) {
@@ -191,12 +191,12 @@ TEST_F(SwitchTest, ALossyQueueTakesHalfThePoolAtAlphaOne) {
   pause(0ns, 0, 3, 20'000);
   stream(1, 0, 1000);
   EXPECT_TRUE(on_port(run_until(1ms), 1).empty());
-  EXPECT_EQ(dropped(0, DropCause::kQueueLimit), 1000 - (500'000 / kSize + 1));
+  EXPECT_EQ(dropped(0, DropCause::kQueueLimit), 1000 - (500'000 / kFrameSize + 1));
 }
 
 TEST_F(SwitchTest, MarksByTheQueueBehindAFrameOrAheadOfIt) {
   for (const MarkAt at : {MarkAt::kDequeue, MarkAt::kEnqueue}) {
-    settings().ecn = {.kmin = 6 * kSize, .kmax = 6 * kSize, .at = at};
+    settings().ecn = {.kmin = 6 * kFrameSize, .kmax = 6 * kFrameSize, .at = at};
     pause(0ns, 0, 3, 1000);
     stream(1, 0, 10);
     const auto sent = run_until(1ms);

@@ -242,26 +242,12 @@ TEST(Endings, AnUnreachablePeerFailsTheRunAndSaysWhoWaits) {
   EXPECT_EQ(result.jobs[0].time, std::nullopt);
 }
 
-TEST(Endings, APfcDeadlockIsAStallThatNamesThePausedHosts) {
-  // Five switches in a ring, and every flow goes two steps clockwise.
-  std::string toml = R"(
-nic.cc = "none"
-switch.buffer = "1MB"
-job = [{ pattern = "flows", from = "0-4", to = [2, 3, 4, 0, 1], size = "20MB" }]
-[topology]
-kind = "custom"
-hosts = 5
-switches = ["s0", "s1", "s2", "s3", "s4"]
-)";
-  for (int index = 0; index < 5; ++index) {
-    for (const std::string& peer : {"host" + std::to_string(index), "s" + std::to_string((index + 1) % 5)}) {
-      toml += "[[topology.link]]\nbetween = ['s" + std::to_string(index) + "', '" + peer + "']\n";
-    }
-  }
-  const RunResult result = run(toml);
+TEST(Endings, AnEndlessStormIsAStallThatNamesThePausedHosts) {
+  const RunResult result =
+      run(kOneFlow, {"event=[{storm='host0'}]", "run.stall_timeout=2ms", "switch.buffer=1MB"});
   EXPECT_EQ(result.status, Status::kStalled);
   EXPECT_EQ(result.totals.drops, 0);
-  EXPECT_THAT(result.waiting, Contains(HasSubstr("s3 has paused its priority 3")));
+  EXPECT_THAT(result.waiting, Contains(HasSubstr("switch0 has paused its priority 3")));
 }
 
 TEST(Endings, ALateStartIsNoStallAndALimitStopsTheRun) {

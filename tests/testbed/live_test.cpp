@@ -35,7 +35,7 @@ RunResult run_live(const std::string& toml, const std::vector<std::string>& assi
     if (phase < script.period / 2 || phase >= script.period / 2 + script.stall) switches.step(now);
     if (generator.time() < judgement) continue;
     Survey survey;
-    survey.take(fabric, generator.nodes());
+    survey.take(fabric, generator.nodes(), generator.time());
     outcome = referee.judge(generator.time(), survey);
     judgement = referee.next_judgement(generator.time());
   }

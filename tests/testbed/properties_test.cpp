@@ -1,8 +1,6 @@
-// What must hold for any scenario. SLUICE_PROPERTY_SEEDS sets how many are tried; a failure prints its
-// scenario.
+// What must hold for any scenario. A failure prints its scenario.
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <map>
 
 #include "testbed/scenario/scenario.hpp"
@@ -12,15 +10,9 @@
 namespace sluice::test {
 namespace {
 
-std::uint64_t seed_count() {
-  const char* const wanted =
-      std::getenv("SLUICE_PROPERTY_SEEDS");  // NOLINT(concurrency-mt-unsafe): one thread
-  return wanted != nullptr ? std::stoull(wanted) : 150;
-}
-
 template <class Check>
 void for_random_scenarios(Check check) {
-  for (std::uint64_t seed = 1; seed <= seed_count() && !testing::Test::HasFailure(); ++seed) {
+  for (std::uint64_t seed = 1; seed <= property_seeds() && !testing::Test::HasFailure(); ++seed) {
     const RandomScenario scenario = random_scenario(seed);
     SCOPED_TRACE(scenario.toml);
     check(scenario);
@@ -88,7 +80,7 @@ TEST(Properties, EveryByteArrivesOnceAndNothingIsLeftBehind) {
     EXPECT_EQ(result.totals.pause_lapses, 0);
     lossless_runs_that_paused += result.totals.pauses > 0 ? 1 : 0;
   });
-  EXPECT_GT(lossless_runs_that_paused, static_cast<int>(seed_count() / 15));
+  EXPECT_GT(lossless_runs_that_paused, static_cast<int>(property_seeds() / 15));
 }
 
 TEST(Properties, ResultsDoNotDependOnTheWindow) {

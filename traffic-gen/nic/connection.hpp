@@ -39,6 +39,8 @@ struct Connection {
   HostId remote_host = 0;
   bool is_trimmed = false;        ///< switches trim its packets
   DelayLedger* ledger = nullptr;  ///< of its rank; a requester needs one
+  LaneMap lanes = kOwnLanes;
+  PartitionKey partition = kDefaultPartition | kFullMember;
 
   [[nodiscard]] std::uint32_t key() const {
     if (region) return region->key;
@@ -54,7 +56,9 @@ struct Connection {
             .dscp = settings.dscp_for(priority),
             .pcp = priority,
             .source_port = source_port_for(local_qp, remote_qp),
-            .destination_qp = remote_qp};
+            .destination_qp = remote_qp,
+            .partition = partition,
+            .lane = lanes[priority]};
   }
 
   /// The same, in the receiver's class for CNPs.
@@ -62,6 +66,7 @@ struct Connection {
     RoceRoute result = route();
     result.dscp = static_cast<unsigned>(receiver->settings.cnp_dscp);
     result.pcp = static_cast<Priority>(receiver->settings.cnp_priority);
+    result.lane = lanes[result.pcp];
     return result;
   }
 };
@@ -108,7 +113,7 @@ struct NicResources {
 /// Puts the ACKs or CNPs of one route in the port's queue.
 class ControlSender {
  public:
-  ControlSender(const RoceRoute& route, bool whole) : builder_(route), priority_(route.pcp), whole_(whole) {}
+  ControlSender(const RoceRoute& route, bool whole) : builder_(route), priority_(route.lane), whole_(whole) {}
 
   [[gnu::flatten]] void send(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
     if (!whole_) return send_hollow(nic, plane, headers);

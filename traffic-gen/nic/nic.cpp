@@ -19,6 +19,8 @@ Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools
   for (const EgressPort::Config& port : config.ports)
     ports_.emplace_back(port, config.scheduler, config.largest_frame);
   resources_.ports = ports_;
+  if (config.receive_buffer)
+    receive_buffer_ = std::make_unique<ReceiveBuffer>(*config.receive_buffer, ports_);
 }
 
 void Nic::post(std::uint32_t local_qp, const OutgoingMessage& message, Time now) {
@@ -61,14 +63,15 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
     const TransportEnds transport = ends_of(connection->sender->settings.transport);
     std::uint32_t index = 0;
     if (role == Role::kRequester) {
-      SendQueue& queue = send_queues_[connection->priority];
+      const Priority lane = connection->lanes[connection->priority];
+      SendQueue& queue = send_queues_[lane];
       index = requester_timers_.add_slot();
       requesters_.push_back(transport.make_requester(*connection, resources_));
       queue.ready_at.resize(plane_count_);
       for (DeadlineTree& tree : queue.ready_at) tree.add_slot();
       senders_.push_back({requesters_.back().get(), index, static_cast<std::uint32_t>(queue.senders.size())});
       queue.senders.push_back(senders_.back());
-      used_priorities_ |= mask_of(connection->priority);
+      used_priorities_ |= mask_of(lane);
     } else {
       index = responder_timers_.add_slot();
       responders_.push_back(transport.make_responder(*connection, resources_));
@@ -118,6 +121,18 @@ void Nic::on_arrival(Time now, Plane plane, const Frame& frame) {
     return port.counters().count_drop(DropCause::kUnknownQueuePair);
   }
   dispatch(*packet, plane, now);
+}
+
+void Nic::on_buffered_arrival(Time now, Plane plane, Frame frame) {
+  if (const Frame urgent = receive_buffer_->accept(std::move(frame), plane, now))
+    on_any_arrival(now, plane, urgent);
+  plan_transmission(now);
+}
+
+void Nic::take_buffered(Time now) {
+  const QueuedFrame next = receive_buffer_->take(now);
+  on_any_arrival(now, next.ingress, next.frame);
+  plan_transmission(now);
 }
 
 [[gnu::noinline]] bool Nic::is_intact(const Frame& frame, Layout layout, RocePacket packet) {
@@ -203,11 +218,20 @@ void Nic::block_port(Plane plane, bool blocked, Time now) {
 
 void Nic::change_link(Plane plane, const LinkChange& change, Time now) {
   ports_[plane].change_link(change, now);
+  if (change.storm) receive_buffer_->set_storm(plane, *change.storm, now);
   for (const Sender& sender : senders_) {
     sender.requester->follow_links(now);
     refresh(sender, now);
   }
   plan_transmission(now);
+}
+
+Bytes Nic::bytes_acknowledged(std::uint32_t first_qp, std::uint64_t count) const {
+  Bytes total = 0;
+  for (const auto& requester : requesters_) {
+    if (requester->local_qp() - first_qp < count) total += requester->bytes_acknowledged();
+  }
+  return total;
 }
 
 void Nic::sample(Time now, std::vector<FlowSample>& samples) const {
@@ -226,7 +250,7 @@ Priority Nic::choose_priority(Plane plane, Time now) {
   for_each_priority(used_priorities_, [&](Priority priority) {
     if (send_queues_[priority].ready_at[plane].earliest() <= now) waiting |= mask_of(priority);
   });
-  return port.scheduler().pick(port.unpaused(waiting, now), waiting, [&](Priority each) {
+  return port.pick(waiting, now, [&](Priority each) {
     return wire_bytes(contains(with_control, each) ? port.queue(each).head_size()
                                                    : first_sender(plane, each).requester->next_frame_size());
   });
@@ -241,6 +265,9 @@ void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
     plane = last_plane_;
   }
   EgressPort& port = ports_[plane];
+  if (port.control_due_at() <= now) [[unlikely]] {
+    return port.transmit_control(pools_, address_.mac, kMostQuanta, now, departures);
+  }
   const Priority priority = choose_priority(plane, now);
   if (contains(port.backlogged(), priority)) {
     QueuedFrame control = port.dequeue(priority);
@@ -250,9 +277,9 @@ void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
   Requester& requester = *sender.requester;
   // With no rival for the port, it keeps its turn for as long as it would win the next one anyway.
   const bool is_alone = plane_count_ == 1 && port.backlogged() == 0 && used_priorities_ == mask_of(priority);
-  const Time end =
-      is_alone ? earlier(quiet_until, earlier(requester_timers_.earliest(), responder_timers_.earliest()))
-               : now;
+  const Time end = is_alone ? earlier(earlier(quiet_until, port.control_due_at()),
+                                      earlier(requester_timers_.earliest(), responder_timers_.earliest()))
+                            : now;
   const Time rival_ready = send_queues_[priority].ready_at[plane].earliest_besides(sender.slot);
   const Time started = now;
   do {

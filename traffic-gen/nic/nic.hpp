@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/deadline_tree.hpp"
+#include "traffic-gen/nic/receive_buffer.hpp"
 #include "traffic-gen/nic/requester.hpp"
 #include "traffic-gen/nic/responder.hpp"
 #include "wire/zero_payload_icrc.hpp"
@@ -26,6 +27,7 @@ class Nic {
     rte_mempool* zeroed_pool = nullptr;  ///< of its device, if it has one; see ZeroedFrames
     RandomStream draws{0};
     SourceRouter source_router{};
+    std::optional<ReceiveBuffer::Config> receive_buffer{};
   };
 
   Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools);
@@ -50,12 +52,20 @@ class Nic {
   bool absorb(const Frame& frame);
   void on_arrival(Time now, Plane plane, const Frame& frame);
 
+  /// If so, frames go to on_buffered_arrival() in place of the two above.
+  [[nodiscard]] bool has_receive_buffer() const { return receive_buffer_ != nullptr; }
+  void on_buffered_arrival(Time now, Plane plane, Frame frame);
+  [[nodiscard]] Time next_buffered() const { return receive_buffer_->next_due(); }
+  void take_buffered(Time now);
+
   void extend_pauses(Time skipped_from, Time skipped_until);
   void block_port(Plane plane, bool blocked, Time now);
   void change_link(Plane plane, const LinkChange& change, Time now);
 
   [[nodiscard]] std::span<const EgressPort> ports() const { return ports_; }
   [[nodiscard]] const NicCounters& counters() const { return counters_; }
+  /// Of the requesters with `count` numbers from `first_qp`.
+  [[nodiscard]] Bytes bytes_acknowledged(std::uint32_t first_qp, std::uint64_t count) const;
   /// Appends one for each requester that has work.
   void sample(Time now, std::vector<FlowSample>& samples) const;
 
@@ -121,6 +131,7 @@ class Nic {
   std::unique_ptr<ZeroedFrames> for_device_;
   NicResources resources_;
   std::unique_ptr<ZeroPayloadIcrc> zero_icrc_;  // once a payload of zeros has come in full
+  std::unique_ptr<ReceiveBuffer> receive_buffer_;
 };
 
 }  // namespace sluice

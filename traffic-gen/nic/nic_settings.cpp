@@ -68,6 +68,10 @@ void NicSettings::declare(Settings& settings) {
   settings.add("cnp_priority", cnp_priority, kPriorityKind, "The queue and PCP of CNPs.");
   settings.add("cnp_dscp", cnp_dscp, dscp_range, "The DSCP of CNPs.");
   scheduler.declare(settings);
+  settings.add("receive_rate", receive_rate, kind::BitRate{},
+               "A slow receiver takes data no faster than this, counted as on the wire.");
+  settings.add("receive_buffer", receive_buffer, kind::Size{16 * kKiB, kGiB},
+               "With so much of a priority waiting, a slow receiver pauses it, gives no credit, or drops.");
 }
 
 unsigned NicSettings::dscp_for(Priority priority) const {

@@ -8,7 +8,7 @@
 #include "cc/path_chooser.hpp"
 #include "core/settings.hpp"
 #include "wire/roce_builder.hpp"
-#include "wire/scheduler.hpp"
+#include "wire/scheduler_settings.hpp"
 
 namespace sluice {
 
@@ -39,6 +39,8 @@ struct NicSettings {
   int cnp_priority = 6;
   int cnp_dscp = 48;
   SchedulerSettings scheduler;
+  std::optional<Rate> receive_rate;
+  Bytes receive_buffer = 512 * kKiB;
   bool carries_telemetry = false;  ///< not a setting: the controller asks for it
 
   void declare(Settings& settings);
@@ -65,6 +67,9 @@ struct NicProfile {
   /// The receiver tells of each packet that asks, and of each mark.
   [[nodiscard]] bool wants_feedback() const {
     return algorithm->needs().feedback || algorithm->needs().telemetry || paths->needs().feedback;
+  }
+  [[nodiscard]] bool heeds_ecn() const {
+    return algorithm->cnp_interval() || settings.cc_name() == "dctcp" || settings.cc_name() == "nscc";
   }
   [[nodiscard]] int ack_every() const {
     if (settings.is_mrc()) return settings.ack_every.value_or(std::numeric_limits<int>::max());

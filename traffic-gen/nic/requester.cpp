@@ -9,7 +9,7 @@ Requester::Requester(const Connection& connection, const NicResources& nic, Fram
       mtu_(connection.sender->settings.mtu),
       timeout_(connection.timeout),
       carries_data_(connection.carries_data),
-      priority_(connection.priority),
+      priority_(connection.lanes[connection.priority]),
       paths_(connection, nic),
       pacer_(*connection.sender, {paths_.line_rate(), connection.base_rtt, mtu_,
                                   connection.is_trimmed && framing == Framing::kMrc}),

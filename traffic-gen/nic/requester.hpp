@@ -33,6 +33,8 @@ class Requester {
   virtual ~Requester() = default;
 
   [[nodiscard]] Priority priority() const { return priority_; }
+  [[nodiscard]] std::uint32_t local_qp() const { return local_qp_; }
+  [[nodiscard]] Bytes bytes_acknowledged() const { return bytes_acknowledged_; }
   [[nodiscard]] PlaneMask planes() const { return paths_.planes(); }
   [[nodiscard]] bool speaks_mrc() const { return framing_ == Framing::kMrc; }
   void post(const OutgoingMessage& message, Time now);

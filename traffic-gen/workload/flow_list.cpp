@@ -56,7 +56,7 @@ struct FlowRows {
                       {std::int64_t{flow.to}},
                       kind::Size::print(flow.size),
                       kind::Duration::print(flow.start)};
-      for (const std::uint32_t earlier : flow.after) row.push_back({std::int64_t{earlier}});
+      for (const std::uint32_t earlier : flow.after) row.emplace_back().held = std::int64_t{earlier};
       rows.push_back({row});
     }
     return {rows};

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sluice {
+
+/// SONiC's configuration: tables of entries of fields, all text.
+class ConfigDb {
+ public:
+  using Fields = std::map<std::string, std::string>;
+  using Table = std::map<std::string, Fields>;
+
+  /// The table in which a pg_profile_lookup.ini is kept, by "SPEED|CABLE".
+  static constexpr const char* kLookup = "pg_profile_lookup.ini";
+
+  /// JSON, or a pg_profile_lookup.ini. Its fields replace those already read. Throws InputError.
+  void read(const std::string& path);
+
+  /// Empty if it is missing.
+  [[nodiscard]] const Table& table(const std::string& name) const;
+  /// `reference` is a name, or "[TABLE|name]" as older releases write it. Null if there is no such entry.
+  [[nodiscard]] const Fields* find(const std::string& table_name, std::string reference) const;
+
+  /// By index, the entries of a table whose keys are like "Ethernet0,Ethernet4|3-4".
+  [[nodiscard]] std::map<int, const Fields*> of_port(const std::string& table_name,
+                                                     const std::string& port) const;
+  /// The entry whose key names the port, alone or in a list.
+  [[nodiscard]] const Fields* entry_of(const std::string& table_name, const std::string& port) const;
+
+ private:
+  void read_json(const std::string& text, const std::string& path);
+  void read_lookup(const std::string& text, const std::string& path);
+
+  std::map<std::string, Table> tables_;
+};
+
+/// Such as "3,4" or "3-4", each from 0 to 63. Throws InputError.
+std::vector<int> indices_in(const std::string& text);
+
+}  // namespace sluice

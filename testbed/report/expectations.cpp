@@ -1,0 +1,143 @@
+#include "testbed/report/expectations.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "core/error.hpp"
+#include "core/spelling.hpp"
+#include "core/text_file.hpp"
+#include "testbed/report/figures.hpp"
+
+namespace sluice {
+namespace {
+
+std::string in_short(const std::optional<Value>& value) {
+  if (!value) return "not measured";
+  const auto* const number = value->as<double>();
+  if (number == nullptr) return value->text();
+  return std::abs(*number) >= 1000 ? fmt::format("{:.0f}", *number) : fmt::format("{:.4g}", *number);
+}
+
+std::optional<double> number_of(const std::optional<Value>& value) {
+  return value && value->as<double>() != nullptr ? std::optional(*value->as<double>()) : std::nullopt;
+}
+
+std::string wanted_by(const Expectation& expectation) {
+  if (expectation.equals) return *expectation.equals;
+  if (!expectation.at_most) return fmt::format("at least {}", expectation.at_least.value());
+  if (!expectation.at_least) return fmt::format("at most {}", *expectation.at_most);
+  return fmt::format("{} to {}", *expectation.at_least, *expectation.at_most);
+}
+
+bool meets(const Expectation& expectation, const std::optional<Value>& value) {
+  const std::optional<double> number = number_of(value);
+  if (expectation.equals)
+    return number ? number == number_in(*expectation.equals)
+                  : value && same_name(value->text(), *expectation.equals);
+  return number && *number >= expectation.at_least.value_or(*number) &&
+         *number <= expectation.at_most.value_or(*number);
+}
+
+ExpectationResult judge_one(const Expectation& expectation, const std::string& variant,
+                            const std::map<std::string, Figures>& runs) {
+  const auto find = [&](const std::string& run, const std::string& figure) {
+    return runs.contains(run) ? runs.at(run).find(figure) : std::nullopt;
+  };
+  std::optional<Value> value = find(variant, expectation.figure);
+  std::string measured = fmt::format("{} is {}", expectation.figure, in_short(value));
+  if (expectation.per_variant || expectation.per_figure) {
+    const std::optional<Value> base =
+        find(expectation.per_variant.value_or(variant), expectation.per_figure.value_or(expectation.figure));
+    const double ratio = number_of(value).value_or(NAN) / number_of(base).value_or(NAN);
+    value.reset();
+    if (!std::isnan(ratio)) value.emplace().held = ratio;
+    measured +=
+        fmt::format(", against {}{}{}: the ratio is {}", in_short(base),
+                    expectation.per_figure ? " for " + *expectation.per_figure : "",
+                    expectation.per_variant ? " in " + *expectation.per_variant : "", in_short(value));
+  }
+  return {expectation.claim.value_or(""), variant,
+          fmt::format("{} (expected {})", measured, wanted_by(expectation)), number_of(value),
+          meets(expectation, value)};
+}
+
+}  // namespace
+
+void Expectation::declare(Settings& settings) {
+  const kind::Number any_number{-1e18, 1e18};
+  settings.add("claim", claim, kind::Text{}, "What it stands for, in words.");
+  settings.add("variant", variant, kind::Text{},
+               "The run that it is about. Without this, it must hold in each.");
+  settings
+      .add("figure", figure, kind::Text{},
+           "A dotted path into a run's summary, such as status, totals.drops or job.NAME.latency_us.p99; or "
+           "finding.KIND, which counts those findings.")
+      .required();
+  settings.add("per.variant", per_variant, kind::Text{}, "Divide the figure by that of this run.");
+  settings.add("per.figure", per_figure, kind::Text{}, "Divide it by this one.");
+  settings.add("equals", equals, kind::Text{}, "A word or a number.");
+  settings.add("at_least", at_least, any_number, "The lowest that is right.");
+  settings.add("at_most", at_most, any_number, "The highest.");
+}
+
+bool Expectation::fits(std::span<const Experiment> experiments,
+                       const std::vector<std::string>& all_variants) const {
+  if (equals.has_value() == (at_least || at_most))
+    throw SettingError("equals", "give either this, or at_least, at_most or both");
+  if (at_least && at_most && *at_least > *at_most) throw SettingError("at_least", "it is above at_most");
+  const auto is_run = [&](const char* key, const std::optional<std::string>& name) {
+    if (name && std::ranges::count(all_variants, *name) == 0)
+      throw SettingError(key, fmt::format("there is no variant {}; {}", Value{*name}.literal(),
+                                          suggest(*name, all_variants)));
+    return !name || std::ranges::count(experiments, *name, &Experiment::variant) > 0;
+  };
+  const bool has_own = is_run("variant", variant);
+  if (!is_run("per.variant", per_variant) || !has_own) return false;
+  const auto require = [&](const char* key, const std::optional<std::string>& run, const std::string& name) {
+    for (const Experiment& experiment : experiments) {
+      try {
+        if (experiment.variant == run.value_or(experiment.variant)) Figures::require(name, experiment);
+      } catch (const InputError& error) {
+        throw SettingError(
+            key,
+            fmt::format("{}{}",
+                        all_variants.size() > 1 ? fmt::format("in variant \"{}\", ", experiment.variant) : "",
+                        error.what()));
+      }
+    }
+  };
+  require("figure", variant, figure);
+  require(per_figure ? "per.figure" : "per.variant", per_variant ? per_variant : variant,
+          per_figure.value_or(figure));
+  return true;
+}
+
+std::vector<ExpectationResult> judge_expectations(std::span<const Expectation> expectations,
+                                                  std::span<const RunResult> runs) {
+  std::vector<ExpectationResult> results;
+  if (expectations.empty()) return results;
+  std::map<std::string, Figures> figures;
+  for (const RunResult& run : runs) figures.emplace(run.variant, run);
+  for (const Expectation& expectation : expectations) {
+    if (expectation.variant) results.push_back(judge_one(expectation, *expectation.variant, figures));
+    for (const RunResult& run : expectation.variant ? std::span<const RunResult>{} : runs)
+      results.push_back(judge_one(expectation, run.variant, figures));
+  }
+  return results;
+}
+
+std::string expectations_text(std::span<const ExpectationResult> results) {
+  if (results.empty()) return "";
+  std::string text =
+      fmt::format("\nexpectations: {} of {} hold\n",
+                  std::ranges::count(results, true, &ExpectationResult::holds), results.size());
+  for (const ExpectationResult& result : results) {
+    text += fmt::format("  {:<8}{}{}: {}\n", result.holds ? "ok" : "FAILED",
+                        result.claim.empty() ? "" : result.claim + "\n            ", result.variant,
+                        result.measured);
+  }
+  return text;
+}
+
+}  // namespace sluice

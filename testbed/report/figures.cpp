@@ -1,0 +1,77 @@
+#include "testbed/report/figures.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/spelling.hpp"
+#include "testbed/report/findings.hpp"
+#include "testbed/report/summary_json.hpp"
+
+namespace sluice {
+namespace {
+
+void add_figures(std::map<std::string, std::optional<Value>>& values, const std::string& name,
+                 const nlohmann::json& json) {
+  if (json.is_object()) {
+    for (const auto& entry : json.items())
+      add_figures(values, name + (name.empty() ? "" : ".") + entry.key(), entry.value());
+  }
+  if (json.is_null()) values[name];
+  if (json.is_boolean()) values[name] = Value{json.get<bool>()};
+  if (json.is_number()) values[name] = Value{json.get<double>()};
+  if (json.is_string()) values[name] = Value{json.get<std::string>()};
+}
+
+/// It has every part that a real one may have.
+RunResult specimen_of(const Experiment& experiment) {
+  RunResult run;
+  run.live = LiveResult{};
+  run.deadlock = DeadlockResult{};
+  for (const Job& job : experiment.jobs) {
+    JobResult& result = run.jobs.emplace_back();
+    result.name = job.name;
+    result.iteration = result.latency = LapTimes{};
+    result.step = StepResult{};
+    result.gap = GapResult{};
+    result.alone = AloneResult{{}, {}, LapTimes{}};
+  }
+  return run;
+}
+
+}  // namespace
+
+Figures::Figures(const RunResult& run) {
+  const nlohmann::json summary = nlohmann::json::parse(summary_json({&run, 1}, {}))["runs"][0];
+  add_figures(values_, "", summary);
+  for (const nlohmann::json& job : summary["jobs"])
+    add_figures(values_, "job." + job["name"].get<std::string>(), job);
+  for (const std::string_view kind : kFindingKinds)
+    values_[fmt::format("finding.{}", kind)] =
+        Value{static_cast<double>(std::ranges::count(run.findings, kind, &Finding::kind))};
+}
+
+std::optional<Value> Figures::find(const std::string& name) const {
+  const auto found = values_.find(name);
+  return found == values_.end() ? std::nullopt : found->second;
+}
+
+void Figures::require(const std::string& name, const Experiment& experiment) {
+  const Figures all(specimen_of(experiment));
+  if (all.values_.contains(name)) return;
+  std::vector<std::string> names;
+  names.reserve(all.values_.size());
+  for (const auto& entry : all.values_) names.push_back(entry.first);
+  const auto within = all.values_.lower_bound(name + ".");
+  const std::string closest = within != all.values_.end() && within->first.starts_with(name + ".")
+                                  ? within->first
+                                  : closest_name(name, names);
+  throw InputError(fmt::format(
+      "there is no figure {}; {}", Value{name}.literal(),
+      closest.empty()
+          ? "figures are named as in --json, such as status, totals.drops, job.NAME.time_us or finding.KIND"
+          : fmt::format("did you mean \"{}\"?", closest)));
+}
+
+}  // namespace sluice
