@@ -29,7 +29,8 @@ add_project_arguments(compiler.get_supported_arguments('-mprfchw'), language: 'c
 add_project_arguments(compiler.get_supported_arguments('-mno-stv'), language: 'cpp')
 if compiler.get_id() == 'gcc' and compiler.version().version_compare('< 13')
   # At -O3, GCC 12 reports these inside std::string (its bug 105651) and inside fmt 9, for correct code.
-  add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', language: 'cpp')
+  # The last is for every std::variant that holds a string or a vector.
+  add_project_arguments('-Wno-restrict', '-Wno-stringop-overflow', '-Wno-maybe-uninitialized', language: 'cpp')
 endif
 
 root = include_directories('.')
@@ -43,6 +44,11 @@ verbs = dependency('libibverbs', include_type: 'system')
 threads = dependency('threads')
 pcap = dependency('libpcap', include_type: 'system')
 lzma = dependency('liblzma')
+nlopt = dependency('nlopt')
+mpi = dependency('ompi-c', include_type: 'system', required: get_option('mpi'))
+if mpi.found()
+  mpi = declare_dependency(dependencies: mpi, compile_args: '-DSLUICE_WITH_MPI')
+endif
 foreach header : ['protozero/pbf_reader.hpp', 'tsl/robin_map.h']
   compiler.has_header(header, required: true)
 endforeach
@@ -144,7 +150,10 @@ clocks = static_library(
   'testbed/bench/fault_guard.cpp',
   'testbed/bench/loop_check.cpp',
   'testbed/bench/port_replay.cpp',
+  'testbed/fabric/crew.cpp',
   'testbed/fabric/deadlock.cpp',
+  'testbed/fabric/divided_loop.cpp',
+  'testbed/fabric/division.cpp',
   'testbed/fabric/eal.cpp',
   'testbed/fabric/fabric.cpp',
   'testbed/fabric/inbox.cpp',
@@ -258,15 +267,24 @@ front_end = static_library(
   'testbed/import/word_file.cpp',
   'testbed/ranks/hub.cpp',
   'testbed/ranks/meeting.cpp',
+  'testbed/ranks/mpi_peers.cpp',
   'testbed/ranks/verbs_run.cpp',
   'testbed/scenario/catalogue.cpp',
   'testbed/scenario/document.cpp',
   'testbed/scenario/feasibility.cpp',
+  'testbed/scenario/memory_estimate.cpp',
   'testbed/scenario/presets.cpp',
   'testbed/scenario/resolver.cpp',
   'testbed/scenario/scenario.cpp',
   'testbed/scenario/section.cpp',
-  dependencies: libraries,
+  'testbed/search/child_runs.cpp',
+  'testbed/search/estimate.cpp',
+  'testbed/search/grid.cpp',
+  'testbed/search/point_store.cpp',
+  'testbed/search/sweep_results.cpp',
+  'testbed/search/tuner.cpp',
+  'testbed/search/tuning_problem.cpp',
+  dependencies: [libraries, mpi, nlopt],
   override_options: least_optimised,
 )
 
@@ -282,6 +300,7 @@ sluice = executable(
   'testbed/cli/bench_commands.cpp',
   'testbed/cli/busbw.cpp',
   'testbed/cli/check.cpp',
+  'testbed/cli/command_line.cpp',
   'testbed/cli/conform.cpp',
   'testbed/cli/ctl.cpp',
   'testbed/cli/doctor.cpp',
@@ -295,7 +314,9 @@ sluice = executable(
   'testbed/cli/run.cpp',
   'testbed/cli/runner.cpp',
   'testbed/cli/scenario_command.cpp',
+  'testbed/cli/sweep.cpp',
   'testbed/cli/top.cpp',
+  'testbed/cli/tune.cpp',
   'testbed/cli/verbs.cpp',
   sources: built_in_lessons,
   dependencies: [sluice_library, dependency('CLI11'), dependency('spdlog')],

@@ -41,6 +41,11 @@ class PeakSeries {
   /// All after these are 0.
   [[nodiscard]] const std::vector<Bytes>& peaks() const { return peaks_; }
 
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(period_, last_starts_, peaks_);
+  }
+
  private:
   Time period_;
   Time last_starts_ = kNever;
@@ -80,6 +85,11 @@ class Spans {
   }
 
   [[nodiscard]] const std::vector<Span>& all() const { return spans_; }
+
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(bridged_, spans_);
+  }
 
  private:
   void append(const Span& span) {

@@ -15,7 +15,7 @@ LEVELS = [
     ["testbed/bench", "testbed/report"],
     ["testbed/scenario", "testbed/check"],
     ["testbed/control", "testbed/import"],
-    ["testbed/ranks"],
+    ["testbed/ranks", "testbed/search"],
     ["testbed/cli"],
 ]
 WITHOUT_DPDK = ["core", "cc"]

@@ -50,6 +50,12 @@ class QueueGauge {
     return 0;
   }
 
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(next_sample_, depth_, recent_peak_, peak_, samples_);
+    if (history_) archive(*history_);
+  }
+
  private:
   static constexpr Time kPeriod = 1us;
   static constexpr unsigned kUnitBits = 8;

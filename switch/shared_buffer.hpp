@@ -93,6 +93,11 @@ class SharedBuffer {
     return {peak, groups, plan_.xoff(groups)};
   }
 
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(free_, groups_);
+  }
+
  private:
   struct Group {
     Bytes held = 0;  // in the reserve and the pool

@@ -61,6 +61,16 @@ class Switch final : public Node {
   [[nodiscard]] const Forwarder& forwarder() const { return forwarder_; }
   [[nodiscard]] Bytes buffer_in_use() const { return buffer_.bytes_in_use(); }
 
+  /// All that results are read from; see core/archive.hpp.
+  template <class Archive>
+  void transfer(Archive& archive) {
+    for (EgressPort& port : ports_) archive(port);
+    for (QueueState& queue : queues_) archive(queue.gauge);
+    Time next_reroute = reroutes_.next_due();
+    archive(buffer_, next_reroute);
+    while (reroutes_.next_due() < next_reroute) forwarder_.reroute(reroutes_.take().routes);
+  }
+
  private:
   struct DelayedFrame {
     Time at;

@@ -35,6 +35,11 @@ class FlowLog {
     return any_work ? next_after(now) : kNever;
   }
 
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(period_, samples_);
+  }
+
  private:
   Time period_;
   std::size_t most_samples_;

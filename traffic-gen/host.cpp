@@ -1,4 +1,5 @@
 #include "traffic-gen/host.hpp"
+#include "core/archive.hpp"
 #include "traffic-gen/verbs/emulated_end.hpp"
 
 namespace sluice {
@@ -58,6 +59,13 @@ class Host::Member final : public Messenger {
     }
     if (!is_meeting_) return start(now);
     wake_at(now + kProbeInterval);
+  }
+
+  template <class Archive>
+  void transfer(Archive& archive) {
+    Bytes since_warm_up = acknowledged_after_warm_up();
+    archive(runner_, ledger_, since_warm_up);
+    acknowledged_in_warm_up_ = acknowledged() - since_warm_up;
   }
 
   void end_warm_up() { acknowledged_in_warm_up_ = acknowledged(); }
@@ -155,6 +163,15 @@ const DelayLedger& Host::ledger(const Job& job) const { return member_in(job).le
 Bytes Host::acknowledged_after_warm_up(const Job& job) const {
   return member_in(job).acknowledged_after_warm_up();
 }
+
+template <class Archive>
+void Host::transfer(Archive& archive) {
+  archive(nic_, log_);
+  for (const auto& member : members_) archive(*member);
+}
+
+template void Host::transfer(Packer&);
+template void Host::transfer(Unpacker&);
 
 void Host::accept(Signal signal) {
   own_timers_.bring_forward(kServerLinkSlot, signal.at);

@@ -69,6 +69,10 @@ class Host final : public Node, private ConnectionDirectory {
   [[nodiscard]] const FlowLog& log() const { return log_; }
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
 
+  /// All that results are read from, into a host that never ran.
+  template <class Archive>
+  void transfer(Archive& archive);
+
  private:
   class Member;
 

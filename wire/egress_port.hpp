@@ -162,6 +162,12 @@ class EgressPort {
   void transmit_control(FramePools& pools, const MacAddress& source, int quanta, Time now,
                         Departures& departures);
 
+  /// All that results are read from.
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(free_at_, rate_, up_, counters_, paused_until_, paused_since_, pause_totals_, pause_spans_);
+  }
+
  private:
   void occupy(Bytes size, Time now) {
     const Time duration = rate_.time_for_frame(wire_bytes(size));

@@ -8,24 +8,8 @@
 namespace sluice {
 namespace {
 
-/// By node: how far it is from the nearest host.
-std::vector<std::uint32_t> tiers_of(const Topology& topology) {
-  std::vector<std::uint32_t> tiers(topology.node_count());
-  std::vector<NodeId> reached = topology.host_nodes();
-  for (std::size_t next = 0; next < reached.size(); ++next) {
-    const NodeId node = reached[next];
-    for (PortId port = 0; port < topology.port_count(node); ++port) {
-      const NodeId peer = topology.peer_of({node, port}).node;
-      if (topology.is_host(peer) || tiers[peer] != 0) continue;
-      tiers[peer] = tiers[node] + 1;
-      reached.push_back(peer);
-    }
-  }
-  return tiers;
-}
-
 void inspect_capacity(const Topology& topology, Inspection& inspection) {
-  const std::vector<std::uint32_t> tiers = tiers_of(topology);
+  const std::vector<std::uint32_t> tiers = topology.tiers();
   bool has_uplinks = false;
   for (const NodeId node : topology.switch_nodes()) {
     double down = 0;

@@ -50,9 +50,9 @@ std::string time_cell(double microseconds) {
   return fmt::format("{:7.{}f}", microseconds, microseconds >= 10'000 ? 0 : (microseconds >= 100 ? 1 : 2));
 }
 
-class Sweep {
+class SizeSweep {
  public:
-  explicit Sweep(const BusbwArguments& arguments)
+  explicit SizeSweep(const BusbwArguments& arguments)
       : arguments_(arguments),
         document_(arguments.scenario.empty() ? parse_document("", "the default scenario")
                                              : read_document(arguments.scenario)) {
@@ -63,8 +63,7 @@ class Sweep {
   }
 
   /// One table for each variant. Returns false if a run did not complete.
-  bool run(const std::vector<Bytes>& sizes, const std::optional<NcclTestsLog>& log,
-           const FabricRunner& runner) {
+  bool run(const std::vector<Bytes>& sizes, const std::optional<NcclTestsLog>& log, FabricRunner& runner) {
     (void)load(std::max(sizes.back() / kElementSize * kElementSize,
                         kElementSize));  // refuses too large a job at once
     runner.start();
@@ -218,11 +217,11 @@ class Sweep {
 }  // namespace
 
 int busbw_command(const BusbwArguments& arguments) {
-  const FabricRunner runner(arguments);
+  FabricRunner runner(arguments);
   const std::optional<NcclTestsLog> log =
       arguments.compare ? std::optional(NcclTestsLog::read(*arguments.compare)) : std::nullopt;
   const std::vector<Bytes> sizes = sweep_sizes(arguments, log);
-  return Sweep(arguments).run(sizes, log, runner) ? kExitFinished : kExitUnfinished;
+  return SizeSweep(arguments).run(sizes, log, runner) ? kExitFinished : kExitUnfinished;
 }
 
 }  // namespace sluice

@@ -8,7 +8,7 @@ namespace sluice {
 
 int check_command(const CheckArguments& arguments) {
   const Scenario scenario = load_scenario(read_document(arguments.scenario), arguments.assignments,
-                                          arguments.variants, Purpose::kCheck);
+                                          arguments.variants, {.only_checks = true});
   for (const std::string& warning : scenario.warnings) spdlog::warn("{}", warning);
   std::vector<Inspection> inspections(scenario.experiments.size());
   std::ranges::transform(scenario.experiments, inspections.begin(), inspect);

@@ -14,6 +14,9 @@ inline constexpr int kExitFinished = 0;
 inline constexpr int kExitUnfinished = 1;
 inline constexpr int kExitBadInput = 2;
 
+/// Parses the command line, and runs its command.
+int dispatch(int argc, char** argv);
+
 /// Reads an option's value as a setting of that kind.
 template <class Kind>
 auto parse_option(const std::string& flag, const Kind& kind, const std::string& text) {
@@ -28,21 +31,26 @@ struct ScenarioArguments {
   std::string scenario;
   std::vector<std::string> assignments;
   std::vector<std::string> variants;
+  std::vector<std::string> plugins;
   std::optional<std::string> out;
   bool json = false;
   std::vector<std::string> captures;
   std::optional<std::int64_t> snap_length;
   std::optional<std::string> capture_limit;
+  // Not options: they follow from mpirun.
+  std::size_t processes = 1;
+  bool writes_files = true;
 };
 
 struct ClockArguments {
   bool live = false;
   std::optional<std::string> dilate;
+  std::size_t cores = 1;
 };
 
 struct RunArguments : ScenarioArguments, ClockArguments {};
 
-int run_command(const RunArguments& arguments);
+int run_command(RunArguments arguments);
 
 struct LessonArguments : RunArguments {
   std::optional<std::string> name;
@@ -56,6 +64,29 @@ struct CheckArguments : ScenarioArguments {
 };
 
 int check_command(const CheckArguments& arguments);
+
+struct SearchArguments : ScenarioArguments {
+  std::vector<std::string> varied;
+  std::optional<std::size_t> seeds;
+  std::optional<std::size_t> jobs;
+};
+
+struct SweepArguments : SearchArguments {
+  std::vector<std::string> figures;
+};
+
+int sweep_command(const SweepArguments& arguments);
+
+struct TuneArguments : SearchArguments {
+  std::optional<std::string> minimised;
+  std::optional<std::string> maximised;
+  std::vector<std::string> requirements;
+  int candidates = 200;
+  std::string time = "240s";
+  std::size_t fresh_seeds = 10;
+};
+
+int tune_command(const TuneArguments& arguments);
 
 struct BusbwArguments : RunArguments {
   std::optional<std::string> operation;

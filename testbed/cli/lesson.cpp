@@ -53,7 +53,7 @@ int lesson_command(LessonArguments arguments) {
     return kExitFinished;
   }
   arguments.scenario = fmt::format("{}.toml", lesson.name);
-  const FabricRunner runner(arguments);
+  FabricRunner runner(arguments);
   ScenarioCommand command(arguments, parse_document(lesson.scenario, arguments.scenario));
   if (arguments.json) return run_and_report(command, runner);
 

@@ -1,20 +1,25 @@
+#include <spdlog/spdlog.h>
+
 #include "testbed/cli/runner.hpp"
-#include "testbed/cli/scenario_command.hpp"
 #include "testbed/report/side_runs.hpp"
 
 namespace sluice {
 
-int run_command(const RunArguments& arguments) {
-  const FabricRunner runner(arguments);
+int run_command(RunArguments arguments) {
+  const MpiPlace place = MpiPlace::from_environment();
+  if (place.rank > 0) spdlog::set_level(spdlog::level::err);
+  FabricRunner runner(arguments, place);
+  arguments.writes_files = runner.is_first();
+  arguments.processes = place.size;
   ScenarioCommand command(arguments);
   return run_and_report(command, runner);
 }
 
-int run_and_report(ScenarioCommand& command, const FabricRunner& runner) {
+int run_and_report(ScenarioCommand& command, FabricRunner& runner) {
   for (const Experiment& experiment : command.experiments()) command.require_jobs(experiment);
   runner.start();
   const SideRunner run_side = [&](const Experiment& side) {
-    return was_interrupted() ? std::nullopt : std::optional(runner.run(side));
+    return runner.must_stop() ? std::nullopt : std::optional(runner.run(side));
   };
   for (const Experiment& experiment : command.experiments()) {
     command.record([&] {
@@ -24,9 +29,11 @@ int run_and_report(ScenarioCommand& command, const FabricRunner& runner) {
       add_side_runs(result, experiment, run_side);
       return result;
     });
-    if (was_interrupted()) break;
+    if (runner.must_stop()) break;
   }
-  return command.report();
+  const int status = runner.is_first() ? command.report() : kExitFinished;
+  (void)std::fflush(stdout);  // mpirun may end this rank as soon as it has left MPI
+  return status;
 }
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
 #include "testbed/cli/runner.hpp"
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include "testbed/cli/progress_line.hpp"
 #include "testbed/cli/scenario_command.hpp"
@@ -28,26 +29,55 @@ std::vector<unsigned> live_cpus() {
   return {cpus.end() - kLiveLcores, cpus.end()};
 }
 
+/// It is enough to make the same side runs from.
+RunResult without_figures(const Experiment& experiment) {
+  RunResult result;
+  for (const Job& job : experiment.jobs) result.jobs.emplace_back().ranks = job.hosts.size();
+  return result;
+}
+
 }  // namespace
 
-FabricRunner::FabricRunner(const ClockArguments& arguments)
-    : dilation_(dilation_of(arguments)), cpus_(dilation_ ? live_cpus() : std::vector<unsigned>{}) {}
+FabricRunner::FabricRunner(const RunArguments& arguments, MpiPlace place)
+    : dilation_(dilation_of(arguments)),
+      cpus_(dilation_ ? live_cpus() : std::vector<unsigned>{}),
+      cores_(arguments.cores),
+      place_(place) {
+  if (place.size > 1 && dilation_) throw InputError("only the virtual clock can be split over MPI ranks");
+  if (place.size * cores_ > 1 && !arguments.captures.empty())
+    throw InputError(
+        "--capture needs the whole fabric on one core; the results are the same without --cores and mpirun");
+  if (const std::size_t cpus = usable_cpus().size(); cores_ > cpus)
+    spdlog::warn("--cores {} is more than the {} that this process may use, and so will be slower", cores_,
+                 cpus);
+}
 
-void FabricRunner::start() const {
+void FabricRunner::start() {
+  if (place_.size > 1) peers_ = join_mpi_peers();
   EalOptions eal;
   for (const unsigned cpu : cpus_) eal.workers.push_back({cpu});
+  eal.workers.insert(eal.workers.end(), cores_ - 1, usable_cpus());
   start_eal(eal);
 }
 
+bool FabricRunner::must_stop() const {
+  const int own = was_interrupted() ? 1 : 0;
+  return (peers_ ? std::ranges::max(peers_->gather(own)) : own) > 0;
+}
+
 RunResult FabricRunner::run(const Experiment& experiment, FabricOptions options) const {
-  ProgressLine line(experiment);
+  std::optional<ProgressLine> line;
+  if (is_first()) line.emplace(experiment);
   const ProgressObserver observer = [&line](const Progress& progress) {
-    line.update(progress);
+    if (line) line->update(progress);
     return !was_interrupted();
   };
   if (!dilation_) {
+    std::tie(options.cores, options.processes, options.process) =
+        std::tuple(cores_, place_.size, place_.rank);
     Fabric fabric(experiment, std::move(options));
-    return measure(fabric, run_on_virtual_clock(fabric, {.observer = observer}));
+    const Outcome outcome = run_on_virtual_clock(fabric, {.observer = observer, .peers = peers_.get()});
+    return is_first() ? measure(fabric, outcome) : without_figures(experiment);
   }
   options.shortest_timeout = shortest_live_timeout(experiment, *dilation_);
   Fabric fabric(experiment, std::move(options));

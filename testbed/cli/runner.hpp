@@ -1,17 +1,22 @@
 #pragma once
 
 #include "testbed/cli/scenario_command.hpp"
+#include "testbed/ranks/mpi_peers.hpp"
 
 namespace sluice {
 
-/// Runs whole fabrics in this process, on the clock that the command line chose.
+/// Runs whole fabrics on the clock that the command line chose. Of several processes, only the first gets
+/// figures.
 class FabricRunner {
  public:
   /// Throws InputError.
-  explicit FabricRunner(const ClockArguments& arguments);
+  explicit FabricRunner(const RunArguments& arguments, MpiPlace place = {});
 
-  /// Starts EAL, once the input is checked.
-  void start() const;
+  /// Starts EAL and MPI, once the input is checked.
+  void start();
+  /// Whether any process was interrupted. All must ask together.
+  [[nodiscard]] bool must_stop() const;
+  [[nodiscard]] bool is_first() const { return place_.rank == 0; }
   /// It reports its progress, and heeds was_interrupted().
   [[nodiscard]] RunResult run(const Experiment& experiment, FabricOptions options = {}) const;
   [[nodiscard]] bool is_live() const { return dilation_.has_value(); }
@@ -19,9 +24,12 @@ class FabricRunner {
  private:
   std::optional<double> dilation_;  // nothing for the virtual clock
   std::vector<unsigned> cpus_;
+  std::size_t cores_;
+  MpiPlace place_;
+  std::unique_ptr<Peers> peers_;
 };
 
 /// Runs each variant, and returns the exit status.
-int run_and_report(ScenarioCommand& command, const FabricRunner& runner);
+int run_and_report(ScenarioCommand& command, FabricRunner& runner);
 
 }  // namespace sluice

@@ -30,7 +30,8 @@ bool was_interrupted() { return interrupted; }
 
 ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry document)
     : arguments_(arguments),
-      scenario_(load_scenario(std::move(document), arguments.assignments, arguments.variants)) {
+      scenario_(load_scenario(std::move(document), arguments.assignments, arguments.variants,
+                              {.processes = arguments.processes})) {
   for (const std::string& warning : scenario_.warnings) spdlog::warn("{}", warning);
   std::set<std::string> told;
   for (const Experiment& experiment : experiments()) {
@@ -41,7 +42,7 @@ ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry docum
       }
     }
   }
-  prepare_files();
+  if (arguments.writes_files) prepare_files();
   catch_interrupts();
 }
 

@@ -10,6 +10,10 @@ struct Blockage {
   LinkEnd sender;
   Priority priority;
   std::vector<LinkEnd> waits_for;  ///< all have been paused for long
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(sender, priority, waits_for);
+  }
 };
 
 struct Deadlock {

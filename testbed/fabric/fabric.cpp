@@ -91,46 +91,65 @@ FlowLog automatic_log(const Experiment& experiment) {
 Fabric::Fabric(const Experiment& experiment, FabricOptions options)
     : experiment_(experiment),
       options_(std::move(options)),
+      division_(experiment, options_.processes, options_.cores),
+      port_events_(port_events_by_node(experiment)),
+      reroutes_(reroutes_by_node(experiment)),
       pools_(experiment.largest_frame),
-      lane_buffers_(lane_buffers_of(experiment)) {
-  const Topology& topology = experiment.topology;
-  auto port_events = port_events_by_node(experiment);
-  auto reroutes = reroutes_by_node(experiment);
-
-  for (HostId host = 0; host < topology.host_count(); ++host) {
-    HostConfig config{nic_config(host), std::move(port_events[host]), options_.shortest_timeout};
-    config.id = host;
-    config.servers = experiment.servers;
-    config.warm_up = experiment.run.warm_up.value_or(kNever);
-    constexpr std::size_t kMostSamples = 1'000'000;
-    config.log = {experiment.run.sample.value_or(kNever),
-                  std::max<std::size_t>(kMostSamples / topology.host_count(), 100)};
-    if (options_.keeps_history && !experiment.run.sample) config.log = automatic_log(experiment);
-    if (options_.on_real_ports) {
-      config.start =
-          options_.cards != nullptr ? HostConfig::Start::kWhenTold : HostConfig::Start::kWhenPeersAnswer;
-      config.cards = options_.cards;
-      config.verbs = experiment.verbs;
-      config.readdress = [this, host](Connection& connection, HostId peer) {
-        readdress(connection, host, peer);
-      };
-    }
-    hosts_.push_back(std::make_unique<Host>(std::move(config), pools_));
-  }
-  for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    SwitchConfig config = switch_config(node);
-    config.port_events = std::move(port_events[node]);
-    config.reroutes = std::move(reroutes[node]);
-    switches_.push_back(std::make_unique<Switch>(std::move(config), pools_));
-  }
-  memberships_.resize(topology.host_count());
+      lane_buffers_(lane_buffers_of(experiment)),
+      hosts_(experiment.topology.host_count()),
+      switches_(experiment.topology.node_count() - hosts_.size()),
+      memberships_(hosts_.size()) {
   for (const Job& job : experiment.jobs) {
-    std::vector<const RankRunner*>& ranks = ranks_.emplace_back();
     for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
-      ranks.push_back(runs(job.hosts[rank]) ? &hosts_[job.hosts[rank]]->add_rank(job, rank) : nullptr);
-      if (ranks.back() != nullptr) memberships_[job.hosts[rank]].push_back({ranks_.size() - 1, rank});
+      if (runs(job.hosts[rank])) memberships_[job.hosts[rank]].push_back({ranks_.size(), rank});
     }
+    ranks_.emplace_back(job.hosts.size());
   }
+  for (const NodeId node : experiment.topology.all_nodes()) {
+    if (division_.process_of(node) == options_.process) make_node(node);
+  }
+}
+
+void Fabric::make_node(NodeId node) {
+  if (experiment_.topology.is_host(node)) return make_host(node);
+  SwitchConfig config = switch_config(node);
+  config.port_events = std::move(port_events_[node]);
+  config.reroutes = std::move(reroutes_[node]);
+  switches_[node - hosts_.size()] = std::make_unique<Switch>(std::move(config), pools_);
+}
+
+void Fabric::make_host(HostId host) {
+  HostConfig config{nic_config(host), std::move(port_events_[host]), options_.shortest_timeout};
+  config.id = host;
+  config.servers = experiment_.servers;
+  config.warm_up = experiment_.run.warm_up.value_or(kNever);
+  constexpr std::size_t kMostSamples = 1'000'000;
+  config.log = {experiment_.run.sample.value_or(kNever),
+                std::max<std::size_t>(kMostSamples / hosts_.size(), 100)};
+  if (options_.keeps_history && !experiment_.run.sample) config.log = automatic_log(experiment_);
+  if (options_.on_real_ports) {
+    config.start =
+        options_.cards != nullptr ? HostConfig::Start::kWhenTold : HostConfig::Start::kWhenPeersAnswer;
+    config.cards = options_.cards;
+    config.verbs = experiment_.verbs;
+    config.readdress = [this, host](Connection& connection, HostId peer) {
+      readdress(connection, host, peer);
+    };
+  }
+  hosts_[host] = std::make_unique<Host>(std::move(config), pools_);
+  for (const auto [job, rank] : memberships_[host])
+    ranks_[job][rank] = &hosts_[host]->add_rank(experiment_.jobs[job], rank);
+}
+
+void Fabric::hand_over(NodeId node, Packer& message) {
+  message(node);
+  experiment_.topology.is_host(node) ? message(host(node)) : message(switch_at(node));
+}
+
+void Fabric::take_over(Unpacker& message) {
+  const auto node = message.take<NodeId>();
+  make_node(node);
+  experiment_.topology.is_host(node) ? message(host(node)) : message(switch_at(node));
 }
 
 bool Fabric::runs(NodeId node) const {

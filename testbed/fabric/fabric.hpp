@@ -3,8 +3,9 @@
 #include <memory>
 #include <vector>
 
+#include "core/archive.hpp"
 #include "switch/switch.hpp"
-#include "testbed/fabric/experiment.hpp"
+#include "testbed/fabric/division.hpp"
 #include "traffic-gen/host.hpp"
 
 namespace sluice {
@@ -23,6 +24,11 @@ struct FabricOptions {
   std::map<HostId, Rate> physical_rates{};
   std::map<HostId, MacAddress> gateways{};
   std::map<HostId, rte_mempool*> zeroed_pools{};
+
+  // For the virtual clock: among how many it is divided, and which of those processes this is.
+  std::size_t cores = 1;
+  std::size_t processes = 1;
+  std::size_t process = 0;
 
   bool keeps_history = false;       ///< of queues and flows, for the report
   std::function<Tap()> make_tap{};  ///< one for each lcore
@@ -43,7 +49,12 @@ class Fabric {
   [[nodiscard]] FramePools& pools() { return pools_; }
   [[nodiscard]] const FabricOptions& options() const { return options_; }
 
-  /// Whether this process runs the node.
+  [[nodiscard]] const Division& division() const { return division_; }
+  /// Of a divided fabric, a process has only its own nodes, until it takes over what the others ended as.
+  void hand_over(NodeId node, Packer& message);
+  void take_over(Unpacker& message);
+
+  /// Whether the node is not beyond a real port.
   [[nodiscard]] bool runs(NodeId node) const;
 
   [[nodiscard]] Node& node(NodeId node) const;
@@ -64,6 +75,8 @@ class Fabric {
   std::size_t dismantle();
 
  private:
+  void make_node(NodeId node);
+  void make_host(HostId host);
   [[nodiscard]] Nic::Config nic_config(HostId host) const;
   [[nodiscard]] std::vector<EgressPort::Config> port_configs(NodeId node) const;
   [[nodiscard]] EgressPort::Config port_config(LinkEnd end) const;
@@ -74,6 +87,9 @@ class Fabric {
 
   const Experiment& experiment_;
   FabricOptions options_;
+  Division division_;
+  std::vector<std::vector<PortEvent>> port_events_;  // both by node, until it is made
+  std::vector<std::vector<Reroute>> reroutes_;
   FramePools pools_;                 // before the nodes, which hold its frames
   std::vector<Bytes> lane_buffers_;  // by node; 0 for a host that takes whatever comes
   std::vector<std::unique_ptr<Host>> hosts_;

@@ -44,6 +44,11 @@ struct Survey {
   void take(const Fabric& fabric, std::span<const NodeId> nodes, Time now);
   void add_rank(std::size_t job_index, const Job& job, Rank rank, const RankRunner& runner);
   void merge(const Survey& other);
+
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(jobs, has_timer, delivered, progress, failure, blockages);
+  }
 };
 
 /// Decides when a run is over.

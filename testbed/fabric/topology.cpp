@@ -64,6 +64,21 @@ std::vector<NodeId> Topology::nodes_between(NodeId first, NodeId end) {
   return nodes;
 }
 
+std::vector<std::uint32_t> Topology::tiers() const {
+  std::vector<std::uint32_t> tier_of(node_count());
+  std::vector<NodeId> reached = host_nodes();
+  for (std::size_t next = 0; next < reached.size(); ++next) {
+    const NodeId node = reached[next];
+    for (PortId port = 0; port < port_count(node); ++port) {
+      const NodeId peer = peer_of({node, port}).node;
+      if (is_host(peer) || tier_of[peer] != 0) continue;
+      tier_of[peer] = tier_of[node] + 1;
+      reached.push_back(peer);
+    }
+  }
+  return tier_of;
+}
+
 std::string Topology::name_of(NodeId node) const {
   return is_host(node) ? fmt::format("host{}", node) : switch_names_[node - hosts_];
 }

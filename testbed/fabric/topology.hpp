@@ -64,6 +64,9 @@ class Topology {
   [[nodiscard]] std::vector<NodeId> switch_nodes() const { return nodes_between(hosts_, node_count()); }
   [[nodiscard]] std::vector<NodeId> all_nodes() const { return nodes_between(0, node_count()); }
 
+  /// By node: how far it is from the nearest host. That is 0 for a host, and for a switch that reaches none.
+  [[nodiscard]] std::vector<std::uint32_t> tiers() const;
+
   /// By port.
   [[nodiscard]] const std::vector<LinkId>& links_of(NodeId node) const { return links_of_node_[node]; }
   [[nodiscard]] PortId port_count(NodeId node) const { return static_cast<PortId>(links_of(node).size()); }

@@ -1,6 +1,7 @@
 #include "testbed/fabric/virtual_clock.hpp"
 
 #include "core/error.hpp"
+#include "testbed/fabric/divided_loop.hpp"
 
 namespace sluice {
 namespace {
@@ -8,15 +9,18 @@ namespace {
 class VirtualClock {
  public:
   VirtualClock(Fabric& fabric, const VirtualClockOptions& options)
-      : fabric_(fabric),
-        observer_(options.observer),
-        loop_(fabric, fabric.experiment().topology.all_nodes()),
-        referee_(fabric),
-        window_(std::max(loop_.longest_window() / options.window_divisor, Time{1})) {
-    loop_.add_tap(options.tap);
-  }
+      : options_(options),
+        loop_(fabric, options.peers, options.window_divisor, options.tap),
+        referee_(fabric) {}
 
   Outcome run() {
+    Outcome outcome = run_to_end();
+    loop_.gather_nodes();
+    return outcome;
+  }
+
+ private:
+  Outcome run_to_end() {
     try {
       Outcome outcome = run_to_verdict();
       if (outcome.status == Status::kCompleted) drain();
@@ -27,34 +31,33 @@ class VirtualClock {
     }
   }
 
- private:
   Outcome run_to_verdict() {
     while (true) {
       advance();
-      survey_.take(fabric_, loop_.nodes(), now_);
+      loop_.take_survey(survey_, now_);
       if (auto outcome = referee_.judge(now_, survey_, loop_.next_work() == kNever)) return *outcome;
-      if (observer_ && !observer_({now_, referee_.share_done()})) return Referee::interrupted(now_);
+      int goes_on = !options_.observer || options_.observer({now_, referee_.share_done()}) ? 1 : 0;
+      if (options_.peers != nullptr) goes_on = std::ranges::min(options_.peers->gather(goes_on));
+      if (goes_on == 0) return Referee::interrupted(now_);
     }
   }
 
   /// To the next judgement that has any work before it.
   void advance() {
     now_ = referee_.next_judgement(loop_.next_work());
-    for (Time from; (from = loop_.next_work()) < now_;) loop_.run({from, std::min(from + window_, now_)});
+    loop_.run_until(now_);
   }
 
   /// Late duplicates and CNPs may still be under way. Letting them land makes the counters add up.
   void drain() {
     const Time deadline = std::min(now_ + referee_.stall_timeout(), referee_.next_judgement(kNever));
-    while (fabric_.pools().frames_in_use() > 0 && loop_.next_work() < deadline) advance();
+    while (loop_.has_frames() && loop_.next_work() < deadline) advance();
   }
 
-  Fabric& fabric_;
-  const ProgressObserver& observer_;
-  WindowLoop loop_;
+  const VirtualClockOptions& options_;
+  DividedLoop loop_;
   Referee referee_;
   Survey survey_;
-  Time window_;
   Time now_{};
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "testbed/fabric/peers.hpp"
 #include "testbed/fabric/referee.hpp"
-#include "testbed/fabric/window_loop.hpp"
 
 namespace sluice {
 
@@ -10,9 +10,10 @@ struct VirtualClockOptions {
   int window_divisor = 1;
   Tap tap{};
   ProgressObserver observer{};
+  Peers* peers = nullptr;  ///< if the fabric is divided among processes; the first ends up with all its nodes
 };
 
-/// Runs the fabric as fast as this thread can, skipping idle time.
+/// Runs the fabric as fast as its cores can, skipping idle time.
 Outcome run_on_virtual_clock(Fabric& fabric, const VirtualClockOptions& options = {});
 
 }  // namespace sluice

@@ -62,6 +62,8 @@ std::string plot_table(
 
 }  // namespace
 
+std::string csv_text(std::string text) { return field(std::move(text)); }
+
 std::string plot_flows_csv(std::span<const RunResult> runs) {
   return plot_table(runs, kTraceHeader,
                     [](std::string& text, const std::string& variant, const PlotData& plots) {

@@ -7,6 +7,9 @@
 
 namespace sluice {
 
+/// Anyone's text, which a spreadsheet must keep as text.
+std::string csv_text(std::string text);
+
 // RFC 4180 tables with a header row. A figure that was not measured is an empty field.
 std::string jobs_csv(std::span<const RunResult> runs);
 std::string scaling_csv(std::span<const RunResult> runs);

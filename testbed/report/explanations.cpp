@@ -13,13 +13,13 @@ std::string describe_step(const Job& job, const RankRunner& runner) {
   if (const std::optional<Rank> peer = runner.unreachable_peer()) {
     return fmt::format("gave up on rank {} (host{})", *peer, job.hosts[*peer]);
   }
-  const auto [step, needs_clearance] = runner.waiting_for();
-  if (step == nullptr && runner.next_due() == kNever) return "waits for the job's other ranks to answer";
-  if (step == nullptr && runner.started_at()) return "waits for the time of its next step";
-  if (step == nullptr) return fmt::format("waits for the job's start at {}", format_time(job.settings.start));
+  const std::optional<RankRunner::Wait> step = runner.waiting_for();
+  if (!step && runner.next_due() == kNever) return "waits for the job's other ranks to answer";
+  if (!step && runner.started_at()) return "waits for the time of its next step";
+  if (!step) return fmt::format("waits for the job's start at {}", format_time(job.settings.start));
   if (step->kind == Step::Kind::kCompute) return "is computing";
-  const std::string peer = fmt::format("rank {} (host{})", step->message.peer, job.hosts[step->message.peer]);
-  if (needs_clearance)
+  const std::string peer = fmt::format("rank {} (host{})", step->peer, job.hosts[step->peer]);
+  if (step->needs_clearance)
     return fmt::format("waits for {} to clear it to send {}", peer, format_size(step->size));
   return step->kind == Step::Kind::kSend
              ? fmt::format("waits for {} to acknowledge {}", peer, format_size(step->size))

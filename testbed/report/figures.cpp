@@ -13,15 +13,15 @@ namespace sluice {
 namespace {
 
 void add_figures(std::map<std::string, std::optional<Value>>& values, const std::string& name,
-                 const nlohmann::json& json) {
+                 const nlohmann::ordered_json& json) {
   if (json.is_object()) {
     for (const auto& entry : json.items())
       add_figures(values, name + (name.empty() ? "" : ".") + entry.key(), entry.value());
   }
   if (json.is_null()) values[name];
-  if (json.is_boolean()) values[name] = Value{json.get<bool>()};
-  if (json.is_number()) values[name] = Value{json.get<double>()};
-  if (json.is_string()) values[name] = Value{json.get<std::string>()};
+  if (json.is_boolean()) values[name].emplace().held = json.get<bool>();
+  if (json.is_number()) values[name].emplace().held = json.get<double>();
+  if (json.is_string()) values[name].emplace().held = json.get<std::string>();
 }
 
 /// It has every part that a real one may have.
@@ -42,14 +42,41 @@ RunResult specimen_of(const Experiment& experiment) {
 
 }  // namespace
 
-Figures::Figures(const RunResult& run) {
-  const nlohmann::json summary = nlohmann::json::parse(summary_json({&run, 1}, {}))["runs"][0];
-  add_figures(values_, "", summary);
-  for (const nlohmann::json& job : summary["jobs"])
-    add_figures(values_, "job." + job["name"].get<std::string>(), job);
-  for (const std::string_view kind : kFindingKinds)
-    values_[fmt::format("finding.{}", kind)] =
-        Value{static_cast<double>(std::ranges::count(run.findings, kind, &Finding::kind))};
+Figures::Figures(const RunResult& run) : Figures(of_summary(summary_json({&run, 1}, {})).at(0)) {}
+
+std::vector<Figures> Figures::of_summary(const std::string& json) {
+  std::vector<Figures> all;
+  try {
+    const auto summary = nlohmann::ordered_json::parse(json);
+    for (const auto& run : summary.at("runs")) {
+      Figures figures;
+      add_figures(figures.values_, "", run);
+      for (const auto& job : run.at("jobs"))
+        add_figures(figures.values_, "job." + job.at("name").get<std::string>(), job);
+      for (const std::string_view kind : kFindingKinds) {
+        const auto count = std::ranges::count_if(
+            run.at("findings"), [&](const auto& finding) { return finding.at("kind") == kind; });
+        figures.values_[fmt::format("finding.{}", kind)].emplace().held = static_cast<double>(count);
+      }
+      all.push_back(std::move(figures));
+    }
+  } catch (const nlohmann::json::exception&) {
+    all.clear();
+  }
+  return all;
+}
+
+std::optional<double> Figures::number(const std::string& name) const {
+  const std::optional<Value> value = find(name);
+  return value && value->as<double>() != nullptr ? std::optional(*value->as<double>()) : std::nullopt;
+}
+
+std::vector<std::string> Figures::numeric_names() const {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : values_) {
+    if (value && value->as<double>() != nullptr) names.push_back(name);
+  }
+  return names;
 }
 
 std::optional<Value> Figures::find(const std::string& name) const {

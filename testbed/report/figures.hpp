@@ -1,4 +1,4 @@
-// A run's figures by name, as [[expect]] asks for them.
+// A run's figures by name, as [[expect]], sweeps and tuning ask for them.
 #pragma once
 
 #include "testbed/report/results.hpp"
@@ -10,14 +10,26 @@ namespace sluice {
 class Figures {
  public:
   explicit Figures(const RunResult& run);
+  /// Of each run in what --json printed; of none if that is no summary.
+  static std::vector<Figures> of_summary(const std::string& json);
 
   /// Nothing if the run did not measure it.
   [[nodiscard]] std::optional<Value> find(const std::string& name) const;
+
+  [[nodiscard]] std::optional<double> number(const std::string& name) const;
+  /// Empty if it was not measured.
+  [[nodiscard]] std::string text(const std::string& name) const {
+    return find(name).value_or(Value{std::string()}).text();
+  }
+  /// Those that are measured numbers.
+  [[nodiscard]] std::vector<std::string> numeric_names() const;
 
   /// Throws InputError, with the likely name, unless a run of the experiment could have this figure.
   static void require(const std::string& name, const Experiment& experiment);
 
  private:
+  Figures() = default;
+
   std::map<std::string, std::optional<Value>> values_;
 };
 

@@ -29,6 +29,10 @@ std::uint32_t checksum_of(const fs::path& path) {
   return checksum;
 }
 
+fs::path draft_for(const fs::path& path) {
+  return path.parent_path() / fmt::format(".{}.{}.partial", path.filename().string(), getpid());
+}
+
 }  // namespace
 
 OutputFolder::OutputFolder(fs::path path, const std::vector<std::string>& file_names)
@@ -57,14 +61,12 @@ OutputFolder::OutputFolder(fs::path path, const std::vector<std::string>& file_n
 }
 
 void OutputFolder::write(const std::string& file_name, const std::string& content) {
-  replace(file_name, content);
+  write_whole_file(path_ / file_name, content);
   checksums_[file_name] = checksum_of(path_ / file_name);
   save_manifest();
 }
 
-fs::path OutputFolder::draft_of(const std::string& file_name) const {
-  return path_ / fmt::format(".{}.{}.partial", file_name, getpid());
-}
+fs::path OutputFolder::draft_of(const std::string& file_name) const { return draft_for(path_ / file_name); }
 
 void OutputFolder::adopt_draft(const std::string& file_name) {
   std::error_code error;
@@ -77,20 +79,20 @@ void OutputFolder::adopt_draft(const std::string& file_name) {
 void OutputFolder::save_manifest() const {
   std::string lines;
   for (const auto& [name, checksum] : checksums_) lines += fmt::format("{} {}\n", name, checksum);
-  replace(kManifest, lines);
+  write_whole_file(path_ / kManifest, lines);
 }
 
-void OutputFolder::replace(const std::string& file_name, const std::string& content) const {
-  const fs::path partial = draft_of(file_name);
+void write_whole_file(const fs::path& path, const std::string& content) {
+  const fs::path partial = draft_for(path);
   std::ofstream file(partial, std::ios::binary);
   file << content;
   file.close();
   std::error_code error(file ? 0 : errno, std::generic_category());
-  if (file) fs::rename(partial, path_ / file_name, error);
+  if (file) fs::rename(partial, path, error);
   if (file && !error) return;
   std::error_code ignored;
   fs::remove(partial, ignored);
-  throw RunError(fmt::format("cannot write {}: {}", (path_ / file_name).string(), error.message()));
+  throw RunError(fmt::format("cannot write {}: {}", path.string(), error.message()));
 }
 
 }  // namespace sluice

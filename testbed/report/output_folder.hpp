@@ -8,6 +8,9 @@
 
 namespace sluice {
 
+/// The file appears whole or not at all. Throws RunError.
+void write_whole_file(const std::filesystem::path& path, const std::string& content);
+
 /// The folder of --out. A manifest lists the files that it wrote, and it replaces no others, nor one that was
 /// edited.
 class OutputFolder {
@@ -15,7 +18,7 @@ class OutputFolder {
   /// Makes the folder and claims `file_names` in it, before a run is spent on it. Throws InputError.
   OutputFolder(std::filesystem::path path, const std::vector<std::string>& file_names);
 
-  /// The file appears whole or not at all. Throws RunError.
+  /// As write_whole_file().
   void write(const std::string& file_name, const std::string& content);
 
   /// For a file that is too large to hold: write it there, and then adopt it. That throws RunError.
@@ -25,7 +28,6 @@ class OutputFolder {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
  private:
-  void replace(const std::string& file_name, const std::string& content) const;
   void save_manifest() const;
 
   std::filesystem::path path_;

@@ -28,16 +28,9 @@ std::vector<LinkEnd> top_ports(const Fabric& fabric, std::size_t count,
 
 void add_topology(PlotData& data, const Fabric& fabric) {
   const Topology& topology = fabric.experiment().topology;
-  std::vector<NodeId> reached = topology.host_nodes();
-  data.tier_of_node.assign(topology.node_count(), -1);
-  for (const NodeId host : reached) data.tier_of_node[host] = 0;
-  for (std::size_t next = 0; next < reached.size(); ++next) {
-    for (PortId port = 0; port < topology.port_count(reached[next]); ++port) {
-      const NodeId peer = topology.peer_of({reached[next], port}).node;
-      if (data.tier_of_node[peer] >= 0) continue;
-      data.tier_of_node[peer] = data.tier_of_node[reached[next]] + 1;
-      reached.push_back(peer);
-    }
+  for (const std::uint32_t tier : topology.tiers()) {
+    const bool is_cut_off = tier == 0 && data.tier_of_node.size() >= topology.host_count();
+    data.tier_of_node.push_back(is_cut_off ? -1 : static_cast<int>(tier));
   }
   std::vector<std::size_t> first_port;
   std::size_t ports = 0;

@@ -9,6 +9,7 @@
 #include "testbed/fabric/topology_settings.hpp"
 #include "testbed/scenario/catalogue.hpp"
 #include "testbed/scenario/feasibility.hpp"
+#include "testbed/scenario/memory_estimate.hpp"
 #include "testbed/scenario/presets.hpp"
 
 namespace sluice {
@@ -54,9 +55,10 @@ void for_each_size(Job& job, const std::function<void(Job&)>& visit) {
 
 class Resolver {
  public:
-  Resolver(const Entry& document, Warnings& warnings) : root_(document, warnings) {}
+  Resolver(const Entry& document, Warnings& warnings, Purpose purpose)
+      : root_(document, warnings), purpose_(purpose), memory_(purpose.processes) {}
 
-  ResolvedVariant run(Purpose purpose) && {
+  ResolvedVariant run() && {
     TopLevelSettings top;
     read_table(root_, "", top,
                {"topology", "switch", "nic", "cc", "paths", "node", "job", "event", "fault", "port",
@@ -72,7 +74,7 @@ class Resolver {
     read_table(root_.child("run"), "run", experiment_.run);
     read_table(root_.child("live"), "live", experiment_.live);
     read_table(root_.child("verbs"), "verbs", experiment_.verbs);
-    check_nodes(experiment_, root_, purpose == Purpose::kCheck);
+    check_nodes(experiment_, root_, purpose_.only_checks);
     return {std::move(experiment_), std::move(tables_)};
   }
 
@@ -118,6 +120,8 @@ class Resolver {
                                                   topology.host_count(), experiment_.servers.gpus));
     }
     experiment_.edges = find_edges(topology);
+    if (!purpose_.only_checks)
+      section.placing_errors("", [&] { memory_.add_fabric(topology, experiment_.edges); });
     read_routes();
     experiment_.routes =
         compute_routes(topology, experiment_.edges, std::vector<bool>(topology.links().size()));
@@ -276,6 +280,7 @@ class Resolver {
                                                      : read_nic_profile({root_, own->second, section}));
       job.stripes = std::max(job.stripes, job.nics.back()->settings.qps);
     }
+    if (!purpose_.only_checks && !cluster.ranks) section.placing_errors("", [&] { memory_.add_job(job); });
     job.lanes = experiment_.leaf_settings(0).buffer.lane_map();
     job.partition_keys = section.placing_errors("", [&] { return experiment_.partitions.keys_for(job); });
     check_job(experiment_, job, paths, section);
@@ -316,6 +321,8 @@ class Resolver {
   }
 
   Section root_;
+  Purpose purpose_;
+  MemoryEstimate memory_;
   Experiment experiment_;
   std::vector<ResolvedTable> tables_;
   std::map<HostId, Section> host_sections_;
@@ -326,7 +333,7 @@ class Resolver {
 
 ResolvedVariant resolve(const Entry& document, Warnings& warnings, Purpose purpose) {
   const Entry whole = with_preset(document);
-  return Resolver(whole, warnings).run(purpose);
+  return Resolver(whole, warnings, purpose).run();
 }
 
 }  // namespace sluice

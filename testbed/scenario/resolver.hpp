@@ -20,10 +20,12 @@ struct ResolvedVariant {
   std::vector<ResolvedTable> tables;  ///< reading these gives the same experiment
 };
 
-/// `sluice check` wants to see a buffer that is too small, where a run must refuse it.
-enum class Purpose { kRun, kCheck };
+struct Purpose {
+  bool only_checks = false;  ///< so a buffer may be too small, and the run too large for memory
+  std::size_t processes = 1;
+};
 
 /// Reads a document that has no variants, and whose jobs are keyed by name. Throws InputError.
-ResolvedVariant resolve(const Entry& document, Warnings& warnings, Purpose purpose = Purpose::kRun);
+ResolvedVariant resolve(const Entry& document, Warnings& warnings, Purpose purpose = {});
 
 }  // namespace sluice

@@ -18,6 +18,6 @@ struct Scenario {
 /// Each variant is the document, then the variant's keys, then the `assignments` (KEY=VALUE).
 /// `only_variants` picks some; empty means all. Everything is checked before this returns. Throws InputError.
 Scenario load_scenario(Entry document, const std::vector<std::string>& assignments = {},
-                       const std::vector<std::string>& only_variants = {}, Purpose purpose = Purpose::kRun);
+                       const std::vector<std::string>& only_variants = {}, Purpose purpose = {});
 
 }  // namespace sluice

@@ -4,6 +4,6 @@
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  sluice::start_eal({});
+  sluice::start_eal({.workers = std::vector(2, sluice::usable_cpus())});
   return RUN_ALL_TESTS();
 }

@@ -16,7 +16,7 @@ std::string risky_scenario(std::uint64_t seed) {
   RandomStream draws(seed);
   std::string text = fmt::format("seed = {}\n", seed);
   const auto pick = [&](const char* key, const std::vector<const char*>& values) {
-    const std::string value = values[draws.below(static_cast<std::uint32_t>(values.size()))];
+    std::string value = values[draws.below(static_cast<std::uint32_t>(values.size()))];
     text += fmt::format("{} = {}\n", key, value);
     return value;
   };

@@ -91,6 +91,16 @@ TEST(Properties, ResultsDoNotDependOnTheWindow) {
   });
 }
 
+TEST(Properties, ResultsDoNotDependOnTheCores) {
+  std::size_t turn = 0;
+  for_random_scenarios([&](const RandomScenario& scenario) {
+    const Experiment experiment = experiment_of(scenario.toml);
+    Fabric fabric(experiment, {.cores = ++turn % 8 == 0 ? 3U : 2U});
+    EXPECT_EQ(all_figures(measure(fabric, run_on_virtual_clock(fabric))), all_figures(run(scenario.toml)));
+    EXPECT_EQ(fabric.dismantle(), 0);
+  });
+}
+
 TEST(Properties, TheResolvedScenarioRerunsTheSameRun) {
   for_random_scenarios([](const RandomScenario& scenario) {
     const std::string resolved = load_scenario(parse_document(scenario.toml, "test.toml")).resolved;

@@ -12,10 +12,14 @@ struct FlowSample {
   std::uint32_t local_qp;
   Bytes acknowledged;  ///< in all
   Bytes sent;          ///< in all, on the wire
-  Rate allowed;
+  Rate allowed = kSlowestLink;
   Bytes window;
   std::vector<double> controller;  ///< its variables
   std::vector<double> chooser;
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(at, local_qp, acknowledged, sent, allowed, window, controller, chooser);
+  }
 };
 
 }  // namespace sluice

@@ -69,6 +69,12 @@ class Nic {
   /// Appends one for each requester that has work.
   void sample(Time now, std::vector<FlowSample>& samples) const;
 
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(counters_);
+    for (EgressPort& port : ports_) archive(port);
+  }
+
  private:
   /// `index` is into senders_ or responders_.
   struct QueuePair {

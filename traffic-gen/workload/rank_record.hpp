@@ -48,6 +48,11 @@ class Laps {
   /// A time that was measured, at most 0.1% above the one of nearest rank.
   [[nodiscard]] Time percentile(std::int64_t per_thousand) const;
 
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(sums_, within_target_, bins_);
+  }
+
  private:
   TimeSums sums_;
   std::int64_t within_target_ = 0;
@@ -78,6 +83,11 @@ class SendLog {
   [[nodiscard]] std::vector<Channel> channels(Time now) const;
   /// When it had any message outstanding.
   [[nodiscard]] Spans spans(Time now) const;
+
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(kept_, sums_, spans_, outstanding_, outstanding_since_, channels_);
+  }
 
  private:
   double keep_share_;

@@ -79,18 +79,21 @@ void RankRunner::write_payload(MessageId id, Bytes offset, std::span<const std::
 }
 
 std::optional<std::int64_t> RankRunner::wrong() const {
+  if (ending_elsewhere_) return ending_elsewhere_->wrong;
   return payload_ ? std::optional(payload_->wrong()) : std::nullopt;
 }
 
-RankRunner::Wait RankRunner::waiting_for() const {
+std::optional<RankRunner::Wait> RankRunner::waiting_for() const {
+  if (ending_elsewhere_) return ending_elsewhere_->wait;
   const StepState* oldest = nullptr;
   for (const StepState& state : states_) {
     if (state.started == kNever || state.step.kind == Step::Kind::kNested) continue;
     if (oldest == nullptr || state.age < oldest->age) oldest = &state;
   }
   if (oldest == nullptr) return {};
-  return {&oldest->step,
-          oldest->step.kind == Step::Kind::kSend && oldest->channel == nullptr && !oldest->step.is_signal};
+  return Wait{
+      oldest->step.kind, oldest->step.message.peer, oldest->step.size,
+      oldest->step.kind == Step::Kind::kSend && oldest->channel == nullptr && !oldest->step.is_signal};
 }
 
 std::unique_ptr<RankRunner::Strand> RankRunner::open(std::shared_ptr<Schedule> schedule, StepState* owner) {

@@ -51,14 +51,33 @@ class RankRunner final : public MessageClient {
   [[nodiscard]] std::optional<std::int64_t> wrong() const;
 
   struct Wait {
-    const Step* step;      ///< null if there is none
+    Step::Kind kind;
+    Rank peer;
+    Bytes size;
     bool needs_clearance;  ///< a send whose receiver has yet to say that it is ready
   };
   /// The oldest send, receive or compute step that has started and not finished.
-  [[nodiscard]] Wait waiting_for() const;
+  [[nodiscard]] std::optional<Wait> waiting_for() const;
+
+  /// All that results are read from, into a runner that never ran.
+  template <class Archive>
+  void transfer(Archive& archive) {
+    Ending ending{next_due(), wrong(), waiting_for()};
+    archive(ending, record_.sends, record_.compute_spans, record_.laps, record_.computing, started_at_,
+            finished_at_, unreachable_peer_, failure_);
+    if (!Archive::kUnpacks) return;
+    ending_elsewhere_ = std::make_unique<Ending>(ending);
+    start_ = ending.next_due;
+  }
 
  private:
   struct StepState;
+
+  struct Ending {
+    Time next_due;
+    std::optional<std::int64_t> wrong;
+    std::optional<Wait> wait;
+  };
 
   /// A schedule under way.
   struct Strand {
@@ -141,6 +160,7 @@ class RankRunner final : public MessageClient {
   std::optional<Time> finished_at_;
   std::optional<Rank> unreachable_peer_;
   Failure failure_{};
+  std::unique_ptr<Ending> ending_elsewhere_;
 };
 
 }  // namespace sluice

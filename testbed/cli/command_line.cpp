@@ -1,0 +1,389 @@
+// Every command's options.
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <map>
+
+#include "cc/registry.hpp"
+#include "core/error.hpp"
+#include "core/spelling.hpp"
+#include "testbed/cli/commands.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr const char* kEalFooter = "Arguments after -- go to DPDK's EAL.";
+
+/// Each is loaded as it is parsed, and so before any scenario is read.
+void add_plugins(CLI::App& command, std::vector<std::string>* loaded = nullptr) {
+  command.add_option("--plugin", "Load controllers or path choosers from a shared library; may be repeated")
+      ->type_name("FILE")
+      ->expected(1)
+      ->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->each([loaded](const std::string& path) {
+        load_plugin(path);
+        if (loaded != nullptr) loaded->push_back(path);
+      });
+}
+
+void add_overrides(CLI::App& command, ScenarioArguments& arguments) {
+  command
+      .add_option("--set", arguments.assignments,
+                  "Override a key, such as job.train.size=1GiB; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  command.add_option("--variant", arguments.variants, "Run only this variant; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  add_plugins(command, &arguments.plugins);
+}
+
+/// Returns the option for the file.
+CLI::Option* add_scenario_options(CLI::App& command, ScenarioArguments& arguments) {
+  add_overrides(command, arguments);
+  return command.add_option("SCENARIO", arguments.scenario, "A TOML file; `sluice list` shows its keys");
+}
+
+void add_output_options(CLI::App& command, ScenarioArguments& arguments) {
+  command
+      .add_option("--out", arguments.out, "Keep the report, summary, CSV tables and resolved scenario here")
+      ->type_name("DIR");
+  command.add_flag("--json", arguments.json, "Print the summary as JSON, not as a table");
+  CLI::Option* const capture =
+      command
+          .add_option("--capture", arguments.captures,
+                      "Write capture.pcapng of a link (host0,leaf0), a node's links, or all; may be repeated")
+          ->type_name("LINK")
+          ->allow_extra_args(false);
+  command.add_option("--snaplen", arguments.snap_length, "Keep only so many bytes of each frame")
+      ->type_name("N")
+      ->check(CLI::Range(0, 262144).description(""))
+      ->needs(capture);
+  command
+      .add_option("--capture-limit", arguments.capture_limit, "The capture's largest size; 1GB by default")
+      ->type_name("SIZE")
+      ->needs(capture);
+}
+
+CLI::App* add_scenario_command(CLI::App& app, const char* name, const char* purpose,
+                               ScenarioArguments& arguments) {
+  CLI::App* const command = app.add_subcommand(name, purpose);
+  add_scenario_options(*command, arguments)->required();
+  add_output_options(*command, arguments);
+  return command;
+}
+
+void add_clock_options(CLI::App& command, ClockArguments& arguments) {
+  command.add_flag("--live", arguments.live, "Run in real time on two cores, not on the virtual clock");
+  command.add_option("--dilate", arguments.dilate, "Run live, N times slower than real time")->type_name("N");
+  command.add_option("--cores", arguments.cores, "Split the run over N cores; the results stay the same")
+      ->type_name("N")
+      ->check(CLI::Range(1, 128).description(""))
+      ->excludes("--live", "--dilate");
+}
+
+/// Each command's options are read into its own arguments, which then live in its action.
+using Actions = std::map<const CLI::App*, std::function<int()>>;
+
+void add_run(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<RunArguments>();
+  CLI::App* const run =
+      add_scenario_command(app, "run", "Run a scenario and compare its variants", *arguments);
+  add_clock_options(*run, *arguments);
+  actions[run] = [arguments] { return run_command(*arguments); };
+}
+
+void add_check(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<CheckArguments>();
+  CLI::App& command =
+      *app.add_subcommand("check", "Say whether a configuration is safe, without running traffic");
+  add_scenario_options(command, *arguments)->required();
+  command.add_flag("--json", arguments->json, "Print JSON");
+  command.add_flag("--strict", arguments->strict, "Exit with 1 on a warning too");
+  actions[&command] = [arguments] { return check_command(*arguments); };
+}
+
+void add_lesson(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<LessonArguments>();
+  CLI::App& command = *app.add_subcommand("lesson", "List the lessons on lossless Ethernet, or run one");
+  CLI::Option* const name = command.add_option("NAME", arguments->name, "Its name or number");
+  command.add_flag("--scenario", arguments->prints_scenario, "Print its scenario, and do not run it")
+      ->needs(name);
+  add_overrides(command, *arguments);
+  add_output_options(command, *arguments);
+  add_clock_options(command, *arguments);
+  actions[&command] = [arguments] { return lesson_command(*arguments); };
+}
+
+CLI::Option* add_repeated(CLI::App& command, const char* flag, std::vector<std::string>& values,
+                          const char* form, const std::string& help) {
+  return command.add_option(flag, values, help + "; may be repeated")
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
+
+template <class Count>
+void add_count(CLI::App& command, const char* flag, Count& count, int least, const char* help) {
+  command.add_option(flag, count, help)->type_name("N")->check(CLI::Range(least, 100'000).description(""));
+}
+
+void add_searches(CLI::App& app, Actions& actions) {
+  const char* const at_a_time = "Runs at a time; by default one for each core";
+  const auto grid = std::make_shared<SweepArguments>();
+  CLI::App& sweep = *app.add_subcommand("sweep", "Run a scenario over a grid of settings and seeds");
+  add_scenario_options(sweep, *grid)->required();
+  add_repeated(sweep, "--vary", grid->varied, "KEY=A,B,...",
+               "One axis of the grid; 1..8 stands for whole numbers");
+  add_count(sweep, "--seeds", grid->seeds, 1, "Run each point with the seeds 1 to N");
+  add_repeated(sweep, "--figure", grid->figures, "NAME", "Take the mean of this, such as job.train.time_us");
+  sweep.add_option("--out", grid->out, "Keep the results here, and resume from those that are there")
+      ->type_name("DIR")
+      ->required();
+  add_count(sweep, "--jobs", grid->jobs, 1, at_a_time);
+  actions[&sweep] = [grid] { return sweep_command(*grid); };
+
+  const auto goal = std::make_shared<TuneArguments>();
+  CLI::App& tune = *app.add_subcommand("tune", "Search for better ECN, PFC and controller settings");
+  add_scenario_options(tune, *goal)->required();
+  tune.add_option("--minimize", goal->minimised, "By default, the first job's time_us")->type_name("FIGURE");
+  tune.add_option("--maximize", goal->maximised, "Such as job.train.busbw_gbps")
+      ->type_name("FIGURE")
+      ->excludes("--minimize");
+  add_repeated(tune, "--require", goal->requirements, "FIGURE<=X", "Or >= or =; it must hold on every seed");
+  add_repeated(tune, "--vary", goal->varied, "KEY=LOW..HIGH", "Search this, and not the usual settings");
+  add_count(tune, "--seeds", goal->seeds, 1, "Try each candidate on the seeds 1 to N; 4 by default");
+  add_count(tune, "--fresh-seeds", goal->fresh_seeds, 2,
+            "Confirm the winner on so many others; 10 by default");
+  add_count(tune, "--candidates", goal->candidates, 1, "Try at most so many; 200 by default");
+  tune.add_option("--time", goal->time, "Search at most so long; 240s by default")->type_name("TIME");
+  add_count(tune, "--jobs", goal->jobs, 1, at_a_time);
+  actions[&tune] = [goal] { return tune_command(*goal); };
+}
+
+void add_busbw(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<BusbwArguments>();
+  CLI::App& command =
+      *app.add_subcommand("busbw", "Sweep a collective over sizes, and print the table of nccl-tests");
+  add_scenario_options(command, *arguments);
+  command
+      .add_option("--op", arguments->operation,
+                  "all-reduce, all-gather, ...; by default the scenario's first collective")
+      ->type_name("NAME");
+  command.add_option("-b,--minbytes", arguments->least, "The first size, such as 8, 1K or 32M (the default)")
+      ->type_name("SIZE");
+  command.add_option("-e,--maxbytes", arguments->most, "The last size; 32M by default")->type_name("SIZE");
+  command.add_option("-i,--stepbytes", arguments->step, "Add this each time; 1M by default")
+      ->type_name("SIZE");
+  command.add_option("-f,--stepfactor", arguments->factor, "Or multiply by this")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""));
+  command.add_option("-n,--iters", arguments->iterations, "Iterations that are timed; 20 by default")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1'000'000'000).description(""));
+  command.add_option("-w,--warmup_iters", arguments->warmup, "Iterations before those; 1 by default")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1'000'000'000).description(""));
+  command.add_option("-c,--check", arguments->check, "1 carries real data and checks it")->type_name("0|1");
+  command
+      .add_option("--compare", arguments->compare,
+                  "Set a log of nccl-tests beside the table; without -f or -i, use its sizes")
+      ->type_name("LOG");
+  add_clock_options(command, *arguments);
+  actions[&command] = [arguments] { return busbw_command(*arguments); };
+}
+
+void add_bench_commands(CLI::App& app, Actions& actions, const std::vector<std::string>& eal_arguments) {
+  const auto arguments = std::make_shared<BenchArguments>();
+  arguments->eal_arguments = eal_arguments;
+  CLI::App* const bridge = add_scenario_command(app, "switch", "Run its switches on real ports", *arguments);
+  CLI::App* const gen = add_scenario_command(app, "gen", "Run its hosts on real ports", *arguments);
+  CLI::Option* const hosts =
+      gen->add_option("--hosts", arguments->hosts, "Only these, such as 0-3")->type_name("LIST");
+  CLI::Option* const meet = gen->add_option("--meet", arguments->meet,
+                                            "Meet the other ranks there; the first host's process listens")
+                                ->type_name("[HOST:]PORT");
+  CLI::Option* const verbs =
+      gen->add_option("--verbs", arguments->verbs, "Run one host on this RDMA device, not on DPDK")
+          ->type_name("DEVICE[:PORT]")
+          ->needs(meet);
+  gen->add_option("--rank", arguments->rank,
+                  "Run the Nth host that has a job, from 0; mpirun and Slurm set it too")
+      ->type_name("N")
+      ->excludes(hosts)
+      ->needs(meet);
+  gen->add_option("--gid", arguments->gid,
+                  "The device's GID; by default the RoCEv2 one that fits nic.ip and nic.vlan")
+      ->type_name("INDEX")
+      ->needs(verbs);
+  for (CLI::App* const command : {bridge, gen}) {
+    command->add_option("--socket", arguments->socket, "Where top and ctl reach it")->type_name("PATH");
+    command->add_option("--metrics", arguments->metrics, "Serve Prometheus, on loopback unless IP is given")
+        ->type_name("[IP:]PORT");
+    command->add_option("--cores", arguments->cores, "Spread nodes, and then ports, over N polling lcores")
+        ->type_name("N")
+        ->check(CLI::Range(1, 64));
+    command->footer(kEalFooter);
+  }
+  actions[bridge] = [arguments] { return switch_command(*arguments); };
+  for (const char* const dpdk_only : {"--socket", "--metrics", "--cores", "--capture"})
+    verbs->excludes(dpdk_only);
+  actions[gen] = [arguments] {
+    return arguments->verbs ? verbs_command(*arguments) : gen_command(*arguments);
+  };
+
+  const auto check = std::make_shared<DoctorArguments>(DoctorArguments{{}, eal_arguments});
+  CLI::App* const doctor =
+      app.add_subcommand("doctor", "Check this machine for real ports; it changes nothing")
+          ->footer(kEalFooter);
+  doctor->add_option("--loop", check->loop, "Send pauses between two devices that a cable joins")
+      ->expected(2)
+      ->type_name("DEVICE");
+  actions[doctor] = [check] { return doctor_command(*check); };
+}
+
+void add_control_commands(CLI::App& app, Actions& actions) {
+  const char* const which = "The process's control socket, if several are running";
+  const auto view = std::make_shared<TopArguments>();
+  CLI::App* const top = app.add_subcommand("top", "Watch a running switch or generator");
+  top->add_option("--socket", view->socket, which)->type_name("PATH");
+  top->add_flag("--once", view->once, "Print one second's figures and end");
+  actions[top] = [view] { return top_command(*view); };
+
+  const auto order = std::make_shared<CtlArguments>();
+  CLI::App* const ctl = app.add_subcommand("ctl", "Change a running switch, or read its counters");
+  ctl->add_option("ACTION", order->action, "set KEY=VALUE... | link FROM TO up|down | counters")->required();
+  ctl->add_option("WORDS", order->words, "As the action needs");
+  ctl->add_option("--socket", order->socket, which)->type_name("PATH");
+  ctl->add_option("--switch", order->switch_name, "Set only this switch")->type_name("NAME");
+  actions[ctl] = [order] { return ctl_command(*order); };
+}
+
+void add_pcap(CLI::App& app, Actions& actions, const std::vector<std::string>& eal_arguments) {
+  CLI::App* const pcap =
+      app.add_subcommand("pcap", "Count what a capture holds, or replay it")->require_subcommand(1);
+  const auto counting = std::make_shared<StatsArguments>();
+  CLI::App* const stats =
+      pcap->add_subcommand("stats", "Rates, marks, CNPs, NAKs, retransmissions, pauses and ICRCs");
+  stats->add_option("FILE", counting->file, "pcap or pcapng; - is standard input")->required();
+  stats->add_flag("--json", counting->json, "Print JSON, with every queue pair");
+  stats->add_option("--rate", counting->rate, "The link's, for pause times, if the capture does not tell it")
+      ->type_name("RATE");
+  actions[stats] = [counting] { return pcap_stats_command(*counting); };
+
+  const auto arguments = std::make_shared<ReplayArguments>();
+  arguments->eal_arguments = eal_arguments;
+  CLI::App* const replay =
+      pcap->add_subcommand("replay", "Send it through a scenario's switches, or out of a port")
+          ->footer(kEalFooter);
+  replay->add_option("FILE", arguments->file, "pcap or pcapng; - is standard input")->required();
+  add_scenario_options(*replay, *arguments);
+  add_output_options(*replay, *arguments);
+  replay
+      ->add_option("--interface", arguments->interfaces,
+                   "Only this one's frames, by name or number; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  replay
+      ->add_option("--speed", arguments->speed, "So many times as fast as it was captured; 0 is back to back")
+      ->type_name("N");
+  CLI::Option* const port =
+      replay->add_option("--port", arguments->port, "A DPDK device, in place of a scenario")
+          ->type_name("DEVICE");
+  for (const char* const fabric_only : {"--set", "--variant", "--out", "--json", "--capture"})
+    port->excludes(fabric_only);
+  replay->add_option("--mtu", arguments->mtu, "The port's; 4200 by default")
+      ->type_name("N")
+      ->check(CLI::Range(576, 9216).description(""))
+      ->needs(port);
+  actions[replay] = [arguments] { return pcap_replay_command(*arguments); };
+}
+
+void add_list(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<ListArguments>();
+  CLI::App* const list =
+      app.add_subcommand("list", "Show every algorithm, and every setting with its default");
+  list->add_flag("--markdown", arguments->markdown, "As the reference page of the manual");
+  add_plugins(*list);
+  actions[list] = [arguments] { return list_command(*arguments); };
+}
+
+void add_import(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<ImportArguments>();
+  CLI::App* const command = app.add_subcommand(
+      "import", "Print another simulator's input, a trace or a switch's configuration as a scenario");
+  command
+      ->add_option("FORMAT", arguments->format,
+                   "hpcc CONFIG | htsim MATRIX TOPOLOGY | trace FILE... | sonic CONFIG_DB...")
+      ->required();
+  command->add_option("FILES", arguments->files, "As the format needs");
+  actions[command] = [arguments] { return import_command(*arguments); };
+}
+
+void add_conform(CLI::App& app, Actions& actions) {
+  const auto names = std::make_shared<std::vector<std::string>>();
+  CLI::App* const command =
+      app.add_subcommand("conform", "Put congestion controllers through the conformance suite");
+  command->add_option("NAMES", *names, "By default, all");
+  add_plugins(*command);
+  actions[command] = [names] { return conform_command(*names); };
+}
+
+/// CLI11 names the word that it did not expect, but not what was meant.
+std::string advice_on(const CLI::App& app) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  const CLI::App& command = chosen.empty() ? app : *chosen.front();
+  std::vector<std::string> known;
+  for (const CLI::App* each : command.get_subcommands({})) known.push_back(each->get_name());
+  for (const CLI::Option* option : command.get_options()) known.push_back(option->get_name());
+  for (const std::string& word : command.remaining()) {
+    const std::string closest = closest_name(word.substr(0, word.find('=')), known);
+    if (!closest.empty()) return fmt::format("did you mean {}?", closest);
+  }
+  return fmt::format("see sluice {}--help", chosen.empty() ? "" : command.get_name() + " ");
+}
+
+}  // namespace
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Sluice: a lossless RoCEv2 fabric in software.", "sluice");
+  app.set_version_flag("--version", "sluice " SLUICE_VERSION);
+  app.require_subcommand(0, 1);
+  char** const end = argv + argc;
+  char** const divider = std::find(argv, end, std::string_view("--"));
+  Actions actions;
+  add_run(app, actions);
+  add_check(app, actions);
+  add_lesson(app, actions);
+  add_searches(app, actions);
+  add_busbw(app, actions);
+  const std::vector<std::string> eal_arguments(divider == end ? end : divider + 1, end);
+  add_bench_commands(app, actions, eal_arguments);
+  add_pcap(app, actions, eal_arguments);
+  add_control_commands(app, actions);
+  add_import(app, actions);
+  add_conform(app, actions);
+  add_list(app, actions);
+  try {
+    app.parse(static_cast<int>(divider - argv), argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ExtrasError&) {
+    throw InputError(
+        fmt::format("unknown command or argument \"{}\"; {}", app.remaining(true).front(), advice_on(app)));
+  } catch (const CLI::ParseError& error) {
+    throw InputError(fmt::format("{}; {}", error.what(), advice_on(app)));
+  }
+  for (const CLI::App* command : app.get_subcommands()) {
+    if (!actions.contains(command)) command = command->get_subcommands().front();
+    if (divider != end && command->get_footer() != kEalFooter)
+      throw InputError(command->get_name() + " takes no arguments after --");
+    return actions.at(command)();
+  }
+
+  fmt::print(stderr, "{}", app.help());
+  return kExitBadInput;
+}
+
+}  // namespace sluice

@@ -1,0 +1,96 @@
+#include <spdlog/spdlog.h>
+
+#include "testbed/cli/search_base.hpp"
+#include "testbed/search/estimate.hpp"
+#include "testbed/search/tuner.hpp"
+
+namespace sluice {
+namespace {
+
+TuningGoal goal_of(const TuneArguments& arguments, const Experiment& experiment) {
+  if (experiment.jobs.empty()) throw InputError(arguments.scenario + ": there is no job to tune for");
+  TuningGoal goal{arguments.maximised.value_or(
+                      arguments.minimised.value_or("job." + experiment.jobs.front().name + ".time_us")),
+                  arguments.maximised.has_value(),
+                  {}};
+  Figures::require(goal.figure, experiment);
+  for (const std::string& text : arguments.requirements)
+    Figures::require(goal.requirements.emplace_back(text).figure, experiment);
+  return goal;
+}
+
+std::string figures_of(const Candidate& candidate, const TuningGoal& goal) {
+  if (!candidate.error.empty()) return candidate.error;
+  std::string text = fmt::format("{} is {}", goal.figure, Estimate(candidate.samples.at(goal.figure)).text());
+  for (const Requirement& requirement : goal.requirements) {
+    const double worst = std::ranges::max(candidate.samples.at(requirement.figure), {},
+                                          [&](double value) { return requirement.shortfall(value); });
+    text += fmt::format("; {} {}", requirement.text,
+                        requirement.shortfall(worst) > 0 ? fmt::format("fails with {:g}", worst) : "holds");
+  }
+  return text;
+}
+
+/// Whether the winner is better beyond chance, seed by seed; or meets requirements that the scenario did not.
+bool is_confirmed(const Candidate& winner, const Candidate& before, const TuningGoal& goal) {
+  if (!winner.error.empty() || winner.shortfall > 0) return false;
+  if (!before.error.empty() || before.shortfall > 0) return true;
+  std::vector<double> gains = before.samples.at(goal.figure);
+  std::ranges::transform(gains, winner.samples.at(goal.figure), gains.begin(), [&](double old, double fresh) {
+    return goal.is_maximised ? fresh - old : old - fresh;
+  });
+  const Estimate gain(gains);
+  return gain.mean > gain.half_width.value_or(0);
+}
+
+}  // namespace
+
+int tune_command(const TuneArguments& arguments) {
+  const SearchBase base = start_search(arguments);
+  const Entry document = read_document(base.scenario);
+  const Scenario original = load_scenario(document, base.assignments, base.variants);
+  if (original.experiments.size() > 1)
+    throw InputError(fmt::format("{}: tune one variant at a time; pick one, as with --variant {}",
+                                 base.scenario, original.experiments.front().variant));
+  const TuningGoal goal = goal_of(arguments, original.experiments.front());
+  std::vector<Knob> knobs(arguments.varied.begin(), arguments.varied.end());
+  if (knobs.empty()) knobs = Knob::usual_for(original.experiments.front());
+  if (knobs.empty())
+    throw InputError(
+        "this scenario uses no ECN, PFC or DCQCN; say what to change, with --vary KEY=LOW..HIGH");
+  const Tuner::Budget budget{arguments.candidates,
+                             parse_option("--time", kind::Duration{1s, 240h}, arguments.time)};
+  std::vector<std::string> middle(knobs.size());
+  std::ranges::transform(knobs, middle.begin(), [](const Knob& knob) { return knob.assignment(0.5); });
+  if (!arguments.varied.empty()) (void)load_scenario(document, base.with(middle), base.variants);
+
+  Tuner tuner(base, goal);
+  const std::size_t seeds = arguments.seeds.value_or(4);
+  const Candidate best = tuner.search(knobs, seeds, budget, [&](int tried, const Candidate& candidate) {
+    spdlog::info("{}: {}", tried == 0 ? "as it is" : fmt::format("candidate {}", tried),
+                 figures_of(candidate, goal));
+  });
+  const auto fresh = static_cast<std::int64_t>(seeds) + 1;
+  const Candidate before = tuner.evaluate({}, fresh, arguments.fresh_seeds);
+  const Candidate after =
+      best.assignments.empty() ? before : tuner.evaluate(best.assignments, fresh, arguments.fresh_seeds);
+  const bool has_won = is_confirmed(after, before, goal);
+
+  std::string heading;
+  for (std::string line :
+       {best.assignments.empty() ? "Nothing better than the scenario itself was found."
+                                 : fmt::format("Tuned: --set {}", fmt::join(best.assignments, " --set ")),
+        fmt::format("On the fresh seeds {} to {}, with 95% confidence intervals:", fresh,
+                    seeds + arguments.fresh_seeds),
+        "  before: " + figures_of(before, goal), "  after:  " + figures_of(after, goal),
+        std::string(has_won ? "The gain is confirmed." : "No gain is confirmed.")}) {
+    std::ranges::replace_if(
+        line, [](unsigned char letter) { return letter < ' '; }, ' ');
+    spdlog::info("{}", line);
+    heading += "# " + line + "\n";
+  }
+  fmt::print("{}\n{}", heading, load_scenario(document, base.with(best.assignments), base.variants).resolved);
+  return has_won ? kExitFinished : kExitUnfinished;
+}
+
+}  // namespace sluice

@@ -1,0 +1,28 @@
+#include "testbed/search/estimate.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/math/distributions/students_t.hpp>
+#include <numeric>
+
+namespace sluice {
+
+Estimate::Estimate(const std::vector<double>& samples)
+    : count(samples.size()),
+      mean(std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(count)) {
+  if (count < 2) return;
+  double squares = 0;
+  for (const double sample : samples) squares += (sample - mean) * (sample - mean);
+  const auto freedom = static_cast<double>(count - 1);
+  half_width = quantile(boost::math::students_t(freedom), 0.975) *
+               std::sqrt(squares / freedom / static_cast<double>(count));
+}
+
+std::string Estimate::text(const char* plus_minus) const {
+  int places = 0;
+  for (double size = std::abs(mean); size > 0 && size < 1000 && places < 9; size *= 10) ++places;
+  const std::string centre = fmt::format("{:.{}f}", mean, places);
+  return half_width ? fmt::format("{} {} {:.{}f}", centre, plus_minus, *half_width, places) : centre;
+}
+
+}  // namespace sluice

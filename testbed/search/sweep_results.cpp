@@ -1,0 +1,216 @@
+#include "testbed/search/sweep_results.hpp"
+
+#include <fmt/format.h>
+
+#include "testbed/report/csv_tables.hpp"
+
+namespace sluice {
+namespace {
+
+bool is_usual_figure(const std::string& name, const Figures& run) {
+  if (!name.starts_with("job."))
+    return name == "totals.drops" || name == "totals.pauses" || name == "totals.queue_p99_bytes";
+  const auto is = [&](const std::string& figure) {
+    return name.ends_with(figure) &&
+           run.find(name.substr(0, name.size() - figure.size()) + ".pattern").has_value();
+  };
+  return is(".time_us") || is(".busbw_gbps") || is(".steady_gbps") || is(".step.time_us") ||
+         is(".latency_us.p99");
+}
+
+std::string csv_row(const std::vector<std::string>& texts) {
+  std::string row;
+  for (const std::string& text : texts) row += csv_text(text) + ",";
+  row.pop_back();
+  return row;
+}
+
+std::string csv_number(std::optional<double> number) { return number ? fmt::format(",{}", *number) : ","; }
+
+std::string html_text(const std::string& text) {
+  std::string escaped;
+  for (const char letter : text)
+    escaped += letter == '<' ? "&lt;" : letter == '&' ? "&amp;" : std::string(1, letter);
+  return escaped;
+}
+
+std::string html_cells(const char* tag, const std::vector<std::string>& texts) {
+  std::string cells;
+  for (const std::string& text : texts) cells += fmt::format("<{0}>{1}</{0}>", tag, html_text(text));
+  return cells;
+}
+
+/// A bar from 0 to the mean, and a line over the interval.
+std::string bar_of(const Estimate& estimate, double full_scale) {
+  const auto x = [&](double value) { return full_scale > 0 ? std::max(320 * value / full_scale, 0.0) : 0; };
+  const double half = estimate.half_width.value_or(0);
+  return fmt::format(
+      R"(<svg width="322" height="16"><rect y="2" height="12" width="{:.1f}" fill="#56b4e9"/><path d="M{:.1f} 4v8m0-4H{:.1f}m0-4v8" stroke="{}" fill="none"/></svg>)",
+      x(estimate.mean), x(estimate.mean - half), x(estimate.mean + half), half > 0 ? "#000" : "none");
+}
+
+}  // namespace
+
+SweepResults::SweepResults(const Grid& grid, const PointStore& store, std::vector<std::string> figures)
+    : grid_(grid), store_(store), figures_(std::move(figures)) {
+  for (const Grid::Axis& axis : grid.axes()) {
+    if (axis.key != "seed") label_names_.push_back(axis.key);
+  }
+  label_names_.emplace_back("variant");
+  const bool takes_usual = figures_.empty();
+  for (std::size_t point = 0; point < grid.size(); ++point) {
+    const std::optional<ChildResult> result = store.find(grid.assignments_at(point));
+    if (!result) {
+      ++missing_;
+      continue;
+    }
+    if (result->runs.empty())
+      problems_.push_back(fmt::format("{}: {}", fmt::join(grid.assignments_at(point), " "), result->error));
+    for (const Figures& run : result->runs) add_run(point, run, takes_usual);
+  }
+  columns_.erase("seed");
+}
+
+std::vector<std::string> SweepResults::labels_at(std::size_t point, const std::string& variant) const {
+  std::vector<std::string> labels;
+  const std::vector<std::string> values = grid_.values_at(point);
+  for (std::size_t axis = 0; axis < values.size(); ++axis) {
+    if (grid_.axes()[axis].key != "seed") labels.push_back(values[axis]);
+  }
+  labels.push_back(variant);
+  return labels;
+}
+
+void SweepResults::add_run(std::size_t point, const Figures& run, bool takes_usual) {
+  const auto [entry, is_new] =
+      group_with_labels_.try_emplace(labels_at(point, run.text("variant")), groups_.size());
+  if (is_new) groups_.push_back({entry->first});
+  Group& group = groups_[entry->second];
+  ++group.runs;
+  for (const std::string& name : run.numeric_names()) {
+    if (columns_.insert(name).second && takes_usual && is_usual_figure(name, run)) figures_.push_back(name);
+  }
+  for (const std::string& figure : figures_) {
+    if (const std::optional<double> value = run.number(figure)) group.samples[figure].push_back(*value);
+  }
+  // Reaching a run.limit is what was asked for.
+  if (run.text("status") == "completed" || run.text("status") == "interrupted") return;
+  problems_.push_back(fmt::format("{}, variant {}: {}: {}", fmt::join(grid_.assignments_at(point), " "),
+                                  run.text("variant"), run.text("status"), run.text("reason")));
+}
+
+std::string SweepResults::runs_csv() const {
+  std::vector<std::string> heads = label_names_;
+  heads.insert(heads.end(), {"seed", "status", "reason"});
+  heads.insert(heads.end(), columns_.begin(), columns_.end());
+  std::string text = csv_row(heads) + "\n";
+  const auto seed_axis = std::ranges::find(grid_.axes(), "seed", &Grid::Axis::key);
+  for (std::size_t point = 0; point < grid_.size(); ++point) {
+    const std::optional<ChildResult> result = store_.find(grid_.assignments_at(point));
+    if (!result) continue;
+    const std::string seed =
+        seed_axis != grid_.axes().end()
+            ? grid_.values_at(point)[static_cast<std::size_t>(seed_axis - grid_.axes().begin())]
+            : "";
+    if (result->runs.empty())
+      text += fmt::format("{},{}{}\n", csv_row(labels_at(point, "")), csv_row({seed, "error", result->error}),
+                          std::string(columns_.size(), ','));
+    for (const Figures& run : result->runs) {
+      text += csv_row(labels_at(point, run.text("variant"))) + "," +
+              csv_row({seed.empty() ? fmt::format("{}", run.number("seed").value()) : seed,
+                       run.text("status"), run.text("reason")});
+      for (const std::string& column : columns_) text += csv_number(run.number(column));
+      text += '\n';
+    }
+  }
+  return text;
+}
+
+std::string SweepResults::means_csv() const {
+  std::string text = csv_row(label_names_) + ",figure,runs,measured,mean,ci95_low,ci95_high\n";
+  for (const Group& group : groups_) {
+    for (const std::string& figure : figures_) {
+      const std::optional<Estimate> estimate = group.estimate(figure);
+      if (!estimate) continue;
+      text += fmt::format("{},{},{},{},{}{}\n", csv_row(group.labels), csv_text(figure), group.runs,
+                          estimate->count, estimate->mean,
+                          estimate->half_width ? csv_number(estimate->mean - *estimate->half_width) +
+                                                     csv_number(estimate->mean + *estimate->half_width)
+                                               : ",,");
+    }
+  }
+  return text;
+}
+
+std::string SweepResults::means_text() const {
+  constexpr std::size_t kMostFigures = 4;
+  constexpr std::size_t kMostRows = 100;
+  const std::span shown = std::span(figures_).first(std::min(figures_.size(), kMostFigures));
+  std::vector<std::vector<std::string>> rows{label_names_};
+  rows.front().insert(rows.front().end(), shown.begin(), shown.end());
+  for (const Group& group : std::span(groups_).first(std::min(groups_.size(), kMostRows))) {
+    std::vector<std::string>& row = rows.emplace_back(group.labels);
+    for (const std::string& figure : shown) {
+      const std::optional<Estimate> estimate = group.estimate(figure);
+      row.push_back(estimate ? estimate->text() : "-");
+      if (estimate && estimate->count < group.runs)
+        row.back() += fmt::format(" ({} of {})", estimate->count, group.runs);
+    }
+  }
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const auto& row : rows)
+    std::ranges::transform(row, widths, widths.begin(), [](const std::string& cell, std::size_t width) {
+      return std::max(cell.size(), width);
+    });
+  std::string text;
+  for (const auto& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column)
+      text += column < label_names_.size() ? fmt::format("{:<{}}  ", row[column], widths[column])
+                                           : fmt::format("  {:>{}}", row[column], widths[column]);
+    text += '\n';
+  }
+  return text +
+         (groups_.size() > kMostRows ? fmt::format("and {} more rows\n", groups_.size() - kMostRows) : "");
+}
+
+std::string SweepResults::table_html(const std::string& figure) const {
+  constexpr std::size_t kMostRows = 2000;
+  const std::span shown = std::span(groups_).first(std::min(groups_.size(), kMostRows));
+  double full_scale = 0;
+  for (const Group& group : shown) {
+    if (const auto estimate = group.estimate(figure))
+      full_scale = std::max(full_scale, estimate->mean + estimate->half_width.value_or(0));
+  }
+  std::string text =
+      fmt::format("<h2>{}</h2>\n<table>\n<tr>{}<th>runs</th><th>mean</th><th>0 to {}</th></tr>\n",
+                  html_text(figure), html_cells("th", label_names_), Estimate({full_scale}).text());
+  for (const Group& group : shown) {
+    const std::optional<Estimate> estimate = group.estimate(figure);
+    text +=
+        fmt::format("<tr>{}<td>{} of {}</td><td>{}</td><td>{}</td></tr>\n", html_cells("td", group.labels),
+                    estimate ? estimate->count : 0, group.runs, estimate ? estimate->text("&plusmn;") : "-",
+                    estimate ? bar_of(*estimate, full_scale) : "");
+  }
+  return text + "</table>\n" + (groups_.size() > kMostRows ? "<p>means.csv has the rest.</p>\n" : "");
+}
+
+std::string SweepResults::means_html(const std::string& title) const {
+  constexpr std::size_t kMostProblems = 100;
+  std::string text = fmt::format(
+      "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>Sluice sweep</title>\n<link "
+      "rel=\"icon\" href=\"data:,\">\n"
+      "<style>body{{font:14px "
+      "system-ui,sans-serif;margin:2em}}table{{border-collapse:collapse}}svg{{display:block}}"
+      "td,th{{padding:2px 12px;text-align:left;border-bottom:1px solid #ddd}}</style>\n"
+      "<h1>Sweep of {}</h1>\n<p>Means over seeds, with 95% confidence intervals. They are in means.csv, and "
+      "every run is in sweep.csv.</p>\n",
+      html_text(title));
+  if (missing_ > 0)
+    text += fmt::format("<p><b>{} of {} points have not been run.</b></p>\n", missing_, grid_.size());
+  for (const std::string& problem : std::span(problems_).first(std::min(problems_.size(), kMostProblems)))
+    text += fmt::format("<p><b>Failed:</b> {}</p>\n", html_text(problem));
+  for (const std::string& figure : figures_) text += table_html(figure);
+  return text + "</html>\n";
+}
+
+}  // namespace sluice

@@ -1,0 +1,124 @@
+#include "testbed/search/tuner.hpp"
+
+#include <fmt/format.h>
+#include <nlopt.h>
+
+#include <cmath>
+#include <memory>
+
+#include "core/error.hpp"
+#include "testbed/search/estimate.hpp"
+
+namespace sluice {
+namespace {
+
+using Objective = std::function<double(std::span<const double> places)>;
+
+/// Over the unit cube, from `start`, for as long as `goes_on`.
+void minimise(nlopt_algorithm algorithm, std::vector<double> start, const Objective& objective,
+              const std::function<bool()>& goes_on) {
+  const std::unique_ptr<nlopt_opt_s, void (*)(nlopt_opt)> optimiser(
+      nlopt_create(algorithm, static_cast<unsigned>(start.size())), nlopt_destroy);
+  // No exception may pass through NLopt's C.
+  std::exception_ptr failure;
+  Objective guarded = [&](std::span<const double> places) {
+    try {
+      if (!failure && goes_on()) return objective(places);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    nlopt_force_stop(optimiser.get());
+    return HUGE_VAL;
+  };
+  nlopt_set_min_objective(
+      optimiser.get(),
+      [](unsigned count, const double* places, double* /*gradient*/, void* opaque) {
+        return (*static_cast<Objective*>(opaque))({places, count});
+      },
+      &guarded);
+  nlopt_set_lower_bounds1(optimiser.get(), 0);
+  nlopt_set_upper_bounds1(optimiser.get(), 1);
+  nlopt_set_initial_step1(optimiser.get(), 0.15);
+  nlopt_set_xtol_abs1(optimiser.get(), 0.005);
+  double lowest = 0;
+  nlopt_optimize(optimiser.get(), start.data(), &lowest);
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace
+
+Candidate Tuner::evaluate(std::vector<std::string> assignments, std::int64_t first_seed,
+                          std::size_t seeds) const {
+  Candidate candidate{std::move(assignments)};
+  std::vector<ChildResult> results(seeds, {{}, {}, "it was interrupted"});
+  const auto assignments_of = [&](std::size_t index) {
+    std::vector<std::string> all = candidate.assignments;
+    all.push_back(fmt::format("seed={}", first_seed + static_cast<std::int64_t>(index)));
+    return all;
+  };
+  run_children(
+      base_, {seeds, assignments_of,
+              [&](std::size_t index, const ChildResult& result) { results[index] = result; }, longest_run_});
+
+  std::set<std::string> figures{goal_.figure};
+  for (const Requirement& requirement : goal_.requirements) figures.insert(requirement.figure);
+  for (const ChildResult& result : results) {
+    if (result.runs.empty()) return {candidate.assignments, {}, result.error};
+    const Figures& run = result.runs.front();
+    if (run.text("status") != "completed" && run.text("status") != "interrupted")
+      return {candidate.assignments, {}, run.text("reason")};
+    for (const std::string& figure : figures) {
+      const std::optional<double> value = run.number(figure);
+      if (!value) return {candidate.assignments, {}, figure + " was not measured as a number"};
+      candidate.samples[figure].push_back(*value);
+    }
+    for (const Requirement& requirement : goal_.requirements)
+      candidate.shortfall += requirement.shortfall(candidate.samples[requirement.figure].back());
+  }
+  return candidate;
+}
+
+double Tuner::cost(const Candidate& candidate) const {
+  // Each of the three kinds has a band of its own.
+  if (!candidate.error.empty()) return 4;
+  if (candidate.shortfall > 0) return 2 + candidate.shortfall / (10 + candidate.shortfall);
+  return std::atan((goal_.is_maximised ? -1 : 1) * Estimate(candidate.samples.at(goal_.figure)).mean /
+                   scale_);
+}
+
+Candidate Tuner::search(const std::vector<Knob>& knobs, std::size_t seeds, Budget budget,
+                        const std::function<void(int, const Candidate&)>& on_better) {
+  const auto began = std::chrono::steady_clock::now();
+  const auto elapsed = [began] { return std::chrono::steady_clock::now() - began; };
+  Candidate best = evaluate({}, 1, seeds);
+  if (!best.error.empty()) throw RunError("the scenario as it is cannot be tuned from: " + best.error);
+  on_better(0, best);
+  const double usual = std::abs(Estimate(best.samples.at(goal_.figure)).mean);
+  scale_ = usual > 0 ? usual : 1;
+  longest_run_ = std::chrono::ceil<std::chrono::seconds>(10 * elapsed() + 5s);
+
+  std::map<std::vector<std::string>, double> known;
+  std::pair best_found{HUGE_VAL, std::vector<double>(knobs.size(), 0.5)};
+  int asked = 0;
+  const Objective objective = [&](std::span<const double> places) {
+    std::vector<std::string> assignments(knobs.size());
+    std::ranges::transform(knobs, places, assignments.begin(), &Knob::assignment);
+    ++asked;
+    if (known.contains(assignments)) return known.at(assignments);
+    const Candidate candidate = evaluate(assignments, 1, seeds);
+    const double own = known[assignments] = cost(candidate);
+    if (own < best_found.first) best_found = {own, {places.begin(), places.end()}};
+    if (own < cost(best)) on_better(asked, best = candidate);
+    return own;
+  };
+  for (const auto& stage : {std::pair(NLOPT_GN_DIRECT_L, 0.5), std::pair(NLOPT_LN_SBPLX, 1.0)}) {
+    minimise(stage.first, best_found.second, objective, [&] {
+      return asked < stage.second * budget.candidates && elapsed() < stage.second * budget.time &&
+             !base_.must_stop();
+    });
+  }
+  longest_run_ = {};
+  return best;
+}
+
+}  // namespace sluice
