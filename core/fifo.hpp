@@ -35,6 +35,12 @@ class Fifo {
   [[nodiscard]] Item& operator[](std::size_t index) { return items_[(head_ + index) & (capacity_ - 1)]; }
   [[nodiscard]] const Item& front() const { return (*this)[0]; }
 
+  /// Both its ends.
+  void prefetch() const {
+    __builtin_prefetch(items_.get() + (head_ & (capacity_ - 1)));
+    __builtin_prefetch(items_.get() + (tail_ & (capacity_ - 1)), 1);
+  }
+
   void push(const Item& item) {
     if (size() == capacity_) grow();
     items_[tail_++ & (capacity_ - 1)] = item;

@@ -40,6 +40,15 @@ std::chrono::nanoseconds time_of(std::uint64_t ticks, std::uint64_t per_second) 
   return std::chrono::nanoseconds(static_cast<std::int64_t>(time < kLatest ? time : kLatest));
 }
 
+/// The top bit chooses between a power of 2 and one of 10.
+std::uint64_t ticks_in_a_second(std::uint8_t resolution) {
+  const bool is_binary = (resolution & 0x80U) != 0;
+  std::uint64_t ticks = 1;
+  for (unsigned step = std::min(resolution & 0x7FU, is_binary ? 63U : 19U); step > 0; --step)
+    ticks *= is_binary ? 2 : 10;
+  return ticks;
+}
+
 }  // namespace
 
 CaptureReader::CaptureReader(const std::string& path)
@@ -146,7 +155,7 @@ std::optional<CapturedFrame> CaptureReader::next_block() {
   }
   const auto type = word_at<std::uint32_t>(0);
   if (type == pcapng::kSectionHeader) {
-    is_swapped_ ^= word_at<std::uint32_t>(8) != pcapng::kByteOrderMagic;
+    if (word_at<std::uint32_t>(8) != pcapng::kByteOrderMagic) is_swapped_ = !is_swapped_;
     section_start_ = interfaces_.size();
   }
   const std::size_t length = word_at<std::uint32_t>(4);
@@ -202,12 +211,7 @@ void CaptureReader::read_interface(std::size_t length) {
       if (speed >= kSlowestLink.in_bps() && speed <= kFastestLink.in_bps())
         interface.speed = Rate::bps(speed);
     }
-    if (code == pcapng::kTimeResolution && size == 1) {
-      const bool is_binary = (*value & 0x80U) != 0;
-      interface.ticks_per_second = 1;
-      for (unsigned step = std::min(*value & 0x7FU, is_binary ? 63U : 19U); step > 0; --step)
-        interface.ticks_per_second *= is_binary ? 2 : 10;
-    }
+    if (code == pcapng::kTimeResolution && size == 1) interface.ticks_per_second = ticks_in_a_second(*value);
     at += (size + 3) / 4 * 4;
   }
 }

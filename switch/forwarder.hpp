@@ -78,6 +78,15 @@ class Forwarder {
 
   void reroute(std::shared_ptr<const RouteTable> routes) { routes_ = std::move(routes); }
 
+  void prefetch() const {
+    constexpr std::size_t kInALine = 16;
+    constexpr std::size_t kMostEdges = 256;
+    const std::vector<std::uint32_t>& table = routes_->group_of_edge;
+    for (std::size_t edge = 0; edge < table.size() && table.size() <= kMostEdges; edge += kInALine)
+      __builtin_prefetch(&table[edge]);
+    for (const std::vector<PortId>& group : routes_->groups) __builtin_prefetch(group.data());
+  }
+
   [[nodiscard]] bool is_host(HostId host) const { return host < hosts_->size(); }
   [[nodiscard]] const std::vector<PortId>& flood_ports() const { return routes_->flood_ports; }
 

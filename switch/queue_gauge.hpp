@@ -24,6 +24,8 @@ class QueueGauge {
     recent_peak_ = std::max(recent_peak_, depth_);
   }
 
+  void prefetch() const { __builtin_prefetch(&samples_); }
+
   [[nodiscard]] Bytes depth() const { return depth_; }
   [[nodiscard]] Bytes peak() const { return std::max(peak_, recent_peak_); }
 

@@ -18,6 +18,8 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       buffer_(std::move(config.buffer)),
       settings_(config.settings),
       uses_credits_(settings_.buffer.uses_credits() && settings_.buffer.lossless_mask() != 0),
+      is_one_of_many_(config.is_one_of_many),
+      usual_priority_(config.usual_priority),
       faces_host_(std::move(config.faces_host)),
       ecn_draws_(config.draws.fork("ecn")),
       mac_(config.mac),
@@ -50,6 +52,7 @@ void Switch::review_plainness() {
 // Flattened, since the calls would cost as much as the work in them.
 [[gnu::flatten]] Time Switch::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
   departures_ = &departures;
+  if (is_one_of_many_) warm_up(burst.size());
   const auto run_timers_before = [&](Time limit) {
     for (Time due; (due = later(next_due(), window.from)) < limit;) on_due(due);
   };
@@ -60,6 +63,19 @@ void Switch::review_plainness() {
   }
   run_timers_before(window.until);
   return next_due();
+}
+
+/// Fetching all ports at once costs little more than missing one.
+void Switch::warm_up(std::size_t arrivals) const {
+  if (2 * arrivals < ports_.size()) return;
+  forwarder_.prefetch();
+  for (std::size_t port = 0; port < ports_.size(); ++port) {
+    ports_[port].prefetch(usual_priority_);
+    __builtin_prefetch(&queues_[port], 1);
+    queues_[port].gauge.prefetch();
+  }
+  port_timers_.prefetch();
+  for (const EgressPort& port : ports_) port.queue(usual_priority_).prefetch();
 }
 
 void Switch::block_port(PortId port, bool blocked, Time now) {

@@ -32,7 +32,9 @@ struct SwitchConfig {
   RandomStream draws;
   bool bridges = false;  ///< it learns and floods, and every frame has a FabricTag
   std::vector<FaultRule> faults{};
-  std::vector<bool> faces_host{};                   ///< by port
+  std::vector<bool> faces_host{};  ///< by port
+  bool is_one_of_many = false;     ///< so that it has left the cache by its next poll
+  Priority usual_priority = 3;
   bool keeps_history = false;                       ///< of its queues
   std::vector<const PartitionTable*> partitions{};  ///< by port, for its hosts; empty if there are none
 };
@@ -86,6 +88,7 @@ class Switch final : public Node {
   };
 
   [[nodiscard]] Time next_due() const { return earlier(timetables_due_, port_timers_.earliest()); }
+  void warm_up(std::size_t arrivals) const;
   void on_due(Time now);
   void on_arrival(Time now, PortId ingress, Frame frame);
   void on_any_arrival(Time now, PortId ingress, Frame frame);
@@ -127,6 +130,8 @@ class Switch final : public Node {
   SwitchSettings settings_;
   bool has_seen_telemetry_ = false;
   bool uses_credits_;
+  bool is_one_of_many_;
+  Priority usual_priority_;
   std::vector<bool> faces_host_;
   RandomStream ecn_draws_;
 

@@ -26,9 +26,9 @@ struct JobSettings {
     settings.add("start", start, kind::Duration{0ns, kind::kLongestTime}, "When it begins.");
     settings.add("priority", priority, kPriorityKind,
                  "The priority of its data and ACKs. With credits, that is its service level.");
-    settings.add_automatic(
-        "partition", partition, kind::Text{},
-        "The [[partition]] whose key its packets carry. auto is the first that has all its hosts.");
+    settings.add_automatic("partition", partition, kind::Text{},
+                           "The [[partition]] whose key its packets carry. auto is the first in which its "
+                           "hosts reach each other.");
     settings.add("verify", verify, kind::Flag{},
                  "Carry real data, with an ICRC on every frame, and check the result.");
     settings.add("clear_to_send", clear_to_send, kind::Flag{},

@@ -19,13 +19,13 @@ struct LinkChange {
   std::optional<bool> up{};
   std::optional<Rate> rate{};
   std::optional<double> loss{};
-  std::optional<PriorityMask> storm{};  ///< what the NIC at its end holds back, for no reason
+  std::optional<bool> storm{};  ///< one begins or ends, in the NIC at its end
 };
 
 /// The sending end of a cable, in a switch or a NIC: eight queues, their scheduler, serialisation at the
 /// link's rate, and both halves of PFC or of credits. Its owner calls it in time order and decides what is
 /// queued.
-class EgressPort {
+class alignas(64) EgressPort {
  public:
   struct Config {
     PortId id;
@@ -42,6 +42,14 @@ class EgressPort {
   [[nodiscard]] bool is_up() const { return up_; }
   [[nodiscard]] PortCounters& counters() { return counters_; }
   [[nodiscard]] const PortCounters& counters() const { return counters_; }
+
+  /// All that a frame of that priority will touch.
+  void prefetch(Priority priority) const {
+    __builtin_prefetch(&free_at_, 1);
+    __builtin_prefetch(&closed_until_[priority]);
+    __builtin_prefetch(&counters_.sent[priority], 1);
+    __builtin_prefetch(&queues_[priority], 1);
+  }
 
   // Queues.
 

@@ -25,6 +25,8 @@ class FrameQueue {
   [[nodiscard]] Bytes bytes() const { return bytes_; }
   [[nodiscard]] Bytes head_size() const { return entries_.front().size; }
 
+  void prefetch() const { entries_.prefetch(); }
+
   /// Calls `visit` with the port by which each frame came.
   template <class Visitor>
   void for_each_ingress(Visitor visit) const {

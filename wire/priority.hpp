@@ -13,7 +13,6 @@ inline constexpr Priority kPriorities = 8;
 
 /// Bit n stands for priority n.
 using PriorityMask = unsigned;
-inline constexpr PriorityMask kAllPriorities = 0xFF;
 
 constexpr PriorityMask mask_of(Priority priority) { return 1U << priority; }
 constexpr bool contains(PriorityMask mask, Priority priority) { return (mask & mask_of(priority)) != 0; }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.hpp"
 #include "core/quantity.hpp"
@@ -20,8 +21,11 @@ struct ClassRateKind {
   static ClassRate parse(const Value& value) {
     const Value::List& pair = pair_in(value, "a list, each " + describe());
     const auto priority = static_cast<Priority>(kPriorityKind.parse(pair[0]));
-    if (pair[1].text().ends_with('%')) return {priority, std::nullopt, kind::Number{1e-4, 1}.parse(pair[1])};
-    return {priority, kind::BitRate{}.parse(pair[1]), 0};
+    if (!pair[1].text().ends_with('%')) return {priority, kind::BitRate{}.parse(pair[1]), 0};
+    const double share = kind::Number{-1e9, 1e9}.parse(pair[1]);
+    if (share < 1e-4 || share > 1)
+      throw InputError(pair[1].literal() + " is not allowed; expected 0.01% to 100%");
+    return {priority, std::nullopt, share};
   }
   static Value print(const ClassRate& rate) {
     return {Value::List{{std::int64_t{rate.priority}},
@@ -53,7 +57,7 @@ void require_each_once(const std::vector<ClassRate>& rates) {
 
 Rate ClassRate::at(Rate port) const {
   return fixed.value_or(
-      Rate::bps(std::max(static_cast<std::int64_t>(share * port.as_double() + 0.5), Rate::kSlowestBps)));
+      Rate::bps(std::max<std::int64_t>(std::llround(share * port.as_double()), Rate::kSlowestBps)));
 }
 
 void SchedulerSettings::declare(Settings& settings) {
@@ -74,7 +78,8 @@ void SchedulerSettings::declare(Settings& settings) {
   });
   const kind::ListOf<ArbitrationEntry, ArbitrationEntryKind> table{};
   settings.add("arbitration.high", high_table, table,
-               "InfiniBand's high table. Lanes in either table go after strict ones and before the rest.");
+               "InfiniBand's high table. A lane in either table is not strict, and goes before all that are "
+               "in neither.");
   settings.add("arbitration.low", low_table, table, "InfiniBand's low table.");
   settings.add(
       "arbitration.high_limit", high_limit, kind::Integer{0, kNoHighLimit},
@@ -91,8 +96,8 @@ void SchedulerSettings::check(Rate port) const {
   std::int64_t total = 0;
   for (const ClassRate& rate : min_rates) total += rate.at(port).in_bps();
   if (total > port.in_bps()) {
-    throw SettingError("min_rates", fmt::format("they add up to {}, which is more than a port of {} has",
-                                                format_rate(Rate::bps(total)), format_rate(port)));
+    throw SettingError("min_rates", fmt::format("they add up to {}Gbps, which is more than a port of {} has",
+                                                static_cast<double>(total) / 1e9, format_rate(port)));
   }
   for (const ClassRate& rate : min_rates) {
     if (rate.at(port) <= ceiling(rate.priority, port)) continue;

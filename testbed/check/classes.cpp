@@ -103,7 +103,7 @@ void inspect_classes(const Experiment& experiment, Inspection& inspection) {
     for (const SenderKind& sender : senders) inspector.control(sender, senders);
   }
   for (const Job& job : experiment.jobs) {
-    if (const auto obstacle = experiment.partitions.obstacle_to(job))
+    if (const auto obstacle = experiment.partitions.obstacle_to(job, experiment.servers))
       inspection.add("partition", Safety::kUnsafe,
                      fmt::format("in job {}, {}.", Value{job.name}.literal(), *obstacle));
   }

@@ -1,6 +1,9 @@
 // The fabric as a whole: its capacity, reordering, and what the scenario does to it.
 #include <fmt/format.h>
 
+#include <bit>
+#include <set>
+
 #include "core/quantity.hpp"
 #include "testbed/check/inspection.hpp"
 #include "testbed/fabric/path_model.hpp"
@@ -70,30 +73,98 @@ void inspect_faults(const Experiment& experiment, PriorityMask lossless, Inspect
   }
 }
 
+/// A pause can wait behind a slow frame while its peer already sends fast.
+void inspect_rate_changes(const Experiment& experiment, Inspection& inspection) {
+  std::map<LinkId, Rate> rates;
+  for (const LinkEvent& event : experiment.events) {
+    if (!event.change.rate) continue;
+    const Link& link = experiment.topology.links()[event.link];
+    const Rate before =
+        std::exchange(rates.try_emplace(event.link, link.rate).first->second, *event.change.rate);
+    const Bytes frame = wire_bytes(experiment.largest_frame);
+    const Bytes more = event.change.rate->bytes_in(before.time_for(frame)) - frame;
+    for (const LinkEnd end : link.ends) {
+      const auto& settings = experiment.switches[end.node];
+      if (before >= *event.change.rate || event.at == Time{} || !settings ||
+          settings->buffer.lossless_mask() == 0 || settings->buffer.uses_credits())
+        continue;
+      const Bytes usual =
+          headroom_needed({experiment.top_rate(end), experiment.round_trip(end)}, experiment.largest_frame);
+      if (settings->buffer.headroom.value_or(usual) >= usual + more) continue;
+      inspection.add("headroom", Safety::kUnsafe,
+                     fmt::format("as {} speeds up from {} to {}, a pause can wait behind a slow frame. That "
+                                 "takes {} + {} B of headroom.",
+                                 experiment.topology.name_of(end), format_rate(before),
+                                 format_rate(*event.change.rate), usual, more));
+    }
+  }
+}
+
+/// The least part of a port that some lossless data gets beside the rest. 0 if it can be starved.
+double least_share(const Experiment& experiment, const SwitchSettings& settings) {
+  PriorityMask used = 0;
+  for (const SenderKind& sender : senders_of(experiment))
+    used |= mask_of(data_class(sender.nic->settings, sender.priority).queue_at(settings));
+  const SchedulerSettings& scheduler = settings.scheduler;
+  if (std::has_single_bit(used)) return 1;
+  if ((used & mask_of(scheduler.strict)) != 0 || !scheduler.min_rates.empty() ||
+      !scheduler.high_table.empty() || !scheduler.low_table.empty())
+    return 0;
+  double all = 0;
+  double lightest = 1e9;
+  for_each_priority(used, [&](Priority each) {
+    all += scheduler.weights[each];
+    lightest = std::min<double>(lightest, scheduler.weights[each]);
+  });
+  return lightest / all;
+}
+
+/// What can go ahead of a paused queue: a full buffer, or a little from every host, at its share of the port;
+/// or, if it can be starved, all that the jobs have.
+double most_ahead(const Experiment& experiment) {
+  Bytes bytes = 0;
+  double share = 1;
+  std::set<const SwitchSettings*> seen;
+  for (const NodeId node : experiment.topology.switch_nodes()) {
+    const SwitchSettings& settings = *experiment.switches[node];
+    if (seen.insert(&settings).second) share = std::min(share, least_share(experiment, settings));
+    const BufferPlan plan =
+        divide_buffer(settings.buffer, experiment.pause_loops(node), experiment.largest_frame);
+    bytes = std::max(bytes, settings.buffer.size);
+    for (const Bytes headroom : plan.headroom)
+      bytes = std::max(bytes, experiment.topology.host_count() * (headroom + plan.xon_offset));
+  }
+  for (const auto& nic : experiment.nics)
+    bytes = std::max(bytes, nic && nic->settings.receive_rate ? nic->settings.receive_buffer : 0);
+  double all_jobs = 0;
+  for (const Job& job : experiment.jobs) all_jobs += static_cast<double>(job.workload->total_bytes());
+  return share > 0 ? static_cast<double>(bytes) / share : std::max(static_cast<double>(bytes), 2 * all_jobs);
+}
+
 void inspect_watchdogs(const Experiment& experiment, PriorityMask lossless, Inspection& inspection) {
-  const bool has_storm = std::ranges::any_of(
-      experiment.events, [](const LinkEvent& event) { return event.change.storm.has_value(); });
-  if (has_storm)
+  if (std::ranges::any_of(experiment.events,
+                          [](const LinkEvent& event) { return event.change.storm.has_value(); }))
     inspection.add(
         "faults", Safety::kUnsafe,
         "the scenario has a pause storm, which either blocks other hosts or makes a watchdog drop.");
+  if (std::ranges::none_of(experiment.switches,
+                           [](const auto& settings) { return settings && settings->watchdog.acts(); }))
+    return;
   Rate slowest = kFastestLink;
   for_each_priority(lossless, [&](Priority lane) {
     slowest = std::min(slowest, PathModel(experiment).slowest_rate(lane));
   });
-  Bytes largest = 0;
-  for (const auto& settings : experiment.switches)
-    largest = std::max(largest, settings ? settings->buffer.size : 0);
-  const Time drain = slowest.time_for(largest);
+  const auto ahead = static_cast<Bytes>(std::min(most_ahead(experiment), 1e18));
+  const Time wait = slowest.time_for(ahead);
   for (const NodeId node : experiment.topology.switch_nodes()) {
     const WatchdogSettings& watchdog = experiment.switches[node]->watchdog;
     if (!watchdog.acts()) continue;
-    inspection.add("watchdog", watchdog.detect > drain ? Safety::kOk : Safety::kUnsafe,
-                   fmt::format("it acts after {}, and a full buffer drains in {} / {} = {}{}.",
-                               format_time(watchdog.detect), format_size(largest), format_rate(slowest),
-                               approximate_time(drain),
-                               watchdog.detect > drain ? "" : ", so congestion alone may set it off"),
-                   experiment.topology.name_of(node));
+    inspection.add(
+        "watchdog", watchdog.detect > wait ? Safety::kOk : Safety::kUnsafe,
+        fmt::format("it acts after {}, and congestion can hold a queue for about {} / {} = {}{}.",
+                    format_time(watchdog.detect), approximate_size(ahead), format_rate(slowest),
+                    approximate_time(wait), watchdog.detect > wait ? "" : ", which would set it off"),
+        experiment.topology.name_of(node));
   }
 }
 
@@ -106,6 +177,7 @@ void inspect_hazards(const Experiment& experiment, Inspection& inspection) {
   for (const auto& settings : experiment.switches)
     lossless |= settings ? settings->buffer.lossless_mask() : 0;
   inspect_faults(experiment, lossless, inspection);
+  inspect_rate_changes(experiment, inspection);
   if (lossless != 0) inspect_watchdogs(experiment, lossless, inspection);
 }
 

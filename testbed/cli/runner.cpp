@@ -6,6 +6,7 @@
 #include "testbed/cli/progress_line.hpp"
 #include "testbed/cli/scenario_command.hpp"
 #include "testbed/fabric/eal.hpp"
+#include "testbed/fabric/huge_heap.hpp"
 #include "testbed/fabric/live_clock.hpp"
 #include "testbed/fabric/virtual_clock.hpp"
 
@@ -75,6 +76,10 @@ RunResult FabricRunner::run(const Experiment& experiment, FabricOptions options)
   if (!dilation_) {
     std::tie(options.cores, options.processes, options.process) =
         std::tuple(cores_, place_.size, place_.rank);
+    constexpr Bytes kHeapForALink = 32 * kKiB;
+    const Bytes heap =
+        kHeapForALink * std::ssize(experiment.topology.links()) / static_cast<Bytes>(place_.size);
+    if (heap > 4 * kMiB) reserve_huge_heap(heap);
     Fabric fabric(experiment, std::move(options));
     const Outcome outcome = run_on_virtual_clock(fabric, {.observer = observer, .peers = peers_.get()});
     return is_first() ? measure(fabric, outcome) : without_figures(experiment);

@@ -9,10 +9,10 @@ namespace {
 /// clock, whose lcores are surveyed at slightly different times.
 constexpr Time kSettling = 500us;
 
-/// A link that goes down drains its queues.
-bool will_go_down(const Experiment& experiment, LinkEnd end, Time since) {
+/// A link that goes down drains its queues, and one that loses frames loses its pauses too.
+bool will_fail(const Experiment& experiment, LinkEnd end, Time since) {
   return std::ranges::any_of(experiment.events, [&](const LinkEvent& event) {
-    return event.at >= since && event.change.up == false &&
+    return event.at + 2 * kSettling >= since && (event.change.up == false || event.change.loss > 0) &&
            event.link == experiment.topology.links_of(end.node)[end.port];
   });
 }
@@ -25,9 +25,7 @@ std::vector<PriorityMask> stuck_queues(const Fabric& fabric, NodeId node, Time n
   for (std::size_t index = 0; index < ports.size(); ++index) {
     const LinkEnd end{node, static_cast<PortId>(index)};
     if (ports[index].backlogged() == 0 || ports[index].paused_since(now - kSettling, now) == 0) continue;
-    if (experiment.topology.is_host(experiment.topology.peer_of(end).node) ||
-        will_go_down(experiment, end, now))
-      continue;
+    if (experiment.topology.is_host(experiment.topology.peer_of(end).node)) continue;
     stuck.resize(ports.size());
     stuck[index] = ports[index].backlogged() &
                    ports[index].paused_since(now - kSettling - 2 * experiment.round_trip(end), now);
@@ -64,17 +62,19 @@ void find_blockages(const Fabric& fabric, NodeId node, Time now, std::vector<Blo
       std::vector<LinkEnd>& queues = queues_of_ingress[index];
       if (!ports[index].holds_peer_back(priority) || queues.empty() || !std::ranges::all_of(queues, is_stuck))
         continue;
-      blockages.push_back({fabric.experiment().topology.peer_of({node, static_cast<PortId>(index)}), priority,
-                           std::move(queues)});
+      const LinkEnd sender = fabric.experiment().topology.peer_of({node, static_cast<PortId>(index)});
+      blockages.push_back({sender, priority, std::move(queues), will_fail(fabric.experiment(), sender, now)});
     }
   });
 }
 
-std::optional<Deadlock> find_deadlock(const std::vector<Blockage>& blockages) {
+std::optional<Deadlock> find_deadlock(const std::vector<Blockage>& blockages, bool is_ending) {
   using Key = std::tuple<Priority, NodeId, PortId>;
   const auto key_of = [](Priority priority, LinkEnd end) { return Key{priority, end.node, end.port}; };
   std::map<Key, const Blockage*> blocked;
-  for (const Blockage& each : blockages) blocked.emplace(key_of(each.priority, each.sender), &each);
+  for (const Blockage& each : blockages) {
+    if (is_ending || !each.may_be_ended) blocked.emplace(key_of(each.priority, each.sender), &each);
+  }
   // One that waits for a queue that may yet move, may move too.
   const auto may_move = [&](const auto& entry) {
     return std::ranges::any_of(entry.second->waits_for, [&](LinkEnd end) {

@@ -10,9 +10,10 @@ struct Blockage {
   LinkEnd sender;
   Priority priority;
   std::vector<LinkEnd> waits_for;  ///< all have been paused for long
+  bool may_be_ended = false;       ///< by an event that has yet to hit its link
   template <class Archive>
   void transfer(Archive& archive) {
-    archive(sender, priority, waits_for);
+    archive(sender, priority, waits_for, may_be_ended);
   }
 };
 
@@ -27,6 +28,7 @@ struct Deadlock {
 /// Appends those of one switch.
 void find_blockages(const Fabric& fabric, NodeId node, Time now, std::vector<Blockage>& blockages);
 
-std::optional<Deadlock> find_deadlock(const std::vector<Blockage>& blockages);
+/// If the run `is_ending`, no event will come to help.
+std::optional<Deadlock> find_deadlock(const std::vector<Blockage>& blockages, bool is_ending);
 
 }  // namespace sluice

@@ -179,6 +179,9 @@ SwitchConfig Fabric::switch_config(NodeId node) const {
                       .draws = draws_of(experiment_, node),
                       .bridges = options_.on_real_ports,
                       .keeps_history = options_.keeps_history};
+  constexpr std::size_t kLinksInCache = 256;
+  config.is_one_of_many = topology.links().size() > kLinksInCache;
+  if (!experiment_.jobs.empty()) config.usual_priority = experiment_.jobs.front().lane();
   if (experiment_.faults.contains(node)) config.faults = experiment_.faults.at(node);
   for (PortId port = 0; port < topology.port_count(node); ++port) {
     const NodeId peer = topology.peer_of({node, port}).node;

@@ -29,6 +29,8 @@ class Inbox {
 
   void add(TimedFrame frame) { soon_.push_back(frame); }
 
+  void prefetch() const { __builtin_prefetch(soon_.data() + taken_); }
+
   /// Takes out what arrives before the window's end. The caller must claim every frame of the burst.
   Burst take(Window window, Scratch& scratch);
 

@@ -38,7 +38,7 @@ LinkChange undoing(const LinkChange& change, const Link& link) {
   return {change.up ? std::optional(!*change.up) : std::nullopt,
           change.rate ? std::optional(link.rate) : std::nullopt,
           change.loss ? std::optional(link.loss) : std::nullopt,
-          change.storm ? std::optional(PriorityMask{0}) : std::nullopt};
+          change.storm ? std::optional(false) : std::nullopt};
 }
 
 }  // namespace
@@ -99,7 +99,7 @@ std::vector<LinkEvent> EventSettings::resolve(const Topology& topology) const {
 
   std::vector<LinkEvent> events;
   const LinkChange change{state ? std::optional(*state == State::kUp) : std::nullopt, rate, loss,
-                          storm ? std::optional(kAllPriorities) : std::nullopt};
+                          storm ? std::optional(true) : std::nullopt};
   for (int repeat = 0; repeat < (period ? count : 1); ++repeat) {
     const Time start = at + repeat * period.value_or(Time{});
     for (const LinkId each : links) {

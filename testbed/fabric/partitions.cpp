@@ -18,7 +18,8 @@ void PartitionSettings::declare(Settings& settings) {
 }
 
 void Partitions::add(const PartitionSettings& settings, HostId host_count) {
-  const PartitionKey key = settings.key.value_or(keys_.size() + 1);
+  PartitionKey key = settings.key.value_or(keys_.size() + 1);
+  while (!settings.key && std::ranges::count(keys_, key) > 0) ++key;
   if (std::ranges::count(names_, settings.name) > 0)
     throw SettingError("name", "another partition has this name");
   if (std::ranges::count(keys_, key) > 0 || key > kDefaultPartition)
@@ -45,7 +46,7 @@ void Partitions::add(const PartitionSettings& settings, HostId host_count) {
   enrol("limited", settings.limited, key);
 }
 
-std::vector<PartitionKey> Partitions::keys_for(const Job& job) const {
+std::vector<PartitionKey> Partitions::keys_for(const Job& job, const Servers& servers) const {
   const std::optional<std::string>& wanted = job.settings.partition;
   const auto named = std::ranges::find(names_, wanted.value_or(""));
   if (wanted && named == names_.end()) {
@@ -54,36 +55,34 @@ std::vector<PartitionKey> Partitions::keys_for(const Job& job) const {
                                    names_.empty() ? "" : "; " + suggest(*wanted, names_)));
   }
   if (empty()) return {};
-  const auto has_all = [&](PartitionKey key) {
-    return std::ranges::all_of(job.hosts, [&](HostId host) { return of(host).may_send(key); });
-  };
+  const auto has_all = [&](PartitionKey key) { return !obstacle_in(key, job, servers); };
   const auto common =
       wanted ? keys_.begin() + (named - names_.begin()) : std::ranges::find_if(keys_, has_all);
   const PartitionKey key = common != keys_.end() ? *common : kDefaultPartition;
   std::vector<PartitionKey> keys;
   keys.reserve(job.hosts.size());
-  for (const HostId host : job.hosts) keys.push_back(of(host).has(key) ? key : key | kFullMember);
+  for (const HostId host : job.hosts) keys.push_back(key_of(host, key));
   return keys;
 }
 
-std::optional<std::string> Partitions::obstacle_to(const Job& job) const {
-  std::optional<std::string> obstacle;
-  if (empty()) return obstacle;
-  const auto known = std::ranges::find(keys_, job.partition_keys.front() & kDefaultPartition);
-  const std::string partition =
+std::optional<std::string> Partitions::obstacle_in(PartitionKey partition, const Job& job,
+                                                   const Servers& servers) const {
+  const auto known = std::ranges::find(keys_, partition);
+  const std::string name =
       known == keys_.end()
           ? "the default partition"
           : "partition " + Value{names_[static_cast<std::size_t>(known - keys_.begin())]}.literal();
-  job.for_each_pair([&](Rank from, Rank to) {
-    if (obstacle) return;
-    for (const Rank rank : {to, from}) {
-      if (!of(job.hosts[rank]).may_send(job.partition_keys[rank]))
-        obstacle = fmt::format("host{} is not in {}", job.hosts[rank], partition);
+  std::optional<std::string> obstacle;
+  job.for_each_pair([&](Rank from_rank, Rank to_rank) {
+    const HostId from = job.hosts[from_rank];
+    const HostId to = job.hosts[to_rank];
+    if (obstacle || servers.joins(from, to)) return;
+    for (const HostId host : {to, from}) {
+      if (!of(host).may_send(partition)) obstacle = fmt::format("host{} is not in {}", host, name);
     }
-    if (!obstacle && !of(job.hosts[to]).may_receive(job.partition_keys[from]))
-      obstacle = fmt::format("both are limited members of {}", partition);
-    if (obstacle)
-      obstacle = fmt::format("host{} cannot reach host{}: {}", job.hosts[from], job.hosts[to], *obstacle);
+    if (!obstacle && !of(to).may_receive(key_of(from, partition)))
+      obstacle = fmt::format("both are limited members of {}", name);
+    if (obstacle) obstacle = fmt::format("host{} cannot reach host{}: {}", from, to, *obstacle);
   });
   return obstacle;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "traffic-gen/job.hpp"
+#include "traffic-gen/server_link.hpp"
 #include "wire/partition.hpp"
 
 namespace sluice {
@@ -28,11 +29,19 @@ class Partitions {
   [[nodiscard]] const PartitionTable& of(HostId host) const { return tables_[host]; }
 
   /// What each rank puts in its packets. Throws SettingError.
-  [[nodiscard]] std::vector<PartitionKey> keys_for(const Job& job) const;
+  [[nodiscard]] std::vector<PartitionKey> keys_for(const Job& job, const Servers& servers) const;
   /// In words, the first of the job's connections that the switches will not let through.
-  [[nodiscard]] std::optional<std::string> obstacle_to(const Job& job) const;
+  [[nodiscard]] std::optional<std::string> obstacle_to(const Job& job, const Servers& servers) const {
+    return empty() ? std::nullopt : obstacle_in(job.partition_keys.front() & kDefaultPartition, job, servers);
+  }
 
  private:
+  [[nodiscard]] PartitionKey key_of(HostId host, PartitionKey partition) const {
+    return of(host).has(partition) ? partition : partition | kFullMember;
+  }
+  [[nodiscard]] std::optional<std::string> obstacle_in(PartitionKey partition, const Job& job,
+                                                       const Servers& servers) const;
+
   std::vector<std::string> names_;
   std::vector<PartitionKey> keys_;
   std::vector<PartitionTable> tables_;  // by host

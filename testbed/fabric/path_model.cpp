@@ -59,26 +59,41 @@ bool PathModel::connects(HostId from, HostId to) const {
          !experiment_.routes[experiment_.edges.switches[from_edge]]->ports_towards(to_edge).empty();
 }
 
-const std::vector<PathModel::Stage>& PathModel::stages_between(std::uint32_t from_edge,
-                                                               std::uint32_t to_edge) {
-  const auto [entry, is_new] = stages_.try_emplace({from_edge, to_edge});
-  if (!is_new) return entry->second;
-  const Topology& topology = experiment_.topology;
-  std::set<NodeId> reached{experiment_.edges.switches[from_edge]};
-  while (!reached.contains(experiment_.edges.switches[to_edge])) {
-    Stage stage{kSlowestLink, 0, kNever};
+PathModel::Advance PathModel::advance(Front& front, std::uint32_t to_edge) {
+  constexpr std::size_t kWide = 64;
+  if (const auto known = front.by_edge.find(to_edge); known != front.by_edge.end()) return known->second;
+  std::vector<std::uint32_t> groups(front.switches.size());
+  std::ranges::transform(front.switches, groups.begin(),
+                         [&](NodeId node) { return experiment_.routes[node]->group_of_edge[to_edge]; });
+  const auto [entry, is_new] =
+      front.by_groups.try_emplace(std::move(groups), Advance{{kSlowestLink, 0, kNever}, nullptr});
+  if (is_new) {
+    Stage& stage = entry->second.stage;
     std::set<NodeId> next;
-    for (const NodeId node : reached) {
+    for (const NodeId node : front.switches) {
       for (const PortId port : experiment_.routes[node]->ports_towards(to_edge)) {
         const Rate rate = experiment_.top_rate({node, port});
         stage = {std::max(stage.fastest, rate),
                  std::min(stage.total_bps + rate.in_bps(), kFastestLink.in_bps()),
                  std::min(stage.delay, experiment_.delay_from({node, port}))};
-        next.insert(topology.peer_of({node, port}).node);
+        next.insert(experiment_.topology.peer_of({node, port}).node);
       }
     }
-    entry->second.push_back(stage);
-    reached = std::move(next);
+    entry->second.next = front_of({next.begin(), next.end()});
+  }
+  if (front.switches.size() > kWide) front.by_edge.emplace(to_edge, entry->second);
+  return entry->second;
+}
+
+const std::vector<PathModel::Stage>& PathModel::stages_between(std::uint32_t from_edge,
+                                                               std::uint32_t to_edge) {
+  const auto [entry, is_new] = stages_.try_emplace(std::uint64_t{from_edge} << 32U | to_edge);
+  if (!is_new) return entry->second;
+  for (Front* front = front_of({experiment_.edges.switches[from_edge]});
+       front->switches.front() != experiment_.edges.switches[to_edge];) {
+    const Advance step = advance(*front, to_edge);
+    entry->second.push_back(step.stage);
+    front = step.next;
   }
   return entry->second;
 }

@@ -42,6 +42,24 @@ class PathModel {
     Time delay;
   };
 
+  /// The switches that the shortest paths have reached after some hops. Most pairs of edges share theirs with
+  /// many others.
+  struct Front;
+  struct Advance {
+    Stage stage;
+    Front* next;
+  };
+  struct Front {
+    std::vector<NodeId> switches;
+    std::map<std::vector<std::uint32_t>, Advance>
+        by_groups{};                             // by the group of ports that each switch takes
+    std::map<std::uint32_t, Advance> by_edge{};  // for a wide one, which saves looking those up
+  };
+
+  Front* front_of(const std::vector<NodeId>& switches) {
+    return &fronts_.try_emplace(switches, Front{switches}).first->second;
+  }
+  Advance advance(Front& front, std::uint32_t to_edge);
   const std::vector<Stage>& stages_between(std::uint32_t from_edge, std::uint32_t to_edge);
   std::vector<Leg> hops_between(HostId from, HostId to);
   TransferCost cost_in_fabric(const NicSettings& nic, HostId from, HostId to, Bytes size);
@@ -57,7 +75,8 @@ class PathModel {
   // Pairs come by the million, but mostly like the one before.
   std::optional<std::tuple<const NicSettings*, Plug, Plug, Bytes>> last_question_;
   TransferCost last_answer_{};
-  std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<Stage>> stages_;
+  std::map<std::vector<NodeId>, Front> fronts_;
+  std::unordered_map<std::uint64_t, std::vector<Stage>> stages_;  // by both edges
 };
 
 }  // namespace sluice

@@ -112,7 +112,7 @@ std::optional<Outcome> Referee::judge(Time now, const Survey& survey, bool is_si
   const bool all_over =
       std::ranges::all_of(survey.jobs, [](Survey::JobState job) { return job.finished || job.failed; });
 
-  if (const std::optional<Deadlock> deadlock = find_deadlock(survey.blockages)) {
+  if (const std::optional<Deadlock> deadlock = find_deadlock(survey.blockages, is_stuck || all_over)) {
     return Outcome{
         Status::kDeadlock,
         fmt::format("in priority {}, each of the ports {} waits for the next, and the last for the first",

@@ -53,6 +53,15 @@ std::uint32_t edge_called(const std::string& name, NodeId from, const Edges& edg
   return edge;
 }
 
+/// Whether the edge has the same neighbours as the one before it, as the leaves of a pod have. All other
+/// switches then reach both in the same way.
+bool is_twin_of_last(std::uint32_t edge, const Edges& edges, const PathFinder& finder) {
+  return edge > 0 && !edges.pins.contains(edge) && !edges.pins.contains(edge - 1) &&
+         std::ranges::equal(finder.neighbours(edges.switches[edge]),
+                            finder.neighbours(edges.switches[edge - 1]), {}, &PathFinder::Neighbour::node,
+                            &PathFinder::Neighbour::node);
+}
+
 class TableBuilder {
  public:
   /// In the order of the edges.
@@ -66,6 +75,8 @@ class TableBuilder {
     }
     table_.group_of_edge.push_back(last_group_);
   }
+
+  void repeat_edge() { table_.group_of_edge.push_back(last_group_); }
 
   std::shared_ptr<const RouteTable> finish(std::vector<PortId> flood) {
     table_.flood_ports = std::move(flood);
@@ -188,10 +199,10 @@ void PathFinder::search(NodeId target) {
   reached_.assign(1, target);
   hops_[target - first_] = 0;
   for (std::size_t next = 0; next < reached_.size() && reached_.size() < graph_.size(); ++next) {
-    const std::uint32_t hops = hops_[reached_[next] - first_] + 1;
+    const std::uint32_t further = hops(reached_[next]) + 1;
     for (const Neighbour& neighbour : neighbours(reached_[next])) {
       if (reaches(neighbour.node) || !may_use(neighbour.node, neighbour.port_back, neighbour.link)) continue;
-      hops_[neighbour.node - first_] = hops;
+      hops_[neighbour.node - first_] = further;
       reached_.push_back(neighbour.node);
     }
   }
@@ -204,7 +215,12 @@ Routes compute_routes(const Topology& topology, const Edges& edges, const std::v
   std::vector<PortId> ports;
   for (std::uint32_t edge = 0; edge < edges.switches.size(); ++edge) {
     finder.aim_at(edge);
+    const bool is_twin = is_twin_of_last(edge, edges, finder);
     for (NodeId node = first; node < topology.node_count(); ++node) {
+      if (is_twin && finder.hops(node) > 1 && node != edges.switches[edge - 1]) {
+        builders[node - first].repeat_edge();
+        continue;
+      }
       ports.clear();
       finder.for_each_next_hop(node, [&](const PathFinder::Neighbour& next) { ports.push_back(next.port); });
       builders[node - first].add_edge(ports);

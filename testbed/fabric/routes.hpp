@@ -55,7 +55,8 @@ class PathFinder {
   /// A pinned switch whose pin leads nowhere takes any way that there is.
   void aim_at(std::uint32_t edge, LinkId also_down = kNoLink);
 
-  [[nodiscard]] bool reaches(NodeId node) const { return hops_[node - first_] != kUnreached; }
+  [[nodiscard]] std::uint32_t hops(NodeId node) const { return hops_[node - first_]; }
+  [[nodiscard]] bool reaches(NodeId node) const { return hops(node) != kUnreached; }
   [[nodiscard]] bool keeps_pin(NodeId node) const { return pin_of_[node - first_] != nullptr; }
   /// The switches that reach it, the nearest first.
   [[nodiscard]] const std::vector<NodeId>& nearest_first() const { return reached_; }
@@ -64,10 +65,9 @@ class PathFinder {
 
   template <class Visitor>
   void for_each_next_hop(NodeId node, Visitor visit) const {
-    const std::uint32_t hops = hops_[node - first_];
+    const std::uint32_t own = hops(node);
     for (const Neighbour& neighbour : neighbours(node)) {
-      if (hops_[neighbour.node - first_] + 1 == hops && may_use(node, neighbour.port, neighbour.link))
-        visit(neighbour);
+      if (hops(neighbour.node) + 1 == own && may_use(node, neighbour.port, neighbour.link)) visit(neighbour);
     }
   }
 

@@ -37,6 +37,7 @@ void WindowLoop::run(Window window) {
   // Polling appends to the list, but only nodes whose work lies beyond this window.
   const std::size_t candidates = awake_.size();
   for (std::size_t index = 0; index < candidates; ++index) {
+    if (is_large_) look_ahead(index);
     if (awake_[index]->next_work < window.until) poll(*awake_[index], window);
   }
 
@@ -51,6 +52,19 @@ void WindowLoop::run(Window window) {
     sleepers_.bring_forward(station->index, station->next_work);
     return true;
   });
+}
+
+/// In two steps, since each needs the addresses that the one before has fetched.
+void WindowLoop::look_ahead(std::size_t index) const {
+  if (index + 2 >= awake_.size()) return;
+  __builtin_prefetch(awake_[index + 2]);
+  __builtin_prefetch(&awake_[index + 2]->cables);
+  const Station& next = *awake_[index + 1];
+  next.inbox.prefetch();
+  __builtin_prefetch(next.cables.data());
+  constexpr std::size_t kHotBytes = 512;
+  for (std::size_t offset = 0; offset < kHotBytes; offset += RTE_CACHE_LINE_SIZE)
+    __builtin_prefetch(reinterpret_cast<const char*>(next.node) + offset, 1);
 }
 
 void WindowLoop::poll(Station& station, Window window) {

@@ -86,12 +86,14 @@ class WindowLoop {
     if (!station.is_awake) rouse(station);
   }
 
+  void look_ahead(std::size_t index) const;
   void rouse(Station& station);
   void apply_tap(NodeId node);
   void pass_signals(ServerLink& link);
   void poll(Station& station, Window window);
 
   std::vector<NodeId> nodes_;
+  bool is_large_ = nodes_.size() > 128;             // beyond the cache
   std::vector<Station*> station_of_;                // by node; null for those that it does not run
   std::vector<std::unique_ptr<Station>> stations_;  // the nodes in order, then the exits
   std::vector<Exit> exits_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/spelling.hpp"
@@ -41,6 +42,8 @@ std::vector<int> indices_in(const std::string& text) {
           fmt::format("expected numbers from 0 to 63, such as 3,4 or 3-4, not {}", excerpt(text)));
     for (auto index = static_cast<int>(first); index <= last; ++index) indices.push_back(index);
   }
+  std::ranges::sort(indices);
+  indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
   return indices;
 }
 
@@ -104,14 +107,28 @@ const ConfigDb::Fields* ConfigDb::find(const std::string& table_name, std::strin
   return found == table(table_name).end() ? nullptr : &found->second;
 }
 
+std::string ConfigDb::name_of(const Fields* entry) const {
+  for (const auto& [name, entries] : tables_) {
+    for (const auto& [key, fields] : entries) {
+      if (&fields == entry) return fmt::format("{} {}", name, excerpt(key));
+    }
+  }
+  return "an entry";
+}
+
 std::map<int, const ConfigDb::Fields*> ConfigDb::of_port(const std::string& table_name,
                                                          const std::string& port) const {
   std::map<int, const Fields*> entries;
+  std::set<int> alone;
   for (const auto& [key, fields] : table(table_name)) {
     const std::size_t bar = key.rfind('|');
     if (bar == std::string::npos || !names_port(std::string_view(key).substr(0, bar), port)) continue;
     try {
-      for (const int index : indices_in(key.substr(bar + 1))) entries[index] = &fields;
+      // An entry for this port alone outranks one for a list of ports.
+      for (const int index : indices_in(key.substr(bar + 1))) {
+        if (bar == port.size() || !alone.contains(index)) entries[index] = &fields;
+        if (bar == port.size()) alone.insert(index);
+      }
     } catch (const InputError& error) {
       throw InputError(fmt::format("{} {}: {}", table_name, excerpt(key), error.what()));
     }

@@ -24,6 +24,9 @@ class ConfigDb {
   /// `reference` is a name, or "[TABLE|name]" as older releases write it. Null if there is no such entry.
   [[nodiscard]] const Fields* find(const std::string& table_name, std::string reference) const;
 
+  /// Its table and key, for a message.
+  [[nodiscard]] std::string name_of(const Fields* entry) const;
+
   /// By index, the entries of a table whose keys are like "Ethernet0,Ethernet4|3-4".
   [[nodiscard]] std::map<int, const Fields*> of_port(const std::string& table_name,
                                                      const std::string& port) const;

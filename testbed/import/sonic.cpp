@@ -42,13 +42,14 @@ class SonicImporter {
     return fields != nullptr && fields->contains(name) ? fields->at(name) : "";
   }
 
-  static std::optional<std::int64_t> number(const Fields* fields, const std::string& name,
-                                            std::int64_t least = 0, std::int64_t most = kTiB) {
+  std::optional<std::int64_t> number(const Fields* fields, const std::string& name, std::int64_t least = 0,
+                                     std::int64_t most = kTiB) const {
     if (text(fields, name).empty()) return std::nullopt;
     const std::optional<std::int64_t> value = integer_in(trim(text(fields, name)));
     if (value >= least && value <= most) return value;
-    throw InputError(fmt::format("{} is {}; expected a whole number from {} to {}", excerpt(name),
-                                 excerpt(text(fields, name)), least, most));
+    throw InputError(fmt::format("in {}, {} is {}; expected a whole number from {} to {}",
+                                 db_.name_of(fields), excerpt(name), excerpt(text(fields, name)), least,
+                                 most));
   }
 
   const Fields* follow(const Fields* from, const std::string& field, const std::string& table) const {
@@ -70,6 +71,41 @@ class SonicImporter {
     return "";
   }
 
+  [[nodiscard]] std::string pfc_of(const std::string& port) const {
+    return text(db_.entry_of("PORT_QOS_MAP", port), "pfc_enable");
+  }
+
+  [[nodiscard]] std::string describe(const std::string& port) const {
+    std::string words = pfc_of(port).empty() ? "no PFC" : "PFC on " + pfc_of(port);
+    if (const std::string speed = text(db_.find("PORT", port), "speed"); !speed.empty())
+      words += ", " + speed + " Mb/s";
+    if (!cable_of(port).empty()) words += ", " + cable_of(port);
+    const Fields* const profile = least_profile(port, indices_in(pfc_of(port)));
+    return profile != nullptr ? fmt::format("{}, xoff {}", words, number(profile, "xoff").value_or(0))
+                              : words;
+  }
+
+  [[nodiscard]] std::vector<Fields> settings_of(const std::string& port) const {
+    std::vector<Fields> all;
+    if (const Fields* const qos = db_.entry_of("PORT_QOS_MAP", port)) all.push_back(*qos);
+    for (const char* const table : {"BUFFER_PG", "QUEUE"}) {
+      for (const auto& entry : db_.of_port(table, port)) all.push_back(*entry.second);
+    }
+    return all;
+  }
+
+  /// Of those groups' profiles, the one with the least headroom.
+  [[nodiscard]] const Fields* least_profile(const std::string& port, const std::vector<int>& groups) const {
+    const Fields* least = nullptr;
+    auto entries = db_.of_port("BUFFER_PG", port);
+    for (const int group : groups) {
+      const Fields* const profile = follow(entries[group], "profile", "BUFFER_PROFILE");
+      if (profile != nullptr && (least == nullptr || number(profile, "xoff") < number(least, "xoff")))
+        least = profile;
+    }
+    return least;
+  }
+
   void choose_port() {
     std::set<std::string> ports;
     for (const char* const table : {"PORT", "PORT_QOS_MAP"}) {
@@ -83,23 +119,20 @@ class SonicImporter {
     if (ports.empty())
       throw InputError("there is neither a PORT nor a PORT_QOS_MAP table; give the switch's config_db.json");
     if (ports.size() > 4096) throw InputError("it has more than 4096 ports, which is the most possible");
-    // By whether it has PFC, its speed and its cable.
-    std::map<std::tuple<bool, std::string, std::string>, std::vector<std::string>> kinds;
+    // By whether it has PFC, its description, and all else that is taken from it.
+    std::map<std::tuple<bool, std::string, std::vector<Fields>>, std::vector<std::string>> kinds;
     for (const std::string& port : ports)
-      kinds[{!text(db_.entry_of("PORT_QOS_MAP", port), "pfc_enable").empty(),
-             text(db_.find("PORT", port), "speed"), cable_of(port)}]
-          .push_back(port);
+      kinds[{!pfc_of(port).empty(), describe(port), settings_of(port)}].push_back(port);
     const auto usual = std::ranges::max_element(
         kinds, {}, [](const auto& kind) { return std::pair(std::get<0>(kind.first), kind.second.size()); });
     port_ = usual->second.front();
     port_count_ = std::max<std::size_t>(ports.size(), 2);
     for (const auto& [kind, members] : kinds) {
-      const auto& [has_pfc, speed, cable] = kind;
       if (kind == usual->first) continue;
-      draft_.note(fmt::format("{} port{} such as {} ({}{}{}) taken to be like {}", members.size(),
-                              members.size() == 1 ? "" : "s", members.front(),
-                              has_pfc ? "with PFC" : "no PFC", speed.empty() ? "" : ", " + speed + " Mb/s",
-                              cable.empty() ? "" : ", " + cable, port_));
+      const std::string own =
+          std::get<1>(kind) != describe(port_) ? std::get<1>(kind) : "other maps or profiles";
+      draft_.note(fmt::format("{} port{} such as {} ({}) taken to be like {} ({})", members.size(),
+                              members.size() == 1 ? "" : "s", members.front(), own, port_, describe(port_)));
     }
     read_link();
   }
@@ -122,10 +155,11 @@ class SonicImporter {
   }
 
   void note_dangling_references() {
-    const std::array<std::array<const char*, 3>, 8> references{
+    const std::array<std::array<const char*, 3>, 9> references{
         {{"PORT_QOS_MAP", "dscp_to_tc_map", "DSCP_TO_TC_MAP"},
          {"PORT_QOS_MAP", "tc_to_queue_map", "TC_TO_QUEUE_MAP"},
          {"PORT_QOS_MAP", "tc_to_pg_map", "TC_TO_PRIORITY_GROUP_MAP"},
+         {"PORT_QOS_MAP", "pfc_to_queue_map", "MAP_PFC_PRIORITY_TO_QUEUE"},
          {"BUFFER_PG", "profile", "BUFFER_PROFILE"},
          {"BUFFER_QUEUE", "profile", "BUFFER_PROFILE"},
          {"BUFFER_PROFILE", "pool", "BUFFER_POOL"},
@@ -149,6 +183,13 @@ class SonicImporter {
       throw InputError("pfc_enable: priorities are 0 to 7");
     if (lossless_.empty()) return draft_.set_text("switch", "flow_control", "none");
     draft_.set("switch", "lossless", fmt::format("[{}]", fmt::join(lossless_, ", ")));
+    for (const int each : lossless_) {
+      const auto queue =
+          number(follow(qos, "pfc_to_queue_map", "MAP_PFC_PRIORITY_TO_QUEUE"), std::to_string(each));
+      if (queue && queue != each)
+        draft_.note(
+            fmt::format("a pause of priority {0} stops queue {1}; here it stops queue {0}", each, *queue));
+    }
     if (std::ranges::count(lossless_, priority_) == 0) priority_ = lossless_.front();
   }
 
@@ -194,7 +235,7 @@ class SonicImporter {
   }
 
   [[nodiscard]] const Fields* lossless_profile() const {
-    const Fields* const own = follow(db_.of_port("BUFFER_PG", port_)[priority_], "profile", "BUFFER_PROFILE");
+    const Fields* const own = least_profile(port_, lossless_);
     return own != nullptr ? own
                           : db_.find(ConfigDb::kLookup,
                                      fmt::format("{}|{}", loop_.rate.in_bps() / 1'000'000, cable_of(port_)));
@@ -205,7 +246,11 @@ class SonicImporter {
     const Fields* const profile = lossless_profile();
     if (profile == nullptr && !lossless_.empty())
       assume("BUFFER_PG", "headroom, reserve and alpha are Sluice's defaults");
-    const std::optional<Bytes> headroom = number(profile, "xoff");
+    const std::optional<Bytes> headroom =
+        profile != nullptr ? std::optional(number(profile, "xoff").value_or(0)) : std::nullopt;
+    if (headroom == 0)
+      draft_.note(db_.name_of(profile) +
+                  " is for a lossless priority but has no xoff, so there is no headroom");
     // With a shared headroom pool, the size leaves the headroom out.
     const std::optional<Bytes> size = number(profile, "size");
     const Bytes reserved =
@@ -275,7 +320,7 @@ class SonicImporter {
                    : fmt::format("the weight of queue {} is 1", queue));
       if (text(scheduler, "type") == "STRICT") strict.push_back(static_cast<int>(queue));
       if (text(scheduler, "type") == "WRR") draft_.note("WRR counts packets; here its weights count bytes");
-      weights[queue] = number(scheduler, "weight", 1, 1000).value_or(1);
+      weights[queue] = std::max<std::int64_t>(number(scheduler, "weight", 0, 1000).value_or(1), 1);
       for (const auto& [field, key] : {std::pair("cir", "min_rates"), std::pair("pir", "max_rates")}) {
         const std::int64_t bytes = number(scheduler, field).value_or(0);
         if (bytes > 0 && text(scheduler, "meter_type") == "packets")

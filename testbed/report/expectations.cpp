@@ -23,6 +23,12 @@ std::optional<double> number_of(const std::optional<Value>& value) {
   return value && value->as<double>() != nullptr ? std::optional(*value->as<double>()) : std::nullopt;
 }
 
+bool is_status(const std::string& word) {
+  const std::array all{Status::kCompleted, Status::kStalled, Status::kFailed, Status::kInterrupted,
+                       Status::kDeadlock};
+  return std::ranges::any_of(all, [&](Status status) { return same_name(status_name(status), word); });
+}
+
 std::string wanted_by(const Expectation& expectation) {
   if (expectation.equals) return *expectation.equals;
   if (!expectation.at_most) return fmt::format("at least {}", expectation.at_least.value());
@@ -51,7 +57,7 @@ ExpectationResult judge_one(const Expectation& expectation, const std::string& v
         find(expectation.per_variant.value_or(variant), expectation.per_figure.value_or(expectation.figure));
     const double ratio = number_of(value).value_or(NAN) / number_of(base).value_or(NAN);
     value.reset();
-    if (!std::isnan(ratio)) value.emplace().held = ratio;
+    if (std::isfinite(ratio)) value.emplace().held = ratio;
     measured +=
         fmt::format(", against {}{}{}: the ratio is {}", in_short(base),
                     expectation.per_figure ? " for " + *expectation.per_figure : "",
@@ -86,6 +92,10 @@ bool Expectation::fits(std::span<const Experiment> experiments,
   if (equals.has_value() == (at_least || at_most))
     throw SettingError("equals", "give either this, or at_least, at_most or both");
   if (at_least && at_most && *at_least > *at_most) throw SettingError("at_least", "it is above at_most");
+  if (figure == "status" && !is_status(equals.value_or("")))
+    throw SettingError("equals", "a status is completed, stalled, failed, interrupted or deadlock");
+  if ((figure.starts_with("totals.") || figure.starts_with("finding.")) && equals && !number_in(*equals))
+    throw SettingError("equals", "this figure is a number");
   const auto is_run = [&](const char* key, const std::optional<std::string>& name) {
     if (name && std::ranges::count(all_variants, *name) == 0)
       throw SettingError(key, fmt::format("there is no variant {}; {}", Value{*name}.literal(),

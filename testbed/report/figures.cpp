@@ -90,8 +90,8 @@ void Figures::require(const std::string& name, const Experiment& experiment) {
   std::vector<std::string> names;
   names.reserve(all.values_.size());
   for (const auto& entry : all.values_) names.push_back(entry.first);
-  const auto within = all.values_.lower_bound(name + ".");
-  const std::string closest = within != all.values_.end() && within->first.starts_with(name + ".")
+  const auto within = all.values_.lower_bound(name);
+  const std::string closest = within != all.values_.end() && within->first.starts_with(name)
                                   ? within->first
                                   : closest_name(name, names);
   throw InputError(fmt::format(

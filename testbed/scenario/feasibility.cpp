@@ -147,7 +147,7 @@ void check_job(const Experiment& experiment, Job& job, PathModel& paths, const S
   for (const auto& nic : std::set(job.nics.begin(), job.nics.end()))
     check_combination(experiment, *nic, most_switches, section);
   check_classification(experiment, job, section);
-  if (const auto obstacle = experiment.partitions.obstacle_to(job))
+  if (const auto obstacle = experiment.partitions.obstacle_to(job, experiment.servers))
     section.warn("partition", *obstacle + ", so the switches will drop its packets");
 }
 

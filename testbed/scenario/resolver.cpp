@@ -251,6 +251,11 @@ class Resolver {
         experiment_.largest_frame = std::max(experiment_.largest_frame, nic->settings.largest_frame());
       experiment_.jobs.push_back(std::move(job));
     }
+    for (const auto& nic : experiment_.nics) {
+      // The frames of a real port are as large as its own MTU.
+      if (nic && sections.empty() && (experiment_.ports.empty() || purpose_.only_checks))
+        experiment_.largest_frame = std::max(experiment_.largest_frame, nic->settings.largest_frame());
+    }
     scale_to_jobs(paths);
   }
 
@@ -282,7 +287,8 @@ class Resolver {
     }
     if (!purpose_.only_checks && !cluster.ranks) section.placing_errors("", [&] { memory_.add_job(job); });
     job.lanes = experiment_.leaf_settings(0).buffer.lane_map();
-    job.partition_keys = section.placing_errors("", [&] { return experiment_.partitions.keys_for(job); });
+    job.partition_keys =
+        section.placing_errors("", [&] { return experiment_.partitions.keys_for(job, experiment_.servers); });
     check_job(experiment_, job, paths, section);
     job.timers.base_rtt = paths.base_rtt(job);
     job.keep_share =

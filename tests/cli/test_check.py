@@ -51,6 +51,28 @@ def test_a_cycle_that_only_a_failure_would_close_is_found(sluice):
     assert found["check"] == "deadlock" and "if the link l1>s0 fails" in found["text"]
 
 
+@pytest.mark.parametrize(
+    "name, scenario",
+    [
+        ("headroom", 'switch.headroom = "37677B"'),
+        ("headroom", 'event = [{ at = "1us", link = ["host1", "switch0"], rate = "100Mbps", duration = "340us" }]'),
+        (
+            "watchdog",
+            'topology = { kind = "leaf-spine", leaves = 12, hosts_per_leaf = 24, spines = 1 }\n'
+            'switch = { buffer = "4MiB", watchdog = { action = "drop", detect = "400us" } }',
+        ),
+        (
+            "watchdog",
+            'job = [{ size = "1GB" }, { size = "1GB", priority = 4 }]\n'
+            'switch = { lossless = [3, 4], strict = [4], watchdog.action = "drop" }',
+        ),
+    ],
+    ids=["no-job", "speed-up", "fan-in", "starved"],
+)
+def test_less_obvious_ways_to_drop_are_unsafe(sluice, name, scenario):
+    assert (name, "unsafe") in [(each["check"], each["verdict"]) for each in complaints(sluice, scenario=scenario)]
+
+
 def test_only_strict_fails_on_a_warning(sluice):
     command = ["check", sluice.scenario(FABRIC), "--set=topology.spines=1"]
     assert "default: safe, with 1 warning\n" in sluice.call(*command).stdout
@@ -71,6 +93,7 @@ variant = [{ name = "fast" }, { name = "slow", topology.host_rate = "50Gbps", ru
         ('figure = "job.a.b.time_us", variant = "slow", per.variant = "fast", at_least = 1.99, at_most = 2', [True]),
         ('figure = "job.a.b.time_us", variant = "fast", per.figure = "job.a.b.ideal_us", equals = 1', [True]),
         ('figure = "status", variant = "fast", equals = "deadlock"', [False]),
+        ('figure = "seed", variant = "fast", per.figure = "totals.drops", at_least = 1', [False]),
         ('figure = "finding.incast", variant = "fast", equals = 0', [True]),
         ('figure = "job.a.b.latency_us.p99", variant = "fast", at_most = 1e9', [False]),
     ],
@@ -97,6 +120,7 @@ def test_an_expected_failure_passes_and_other_variants_claims_are_skipped(sluice
         ('figure = "job.a.b.fct_us", equals = 0', 'did you mean "job.a.b.fct_us.max"?'),
         ('figure = "status", variant = "fats", equals = 0', 'did you mean "fast"?'),
         ('figure = "status"', "give either"),
+        ('figure = "status", equals = "complete"', "a status is completed"),
         ('figure = "seed", at_least = 2, at_most = 1', "above at_most"),
     ],
 )

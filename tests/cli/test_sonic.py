@@ -66,6 +66,15 @@ def test_a_missing_table_is_named_with_what_was_assumed(sluice, table):
     assert table in result.stderr and ", so " in result.stderr
 
 
+def test_a_port_that_differs_is_named_and_a_group_without_headroom_counts(sluice):
+    bare = {"BUFFER_PROFILE": {"bare": {"size": "0", "dynamic_th": "1"}}}
+    scenario, result = imported(sluice, CONFIG, bare, {"BUFFER_PG": {"Ethernet0|5": {"profile": "bare"}}})
+    assert "1 port such as Ethernet0 (PFC on 2,5, 25000 Mb/s, 99m, xoff 0)" in result.stderr
+    assert scenario["switch"]["headroom"] == "30KB"
+    scenario, _ = imported(sluice, CONFIG, bare, {"BUFFER_PG": {f"{ALL}|5": {"profile": "bare"}}})
+    assert scenario["switch"]["headroom"] == "0B"
+
+
 def test_a_dangling_reference_is_named_and_a_later_file_can_mend_it(sluice):
     broken = copy.deepcopy(CONFIG)
     broken["BUFFER_PROFILE"] = {"other": {}}

@@ -151,6 +151,8 @@ job = [{ name = "f", pattern = "flows", size = "100KB" }])";
     EXPECT_EQ(result.totals.nics.bytes_delivered, works ? 100'000 : 0);
     EXPECT_EQ(drops(result, DropCause::kPartition) == 0, works);
   }
+  EXPECT_EQ(run(kTenants, {"partition=[{name='c',hosts='3,4'}]", "job.f.from=3", "job.f.to=4"}).status,
+            Status::kCompleted);
   std::map<NodeId, unsigned> keys;
   run(kTenants, {"job.f.from=3"}, {.tap = [&](LinkEnd from, Time, const Frame& frame) {
         keys[from.node] = load_be16(frame.data() + 44);
@@ -181,6 +183,7 @@ job = [{ name = "f", pattern = "flows", size = "10MB" }])";
 TEST(Storm, HoldsItsPortForExactlyAsLongAsItLasts) {
   const double calm = time_us(run(kStorm, {"event.0.at=1s"}));
   EXPECT_NEAR(time_us(run(kStorm)), calm + 5000, 1);
+  EXPECT_NEAR(time_us(run(kStorm, {"event=[{at='1ms',storm='host0',duration='1ms'}]"})), calm + 5000, 1);
   // The switch has credit for a buffer of 512 KiB, which takes 42 us to use up.
   EXPECT_NEAR(time_us(run(kStorm, {"switch.flow_control=credit"})), calm + 5000 - 21, 22);
 }
@@ -242,13 +245,19 @@ TEST(Deadlocks, FollowFromReroutingAndNameTheirCycle) {
 
 TEST(Deadlocks, AreNotDeclaredForAStormOrWhereSomethingWillEndThem) {
   for (const char* const rescue : {R"(switch.watchdog={action="drop",detect="2ms",restore="100us"})",
-                                   R"(event=[{at="9ms",link=["s1","s2"],state="down"}])"})
+                                   R"(event=[{at="9ms",link=["s1","s2"],state="down"}])",
+                                   R"(event=[{at="3ms",link=["s1","s2"],loss=1,duration="2ms"}])"})
     EXPECT_EQ(run(ring_that_loses_its_chords(), {rescue, "nic.retry_limit=200"}).status, Status::kCompleted)
         << rescue;
   EXPECT_EQ(
       run(kStorm, {"topology.kind=leaf-spine", "job.f.from=4-15", "switch.buffer=1MB", "job.f.size=1MB"})
           .status,
       Status::kCompleted);
+}
+
+TEST(Deadlocks, AreDeclaredWhenHelpWouldComeTooLate) {
+  EXPECT_EQ(run(ring_that_loses_its_chords(), {R"(event=[{at="3s",link=["s1","s2"],state="down"}])"}).status,
+            Status::kDeadlock);
 }
 
 TEST(PinnedRoutes, AreFollowedUntilTheirLinkFails) {

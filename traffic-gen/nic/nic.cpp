@@ -218,7 +218,7 @@ void Nic::block_port(Plane plane, bool blocked, Time now) {
 
 void Nic::change_link(Plane plane, const LinkChange& change, Time now) {
   ports_[plane].change_link(change, now);
-  if (change.storm) receive_buffer_->set_storm(plane, *change.storm, now);
+  if (change.storm) receive_buffer_->change_storm(plane, *change.storm, now);
   for (const Sender& sender : senders_) {
     sender.requester->follow_links(now);
     refresh(sender, now);

@@ -50,8 +50,9 @@ QueuedFrame ReceiveBuffer::take(Time now) {
   return next;
 }
 
-void ReceiveBuffer::set_storm(Plane plane, PriorityMask priorities, Time now) {
-  states_[plane].storm = priorities & config_.lossless;
+void ReceiveBuffer::change_storm(Plane plane, bool begins, Time now) {
+  states_[plane].storms += begins ? 1 : -1;
+  states_[plane].storm = states_[plane].storms > 0 ? config_.lossless : 0;
   if (ports_[plane].has_credits())
     ports_[plane].change_credits([&](Credits& credits) { credits.withhold(states_[plane].storm, now); });
   tell_switch(plane, now);

@@ -25,7 +25,7 @@ class ReceiveBuffer {
   [[nodiscard]] Time next_due() const { return waiting_.empty() ? kNever : turns_.front().done_at; }
   QueuedFrame take(Time now);
 
-  void set_storm(Plane plane, PriorityMask priorities, Time now);
+  void change_storm(Plane plane, bool begins, Time now);
 
  private:
   struct Turn {
@@ -37,6 +37,7 @@ class ReceiveBuffer {
     PerPriority<Bytes> held{};
     PriorityMask full = 0;
     PriorityMask storm = 0;
+    int storms = 0;  // they can overlap
   };
 
   bool admit(Plane plane, Priority priority, Bytes size, Time now);
