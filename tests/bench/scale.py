@@ -22,8 +22,8 @@ def cores() -> bool:
     pairs = [[run_sluice(*load, f"--cores={count}")[1].wall_s for count in (1, 2)] for _ in range(3)]
     one, two = (median(times) for times in zip(*pairs))
     # One slow flow leaves each window almost nothing but the meeting at its end.
-    slow = ["--set=job.p={pattern='flows',from=1023,to=0,size='20MB'}", "--set=topology.host_rate=1Gbps"]
-    slow += ["--set=nic.mtu=64", "--set=job.p.size=5MB", "--set=topology.radix=4", "--set=job.p.from=15"]
+    slow = ["--set=job.p={pattern='flows',from=15,to=0,size='20MB'}", "--set=topology={host_rate='1Gbps',radix=4}"]
+    slow.append("--set=nic.mtu=64")
     windows = run_sluice(PERMUTATION, *slow)[0][0]["duration_us"]
     meeting = (fastest(*slow, "--cores=2")[0] - fastest(*slow)[0]) / windows
     work = one / run_sluice(*load)[0][0]["duration_us"]
@@ -42,7 +42,8 @@ def growth() -> bool:
         results.append(report(f"{radix**3 // 4} hosts: {each:.0f} ns a packet-hop{step}", each <= 2 * (last or each)))
         last = each
     times = [fastest("--set=job.p.size=2MB", f"--set=topology.delay={delay}", repeats=2) for delay in ("1us", "10ns")]
-    print(f"      10 ns links cost {times[1][0] / times[1][1] / (times[0][0] / times[0][1]):.1f} times as much as 1 us")
+    usual, short = (seconds / hops for seconds, hops in times)
+    print(f"      10 ns links cost {short / usual:.1f} times as much as 1 us")
     return all(results)
 
 

@@ -118,7 +118,7 @@ def test_an_expected_failure_passes_and_other_variants_claims_are_skipped(sluice
     [
         ('figure = "totals.drop", equals = 0', 'did you mean "totals.drops"?'),
         ('figure = "job.a.b.fct_us", equals = 0', 'did you mean "job.a.b.fct_us.max"?'),
-        ('figure = "status", variant = "fats", equals = 0', 'did you mean "fast"?'),
+        ('figure = "seed", variant = "fats", equals = 0', 'did you mean "fast"?'),
         ('figure = "status"', "give either"),
         ('figure = "status", equals = "complete"', "a status is completed"),
         ('figure = "seed", at_least = 2, at_most = 1', "above at_most"),

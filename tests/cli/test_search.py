@@ -71,13 +71,13 @@ def test_the_last_task_of_a_job_array_writes_the_results(sluice):
     assert len(table(sluice, "sweep.csv")) == 3
 
 
-def test_tune_finds_the_largest_window_that_keeps_the_queue_short(sluice):
+def test_tune_finds_a_window_that_fills_the_link_and_keeps_the_queue_short(sluice):
     # Two senders share 100G, and a round trip is 4.7 us, or 58 KB. What they send beyond that waits in the queue.
     scenario = sluice.scenario('topology.hosts = 3\nnic.cc = "none"\njob.f = { pattern = "flows", size = "2MB" }')
     goal = ["--vary=nic.window=8KB..1MB", "--require=totals.queue_peak_bytes<=100000", "--set=nic.ack_every=1"]
     result = sluice.call("tune", scenario, *goal, "--seeds=1", "--fresh-seeds=2", "--candidates=10")
     assert result.returncode == 0 and "# On the fresh seeds 2 to 3" in result.stdout, result.stderr
-    assert 29 <= float(tomllib.loads(result.stdout)["nic"]["window"].removesuffix("KB")) <= 80
+    assert 29_000 <= int(tomllib.loads(result.stdout)["nic"]["window"].replace("KB", "000B")[:-1]) <= 80_000
     (run,) = sluice.runs(sluice.scenario(result.stdout, "tuned.toml"))
     assert run["totals"]["queue_peak_bytes"] <= 100_000 and run["jobs"][0]["share_of_ideal"] > 0.95
 
@@ -112,6 +112,6 @@ def test_bad_input_is_refused_before_any_run(sluice, command, message):
 
 def test_what_cannot_fit_in_memory_is_refused_with_the_estimate(sluice):
     # 65,536 hosts make 4,294,901,760 connections, which no machine holds.
-    huge = 'topology = { kind = "fat-tree", radix = 16, tiers = 3, oversubscription = 64 }\njob.a.pattern = "all-to-all"'
-    result = sluice.call("run", sluice.scenario(huge))
+    huge = 'topology = { kind = "fat-tree", radix = 16, tiers = 3, oversubscription = 64 }\n'
+    result = sluice.call("run", sluice.scenario(huge + 'job.a.pattern = "all-to-all"'))
     assert result.returncode == 2 and "4294901760 connections" in result.stderr and "TB of memory" in result.stderr

@@ -89,7 +89,7 @@ TEST(Check, WhatItPassesNeverDropsOrDeadlocks) {
   }
   // The scenarios would show it if it passed too much, and it does not get by through passing nothing.
   EXPECT_GT(seen["safe"], property_seeds() / 2);
-  EXPECT_GT(seen["deadlock"], 0);
+  EXPECT_GE(seen["deadlock"], property_seeds() / 100);
   EXPECT_GT(seen["dropped"], property_seeds() / 20);
 }
 

@@ -130,8 +130,7 @@ std::vector<WeightRun> Collective::result_at(Member member) const {
 
 std::int64_t Collective::messages() const {
   std::int64_t total = 0;
-  for (const auto& each : plans_)
-    each->for_each_load([&](Member, Member, Bytes, std::int64_t count) { total += count; });
+  for (const auto& each : plans_) total += each->messages();
   return total;
 }
 

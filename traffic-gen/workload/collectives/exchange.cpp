@@ -24,6 +24,8 @@ class Exchange final : public Plan {
 
   [[nodiscard]] std::int64_t tags() const override { return 1; }
 
+  [[nodiscard]] std::int64_t messages() const override { return rounds_ * std::ssize(shares_); }
+
   [[nodiscard]] Bytes total_bytes() const override {
     Bytes each_round = 0;
     for (const Extent share : shares_) each_round += share.size();

@@ -99,6 +99,11 @@ class Plan {
   [[nodiscard]] virtual std::int64_t tags() const = 0;
   [[nodiscard]] virtual Bytes total_bytes() const = 0;
   virtual void for_each_load(const LoadVisitor& visit) const = 0;
+  [[nodiscard]] virtual std::int64_t messages() const {
+    std::int64_t total = 0;
+    for_each_load([&](Member, Member, Bytes, std::int64_t count) { total += count; });
+    return total;
+  }
   /// The longest chain of messages that wait for each other, each of them alone.
   [[nodiscard]] virtual Time longest_chain(const MemberCost& cost_of) const = 0;
 };
