@@ -76,7 +76,7 @@ class Rate {
   static constexpr std::int64_t kBitPicoseconds = 8'000'000'000'000;  // bits in a byte x ps in a second
 
   explicit constexpr Rate(std::int64_t bps)
-      : bps_(bps), scaled_ps_per_byte_((kBitPicoseconds * kScale + bps - 1) / bps) {}
+      : bps_(bps), scaled_ps_per_byte_((kBitPicoseconds * kScale - 1) / bps + 1) {}
 
   std::int64_t bps_;
   std::int64_t scaled_ps_per_byte_;  // fixed point: it spares a division per frame

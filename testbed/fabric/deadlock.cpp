@@ -91,7 +91,7 @@ std::optional<Deadlock> find_deadlock(const std::vector<Blockage>& blockages, bo
        next = blocked.at(key_of(found.priority, next))->waits_for.front())
     walk.push_back(next);
   walk.erase(walk.begin(), std::ranges::find(walk, next));
-  std::ranges::rotate(walk, std::ranges::min_element(walk, {}, &LinkEnd::node));
+  std::rotate(walk.begin(), std::ranges::min_element(walk, {}, &LinkEnd::node), walk.end());
   return found;
 }
 

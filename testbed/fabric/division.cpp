@@ -16,9 +16,10 @@ void divide_hosts(const Experiment& experiment, std::size_t parts, std::vector<s
   }
   const double each = std::accumulate(work.begin(), work.end(), 0.0) / static_cast<double>(parts);
   double before = 0;
-  for (HostId host = 0; host < hosts; before += work[host++]) {
+  for (HostId host = 0; host < hosts; ++host) {
     const auto own = std::min(static_cast<std::size_t>((before + work[host] / 2) / each), parts - 1);
     part_of[host] = host % experiment.servers.gpus == 0 ? static_cast<std::uint32_t>(own) : part_of[host - 1];
+    before += work[host];
   }
 }
 

@@ -87,8 +87,7 @@ void Expectation::declare(Settings& settings) {
   settings.add("at_most", at_most, any_number, "The highest.");
 }
 
-bool Expectation::fits(std::span<const Experiment> experiments,
-                       const std::vector<std::string>& all_variants) const {
+void Expectation::require_sound_bounds() const {
   if (equals.has_value() == (at_least || at_most))
     throw SettingError("equals", "give either this, or at_least, at_most or both");
   if (at_least && at_most && *at_least > *at_most) throw SettingError("at_least", "it is above at_most");
@@ -96,6 +95,11 @@ bool Expectation::fits(std::span<const Experiment> experiments,
     throw SettingError("equals", "a status is completed, stalled, failed, interrupted or deadlock");
   if ((figure.starts_with("totals.") || figure.starts_with("finding.")) && equals && !number_in(*equals))
     throw SettingError("equals", "this figure is a number");
+}
+
+bool Expectation::fits(std::span<const Experiment> experiments,
+                       const std::vector<std::string>& all_variants) const {
+  require_sound_bounds();
   const auto is_run = [&](const char* key, const std::optional<std::string>& name) {
     if (name && std::ranges::count(all_variants, *name) == 0)
       throw SettingError(key, fmt::format("there is no variant {}; {}", Value{*name}.literal(),

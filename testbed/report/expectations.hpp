@@ -19,6 +19,9 @@ struct Expectation {
   /// Whether it is about these runs, which may be only some of the scenario's. Throws SettingError.
   [[nodiscard]] bool fits(std::span<const Experiment> experiments,
                           const std::vector<std::string>& all_variants) const;
+
+ private:
+  void require_sound_bounds() const;
 };
 
 /// Of one expectation on one run.

@@ -71,7 +71,9 @@ class LinkSurvey {
     }
     bundle.even = capacity > 0 ? scaled(1s, bits / capacity) : Time{};
     bundle.has_hosts = evidence_.experiment.edges.edge_of_node[node] != kNotAnEdge;
-    bundle.host_bound = bundle.has_hosts ? busiest_host_[node] : busiest_anywhere_;
+    // A switch whose own hosts are idle only carries others' traffic.
+    bundle.host_bound =
+        bundle.has_hosts && busiest_host_[node] > Time{} ? busiest_host_[node] : busiest_anywhere_;
     return bundle;
   }
 
@@ -160,9 +162,9 @@ void add_slow_host_link(const Evidence& evidence, Findings& findings) {
 
 void add_oversubscription(const Evidence& evidence, const Bundle& bundle, Time cost, Findings& findings) {
   const double factor = ratio_of(bundle.even, bundle.host_bound);
-  const auto wanted = std::min(
-      Rate::gbps(static_cast<std::int64_t>(std::ceil(bundle.fastest.as_double() * factor / 25e9 - 0.1)) * 25),
-      kFastestLink);
+  const double enough = std::min(bundle.fastest.as_double() * factor, kFastestLink.as_double());
+  const Rate wanted =
+      Rate::gbps(std::max<std::int64_t>(static_cast<std::int64_t>(std::ceil(enough / 25e9 - 0.1)), 1) * 25);
   findings.push_back(
       {"oversubscription",
        fmt::format("{}{} had {:.1f} times as much to do as any host's own link, even if spread evenly: {} "

@@ -20,7 +20,7 @@ Estimate::Estimate(const std::vector<double>& samples)
 
 std::string Estimate::text(const char* plus_minus) const {
   int places = 0;
-  for (double size = std::abs(mean); size > 0 && size < 1000 && places < 9; size *= 10) ++places;
+  while (mean != 0 && places < 9 && std::abs(mean) * std::pow(10, places) < 1000) ++places;
   const std::string centre = fmt::format("{:.{}f}", mean, places);
   return half_width ? fmt::format("{} {} {:.{}f}", centre, plus_minus, *half_width, places) : centre;
 }

@@ -113,7 +113,7 @@ Requirement::Requirement(const std::string& written) : text(written) {
 }
 
 double Requirement::shortfall(double value) const {
-  const double bound = std::clamp(value, least.value_or(value), most.value_or(value));
+  const double bound = std::clamp(value, least.value_or(-HUGE_VAL), most.value_or(HUGE_VAL));
   return std::log1p(std::abs(value - bound) / std::max(std::abs(bound), 1.0));
 }
 

@@ -33,7 +33,7 @@ def cores() -> bool:
 
 def growth() -> bool:
     results = []
-    last = None
+    last = 0.0
     # The smaller ones send more, so that each runs long enough to be timed.
     for radix, size in ((8, "16MB"), (16, "2MB"), (34, "2MB")):
         seconds, hops = fastest(f"--set=topology.radix={radix}", f"--set=job.p.size={size}", repeats=2)

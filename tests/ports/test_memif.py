@@ -159,6 +159,8 @@ def test_a_device_that_cannot_be_opened_gets_one_line(sluice, device, message):
 @pytest.mark.parametrize("verify", ["true", "false"])
 def test_trimming_source_routes_and_telemetry_work_on_devices(sluice, launch, nic, verify):
     job = f'nic = {{ {nic} }}\n[[job]]\npattern = "flows"\nsize = "2MB"\nverify = {verify}\n'
+    # However slow the machine, the senders must outrun the receiver's link.
+    job += '[[event]]\nlink = ["host0", "switch0"]\nrate = "500Mbps"\n' if "mrc" in nic else ""
     scenario = scenario_with(sluice, 5, job)
     switch = launch("switch", scenario).wait_for("switching")
     run, switched = launch("gen", scenario).result(), switch.stop()["totals"]

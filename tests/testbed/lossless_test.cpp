@@ -260,6 +260,19 @@ TEST(Deadlocks, AreDeclaredWhenHelpWouldComeTooLate) {
             Status::kDeadlock);
 }
 
+TEST(Findings, ASwitchWithIdleHostsIsNotOversubscribedByThoseAlone) {
+  const RunResult result = run(R"(
+nic.cc = "none"
+job = [{ pattern = "flows", from = 0, to = 2, size = "1MB" }]
+[topology]
+kind = "custom"
+hosts = 3
+switches = ["a", "b", "c"]
+link = [{ between = ["host0", "a"] }, { between = ["host1", "b"] }, { between = ["host2", "c"] },
+        { between = ["a", "b"] }, { between = ["b", "c"], rate = "25Gbps" }])");
+  EXPECT_THAT(result.findings.at(0).text, HasSubstr("b>c had 4.0 times"));
+}
+
 TEST(PinnedRoutes, AreFollowedUntilTheirLinkFails) {
   constexpr const char* kPinned = R"(
 topology = { kind = "leaf-spine", leaves = 2, spines = 3, hosts_per_leaf = 4, reroute_delay = 0 }

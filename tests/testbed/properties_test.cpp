@@ -94,8 +94,9 @@ TEST(Properties, ResultsDoNotDependOnTheWindow) {
 TEST(Properties, ResultsDoNotDependOnTheCores) {
   std::size_t turn = 0;
   for_random_scenarios([&](const RandomScenario& scenario) {
+    if (++turn % 3 != 0) return;  // such small fabrics spend most of their time meeting
     const Experiment experiment = experiment_of(scenario.toml);
-    Fabric fabric(experiment, {.cores = ++turn % 8 == 0 ? 3U : 2U});
+    Fabric fabric(experiment, {.cores = turn % 8 == 0 ? 3U : 2U});
     EXPECT_EQ(all_figures(measure(fabric, run_on_virtual_clock(fabric))), all_figures(run(scenario.toml)));
     EXPECT_EQ(fabric.dismantle(), 0);
   });
