@@ -8,6 +8,7 @@
 namespace sluice {
 
 /// The main lcore and some of EAL's workers, which take up one task after another together.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart
 class Crew {
  public:
   using Task = std::function<void(std::size_t member)>;

@@ -11,6 +11,7 @@ namespace sluice {
 /// side for as long as none can affect another, and then hand over the frames between them.
 ///
 /// Every process must make the same calls, and gets the same answers.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart
 class DividedLoop {
  public:
   /// `peers` is null if there is one process. `window_divisor` cuts each window into that many.

@@ -205,7 +205,7 @@ Nic::Config Fabric::nic_config(HostId host) const {
           draws_of(experiment_, host).fork("paths"),
           source_router_of(experiment_, host),
           buffer};
-}
+}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of the std::function
 
 std::vector<EgressPort::Config> Fabric::port_configs(NodeId node) const {
   std::vector<EgressPort::Config> configs;

@@ -6,6 +6,7 @@
 namespace sluice {
 namespace {
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart
 class VirtualClock {
  public:
   VirtualClock(Fabric& fabric, const VirtualClockOptions& options)
