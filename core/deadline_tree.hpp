@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/prefetch.hpp"
 #include "core/units.hpp"
 
 namespace sluice {
@@ -32,10 +33,7 @@ class DeadlineTree {
   }
   [[nodiscard]] Time deadline(std::uint32_t slot) const { return tree_[leaves_ + slot]; }
 
-  void prefetch() const {
-    constexpr std::size_t kInALine = 64 / sizeof(Time);
-    for (std::size_t index = 0; index < tree_.size(); index += kInALine) __builtin_prefetch(&tree_[index], 1);
-  }
+  void prefetch() const { prefetch_lines(tree_.data(), tree_.size() * sizeof(Time) / kCacheLine + 1); }
 
   /// The earliest deadline of all the other slots.
   [[nodiscard]] Time earliest_besides(std::uint32_t slot) const {

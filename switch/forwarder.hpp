@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/prefetch.hpp"
 #include "core/random.hpp"
 #include "wire/address.hpp"
 #include "wire/roce.hpp"
@@ -69,6 +70,7 @@ class Forwarder {
         flowlet_gap_(flowlet_gap),
         draws_(draws),
         salt_(draws_.next()) {
+    flatten();
     if (balance_ == Balance::kFlowlet) flowlets_.resize(kFlowlets);
     if (balance_ != Balance::kSpray && balance_ != Balance::kAdaptive) return;
     // Random starting points, or every switch would begin with the same spine.
@@ -76,18 +78,20 @@ class Forwarder {
     for (PortId& turn : turns_) turn = static_cast<PortId>(draws_.next());
   }
 
-  void reroute(std::shared_ptr<const RouteTable> routes) { routes_ = std::move(routes); }
-
-  void prefetch() const {
-    constexpr std::size_t kInALine = 16;
-    constexpr std::size_t kMostEdges = 256;
-    const std::vector<std::uint32_t>& table = routes_->group_of_edge;
-    for (std::size_t edge = 0; edge < table.size() && table.size() <= kMostEdges; edge += kInALine)
-      __builtin_prefetch(&table[edge]);
-    for (const std::vector<PortId>& group : routes_->groups) __builtin_prefetch(group.data());
+  void reroute(std::shared_ptr<const RouteTable> routes) {
+    routes_ = std::move(routes);
+    flatten();
   }
 
-  [[nodiscard]] bool is_host(HostId host) const { return host < hosts_->size(); }
+  void prefetch() const {
+    constexpr std::size_t kMostLines = 16;
+    if (group_of_edge_.size_bytes() <= kMostLines * kCacheLine)
+      prefetch_lines(group_of_edge_.data(), group_of_edge_.size_bytes() / kCacheLine + 1);
+    prefetch_lines(groups_.data(), std::min(groups_.size() * sizeof(PortId) / kCacheLine + 1, kMostLines));
+    __builtin_prefetch(group_starts_.data());
+  }
+
+  [[nodiscard]] bool is_host(HostId host) const { return host < attachments_.size(); }
   [[nodiscard]] const std::vector<PortId>& flood_ports() const { return routes_->flood_ports; }
 
   [[nodiscard]] bool leads_straight_to(PortId port, HostId host) const {
@@ -108,9 +112,10 @@ class Forwarder {
   template <class LoadAt>
   PortId choose_port(HostId host, const std::uint8_t* frame, Layout layout, Time now, LoadAt load_at) {
     if (!is_host(host)) return kNoPort;
-    const Attachment destination = (*hosts_)[host];
+    const Attachment destination = attachments_[host];
     if (destination.edge == own_edge_) return destination.port;
-    const std::vector<PortId>& ports = routes_->ports_towards(destination.edge);
+    const std::uint32_t* const start = &group_starts_[group_of_edge_[destination.edge]];
+    const std::span<const PortId> ports(groups_.data() + start[0], start[1] - start[0]);
     const auto count = static_cast<std::uint32_t>(ports.size());
     if (count <= 1) return count == 1 ? ports[0] : kNoPort;
 
@@ -133,6 +138,18 @@ class Forwarder {
     std::uint64_t draw = 0;
   };
 
+  /// Following the table's pointers would miss the cache at each.
+  void flatten() {
+    attachments_ = *hosts_;
+    group_of_edge_ = routes_->group_of_edge;
+    groups_.clear();
+    group_starts_ = {0};
+    for (const std::vector<PortId>& group : routes_->groups) {
+      groups_.insert(groups_.end(), group.begin(), group.end());
+      group_starts_.push_back(static_cast<std::uint32_t>(groups_.size()));
+    }
+  }
+
   std::uint64_t flowlet_draw(std::uint64_t hash, Time now) {
     Flowlet& flowlet = flowlets_[hash % kFlowlets];
     if (now >= flowlet.ends_at) flowlet.draw = draws_.next();
@@ -142,7 +159,7 @@ class Forwarder {
 
   /// Of equals, the first from `index` on.
   template <class LoadAt>
-  [[gnu::noinline]] static PortId least_loaded(const std::vector<PortId>& ports, std::size_t index,
+  [[gnu::noinline]] static PortId least_loaded(std::span<const PortId> ports, std::size_t index,
                                                LoadAt load_at) {
     PortId best = ports[index];
     std::int64_t lowest = load_at(best);
@@ -163,6 +180,10 @@ class Forwarder {
     return mine;
   }
 
+  std::span<const Attachment> attachments_;
+  std::span<const std::uint32_t> group_of_edge_;
+  std::vector<std::uint32_t> group_starts_;
+  std::vector<PortId> groups_;  // end to end
   std::shared_ptr<const HostDirectory> hosts_;
   std::shared_ptr<const RouteTable> routes_;
   std::uint32_t own_edge_;

@@ -24,7 +24,10 @@ class QueueGauge {
     recent_peak_ = std::max(recent_peak_, depth_);
   }
 
-  void prefetch() const { __builtin_prefetch(&samples_); }
+  /// The count that the next change will add to.
+  void prefetch_sample() const {
+    if (depth_ > 0) __builtin_prefetch(samples_.data() + bucket_of(depth_), 1);
+  }
 
   [[nodiscard]] Bytes depth() const { return depth_; }
   [[nodiscard]] Bytes peak() const { return std::max(peak_, recent_peak_); }
@@ -95,8 +98,8 @@ class QueueGauge {
   Bytes depth_ = 0;
   Bytes recent_peak_ = 0;  // since the last sample
   Bytes peak_ = 0;
-  std::vector<std::int64_t> samples_;
   std::shared_ptr<PeakSeries> history_;
+  std::vector<std::int64_t> samples_;
 };
 
 }  // namespace sluice

@@ -52,7 +52,7 @@ void Switch::review_plainness() {
 // Flattened, since the calls would cost as much as the work in them.
 [[gnu::flatten]] Time Switch::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
   departures_ = &departures;
-  if (is_one_of_many_) warm_up(burst.size());
+  if (is_one_of_many_) prefetch_ports(burst.size());
   const auto run_timers_before = [&](Time limit) {
     for (Time due; (due = later(next_due(), window.from)) < limit;) on_due(due);
   };
@@ -65,17 +65,18 @@ void Switch::review_plainness() {
   return next_due();
 }
 
-/// Fetching all ports at once costs little more than missing one.
-void Switch::warm_up(std::size_t arrivals) const {
-  if (2 * arrivals < ports_.size()) return;
+void Switch::prefetch_ports(std::size_t arrivals) const {
+  if (4 * arrivals < ports_.size()) return;
   forwarder_.prefetch();
   for (std::size_t port = 0; port < ports_.size(); ++port) {
     ports_[port].prefetch(usual_priority_);
-    __builtin_prefetch(&queues_[port], 1);
-    queues_[port].gauge.prefetch();
+    prefetch_lines(&queues_[port], 2);
   }
   port_timers_.prefetch();
-  for (const EgressPort& port : ports_) port.queue(usual_priority_).prefetch();
+  for (std::size_t port = 0; port < ports_.size(); ++port) {
+    ports_[port].queue(usual_priority_).prefetch();
+    queues_[port].gauge.prefetch_sample();
+  }
 }
 
 void Switch::block_port(PortId port, bool blocked, Time now) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/deadline_tree.hpp"
+#include "core/prefetch.hpp"
 #include "switch/bridge.hpp"
 #include "switch/queue_gauge.hpp"
 #include "switch/scripted_faults.hpp"
@@ -81,14 +82,14 @@ class Switch final : public Node {
     PortId egress;
   };
 
-  struct QueueState {
-    EcnProfile ecn{};
+  struct alignas(kCacheLine) QueueState {
     Bytes lossy_limit = 0;
     QueueGauge gauge;
+    EcnProfile ecn{};
   };
 
   [[nodiscard]] Time next_due() const { return earlier(timetables_due_, port_timers_.earliest()); }
-  void warm_up(std::size_t arrivals) const;
+  void prefetch_ports(std::size_t arrivals) const;
   void on_due(Time now);
   void on_arrival(Time now, PortId ingress, Frame frame);
   void on_any_arrival(Time now, PortId ingress, Frame frame);

@@ -4,6 +4,7 @@
 #include <rte_cycles.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_lcore.h>
 #include <rte_log.h>
 #include <sched.h>
 
@@ -11,12 +12,13 @@
 #include <chrono>
 #include <fstream>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 
-#include <rte_lcore.h>
 #include "core/error.hpp"
 #include "core/units.hpp"
+#include "testbed/fabric/sleep_cutter.hpp"
 
 namespace sluice {
 namespace {
@@ -136,6 +138,9 @@ void start_eal(const EalOptions& options) {
   std::vector<char*> pointers;
   pointers.reserve(arguments.size());
   for (std::string& argument : arguments) pointers.push_back(argument.data());
+  // EAL sleeps for 0.1 s to measure the TSC, and makes do with less. Only drivers need its figure.
+  std::optional<SleepCutter> sleep_cutter;
+  if (options.device_memory == 0) sleep_cutter.emplace();
   if (rte_eal_init(static_cast<int>(pointers.size()), pointers.data()) < 0) {
     const std::string problem =
         fmt::format("DPDK could not start: {}{}", rte_strerror(rte_errno), first_dpdk_complaint());

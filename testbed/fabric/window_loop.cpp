@@ -1,5 +1,7 @@
 #include "testbed/fabric/window_loop.hpp"
 
+#include "core/prefetch.hpp"
+
 namespace sluice {
 
 WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
@@ -62,9 +64,7 @@ void WindowLoop::look_ahead(std::size_t index) const {
   const Station& next = *awake_[index + 1];
   next.inbox.prefetch();
   __builtin_prefetch(next.cables.data());
-  constexpr std::size_t kHotBytes = 512;
-  for (std::size_t offset = 0; offset < kHotBytes; offset += RTE_CACHE_LINE_SIZE)
-    __builtin_prefetch(reinterpret_cast<const char*>(next.node) + offset, 1);
+  prefetch_lines(next.node, 12);
 }
 
 void WindowLoop::poll(Station& station, Window window) {

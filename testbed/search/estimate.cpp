@@ -7,6 +7,10 @@
 
 namespace sluice {
 
+// Boost would work in long double, and then start the program with a self-test that fails under Valgrind.
+using StudentsT = boost::math::students_t_distribution<
+    double, boost::math::policies::policy<boost::math::policies::promote_double<false>>>;
+
 Estimate::Estimate(const std::vector<double>& samples)
     : count(samples.size()),
       mean(std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(count)) {
@@ -14,8 +18,8 @@ Estimate::Estimate(const std::vector<double>& samples)
   double squares = 0;
   for (const double sample : samples) squares += (sample - mean) * (sample - mean);
   const auto freedom = static_cast<double>(count - 1);
-  half_width = quantile(boost::math::students_t(freedom), 0.975) *
-               std::sqrt(squares / freedom / static_cast<double>(count));
+  half_width =
+      quantile(StudentsT(freedom), 0.975) * std::sqrt(squares / freedom / static_cast<double>(count));
 }
 
 std::string Estimate::text(const char* plus_minus) const {

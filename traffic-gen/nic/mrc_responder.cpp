@@ -1,11 +1,39 @@
 // Transport "mrc", the receiving end (OCP MRC 1.0). Packets are placed as they come. A SACK says that they
 // arrived, and a transport ACK that their WRITE was carried out.
-#include <bitset>
+#include <array>
 
 #include "traffic-gen/nic/transport.hpp"
 
 namespace sluice {
 namespace {
+
+/// A bit for each packet of a window that slides. Unlike std::bitset, it gives 64 at once.
+class WindowBits {
+ public:
+  [[nodiscard]] bool has(Sequence sequence) const {
+    return (words_[word_of(sequence)] >> bit_of(sequence) & 1U) != 0;
+  }
+  void flip(Sequence sequence) { words_[word_of(sequence)] ^= std::uint64_t{1} << bit_of(sequence); }
+
+  /// The first 64 from `first` on, with zeros from `end` on.
+  [[nodiscard]] std::uint64_t from(Sequence first, Sequence end) const {
+    const unsigned shift = bit_of(first);
+    const std::uint64_t bits = words_[word_of(first)] >> shift | words_[word_of(first + kBits)]
+                                                                     << 1U << (kBits - 1 - shift);
+    return end - first < kBits ? bits & ((std::uint64_t{1} << std::max<Sequence>(end - first, 0)) - 1) : bits;
+  }
+
+ private:
+  static constexpr unsigned kBits = 64;
+  static_assert(mrc::kBitmapSize == kBits && mrc::kWindow % kBits == 0);
+
+  static std::size_t word_of(Sequence sequence) {
+    return static_cast<std::size_t>(sequence) % mrc::kWindow / kBits;
+  }
+  static unsigned bit_of(Sequence sequence) { return static_cast<unsigned>(sequence) % kBits; }
+
+  std::array<std::uint64_t, mrc::kWindow / kBits> words_{};
+};
 
 class MrcResponder final : public Responder {
  public:
@@ -75,11 +103,8 @@ class MrcResponder final : public Responder {
     if (!write_ends_.empty() && write_ends_.front().sequence < missing_) carry_out(now);
   }
 
-  [[nodiscard]] static std::size_t bit_of(Sequence sequence) {
-    return static_cast<std::size_t>(sequence % mrc::kWindow);
-  }
   [[nodiscard]] bool has_arrived(Sequence sequence) const {
-    return sequence < missing_ || (sequence < frontier() && (*ahead_)[bit_of(sequence)]);
+    return sequence < missing_ || (sequence < frontier() && ahead_->has(sequence));
   }
 
   void take(Sequence sequence, const RocePacket& packet) {
@@ -94,14 +119,13 @@ class MrcResponder final : public Responder {
     }
     set_frontier(std::max(frontier(), sequence + 1));
     if (sequence > missing_) {
-      if (!ahead_) ahead_ = std::make_unique<std::bitset<mrc::kWindow>>();
-      ahead_->set(bit_of(sequence));
+      if (!ahead_) ahead_ = std::make_unique<WindowBits>();
+      ahead_->flip(sequence);
       ++ahead_count_;
       ++counters().out_of_order;
       return;
     }
-    for (++missing_; ahead_count_ > 0 && (*ahead_)[bit_of(missing_)]; --ahead_count_)
-      ahead_->reset(bit_of(missing_++));
+    for (++missing_; ahead_count_ > 0 && ahead_->has(missing_); --ahead_count_) ahead_->flip(missing_++);
   }
 
   void carry_out(Time now) {
@@ -135,8 +159,9 @@ class MrcResponder final : public Responder {
                    .bitmap_offset = static_cast<std::int16_t>(base - cumulative),
                    .out_of_order = static_cast<std::uint16_t>(ahead_count_),
                    .received = received_};
-    for (Sequence sequence = base; sequence < std::min(base + mrc::kBitmapSize, frontier()); ++sequence)
-      sack.bitmap |= std::uint64_t{has_arrived(sequence) ? 1U : 0U} << (sequence - base);
+    // The base is no lower than the last packet in order, and nothing from the frontier on has arrived.
+    if (ahead_count_ > 0) sack.bitmap = ahead_->from(base, frontier());
+    if (base == cumulative) sack.bitmap |= 1U;
     unreported_ = base + mrc::kBitmapSize < frontier() ? base + mrc::kBitmapSize : kNone;
     since_sack_ = 0;
     return sack;
@@ -188,8 +213,8 @@ class MrcResponder final : public Responder {
                                   .extras = &extras});
   }
 
-  Sequence missing_;                                  // the first that has not come
-  std::unique_ptr<std::bitset<mrc::kWindow>> ahead_;  // those after it that have; a flow in order needs none
+  Sequence missing_;                   // the first that has not come
+  std::unique_ptr<WindowBits> ahead_;  // those after it that have; a flow in order needs none
   Sequence ahead_count_ = 0;
   Sequence unreported_ = kNone;  // the lowest that came and was in no SACK
   Sequence asked_ = -1;          // a packet with AckReq, which may still have gaps before it
