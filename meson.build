@@ -1,13 +1,15 @@
 project(
   'sluice',
   'cpp',
-  version: '0.1.0',
+  version: '1.0.0',
+  license: 'BSD-3-Clause',
   meson_version: '>= 1.0',
   default_options: [
     'cpp_std=c++20',
     'buildtype=release',
     'warning_level=2',
     'b_staticpic=false',
+    'pkgconfig.relocatable=true',
     'unity=on',
     'unity_size=100',
   ],
@@ -277,6 +279,7 @@ front_end = static_library(
   'testbed/scenario/resolver.cpp',
   'testbed/scenario/scenario.cpp',
   'testbed/scenario/section.cpp',
+  'testbed/scenario/toml_limits.cpp',
   'testbed/search/child_runs.cpp',
   'testbed/search/estimate.cpp',
   'testbed/search/grid.cpp',
@@ -309,6 +312,7 @@ sluice = executable(
   'testbed/cli/lesson.cpp',
   'testbed/cli/list.cpp',
   'testbed/cli/main.cpp',
+  'testbed/cli/manual.cpp',
   'testbed/cli/pcap.cpp',
   'testbed/cli/progress_line.cpp',
   'testbed/cli/run.cpp',
@@ -326,29 +330,7 @@ sluice = executable(
   install: true,
 )
 
-install_data('pcap/sluice.lua')
-
-# All that a plugin is built against.
-install_headers(
-  'cc/component.hpp',
-  'cc/controller.hpp',
-  'cc/path_chooser.hpp',
-  'cc/registry.hpp',
-  'core/error.hpp',
-  'core/random.hpp',
-  'core/setting_kinds.hpp',
-  'core/settings.hpp',
-  'core/units.hpp',
-  'core/value.hpp',
-  subdir: 'sluice',
-  preserve_path: true,
-)
-import('pkgconfig').generate(
-  name: 'sluice',
-  description: 'Headers for congestion controllers and path choosers that Sluice loads with --plugin',
-  subdirs: 'sluice',
-  extra_cflags: ['-std=c++20', '-ffp-contract=off'],
-)
+subdir('packaging')
 
 if get_option('tests')
   subdir('tests')

@@ -40,18 +40,19 @@ struct Written {
 
 Written split(std::string_view text, std::string_view example) {
   const std::string_view body = trim(text);
-  if (body.find(',') != std::string_view::npos) {
-    throw InputError(fmt::format(
-        R"("{}" has a comma, which could be a decimal mark or a separator; write it like "1.5" or "1500")",
-        text));
-  }
+  refuse_comma(text);
   double number = 0;
   const auto [rest, error] = std::from_chars(body.data(), body.data() + body.size(), number);
   if (error != std::errc{} || !std::isfinite(number)) {
     throw InputError(fmt::format(R"("{}" is not a number with a unit, such as "{}")", text, example));
   }
   if (number < 0) throw InputError(fmt::format("\"{}\" is negative", text));
-  return {text, number, trim(body.substr(static_cast<std::size_t>(rest - body.data())))};
+  std::string_view unit = body.substr(static_cast<std::size_t>(rest - body.data()));
+  // Typeset text has a no-break or a thin space here.
+  for (const std::string_view space : {"\u00A0", "\u2009", "\u202F"}) {
+    if (unit.starts_with(space)) unit.remove_prefix(space.size());
+  }
+  return {text, number, trim(unit)};
 }
 
 const Unit* find_unit(std::span<const Unit> units, std::string_view name) {
@@ -99,11 +100,20 @@ std::string format_roughly(std::int64_t value, std::span<const Unit> units) {
 
 }  // namespace
 
+void refuse_comma(std::string_view number) {
+  if (number.find(',') == std::string_view::npos) return;
+  throw InputError(fmt::format(
+      R"("{}" has a comma, which could be a decimal mark or a separator; write it like "1.5" or "1500")",
+      number));
+}
+
 Time parse_time(std::string_view text) {
   const Written written = split(text, "1us");
-  const bool micro_sign = written.unit == "\u00B5s" || written.unit == "\u03BCs";
-  std::string_view unit = micro_sign ? "us" : written.unit;
-  if (unit.ends_with("sec")) unit.remove_suffix(2);
+  std::string unit = lower_case(written.unit);
+  if (unit.starts_with("\u00B5") || unit.starts_with("\u03BC")) unit.replace(0, 2, "u");
+  for (const std::string_view ending : {"seconds", "second", "secs", "sec"}) {
+    if (unit.ends_with(ending)) unit.resize(unit.size() - ending.size() + 1);
+  }
   return Time{scale(written, find_unit(kTimeUnits, unit), "us", "s, ms, us, ns or ps")};
 }
 
@@ -113,19 +123,30 @@ Bytes parse_size(std::string_view text) {
     throw InputError(fmt::format(R"("{}" reads as bits; sizes are in bytes, as in "{}{}B")", text,
                                  written.number, written.unit[0]));
   }
-  const Unit* unit = find_unit(kDecimalSizeUnits, same_name(written.unit, "bytes") ? "B" : written.unit);
-  if (unit == nullptr) unit = find_unit(kBinarySizeUnits, written.unit);
+  if (const Unit* decimal = find_unit(kDecimalSizeUnits, std::string(written.unit) + "B");
+      decimal != nullptr && !written.unit.empty()) {
+    throw InputError(fmt::format(R"("{0}" could be a power of ten or of two; write "{1}{2}B" or "{1}{2}iB")",
+                                 text, written.number, decimal->name[0]));
+  }
+  std::string name = lower_case(written.unit);
+  for (const std::string_view ending : {"bytes", "byte"}) {
+    if (name.ends_with(ending)) name.resize(name.size() - ending.size() + 1);
+  }
+  const Unit* unit = find_unit(kDecimalSizeUnits, name);
+  if (unit == nullptr) unit = find_unit(kBinarySizeUnits, name);
   return scale(written, unit, "B", "B, KB, MB, GB, TB (powers of ten) or KiB, MiB, GiB, TiB (powers of two)");
 }
 
 Rate parse_rate(std::string_view text) {
   const Written written = split(text, "100Gbps");
-  if (written.unit.ends_with("B") || written.unit.ends_with("B/s") || written.unit.ends_with("Bps")) {
+  if (written.unit.ends_with("B") || written.unit.ends_with("B/s") || written.unit.ends_with("Bps") ||
+      lower_case(written.unit).find("byte") != std::string::npos) {
     throw InputError(
         fmt::format(R"("{}" reads as bytes; rates are in bits a second, as in "100Gbps")", text));
   }
   std::string prefix = lower_case(written.unit);
-  for (const std::string_view suffix : {"bits/s", "bit/s", "b/s", "bps", "bit", "be", "b"}) {
+  for (const std::string_view suffix :
+       {"bits/sec", "bit/sec", "b/sec", "bits/s", "bit/s", "b/s", "bps", "bit", "be", "b"}) {
     if (!prefix.ends_with(suffix)) continue;
     prefix.resize(prefix.size() - suffix.size());
     break;

@@ -13,6 +13,9 @@ Time parse_time(std::string_view text);
 Bytes parse_size(std::string_view text);
 Rate parse_rate(std::string_view text);
 
+/// Throws InputError for such as 1,500, which is two different numbers in different countries.
+void refuse_comma(std::string_view number);
+
 /// These are exact: parsing the text gives the value back.
 std::string format_time(Time time);
 std::string format_size(Bytes size);

@@ -26,6 +26,7 @@ Type within_range(const Kind& kind, const Value& value, Type parsed) {
 /// Numbers in quotes count too.
 std::optional<double> number_in(const Value& value) {
   const std::string text = value.text();
+  if (value.as<std::string>() != nullptr) refuse_comma(text);
   std::string_view digits = trim(text);
   const bool percent = digits.ends_with('%');
   if (percent) digits = trim(digits.substr(0, digits.size() - 1));

@@ -1,11 +1,13 @@
 #include "core/text_file.hpp"
 
 #include <fmt/format.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 #include <fstream>
 
 #include "core/error.hpp"
@@ -21,28 +23,55 @@ std::optional<Number> whole_text_as(std::string_view text) {
   return error == std::errc{} && rest == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
-}  // namespace
-
-std::string read_text_file(const std::string& path, Bytes largest) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text;
-  std::array<char, 65536> block{};
-  while (file.read(block.data(), block.size()) || file.gcount() > 0) {
-    text.append(block.data(), static_cast<std::size_t>(file.gcount()));
-    if (std::ssize(text) > largest)
-      throw InputError(fmt::format("{}: it can be at most {} MiB", path, largest / kMiB));
-  }
-  if (!file.eof())
-    throw InputError(fmt::format("{}: cannot read it: {}", path, std::generic_category().message(errno)));
+std::string from_utf16(std::string bytes, const std::string& path) {
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread > 0)
+    throw InputError(
+        fmt::format("{}: byte {}: the UTF-16 text is truncated or damaged", path, bytes.size() - unread));
+  text.resize(text.size() - room);
   return text;
 }
 
+}  // namespace
+
+std::string read_bytes(const std::string& path, Bytes largest) {
+  const auto require_room = [&](std::size_t size) {
+    if (std::cmp_greater(size, largest))
+      throw InputError(fmt::format("{}: it can be at most {} MiB", path, largest / kMiB));
+  };
+  std::string bytes;
+  std::error_code has_no_size;  // as a pipe
+  if (const std::size_t size = std::filesystem::file_size(path, has_no_size); !has_no_size) {
+    require_room(size);
+    bytes.reserve(size);
+  }
+  std::ifstream file(path, std::ios::binary);
+  std::array<char, 65536> block{};
+  while (file.read(block.data(), block.size()) || file.gcount() > 0) {
+    const auto count = static_cast<std::size_t>(file.gcount());
+    require_room(bytes.size() + count);
+    bytes.append(block.data(), count);
+  }
+  if (!file.eof())
+    throw InputError(fmt::format("{}: cannot read it: {}", path, std::generic_category().message(errno)));
+  return bytes;
+}
+
 std::string read_plain_text(const std::string& path, Bytes largest) {
-  std::string text = read_text_file(path, largest);
+  std::string text = read_bytes(path, largest);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = from_utf16(std::move(text), path);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   // Further on, zeros are more likely the hole that a crash leaves in a log.
   if (std::string_view(text).substr(0, 256).find('\0') != std::string_view::npos)
-    throw InputError(path + ": this is not plain text; if it is UTF-16, save it as UTF-8");
+    throw InputError(path +
+                     ": this is not text in UTF-8, nor in UTF-16 with a byte-order mark; save it as UTF-8");
   return text;
 }
 
@@ -50,13 +79,16 @@ void for_each_line(std::string_view text, const std::string& path,
                    const std::function<void(std::string_view line, std::size_t number)>& visit) {
   // A file from an old Mac has no line feeds.
   const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  constexpr Bytes kLongestLine = 16 * kMiB;
   std::size_t number = 0;
   try {
     while (!text.empty()) {
       std::string_view line = text.substr(0, text.find(line_end));
       text.remove_prefix(std::min(line.size() + 1, text.size()));
       if (line.ends_with('\r')) line.remove_suffix(1);
-      visit(line, ++number);
+      ++number;
+      if (std::ssize(line) > kLongestLine) throw InputError("a line can be at most 16 MiB");
+      visit(line, number);
     }
   } catch (const SettingError&) {
     throw;

@@ -12,9 +12,10 @@
 namespace sluice {
 
 /// All of it, from a file or a pipe. Throws InputError.
-std::string read_text_file(const std::string& path, Bytes largest);
+std::string read_bytes(const std::string& path, Bytes largest);
 
-/// The same without a byte-order mark. It refuses what is not text.
+/// The same as UTF-8 without a byte-order mark. It converts UTF-16 that has one, and refuses what is not
+/// text.
 std::string read_plain_text(const std::string& path, Bytes largest);
 
 /// Lines may end in LF, CRLF or CR, and count from 1. An InputError from `visit` gets the path and the line

@@ -18,4 +18,3 @@ foreach name : lesson_names
 endforeach
 
 built_in_lessons = custom_target(input: lesson_files, output: 'lessons.cpp', command: embed)
-install_data(lesson_files, install_dir: get_option('datadir') / 'sluice/lessons')

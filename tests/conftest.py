@@ -55,3 +55,13 @@ def runtime(monkeypatch):
     with tempfile.TemporaryDirectory() as folder:
         monkeypatch.setenv("XDG_RUNTIME_DIR", folder)
         yield folder
+
+
+@pytest.fixture(scope="session")
+def plugin_compiler(tmp_path_factory):
+    """The start of a command that builds a plugin against the installed headers alone."""
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run(["meson", "install", "--quiet", "-C", Path(Sluice.binary).parent, "--destdir", folder], check=True)
+    (described,) = folder.rglob("sluice.pc")
+    flags = subprocess.run(["pkg-config", "--cflags", described], check=True, capture_output=True, text=True).stdout
+    return ["g++", "-shared", "-fPIC", *flags.split()]

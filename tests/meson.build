@@ -1,9 +1,13 @@
+fuzz_targets = files('fuzz/files.cpp', 'fuzz/frames.cpp', 'fuzz/harness.cpp', 'fuzz/messages.cpp', 'fuzz/words.cpp')
+
 executable(
   'sluice-tests',
+  fuzz_targets,
   'cc/controllers_test.cpp',
   'cc/dcqcn_test.cpp',
   'cc/paths_test.cpp',
   'core/core_test.cpp',
+  'fuzz/corpus_test.cpp',
   'support/main.cpp',
   'support/random_scenario.cpp',
   'support/runs.cpp',
@@ -36,5 +40,16 @@ executable(
   'bench/from_memory.cpp',
   'bench/instruments.cpp',
   dependencies: [sluice_library],
+  build_by_default: false,
+)
+
+# For scripts/fuzz, which builds with Clang.
+executable(
+  'sluice-fuzz',
+  fuzz_targets,
+  'fuzz/main.cpp',
+  'support/runs.cpp',
+  dependencies: [sluice_library],
+  link_args: ['-fsanitize=fuzzer'],
   build_by_default: false,
 )

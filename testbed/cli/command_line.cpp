@@ -9,11 +9,19 @@
 #include "core/error.hpp"
 #include "core/spelling.hpp"
 #include "testbed/cli/commands.hpp"
+#include "testbed/cli/manual.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr const char* kEalFooter = "Arguments after -- go to DPDK's EAL.";
+
+CLI::Option* add_repeated(CLI::App& command, const char* flag, std::vector<std::string>& values,
+                          const char* form, const std::string& help) {
+  return command.add_option(flag, values, help + "; may be repeated")
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
 
 /// Each is loaded as it is parsed, and so before any scenario is read.
 void add_plugins(CLI::App& command, std::vector<std::string>* loaded = nullptr) {
@@ -29,14 +37,9 @@ void add_plugins(CLI::App& command, std::vector<std::string>* loaded = nullptr) 
 }
 
 void add_overrides(CLI::App& command, ScenarioArguments& arguments) {
-  command
-      .add_option("--set", arguments.assignments,
-                  "Override a key, such as job.train.size=1GiB; may be repeated")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false);
-  command.add_option("--variant", arguments.variants, "Run only this variant; may be repeated")
-      ->type_name("NAME")
-      ->allow_extra_args(false);
+  add_repeated(command, "--set", arguments.assignments, "KEY=VALUE",
+               "Override a key, such as job.train.size=1GiB");
+  add_repeated(command, "--variant", arguments.variants, "NAME", "Run only this variant");
   add_plugins(command, &arguments.plugins);
 }
 
@@ -52,11 +55,8 @@ void add_output_options(CLI::App& command, ScenarioArguments& arguments) {
       ->type_name("DIR");
   command.add_flag("--json", arguments.json, "Print the summary as JSON, not as a table");
   CLI::Option* const capture =
-      command
-          .add_option("--capture", arguments.captures,
-                      "Write capture.pcapng of a link (host0,leaf0), a node's links, or all; may be repeated")
-          ->type_name("LINK")
-          ->allow_extra_args(false);
+      add_repeated(command, "--capture", arguments.captures, "LINK",
+                   "Write capture.pcapng of a link (host0,leaf0), a node's links, or all");
   command.add_option("--snaplen", arguments.snap_length, "Keep only so many bytes of each frame")
       ->type_name("N")
       ->check(CLI::Range(0, 262144).description(""))
@@ -115,13 +115,6 @@ void add_lesson(CLI::App& app, Actions& actions) {
   add_output_options(command, *arguments);
   add_clock_options(command, *arguments);
   actions[&command] = [arguments] { return lesson_command(*arguments); };
-}
-
-CLI::Option* add_repeated(CLI::App& command, const char* flag, std::vector<std::string>& values,
-                          const char* form, const std::string& help) {
-  return command.add_option(flag, values, help + "; may be repeated")
-      ->type_name(form)
-      ->allow_extra_args(false);
 }
 
 template <class Count>
@@ -280,11 +273,8 @@ void add_pcap(CLI::App& app, Actions& actions, const std::vector<std::string>& e
   replay->add_option("FILE", arguments->file, "pcap or pcapng; - is standard input")->required();
   add_scenario_options(*replay, *arguments);
   add_output_options(*replay, *arguments);
-  replay
-      ->add_option("--interface", arguments->interfaces,
-                   "Only this one's frames, by name or number; may be repeated")
-      ->type_name("NAME")
-      ->allow_extra_args(false);
+  add_repeated(*replay, "--interface", arguments->interfaces, "NAME",
+               "Only this one's frames, by name or number");
   replay
       ->add_option("--speed", arguments->speed, "So many times as fast as it was captured; 0 is back to back")
       ->type_name("N");
@@ -305,8 +295,15 @@ void add_list(CLI::App& app, Actions& actions) {
   CLI::App* const list =
       app.add_subcommand("list", "Show every algorithm, and every setting with its default");
   list->add_flag("--markdown", arguments->markdown, "As the reference page of the manual");
+  const CLI::Option* const man = list->add_flag("--man", "Print the man page instead");
+  const CLI::Option* const completion =
+      list->add_flag("--completion", "Print the completion for bash instead");
   add_plugins(*list);
-  actions[list] = [arguments] { return list_command(*arguments); };
+  actions[list] = [arguments, &app, man, completion] {
+    if (!*man && !*completion) return list_command(*arguments);
+    fmt::print("{}", *man ? man_page(app) : bash_completion(app));
+    return kExitFinished;
+  };
 }
 
 void add_import(CLI::App& app, Actions& actions) {

@@ -8,21 +8,25 @@
 
 namespace sluice {
 
+namespace {
+
+Import import_as(const std::string& format, const std::vector<std::string>& files) {
+  if (format == "trace") return import_trace(files);
+  if (format == "sonic") return import_sonic(files);
+  if (format == "hpcc" && files.size() == 1) return import_hpcc(files[0]);
+  if (format == "htsim" && files.size() == 2) return import_htsim(files[0], files[1]);
+  throw InputError(
+      fmt::format("expected sluice import {} {}", format, format == "hpcc" ? "CONFIG" : "MATRIX TOPOLOGY"));
+}
+
+}  // namespace
+
 int import_command(const ImportArguments& arguments) {
   const std::string format = kind::Name{{"hpcc", "htsim", "trace", "sonic"}}.parse({arguments.format});
-  if (format == "trace" || format == "sonic") {
-    const Import result = (format == "trace" ? import_trace : import_sonic)(arguments.files);
-    for (const std::string& note : result.notes) spdlog::info("{}", note);
-    fmt::print("{}", result.scenario);
-    return kExitFinished;
-  }
-  const bool is_htsim = format == "htsim";
-  const std::vector<std::string>& files = arguments.files;
-  if (files.size() != (is_htsim ? 2 : 1))
-    throw InputError(is_htsim ? "expected sluice import htsim MATRIX TOPOLOGY"
-                              : "expected sluice import hpcc CONFIG");
-  const Import result = is_htsim ? import_htsim(files[0], files[1]) : import_hpcc(files[0]);
-  for (const std::string& note : result.notes) spdlog::info("not carried over: {}", note);
+  const Import result = import_as(format, arguments.files);
+  const bool is_simulator = format == "hpcc" || format == "htsim";
+  for (const std::string& note : result.notes)
+    spdlog::info("{}{}", is_simulator ? "not carried over: " : "", note);
   fmt::print("{}", result.scenario);
   return kExitFinished;
 }

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <nlohmann/json.hpp>
 
+#include "core/shallow_json.hpp"
 #include "testbed/control/sockets.hpp"
 
 namespace sluice {
@@ -47,7 +47,7 @@ std::string label(const std::string& text) {
 
 std::string answer_request(const std::string& line, Controls& controls) {
   try {
-    const auto request = ControlJson::parse(line).get<ControlRequest>();
+    const auto request = parse_shallow_json(line).get<ControlRequest>();
     std::vector<PortReading> readings;
     if (request.command == "counters") {
       readings = controls.read();

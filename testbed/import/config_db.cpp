@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/error.hpp"
+#include "core/shallow_json.hpp"
 #include "core/spelling.hpp"
 #include "core/text_file.hpp"
 
@@ -56,17 +56,11 @@ void ConfigDb::read(const std::string& path) {
 }
 
 void ConfigDb::read_json(const std::string& text, const std::string& path) {
-  constexpr int kDeepest = 16;
   nlohmann::json all;
   try {
-    all = nlohmann::json::parse(text, [&](int depth, auto /*event*/, auto& /*parsed*/) {
-      if (depth > kDeepest) throw InputError(fmt::format("{}: it nests more than {} deep", path, kDeepest));
-      return true;
-    });
-  } catch (const nlohmann::json::exception& error) {
-    const std::string_view what = error.what();
-    throw InputError(
-        fmt::format("{}: this is not valid JSON: {}", path, what.substr(what.find("] ") + 2, 160)));
+    all = parse_shallow_json(text);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path, error.what()));
   }
   if (!all.is_object()) throw InputError(path + R"(: expected SONiC's tables, such as {"PORT": {...}})");
   for (const auto& table : all.items()) {

@@ -17,7 +17,7 @@ using Units = std::initializer_list<std::pair<std::string_view, double>>;
 
 /// A number and its unit, with no gap.
 double read_quantity(WordFile& file, std::string_view what, Units units, double least, double most) {
-  const std::string& text = file.word(what);
+  const std::string text = file.word(what);
   double value = 0;
   const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   for (const auto& [unit, scale] : units) {

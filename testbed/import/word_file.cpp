@@ -9,11 +9,15 @@
 
 namespace sluice {
 
-WordFile::WordFile(std::string path, bool has_comments) : path_(std::move(path)) {
+WordFile::WordFile(std::string path, bool has_comments)
+    : path_(std::move(path)), text_(read_plain_text(path_, 256 * kMiB)) {
+  constexpr std::size_t kMostWords = 16'000'000;
   std::vector<std::string_view> words;
-  for_each_line(read_plain_text(path_, 256 * kMiB), path_, [&](std::string_view line, std::size_t number) {
+  for_each_line(text_, path_, [&](std::string_view line, std::size_t number) {
     split_words(has_comments ? line.substr(0, line.find('#')) : line, " \t\r\f\v", words);
-    for (const std::string_view word : words) words_.push_back({std::string(word), number});
+    if (words_.size() + words.size() > kMostWords)
+      throw InputError(fmt::format("a file can have at most {} words", kMostWords));
+    for (const std::string_view word : words) words_.push_back({word, number});
   });
 }
 
@@ -23,13 +27,13 @@ std::size_t WordFile::words_on_next_line() const {
   return end - next_;
 }
 
-const std::string& WordFile::word(std::string_view what) {
+std::string WordFile::word(std::string_view what) {
   if (at_end()) fail(fmt::format("the file ends where {} should be", what));
-  return words_[next_++].text;
+  return std::string(words_[next_++].text);
 }
 
 double WordFile::number(std::string_view what, double least, double most) {
-  const std::string& text = word(what);
+  const std::string text = word(what);
   const std::optional<double> value = number_in(text);
   if (value && *value >= least && *value <= most) return *value;
   fail(fmt::format("expected {}, from {} to {}, but found {}", what, least, most, excerpt(text)));

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <deque>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "core/units.hpp"
 
@@ -13,6 +13,9 @@ class WordFile {
  public:
   /// `#` starts a comment if `has_comments`. Throws InputError, as do all that read.
   WordFile(std::string path, bool has_comments);
+  WordFile(const WordFile&) = delete;
+  WordFile& operator=(const WordFile&) = delete;
+  ~WordFile() = default;
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool at_end() const { return next_ == words_.size(); }
@@ -21,12 +24,12 @@ class WordFile {
   [[nodiscard]] bool line_goes_on() const {
     return !at_end() && next_ > 0 && words_[next_].line == words_[next_ - 1].line;
   }
-  [[nodiscard]] std::string_view peek() const { return at_end() ? "" : std::string_view(words_[next_].text); }
+  [[nodiscard]] std::string_view peek() const { return at_end() ? "" : words_[next_].text; }
   /// Of the word that was read last.
   [[nodiscard]] std::size_t line() const { return next_ > 0 ? words_[next_ - 1].line : 1; }
 
   // `what` names the value in an error.
-  const std::string& word(std::string_view what);
+  std::string word(std::string_view what);
   std::int64_t integer(std::string_view what, std::int64_t least, std::int64_t most);
   double number(std::string_view what, double least, double most);
 
@@ -35,12 +38,13 @@ class WordFile {
 
  private:
   struct Word {
-    std::string text;
+    std::string_view text;
     std::size_t line;
   };
 
   std::string path_;
-  std::vector<Word> words_;
+  std::string text_;
+  std::deque<Word> words_;
   std::size_t next_ = 0;
 };
 

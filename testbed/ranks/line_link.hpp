@@ -3,8 +3,8 @@
 #include <poll.h>
 
 #include <chrono>
-#include <nlohmann/json.hpp>
 
+#include "core/shallow_json.hpp"
 #include "core/units.hpp"
 #include "testbed/control/sockets.hpp"
 
@@ -40,13 +40,18 @@ class LineLink {
     if (received_.size() > had) last_heard_ = now;
 
     std::vector<Json> messages;
-    for (std::size_t end = received_.find('\n', had); end != std::string::npos && is_open_;
-         end = received_.find('\n')) {
-      if (end > 0)
-        is_open_ = messages.emplace_back(Json::parse(received_.substr(0, end), nullptr, false)).is_object();
-      if (!is_open_) messages.pop_back();
-      received_.erase(0, end + 1);
+    std::size_t start = 0;
+    try {
+      for (std::size_t end = received_.find('\n', had); end != std::string::npos && is_open_;
+           end = received_.find('\n', start)) {
+        if (end > start)
+          messages.push_back(parse_object(std::string_view(received_).substr(start, end - start)));
+        start = end + 1;
+      }
+    } catch (const InputError&) {
+      is_open_ = false;
     }
+    received_.erase(0, start);
     return messages;
   }
 
@@ -56,6 +61,12 @@ class LineLink {
 
  private:
   static constexpr std::size_t kLongestLine = 256 * kMiB;
+
+  static Json parse_object(std::string_view line) {
+    Json message = parse_shallow_json(line);
+    if (!message.is_object()) throw InputError("expected an object");
+    return message;
+  }
 
   Socket socket_;
   std::string received_;

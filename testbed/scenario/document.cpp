@@ -4,22 +4,30 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
-#include <cerrno>
-
 #include <functional>
 #include <sstream>
-#include <system_error>
 
+#include "cc/registry.hpp"
 #include "core/error.hpp"
 #include "core/spelling.hpp"
 #include "core/text_file.hpp"
-#include "core/units.hpp"
+#include "testbed/scenario/toml_limits.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr Bytes kLargestFile = 64 * kMiB;
-constexpr int kDeepestNesting = 16;
+// Keys are found by walking their table.
+constexpr std::size_t kMostKeys = 100'000;
+
+/// [cc.DCQCN] must be the same table as [cc.dcqcn].
+std::string usual_spelling(const std::string& table, std::string_view key) {
+  if (table != "cc" && table != "paths") return std::string(key);
+  for (const std::string& name : table == "cc" ? algorithm_names() : path_algorithm_names()) {
+    if (same_name(name, key)) return name;
+  }
+  return std::string(key);
+}
 
 /// Turns toml++'s tree into ours.
 class Converter {
@@ -30,11 +38,17 @@ class Converter {
   [[nodiscard]] Entry entry(std::string key, const toml::node& node, int depth = 0) const {
     Entry result{.key = std::move(key), .origin = origin_of_(node.source())};
     if (depth > kDeepestNesting)
-      throw InputError(fmt::format("{}: tables nest more than {} deep", result.origin, kDeepestNesting));
+      throw InputError(
+          fmt::format("{}: tables and lists can nest at most {} deep", result.origin, kDeepestNesting));
     if (const toml::table* table = node.as_table()) {
+      if (table->size() > kMostKeys)
+        throw InputError(fmt::format("{}: a table can have at most {} keys", result.origin, kMostKeys));
       // toml++ sorts keys, but the order of jobs and variants matters.
       std::vector<std::pair<std::string, const toml::node*>> children;
-      for (const auto& [name, child] : *table) children.emplace_back(name.str(), &child);
+      for (const auto& [name, child] : *table) {
+        const std::string usual = usual_spelling(result.key, name.str());
+        children.emplace_back(table->contains(usual) ? name.str() : usual, &child);
+      }
       std::ranges::stable_sort(children, [](const auto& left, const auto& right) {
         return left.second->source().begin < right.second->source().begin;
       });
@@ -61,8 +75,9 @@ class Converter {
                        ": expected a number, text, true, false or a list of those");
     }
     Value::List list;
+    list.reserve(node.as_array()->size());
     for (const toml::node& item : *node.as_array()) list.push_back(value(item));
-    return {list};
+    return {std::move(list)};
   }
 
   std::function<std::string(const toml::source_region&)> origin_of_;
@@ -79,9 +94,17 @@ std::string hint_for(std::string_view line) {
   const std::size_t equals = line.find('=');
   if (equals == std::string_view::npos) return "";
   const std::string_view written = trim(line.substr(equals + 1, line.find('#', equals) - equals - 1));
+  if (written.find("\u201C") != std::string_view::npos || written.find("\u201E") != std::string_view::npos)
+    return R"(; it has typographic quotes, where TOML needs plain ones: ")";
+  if (written.find(',') != std::string_view::npos &&
+      written.find_first_not_of("0123456789,.") == std::string_view::npos)
+    return "; the comma could be a decimal mark or a separator. Write 1.5, 1500, or a list as [1, 500]";
+  if (written.find('\\') != std::string_view::npos && trim(line).starts_with("file"))
+    return "; write a path with / in place of \\";
   const std::string guess = fmt::format("{} = \"{}\"", trim(line.substr(0, equals)), written);
   const auto parses = [](std::string_view candidate) {
     try {
+      require_modest_toml(candidate, "the line");
       return !toml::parse(candidate).empty();
     } catch (const toml::parse_error&) {
       return false;
@@ -141,9 +164,7 @@ void Entry::merge(const Entry& overlay) {
 }
 
 Entry parse_document(std::string_view text, const std::string& file_name) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw InputError(file_name + ": the file is UTF-16; save it as UTF-8");
-  }
+  require_modest_toml(text, file_name);
   try {
     Entry document = Converter([&](const toml::source_region& source) {
                        return fmt::format("{}:{}", file_name, source.begin.line);
@@ -152,17 +173,21 @@ Entry parse_document(std::string_view text, const std::string& file_name) {
     return document;
   } catch (const toml::parse_error& error) {
     const std::size_t line = error.source().begin.line;
+    if (lower_case(error.description()).find("utf-8") != std::string::npos)
+      throw InputError(
+          fmt::format("{}:{}: this is not UTF-8; save the file in that encoding", file_name, line));
     throw InputError(fmt::format("{}:{}: this is not valid TOML: {}{}", file_name, line, error.description(),
                                  hint_for(line_of(text, line))));
   }
 }
 
 Entry read_document(const std::string& path) {
-  return parse_document(read_text_file(path, kLargestFile), path);
+  return parse_document(read_plain_text(path, kLargestFile), path);
 }
 
 Entry parse_assignment(const std::string& assignment, const std::string& flag) {
   const auto parse = [&](const std::string& text) -> std::optional<Entry> {
+    require_modest_toml(text, flag);
     try {
       return Converter([&](const toml::source_region&) { return flag + " " + assignment; })
           .entry("", toml::parse(text));

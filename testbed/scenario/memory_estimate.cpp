@@ -29,8 +29,9 @@ Bytes memory_of_this_process() {
 
 }  // namespace
 
-MemoryEstimate::MemoryEstimate(std::size_t processes)
-    : processes_(static_cast<double>(processes)), available_(memory_of_this_process()) {}
+MemoryEstimate::MemoryEstimate(std::size_t processes, std::optional<Bytes> available)
+    : processes_(static_cast<double>(processes)),
+      available_(available ? *available : memory_of_this_process()) {}
 
 void MemoryEstimate::add_fabric(const Topology& topology, const Edges& edges) {
   nodes_ =

@@ -8,7 +8,7 @@ namespace sluice {
 /// Frames in the fabric come on top. Both functions throw InputError, with the estimate.
 class MemoryEstimate {
  public:
-  explicit MemoryEstimate(std::size_t processes);
+  MemoryEstimate(std::size_t processes, std::optional<Bytes> available);
 
   void add_fabric(const Topology& topology, const Edges& edges);
   void add_job(const Job& job);

@@ -56,7 +56,7 @@ void for_each_size(Job& job, const std::function<void(Job&)>& visit) {
 class Resolver {
  public:
   Resolver(const Entry& document, Warnings& warnings, Purpose purpose)
-      : root_(document, warnings), purpose_(purpose), memory_(purpose.processes) {}
+      : root_(document, warnings), purpose_(purpose), memory_(purpose.processes, purpose.memory) {}
 
   ResolvedVariant run() && {
     TopLevelSettings top;

@@ -23,6 +23,7 @@ struct ResolvedVariant {
 struct Purpose {
   bool only_checks = false;  ///< so a buffer may be too small, and the run too large for memory
   std::size_t processes = 1;
+  std::optional<Bytes> memory{};  ///< in place of this machine's
 };
 
 /// Reads a document that has no variants, and whose jobs are keyed by name. Throws InputError.

@@ -11,6 +11,8 @@ namespace sluice {
 namespace {
 
 constexpr std::size_t kLongestName = 100;
+constexpr std::size_t kMostJobs = 10'000;
+constexpr std::size_t kMostVariants = 1000;
 constexpr const char* kOnlyVariant = "default";
 
 std::vector<std::string> keys_of(const Entry* table) {
@@ -22,9 +24,12 @@ std::vector<std::string> keys_of(const Entry* table) {
 }
 
 /// Turns [[job]] with name = "train" into job.train, so that a dotted path can reach it.
-void key_by_name(Entry& parent, const std::string& list_key) {
+void key_by_name(Entry& parent, const std::string& list_key, std::size_t most) {
   Entry* const list = parent.find(list_key);
   if (list == nullptr) return;
+  if (list->children.size() > most)
+    throw InputError(
+        fmt::format("{}: {}: there can be at most {}", list->children[most].origin, list_key, most));
   std::set<std::string> names;
   for (Entry& item : list->children) {
     const std::optional<Entry> name = list->is_list ? item.take("name") : std::nullopt;
@@ -59,7 +64,7 @@ void require_known_jobs(const Entry& document, const Entry& overlay) {
 
 void lay_over(Entry& document, Entry overlay) {
   require_known_jobs(document, overlay);
-  key_by_name(overlay, "job");
+  key_by_name(overlay, "job", kMostJobs);
   document.merge(overlay);
 }
 
@@ -136,8 +141,8 @@ void read_expectations(Scenario& scenario, const Section& root,
 Scenario load_scenario(Entry document, const std::vector<std::string>& assignments,
                        const std::vector<std::string>& only_variants, Purpose purpose) {
   Warnings warnings;
-  key_by_name(document, "job");
-  key_by_name(document, "variant");
+  key_by_name(document, "job", kMostJobs);
+  key_by_name(document, "variant", kMostVariants);
   (void)Section(document, warnings).items("variant");  // refuses [variant] for [[variant]]
   Entry variants = document.take("variant").value_or(Entry{});
   const bool has_variants = !variants.children.empty();

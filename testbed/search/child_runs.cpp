@@ -74,9 +74,7 @@ class ChildProcess {
   }
 
  private:
-  static std::string contents_of(int file) {
-    return read_text_file(fmt::format("/proc/self/fd/{}", file), kGiB);
-  }
+  static std::string contents_of(int file) { return read_bytes(fmt::format("/proc/self/fd/{}", file), kGiB); }
 
   [[nodiscard]] std::string last_error() const {
     constexpr std::string_view kMark = "sluice: error: ";

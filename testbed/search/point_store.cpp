@@ -25,9 +25,9 @@ PointStore::PointStore(std::filesystem::path folder, const SearchBase& base) : f
   std::filesystem::create_directories(folder_, error);
   if (error)
     throw InputError(fmt::format("cannot make the folder {}: {}", folder_.string(), error.message()));
-  checksum_ = checksum_with(0, {SLUICE_VERSION, read_text_file(base.scenario, kGiB)});
+  checksum_ = checksum_with(0, {SLUICE_VERSION, read_bytes(base.scenario, kGiB)});
   for (const std::string& plugin : base.plugins)
-    checksum_ = checksum_with(checksum_, {read_text_file(plugin, kGiB)});
+    checksum_ = checksum_with(checksum_, {read_bytes(plugin, kGiB)});
   checksum_ = checksum_with(checksum_with(checksum_, base.variants), base.assignments);
 }
 
@@ -41,9 +41,8 @@ bool PointStore::was_tried(const Point& point) const {
 
 std::optional<ChildResult> PointStore::find(const Point& point) const {
   if (!was_tried(point)) return std::nullopt;
-  if (!exists(path_of(point, "json")))
-    return ChildResult{{}, {}, read_text_file(path_of(point, "error"), kMiB)};
-  ChildResult result{{}, Figures::of_summary(read_text_file(path_of(point, "json"), kGiB)), {}};
+  if (!exists(path_of(point, "json"))) return ChildResult{{}, {}, read_bytes(path_of(point, "error"), kMiB)};
+  ChildResult result{{}, Figures::of_summary(read_bytes(path_of(point, "json"), kGiB)), {}};
   if (result.runs.empty()) result.error = "its file is damaged";
   return result;
 }

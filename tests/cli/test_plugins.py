@@ -2,7 +2,6 @@
 
 import csv
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -41,19 +40,15 @@ const bool kBoth = register_algorithm<Faulty>("faulty") && register_algorithm<Co
 
 
 @pytest.fixture(scope="module")
-def build(request, tmp_path_factory):
+def build(request, tmp_path_factory, plugin_compiler):
     """build(SOURCE) gives a plugin's path."""
     root, folder = request.config.rootpath, tmp_path_factory.mktemp("plugins")
-    listed = re.search(r"install_headers\((.*?)subdir", (root / "meson.build").read_text(), re.S)[1]
-    for header in re.findall(r"'(.*)'", listed):
-        (folder / header).parent.mkdir(exist_ok=True)
-        shutil.copy(root / header, folder / header)
     built = {}
 
     def compile_once(source):
         if source not in built:
             built[source] = folder / f"{len(built)}.so"
-            command = ["g++", "-std=c++20", "-shared", "-fPIC", f"-I{folder}", "-xc++", "-", "-o", built[source]]
+            command = [*plugin_compiler, "-xc++", "-", "-o", built[source]]
             subprocess.run(command, input=source, text=True, check=True)
         return built[source]
 

@@ -193,6 +193,7 @@ FLOWS = "from,to,size,start_us\n0,1,1000,0\n2,1,1.5KB,20.5\n"
 SIZES = "0,0\n1000,50\n5000,100\n"
 SAVINGS = {
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "tabs": lambda text: text.replace(",", "\t").replace(" ", "\t"),
     "semicolons": lambda text: text.replace(",", ";").replace("1.5", "1,5"),
     "untidy": lambda text: "My trace, take 2\n\n" + text.upper().replace("\n", "\n\n"),
@@ -210,7 +211,7 @@ def test_files_as_people_save_them_read_like_clean_ones(sluice, name, text, patt
     clean = replay(sluice, save(sluice, name, text), pattern=pattern, **settings) | {"notes": None}
     for change in SAVINGS.values():
         assert replay(sluice, save(sluice, name, change(text)), pattern=pattern, **settings) | {"notes": None} == clean
-    assert "UTF-16" in refusal(sluice, save(sluice, name, text.encode("utf-16")), pattern=pattern)
+    assert "byte-order mark" in refusal(sluice, save(sluice, name, text.encode("utf-16-le")), pattern=pattern)
 
 
 def test_a_flow_list_starts_each_flow_at_its_time(sluice):

@@ -17,24 +17,34 @@ using protozero::pbf_reader;
 using protozero::pbf_wire_type;
 using protozero::tag_and_type;
 
-std::string unpack_xz(const std::string& packed, const std::string& path) {
+void for_each_xz_block(const std::string& packed, const std::string& path,
+                       const std::function<void(std::string_view)>& visit) {
   lzma_stream stream = LZMA_STREAM_INIT;
   const std::unique_ptr<lzma_stream, void (*)(lzma_stream*)> closer(&stream, lzma_end);
-  lzma_ret status = lzma_stream_decoder(&stream, kGiB, LZMA_CONCATENATED);
+  lzma_ret status = lzma_stream_decoder(&stream, 256 * kMiB, LZMA_CONCATENATED);
   stream.next_in = reinterpret_cast<const std::uint8_t*>(packed.data());
   stream.avail_in = packed.size();
-  std::string bytes;
+  std::string block(64 * kKiB, '\0');
   while (status == LZMA_OK) {
-    if (std::ssize(bytes) >= kLargestTrace)
-      throw InputError(fmt::format("{}: unpacked, it can be at most {} MiB", path, kLargestTrace / kMiB));
-    bytes.resize(stream.total_out + kMiB);
-    stream.next_out = reinterpret_cast<std::uint8_t*>(&bytes[stream.total_out]);
-    stream.avail_out = kMiB;
+    stream.next_out = reinterpret_cast<std::uint8_t*>(block.data());
+    stream.avail_out = block.size();
     status = lzma_code(&stream, LZMA_FINISH);
+    visit({block.data(), block.size() - stream.avail_out});
   }
   if (status != LZMA_STREAM_END)
     throw InputError(fmt::format("{}: byte {}: the xz data is truncated or damaged", path, stream.total_in));
-  bytes.resize(stream.total_out);
+}
+
+/// It measures first, so that a small file cannot take gigabytes on its way to being refused.
+std::string unpack_xz(const std::string& packed, const std::string& path) {
+  std::size_t size = 0;
+  for_each_xz_block(packed, path, [&](std::string_view block) {
+    if ((size += block.size()) > kLargestTrace)
+      throw InputError(fmt::format("{}: unpacked, it can be at most {} MiB", path, kLargestTrace / kMiB));
+  });
+  std::string bytes;
+  bytes.reserve(size);
+  for_each_xz_block(packed, path, [&](std::string_view block) { bytes += block; });
   return bytes;
 }
 
@@ -148,7 +158,7 @@ std::map<std::uint32_t, std::string> files_with_prefix(const std::filesystem::pa
 }  // namespace
 
 std::vector<ChakraNode> read_chakra_file(const std::string& path) {
-  std::string bytes = read_text_file(path, kLargestTrace);
+  std::string bytes = read_bytes(path, kLargestTrace);
   if (bytes.starts_with("\xFD"
                         "7zXZ"))
     bytes = unpack_xz(bytes, path);

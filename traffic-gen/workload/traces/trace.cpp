@@ -24,6 +24,7 @@ TraceFormat guess_format(const std::string& path) {
                        fmt::format("{}: cannot read it: {}", path, std::generic_category().message(errno)));
   std::string start(kMiB, '\0');
   start.resize(static_cast<std::size_t>(file.read(start.data(), kMiB).gcount()));
+  std::erase(start, '\0');  // of UTF-16
   start = lower_case(start);
   if (start.find("nccl info") != std::string::npos || name.ends_with(".log")) return TraceFormat::kNccl;
   if (start.find("num_ranks") != std::string::npos) return TraceFormat::kGoal;

@@ -1,0 +1,59 @@
+#include "tests/fuzz/harness.hpp"
+
+#include <cstdlib>
+#include <fstream>
+
+#include "testbed/fabric/virtual_clock.hpp"
+#include "testbed/report/comparison_table.hpp"
+#include "tests/support/runs.hpp"
+
+namespace sluice::fuzz {
+
+Scenario load_small(std::string_view toml, const std::vector<std::string>& assignments) {
+  return load_scenario(parse_document(toml, scratch_folder() / "s.toml"), assignments, {},
+                       {.memory = 2 * kMiB});
+}
+
+void run_briefly(const Experiment& experiment) {
+  if (experiment.jobs.empty() || experiment.topology.host_count() > 32) return;
+  int frames_left = 3000;
+  int judgements_left = 20;
+  Fabric fabric(experiment);
+  const VirtualClockOptions options{.tap =
+                                        [&](LinkEnd, Time, const Frame&) {
+                                          if (--frames_left < 0) throw RunError("that is enough");
+                                          return true;
+                                        },
+                                    .observer = [&](const Progress&) { return --judgements_left > 0; }};
+  const RunResult result = measure(fabric, run_on_virtual_clock(fabric, options));
+  require(!test::all_figures(result).empty() && !comparison_table({&result, 1}).empty(), "no results");
+}
+
+const std::filesystem::path& scratch_folder() {
+  struct Folder {
+    std::filesystem::path path;
+
+    Folder() {
+      std::string name = std::filesystem::temp_directory_path() / "sluice-fuzz-XXXXXX";
+      require(mkdtemp(name.data()) != nullptr, "cannot make " + name);
+      path = name;
+    }
+    Folder(const Folder&) = delete;
+    Folder& operator=(const Folder&) = delete;
+    ~Folder() {
+      std::error_code ignored;
+      std::filesystem::remove_all(path, ignored);
+    }
+  };
+  static const Folder folder;
+  return folder.path;
+}
+
+std::string scratch_file(const std::string& name, std::string_view content) {
+  const std::filesystem::path path = scratch_folder() / name;
+  std::filesystem::remove(path);  // truncating would make ext4 write the old content out
+  std::ofstream(path, std::ios::binary) << content;
+  return path;
+}
+
+}  // namespace sluice::fuzz

@@ -1,0 +1,20 @@
+// libFuzzer's entry points. SLUICE_FUZZ names the target.
+#include <cstdint>
+#include <cstdlib>
+
+#include "testbed/fabric/eal.hpp"
+#include "tests/fuzz/targets.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  sluice::start_eal({});
+  return 0;
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static const char* const name = std::getenv("SLUICE_FUZZ");  // NOLINT(concurrency-mt-unsafe)
+  static const auto feed = sluice::fuzz::targets().at(name != nullptr ? name : "");
+  feed({reinterpret_cast<const char*>(data), size});
+  return 0;
+}

@@ -1,0 +1,55 @@
+// Lines into a switch's control socket, and into the meeting of `gen --meet`.
+#include <sys/socket.h>
+
+#include <thread>
+
+#include "core/text_file.hpp"
+#include "testbed/control/protocol.hpp"
+#include "testbed/ranks/hub.hpp"
+#include "tests/fuzz/harness.hpp"
+#include "tests/fuzz/targets.hpp"
+
+namespace sluice::fuzz {
+namespace {
+
+void ask_switch(std::string_view input) {
+  static const Experiment experiment =
+      load_small(R"(topology = { kind = "leaf-spine", leaves = 2, spines = 2, hosts_per_leaf = 1 })")
+          .experiments.front();
+  Fabric fabric(experiment, {.on_real_ports = true});
+  Mailbox mailbox(1);
+  Controls controls(fabric, mailbox, [](LinkEnd) { return DropCounts{}; });
+  const std::jthread lcore([&](const std::stop_token& stop) {
+    const std::vector<NodeId> nodes = experiment.topology.switch_nodes();
+    Departures none;
+    for (Time now{}; !stop.stop_requested(); std::this_thread::yield()) {
+      if (!mailbox.serve(0, nodes, now)) continue;
+      for (const NodeId node : nodes) fabric.node(node).poll({}, {now, now + 1s}, none);
+      now += 1s;
+    }
+  });
+  for_each_line(input, "", [&](std::string_view line, std::size_t /*number*/) {
+    require(answer_request(std::string(line), controls).ends_with("}\n"), "no answer");
+  });
+}
+
+void visit_meeting(std::string_view input) {
+  const std::filesystem::path path = scratch_folder() / "meeting";
+  std::filesystem::remove(path);
+  const Socket listener = Socket::listen_at_path(path);
+  const MeetingTerms terms{.own_hosts = {0}, .all_hosts = {0}, .scenario = "[a]\nb", .timeout = 1s};
+  const Socket guest = Socket::connect_to(path).value();
+  guest.write(input);
+  shutdown(guest.descriptor(), SHUT_WR);
+  const std::jthread hub(serve_meeting, std::cref(listener), std::cref(terms));
+  require(guest.read("", kMiB, 10'000).has_value(), "the meeting neither answers nor ends");
+}
+
+}  // namespace
+
+void feed_control(std::string_view input) {
+  ask_switch(input);
+  visit_meeting(input);
+}
+
+}  // namespace sluice::fuzz
