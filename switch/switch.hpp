@@ -11,6 +11,7 @@
 #include "switch/switch_settings.hpp"
 #include "wire/node.hpp"
 #include "wire/partition.hpp"
+#include "wire/timetable.hpp"
 
 namespace sluice {
 

@@ -12,6 +12,7 @@
 #include "traffic-gen/verbs/card.hpp"
 #include "traffic-gen/workload/rank_runner.hpp"
 #include "wire/node.hpp"
+#include "wire/timetable.hpp"
 
 namespace sluice {
 

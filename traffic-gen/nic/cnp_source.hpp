@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/fifo.hpp"
-#include "traffic-gen/nic/connection.hpp"
+#include "traffic-gen/nic/nic_resources.hpp"
 
 namespace sluice {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "traffic-gen/nic/connection.hpp"
+#include "traffic-gen/nic/nic_resources.hpp"
 
 namespace sluice {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/fifo.hpp"
-#include "traffic-gen/nic/connection.hpp"
 #include "traffic-gen/nic/flow_sample.hpp"
+#include "traffic-gen/nic/nic_resources.hpp"
 #include "traffic-gen/nic/pacer.hpp"
 #include "traffic-gen/nic/paths.hpp"
 #include "traffic-gen/nic/sequence_set.hpp"

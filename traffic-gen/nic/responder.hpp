@@ -1,7 +1,7 @@
 #pragma once
 
 #include "traffic-gen/nic/cnp_source.hpp"
-#include "traffic-gen/nic/connection.hpp"
+#include "traffic-gen/nic/nic_resources.hpp"
 #include "traffic-gen/nic/paths.hpp"
 #include "wire/mrc.hpp"
 

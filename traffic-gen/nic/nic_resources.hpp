@@ -1,0 +1,46 @@
+#pragma once
+
+#include "traffic-gen/nic/connection.hpp"
+#include "traffic-gen/nic/nic_counters.hpp"
+#include "wire/egress_port.hpp"
+#include "wire/zeroed_frames.hpp"
+
+namespace sluice {
+
+/// What a NIC lends to its queue pairs.
+struct NicResources {
+  FramePools& pools;
+  std::span<EgressPort> ports;
+  NicCounters& counters;
+  const SourceRouter& source_router;
+  const RandomStream& draws;
+  ZeroedFrames* for_device;  ///< null unless the port is a device
+  ConnectionDirectory& directory;
+};
+
+/// Puts the ACKs or CNPs of one route in the port's queue.
+class ControlSender {
+ public:
+  ControlSender(const RoceRoute& route, bool whole) : builder_(route), priority_(route.lane), whole_(whole) {}
+
+  [[gnu::flatten]] void send(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
+    if (!whole_) return send_hollow(nic, plane, headers);
+    nic.ports[plane].enqueue(make_whole(nic, headers), priority_);
+  }
+
+  /// Nothing in it keeps `headers` in memory, so a caller's constants fold into the frame's layout.
+  void send_hollow(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
+    nic.ports[plane].enqueue(builder_.hollow(nic.pools, headers), priority_);
+  }
+
+ private:
+  [[nodiscard, gnu::noinline]] Frame make_whole(const NicResources& nic, const RoceHeaders& headers) const {
+    return builder_.whole(nic.pools, headers, [](auto /*no payload*/) {});
+  }
+
+  RoceBuilder builder_;
+  Priority priority_;
+  bool whole_;
+};
+
+}  // namespace sluice
