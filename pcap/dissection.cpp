@@ -3,8 +3,8 @@
 #include <isa-l/crc.h>
 
 #include "wire/icrc.hpp"
-#include "wire/mrc.hpp"
 #include "wire/pfc.hpp"
+#include "wire/roce.hpp"
 
 namespace sluice {
 namespace {
@@ -80,7 +80,7 @@ void Dissection::read_network(std::span<const std::uint8_t> bytes, std::uint16_t
 }
 
 bool Dissection::is_trimmed() const {
-  return layout.ports != 0 && is_mrc(Opcode{packet[layout.bth]}) && is_write(Opcode{packet[layout.bth]}) &&
+  return layout.ports != 0 && is_mrc_write(Opcode{packet[layout.bth]}) &&
          load_be16(&packet[layout.ports + 4U]) + std::size_t{layout.ports} > packet_size;
 }
 

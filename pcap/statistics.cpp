@@ -126,7 +126,7 @@ void CaptureStatistics::add_pause(const CapturedFrame& frame, const CaptureInter
 }
 
 QueuePairStatistics* CaptureStatistics::queue_pair_of(const CapturedFrame& frame, const Dissection& parts) {
-  const std::uint32_t qp = load_be32(&parts.packet[parts.layout.bth + 4U]) & kLow24Bits;
+  const std::uint32_t qp = destination_qp_in(&parts.packet[parts.layout.bth]);
   const std::span<const std::uint8_t> source = parts.source();
   Key key{std::uint64_t{frame.interface} << 32U | source.size() << 24U | qp};
   std::memcpy(&key[1], source.data(), 2 * source.size());

@@ -30,7 +30,7 @@ class ScriptedFaults {
   /// Counts the frame, and gives the first rule whose packet it is, or null.
   const FaultRule* match(const std::uint8_t* frame, Layout layout, PortId ingress, PortId egress) {
     if (layout.bth == 0) return nullptr;
-    const std::uint32_t qp = load_be32(frame + layout.bth + 4) & kLow24Bits;
+    const std::uint32_t qp = destination_qp_in(frame + layout.bth);
     const FaultRule* chosen = nullptr;
     for (const FaultRule& rule : rules_) {
       if (rule.port != (rule.at_ingress ? ingress : egress) || rule.qp.value_or(qp) != qp ||

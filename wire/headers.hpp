@@ -143,6 +143,13 @@ inline unsigned traffic_class(const std::uint8_t* frame, Layout layout) {
 /// For tagged frames.
 inline unsigned priority_code_point(const std::uint8_t* frame) { return frame[kEthernetSize] >> 5U; }
 
+/// Of an even number of bytes, for fold_checksum().
+inline std::uint32_t sum_of_words(std::span<const std::uint8_t> bytes) {
+  std::uint32_t sum = 0;
+  for (std::size_t at = 0; at < bytes.size(); at += 2) sum += load_be16(&bytes[at]);
+  return sum;
+}
+
 /// Ones' complement addition, for a sum of a few 16-bit words.
 constexpr std::uint32_t fold_checksum(std::uint32_t sum) {
   sum = (sum & 0xFFFFU) + (sum >> 16U);

@@ -22,9 +22,8 @@ void write_ends(std::uint8_t* bytes, Ends ends) {
 
 Ends read_ends(const std::uint8_t* bytes) { return {load_be16(bytes + 8), load_be16(bytes + 10)}; }
 
-bool is_mrc_write(const Frame& frame, Layout layout) {
-  return layout.bth != 0 && is_mrc(Opcode{frame.data()[layout.bth]}) &&
-         is_write(Opcode{frame.data()[layout.bth]});
+bool holds_write(const Frame& frame, Layout layout) {
+  return layout.bth != 0 && is_mrc_write(Opcode{frame.data()[layout.bth]});
 }
 
 void set_dscp(std::uint8_t* frame, Layout layout, unsigned dscp) {
@@ -93,7 +92,7 @@ std::array<std::uint8_t, kPethSize> encode_probe(std::uint16_t id, Ends ends) {
 
 bool trim(const Frame& frame, Layout layout, bool at_last_hop) {
   const unsigned size = layout.bth + kBthSize + kKeptAfterBth;
-  if (!is_mrc_write(frame, layout) || frame.stored().size() <= size) return false;
+  if (!holds_write(frame, layout) || frame.stored().size() <= size) return false;
   std::uint8_t* const data = frame.data();
   set_dscp(data, layout, at_last_hop ? kTrimmedAtLastHopDscp : kTrimmedDscp);
   // The UDP length stays, and tells what the packet was.
@@ -103,22 +102,23 @@ bool trim(const Frame& frame, Layout layout, bool at_last_hop) {
   } else {
     store_be16(data + layout.ip + 2, size - layout.ip);
     store_be16(data + layout.ip + 10, 0);
-    std::uint32_t sum = 0;
-    for (unsigned at = layout.ip; at < layout.ports; at += 2) sum += load_be16(data + at);
-    store_be16(data + layout.ip + 10, ~fold_checksum(sum));
+    store_be16(data + layout.ip + 10, ~fold_checksum(sum_of_words({data + layout.ip, data + layout.ports})));
   }
   frame.mbuf()->pkt_len = frame.mbuf()->data_len = static_cast<std::uint16_t>(size);
   return true;
 }
 
 std::optional<Trimmed> Trimmed::parse(const Frame& frame, Layout layout) {
-  if (!is_mrc_write(frame, layout)) return std::nullopt;
+  if (!holds_write(frame, layout)) return std::nullopt;
   const unsigned dscp = traffic_class(frame.data(), layout) >> 2U;
   if (dscp != kTrimmedDscp && dscp != kTrimmedAtLastHopDscp) return std::nullopt;
   const std::uint8_t* const bth = frame.data() + layout.bth;
-  return Trimmed{load_be32(bth + 4) & kLow24Bits,        Psn(load_be32(bth + 8)),
-                 load_be16(frame.data() + layout.ports), load_be16(frame.data() + layout.ports + 4),
-                 (bth[8] & kRetransmission) != 0,        dscp == kTrimmedAtLastHopDscp};
+  return Trimmed{destination_qp_in(bth),
+                 Psn(load_be32(bth + 8)),
+                 load_be16(frame.data() + layout.ports),
+                 load_be16(frame.data() + layout.ports + 4),
+                 (bth[8] & kRetransmission) != 0,
+                 dscp == kTrimmedAtLastHopDscp};
 }
 
 }  // namespace sluice::mrc

@@ -16,6 +16,9 @@ inline constexpr Sequence kWindow = 32 * kWindowUnit;
 inline constexpr Sequence kBitmapSize = 64;
 inline constexpr Time kTimestampUnit = 128ns;
 
+/// What a packet adds to Sack::received.
+constexpr Bytes counted_size(Bytes udp_length) { return udp_length + 40; }
+
 /// The low 16 bits of the two QP numbers.
 struct Ends {
   std::uint16_t requester = 0;
@@ -34,7 +37,7 @@ struct Sack {
   std::uint64_t bitmap = 0;
   Time service_time{};
   std::uint16_t out_of_order = 0;
-  Bytes received = 0;  ///< in all, each packet as its UDP length + 40; on the wire it wraps
+  Bytes received = 0;  ///< in all; on the wire it wraps
 
   [[nodiscard]] std::array<std::uint8_t, kSackSize> encode() const;
   static Sack decode(const std::uint8_t* bytes);

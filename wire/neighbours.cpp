@@ -79,8 +79,7 @@ ByteVector answer_solicitation(ByteSpan frame, Layout layout, const HostAddress&
   append(reply, {2, 1});  // the option for the target's link-layer address
   append(reply, own.mac);
 
-  std::uint32_t sum = kLength + kProtocolIcmpv6;
-  for (std::size_t at = layout.ip + 8U; at < reply.size(); at += 2) sum += load_be16(&reply[at]);
+  const std::uint32_t sum = kLength + kProtocolIcmpv6 + sum_of_words(ByteSpan(reply).subspan(layout.ip + 8U));
   store_be16(&reply[layout.ip + kIpv6Size + 2], ~fold_checksum(sum));
   return reply;
 }

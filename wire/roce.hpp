@@ -50,6 +50,7 @@ constexpr Opcode as_rc(Opcode opcode) {
 constexpr bool is_write(Opcode opcode) {
   return as_rc(opcode) >= Opcode::kWriteFirst && as_rc(opcode) <= Opcode::kWriteOnlyImmediate;
 }
+constexpr bool is_mrc_write(Opcode opcode) { return is_mrc(opcode) && is_write(opcode); }
 /// It goes from a responder to a requester.
 constexpr bool is_control(Opcode opcode) {
   return as_rc(opcode) == Opcode::kAcknowledge || opcode == Opcode::kCnp || opcode == Opcode::kMrcSack ||
@@ -67,7 +68,7 @@ inline constexpr auto kKnownOpcodes = [] {
 constexpr bool is_known(Opcode opcode) { return kKnownOpcodes[static_cast<unsigned>(opcode)]; }
 constexpr bool has_reth(Opcode opcode) {
   return opcode == Opcode::kWriteFirst || opcode == Opcode::kWriteOnly ||
-         opcode == Opcode::kWriteOnlyImmediate || (is_mrc(opcode) && is_write(opcode));
+         opcode == Opcode::kWriteOnlyImmediate || is_mrc_write(opcode);
 }
 constexpr bool has_immediate(Opcode opcode) {
   return as_rc(opcode) == Opcode::kWriteLastImmediate || as_rc(opcode) == Opcode::kWriteOnlyImmediate;
@@ -174,6 +175,8 @@ inline Bytes ip_packet_end(const std::uint8_t* frame, Layout layout) {
                                           : layout.ip + kIpv6Size + load_be16(frame + layout.ip + 4);
 }
 
+inline std::uint32_t destination_qp_in(const std::uint8_t* bth) { return load_be32(bth + 4) & kLow24Bits; }
+
 /// It asks for no answer, and completes nothing.
 inline bool is_plain_data(const std::uint8_t* bth) {
   // With the request bit on top of the opcode, both tests fail alike for ACKs and for data that wants one.
@@ -200,7 +203,7 @@ class RocePacket {
   }
 
   [[nodiscard]] Opcode opcode() const { return Opcode{bth_[0]}; }
-  [[nodiscard]] std::uint32_t destination_qp() const { return load_be32(bth_ + 4) & kLow24Bits; }
+  [[nodiscard]] std::uint32_t destination_qp() const { return destination_qp_in(bth_); }
   [[nodiscard]] bool ack_request() const { return (bth_[8] & 0x80U) != 0; }
   [[nodiscard]] Psn psn() const { return Psn(load_be32(bth_ + 8)); }
   [[nodiscard]] std::uint8_t syndrome() const { return extension()[0]; }

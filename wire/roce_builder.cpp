@@ -22,7 +22,7 @@ std::uint16_t source_port_for(std::uint32_t local_qp, std::uint32_t remote_qp) {
   mixed ^= mixed >> 20U;
   mixed ^= mixed >> 40U;
   const std::uint64_t label = mixed & 0xFFFFFU;
-  return static_cast<std::uint16_t>(0xC000U | ((label & 0x3FFFU) ^ (label >> 14U)));
+  return static_cast<std::uint16_t>(kFirstDynamicPort | ((label & 0x3FFFU) ^ (label >> 14U)));
 }
 
 RoceBuilder::RoceBuilder(const RoceRoute& route) : prefix_size_(route.encapsulation.prefix_size()) {
@@ -63,7 +63,7 @@ RoceBuilder::RoceBuilder(const RoceRoute& route) : prefix_size_(route.encapsulat
     at[9] = kProtocolUdp;
     std::ranges::copy(route.source.ipv4, at + 12);
     std::ranges::copy(route.destination.ipv4, at + 16);
-    for (unsigned offset = 0; offset < kIpv4Size; offset += 2) ipv4_sum_ += load_be16(at + offset);
+    ipv4_sum_ = sum_of_words({at, kIpv4Size});
     at += kIpv4Size;
   }
 

@@ -43,6 +43,9 @@ struct RoceRoute {
   Priority lane = 0;  ///< the queue at its sender
 };
 
+/// Data has a source port from here up.
+inline constexpr unsigned kFirstDynamicPort = 0xC000;
+
 /// The UDP source port that Linux gives a connection without a flow label (rdma_calc_flow_label).
 std::uint16_t source_port_for(std::uint32_t local_qp, std::uint32_t remote_qp);
 

@@ -28,8 +28,8 @@ class MrcRequester final : public Requester {
       ++nic_.counters.retransmits;
       ledger_.count_resend(headers.payload_size);
     } else {
-      const auto size = static_cast<std::uint16_t>(
-          Encapsulation{}.frame_size(headers.opcode, headers.payload_size) - kPlainLayout.ports + 40);
+      const auto size = static_cast<std::uint16_t>(mrc::counted_size(
+          Encapsulation{}.frame_size(headers.opcode, headers.payload_size) - kPlainLayout.ports));
       packets_.push({.payload = static_cast<std::uint16_t>(headers.payload_size), .size = size});
       total_sent_ += size;
       ++sent_;

@@ -109,7 +109,7 @@ class MrcResponder final : public Responder {
 
   void take(Sequence sequence, const RocePacket& packet) {
     place(packet.address(), packet);
-    received_ += packet.udp_length() + 40;
+    received_ += mrc::counted_size(packet.udp_length());
     since_sack_ += std::max(packet.payload_size(), kKiB);
     if (packet.ack_request() && asked_ < missing_) asked_ = sequence;
     if (ends_write(packet.opcode())) {

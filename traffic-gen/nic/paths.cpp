@@ -3,11 +3,6 @@
 #include <fmt/format.h>
 
 namespace sluice {
-namespace {
-
-constexpr unsigned kDynamicPorts = 0xC000;
-
-}  // namespace
 
 Paths::Paths(const Connection& connection, const NicResources& nic)
     : planes_(1U << (connection.peer + connection.channel) % nic.ports.size()),
@@ -54,13 +49,13 @@ Entropy Paths::checked(Entropy entropy) const {
 Entropy Paths::choose(Plane plane, Time now) { return sprays() ? checked(choosers_[plane]->choose(now)) : 0; }
 
 RoceExtras Paths::extras_for(Plane plane, Entropy entropy) const {
-  const auto port = static_cast<std::uint16_t>(kDynamicPorts | (first_port_ + entropy));
+  const auto port = static_cast<std::uint16_t>(kFirstDynamicPort | (first_port_ + entropy));
   if (settings_.routing == Routing::kHash) return {.source_port = port};
   return {.source_port = port, .segments = source_router_(remote_host_, plane, port)};
 }
 
 std::optional<Entropy> Paths::entropy_of(std::uint16_t echoed_port) const {
-  if (echoed_port < kDynamicPorts) return std::nullopt;
+  if (echoed_port < kFirstDynamicPort) return std::nullopt;
   return static_cast<Entropy>(static_cast<unsigned>(echoed_port - first_port_) % kEntropies);
 }
 

@@ -11,7 +11,7 @@ namespace sluice {
 class Paths {
  public:
   /// The source port of an ACK that speaks of no packet in particular.
-  static constexpr std::uint16_t kNoEcho = 0xBFFF;
+  static constexpr std::uint16_t kNoEcho = kFirstDynamicPort - 1;
 
   Paths(const Connection& connection, const NicResources& nic);
 
