@@ -78,8 +78,7 @@ void EgressPort::obey(const Pfc& pfc, Time now) {
   for_each_priority(pfc.enabled, [&](Priority priority) {
     pauses |= pfc.quanta[priority] != 0;
     if (pfc.quanta[priority] != 0) ++counters_.pauses_received_by_priority[priority];
-    if (!contains(ignored, priority))
-      set_pause(priority, now + pause_duration(pfc.quanta[priority], physical_rate_.value_or(rate_)), now);
+    if (!contains(ignored, priority)) set_pause(priority, now + time_of_quanta(pfc.quanta[priority]), now);
   });
   if (pauses) ++counters_.pauses_received;
 }
@@ -88,7 +87,7 @@ void EgressPort::follow_credits(Priority lane, Time now) {
   const bool is_starved = up_ && credits_->is_starved(lane);
   if (is_starved == (paused_until_[lane] == kNever)) return;
   // Credit that comes back while the port is still sending has cost no time.
-  const Time from = later(now, free_at_ == kNever ? free_when_unblocked_ : free_at_);
+  const Time from = later(now, last_frame_ends_at());
   if (is_starved) return set_pause(lane, kNever, from);
   const Time end = later(now, paused_since_[lane]);
   set_pause(lane, end, end);
@@ -178,7 +177,7 @@ Pfc EgressPort::take_pfc(int quanta, Time now) {
   control_due_at_ = peer_pause_ends_ = kNever;
   if (pausing_peer_ != 0) {
     ++counters_.pauses_sent;
-    const Time duration = pause_duration(quanta, physical_rate_.value_or(rate_));
+    const Time duration = time_of_quanta(quanta);
     control_due_at_ = now + duration / 2;
     peer_pause_ends_ = now + duration;
   }

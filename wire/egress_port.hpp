@@ -116,9 +116,7 @@ class alignas(64) EgressPort {
   }
 
   /// Up to `now`, or to the end of the frame that it is sending.
-  [[nodiscard]] Time time_idle(Time now) const {
-    return later(now, free_at_ == kNever ? free_when_unblocked_ : free_at_) - counters_.busy;
-  }
+  [[nodiscard]] Time time_idle(Time now) const { return later(now, last_frame_ends_at()) - counters_.busy; }
 
   /// While a device's transmit ring is full, the port starts no frame.
   void set_blocked(bool blocked, Time now);
@@ -177,6 +175,13 @@ class alignas(64) EgressPort {
   }
 
  private:
+  [[nodiscard]] Time last_frame_ends_at() const {
+    return free_at_ == kNever ? free_when_unblocked_ : free_at_;
+  }
+  [[nodiscard]] Time time_of_quanta(int quanta) const {
+    return pause_duration(quanta, physical_rate_.value_or(rate_));
+  }
+
   void occupy(Bytes size, Time now) {
     const Time duration = rate_.time_for_frame(wire_bytes(size));
     free_at_ = now + duration;

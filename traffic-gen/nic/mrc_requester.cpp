@@ -23,10 +23,8 @@ class MrcRequester final : public Requester {
     RoceHeaders headers = headers_for(sequence, work_holding(sequence));
     const bool is_resend = sequence < sent_;
     if (is_resend) {
-      resends_.erase_below(sequence + 1);
+      note_resend(sequence, headers.payload_size);
       resent_.push({sequence, now});
-      ++nic_.counters.retransmits;
-      ledger_.count_resend(headers.payload_size);
     } else {
       const auto size = static_cast<std::uint16_t>(mrc::counted_size(
           Encapsulation{}.frame_size(headers.opcode, headers.payload_size) - kPlainLayout.ports));
@@ -242,8 +240,7 @@ class MrcRequester final : public Requester {
     }
     const Time sent_by = now - timeout();
     if (now >= round_ends_) {  // packets that were sent together time out one by one, and that counts once
-      ++nic_.counters.timeouts;
-      ledger_.count_timeout(timeout(), now);
+      count_timeout(timeout(), now);
       if (timeouts_in_a_row_++ == settings_.retry_limit + kDoublings) return fail(Failure::kNoAnswer);
       round_ends_ = now + timeout();
     }

@@ -77,12 +77,9 @@ class MrcResponder final : public Responder {
     const Sequence sequence = packet.psn().nearest_to(missing_);
     if (!may_write(packet) || packet.payload_size() > packet.dma_length()) {
       count_refusal();
-      return nack(mrc::Nack::kUnexpected, packet.psn(), last_plane(),
-                  way_back(last_plane(), packet.source_port()));
+      return nack(mrc::Nack::kUnexpected, packet);
     }
-    if (sequence >= missing_ + mrc::kWindow)
-      return nack(mrc::Nack::kOutsideWindow, packet.psn(), last_plane(),
-                  way_back(last_plane(), packet.source_port()));
+    if (sequence >= missing_ + mrc::kWindow) return nack(mrc::Nack::kOutsideWindow, packet);
 
     trigger_ = {sequence, now, last_plane(), packet.source_port(), packet.is_retransmission()};
     unreported_ = std::min(unreported_, sequence);
@@ -191,6 +188,10 @@ class MrcResponder final : public Responder {
     sack.trigger = static_cast<std::int16_t>(mrc::probe_id(probe.extension()));
     sack.source_port = probe.source_port();
     send(Opcode::kMrcSack, {}, sack.encode(), last_plane(), way_back(last_plane(), probe.source_port()));
+  }
+
+  void nack(std::uint8_t reason, const RocePacket& packet) {
+    nack(reason, packet.psn(), last_plane(), way_back(last_plane(), packet.source_port()));
   }
 
   void nack(std::uint8_t reason, Psn psn, Plane plane, const RoceExtras& extras) {

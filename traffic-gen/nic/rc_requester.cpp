@@ -24,9 +24,7 @@ void RcRequester::review(Time /*now*/) {
 
   const bool is_resend = sequence < sent_;
   if (is_resend) {
-    resends_.erase_below(sequence + 1);
-    ++nic_.counters.retransmits;
-    ledger_.count_resend(headers.payload_size);
+    note_resend(sequence, headers.payload_size);
     requests_.clear();  // their ACKs now wait for this one
   } else {
     ++sent_;
@@ -127,7 +125,7 @@ Bytes RcRequester::acknowledge_before(Sequence end, Time now) {
   acknowledged_ = end;
   resends_.erase_below(end);
   retries_left_ = settings_.retry_limit;
-  timeout_postponed_ = false;
+  has_had_grace_ = false;
   transport_timer_ = end < awaited_ ? now + timeout_ : kNever;
   const Bytes newly_acknowledged = complete_before(end, now) - bytes_acknowledged_;
   count_acknowledged(newly_acknowledged);
@@ -136,12 +134,11 @@ Bytes RcRequester::acknowledge_before(Sequence end, Time now) {
 
 void RcRequester::on_transport_timer(Time now) {
   // Only a stall of the live clock makes a timer late, and the ACK may then be waiting in a ring.
-  if (transport_timer_ < now && !std::exchange(timeout_postponed_, true)) {
+  if (transport_timer_ < now && !std::exchange(has_had_grace_, true)) {
     transport_timer_ = now + timeout_;
     return;
   }
-  ++nic_.counters.timeouts;
-  ledger_.count_timeout(timeout_, now);
+  count_timeout(timeout_, now);
   if (retries_left_-- == 0) return fail(Failure::kNoAnswer);
   pacer_.on_loss(now, {Loss::Signal::kTimeout, in_flight(), in_flight()});
   for (Plane plane = 0; plane < static_cast<Plane>(nic_.ports.size()); ++plane)
@@ -156,7 +153,7 @@ void RcRequester::resend(Sequence first, Sequence end) {
 
 void RcRequester::restart_timeout() {
   transport_timer_ = kNever;
-  timeout_postponed_ = false;
+  has_had_grace_ = false;
   awaited_ = acknowledged_;
   until_ack_request_ = 1;
 }

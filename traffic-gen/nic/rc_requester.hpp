@@ -57,7 +57,7 @@ class RcRequester : public Requester {
   int until_ack_request_;
   Sequence awaited_ = 0;  // an ACK was asked for that takes acknowledged_ this far
   int retries_left_;
-  bool timeout_postponed_ = false;
+  bool has_had_grace_ = false;
   bool wants_feedback_;
   bool may_send_runs_;
   Fifo<Request> requests_;  // for an ACK, if it wants feedback

@@ -111,6 +111,15 @@ class Requester {
     bytes_acknowledged_ += bytes;
     nic_.counters.bytes_acknowledged += bytes;
   }
+  void note_resend(Sequence sequence, Bytes payload) {
+    resends_.erase_below(sequence + 1);
+    ++nic_.counters.retransmits;
+    ledger_.count_resend(payload);
+  }
+  void count_timeout(Time length, Time now) {
+    ++nic_.counters.timeouts;
+    ledger_.count_timeout(length, now);
+  }
   void fail(Failure failure);
 
   // acknowledged_ <= sent_ <= posted_; each is the first number that is not so.
@@ -134,12 +143,12 @@ class Requester {
   const NicSettings& settings_;
   const NicResources& nic_;
   RoceBuilder builder_;
-  DelayLedger& ledger_;
 
  private:
   void change_waiting(Time now);
   [[nodiscard]] Work find_work(Sequence sequence) const;
 
+  DelayLedger& ledger_;
   Framing framing_;
   bool answered_ = false;
   std::uint16_t writes_posted_ = 0;

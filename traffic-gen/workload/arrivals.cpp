@@ -2,8 +2,6 @@
 
 #include <unordered_map>
 
-#include "core/random.hpp"
-
 namespace sluice {
 
 Arrivals::Arrivals(std::vector<Arrival> flows, std::size_t ranks, std::optional<Reply> reply)
@@ -23,9 +21,7 @@ Step Arrivals::end_of(std::uint32_t index, Rank rank, bool is_reply) const {
   const Arrival& flow = flows_[index];
   const std::uint32_t number = numbers_[index];
   const Rank peer = flow.from == rank ? flow.to : flow.from;
-  // A position of its own makes each flow's data differ from every other's.
-  const Bytes position =
-      kElementSize * static_cast<Bytes>(mix_bits(std::uint64_t{flow.to} << 32U | number) >> 33U);
+  const Bytes position = position_of_flow(std::uint64_t{flow.to} << 32U | number);
   return {.kind = (flow.from == rank) != is_reply ? Step::Kind::kSend : Step::Kind::kReceive,
           .not_before = flow.at,
           .message = reply_ ? MessageId{peer, 0, wrap_tag(2 * std::int64_t{number} + (is_reply ? 1 : 0))}

@@ -133,7 +133,7 @@ class ListedFlows final : public Workload {
     for (const std::uint32_t earlier : flow.after) after.push_back(step_that_tells(earlier, from));
     if (flow.start > Time{})
       after = {add(from, {.kind = Step::Kind::kCompute, .after = after, .duration = flow.start})};
-    const Bytes position = 4 * static_cast<Bytes>(mix_bits(ends_.size()) >> 33U);
+    const Bytes position = position_of_flow(ends_.size());
     ends_.emplace_back(add(from, {.kind = Step::Kind::kSend,
                                   .after = after,
                                   .message = {to, channel},

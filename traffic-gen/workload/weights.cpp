@@ -28,6 +28,10 @@ std::uint32_t inverse_of(std::uint32_t odd) {
 
 std::uint32_t input_weight(Rank rank) { return static_cast<std::uint32_t>(mix_bits(rank + 1)) | 1U; }
 
+Bytes position_of_flow(std::uint64_t flow) {
+  return kElementSize * static_cast<Bytes>(mix_bits(flow) >> 33U);
+}
+
 void write_words(std::span<const WeightRun> runs, std::int64_t first, std::span<std::uint8_t> piece) {
   const std::int64_t end = first + std::ssize(piece) / kElementSize;
   const std::size_t tail = piece.size() % kElementSize;

@@ -18,6 +18,8 @@ namespace sluice {
 inline constexpr Bytes kElementSize = 4;
 
 std::uint32_t input_weight(Rank rank);
+/// Where in its sender's input a flow starts. It follows from `flow`, so that each flow's data is its own.
+Bytes position_of_flow(std::uint64_t flow);
 
 /// Words first .. end-1.
 struct WeightRun {
