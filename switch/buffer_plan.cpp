@@ -35,7 +35,7 @@ void BufferSettings::declare(Settings& settings) {
       "An ingress port's lossless priority is paused when it holds alpha times the free shared bytes.");
   settings.add_automatic("xon_offset", xon_offset, kind::Size{0, kTiB},
                          "It resumes this far below that threshold. auto is two full frames.");
-  settings.add("pause_quanta", quanta, kind::Integer{1, kMostQuanta},
+  settings.add("pause_quanta", pause_quanta, kind::Integer{1, kMostQuanta},
                "The time in a pause, in units of 512 bit times. It is refreshed when half has passed.");
   settings.add("lossy_alpha", lossy_alpha, alpha_range,
                "A lossy egress queue drops when it holds this many times the free shared bytes.");
@@ -134,11 +134,11 @@ BufferPlan plan_buffer(const BufferSettings& settings, std::span<const PauseLoop
                                                   format_size(plan.reserved), largest_frame));
   }
   const Bytes fewest_quanta = 2 * (wire_bytes(largest_frame) / kBytesPerQuantum + 1);
-  if (plan.lossless != 0 && settings.quanta < fewest_quanta) {
+  if (plan.lossless != 0 && settings.pause_quanta < fewest_quanta) {
     throw SettingError(
         "pause_quanta",
         fmt::format("{} quanta could run out while the refresh waits behind a frame of {} B; use at least {}",
-                    settings.quanta, largest_frame, fewest_quanta));
+                    settings.pause_quanta, largest_frame, fewest_quanta));
   }
   return plan;
 }

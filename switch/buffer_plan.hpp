@@ -20,7 +20,7 @@ struct BufferSettings {
   Bytes reserved = 4 * kKiB;
   double alpha = 0.125;
   std::optional<Bytes> xon_offset;
-  int quanta = kMostQuanta;
+  int pause_quanta = kMostQuanta;
   double lossy_alpha = 1;
   std::optional<Bytes> lane_buffer;
   std::vector<int> lanes{kOwnLanes.begin(), kOwnLanes.end()};

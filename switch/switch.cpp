@@ -315,7 +315,7 @@ void Switch::on_due(Time now) {
   }
   const auto egress = static_cast<PortId>(port_timers_.earliest_slot());
   if (ports_[egress].control_due_at() <= now) [[unlikely]] {
-    ports_[egress].transmit_control(pools_, mac_, settings_.buffer.quanta, now, *departures_);
+    ports_[egress].transmit_control(pools_, mac_, settings_.buffer.pause_quanta, now, *departures_);
     if (uses_credits_) wake_watchdog(now);
   } else {
     send_next(egress, now);

@@ -34,7 +34,7 @@ void SwitchSettings::declare(Settings& settings) {
       .add("flowlet_gap", flowlet_gap, kind::Duration{1ns, 1s},
            "A flow that is idle this long may change its port.")
       .only_if("balance is flowlet", [this] { return balance == Balance::kFlowlet; });
-  settings.add("trim", trims, kind::Flag{},
+  settings.add("trim", trim, kind::Flag{},
                "Cut an MRC packet down to its headers where a lossy queue would drop it. Not with credits.");
   settings.add_automatic("queue_limit", queue_limit, kind::Size{0, kTiB},
                          "The most in a lossy queue, besides lossy_alpha. auto is one bandwidth-delay "

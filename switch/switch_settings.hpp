@@ -28,7 +28,7 @@ struct SwitchSettings {
   WatchdogSettings watchdog;
   Balance balance = Balance::kEcmp;
   Time flowlet_gap = 100us;
-  bool trims = false;
+  bool trim = false;
   std::optional<Bytes> queue_limit;
   Time latency{};
   Trust trust = Trust::kDscp;
@@ -38,7 +38,7 @@ struct SwitchSettings {
   void declare(Settings& settings);
   [[nodiscard]] Classifier classifier() const;
   /// A trimmed packet changes its class, and so would leave the lane that it was credited to.
-  [[nodiscard]] bool does_trim() const { return trims && !buffer.uses_credits(); }
+  [[nodiscard]] bool does_trim() const { return trim && !buffer.uses_credits(); }
   [[nodiscard]] EcnProfile ecn_for(Rate rate) const { return ecn.profile_for(rate, scale.bdp(rate)); }
   [[nodiscard]] Bytes queue_limit_for(Rate rate) const {
     return queue_limit.value_or(does_trim() ? scale.bdp(rate) : kTiB);

@@ -159,7 +159,7 @@ TEST_F(SwitchTest, PausesAtTheDynamicThresholdRefreshesAndResumes) {
                        .headroom = 50'000,
                        .reserved = 0,
                        .alpha = 0.25,
-                       .quanta = 10'000};
+                       .pause_quanta = 10'000};
   pause(0ns, 0, 3, 20'000);  // 102.4 us
   stream(1, 0, 180);
   const auto pfc = on_port(run_until(1ms), 1);

@@ -4,8 +4,8 @@
 
 namespace sluice {
 
-Arrivals::Arrivals(std::vector<Arrival> flows, std::size_t ranks, std::optional<Reply> reply)
-    : flows_(std::move(flows)), reply_(reply), flows_of_rank_(ranks) {
+Arrivals::Arrivals(std::vector<Arrival> flows, std::size_t ranks, std::optional<Response> response)
+    : flows_(std::move(flows)), response_(response), flows_of_rank_(ranks) {
   std::ranges::stable_sort(flows_, {}, &Arrival::at);
   std::unordered_map<std::uint64_t, std::uint32_t> flows_between;
   numbers_.reserve(flows_.size());
@@ -13,53 +13,56 @@ Arrivals::Arrivals(std::vector<Arrival> flows, std::size_t ranks, std::optional<
     for (const Rank end : {flow.from, flow.to})
       flows_of_rank_[end].push_back(static_cast<std::uint32_t>(numbers_.size()));
     numbers_.push_back(flows_between[std::uint64_t{flow.from} << 32U | flow.to]++);
-    if (!reply_) channels_ = std::max(channels_, numbers_.back() + 1);
+    if (!response_) channels_ = std::max(channels_, numbers_.back() + 1);
   }
 }
 
-Step Arrivals::end_of(std::uint32_t index, Rank rank, bool is_reply) const {
+Step Arrivals::end_of(std::uint32_t index, Rank rank, bool is_response) const {
   const Arrival& flow = flows_[index];
   const std::uint32_t number = numbers_[index];
   const Rank peer = flow.from == rank ? flow.to : flow.from;
   const Bytes position = position_of_flow(std::uint64_t{flow.to} << 32U | number);
-  return {.kind = (flow.from == rank) != is_reply ? Step::Kind::kSend : Step::Kind::kReceive,
+  return {.kind = (flow.from == rank) != is_response ? Step::Kind::kSend : Step::Kind::kReceive,
           .not_before = flow.at,
-          .message = reply_ ? MessageId{peer, 0, wrap_tag(2 * std::int64_t{number} + (is_reply ? 1 : 0))}
-                            : MessageId{peer, number},
-          .size = is_reply ? reply_.value().size : flow.size,
+          .message = response_
+                         ? MessageId{peer, 0, wrap_tag(2 * std::int64_t{number} + (is_response ? 1 : 0))}
+                         : MessageId{peer, number},
+          .size = is_response ? response_.value().size : flow.size,
           .data = {.position = position, .expected_weight = input_weight(peer)}};
 }
 
 std::unique_ptr<Schedule> Arrivals::schedule(Rank rank) const {
-  return write_steps(std::ssize(flows_of_rank_[rank]), Schedule::kAllAtOnce,
-                     [this, rank](std::int64_t unit, StepWriter& steps) {
-                       const std::uint32_t index = flows_of_rank_[rank][static_cast<std::size_t>(unit)];
-                       const StepId first = steps.add(end_of(index, rank, false));
-                       if (!reply_) return;
-                       Step reply = end_of(index, rank, true);
-                       if (reply.kind == Step::Kind::kSend) {
-                         reply.after = {steps.add(
-                             {.kind = Step::Kind::kCompute, .after = {first}, .duration = reply_->service})};
-                       } else {
-                         reply.is_lap = true;
-                         reply.duration = reply_->target;
-                       }
-                       steps.add(std::move(reply));
-                     });
+  return write_steps(
+      std::ssize(flows_of_rank_[rank]), Schedule::kAllAtOnce,
+      [this, rank](std::int64_t unit, StepWriter& steps) {
+        const std::uint32_t index = flows_of_rank_[rank][static_cast<std::size_t>(unit)];
+        const StepId first = steps.add(end_of(index, rank, false));
+        if (!response_) return;
+        Step response = end_of(index, rank, true);
+        if (response.kind == Step::Kind::kSend) {
+          response.after = {
+              steps.add({.kind = Step::Kind::kCompute, .after = {first}, .duration = response_->service})};
+        } else {
+          response.is_lap = true;
+          response.duration = response_->target;
+        }
+        steps.add(std::move(response));
+      });
 }
 
 void Arrivals::for_each_pair(const PairVisitor& visit) const {
   for (std::size_t index = 0; index < flows_.size(); ++index) {
     if (numbers_[index] > 0) continue;
     visit(flows_[index].from, flows_[index].to);
-    if (reply_) visit(flows_[index].to, flows_[index].from);
+    if (response_) visit(flows_[index].to, flows_[index].from);
   }
 }
 
 Bytes Arrivals::total_bytes() const {
   Bytes total = 0;
   for (const Arrival& flow : flows_)
-    total = std::min(total + flow.size + (reply_ ? reply_->size : 0), std::numeric_limits<Bytes>::max() / 4);
+    total = std::min(total + flow.size + (response_ ? response_->size : 0),
+                     std::numeric_limits<Bytes>::max() / 4);
   return total;
 }
 
@@ -71,10 +74,10 @@ Time Arrivals::ideal_time(const CostModel& cost_of) const {
     const TransferCost cost = cost_of(flow.from, flow.to, flow.size);
     loads.add(flow.from, flow.to, cost, 1, flow.at);
     last = later(last, flow.at + cost.delivery + cost.acknowledgement);
-    if (!reply_) continue;
-    const TransferCost back = cost_of(flow.to, flow.from, reply_->size);
+    if (!response_) continue;
+    const TransferCost back = cost_of(flow.to, flow.from, response_->size);
     loads.add(flow.to, flow.from, back, 1, flow.at);
-    last = later(last, flow.at + cost.delivery + reply_->service + back.delivery + back.acknowledgement);
+    last = later(last, flow.at + cost.delivery + response_->service + back.delivery + back.acknowledgement);
   }
   return later(last, loads.bound());
 }

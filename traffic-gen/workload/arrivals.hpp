@@ -17,29 +17,29 @@ class Arrivals final : public Workload {
   static constexpr std::size_t kMostFlows = 10'000'000;
 
   /// Makes each flow a request. Those between two ranks then share a queue pair.
-  struct Reply {
+  struct Response {
     Bytes size;
     Time service;
-    Time target;  ///< from the request's start until the reply is in
+    Time target;  ///< from the request's start until the response is in
   };
 
-  Arrivals(std::vector<Arrival> flows, std::size_t ranks, std::optional<Reply> reply = {});
+  Arrivals(std::vector<Arrival> flows, std::size_t ranks, std::optional<Response> response = {});
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(Rank rank) const override;
   void for_each_pair(const PairVisitor& visit) const override;
   [[nodiscard]] std::uint32_t channels() const override { return channels_; }
   [[nodiscard]] Bytes total_bytes() const override;
   [[nodiscard]] double generated_messages() const override {
-    return reply_ ? 2.0 * static_cast<double>(flows_.size()) : 0;
+    return response_ ? 2.0 * static_cast<double>(flows_.size()) : 0;
   }
   [[nodiscard]] Time ideal_time(const CostModel& cost_of) const override;
-  [[nodiscard]] bool has_requests() const override { return reply_.has_value(); }
+  [[nodiscard]] bool has_requests() const override { return response_.has_value(); }
 
  private:
-  [[nodiscard]] Step end_of(std::uint32_t index, Rank rank, bool is_reply) const;
+  [[nodiscard]] Step end_of(std::uint32_t index, Rank rank, bool is_response) const;
 
   std::vector<Arrival> flows_;  // in time order
-  std::optional<Reply> reply_;
+  std::optional<Response> response_;
   std::vector<std::uint32_t> numbers_;  // by flow: its place among those between the same two ranks
   std::vector<std::vector<std::uint32_t>> flows_of_rank_;
   std::uint32_t channels_ = 1;

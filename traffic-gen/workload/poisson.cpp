@@ -20,7 +20,8 @@ struct PoissonSources {
   std::function<double(HostId)> flows_per_second;
   std::function<Bytes(RandomStream&)> draw_size;
 
-  [[nodiscard]] PlacedWorkload place(const Cluster& cluster, std::optional<Arrivals::Reply> reply) const {
+  [[nodiscard]] PlacedWorkload place(const Cluster& cluster,
+                                     std::optional<Arrivals::Response> response) const {
     double expected = 0;
     for (const HostId from : senders) expected += flows_per_second(from) * to_seconds(duration);
     if (expected > Arrivals::kMostFlows)
@@ -47,7 +48,7 @@ struct PoissonSources {
           "duration",
           fmt::format("no flow came in that time, where {:.2g} were to be expected; make it longer",
                       expected));
-    return {hosts.hosts(), std::make_shared<Arrivals>(std::move(flows), hosts.hosts().size(), reply)};
+    return {hosts.hosts(), std::make_shared<Arrivals>(std::move(flows), hosts.hosts().size(), response)};
   }
 };
 
@@ -102,14 +103,14 @@ class Inference final : public Pattern {
     settings.add("to", sides_.to, kind::HostList{},
                  "The servers. Each request goes to one of them, at random.");
     settings.add("request", request_, size, "A request's size.");
-    settings.add("response", reply_.size, size, "A response's size.");
-    settings.add("service", reply_.service, time,
+    settings.add("response", response_.size, size, "A response's size.");
+    settings.add("service", response_.service, time,
                  "From a request's arrival until its response starts. Requests do not queue for it.");
     settings.add(
         "interval", interval_, kind::Duration{1ns, kind::kLongestTime},
         "The mean time between a client's requests, which come at random and do not wait for responses.");
     settings.add("duration", duration_, kArrivalSpan, "For how long new requests come.");
-    settings.add("target", reply_.target, time,
+    settings.add("target", response_.target, time,
                  "The latency that a request should meet, from its start until all of its response is in.");
   }
 
@@ -117,13 +118,13 @@ class Inference final : public Pattern {
     return PoissonSources{sides_.senders(cluster), sides_.to, duration_,
                           [this](HostId) { return 1 / to_seconds(interval_); },
                           [this](RandomStream&) { return request_; }}
-        .place(cluster, reply_);
+        .place(cluster, response_);
   }
 
  private:
   Sides sides_;
   Bytes request_ = 4 * kKB;
-  Arrivals::Reply reply_{.size = 64 * kKB, .service = {}, .target = 100us};
+  Arrivals::Response response_{.size = 64 * kKB, .service = {}, .target = 100us};
   Time interval_ = 100us;
   Time duration_ = 10ms;
 };

@@ -15,7 +15,7 @@ namespace {
 struct TrainingModel {
   Bytes gradients = 64 * kMiB;
   Bytes bucket = 25 * kMiB;
-  bool overlaps = true;
+  bool overlap = true;
   Time forward = 2ms;
   Time backward = 4ms;
   Time optimizer{};
@@ -44,7 +44,7 @@ class TrainingStep {
     const Rank ahead = std::min(model_.stages - 1 - stage_, model_.microbatches);
     for (Rank turn = 0; turn < model_.microbatches + ahead; ++turn) {
       if (turn < model_.microbatches) pass(true, false);
-      if (turn >= ahead) pass(false, model_.overlaps && turn + 1 == model_.microbatches + ahead);
+      if (turn >= ahead) pass(false, model_.overlap && turn + 1 == model_.microbatches + ahead);
     }
     while (reduced_ < model_.gradients) reduce_bucket();
     const OpId update = compute(model_.optimizer);
@@ -115,7 +115,7 @@ class Training final : public Pattern {
     placement_.declare(settings);
     settings.add("size", model_.gradients, kind::Size{0, kTiB}, "The gradients of one rank.");
     settings.add("bucket", model_.bucket, kind::Size{kKiB, kTiB}, "The gradients that go in one all-reduce.");
-    settings.add("overlap", model_.overlaps, kind::Flag{},
+    settings.add("overlap", model_.overlap, kind::Flag{},
                  "Reduce each bucket as the backward pass fills it, and not after the pass.");
     settings.add("forward", model_.forward, time,
                  "A rank's forward passes in one step, all microbatches together.");
@@ -135,7 +135,9 @@ class Training final : public Pattern {
         .only_if("tensor_parallel or pipeline_parallel is above 1",
                  [this] { return model_.shards > 1 || model_.stages > 1; });
     settings.add("stragglers", stragglers_, kind::HostList{}, "Ranks that compute more slowly.");
-    settings.add("straggler_slowdown", slowdown_, kind::Number{1, 1000}, "How many times as long they take.")
+    settings
+        .add("straggler_slowdown", straggler_slowdown_, kind::Number{1, 1000},
+             "How many times as long they take.")
         .only_if("there are stragglers", [this] { return stragglers_.has_value(); });
     settings.add(
         "jitter", repetition_.jitter, kind::Number{0, 100},
@@ -153,7 +155,7 @@ class Training final : public Pattern {
     check_fit(cluster, ranks);
     std::vector<double> slowdowns(ranks, 1);
     for (const Rank rank : stragglers_.value_or(std::vector<Rank>{})) {
-      if (rank < ranks) slowdowns[rank] = slowdown_;
+      if (rank < ranks) slowdowns[rank] = straggler_slowdown_;
     }
 
     const Rank stage_size = ranks / model_.stages;
@@ -203,7 +205,7 @@ class Training final : public Pattern {
   RankPlacement placement_;
   TrainingModel model_;
   std::optional<std::vector<Rank>> stragglers_;
-  double slowdown_ = 1.5;
+  double straggler_slowdown_ = 1.5;
   std::vector<int> scaling_;
   CollectiveSettings collectives_;
   Repetition repetition_;
