@@ -8,6 +8,7 @@
 #include "switch/bridge.hpp"
 #include "switch/queue_gauge.hpp"
 #include "switch/scripted_faults.hpp"
+#include "switch/shared_buffer.hpp"
 #include "switch/switch_settings.hpp"
 #include "wire/node.hpp"
 #include "wire/partition.hpp"

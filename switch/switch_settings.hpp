@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "core/settings.hpp"
+#include "switch/buffer_plan.hpp"
 #include "switch/ecn.hpp"
 #include "switch/forwarder.hpp"
-#include "switch/shared_buffer.hpp"
 #include "switch/watchdog.hpp"
 #include "wire/scheduler_settings.hpp"
 

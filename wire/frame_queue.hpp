@@ -33,7 +33,7 @@ class FrameQueue {
     for (std::size_t index = 0; index < entries_.size(); ++index) visit(entries_[index].ingress);
   }
 
-  void push(Frame frame, PortId ingress = 0) {
+  void push(Frame frame, PortId ingress) {
     const auto size = static_cast<std::uint32_t>(frame.size());
     bytes_ += size;
     entries_.push({frame.release(), size, ingress});

@@ -4,7 +4,6 @@
 #include <array>
 #include <optional>
 
-#include "wire/priority.hpp"
 #include "wire/roce.hpp"
 
 namespace sluice::mrc {

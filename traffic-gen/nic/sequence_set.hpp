@@ -12,7 +12,6 @@ class SequenceSet {
  public:
   [[nodiscard]] bool empty() const { return ranges_.empty(); }
   [[nodiscard]] Sequence lowest() const { return ranges_.front().first; }
-  void clear() { ranges_.clear(); }
 
   /// Adds first .. end-1.
   void insert(Sequence first, Sequence end) {

@@ -91,8 +91,8 @@ class StepWriter final : public Schedule {
     written_.push_back(std::move(step));
     return next_id_++;
   }
-  StepId nest(std::shared_ptr<Schedule> inner, std::vector<StepId> after = {}) {
-    return add({.kind = Step::Kind::kNested, .after = std::move(after), .inner = std::move(inner)});
+  void nest(std::shared_ptr<Schedule> inner) {
+    add({.kind = Step::Kind::kNested, .inner = std::move(inner)});
   }
 
  private:

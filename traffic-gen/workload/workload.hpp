@@ -3,8 +3,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "traffic-gen/workload/costs.hpp"
 #include "traffic-gen/workload/schedule.hpp"
