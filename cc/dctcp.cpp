@@ -1,6 +1,7 @@
 // DCTCP (Alizadeh et al., SIGCOMM 2010): a window, cut in proportion to the share of marked bytes. It starts
 // with its largest window, as RDMA flows do, and is paced over the base round trip.
 #include <utility>
+
 #include "cc/registry.hpp"
 
 namespace sluice {

@@ -19,7 +19,6 @@ class HpccFlow final : public Controller {
       : Controller(flow),
         parameters_(parameters),
         base_rtt_s_(to_seconds(flow.base_rtt)),
-
         reference_(line_rate()) {
     set_rate(reference_);
   }
@@ -77,7 +76,6 @@ class HpccFlow final : public Controller {
 
   const HpccParameters& parameters_;
   double base_rtt_s_;
-
   double reference_;
   double load_ = 1;
   int stage_ = 0;

@@ -126,8 +126,8 @@ class NsccFlow final : public Controller {
   Time base_rtt_;  // the least that this flow has seen
   Time target_;    // for the delay above that
   double scale_;
-  double
-      stretch_;  // the simulator's 1 us and 12 us are absolute, and would mean nothing on a far slower fabric
+  // The simulator's 1 us and 12 us are absolute, and would mean nothing on a far slower fabric.
+  double stretch_;
   double average_delay_s_ = 0;
 
   double increase_ = 0;  // in bytes squared, until it is divided by the window

@@ -2,6 +2,7 @@
 // passed over once, and one that lost a packet rests until a probe gets through.
 #include <numeric>
 #include <utility>
+
 #include "cc/registry.hpp"
 #include "core/deadline_tree.hpp"
 

@@ -1,5 +1,6 @@
 // Oblivious spraying, as in uet-htsim: every entropy value once, then all again in another order.
 #include <bit>
+
 #include "cc/registry.hpp"
 #include "core/error.hpp"
 

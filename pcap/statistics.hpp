@@ -114,8 +114,8 @@ class CaptureStatistics {
   Rate rate_;
   tsl::robin_map<Key, std::uint32_t, KeyHash> index_of_;
   std::optional<std::chrono::nanoseconds> epoch_;
-  std::map<std::pair<std::uint32_t, std::uint64_t>, PerPriority<double>>
-      pauses_end_;  // by interface and sender
+  // By interface and sender, in microseconds from the epoch.
+  std::map<std::pair<std::uint32_t, std::uint64_t>, PerPriority<double>> pauses_end_;
 };
 
 }  // namespace sluice

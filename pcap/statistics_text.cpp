@@ -99,12 +99,16 @@ std::string statistics_table(const CaptureStatistics& statistics,
                              const std::vector<CaptureInterface>& interfaces) {
   const RoceCounts& roce = statistics.roce;
   std::string text = fmt::format(
-      "frames            {} in {:.6g} s, of which {} are RoCE\nICRC              {} good, {} bad, {} "
-      "uncheckable\nmessages          {}\n"
-      "CE marks          {}\nCNPs              {}\nNAKs              {}, and {} for a receiver that was not "
-      "ready\n"
-      "retransmissions   {}\ngaps              {}; {} packets came late to fill them\ntrimmed           "
-      "{}\npause frames      {}, of which {} stop some priority\n",
+      "frames            {} in {:.6g} s, of which {} are RoCE\n"
+      "ICRC              {} good, {} bad, {} uncheckable\n"
+      "messages          {}\n"
+      "CE marks          {}\n"
+      "CNPs              {}\n"
+      "NAKs              {}, and {} for a receiver that was not ready\n"
+      "retransmissions   {}\n"
+      "gaps              {}; {} packets came late to fill them\n"
+      "trimmed           {}\n"
+      "pause frames      {}, of which {} stop some priority\n",
       statistics.frames, seconds_covered(statistics), roce.frames, statistics.icrcs[0], statistics.icrcs[1],
       statistics.icrcs[2], roce.messages, statistics.ecn_ce, roce.cnps, roce.naks, roce.rnr_naks,
       roce.retransmissions, roce.gaps, roce.late, roce.trimmed, statistics.pause_frames, statistics.pauses);

@@ -113,10 +113,8 @@ std::optional<std::string> overcommitment(const BufferSettings& settings, const 
   }
   return fmt::format(
       "{} ({} B) is too small for its headroom: {} ports x {} lossless {} x ({} B of headroom on average + "
-      "{} B "
-      "reserved) = {} B, and the shared pool needs room for a frame of {} B. Give it at least {} B, or use "
-      "fewer "
-      "lossless priorities or shorter cables",
+      "{} B reserved) = {} B, and the shared pool needs room for a frame of {} B. Give it at least {} B, or "
+      "use fewer lossless priorities or shorter cables",
       format_size(settings.size), settings.size, ports, priorities,
       priorities == 1 ? "priority" : "priorities",
       std::reduce(plan.headroom.begin(), plan.headroom.end()) / std::max<Bytes>(ports, 1), plan.reserved,

@@ -137,17 +137,15 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
 }
 
 PortId Switch::choose_port(HostId destination, const std::uint8_t* frame, Layout layout, Time now) {
-  return forwarder_.choose_port(destination, frame, layout, now,
-                                [this, now, priority = classifier_.classify(frame, layout)](PortId each) {
-                                  // Coarse, as in hardware. By exact waits, a steady flow would keep to the
-                                  // port that its last frame is just leaving, and such flows would collide on
-                                  // the way down.
-                                  constexpr Bytes kGrade = 32 * kKiB;
-                                  const EgressPort& port = ports_[each];
-                                  const Time closed_for = later(port.open_at(priority) - now, {});
-                                  return closed_for / port.rate().time_for(kGrade) +
-                                         queues_[each].gauge.depth() / kGrade;
-                                });
+  const auto load_at = [this, now, priority = classifier_.classify(frame, layout)](PortId each) {
+    // Coarse, as in hardware. By exact waits, a steady flow would keep to the port that its last frame is
+    // just leaving, and such flows would collide on the way down.
+    constexpr Bytes kGrade = 32 * kKiB;
+    const EgressPort& port = ports_[each];
+    const Time closed_for = later(port.open_at(priority) - now, {});
+    return closed_for / port.rate().time_for(kGrade) + queues_[each].gauge.depth() / kGrade;
+  };
+  return forwarder_.choose_port(destination, frame, layout, now, load_at);
 }
 
 void Switch::follow_source_route(Time now, PortId ingress, Frame frame, Layout layout) {
@@ -159,7 +157,6 @@ void Switch::follow_source_route(Time now, PortId ingress, Frame frame, Layout l
 [[gnu::noinline]] void Switch::bridge(Time now, PortId ingress, Frame frame, Layout layout) {
   const std::uint8_t* const to = frame.data();
   const std::uint8_t* const from = frame.data() + 6;
-
   if (is_group_address(from)) return ports_[ingress].counters().count_drop(DropCause::kMalformed);
   const FabricTag tag = FabricTag::of(frame.mbuf());
   addresses_->learn(from, tag.origin, now);

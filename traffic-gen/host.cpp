@@ -1,4 +1,5 @@
 #include "traffic-gen/host.hpp"
+
 #include "core/archive.hpp"
 #include "traffic-gen/verbs/emulated_end.hpp"
 
@@ -185,7 +186,6 @@ void Host::accept(Signal signal) {
   }
   for (const TimedFrame& arrival : burst) {
     const Frame frame = arrival.claim();
-
     // Most data changes nothing that a timer or a departure depends on, so those can wait and run together.
     if (nic_.absorb(frame)) continue;
     const Time now = later(arrival.at(), window.from);

@@ -80,12 +80,14 @@ struct Job : PlacedWorkload {
 
   /// `messenger` must outlive it.
   [[nodiscard]] RankRunner runner(Rank rank, Messenger& messenger, Time start) const {
+    const std::size_t most_spans = std::clamp<std::size_t>(16384 / hosts.size(), 8, 256);
     return {workload->schedule(rank),
             messenger,
             start,
-            {settings.verify ? std::optional(RankPayload(rank, stripes)) : std::nullopt, stripes,
-             settings.clear_to_send ? std::optional(workload->channels()) : std::nullopt,
-             SendLog(keep_share, RandomStream(rank), std::clamp<std::size_t>(16384 / hosts.size(), 8, 256))}};
+            {.payload = settings.verify ? std::optional(RankPayload(rank, stripes)) : std::nullopt,
+             .stripes = stripes,
+             .clear_to_send = settings.clear_to_send ? std::optional(workload->channels()) : std::nullopt,
+             .sends = SendLog(keep_share, RandomStream(rank), most_spans)}};
   }
 
   [[nodiscard]] std::uint64_t qp_count() const { return std::uint64_t{2} * hosts.size() * channels(); }

@@ -32,14 +32,10 @@ void ServerLink::on_due(Time now) {
 void ServerLink::send_piece(Time now) {
   Waiting& first = waiting_.front();
   const Connection connection = directory_.connection_of(first.qp).value();
-  Signal piece{Signal::Kind::kPieceStarts,
-               {},
-               {},
-               {},
-               {},
-               first.message,
-               first.sent,
-               std::min(first.message.size - first.sent, kLargestPiece)};
+  Signal piece{.kind = Signal::Kind::kPieceStarts,
+               .message = first.message,
+               .offset = first.sent,
+               .size = std::min(first.message.size - first.sent, kLargestPiece)};
   if (connection.carries_data) {
     piece.bytes.resize(static_cast<std::size_t>(piece.size));
     connection.client->read_payload(first.message.cookie, piece.offset, piece.bytes);
@@ -73,7 +69,7 @@ void ServerLink::handle(Signal signal, Time now) {
   bytes_delivered_ += signal.size;
   if (connection.carries_data) connection.client->write_payload(id, signal.offset, signal.bytes);
   if (signal.offset + signal.size < signal.message.size) return;
-  emit({Signal::Kind::kMessageTaken, {}, {}, {}, {}, signal.message}, connection, now);
+  emit({.kind = Signal::Kind::kMessageTaken, .message = signal.message}, connection, now);
   connection.client->on_received(id, now);
 }
 

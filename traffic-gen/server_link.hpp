@@ -22,10 +22,10 @@ struct Signal {
   enum class Kind { kPieceStarts, kPieceEnds, kMessageTaken };
 
   Kind kind;
-  Time at;
-  HostId from;
-  HostId to;
-  std::uint32_t qp;  ///< at `to`: its number names the job, the peer and the channel
+  Time at{};
+  HostId from = 0;
+  HostId to = 0;
+  std::uint32_t qp = 0;  ///< at `to`: its number names the job, the peer and the channel
   OutgoingMessage message;
   Bytes offset = 0;
   Bytes size = 0;

@@ -63,8 +63,8 @@ class alignas(64) EgressPort {
 
   QueuedFrame dequeue(Priority priority) {
     QueuedFrame frame = queues_[priority].pop();
-    backlogged_ &=
-        ~(static_cast<PriorityMask>(queues_[priority].empty()) << priority);  // a branch would be a coin toss
+    // A branch would be a coin toss.
+    backlogged_ &= ~(static_cast<PriorityMask>(queues_[priority].empty()) << priority);
     return frame;
   }
 
@@ -80,6 +80,7 @@ class alignas(64) EgressPort {
 
   /// When it can next send a queued frame or a control frame. That may be in the past, or kNever.
   [[nodiscard]] Time next_departure() const {
+    // With a backlog the product is 0, and that takes no branch.
     if (all_open_at_ <= free_at_)
       return later(free_at_, control_due_at_ * static_cast<int>(backlogged_ == 0));
     Time time = control_due_at_;

@@ -22,8 +22,8 @@ inline constexpr std::uint16_t kEtherTypeVlan = 0x8100;
 inline constexpr std::uint16_t kEtherTypeMacControl = 0x8808;
 inline constexpr std::uint16_t kEtherTypeTelemetry = 0x88B6;  ///< for local experiments; see telemetry.hpp
 inline constexpr unsigned kTelemetrySize = 44;
-inline constexpr std::uint32_t kSegmentBlock =
-    0xFC000000;  ///< the start of an SRv6 address; see segments.hpp
+/// The start of an SRv6 address; see segments.hpp.
+inline constexpr std::uint32_t kSegmentBlock = 0xFC000000;
 inline constexpr std::uint8_t kProtocolIpv4 = 4;
 inline constexpr std::uint8_t kProtocolIpv6 = 41;
 inline constexpr std::uint8_t kProtocolTcp = 6;

@@ -10,10 +10,11 @@
 
 namespace sluice {
 
-/// These take a whole RoCEv2 frame that is at least as long as its IP header says.
-std::uint32_t compute_icrc(std::span<const std::uint8_t> frame, Layout layout);
 /// The CRC so far, over the frame's first `end` bytes, which reach at least to the BTH's PSN.
 std::uint32_t icrc_up_to(std::span<const std::uint8_t> frame, Layout layout, std::size_t end);
+
+/// These take a whole RoCEv2 frame that is at least as long as its IP header says.
+std::uint32_t compute_icrc(std::span<const std::uint8_t> frame, Layout layout);
 bool icrc_is_right(std::span<const std::uint8_t> frame, Layout layout);
 void write_icrc(std::span<std::uint8_t> frame, Layout layout);
 

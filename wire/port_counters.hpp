@@ -13,7 +13,7 @@ enum class DropCause : std::uint8_t {
   kLinkDown,          ///< sent into a link that is down
   kLinkLoss,          ///< lost by a link's loss rate
   kNoRoute,           ///< no path to the destination
-  kQueueLimit,        ///< a lossy queue was at its dynamic threshold
+  kQueueLimit,        ///< a lossy queue was full, in a switch or a slow receiver
   kHeadroomOverflow,  ///< a lossless priority got more after its pause than the headroom holds
   kMalformed,         ///< too short, too long, or at odds with its own headers
   kBadIcrc,
@@ -53,7 +53,8 @@ struct PortCounters {
   std::int64_t storms_ended = 0;
   PerPriority<std::int64_t> pauses_sent_by_priority{};
   PerPriority<std::int64_t> pauses_received_by_priority{};
-  /// Queue limits and link faults count at the egress port, the rest at the ingress port.
+  /// Queue limits and link faults count at the egress port; a [[fault]], a partition and the watchdog at the
+  /// port that they apply to; and the rest at the ingress port.
   DropCounts drops{};
 
   void count_drop(DropCause cause) { ++drops[static_cast<std::size_t>(cause)]; }

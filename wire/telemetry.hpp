@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-
 #include <utility>
+
 #include "cc/controller.hpp"
 #include "wire/headers.hpp"
 

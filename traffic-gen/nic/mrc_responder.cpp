@@ -18,8 +18,9 @@ class WindowBits {
   /// The first 64 from `first` on, with zeros from `end` on.
   [[nodiscard]] std::uint64_t from(Sequence first, Sequence end) const {
     const unsigned shift = bit_of(first);
-    const std::uint64_t bits = words_[word_of(first)] >> shift | words_[word_of(first + kBits)]
-                                                                     << 1U << (kBits - 1 - shift);
+    // In two steps, since a shift by all 64 is undefined.
+    const std::uint64_t upper = words_[word_of(first + kBits)] << 1U << (kBits - 1 - shift);
+    const std::uint64_t bits = words_[word_of(first)] >> shift | upper;
     return end - first < kBits ? bits & ((std::uint64_t{1} << std::max<Sequence>(end - first, 0)) - 1) : bits;
   }
 

@@ -92,7 +92,6 @@ class Nic {
   /// The requesters of one priority, by when they want to send.
   struct SendQueue {
     std::vector<DeadlineTree> ready_at;  // by plane
-
     std::vector<Sender> senders;
   };
 

@@ -33,7 +33,6 @@ class OutOfOrderResponder final : public Responder {
   OutOfOrderResponder(const Connection& connection, const NicResources& nic)
       : Responder(connection, nic),
         first_(connection.sender->settings.first_psn),
-
         reorder_window_(connection.reorder_window) {}
 
  private:
@@ -151,7 +150,6 @@ class OutOfOrderResponder final : public Responder {
   }
 
   Sequence first_;
-
   Sequence acknowledged_ = 0;  // how many packets the last ACK covered
   Time reorder_window_;
   std::vector<Gap> gaps_;
