@@ -63,8 +63,8 @@ class alignas(64) EgressPort {
 
   QueuedFrame dequeue(Priority priority) {
     QueuedFrame frame = queues_[priority].pop();
-    backlogged_ &=
-        ~(static_cast<PriorityMask>(queues_[priority].empty()) << priority);  // a branch would be a coin toss
+    // A branch would be a coin toss.
+    backlogged_ &= ~(static_cast<PriorityMask>(queues_[priority].empty()) << priority);
     return frame;
   }
 
@@ -80,6 +80,7 @@ class alignas(64) EgressPort {
 
   /// When it can next send a queued frame or a control frame. That may be in the past, or kNever.
   [[nodiscard]] Time next_departure() const {
+    // With a backlog the product is 0, and that takes no branch.
     if (all_open_at_ <= free_at_)
       return later(free_at_, control_due_at_ * static_cast<int>(backlogged_ == 0));
     Time time = control_due_at_;
@@ -116,9 +117,7 @@ class alignas(64) EgressPort {
   }
 
   /// Up to `now`, or to the end of the frame that it is sending.
-  [[nodiscard]] Time time_idle(Time now) const {
-    return later(now, free_at_ == kNever ? free_when_unblocked_ : free_at_) - counters_.busy;
-  }
+  [[nodiscard]] Time time_idle(Time now) const { return later(now, last_frame_ends_at()) - counters_.busy; }
 
   /// While a device's transmit ring is full, the port starts no frame.
   void set_blocked(bool blocked, Time now);
@@ -177,6 +176,13 @@ class alignas(64) EgressPort {
   }
 
  private:
+  [[nodiscard]] Time last_frame_ends_at() const {
+    return free_at_ == kNever ? free_when_unblocked_ : free_at_;
+  }
+  [[nodiscard]] Time time_of_quanta(int quanta) const {
+    return pause_duration(quanta, physical_rate_.value_or(rate_));
+  }
+
   void occupy(Bytes size, Time now) {
     const Time duration = rate_.time_for_frame(wire_bytes(size));
     free_at_ = now + duration;

@@ -22,8 +22,8 @@ inline constexpr std::uint16_t kEtherTypeVlan = 0x8100;
 inline constexpr std::uint16_t kEtherTypeMacControl = 0x8808;
 inline constexpr std::uint16_t kEtherTypeTelemetry = 0x88B6;  ///< for local experiments; see telemetry.hpp
 inline constexpr unsigned kTelemetrySize = 44;
-inline constexpr std::uint32_t kSegmentBlock =
-    0xFC000000;  ///< the start of an SRv6 address; see segments.hpp
+/// The start of an SRv6 address; see segments.hpp.
+inline constexpr std::uint32_t kSegmentBlock = 0xFC000000;
 inline constexpr std::uint8_t kProtocolIpv4 = 4;
 inline constexpr std::uint8_t kProtocolIpv6 = 41;
 inline constexpr std::uint8_t kProtocolTcp = 6;
@@ -142,6 +142,13 @@ inline unsigned traffic_class(const std::uint8_t* frame, Layout layout) {
 
 /// For tagged frames.
 inline unsigned priority_code_point(const std::uint8_t* frame) { return frame[kEthernetSize] >> 5U; }
+
+/// Of an even number of bytes, for fold_checksum().
+inline std::uint32_t sum_of_words(std::span<const std::uint8_t> bytes) {
+  std::uint32_t sum = 0;
+  for (std::size_t at = 0; at < bytes.size(); at += 2) sum += load_be16(&bytes[at]);
+  return sum;
+}
 
 /// Ones' complement addition, for a sum of a few 16-bit words.
 constexpr std::uint32_t fold_checksum(std::uint32_t sum) {

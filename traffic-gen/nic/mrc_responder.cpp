@@ -18,8 +18,9 @@ class WindowBits {
   /// The first 64 from `first` on, with zeros from `end` on.
   [[nodiscard]] std::uint64_t from(Sequence first, Sequence end) const {
     const unsigned shift = bit_of(first);
-    const std::uint64_t bits = words_[word_of(first)] >> shift | words_[word_of(first + kBits)]
-                                                                     << 1U << (kBits - 1 - shift);
+    // In two steps, since a shift by all 64 is undefined.
+    const std::uint64_t upper = words_[word_of(first + kBits)] << 1U << (kBits - 1 - shift);
+    const std::uint64_t bits = words_[word_of(first)] >> shift | upper;
     return end - first < kBits ? bits & ((std::uint64_t{1} << std::max<Sequence>(end - first, 0)) - 1) : bits;
   }
 
@@ -77,12 +78,9 @@ class MrcResponder final : public Responder {
     const Sequence sequence = packet.psn().nearest_to(missing_);
     if (!may_write(packet) || packet.payload_size() > packet.dma_length()) {
       count_refusal();
-      return nack(mrc::Nack::kUnexpected, packet.psn(), last_plane(),
-                  way_back(last_plane(), packet.source_port()));
+      return nack(mrc::Nack::kUnexpected, packet);
     }
-    if (sequence >= missing_ + mrc::kWindow)
-      return nack(mrc::Nack::kOutsideWindow, packet.psn(), last_plane(),
-                  way_back(last_plane(), packet.source_port()));
+    if (sequence >= missing_ + mrc::kWindow) return nack(mrc::Nack::kOutsideWindow, packet);
 
     trigger_ = {sequence, now, last_plane(), packet.source_port(), packet.is_retransmission()};
     unreported_ = std::min(unreported_, sequence);
@@ -109,7 +107,7 @@ class MrcResponder final : public Responder {
 
   void take(Sequence sequence, const RocePacket& packet) {
     place(packet.address(), packet);
-    received_ += packet.udp_length() + 40;
+    received_ += mrc::counted_size(packet.udp_length());
     since_sack_ += std::max(packet.payload_size(), kKiB);
     if (packet.ack_request() && asked_ < missing_) asked_ = sequence;
     if (ends_write(packet.opcode())) {
@@ -191,6 +189,10 @@ class MrcResponder final : public Responder {
     sack.trigger = static_cast<std::int16_t>(mrc::probe_id(probe.extension()));
     sack.source_port = probe.source_port();
     send(Opcode::kMrcSack, {}, sack.encode(), last_plane(), way_back(last_plane(), probe.source_port()));
+  }
+
+  void nack(std::uint8_t reason, const RocePacket& packet) {
+    nack(reason, packet.psn(), last_plane(), way_back(last_plane(), packet.source_port()));
   }
 
   void nack(std::uint8_t reason, Psn psn, Plane plane, const RoceExtras& extras) {
