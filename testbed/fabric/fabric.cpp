@@ -1,4 +1,5 @@
 #include "testbed/fabric/fabric.hpp"
+
 #include "wire/segments.hpp"
 
 namespace sluice {
@@ -70,8 +71,10 @@ std::vector<Bytes> lane_buffers_of(const Experiment& experiment) {
     const auto& ends = topology.links()[event.link].ends;
     if (event.change.storm) hold_back(std::min(ends[0].node, ends[1].node));
   }
-  for (const NodeId node : topology.switch_nodes())
-    buffers[node] = experiment.checked_plan(node, *experiment.switches[node]).reserved;
+  for (const NodeId node : topology.switch_nodes()) {
+    const SwitchSettings& settings = *experiment.switches[node];
+    if (settings.buffer.uses_credits()) buffers[node] = experiment.checked_plan(node, settings).reserved;
+  }
   return buffers;
 }
 

@@ -90,8 +90,9 @@ class Fabric {
   Division division_;
   std::vector<std::vector<PortEvent>> port_events_;  // both by node, until it is made
   std::vector<std::vector<Reroute>> reroutes_;
-  FramePools pools_;                 // before the nodes, which hold its frames
-  std::vector<Bytes> lane_buffers_;  // by node; 0 for a host that takes whatever comes
+  FramePools pools_;  // before the nodes, which hold its frames
+  // By node; 0 for a host that takes whatever comes, and for a switch without credits.
+  std::vector<Bytes> lane_buffers_;
   std::vector<std::unique_ptr<Host>> hosts_;
   std::vector<std::unique_ptr<Switch>> switches_;
   std::vector<std::vector<const RankRunner*>> ranks_;
