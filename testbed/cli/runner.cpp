@@ -61,10 +61,7 @@ void FabricRunner::start() {
   start_eal(eal);
 }
 
-bool FabricRunner::must_stop() const {
-  const int own = was_interrupted() ? 1 : 0;
-  return (peers_ ? std::ranges::max(peers_->gather(own)) : own) > 0;
-}
+bool FabricRunner::must_stop() const { return peers_ ? peers_->any(was_interrupted()) : was_interrupted(); }
 
 RunResult FabricRunner::run(const Experiment& experiment, FabricOptions options) const {
   std::optional<ProgressLine> line;

@@ -144,8 +144,8 @@ void DividedLoop::take_survey(Survey& survey, Time now) {
 }
 
 bool DividedLoop::has_frames() {
-  const std::size_t here = fabric_.pools().frames_in_use();
-  return (peers_ != nullptr ? std::ranges::max(peers_->gather(here)) : here) > 0;
+  const bool here = fabric_.pools().frames_in_use() > 0;
+  return peers_ != nullptr ? peers_->any(here) : here;
 }
 
 void DividedLoop::gather_nodes() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "core/archive.hpp"
 
 namespace sluice {
@@ -24,6 +26,12 @@ class Peers {
     for (const Packed& message : exchange(std::vector(size(), bytes)))
       items.push_back(Unpacker(message).take<Item>());
     return items;
+  }
+
+  /// Whether it holds in any process.
+  bool any(bool own) {
+    const std::vector<int> all = gather(own ? 1 : 0);
+    return std::ranges::find(all, 1) != all.end();
   }
 };
 

@@ -37,9 +37,8 @@ class VirtualClock {
       advance();
       loop_.take_survey(survey_, now_);
       if (auto outcome = referee_.judge(now_, survey_, loop_.next_work() == kNever)) return *outcome;
-      int goes_on = !options_.observer || options_.observer({now_, referee_.share_done()}) ? 1 : 0;
-      if (options_.peers != nullptr) goes_on = std::ranges::min(options_.peers->gather(goes_on));
-      if (goes_on == 0) return Referee::interrupted(now_);
+      const bool stops = options_.observer && !options_.observer({now_, referee_.share_done()});
+      if (options_.peers != nullptr ? options_.peers->any(stops) : stops) return Referee::interrupted(now_);
     }
   }
 
