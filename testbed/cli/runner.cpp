@@ -54,7 +54,14 @@ FabricRunner::FabricRunner(const RunArguments& arguments, MpiPlace place)
 }
 
 void FabricRunner::start() {
-  if (place_.size > 1) peers_ = join_mpi_peers();
+  if (place_.size > 1) {
+    peers_ = join_mpi_peers();
+    if (peers_->rank() != place_.rank || peers_->size() != place_.size)
+      throw InputError(
+          fmt::format("the environment makes this rank {} of {}, but MPI makes it rank {} of {}; start it "
+                      "with the mpirun of the Open MPI that it was built with",
+                      place_.rank, place_.size, peers_->rank(), peers_->size()));
+  }
   EalOptions eal;
   for (const unsigned cpu : cpus_) eal.workers.push_back({cpu});
   eal.workers.insert(eal.workers.end(), cores_ - 1, usable_cpus());

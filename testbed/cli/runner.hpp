@@ -12,7 +12,7 @@ class FabricRunner {
   /// Throws InputError.
   explicit FabricRunner(const RunArguments& arguments, MpiPlace place = {});
 
-  /// Starts EAL and MPI, once the input is checked.
+  /// Starts EAL and MPI, once the input is checked. Throws InputError or RunError.
   void start();
   /// Whether any process was interrupted. All must ask together.
   [[nodiscard]] bool must_stop() const;
