@@ -4,6 +4,7 @@
 
 #include "core/environment.hpp"
 #include "testbed/cli/search_base.hpp"
+#include "testbed/ranks/mpi_peers.hpp"
 #include "testbed/search/sweep_results.hpp"
 
 namespace sluice {
@@ -15,11 +16,10 @@ struct SweepShare {
   std::size_t count = 1;
   bool has_one_core = false;
 
-  void divide(std::optional<std::size_t> own, std::optional<std::size_t> among) {
-    if (!own || !among) return;
-    if (*own >= *among) throw InputError("the tasks of the job array must be numbered without gaps");
-    index = index * *among + *own;
-    count *= *among;
+  void divide(std::size_t own, std::size_t among) {
+    if (own >= among) throw InputError("the tasks of the job array must be numbered without gaps");
+    index = index * among + own;
+    count *= among;
   }
 };
 
@@ -32,9 +32,10 @@ SweepShare share_from_environment() {
       throw InputError("the tasks of the job array must be numbered without gaps, such as --array=0-9");
     share.divide(*task - first, tasks);
   }
-  const std::size_t before = share.count;
-  share.divide(count_in_environment("OMPI_COMM_WORLD_RANK"), count_in_environment("OMPI_COMM_WORLD_SIZE"));
-  share.has_one_core = share.count > before;
+  if (const MpiPlace place = MpiPlace::from_environment(); place.size > 1) {
+    share.divide(place.rank, place.size);
+    share.has_one_core = true;
+  }
   return share;
 }
 
