@@ -19,14 +19,8 @@ std::string in_short(const std::optional<Value>& value) {
   return std::abs(*number) >= 1000 ? fmt::format("{:.0f}", *number) : fmt::format("{:.4g}", *number);
 }
 
-std::optional<double> number_of(const std::optional<Value>& value) {
-  return value && value->as<double>() != nullptr ? std::optional(*value->as<double>()) : std::nullopt;
-}
-
 bool is_status(const std::string& word) {
-  const std::array all{Status::kCompleted, Status::kStalled, Status::kFailed, Status::kInterrupted,
-                       Status::kDeadlock};
-  return std::ranges::any_of(all, [&](Status status) { return same_name(status_name(status), word); });
+  return std::ranges::any_of(kStatusNames, [&](std::string_view name) { return same_name(name, word); });
 }
 
 std::string wanted_by(const Expectation& expectation) {
@@ -92,7 +86,9 @@ void Expectation::require_sound_bounds() const {
     throw SettingError("equals", "give either this, or at_least, at_most or both");
   if (at_least && at_most && *at_least > *at_most) throw SettingError("at_least", "it is above at_most");
   if (figure == "status" && !is_status(equals.value_or("")))
-    throw SettingError("equals", "a status is completed, stalled, failed, interrupted or deadlock");
+    throw SettingError("equals", fmt::format("a status is {} or {}",
+                                             fmt::join(kStatusNames.begin(), kStatusNames.end() - 1, ", "),
+                                             kStatusNames.back()));
   if ((figure.starts_with("totals.") || figure.starts_with("finding.")) && equals && !number_in(*equals))
     throw SettingError("equals", "this figure is a number");
 }

@@ -24,7 +24,7 @@ void add_figures(std::map<std::string, std::optional<Value>>& values, const std:
   if (json.is_string()) values[name].emplace().held = json.get<std::string>();
 }
 
-/// It has every part that a real one may have.
+/// It has the optional parts whose figures may be asked for.
 RunResult specimen_of(const Experiment& experiment) {
   RunResult run;
   run.live = LiveResult{};
@@ -41,6 +41,10 @@ RunResult specimen_of(const Experiment& experiment) {
 }
 
 }  // namespace
+
+std::optional<double> number_of(const std::optional<Value>& figure) {
+  return figure && figure->as<double>() != nullptr ? std::optional(*figure->as<double>()) : std::nullopt;
+}
 
 Figures::Figures(const RunResult& run) : Figures(of_summary(summary_json({&run, 1}, {})).at(0)) {}
 
@@ -66,15 +70,15 @@ std::vector<Figures> Figures::of_summary(const std::string& json) {
   return all;
 }
 
-std::optional<double> Figures::number(const std::string& name) const {
-  const std::optional<Value> value = find(name);
-  return value && value->as<double>() != nullptr ? std::optional(*value->as<double>()) : std::nullopt;
+bool Figures::ended_as_asked() const {
+  const std::string status = text("status");
+  return status == status_name(Status::kCompleted) || status == status_name(Status::kInterrupted);
 }
 
 std::vector<std::string> Figures::numeric_names() const {
   std::vector<std::string> names;
   for (const auto& [name, value] : values_) {
-    if (value && value->as<double>() != nullptr) names.push_back(name);
+    if (number_of(value)) names.push_back(name);
   }
   return names;
 }

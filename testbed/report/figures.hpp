@@ -5,6 +5,9 @@
 
 namespace sluice {
 
+/// Nothing unless the figure was measured, and is a number.
+std::optional<double> number_of(const std::optional<Value>& figure);
+
 /// A name is a dotted path into the run's summary, such as totals.drops or job.train.fct_us.p99. For each
 /// kind of finding, finding.KIND counts them.
 class Figures {
@@ -16,13 +19,15 @@ class Figures {
   /// Nothing if the run did not measure it.
   [[nodiscard]] std::optional<Value> find(const std::string& name) const;
 
-  [[nodiscard]] std::optional<double> number(const std::string& name) const;
+  [[nodiscard]] std::optional<double> number(const std::string& name) const { return number_of(find(name)); }
   /// Empty if it was not measured.
   [[nodiscard]] std::string text(const std::string& name) const {
     return find(name).value_or(Value{std::string()}).text();
   }
   /// Those that are measured numbers.
   [[nodiscard]] std::vector<std::string> numeric_names() const;
+  /// Whether it completed or was interrupted, as by the run.limit that it was given.
+  [[nodiscard]] bool ended_as_asked() const;
 
   /// Throws InputError, with the likely name, unless a run of the experiment could have this figure.
   static void require(const std::string& name, const Experiment& experiment);

@@ -71,12 +71,6 @@ void fail_on_wrong_data(RunResult& result, const std::string& job, std::optional
 
 }  // namespace
 
-std::string_view status_name(Status status) {
-  constexpr std::array<std::string_view, 5> kNames{"completed", "stalled", "failed", "interrupted",
-                                                   "deadlock"};
-  return kNames[static_cast<std::size_t>(status)];
-}
-
 void add_job(RunResult& result, const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
              Time stopped_at) {
   const std::optional<Time> time = result.jobs.emplace_back(measure_job(job, ranks, paths)).time;

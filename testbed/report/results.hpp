@@ -118,7 +118,10 @@ struct RunResult {
   }
 };
 
-std::string_view status_name(Status status);
+inline constexpr std::array<std::string_view, 5> kStatusNames{"completed", "stalled", "failed", "interrupted",
+                                                              "deadlock"};
+
+inline std::string_view status_name(Status status) { return kStatusNames[static_cast<std::size_t>(status)]; }
 
 /// `ranks` is null for those that ran elsewhere.
 void add_job(RunResult& result, const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,

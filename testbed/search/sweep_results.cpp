@@ -93,8 +93,7 @@ void SweepResults::add_run(std::size_t point, const Figures& run, bool takes_usu
   for (const std::string& figure : figures_) {
     if (const std::optional<double> value = run.number(figure)) group.samples[figure].push_back(*value);
   }
-  // Reaching a run.limit is what was asked for.
-  if (run.text("status") == "completed" || run.text("status") == "interrupted") return;
+  if (run.ended_as_asked()) return;
   problems_.push_back(fmt::format("{}, variant {}: {}: {}", fmt::join(grid_.assignments_at(point), " "),
                                   run.text("variant"), run.text("status"), run.text("reason")));
 }

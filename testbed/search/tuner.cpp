@@ -65,8 +65,7 @@ Candidate Tuner::evaluate(std::vector<std::string> assignments, std::int64_t fir
   for (const ChildResult& result : results) {
     if (result.runs.empty()) return {candidate.assignments, {}, result.error};
     const Figures& run = result.runs.front();
-    if (run.text("status") != "completed" && run.text("status") != "interrupted")
-      return {candidate.assignments, {}, run.text("reason")};
+    if (!run.ended_as_asked()) return {candidate.assignments, {}, run.text("reason")};
     for (const std::string& figure : figures) {
       const std::optional<double> value = run.number(figure);
       if (!value) return {candidate.assignments, {}, figure + " was not measured as a number"};

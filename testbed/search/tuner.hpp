@@ -36,10 +36,10 @@ class Tuner {
   Candidate search(const std::vector<Knob>& knobs, std::size_t seeds, Budget budget,
                    const std::function<void(int tried, const Candidate&)>& on_better);
 
+ private:
   /// Lower is better. Any that meets the requirements is below any that does not.
   [[nodiscard]] double cost(const Candidate& candidate) const;
 
- private:
   const SearchBase& base_;
   TuningGoal goal_;
   double scale_ = 1;  // of the figure
