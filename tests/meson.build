@@ -14,6 +14,7 @@ executable(
   'testbed/live_test.cpp',
   'testbed/lossless_test.cpp',
   'testbed/properties_test.cpp',
+  'testbed/search_test.cpp',
   'traffic-gen/collectives_test.cpp',
   'traffic-gen/jobs_test.cpp',
   'traffic-gen/mrc_test.cpp',

@@ -39,7 +39,7 @@ void append_values(std::vector<std::string>& values, std::string_view text) {
   const std::optional<std::int64_t> last = integer_in(text.substr(dots + 2));
   if (!first || !last || *last < *first)
     throw InputError("only rising whole numbers make a range, such as 1..8; list other values with commas");
-  if (std::cmp_greater_equal(*last - *first, Grid::kMostPoints))
+  if (values.size() + static_cast<std::size_t>(*last - *first) >= Grid::kMostPoints)
     throw InputError(fmt::format("a sweep has at most {} points", Grid::kMostPoints));
   for (std::int64_t step = 0; step <= *last - *first; ++step) values.push_back(std::to_string(*first + step));
 }

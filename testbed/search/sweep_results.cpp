@@ -51,8 +51,11 @@ std::string bar_of(const Estimate& estimate, double full_scale) {
 
 }  // namespace
 
-SweepResults::SweepResults(const Grid& grid, const PointStore& store, std::vector<std::string> figures)
-    : grid_(grid), store_(store), figures_(std::move(figures)) {
+SweepResults::SweepResults(const Grid& grid, const PointStore& store, const std::vector<std::string>& figures)
+    : grid_(grid), store_(store) {
+  for (const std::string& figure : figures) {
+    if (std::ranges::count(figures_, figure) == 0) figures_.push_back(figure);
+  }
   for (const Grid::Axis& axis : grid.axes()) {
     if (axis.key != "seed") label_names_.push_back(axis.key);
   }

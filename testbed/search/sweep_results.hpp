@@ -12,7 +12,7 @@ namespace sluice {
 class SweepResults {
  public:
   /// Without `figures`, it takes the usual ones.
-  SweepResults(const Grid& grid, const PointStore& store, std::vector<std::string> figures);
+  SweepResults(const Grid& grid, const PointStore& store, const std::vector<std::string>& figures);
 
   [[nodiscard]] std::size_t missing() const { return missing_; }
   /// In words, the points that left no results, and the runs that did not complete.
