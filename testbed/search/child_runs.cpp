@@ -109,6 +109,8 @@ std::vector<std::string> SearchBase::with(const std::vector<std::string>& more) 
 }
 
 void run_children(const SearchBase& base, const ChildRuns& runs) {
+  // If whatever started this process ignored the signal, waitpid() would never report a child's end.
+  (void)std::signal(SIGCHLD, SIG_DFL);
   std::list<ChildProcess> running;
   for (std::size_t next = 0; (next < runs.count || !running.empty()) && !base.must_stop();) {
     for (; next < runs.count && running.size() < base.jobs; ++next)

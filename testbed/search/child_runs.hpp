@@ -19,7 +19,7 @@ struct SearchBase {
   std::size_t jobs = 1;  ///< runs at a time
   std::function<bool()> must_stop;
 
-  /// The first and then `more`.
+  /// Its assignments, and then `more`.
   [[nodiscard]] std::vector<std::string> with(const std::vector<std::string>& more) const;
 };
 
