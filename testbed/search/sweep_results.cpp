@@ -199,13 +199,20 @@ std::string SweepResults::table_html(const std::string& figure) const {
 std::string SweepResults::means_html(const std::string& title) const {
   constexpr std::size_t kMostProblems = 100;
   std::string text = fmt::format(
-      "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>Sluice sweep</title>\n<link "
-      "rel=\"icon\" href=\"data:,\">\n"
-      "<style>body{{font:14px "
-      "system-ui,sans-serif;margin:2em}}table{{border-collapse:collapse}}svg{{display:block}}"
-      "td,th{{padding:2px 12px;text-align:left;border-bottom:1px solid #ddd}}</style>\n"
-      "<h1>Sweep of {}</h1>\n<p>Means over seeds, with 95% confidence intervals. They are in means.csv, and "
-      "every run is in sweep.csv.</p>\n",
+      R"(<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<title>Sluice sweep</title>
+<link rel="icon" href="data:,">
+<style>
+body{{font:14px system-ui,sans-serif;margin:2em}}
+table{{border-collapse:collapse}}
+svg{{display:block}}
+td,th{{padding:2px 12px;text-align:left;white-space:nowrap;border-bottom:1px solid #ddd}}
+</style>
+<h1>Sweep of {}</h1>
+<p>Means over seeds, with 95% confidence intervals. They are in means.csv, and every run is in sweep.csv.</p>
+)",
       html_text(title));
   if (missing_ > 0)
     text += fmt::format("<p><b>{} of {} points have not been run.</b></p>\n", missing_, grid_.size());
