@@ -48,8 +48,18 @@ std::vector<NodeId> Bench::own_nodes() const {
   return options_.side == Side::kSwitch ? experiment_.topology.switch_nodes() : options_.hosts;
 }
 
-std::size_t Bench::node_lcores() const {
-  return std::clamp<std::size_t>(worker_lcores(), 1, own_nodes().size());
+/// Nodes are dealt to the lcores in turn, but the hosts of a server stay together.
+std::vector<std::vector<NodeId>> Bench::node_shares() const {
+  const std::vector<NodeId> nodes = own_nodes();
+  std::vector<std::vector<NodeId>> shares(std::max<std::size_t>(worker_lcores(), 1));
+  for (std::size_t index = 0, turn = 0; index < nodes.size(); ++index) {
+    if (index > 0 &&
+        (options_.side == Side::kSwitch || !experiment_.servers.joins(nodes[index - 1], nodes[index])))
+      ++turn;
+    shares[turn % shares.size()].push_back(nodes[index]);
+  }
+  std::erase_if(shares, [](const std::vector<NodeId>& share) { return share.empty(); });
+  return shares;
 }
 
 DevicePools::Size Bench::pool_size(const std::vector<DeviceSpec>& specs) const {
@@ -143,21 +153,12 @@ MacAddress Bench::resolve_gateway(Cable& cable, const std::function<bool()>& kee
 }
 
 LiveOutcome Bench::run(Fabric& fabric, const LiveClockOptions& options) {
-  // Nodes are dealt to the lcores in turn, and so are the devices to any lcores that are left.
-  const std::vector<NodeId> nodes = own_nodes();
-  std::vector<std::vector<NodeId>> shares(node_lcores());
-  for (std::size_t index = 0, turn = 0; index < nodes.size(); ++index) {
-    // The hosts of a server stay together.
-    if (index > 0 &&
-        !(options_.side != Side::kSwitch && experiment_.servers.joins(nodes[index - 1], nodes[index])))
-      ++turn;
-    shares[turn % shares.size()].push_back(nodes[index]);
-  }
-  std::erase_if(shares, [](const std::vector<NodeId>& share) { return share.empty(); });
+  const std::vector<std::vector<NodeId>> shares = node_shares();
   std::list<LiveLcore> lcores;
   LcorePlan plan;
   for (const std::vector<NodeId>& share : shares)
     plan.with_nodes.push_back(&lcores.emplace_back(fabric, share, 1));
+  // The devices are dealt to any lcores that are left.
   plan.with_relays.resize(std::min(std::max(worker_lcores(), shares.size()) - shares.size(), cables_.size()));
 
   std::list<PortRelay> relays;

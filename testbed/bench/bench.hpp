@@ -35,7 +35,7 @@ class Bench {
   FabricOptions prepare(const std::function<bool()>& keep_waiting);
 
   /// How many lcores run nodes. Any others poll devices.
-  [[nodiscard]] std::size_t node_lcores() const;
+  [[nodiscard]] std::size_t node_lcores() const { return node_shares().size(); }
   /// The generator runs until its ranks finish; the switch, until the observer or run.limit ends it.
   LiveOutcome run(Fabric& fabric, const LiveClockOptions& options);
 
@@ -66,6 +66,8 @@ class Bench {
   [[nodiscard]] DevicePools::Size pool_size(const std::vector<DeviceSpec>& specs) const;
   void open(const PortSettings& settings, DeviceSpec spec, const DevicePools::Size& size);
   [[nodiscard]] std::vector<NodeId> own_nodes() const;
+  /// By lcore; none is empty.
+  [[nodiscard]] std::vector<std::vector<NodeId>> node_shares() const;
   void tend_devices();
   MacAddress resolve_gateway(Cable& cable, const std::function<bool()>& keep_waiting);
   void release_pauses(Fabric& fabric);
