@@ -28,10 +28,9 @@ std::vector<LinkEnd> top_ports(const Fabric& fabric, std::size_t count,
 
 void add_topology(PlotData& data, const Fabric& fabric) {
   const Topology& topology = fabric.experiment().topology;
-  for (const std::uint32_t tier : topology.tiers()) {
-    const bool is_cut_off = tier == 0 && data.tier_of_node.size() >= topology.host_count();
-    data.tier_of_node.push_back(is_cut_off ? -1 : static_cast<int>(tier));
-  }
+  data.tier_of_node = topology.tiers();
+  for (const NodeId node : topology.switch_nodes())
+    data.tier_of_node[node] = std::max(data.tier_of_node[node], 1U);
   std::vector<std::size_t> first_port;
   std::size_t ports = 0;
   for (const NodeId node : topology.all_nodes()) {

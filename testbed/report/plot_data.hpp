@@ -21,7 +21,7 @@ struct SpanRow {
 };
 
 struct PlotData {
-  std::vector<int> tier_of_node;  ///< hops from the nearest host
+  std::vector<std::uint32_t> tier_of_node;  ///< hops from the nearest host; 1 for a switch that reaches none
   std::vector<std::string> node_names;
   std::vector<std::array<std::size_t, 2>> links;  ///< the two ends, in RunResult::ports
   std::vector<std::array<NodeId, 2>> link_nodes;

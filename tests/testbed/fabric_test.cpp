@@ -271,6 +271,20 @@ TEST(Topology, FatTreesHaveTheirTextbookSizesAndPaths) {
   EXPECT_EQ(two.topology.port_count(two.topology.require("leaf0")), 6 + 4);
 }
 
+TEST(Results, SwitchesThatReachNoHostHaveAPlaceInTheDrawing) {
+  const Experiment experiment = experiment_of(R"(
+job.f.pattern = "flows"
+[topology]
+kind = "custom"
+hosts = 2
+switches = ["leaf", "lost", "stray"]
+link = [{ between = ["host0", "leaf"] }, { between = ["host1", "leaf"] }, { between = ["lost", "stray"] }]
+)");
+  Fabric fabric(experiment, {.keeps_history = true});
+  const RunResult result = measure(fabric, run_on_virtual_clock(fabric));
+  EXPECT_THAT(result.plots.value().tier_of_node, testing::ElementsAre(0, 0, 1, 1, 1));
+}
+
 TEST(Results, FairnessIsJainsIndexOfTheFlowsRates) {
   // Two flows on paths of their own, one of them at a quarter of the rate: (1 + 4)^2 / (2 x 17).
   const RunResult result = run(kOneFlow, {"topology.hosts=4", "job.f.from=0,1", "job.f.to=2,3",
