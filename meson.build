@@ -306,6 +306,7 @@ sluice = executable(
   'testbed/cli/doctor.cpp',
   'testbed/cli/gathering.cpp',
   'testbed/cli/import.cpp',
+  'testbed/cli/interrupts.cpp',
   'testbed/cli/lesson.cpp',
   'testbed/cli/list.cpp',
   'testbed/cli/main.cpp',

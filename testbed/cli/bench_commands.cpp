@@ -4,6 +4,7 @@
 
 #include "testbed/bench/bench.hpp"
 #include "testbed/cli/gathering.hpp"
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/progress_line.hpp"
 #include "testbed/cli/scenario_command.hpp"
 #include "testbed/control/control_server.hpp"

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "core/spelling.hpp"
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/runner.hpp"
 #include "testbed/cli/scenario_command.hpp"
 #include "testbed/import/nccl_tests_log.hpp"

@@ -5,6 +5,8 @@
 #include <set>
 #include <sstream>
 
+#include "testbed/cli/interrupts.hpp"
+
 namespace sluice {
 namespace {
 
@@ -18,13 +20,14 @@ std::string shared_part_of(const std::string& resolved) {
   return text;
 }
 
-}  // namespace
-
+/// Those that take part in any job, in order. A process's rank counts through them.
 std::vector<HostId> hosts_with_jobs(const Experiment& experiment) {
   std::set<HostId> hosts;
   for (const Job& job : experiment.jobs) hosts.insert(job.hosts.begin(), job.hosts.end());
   return {hosts.begin(), hosts.end()};
 }
+
+}  // namespace
 
 std::optional<HostId> host_by_rank(const BenchArguments& arguments, const Experiment& experiment) {
   std::string source = "--rank";

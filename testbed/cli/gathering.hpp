@@ -7,9 +7,6 @@
 
 namespace sluice {
 
-/// Those that take part in any job, in order. A process's rank counts through them.
-std::vector<HostId> hosts_with_jobs(const Experiment& experiment);
-
 /// From --rank, or else from mpirun's or Slurm's environment; nothing if neither says. Throws InputError.
 std::optional<HostId> host_by_rank(const BenchArguments& arguments, const Experiment& experiment);
 

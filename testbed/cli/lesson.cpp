@@ -6,6 +6,7 @@
 
 #include "core/setting_kinds.hpp"
 #include "core/text_file.hpp"
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/lessons.hpp"
 #include "testbed/cli/runner.hpp"
 

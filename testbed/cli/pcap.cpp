@@ -3,6 +3,7 @@
 
 #include "pcap/statistics_text.hpp"
 #include "testbed/bench/port_replay.hpp"
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/scenario_command.hpp"
 #include "testbed/fabric/eal.hpp"
 

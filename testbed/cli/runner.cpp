@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/progress_line.hpp"
 #include "testbed/cli/scenario_command.hpp"
 #include "testbed/fabric/eal.hpp"

@@ -2,11 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
-#include <atomic>
 #include <cctype>
-#include <csignal>
 #include <ctime>
 
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/report/comparison_table.hpp"
 #include "testbed/report/csv_tables.hpp"
 #include "testbed/report/html_report.hpp"
@@ -15,18 +14,11 @@
 namespace sluice {
 namespace {
 
-std::atomic<bool> interrupted = false;
-
-}  // namespace
-
-void catch_interrupts() {
-  struct sigaction action {};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+bool has_scaling(const Experiment& experiment) {
+  return std::ranges::any_of(experiment.jobs, [](const Job& job) { return !job.scaled.empty(); });
 }
 
-bool was_interrupted() { return interrupted; }
+}  // namespace
 
 ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry document)
     : arguments_(arguments),
@@ -100,7 +92,7 @@ RunResult ScenarioCommand::observe(const Experiment& experiment, LinkCapture::Cl
 const Experiment& ScenarioCommand::only_experiment() const {
   if (experiments().size() == 1) {
     const Experiment& only = experiments().front();
-    if (only.run.alone || std::ranges::any_of(only.jobs, [](const Job& job) { return !job.scaled.empty(); }))
+    if (only.run.alone || has_scaling(only))
       spdlog::warn("run.alone and a job's scaling take further runs, which only `sluice run` makes");
     return only;
   }
@@ -159,10 +151,7 @@ std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
     files.push_back({"traces.csv", [this] { return traces_csv(runs_); }});
     files.push_back({"fairness.csv", [this] { return fairness_csv(runs_); }});
   }
-  const auto scales = [](const Experiment& each) {
-    return std::ranges::any_of(each.jobs, [](const Job& job) { return !job.scaled.empty(); });
-  };
-  if (std::ranges::any_of(experiments(), scales))
+  if (std::ranges::any_of(experiments(), has_scaling))
     files.push_back({"scaling.csv", [this] { return scaling_csv(runs_); }});
   return files;
 }

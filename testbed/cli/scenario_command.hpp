@@ -10,10 +10,6 @@
 
 namespace sluice {
 
-/// From now on, the first SIGINT or SIGTERM ends the run and keeps its results. A second ends the process.
-void catch_interrupts();
-bool was_interrupted();
-
 /// What the commands that run a scenario share: loading it, catching signals, and reporting the runs.
 class ScenarioCommand {
  public:

@@ -2,8 +2,10 @@
 
 #include <filesystem>
 
-#include "testbed/cli/scenario_command.hpp"
+#include "testbed/cli/commands.hpp"
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/fabric/eal.hpp"
+#include "testbed/scenario/scenario.hpp"
 #include "testbed/search/child_runs.hpp"
 
 namespace sluice {

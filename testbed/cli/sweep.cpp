@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include "core/environment.hpp"
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/search_base.hpp"
 #include "testbed/ranks/mpi_peers.hpp"
+#include "testbed/report/output_folder.hpp"
 #include "testbed/search/sweep_results.hpp"
 
 namespace sluice {

@@ -2,6 +2,7 @@
 #include <spdlog/spdlog.h>
 
 #include "testbed/cli/gathering.hpp"
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/progress_line.hpp"
 #include "testbed/ranks/verbs_run.hpp"
 #include "traffic-gen/workload/host_list.hpp"

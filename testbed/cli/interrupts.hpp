@@ -1,0 +1,9 @@
+#pragma once
+
+namespace sluice {
+
+/// From now on, the first SIGINT or SIGTERM ends the run and keeps its results. A second ends the process.
+void catch_interrupts();
+bool was_interrupted();
+
+}  // namespace sluice
