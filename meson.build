@@ -237,6 +237,7 @@ analysis = static_library(
   'testbed/report/html_report.cpp',
   'testbed/report/job_results.cpp',
   'testbed/report/link_findings.cpp',
+  'testbed/report/loss_findings.cpp',
   'testbed/report/output_folder.cpp',
   'testbed/report/pause_findings.cpp',
   'testbed/report/plot_data.cpp',
