@@ -22,7 +22,6 @@ Cell decimal(std::optional<double> value, int places, double scale = 1) {
 Cell gigabits(std::optional<double> rate) { return decimal(rate, rate < 1.0 ? 4 : 1); }
 Cell microseconds(std::optional<Time> time) { return time ? decimal(to_us(*time), 1) : std::nullopt; }
 Cell count(std::optional<std::int64_t> value) { return value ? Cell(std::to_string(*value)) : std::nullopt; }
-Cell count_if_any(std::int64_t value) { return value > 0 ? count(value) : std::nullopt; }
 
 std::size_t columns_of(const std::string& utf8) {
   return static_cast<std::size_t>(
@@ -36,16 +35,21 @@ class Table {
   void heading(std::string text) { rows_.push_back({std::move(text), {}}); }
 
   /// Left out if no run has the figure.
-  void row(std::string label, const std::function<Cell(const RunResult&)>& cell_of,
-           const char* absent = "-") {
+  void row(std::string label, const std::function<Cell(const RunResult&)>& cell_of) {
     Row row{std::move(label), {}};
     bool any = false;
     for (const RunResult& run : runs_) {
       const Cell cell = cell_of(run);
       any |= cell.has_value();
-      row.cells.push_back(cell.value_or(absent));
+      row.cells.push_back(cell.value_or("-"));
     }
     if (any) rows_.push_back(std::move(row));
+  }
+
+  /// Left out if the count is 0 in every run.
+  void row_if_any(std::string label, const std::function<std::int64_t(const RunResult&)>& count_of) {
+    if (std::ranges::any_of(runs_, [&](const RunResult& run) { return count_of(run) > 0; }))
+      row(std::move(label), [&](const RunResult& run) { return count(count_of(run)); });
   }
 
   [[nodiscard]] std::vector<std::vector<std::string>> cells() const {
@@ -216,25 +220,19 @@ void add_fabric(Table& table) {
   table.row("  worst queue p99 (KB)",
             [](const RunResult& run) { return decimal(run.totals.queue_p99, 1, 1.0 / kKB); });
   table.row("  pauses", [](const RunResult& run) { return count(run.totals.pauses); });
-  table.row(
-      "    lapsed", [](const RunResult& run) { return count_if_any(run.totals.pause_lapses); }, "0");
-  table.row(
-      "  credit frames", [](const RunResult& run) { return count_if_any(run.totals.credit_frames); }, "0");
-  table.row(
-      "  storms detected", [](const RunResult& run) { return count_if_any(run.totals.storms); }, "0");
+  table.row_if_any("    lapsed", [](const RunResult& run) { return run.totals.pause_lapses; });
+  table.row_if_any("  credit frames", [](const RunResult& run) { return run.totals.credit_frames; });
+  table.row_if_any("  storms detected", [](const RunResult& run) { return run.totals.storms; });
   table.row("  ECN marks", [](const RunResult& run) { return count(run.totals.ecn_marks); });
   table.row("  CNPs", [](const RunResult& run) { return count(run.totals.nics.cnps); });
-  table.row(
-      "  trims", [](const RunResult& run) { return count_if_any(run.totals.trims); }, "0");
+  table.row_if_any("  trims", [](const RunResult& run) { return run.totals.trims; });
   table.row("  drops", [](const RunResult& run) { return count(run.totals.drops); });
   for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause) {
-    table.row(
-        fmt::format("    {}", kDropCauseNames[cause]),
-        [&](const RunResult& run) { return count_if_any(run.totals.drops_by_cause[cause]); }, "0");
+    table.row_if_any(fmt::format("    {}", kDropCauseNames[cause]),
+                     [&](const RunResult& run) { return run.totals.drops_by_cause[cause]; });
   }
   table.row("  retransmits", [](const RunResult& run) { return count(run.totals.nics.retransmits); });
-  table.row(
-      "  timeouts", [](const RunResult& run) { return count_if_any(run.totals.nics.timeouts); }, "0");
+  table.row_if_any("  timeouts", [](const RunResult& run) { return run.totals.nics.timeouts; });
   table.row("  packet-hops", [](const RunResult& run) { return count(run.totals.packet_hops); });
 }
 
@@ -281,7 +279,7 @@ void add_device(Table& table, const VerbsResult& verbs) {
       "{} at {}: {}", verbs.device, verbs.gid,
       verbs.hardware_counters.empty() ? "it has no hardware counters" : "hardware counters that changed"));
   for (const auto& entry : verbs.hardware_counters)
-    table.row("  " + entry.first, [&](const RunResult&) { return count_if_any(entry.second); });
+    table.row_if_any("  " + entry.first, [&](const RunResult&) { return entry.second; });
 }
 
 Table table_of(std::span<const RunResult> runs) {
@@ -309,7 +307,7 @@ std::string ending_of(const RunResult& run) {
   return fmt::format("{} at {}: {}.", status_name(run.status), approximate_time(run.duration), run.reason);
 }
 
-std::string remarks_on(const RunResult& run) {
+std::string remarks_text(const RunResult& run) {
   std::string text =
       run.status == Status::kCompleted ? "" : fmt::format("\n{}: {}\n", run.variant, ending_of(run));
   // Flows that are measured up to a limit are meant to be unfinished.
@@ -342,7 +340,7 @@ std::string comparison_table(std::span<const RunResult> runs) {
     if (first > 0) text += '\n';
     text += table_of(runs.subspan(first, std::min(kMostColumns, runs.size() - first))).text();
   }
-  for (const RunResult& run : runs) text += remarks_on(run);
+  for (const RunResult& run : runs) text += remarks_text(run);
   return text;
 }
 
