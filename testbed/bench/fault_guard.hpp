@@ -15,8 +15,8 @@ class FaultGuard {
   template <class Call>
   static bool run(Call call) {
     sigjmp_buf here;
-    if (sigsetjmp(here, 0) != 0)
-      return false;  // NOLINT(cert-err52-cpp): an exception cannot leave a signal handler
+    // NOLINTNEXTLINE(cert-err52-cpp): an exception cannot leave a signal handler
+    if (sigsetjmp(here, 0) != 0) return false;
     recovery = &here;
     call();
     recovery = nullptr;

@@ -65,8 +65,8 @@ struct Throughput {
 Throughput measure_throughput(Device& from, Device& to, DevicePools& pools, Rate pace) {
   using Clock = std::chrono::steady_clock;
   std::vector<std::uint8_t> bytes = arp_request(host_address(0), host_address(0).ipv4, std::nullopt);
-  std::ranges::copy(host_address(1).mac,
-                    bytes.begin());  // a broadcast would wake every host, were this not a loop
+  // A broadcast would wake every host, were this not a loop.
+  std::ranges::copy(host_address(1).mac, bytes.begin());
   bytes.resize(kEthernetSize + 1500);
   const Bytes on_wire = wire_bytes(std::ssize(bytes));
   constexpr auto kSending = 500ms;

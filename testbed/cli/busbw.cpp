@@ -65,8 +65,8 @@ class SizeSweep {
 
   /// One table for each variant. Returns false if a run did not complete.
   bool run(const std::vector<Bytes>& sizes, const std::optional<NcclTestsLog>& log, FabricRunner& runner) {
-    (void)load(std::max(sizes.back() / kElementSize * kElementSize,
-                        kElementSize));  // refuses too large a job at once
+    // This refuses too large a job at once.
+    (void)load(std::max(sizes.back() / kElementSize * kElementSize, kElementSize));
     runner.start();
     catch_interrupts();
     return std::ranges::all_of(variants_, [&](const std::string& variant) {

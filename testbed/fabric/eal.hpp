@@ -17,8 +17,8 @@ struct EalOptions {
   std::vector<std::string> virtual_devices{};
   bool telemetry = false;   ///< under the file prefix "sluice"
   Bytes device_memory = 0;  ///< on hugepages, if there are enough
-  std::vector<std::string>
-      extra_arguments{};  ///< the user's; they replace Sluice's choice of lcores and memory
+  /// The user's; they replace Sluice's choice of lcores and memory.
+  std::vector<std::string> extra_arguments{};
 };
 
 /// Starts EAL, once in a process. The calling thread becomes the main lcore and keeps its affinity, so that

@@ -28,8 +28,8 @@ std::vector<std::vector<Reroute>> reroutes_by_node(const Experiment& experiment)
   for (const LinkEvent& event : experiment.events) {
     if (event.change.up) by_time[event.at].push_back(&event);
   }
-  std::map<std::vector<bool>, Routes> known{
-      {is_down, experiment.routes}};  // a flapping link needs only two sets
+  // A flapping link needs only two sets.
+  std::map<std::vector<bool>, Routes> known{{is_down, experiment.routes}};
   for (const auto& [at, events] : by_time) {
     for (const LinkEvent* event : events) is_down[event->link] = !*event->change.up;
     const auto [entry, is_new] = known.try_emplace(is_down);

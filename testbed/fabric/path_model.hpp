@@ -51,8 +51,8 @@ class PathModel {
   };
   struct Front {
     std::vector<NodeId> switches;
-    std::map<std::vector<std::uint32_t>, Advance>
-        by_groups{};                             // by the group of ports that each switch takes
+    // By the group of ports that each switch takes.
+    std::map<std::vector<std::uint32_t>, Advance> by_groups{};
     std::map<std::uint32_t, Advance> by_edge{};  // for a wide one, which saves looking those up
   };
 

@@ -122,9 +122,8 @@ std::string jobs_csv(std::span<const RunResult> runs) {
   std::string text =
       "variant,seed,status,job,pattern,ranks,bytes,time_us,ideal_us,share_of_ideal,busbw_gbps,goodput_gbps,"
       "fct_mean_us,fct_p50_us,fct_p99_us,fct_max_us,fairness,wrong,fabric_bytes,inside_bytes,iteration_us,"
-      "step_us,"
-      "exposed_us,slowest_rank,latency_p50_us,latency_p99_us,latency_p999_us,share_met,alone_us,slowdown_"
-      "against_alone,paused_us,rate_limited_us,retransmitting_us,waiting_us,steady_gbps\n";
+      "step_us,exposed_us,slowest_rank,latency_p50_us,latency_p99_us,latency_p999_us,share_met,alone_us,"
+      "slowdown_against_alone,paused_us,rate_limited_us,retransmitting_us,waiting_us,steady_gbps\n";
   for (const RunResult& run : runs) {
     for (const JobResult& job : run.jobs) {
       const std::string fct =
@@ -180,9 +179,8 @@ std::string ports_csv(std::span<const RunResult> runs) {
   // Columns keep their places, so the later causes come after the trims.
   constexpr auto kBeforeTrims = static_cast<std::size_t>(DropCause::kNoCredit);
   std::string text = fmt::format(
-      "variant,node,port,peer,frames_sent,bytes_sent,busy_share,paused_us,pauses_sent,pauses_received,ecn_"
-      "marks,"
-      "queue_p99_bytes,queue_peak_bytes,drops_{},trims,drops_{},credit_frames_sent,storms\n",
+      "variant,node,port,peer,frames_sent,bytes_sent,busy_share,paused_us,pauses_sent,pauses_received,"
+      "ecn_marks,queue_p99_bytes,queue_peak_bytes,drops_{},trims,drops_{},credit_frames_sent,storms\n",
       fmt::join(std::span(kDropCauseNames).first(kBeforeTrims), ",drops_"),
       fmt::join(std::span(kDropCauseNames).subspan(kBeforeTrims), ",drops_"));
   for (const RunResult& run : runs) {

@@ -145,15 +145,14 @@ std::string html_report(std::span<const RunResult> runs, const std::string& titl
     size += variants.emplace_back(std::move(text)).size();
   }
   return fmt::format(
-      "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" "
-      "content=\"width=device-width\">\n"
-      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; script-src "
-      "'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:\">\n"
-      "<title>Sluice</title>\n<link rel=\"icon\" href=\"data:,\">\n<style>{}</style>\n<body>\n<noscript>This "
-      "page needs JavaScript. The CSV files beside it have its data.</noscript>\n"
-      "<script type=\"application/json\" "
-      "id=\"data\">{{\"heading\":{},\"runs\":[{}]}}</script>\n<script>{}</script>\n<script>{}</script>\n</"
-      "body>\n</html>\n",
+      "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+      "<meta name=\"viewport\" content=\"width=device-width\">\n"
+      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+      "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:\">\n"
+      "<title>Sluice</title>\n<link rel=\"icon\" href=\"data:,\">\n<style>{}</style>\n<body>\n"
+      "<noscript>This page needs JavaScript. The CSV files beside it have its data.</noscript>\n"
+      "<script type=\"application/json\" id=\"data\">{{\"heading\":{},\"runs\":[{}]}}</script>\n"
+      "<script>{}</script>\n<script>{}</script>\n</body>\n</html>\n",
       page::style(), heading, fmt::join(variants, ","), page::library(), page::script());
 }
 
