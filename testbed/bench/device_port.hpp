@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+
 #include "testbed/bench/device.hpp"
 #include "testbed/bench/device_pools.hpp"
 #include "testbed/fabric/live_port.hpp"

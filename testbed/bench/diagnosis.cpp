@@ -1,15 +1,18 @@
 #include "testbed/bench/diagnosis.hpp"
 
 #include <fmt/format.h>
-
-#include <fstream>
-#include <set>
-
 #include <sys/resource.h>
 #include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <utility>
+
 #include "core/error.hpp"
 #include "core/quantity.hpp"
-#include "testbed/bench/device_port.hpp"
+#include "testbed/bench/device.hpp"
 #include "testbed/fabric/eal.hpp"
 #include "traffic-gen/verbs/rdma_device.hpp"
 
@@ -64,9 +67,10 @@ Diagnosis examine_rdma_port(const RdmaPort& port) {
 
 }  // namespace
 
-std::vector<Diagnosis> examine_machine(const fs::path& sysfs) {
+std::vector<Diagnosis> examine_machine() {
+  const fs::path sysfs = "/sys";
   std::vector<Diagnosis> found;
-  const Bytes hugepages = free_hugepage_memory(sysfs);
+  const Bytes hugepages = free_hugepage_memory();
   found.push_back(
       {"hugepages", approximate_size(hugepages) + " free",
        hugepages >= kGiB

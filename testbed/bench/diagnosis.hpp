@@ -1,7 +1,6 @@
 // What `sluice doctor` looks at. None of it changes the machine.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -16,7 +15,7 @@ struct Diagnosis {
 };
 
 /// Hugepages, the IOMMU, isolated cores and each PCI network device, from sysfs.
-std::vector<Diagnosis> examine_machine(const std::filesystem::path& sysfs = "/sys");
+std::vector<Diagnosis> examine_machine();
 
 /// Each RDMA port, with its MTU and GIDs.
 std::vector<Diagnosis> examine_rdma();

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+
 #include "testbed/bench/diagnosis.hpp"
 #include "testbed/cli/commands.hpp"
 

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "testbed/cli/commands.hpp"
 #include "testbed/control/protocol.hpp"
 

@@ -119,11 +119,11 @@ std::vector<unsigned> usable_cpus() {
   return cpus;
 }
 
-Bytes free_hugepage_memory(const std::string& sysfs) {
+Bytes free_hugepage_memory() {
   Bytes total = 0;
   for (const Bytes page : {2 * kMiB, kGiB}) {
     Bytes pages = 0;
-    std::ifstream(fmt::format("{}/kernel/mm/hugepages/hugepages-{}kB/free_hugepages", sysfs, page / kKiB)) >>
+    std::ifstream(fmt::format("/sys/kernel/mm/hugepages/hugepages-{}kB/free_hugepages", page / kKiB)) >>
         pages;
     total += pages * page;
   }

@@ -28,7 +28,7 @@ void start_eal(const EalOptions& options);
 /// Once EAL is running.
 std::size_t worker_lcores();
 
-Bytes free_hugepage_memory(const std::string& sysfs = "/sys");
+Bytes free_hugepage_memory();
 
 /// The first error that DPDK logged, as " (...)" for the end of a message; empty if there was none.
 std::string first_dpdk_complaint();

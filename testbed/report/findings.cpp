@@ -1,7 +1,5 @@
 #include "testbed/report/findings.hpp"
 
-#include <fmt/format.h>
-
 #include <cctype>
 
 #include "testbed/report/evidence.hpp"
