@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "core/spelling.hpp"
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/runner.hpp"
 #include "testbed/cli/scenario_command.hpp"
 #include "testbed/import/nccl_tests_log.hpp"
@@ -64,8 +65,8 @@ class SizeSweep {
 
   /// One table for each variant. Returns false if a run did not complete.
   bool run(const std::vector<Bytes>& sizes, const std::optional<NcclTestsLog>& log, FabricRunner& runner) {
-    (void)load(std::max(sizes.back() / kElementSize * kElementSize,
-                        kElementSize));  // refuses too large a job at once
+    // This refuses too large a job at once.
+    (void)load(std::max(sizes.back() / kElementSize * kElementSize, kElementSize));
     runner.start();
     catch_interrupts();
     return std::ranges::all_of(variants_, [&](const std::string& variant) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/progress_line.hpp"
 #include "testbed/cli/scenario_command.hpp"
 #include "testbed/fabric/eal.hpp"
@@ -54,17 +55,21 @@ FabricRunner::FabricRunner(const RunArguments& arguments, MpiPlace place)
 }
 
 void FabricRunner::start() {
-  if (place_.size > 1) peers_ = join_mpi_peers();
+  if (place_.size > 1) {
+    peers_ = join_mpi_peers();
+    if (peers_->rank() != place_.rank || peers_->size() != place_.size)
+      throw InputError(
+          fmt::format("the environment makes this rank {} of {}, but MPI makes it rank {} of {}; start it "
+                      "with the mpirun of the Open MPI that it was built with",
+                      place_.rank, place_.size, peers_->rank(), peers_->size()));
+  }
   EalOptions eal;
   for (const unsigned cpu : cpus_) eal.workers.push_back({cpu});
   eal.workers.insert(eal.workers.end(), cores_ - 1, usable_cpus());
   start_eal(eal);
 }
 
-bool FabricRunner::must_stop() const {
-  const int own = was_interrupted() ? 1 : 0;
-  return (peers_ ? std::ranges::max(peers_->gather(own)) : own) > 0;
-}
+bool FabricRunner::must_stop() const { return peers_ ? peers_->any(was_interrupted()) : was_interrupted(); }
 
 RunResult FabricRunner::run(const Experiment& experiment, FabricOptions options) const {
   std::optional<ProgressLine> line;

@@ -17,8 +17,8 @@ struct EalOptions {
   std::vector<std::string> virtual_devices{};
   bool telemetry = false;   ///< under the file prefix "sluice"
   Bytes device_memory = 0;  ///< on hugepages, if there are enough
-  std::vector<std::string>
-      extra_arguments{};  ///< the user's; they replace Sluice's choice of lcores and memory
+  /// The user's; they replace Sluice's choice of lcores and memory.
+  std::vector<std::string> extra_arguments{};
 };
 
 /// Starts EAL, once in a process. The calling thread becomes the main lcore and keeps its affinity, so that
@@ -28,7 +28,7 @@ void start_eal(const EalOptions& options);
 /// Once EAL is running.
 std::size_t worker_lcores();
 
-Bytes free_hugepage_memory(const std::string& sysfs = "/sys");
+Bytes free_hugepage_memory();
 
 /// The first error that DPDK logged, as " (...)" for the end of a message; empty if there was none.
 std::string first_dpdk_complaint();

@@ -1,4 +1,5 @@
 #include "testbed/fabric/fabric.hpp"
+
 #include "wire/segments.hpp"
 
 namespace sluice {
@@ -27,8 +28,8 @@ std::vector<std::vector<Reroute>> reroutes_by_node(const Experiment& experiment)
   for (const LinkEvent& event : experiment.events) {
     if (event.change.up) by_time[event.at].push_back(&event);
   }
-  std::map<std::vector<bool>, Routes> known{
-      {is_down, experiment.routes}};  // a flapping link needs only two sets
+  // A flapping link needs only two sets.
+  std::map<std::vector<bool>, Routes> known{{is_down, experiment.routes}};
   for (const auto& [at, events] : by_time) {
     for (const LinkEvent* event : events) is_down[event->link] = !*event->change.up;
     const auto [entry, is_new] = known.try_emplace(is_down);
@@ -70,8 +71,10 @@ std::vector<Bytes> lane_buffers_of(const Experiment& experiment) {
     const auto& ends = topology.links()[event.link].ends;
     if (event.change.storm) hold_back(std::min(ends[0].node, ends[1].node));
   }
-  for (const NodeId node : topology.switch_nodes())
-    buffers[node] = experiment.checked_plan(node, *experiment.switches[node]).reserved;
+  for (const NodeId node : topology.switch_nodes()) {
+    const SwitchSettings& settings = *experiment.switches[node];
+    if (settings.buffer.uses_credits()) buffers[node] = experiment.checked_plan(node, settings).reserved;
+  }
   return buffers;
 }
 

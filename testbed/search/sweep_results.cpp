@@ -51,8 +51,11 @@ std::string bar_of(const Estimate& estimate, double full_scale) {
 
 }  // namespace
 
-SweepResults::SweepResults(const Grid& grid, const PointStore& store, std::vector<std::string> figures)
-    : grid_(grid), store_(store), figures_(std::move(figures)) {
+SweepResults::SweepResults(const Grid& grid, const PointStore& store, const std::vector<std::string>& figures)
+    : grid_(grid), store_(store) {
+  for (const std::string& figure : figures) {
+    if (std::ranges::count(figures_, figure) == 0) figures_.push_back(figure);
+  }
   for (const Grid::Axis& axis : grid.axes()) {
     if (axis.key != "seed") label_names_.push_back(axis.key);
   }
@@ -93,8 +96,7 @@ void SweepResults::add_run(std::size_t point, const Figures& run, bool takes_usu
   for (const std::string& figure : figures_) {
     if (const std::optional<double> value = run.number(figure)) group.samples[figure].push_back(*value);
   }
-  // Reaching a run.limit is what was asked for.
-  if (run.text("status") == "completed" || run.text("status") == "interrupted") return;
+  if (run.ended_as_asked()) return;
   problems_.push_back(fmt::format("{}, variant {}: {}: {}", fmt::join(grid_.assignments_at(point), " "),
                                   run.text("variant"), run.text("status"), run.text("reason")));
 }
@@ -197,13 +199,20 @@ std::string SweepResults::table_html(const std::string& figure) const {
 std::string SweepResults::means_html(const std::string& title) const {
   constexpr std::size_t kMostProblems = 100;
   std::string text = fmt::format(
-      "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>Sluice sweep</title>\n<link "
-      "rel=\"icon\" href=\"data:,\">\n"
-      "<style>body{{font:14px "
-      "system-ui,sans-serif;margin:2em}}table{{border-collapse:collapse}}svg{{display:block}}"
-      "td,th{{padding:2px 12px;text-align:left;border-bottom:1px solid #ddd}}</style>\n"
-      "<h1>Sweep of {}</h1>\n<p>Means over seeds, with 95% confidence intervals. They are in means.csv, and "
-      "every run is in sweep.csv.</p>\n",
+      R"(<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<title>Sluice sweep</title>
+<link rel="icon" href="data:,">
+<style>
+body{{font:14px system-ui,sans-serif;margin:2em}}
+table{{border-collapse:collapse}}
+svg{{display:block}}
+td,th{{padding:2px 12px;text-align:left;white-space:nowrap;border-bottom:1px solid #ddd}}
+</style>
+<h1>Sweep of {}</h1>
+<p>Means over seeds, with 95% confidence intervals. They are in means.csv, and every run is in sweep.csv.</p>
+)",
       html_text(title));
   if (missing_ > 0)
     text += fmt::format("<p><b>{} of {} points have not been run.</b></p>\n", missing_, grid_.size());
