@@ -136,6 +136,7 @@ class RoundTrip {
 struct Needs {
   bool feedback = false;  ///< round-trip times and marks with its ACKs, and by default an ACK for each packet
   bool telemetry = false;  ///< and each switch's Hop, which takes a flow that keeps to one path
+  bool marks = false;      ///< it slows down for the marks in that feedback, so `check` and `tune` see to ECN
 };
 
 /// A congestion control algorithm with its settings, which stand under [cc.NAME] in a scenario.

@@ -88,7 +88,7 @@ class Dctcp final : public Algorithm {
   [[nodiscard]] std::string summary() const override {
     return "A window, cut by the share of marked bytes. It suits switch.ecn.profile = \"dctcp\".";
   }
-  [[nodiscard]] Needs needs() const override { return {.feedback = true}; }
+  [[nodiscard]] Needs needs() const override { return {.feedback = true, .marks = true}; }
   [[nodiscard]] std::vector<Variable> variables() const override {
     return {{"alpha", "The smoothed share of marked bytes."}};
   }

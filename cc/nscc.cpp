@@ -148,7 +148,7 @@ class Nscc final : public Algorithm {
   [[nodiscard]] std::string summary() const override {
     return "Ultra Ethernet's: a window steered by marks and delay. It suits switch.ecn.profile = \"nscc\".";
   }
-  [[nodiscard]] Needs needs() const override { return {.feedback = true}; }
+  [[nodiscard]] Needs needs() const override { return {.feedback = true, .marks = true}; }
   [[nodiscard]] std::vector<Variable> variables() const override {
     return {{"delay_us", "The average queueing delay."}};
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace sluice {
 namespace {
 
@@ -34,6 +36,13 @@ std::string Value::literal() const {
 std::string Value::text() const {
   const auto* string = as<std::string>();
   return string != nullptr ? *string : literal();
+}
+
+std::string key_literal(const std::string& key) {
+  const bool bare = !key.empty() && std::ranges::all_of(key, [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '-';
+  });
+  return bare ? key : Value{key}.literal();
 }
 
 }  // namespace sluice

@@ -24,4 +24,7 @@ struct Value {
   [[nodiscard]] std::string text() const;
 };
 
+/// As it must be written in a dotted path: bare if it can be, or else quoted.
+std::string key_literal(const std::string& key);
+
 }  // namespace sluice

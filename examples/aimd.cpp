@@ -49,7 +49,7 @@ class AimdFlow final : public Controller {
 class Aimd final : public Algorithm {
  public:
   [[nodiscard]] std::string summary() const override { return "Additive increase, multiplicative decrease."; }
-  [[nodiscard]] Needs needs() const override { return {.feedback = true}; }
+  [[nodiscard]] Needs needs() const override { return {.feedback = true, .marks = true}; }
   [[nodiscard]] std::vector<Variable> variables() const override {
     return {{"cuts", "How often it has shrunk."}};
   }

@@ -18,6 +18,7 @@ int run_command(RunArguments arguments) {
 int run_and_report(ScenarioCommand& command, FabricRunner& runner) {
   for (const Experiment& experiment : command.experiments()) command.require_jobs(experiment);
   runner.start();
+  runner.require_same(command.resolved());
   const SideRunner run_side = [&](const Experiment& side) {
     return runner.must_stop() ? std::nullopt : std::optional(runner.run(side));
   };

@@ -69,6 +69,13 @@ void FabricRunner::start() {
   start_eal(eal);
 }
 
+void FabricRunner::require_same(const std::string& scenario) const {
+  if (!peers_) return;
+  const std::vector<std::size_t> hashes = peers_->gather(std::hash<std::string>{}(SLUICE_VERSION + scenario));
+  if (std::ranges::count(hashes, hashes.front()) != std::ssize(hashes))
+    throw InputError("the ranks have read different scenarios; give every machine the same build and files");
+}
+
 bool FabricRunner::must_stop() const { return peers_ ? peers_->any(was_interrupted()) : was_interrupted(); }
 
 RunResult FabricRunner::run(const Experiment& experiment, FabricOptions options) const {

@@ -14,6 +14,8 @@ class FabricRunner {
 
   /// Starts EAL and MPI, once the input is checked. Throws InputError or RunError.
   void start();
+  /// Throws InputError unless every process has read the same. All must ask together.
+  void require_same(const std::string& scenario) const;
   /// Whether any process was interrupted. All must ask together.
   [[nodiscard]] bool must_stop() const;
   [[nodiscard]] bool is_first() const { return place_.rank == 0; }

@@ -34,7 +34,7 @@ PortReading name_counters(const PortSample& sample, const Topology& topology) {
   add("ecn_marked", sample.counters.ecn_marks);
   add("tx_credit_frames", sample.counters.credit_frames_sent);
   add("storms_detected", sample.counters.storms_detected);
-  add("storms_restored", sample.counters.storms_ended);
+  add("storms_ended", sample.counters.storms_ended);
   add("rx_pause_duration_us", sample.paused / 1us);
   for (Priority priority = 0; priority < kPriorities; ++priority) {
     add(fmt::format("tx_prio{}_packets", priority), sample.counters.sent[priority].frames);

@@ -207,13 +207,13 @@ JobTimers PathModel::timers(const Job& job, Time base_rtt) {
     }
     return {base_rtt, timeout, std::nullopt};
   }
-  // Paths differ in delay by about a queue. At 100G, a controller that heeds ECN keeps that below the default
-  // kmax.
-  const bool heeds_ecn = std::ranges::all_of(job.nics, [](const auto& nic) {
+  // Paths differ in delay by about a queue. At 100G, a controller that hears of congestion keeps that below
+  // the default kmax.
+  const bool limits_queues = std::ranges::all_of(job.nics, [](const auto& nic) {
     return nic->algorithm->cnp_interval() || nic->algorithm->needs().feedback;
   });
   return {base_rtt, timeout,
-          heeds_ecn ? earlier(base_rtt + slowest.time_for(1600 * kKB), longest_wait) : longest_wait};
+          limits_queues ? earlier(base_rtt + slowest.time_for(1600 * kKB), longest_wait) : longest_wait};
 }
 
 }  // namespace sluice

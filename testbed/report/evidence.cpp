@@ -87,10 +87,7 @@ std::vector<const TracedFlow*> Evidence::flows_across(LinkEnd end) const {
 std::string size_setting(Bytes size) { return fmt::format("{}KB", (size + kKB - 1) / kKB); }
 
 std::string job_key(const Job& job, std::string_view key) {
-  const bool is_bare = std::ranges::all_of(job.name, [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
-  });
-  return fmt::format("job.{}.{}", is_bare ? job.name : Value{job.name}.literal(), key);
+  return fmt::format("job.{}.{}", key_literal(job.name), key);
 }
 
 }  // namespace sluice

@@ -21,6 +21,7 @@ void add_figures(std::map<std::string, std::optional<Value>>& values, const std:
   if (json.is_null()) values[name];
   if (json.is_boolean()) values[name].emplace().held = json.get<bool>();
   if (json.is_number()) values[name].emplace().held = json.get<double>();
+  if (name == "seed") values[name].emplace().held = json.get<std::int64_t>();  // a double would round it
   if (json.is_string()) values[name].emplace().held = json.get<std::string>();
 }
 
@@ -43,6 +44,8 @@ RunResult specimen_of(const Experiment& experiment) {
 }  // namespace
 
 std::optional<double> number_of(const std::optional<Value>& figure) {
+  if (figure && figure->as<std::int64_t>() != nullptr)
+    return static_cast<double>(*figure->as<std::int64_t>());
   return figure && figure->as<double>() != nullptr ? std::optional(*figure->as<double>()) : std::nullopt;
 }
 

@@ -209,11 +209,4 @@ Entry parse_assignment(const std::string& assignment, const std::string& flag) {
   throw InputError(fmt::format("{} {}: expected KEY=VALUE, such as switch.ecn.kmin=100KB", flag, assignment));
 }
 
-std::string key_literal(const std::string& key) {
-  const bool bare = !key.empty() && std::ranges::all_of(key, [](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '-';
-  });
-  return bare ? key : Value{key}.literal();
-}
-
 }  // namespace sluice

@@ -33,7 +33,4 @@ Entry read_document(const std::string& path);
 /// "a.b=value" as a document. A value that is not TOML is taken as text.
 Entry parse_assignment(const std::string& assignment, const std::string& flag = "--set");
 
-/// As it must be written in a dotted path: bare if it can be, or else quoted.
-std::string key_literal(const std::string& key);
-
 }  // namespace sluice

@@ -67,13 +67,17 @@ class ChildProcess {
     if (std::ranges::any_of(result.runs, was_signalled))
       return ChildResult{{}, {}, Referee::interrupted({}).reason};
     if (result.runs.empty())
-      result.error = WIFSIGNALED(status)
-                         ? fmt::format("it was ended by SIG{}", sigabbrev_np(WTERMSIG(status)))
-                         : last_error();
+      result.error = WIFSIGNALED(status) ? fmt::format("it was ended by {}", signal_name(WTERMSIG(status)))
+                                         : last_error();
     return result;
   }
 
  private:
+  static std::string signal_name(int signal) {
+    const char* const name = sigabbrev_np(signal);
+    return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+  }
+
   static std::string contents_of(int file) { return read_bytes(fmt::format("/proc/self/fd/{}", file), kGiB); }
 
   [[nodiscard]] std::string last_error() const {

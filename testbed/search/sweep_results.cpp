@@ -119,8 +119,7 @@ std::string SweepResults::runs_csv() const {
                           std::string(columns_.size(), ','));
     for (const Figures& run : result->runs) {
       text += csv_row(labels_at(point, run.text("variant"))) + "," +
-              csv_row({seed.empty() ? fmt::format("{}", run.number("seed").value()) : seed,
-                       run.text("status"), run.text("reason")});
+              csv_row({seed.empty() ? run.text("seed") : seed, run.text("status"), run.text("reason")});
       for (const std::string& column : columns_) text += csv_number(run.number(column));
       text += '\n';
     }

@@ -68,9 +68,7 @@ struct NicProfile {
   [[nodiscard]] bool wants_feedback() const {
     return algorithm->needs().feedback || algorithm->needs().telemetry || paths->needs().feedback;
   }
-  [[nodiscard]] bool heeds_ecn() const {
-    return algorithm->cnp_interval() || settings.cc_name() == "dctcp" || settings.cc_name() == "nscc";
-  }
+  [[nodiscard]] bool heeds_ecn() const { return algorithm->cnp_interval() || algorithm->needs().marks; }
   [[nodiscard]] int ack_every() const {
     if (settings.is_mrc()) return settings.ack_every.value_or(std::numeric_limits<int>::max());
     return settings.ack_every.value_or(wants_feedback() ? 1 : 16);

@@ -95,7 +95,7 @@ class ListedFlows final : public Workload {
 
   [[nodiscard]] Bytes total_bytes() const override {
     Bytes total = 0;
-    for (const ListedFlow& flow : flows_) total += flow.size;
+    for (const ListedFlow& flow : flows_) total = std::min(total + flow.size, Bytes{1} << 62U);
     return total;
   }
 

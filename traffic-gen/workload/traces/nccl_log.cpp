@@ -2,7 +2,6 @@
 // receives in a row run together, as in an ncclGroup.
 #include <fmt/format.h>
 
-#include <numeric>
 #include <set>
 
 #include "core/text_file.hpp"

@@ -7,7 +7,6 @@
 
 #include "core/error.hpp"
 #include "traffic-gen/workload/traces/table_rows.hpp"
-#include "traffic-gen/workload/traces/trace.hpp"
 
 namespace sluice {
 
