@@ -37,9 +37,15 @@ struct FramePool::Store {
 namespace {
 
 constexpr const char* kOpsName = "sluice_growing";
-constexpr unsigned kCacheSize = 256;
 constexpr unsigned kMostFrames = 1U << 30U;
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+// Every input makes new pools.
+constexpr unsigned kCacheSize = 0;
+constexpr std::size_t kChunkBytes = 32 * kKiB;
+#else
+constexpr unsigned kCacheSize = 256;
 constexpr std::size_t kChunkBytes = 2 * kMiB;  // one transparent huge page
+#endif
 
 FramePool::Store& store_of(const rte_mempool* mempool) {
   return *static_cast<FramePool::Store*>(mempool->pool_config);

@@ -11,7 +11,7 @@
 namespace sluice {
 namespace {
 
-const Value::List& pair_in(const Value& value, const std::string& expected) {
+Value::List pair_in(const Value& value, const std::string& expected) {
   const auto* const pair = value.as<Value::List>();
   if (pair == nullptr || pair->size() != 2) throw InputError("expected " + expected);
   return *pair;
@@ -19,7 +19,7 @@ const Value::List& pair_in(const Value& value, const std::string& expected) {
 
 struct ClassRateKind {
   static ClassRate parse(const Value& value) {
-    const Value::List& pair = pair_in(value, "a list, each " + describe());
+    const Value::List pair = pair_in(value, "a list, each " + describe());
     const auto priority = static_cast<Priority>(kPriorityKind.parse(pair[0]));
     if (!pair[1].text().ends_with('%')) return {priority, kind::BitRate{}.parse(pair[1]), 0};
     const double share = kind::Number{-1e9, 1e9}.parse(pair[1]);
@@ -36,7 +36,7 @@ struct ClassRateKind {
 
 struct ArbitrationEntryKind {
   static ArbitrationEntry parse(const Value& value) {
-    const Value::List& pair = pair_in(value, "a list, each " + describe());
+    const Value::List pair = pair_in(value, "a list, each " + describe());
     return {static_cast<Priority>(kPriorityKind.parse(pair[0])),
             static_cast<int>(kind::Integer{0, 255}.parse(pair[1]))};
   }

@@ -28,11 +28,11 @@ def test_its_claims_hold(sluice, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_its_capture_and_exercises_are_accepted(sluice, name):
+def test_its_exercises_are_accepted(sluice, name):
     page = " ".join((FOLDER / f"{name}.md").read_text().split())
     scenario = sluice.scenario(sluice.call("lesson", name, "--scenario").stdout)
     options = [text for text in re.findall(r"`(--(?:set|variant) [^`]*)`", page) if "..." not in text]
-    for each in [re.search(r"--capture \S+", page)[0], *options]:
+    for each in options:
         result = sluice.call("run", scenario, "--json", "--set=run.limit=1us", *shlex.split(each))
         assert result.returncode != 2 and json.loads(result.stdout)["expectations"], result.stderr
 

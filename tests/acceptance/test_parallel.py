@@ -65,6 +65,19 @@ def test_a_rank_that_dies_ends_the_run_with_an_error(sluice):
     assert job.returncode != 0 and "completed" not in out
 
 
+def test_ranks_with_different_scenarios_are_refused(sluice):
+    rank = ["-n", "1", sluice.binary, "run", sluice.scenario(MIXED)]
+    command = [*MPIRUN, *rank, ":", *rank, "--set=seed=2"]
+    result = subprocess.run(command, cwd=sluice.folder, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 2 and "different scenarios" in result.stderr
+
+
+def test_a_rank_outside_mpirun_is_refused(sluice):
+    place = {"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_RANK": "0", "OMPI_MCA_btl": "self"}
+    result = sluice.call("run", sluice.scenario(MIXED), env=os.environ | place | {"OMPI_MCA_oob_tcp_if_include": "lo"})
+    assert (result.returncode, result.stdout) == (2, "")
+
+
 def test_mpirun_spreads_a_sweep(sluice):
     scenario = sluice.scenario('topology.hosts = 2\njob.f = { pattern = "flows", size = "10KB" }')
     command = [*MPIRUN, "-n", "3", sluice.binary, "sweep", scenario, "--seeds=6", "--out=o"]

@@ -102,9 +102,9 @@ def test_a_faulty_controller_fails_the_suite_and_a_faulty_chooser_the_run(sluice
 
 
 def test_what_is_no_plugin_for_this_version_is_refused(sluice, build):
-    newer = build.registry.replace("kInterfaceVersion = 1", "kInterfaceVersion = 2").replace("#pragma once", "")
+    newer = build.registry.replace("kInterfaceVersion = ", "kInterfaceVersion = 9").replace("#pragma once", "")
     for plugin, message in [
-        (build(build.example.replace('#include "cc/registry.hpp"', newer)), "built for plugin interface 2"),
+        (build(build.example.replace('#include "cc/registry.hpp"', newer)), "built for plugin interface 9"),
         (build(build.example.replace('("aimd")', '("dcqcn")')), 'already an algorithm called "dcqcn"'),
         (build("int nothing;"), "registers no algorithm"),
         (sluice.scenario(INCAST * 9), "invalid ELF header"),

@@ -40,6 +40,13 @@ def test_each_point_is_its_own_run_and_the_interval_is_students(sluice):
     assert "=f&lt;b>" in page and "f<b>" not in page and "<svg" in page
 
 
+def test_a_large_seed_stays_exact_and_an_ignored_sigchld_does_no_harm(sluice):
+    seed = str(2**53 + 1)
+    ignore = {"preexec_fn": lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)}
+    assert sweep(sluice, "--vary=nic.mtu=1024", f"--set=seed={seed}", **ignore).returncode == 0
+    assert [row["seed"] for row in table(sluice, "sweep.csv")] == [seed]
+
+
 def test_a_failed_point_loses_no_other_and_only_it_is_run_again(sluice):
     axis = "--vary=switch.buffer=1MB,2KB,2MB"
     for expected in ("3 of 3 points to run", "1 of 3 points to run"):

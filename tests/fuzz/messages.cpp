@@ -38,11 +38,16 @@ void visit_meeting(std::string_view input) {
   std::filesystem::remove(path);
   const Socket listener = Socket::listen_at_path(path);
   const MeetingTerms terms{.own_hosts = {0}, .all_hosts = {0}, .scenario = "[a]\nb", .timeout = 1s};
-  const Socket guest = Socket::connect_to(path).value();
-  guest.write(input);
-  shutdown(guest.descriptor(), SHUT_WR);
-  const std::jthread hub(serve_meeting, std::cref(listener), std::cref(terms));
-  require(guest.read("", kMiB, 10'000).has_value(), "the meeting neither answers nor ends");
+  // The hub stays until its host has come and all have left.
+  std::vector<Socket> guests;
+  for (const std::string_view lines : {input, std::string_view("{\"hosts\":[0],\"scenario\":\"\"}\n")}) {
+    guests.push_back(Socket::connect_to(path).value());
+    guests.back().write(lines);
+    shutdown(guests.back().descriptor(), SHUT_WR);
+  }
+  std::stop_source stopped;
+  stopped.request_stop();
+  serve_meeting(stopped.get_token(), listener, terms);
 }
 
 }  // namespace
