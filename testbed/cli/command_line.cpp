@@ -295,9 +295,9 @@ void add_list(CLI::App& app, Actions& actions) {
   CLI::App* const list =
       app.add_subcommand("list", "Show every algorithm, and every setting with its default");
   list->add_flag("--markdown", arguments->markdown, "As the reference page of the manual");
-  const CLI::Option* const man = list->add_flag("--man", "Print the man page instead");
+  const CLI::Option* const man = list->add_flag("--man")->description("Print the man page instead");
   const CLI::Option* const completion =
-      list->add_flag("--completion", "Print the completion for bash instead");
+      list->add_flag("--completion")->description("Print the completion for bash instead");
   add_plugins(*list);
   actions[list] = [arguments, &app, man, completion] {
     if (!*man && !*completion) return list_command(*arguments);

@@ -14,7 +14,8 @@ class Ring {
  public:
   explicit Ring(unsigned frames) {
     const unsigned slots = std::bit_ceil(frames);
-    const auto size = static_cast<std::size_t>(rte_ring_get_memsize_elem(sizeof(TimedFrame), slots));
+    // As rte_ring_get_memsize_elem() says, which DPDK 24.11 declares without C linkage.
+    const std::size_t size = sizeof(rte_ring) + slots * sizeof(TimedFrame);
     ring_ = static_cast<rte_ring*>(::operator new(size, kAlignment));
     std::memset(static_cast<void*>(ring_), 0, size);  // takes the page faults now
     rte_ring_init(ring_, "cable", slots, RING_F_SP_ENQ | RING_F_SC_DEQ);

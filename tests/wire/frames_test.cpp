@@ -174,7 +174,7 @@ TEST(FramePool, GrowsAndGetsEveryFrameBack) {
   FramePools pools(4200);
   {
     FrameQueue queue;
-    for (int index = 0; index < 50'000; ++index) queue.push(pools.allocate(100 + index % 7, 64));
+    for (int index = 0; index < 50'000; ++index) queue.push(pools.allocate(100 + index % 7, 64), 0);
     EXPECT_EQ(pools.frames_in_use(), 50'000);
     for (int index = 0; index < 20'000; ++index) ASSERT_EQ(queue.pop().frame.size(), 100 + index % 7);
     EXPECT_EQ(pools.frames_in_use(), 30'000);
