@@ -55,7 +55,7 @@ TEST(Quantity, RefusesWhatIsAmbiguousAndSaysWhy) {
   EXPECT_THAT(refusal_of(parse_rate, "100GB"), HasSubstr("reads as bytes"));
   EXPECT_THAT(refusal_of(parse_rate, "0Gbps"), HasSubstr("above zero"));
   EXPECT_THAT(refusal_of(parse_size, "4Mb"), HasSubstr("reads as bits"));
-  EXPECT_THAT(refusal_of(parse_size, "64M"), HasSubstr("unknown unit"));
+  EXPECT_THAT(refusal_of(parse_size, "64M"), HasSubstr("power of ten or of two"));
   EXPECT_THAT(refusal_of(parse_size, "1,500B"), HasSubstr("comma"));
   EXPECT_THAT(refusal_of(parse_size, "1e30GB"), HasSubstr("too large"));
   EXPECT_THAT(refusal_of(parse_time, "-1us"), HasSubstr("negative"));
