@@ -39,7 +39,7 @@ CASES = {
     "variants": (RUN, lambda: "[[variant]]\n" * 1001, "at most 1000"),
     "hosts": (with_topology(kind="fat-tree", radix=1024), 0, "at most 1048576"),
     "memory": (with_topology(kind="fat-tree", radix=96), 0, "would take about"),
-    "host list": (with_job(hosts="0-1000000," * 2000 + "1"), 0, "at most 1048576 hosts"),
+    "host list": (with_job(pattern="all-reduce", hosts="0-1000000," * 2000 + "1"), 0, "at most 1048576 hosts"),
     "arrivals": (with_job(pattern="poisson", size="1B", duration="1000s"), 0, "10000000|10 million"),
     "sweep": (["sweep", "in", "--out=o", "--vary=seed=1..999999999"], 0, "100000"),
     "json size": (SONIC, 64 * MIB + 1, "at most 64 MiB"),
