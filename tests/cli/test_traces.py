@@ -299,3 +299,8 @@ def test_every_sample_distribution_replays_with_the_mean_of_its_points(sluice):
         mean = sum((b[0] + a[0]) / 2 * (b[1] - a[1]) / 100 for a, b in zip(points, points[1:]))
         job = replay(sluice, file, pattern="poisson", job__t__duration="300us", job__t__verify="false")
         assert f"a mean size of {mean:.0f} B" in job["notes"][0]
+
+
+def test_a_cell_of_text_may_hold_other_separators(sluice):
+    table = "note,from,to,size\nfirst;second,0,1,100\ntab\there,1,2,20\n"
+    assert replay(sluice, save(sluice, "f.csv", table))["bytes"] == 120

@@ -57,13 +57,20 @@ std::optional<double> TableRow::number(std::size_t cell) const {
 
 void for_each_row(const std::string& path, const std::function<void(const TableRow&)>& visit) {
   TableRow row;
+  char separator = ' ';
   for_each_line(read_plain_text(path, kLargestTrace), path, [&](std::string_view line, std::size_t number) {
     row.text = trim(line);
     row.line = number;
-    const char separator = separator_in(row.text);
-    row.has_decimal_commas = separator != ',';
+    // A cell of text may hold another separator, so a wide table keeps its own while its rows fit.
+    const std::size_t columns = row.cells.size();
+    const bool is_wide = columns > 3 && separator != ' ';
     // A tab at the start may stand for an empty cell.
-    split_cells(line, separator, row.cells);
+    if (is_wide) split_cells(line, separator, row.cells);
+    if (!is_wide || row.cells.size() != columns) {
+      separator = separator_in(row.text);
+      split_cells(line, separator, row.cells);
+    }
+    row.has_decimal_commas = separator != ',';
     if (!row.cells.empty() && !row.text.starts_with('#')) visit(row);
   });
 }
