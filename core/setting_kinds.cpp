@@ -92,7 +92,7 @@ std::size_t Name::index_of(const Value& value) const {
   for (std::size_t index = 0; index < names.size(); ++index) {
     if (same_name(names[index], text)) return index;
   }
-  throw InputError(fmt::format("{} is not a choice; {}", value.literal(), suggest(text, names)));
+  throw InputError(fmt::format("{} is not a choice; {}{}", value.literal(), suggest(text, names), hint));
 }
 
 std::string Name::describe() const { return fmt::format("{}", fmt::join(names, ", ")); }

@@ -70,6 +70,7 @@ struct BitRate {
 /// One of a list of names.
 struct Name {
   std::vector<std::string> names;
+  const char* hint = "";  ///< added to a refusal
   [[nodiscard]] std::size_t index_of(const Value& value) const;
   [[nodiscard]] std::string parse(const Value& value) const { return names[index_of(value)]; }
   static Value print(const std::string& name) { return {name}; }

@@ -100,7 +100,7 @@ std::string statistics_table(const CaptureStatistics& statistics,
   const RoceCounts& roce = statistics.roce;
   std::string text = fmt::format(
       "frames            {} in {:.6g} s, of which {} are RoCE\n"
-      "ICRC              {} good, {} bad, {} uncheckable\n"
+      "ICRC              {} good, {} bad, {} unchecked\n"
       "messages          {}\n"
       "CE marks          {}\n"
       "CNPs              {}\n"

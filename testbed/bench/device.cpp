@@ -4,6 +4,7 @@
 #include <linux/if_packet.h>
 #include <net/if.h>
 #include <rte_ethdev.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <filesystem>
@@ -38,6 +39,12 @@ int packet_socket_of(const std::string& interface) {
   return -1;
 }
 
+bool is_promiscuous(int any_socket, const std::string& interface) {
+  ifreq request{};
+  interface.copy(static_cast<char*>(request.ifr_name), IFNAMSIZ - 1);
+  return ioctl(any_socket, SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_PROMISC) != 0;
+}
+
 /// The driver leaves out what the kernel dropped, so this asks its socket. Reading resets the count.
 std::int64_t take_kernel_drops(int packet_socket) {
   tpacket_stats statistics{};
@@ -58,6 +65,11 @@ Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame)
       is_memif_client_(is_memif_ && spec_.option("role") != "server") {
   if (is_memif_) FaultGuard::install();
   configure(receive_pool, largest_frame);
+  if (spec_.is_af_packet()) {
+    const std::string interface = spec_.option("iface").value_or("");
+    packet_socket_ = packet_socket_of(interface);
+    was_promiscuous_ = is_promiscuous(packet_socket_, interface);
+  }
   // A memif client cannot start until its server is there; tend() keeps trying.
   if (const int error = rte_eth_dev_start(id_); error != 0 && !is_memif_client_) {
     throw InputError(
@@ -69,7 +81,6 @@ Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame)
     throw InputError(fmt::format("{} refused promiscuous mode: {}", spec_.name(), rte_strerror(-error)));
   }
   if (spec_.is_pci()) forward_mac_control();
-  if (spec_.is_af_packet()) packet_socket_ = packet_socket_of(spec_.option("iface").value_or(""));
 }
 
 Device::~Device() {
@@ -79,6 +90,8 @@ Device::~Device() {
     if (rte_eth_link_get_nowait(id_, &link) != 0 || link.link_status == RTE_ETH_LINK_UP) break;
     std::this_thread::sleep_for(5ms);
   }
+  // af_packet sets the flag on the kernel's interface, which outlives the device.
+  if (spec_.is_af_packet() && !was_promiscuous_) rte_eth_promiscuous_disable(id_);
   rte_eth_dev_stop(id_);
   rte_eth_dev_close(id_);
 }

@@ -51,6 +51,7 @@ class Device {
   std::uint16_t id_;
   bool is_memif_;
   bool is_memif_client_;
+  bool was_promiscuous_ = false;
   DriverTraits traits_{};
   std::atomic<bool> is_up_ = false;
   int tendings_while_down_ = 0;

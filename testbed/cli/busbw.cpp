@@ -4,6 +4,7 @@
 
 #include <cctype>
 
+#include "core/quantity.hpp"
 #include "core/spelling.hpp"
 #include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/runner.hpp"
@@ -33,6 +34,9 @@ std::vector<Bytes> sweep_sizes(const BusbwArguments& arguments, const std::optio
       if (row.first >= least && row.first <= most) sizes.push_back(row.first);
     }
     if (sizes.empty()) throw InputError("--compare: the log has no size from -b to -e");
+    if (!arguments.most && log->rows.rbegin()->first > most)
+      spdlog::warn("the log's sizes above {} are left out; -e {} takes them all", format_size(most),
+                   log->rows.rbegin()->first);
     return sizes;
   }
   const Bytes step = std::max<Bytes>(sweep_size("-i", arguments.step.value_or("1M")), 1);

@@ -2,7 +2,8 @@
 
 namespace sluice {
 
-/// From now on, the first SIGINT or SIGTERM ends the run and keeps its results. A second ends the process.
+/// From now on, the first SIGINT or SIGTERM ends the run and keeps its results. Another, a second or
+/// more later, ends the process.
 void catch_interrupts();
 bool was_interrupted();
 

@@ -1,12 +1,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <iostream>
 
 #include "core/setting_kinds.hpp"
 #include "core/text_file.hpp"
-#include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/lessons.hpp"
 #include "testbed/cli/runner.hpp"
 
@@ -33,12 +31,16 @@ Lesson lesson_called(const std::string& name, const std::vector<Lesson>& all) {
   return all[names.index_of(Value{name})];
 }
 
-void wait_for_prediction() {
-  if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) return;
-  fmt::print("Write your prediction down, then press Enter. ");
+void ask_for_prediction(std::string_view question) {
+  fmt::print("{}", question);
+  if (isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0) {
+    fmt::print("Write your prediction down, then press Enter. ");
+    (void)std::fflush(stdout);
+    std::cin.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+    fmt::print("\n");
+  }
+  fmt::print("{}\n", kResultHeading);
   (void)std::fflush(stdout);
-  std::cin.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-  fmt::print("\n");
 }
 
 }  // namespace
@@ -55,17 +57,15 @@ int lesson_command(LessonArguments arguments) {
   }
   arguments.scenario = fmt::format("{}.toml", lesson.name);
   FabricRunner runner(arguments);
-  ScenarioCommand command(arguments, parse_document(lesson.scenario, arguments.scenario));
-  if (arguments.json) return run_and_report(command, runner);
-
   const std::size_t result = lesson.page.find(kResultHeading);
-  fmt::print("{}", lesson.page.substr(0, result));
-  (void)std::signal(SIGINT, SIG_DFL);
-  wait_for_prediction();
-  catch_interrupts();
-  fmt::print("{}\n", kResultHeading);
-  (void)std::fflush(stdout);
+  // A warning may give the answer away, so the question comes first.
+  ScenarioCommand command(arguments, parse_document(lesson.scenario, arguments.scenario), [&] {
+    if (!arguments.json) ask_for_prediction(lesson.page.substr(0, result));
+  });
   const int status = run_and_report(command, runner);
+  if (arguments.json) return status;
+  if (status != kExitFinished && !arguments.assignments.empty())
+    fmt::print("\nThe expectations, and the text below, are about the lesson without --set.\n");
   fmt::print("{}", lesson.page.substr(result + kResultHeading.size()));
   return status;
 }

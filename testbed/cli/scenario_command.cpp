@@ -20,10 +20,13 @@ bool has_scaling(const Experiment& experiment) {
 
 }  // namespace
 
-ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry document)
+ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry document,
+                                 const std::function<void()>& introduce)
     : arguments_(arguments),
       scenario_(load_scenario(std::move(document), arguments.assignments, arguments.variants,
                               {.processes = arguments.processes})) {
+  if (arguments.writes_files) prepare_files();
+  if (introduce) introduce();
   for (const std::string& warning : scenario_.warnings) spdlog::warn("{}", warning);
   std::set<std::string> told;
   for (const Experiment& experiment : experiments()) {
@@ -34,7 +37,6 @@ ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry docum
       }
     }
   }
-  if (arguments.writes_files) prepare_files();
   catch_interrupts();
 }
 

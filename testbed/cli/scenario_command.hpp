@@ -16,7 +16,9 @@ class ScenarioCommand {
   /// Throws InputError.
   explicit ScenarioCommand(const ScenarioArguments& arguments)
       : ScenarioCommand(arguments, read_document(arguments.scenario)) {}
-  ScenarioCommand(const ScenarioArguments& arguments, Entry document);
+  /// `introduce` is called once the scenario is accepted, and before its warnings are shown.
+  ScenarioCommand(const ScenarioArguments& arguments, Entry document,
+                  const std::function<void()>& introduce = {});
 
   [[nodiscard]] const std::vector<Experiment>& experiments() const { return scenario_.experiments; }
   [[nodiscard]] const std::string& resolved() const { return scenario_.resolved; }

@@ -31,7 +31,7 @@ std::string screen(const std::vector<PortReading>& before, const std::vector<Por
     };
     const double frames = rate("tx_prio", "_packets");
     text += fmt::format(
-        "{:<24}{:>5}{:>9.2f}{:>8.2f}{:>10.1f}{:>9.1f}{:>12.0f}{:>9.0f}{:>9.0f}{:>10}\n",
+        "{:<24}{:>5}{:>9.3f}{:>8.3f}{:>10.1f}{:>9.1f}{:>12.0f}{:>9.0f}{:>9.0f}{:>10}\n",
         fmt::format("{} > {}", port.node, port.peer), sum_of(port, "link_up") != 0 ? "up" : "down",
         (rate("tx_prio", "_bytes") + frames * kWireOverhead) * 8e-9, frames * 1e-6,
         static_cast<double>(sum_of(port, "queue_bytes")) / kKB, rate("rx_pause_duration_us") * 1e-4,

@@ -97,6 +97,7 @@ class JobRows {
 
   void add() {
     table_.heading("job " + Value{name_}.literal());
+    row("  controller", [](const JobResult& job) { return job.cc; });
     row("  time (us)", [](const JobResult& job) { return microseconds(job.time).value_or("unfinished"); });
     row("  bus bandwidth (Gb/s)", [](const JobResult& job) { return gigabits(job.busbw_gbps); });
     row("  goodput (Gb/s)",
@@ -219,12 +220,19 @@ void add_fabric(Table& table) {
             [](const RunResult& run) { return run.replay ? microseconds(run.duration) : std::nullopt; });
   table.row("  worst queue p99 (KB)",
             [](const RunResult& run) { return decimal(run.totals.queue_p99, 1, 1.0 / kKB); });
-  table.row("  pauses", [](const RunResult& run) { return count(run.totals.pauses); });
+  // A generator on real ports does not see what the switches count.
+  const auto of_switches = [](const RunResult& run, std::int64_t total) {
+    return run.totals.queue_peak || total > 0 ? count(total) : std::nullopt;
+  };
+  table.row("  pauses", [&](const RunResult& run) { return of_switches(run, run.totals.pauses); });
   table.row_if_any("    lapsed", [](const RunResult& run) { return run.totals.pause_lapses; });
   table.row_if_any("  credit frames", [](const RunResult& run) { return run.totals.credit_frames; });
   table.row_if_any("  storms detected", [](const RunResult& run) { return run.totals.storms; });
-  table.row("  ECN marks", [](const RunResult& run) { return count(run.totals.ecn_marks); });
+  table.row("  ECN marks", [&](const RunResult& run) { return of_switches(run, run.totals.ecn_marks); });
   table.row("  CNPs", [](const RunResult& run) { return count(run.totals.nics.cnps); });
+  table.row_if_any("  CNPs received", [](const RunResult& run) {
+    return run.totals.queue_peak ? 0 : run.totals.nics.cnps_handled;
+  });
   table.row_if_any("  trims", [](const RunResult& run) { return run.totals.trims; });
   table.row("  drops", [](const RunResult& run) { return count(run.totals.drops); });
   for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause) {

@@ -67,6 +67,7 @@ struct GapResult {
 struct JobResult {
   std::string name;
   std::string pattern;
+  std::optional<std::string> cc;  ///< not known of a real NIC
   std::vector<std::string> notes;
   std::size_t ranks = 0;
   Bytes total_bytes = 0;

@@ -160,8 +160,13 @@ void add_slow_host_link(const Evidence& evidence, Findings& findings) {
        worst.first});
 }
 
-void add_oversubscription(const Evidence& evidence, const Bundle& bundle, Time cost, Findings& findings) {
+void add_oversubscription(const Evidence& evidence, Bundle bundle, Findings& findings) {
+  // A wider link would not help flows that are held up at their far end.
+  for (const TracedFlow* flow : evidence.flows_across(bundle.busiest))
+    bundle.host_bound = std::max({bundle.host_bound, evidence.busy(flow->path.front()),
+                                  evidence.busy(evidence.topology.peer_of({flow->to, 0}))});
   const double factor = ratio_of(bundle.even, bundle.host_bound);
+  if (factor <= kClearExcess) return;
   const double enough = std::min(bundle.fastest.as_double() * factor, kFastestLink.as_double());
   const Rate wanted =
       Rate::gbps(std::max<std::int64_t>(static_cast<std::int64_t>(std::ceil(enough / 25e9 - 0.1)), 1) * 25);
@@ -172,8 +177,20 @@ void add_oversubscription(const Evidence& evidence, const Bundle& bundle, Time c
                    evidence.name(bundle.busiest),
                    bundle.ends.size() > 1 ? fmt::format(" and the {} beside it", bundle.ends.size() - 1) : "",
                    factor, approximate_time(bundle.even), approximate_time(bundle.host_bound)),
-       cost,
+       bundle.even - bundle.host_bound,
        {"topology.fabric_rate=" + format_rate(std::max(wanted, bundle.fastest))}});
+}
+
+/// A window on only some of the jobs would starve them, and leave the queue as it is.
+std::vector<std::string> window_advice(const Evidence& evidence, const std::vector<const TracedFlow*>& flows,
+                                       Bytes window) {
+  std::set<std::size_t> jobs;
+  for (const TracedFlow* flow : flows) jobs.insert(flow->job);
+  std::vector<std::string> advice;
+  advice.reserve(jobs.size());
+  for (const std::size_t job : jobs)
+    advice.push_back(job_key(evidence.experiment.jobs[job], "nic.window=" + size_setting(window)));
+  return advice;
 }
 
 /// What kept the port's queue from growing further.
@@ -224,7 +241,7 @@ void find_overloaded_links(const Evidence& evidence, Findings& findings) {
       narrow = {bundle.even - bundle.host_bound, bundle};
   }
   if (uneven.first > Time{}) add_imbalance(evidence, uneven.second, uneven.first, findings);
-  if (narrow.first > Time{}) add_oversubscription(evidence, narrow.second, narrow.first, findings);
+  if (narrow.first > Time{}) add_oversubscription(evidence, narrow.second, findings);
   if (std::ranges::count(findings, "slow-link", &Finding::kind) == 0) add_slow_host_link(evidence, findings);
 }
 
@@ -253,7 +270,7 @@ void find_incast(const Evidence& evidence, Findings& findings) {
   const Bytes window =
       std::max<Bytes>(2 * evidence.bdp(end) / std::ssize(senders), 2 * job.nics.front()->settings.mtu);
   std::vector<std::string> advice;
-  if (2 * window * std::ssize(senders) < peak) advice = {job_key(job, "nic.window=" + size_setting(window))};
+  if (2 * window * std::ssize(senders) < peak) advice = window_advice(evidence, flows, window);
   findings.push_back(
       {"incast",
        fmt::format("{} hosts sent to host{} at once. The queue at {} reached {}, a wait of {}.{} What "

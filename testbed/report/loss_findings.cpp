@@ -14,6 +14,16 @@ Time time_lost_to_resending(const Evidence& evidence) {
   return most;
 }
 
+std::string describe_resending(const Evidence& evidence) {
+  if (evidence.result.jobs.empty()) return "";
+  const NicCounters& nics = evidence.result.totals.nics;
+  Time timeout{};
+  for (const Job& job : evidence.experiment.jobs) timeout = later(timeout, job.timers.timeout);
+  return fmt::format(
+      " In all, the NICs sent {} packets again, and had {} timeouts{}.", nics.retransmits, nics.timeouts,
+      nics.timeouts > 0 ? fmt::format(", with a nic.timeout of up to {}", approximate_time(timeout)) : "");
+}
+
 bool goes_back_n(const Evidence& evidence) {
   return std::ranges::any_of(evidence.experiment.jobs, [](const Job& job) {
     return job.nics.front()->settings.transport == Transport::kRc;
@@ -83,11 +93,7 @@ void find_loss(const Evidence& evidence, Findings& findings) {
   const Time lost = std::ranges::count(findings, "reordering", &Finding::kind) > 0
                         ? Time{}
                         : time_lost_to_resending(evidence);
-  const std::string resent =
-      evidence.result.jobs.empty()
-          ? ""
-          : fmt::format(" In all, the NICs sent {} packets again, and had {} timeouts.",
-                        totals.nics.retransmits, totals.nics.timeouts);
+  const std::string resent = describe_resending(evidence);
   for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause) {
     const std::int64_t count = totals.drops_by_cause[cause];
     if (count == 0) continue;

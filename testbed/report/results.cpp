@@ -68,6 +68,12 @@ void fail_on_wrong_data(RunResult& result, const std::string& job, std::optional
   result.reason = fmt::format("verify found {} wrong elements in job {}", *wrong, Value{job}.literal());
 }
 
+std::string controllers_of(const Job& job) {
+  std::set<std::string_view> titles;
+  for (const auto& nic : job.nics) titles.insert(nic->cc_title);
+  return fmt::to_string(fmt::join(titles, ", "));
+}
+
 }  // namespace
 
 void add_job(RunResult& result, const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
@@ -104,6 +110,7 @@ RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optio
     const Job& job = experiment.jobs[index];
     if (fabric.options().ranks_here(job) == 0) continue;
     add_job(result, job, fabric.ranks_of(index), paths, outcome.stopped_at);
+    result.jobs.back().cc = controllers_of(job);
     result.jobs.back().steady_gbps =
         steady_goodput(fabric, index, result.jobs.back().time, outcome.stopped_at);
     explain_gap(result.jobs.back(), job, fabric, outcome.stopped_at);

@@ -99,7 +99,8 @@ Json job_json(const JobResult& job) {
           {"step", step_json(job.step)},
           {"scaling", scaling_json(job.scaling)},
           {"alone", alone_json(job.alone)},
-          {"notes", job.notes}};
+          {"notes", job.notes},
+          {"cc", or_null(job.cc)}};
 }
 
 Json totals_json(const RunResult& run) {

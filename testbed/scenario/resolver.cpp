@@ -31,12 +31,22 @@ auto read_algorithm(const std::vector<Section>& layers, const std::string& table
   return chosen;
 }
 
+std::string title_of(const std::string& name, Algorithm& algorithm) {
+  Settings settings;
+  algorithm.declare(settings);
+  const auto flavour = std::ranges::find(settings.all(), "flavour", &Setting::key);
+  const std::optional<Value> value = flavour == settings.all().end() ? std::nullopt : flavour->write();
+  return value ? fmt::format("{} ({})", name, value->text()) : name;
+}
+
 /// Each of `layers` may hold the tables `nic`, `cc` and `paths`, and overrides those before it.
 std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers) {
   NicProfile profile;
   for (const Section& layer : layers) layer.child("nic").read_into(profile.settings);
-  profile.algorithm =
+  std::unique_ptr<Algorithm> algorithm =
       read_algorithm(layers, "cc", algorithm_names(), profile.settings.cc_name(), make_algorithm);
+  profile.cc_title = title_of(profile.settings.cc_name(), *algorithm);
+  profile.algorithm = std::move(algorithm);
   profile.paths = read_algorithm(layers, "paths", path_algorithm_names(), profile.settings.paths_name(),
                                  make_path_algorithm);
   profile.settings.carries_telemetry = profile.algorithm->needs().telemetry;

@@ -191,3 +191,15 @@ def test_a_run_that_is_cut_short_keeps_its_findings(sluice, case):
 def test_a_host_link_that_an_event_slows_is_named(sluice):
     event = 'event = [{ at = "0ns", link = ["host0", "switch0"], rate = "10Gbps" }]'
     assert "slow-link" in kinds_in(sluice, ONE_FLOW + event)
+
+
+def test_a_link_is_not_blamed_for_flows_that_their_receiver_holds_up(sluice):
+    jobs = "".join(f'job.j{n} = {{ pattern = "flows", from = "{n}", to = 4, size = "4MB" }}\n' for n in (0, 1, 2, 5))
+    scenario = sluice.scenario(DUMBBELL + jobs + 'nic.cc = "none"')
+    run = run_with(sluice, scenario)
+    findings = {each["kind"]: each for each in run["findings"]}
+    assert "oversubscription" not in findings
+    # The window must hold every job, or it starves one.
+    assert len(findings["incast"]["try"]) == 4
+    advised = run_with(sluice, scenario, findings["incast"]["try"])
+    assert advised["totals"]["queue_peak_bytes"] < run["totals"]["queue_peak_bytes"] / 2

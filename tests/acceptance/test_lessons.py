@@ -57,3 +57,9 @@ def test_credits_and_the_watchdog_work_live(sluice):
     (run,) = json.loads(result.stdout)["runs"]
     assert run["status"] == "completed" and run["totals"]["storms"] >= 1
     assert run["totals"]["drops"] == run["totals"]["drops_by_cause"]["watchdog"] > 0
+
+
+def test_no_warning_answers_the_question_before_it_is_asked(sluice):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "stdin": subprocess.DEVNULL, "text": True}
+    output = subprocess.run([sluice.binary, "lesson", "headroom"], check=True, **options).stdout
+    assert output.index("## Result") < output.index("warning")

@@ -126,7 +126,10 @@ def test_a_long_run_shows_progress_and_ctrl_c_keeps_the_results(sluice, clock):
     with sluice.start("run", sluice.scenario(ENDLESS), "--out", "out", *clock) as process:
         size = process.stderr.readline()
         progress = process.stderr.readline()
-        process.send_signal(signal.SIGINT)
+        # `timeout` sends its signal twice.
+        for _ in range(2):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.0001)
         process.communicate(timeout=60)
     assert "0% of 14 TB, with about 3418 million packets left" in size
     assert "of 14 TB" in progress and "left" in progress
@@ -169,3 +172,8 @@ def test_top_without_a_running_process_says_so(sluice):
 def test_the_settings_page_is_current(sluice):
     page = (sluice.root / "docs" / "settings.md").read_text(encoding="utf-8")
     assert sluice.call("list", "--markdown").stdout == page, "run: build/sluice list --markdown > docs/settings.md"
+
+
+def test_a_job_names_its_controllers_with_their_flavours(sluice):
+    text = 'topology.hosts = 3\nnode.host2.nic.cc = "none"\njob.j = { size = "3KB" }\ncc.dcqcn.flavour = "paper"'
+    assert sluice.runs(sluice.scenario(text))[0]["jobs"][0]["cc"] == "dcqcn (paper), none"

@@ -60,6 +60,11 @@ def test_busbw_sets_a_log_beside_its_table(sluice, log, torn):
     assert f"{torn} torn rows" in result.stdout
 
 
+def test_busbw_says_when_it_leaves_the_largest_sizes_of_a_log_out(sluice):
+    log = OLD_LOG + "\n" + next(line for line in OLD_LOG.splitlines() if " 1024 " in line).replace("1024", "67108864")
+    assert "-e 67108864 takes" in sluice.call("busbw", "-n", "1", "--compare", sluice.scenario(log, "their.log")).stderr
+
+
 @pytest.mark.parametrize(
     "arguments, expected",
     [("-b 2M -e 1M", "more than -e"), ("-b 1X", "-b: "), ("--op allgater", "all-gather"), ("-b 8 -e 1G -i 8", "-f 2")],

@@ -1,5 +1,6 @@
 """The switch between Linux hosts and generators, over veth pairs in namespaces that the tests make."""
 
+import re
 import subprocess
 import sys
 
@@ -115,7 +116,10 @@ def test_doctor_tells_a_looped_pair_from_two_loose_ends(sluice, network):
     network.run(host, "ip", "link", "set", "eth0", "netns", network.switch)
     network.run(network.switch, "ip", "link", "set", "eth0", "up")
     doctor = [sluice.binary, "doctor", "--loop", "net_af_packet0,iface=sw0"]
+    network.run(network.switch, "ip", "link", "set", "sw0", "promisc", "on")
     report = network.run(network.switch, *doctor, "net_af_packet1,iface=eth0")
+    flags = [network.run(network.switch, "ip", "link", "show", name) for name in ("sw0", "eth0")]
+    assert ["PROMISC" in each for each in flags] == [True, False]
     assert report.count("PFC frames leave and arrive") == 2
     assert "Paced at" in report
     assert all(subject in report for subject in ("hugepages", "IOMMU", "isolated cores", "poll gaps"))
@@ -149,3 +153,15 @@ def test_a_tap_carries_ping(sluice, launch, network):
     network.run(near, "ip", "link", "set", "near0", "up")
     assert "3 received" in network.run(far, "ping", "-c", "3", "-i", "0.05", "-w", "20", "-s", "1400", "10.0.0.102")
     assert switch.stop()["leaked_mbufs"] == 0
+
+
+def test_the_manuals_bench_on_veth_pairs(sluice, runtime, network):
+    (script,) = re.findall(r"^```sh\n(.*?)^```", (sluice.root / "docs/lab-bench.md").read_text(), re.M | re.S)
+    # The fixture makes and deletes the namespace.
+    script = re.sub(r"ip netns (add|delete) bench", "", script).replace(" bench ", f" {network.switch} ")
+    script = "set -e\n" + script.replace(" sluice ", f" timeout 100 {sluice.binary} ")
+    result = subprocess.run(["bash", "-c", script], cwd=sluice.root, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    generator, switch = result.stdout.split("\nvariant ")
+    assert "CNPs received" in generator and "ECN marks" not in generator
+    assert re.search(r"ECN marks +[1-9]", switch)

@@ -19,11 +19,12 @@ void NicSettings::declare(Settings& settings) {
   settings.add("transport", transport, kind::Choice<Transport>{"rc", "rc-ooo", "mrc"},
                "rc repairs a gap by go-back-N. rc-ooo accepts reordering and resends only what is missing. "
                "mrc is OCP's Multipath Reliable Connection.");
+  constexpr const char* kPluginHint = " (one of your own needs --plugin)";
   settings.add_automatic(
-      "cc", cc, kind::Name{algorithm_names()},
+      "cc", cc, kind::Name{algorithm_names(), kPluginHint},
       "The congestion controller; its settings go under cc.NAME. auto is dcqcn, or nscc with mrc.");
   settings.add_automatic(
-      "paths", paths, kind::Name{path_algorithm_names()},
+      "paths", paths, kind::Name{path_algorithm_names(), kPluginHint},
       "How a packet's path is chosen; its settings go under paths.NAME. auto is single, or mrc with mrc.");
   settings.add("routing", routing, kind::Choice<Routing>{"hash", "srv6"},
                "Whether switches hash the source port, or follow a route in the packet. srv6 needs mrc.");

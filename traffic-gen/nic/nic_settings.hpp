@@ -63,6 +63,7 @@ struct NicProfile {
   NicSettings settings;
   std::shared_ptr<const Algorithm> algorithm;
   std::shared_ptr<const PathAlgorithm> paths;
+  std::string cc_title;  ///< the name, with any flavour
 
   /// The receiver tells of each packet that asks, and of each mark.
   [[nodiscard]] bool wants_feedback() const {
