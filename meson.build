@@ -176,6 +176,7 @@ clocks = static_library(
   'testbed/fabric/topology.cpp',
   'testbed/fabric/topology_settings.cpp',
   'testbed/fabric/virtual_clock.cpp',
+  'testbed/fabric/workers.cpp',
   'testbed/fabric/window_loop.cpp',
   dependencies: libraries,
   override_options: less_optimised,

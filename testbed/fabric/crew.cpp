@@ -1,14 +1,9 @@
 #include "testbed/fabric/crew.hpp"
 
-#include <rte_launch.h>
-#include <rte_lcore.h>
 #include <rte_pause.h>
 #include <sched.h>
 
 #include <utility>
-
-#include "core/error.hpp"
-#include "testbed/fabric/eal.hpp"
 
 namespace sluice {
 namespace {
@@ -29,19 +24,11 @@ void spin_until(Condition holds) {
 
 }  // namespace
 
-Crew::Crew(std::size_t size) : failures_(size) {
-  if (size > worker_lcores() + 1) throw RunError("DPDK has too few lcores for so many cores");
-  unsigned lcore = -1U;
-  for (std::size_t launched = 1; launched < size; ++launched) {
-    lcore = rte_get_next_lcore(lcore, 1, 0);
-    rte_eal_remote_launch(serve, this, lcore);
-  }
-}
+Crew::Crew(std::size_t size) : failures_(size), workers_(size - 1, [this] { serve(); }) {}
 
 Crew::~Crew() {
   task_ = nullptr;
   ++tasks_begun_;
-  rte_eal_mp_wait_lcore();
 }
 
 void Crew::run(const Task& task) {
@@ -59,14 +46,13 @@ void Crew::run(const Task& task) {
   if (first) std::rethrow_exception(first);
 }
 
-int Crew::serve(void* opaque) {
-  auto& self = *static_cast<Crew*>(opaque);
-  const std::size_t member = self.joined_++;
+void Crew::serve() {
+  const std::size_t member = joined_++;
   for (std::uint64_t done = 0;; ++done) {
-    spin_until([&] { return self.tasks_begun_ != done; });
-    if (self.task_ == nullptr) return 0;
-    self.attempt(member);
-    --self.working_;
+    spin_until([&] { return tasks_begun_ != done; });
+    if (task_ == nullptr) return;
+    attempt(member);
+    --working_;
   }
 }
 

@@ -5,6 +5,8 @@
 #include <functional>
 #include <vector>
 
+#include "testbed/fabric/workers.hpp"
+
 namespace sluice {
 
 /// The main lcore and some of EAL's workers, which take up one task after another together.
@@ -23,7 +25,7 @@ class Crew {
   void run(const Task& task);
 
  private:
-  static int serve(void* opaque);
+  void serve();
   void attempt(std::size_t member);
 
   std::vector<std::exception_ptr> failures_;  // by member
@@ -31,6 +33,7 @@ class Crew {
   alignas(128) const Task* task_ = nullptr;  // null to end
   std::atomic<std::uint64_t> tasks_begun_ = 0;
   alignas(128) std::atomic<std::size_t> working_ = 0;
+  alignas(128) Workers workers_;  // last, since they use the rest
 };
 
 }  // namespace sluice

@@ -1,14 +1,13 @@
 #include "testbed/fabric/live_clock.hpp"
 
 #include <rte_cycles.h>
-#include <rte_launch.h>
-#include <rte_lcore.h>
 #include <rte_pause.h>
 
 #include <condition_variable>
 #include <mutex>
 
 #include "testbed/fabric/eal.hpp"
+#include "testbed/fabric/workers.hpp"
 
 namespace sluice {
 namespace {
@@ -55,17 +54,7 @@ class LiveClock {
   }
 
   LiveOutcome run() {
-    unsigned worker = -1U;
-    for (std::size_t launched = 0; launched < workers(); ++launched) {
-      worker = rte_get_next_lcore(worker, 1, 0);
-      if (worker >= RTE_MAX_LCORE || rte_eal_remote_launch(enter, this, worker) != 0) {
-        finish(
-            {Status::kFailed, "DPDK has no lcore left to poll with; give it one more than the main one", {}});
-        break;
-      }
-    }
-    supervise();
-    rte_eal_mp_wait_lcore();
+    poll_until_finished();
     Outcome outcome = outcome_.value();
     std::vector<LcoreTiming> timings;
     for (const LiveLcore* lcore : lcores_) {
@@ -78,19 +67,27 @@ class LiveClock {
  private:
   [[nodiscard]] std::size_t workers() const { return lcores_.size() + relays_.size(); }
 
-  static int enter(void* opaque) {
-    auto& self = *static_cast<LiveClock*>(opaque);
+  void poll_until_finished() {
+    const Workers pollers(workers(), [this] { poll(); });
     try {
-      const std::size_t index = self.start_together();
-      if (index < self.lcores_.size()) {
-        self.poll_nodes(index);
+      supervise();
+    } catch (...) {
+      stopping_ = true;
+      throw;
+    }
+  }
+
+  void poll() {
+    try {
+      const std::size_t index = start_together();
+      if (index < lcores_.size()) {
+        poll_nodes(index);
       } else {
-        self.poll_relays(self.relays_[index - self.lcores_.size()]);
+        poll_relays(relays_[index - lcores_.size()]);
       }
     } catch (const std::exception& error) {
-      self.finish({Status::kFailed, error.what(), {}});
+      finish({Status::kFailed, error.what(), {}});
     }
-    return 0;
   }
 
   /// The clock starts when the last lcore is running. Returns the caller's place among them.

@@ -1,4 +1,4 @@
-"""Writes seeds for the scenario target: settings at the ends of their ranges, which chance would seldom spell."""
+"""Writes inputs for the scenario target: settings at the ends of their ranges, which chance would seldom spell."""
 
 import random
 import re
