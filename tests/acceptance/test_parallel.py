@@ -10,7 +10,10 @@ from pathlib import Path
 import pytest
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1"]
-MPIRUN += ["--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo", "--mca", "mpi_yield_when_idle", "1"]
+MPIRUN += ["--mca", "btl", "self,vader", "--mca", "mpi_yield_when_idle", "1"]
+# Open MPI 5 refuses loopback where there is another interface. On one machine it opens no connection of this kind.
+if "(Open MPI) 4." in subprocess.getoutput("mpirun --version"):
+    MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
 
 # Servers, real data, events and side runs; then a run that is cut short, and one that deadlocks.
 MIXED = """topology = { kind = "rail", servers = 6, gpus_per_server = 2, hosts_per_leaf = 2, spines = 2 }

@@ -171,7 +171,8 @@ job.d = { pattern = "flows", from = 6, size = "20KB" }"""
     rows = tshark(sluice.folder / "capture.pcapng", [*fields, "_ws.lua.error"], script)
     assert sum(row[0] != "" for row in rows) == run["totals"]["cnps"] > 0
     assert sum(row[1] == "0x02" for row in rows) == run["totals"]["trims"] == stats(sluice, "capture.pcapng")["trimmed"]
-    assert ["1", "100000"] in [row[2:4] for row in rows] and all(row[6] == "" for row in rows)
+    # Since 4.2, tshark prints a flag as a word.
+    assert any(row[2] in ("1", "True") and row[3] == "100000" for row in rows) and all(row[6] == "" for row in rows)
     assert [row[4:6] for row in rows if row[4]].count(["25", "2"]) == 2
 
 

@@ -84,7 +84,11 @@ function queuePlot(queues, end) {
   // The next threshold up shows if it is near, but one far above must not flatten the queue.
   const peak = largest(queues.flatMap((queue) => queue.peaks)) / 1e3;
   const top = largest([peak, ...limits.map((limit) => limit.points[0][1]).filter((limit) => limit < 4 * peak)]);
-  return { xLabel: TIME, yLabel: "peak queue (KB)", steps: true, range: [0, 1.08 * top || 1], series: [...queues.map(seriesOf), ...limits] };
+  const lines = queues.map(seriesOf);
+  return {
+    xLabel: TIME, yLabel: "peak queue (KB)", steps: true, range: [0, 1.08 * top || 1], key: [...lines, ...limits],
+    series: [...lines, ...limits.filter((limit) => limit.points[0][1] <= top)],
+  };
 }
 
 function spanPlot(lanes, colours) {
