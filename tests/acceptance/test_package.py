@@ -38,7 +38,8 @@ def test_it_runs_the_example_a_lesson_and_a_plugin(shell):
     assert run["status"] == "completed" and run["jobs"][0]["bytes"] == 2 * 15 * 64 * 2**20
     assert "## Exercises" in shell("sluice lesson headroom")
     shell("g++ -shared -fPIC $(pkg-config --cflags sluice) $usr/share/sluice/examples/aimd.cpp -o aimd.so")
-    (run,) = json.loads(shell(f"sluice run {example} --variant spray --json --plugin aimd.so --set nic.cc=aimd"))["runs"]
+    output = shell(f"sluice run {example} --variant spray --json --plugin aimd.so --set nic.cc=aimd")
+    (run,) = json.loads(output)["runs"]
     assert run["status"] == "completed"
 
 

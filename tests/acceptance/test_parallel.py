@@ -69,8 +69,8 @@ def test_a_rank_that_dies_ends_the_run_with_an_error(sluice):
 
 
 def test_ranks_with_different_scenarios_are_refused(sluice):
-    rank = ["-n", "1", sluice.binary, "run", sluice.scenario(MIXED)]
-    command = [*MPIRUN, *rank, ":", *rank, "--set=seed=2"]
+    seeded_by_rank = 'exec "$0" run "$1" --set=seed=$OMPI_COMM_WORLD_RANK'
+    command = [*MPIRUN, "-n", "2", "sh", "-c", seeded_by_rank, sluice.binary, sluice.scenario(MIXED)]
     result = subprocess.run(command, cwd=sluice.folder, capture_output=True, text=True, timeout=120)
     assert result.returncode == 2 and "different scenarios" in result.stderr
 

@@ -51,7 +51,8 @@ def show(sluice, browser, request):
         return runs
 
     yield run_and_open
-    assert browser.get_log("browser") == []
+    # Debian 13's dygraphs remarks on the points that a zoom leaves out.
+    assert [entry for entry in browser.get_log("browser") if "points out of X bounds" not in entry["message"]] == []
     events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
     urls = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"]
     assert [url for url in urls if not url.startswith(("data:", "blob:")) and not url.endswith("report.html")] == []

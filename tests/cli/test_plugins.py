@@ -1,7 +1,6 @@
 """Plugins, built as their authors would build them: against the installed headers alone."""
 
 import csv
-import re
 import subprocess
 
 import pytest
