@@ -56,7 +56,12 @@ void Switch::review_plainness() {
   const auto run_timers_before = [&](Time limit) {
     for (Time due; (due = later(next_due(), window.from)) < limit;) on_due(due);
   };
-  for (const TimedFrame& arrival : burst) {
+  // A core drops prefetches that come too many at once, so each frame is asked for again shortly before its
+  // turn.
+  constexpr std::size_t kLookAhead = 8;
+  for (std::size_t index = 0; index < burst.size(); ++index) {
+    const TimedFrame& arrival = burst[index];
+    if (index + kLookAhead < burst.size()) Frame::prefetch(burst[index + kLookAhead].mbuf());
     const Time now = later(arrival.at(), window.from);
     run_timers_before(now);
     on_arrival(now, arrival.port(), arrival.claim());

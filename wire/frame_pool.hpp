@@ -42,12 +42,14 @@ class FramePool {
 struct FramePools {
   /// Room for the longest headers, and for a whole ACK, CNP or PFC frame.
   static constexpr Bytes kSmallCapacity = 256;
+  /// Room for the usual headers. Most frames in a fabric are of this kind, so their size is its footprint.
+  static constexpr Bytes kHollowCapacity = 128;
 
   explicit FramePools(Bytes largest_frame) : large(std::max(largest_frame, kSmallCapacity)) {}
 
   Frame allocate(Bytes size, Bytes stored) {
     if (stored > kSmallCapacity) return large.allocate(size, stored);
-    return (size > kSmallCapacity ? hollow : small).allocate(size, stored);
+    return (size > kSmallCapacity && stored <= kHollowCapacity ? hollow : small).allocate(size, stored);
   }
   Frame copy_of(std::span<const std::uint8_t> bytes) {
     Frame frame = allocate(std::ssize(bytes), std::ssize(bytes));
@@ -60,7 +62,7 @@ struct FramePools {
   }
 
   FramePool small{kSmallCapacity};
-  FramePool hollow{kSmallCapacity};  ///< apart from `small`, so that its frames' lengths seldom change
+  FramePool hollow{kHollowCapacity};  ///< apart from `small`, so that its frames' lengths seldom change
   FramePool large;
 };
 
