@@ -157,8 +157,9 @@ def test_a_tap_carries_ping(sluice, launch, network):
 
 def test_the_manuals_bench_on_veth_pairs(sluice, runtime, network):
     (script,) = re.findall(r"^```sh\n(.*?)^```", (sluice.root / "docs/lab-bench.md").read_text(), re.M | re.S)
-    # The fixture makes and deletes the namespace.
-    script = re.sub(r"ip netns (add|delete) bench", "", script).replace(" bench ", f" {network.switch} ")
+    # The fixture makes and deletes the namespaces.
+    script = re.sub(r"ip netns (add|delete) .*", "", script).replace(" bench ", f" {network.switch} ")
+    script = script.replace(" ends", f" {network.add_namespace()}")
     script = "set -e\n" + script.replace(" sluice ", f" timeout 100 {sluice.binary} ")
     result = subprocess.run(["bash", "-c", script], cwd=sluice.root, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
