@@ -16,7 +16,7 @@ namespace sluice {
 /// What a controller knows of its flow from the start.
 struct FlowContext {
   Rate line_rate;
-  Time base_rtt;  ///< the longest round trip of the flow's job, on an idle fabric
+  Time base_rtt;  ///< of its own path, on an idle fabric
   Bytes mtu;      ///< payload in a full packet
   bool trims =
       false;  ///< the fabric cuts this flow's packets short when it has no room, and does not drop them
@@ -132,11 +132,15 @@ class RoundTrip {
   Bytes sent_at_start_ = 0;
 };
 
+/// The values of switch.ecn.profile, from the highest thresholds to the lowest.
+enum class Marking : std::uint8_t { kDcqcn, kDctcp, kNscc };
+
 /// What a controller asks of the NICs and switches.
 struct Needs {
   bool feedback = false;  ///< round-trip times and marks with its ACKs, and by default an ACK for each packet
   bool telemetry = false;  ///< and each switch's Hop, which takes a flow that keeps to one path
   bool marks = false;      ///< it slows down for the marks in that feedback, so `check` and `tune` see to ECN
+  Marking marking = Marking::kDcqcn;  ///< if it heeds marks or CNPs: how switches mark unless told otherwise
 };
 
 /// A congestion control algorithm with its settings, which stand under [cc.NAME] in a scenario.

@@ -85,10 +85,10 @@ class DctcpFlow final : public Controller {
 
 class Dctcp final : public Algorithm {
  public:
-  [[nodiscard]] std::string summary() const override {
-    return "A window, cut by the share of marked bytes. It suits switch.ecn.profile = \"dctcp\".";
+  [[nodiscard]] std::string summary() const override { return "A window, cut by the share of marked bytes."; }
+  [[nodiscard]] Needs needs() const override {
+    return {.feedback = true, .marks = true, .marking = Marking::kDctcp};
   }
-  [[nodiscard]] Needs needs() const override { return {.feedback = true, .marks = true}; }
   [[nodiscard]] std::vector<Variable> variables() const override {
     return {{"alpha", "The smoothed share of marked bytes."}};
   }

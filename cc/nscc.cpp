@@ -146,9 +146,11 @@ class NsccFlow final : public Controller {
 class Nscc final : public Algorithm {
  public:
   [[nodiscard]] std::string summary() const override {
-    return "Ultra Ethernet's: a window steered by marks and delay. It suits switch.ecn.profile = \"nscc\".";
+    return "Ultra Ethernet's: a window steered by marks and delay.";
   }
-  [[nodiscard]] Needs needs() const override { return {.feedback = true, .marks = true}; }
+  [[nodiscard]] Needs needs() const override {
+    return {.feedback = true, .marks = true, .marking = Marking::kNscc};
+  }
   [[nodiscard]] std::vector<Variable> variables() const override {
     return {{"delay_us", "The average queueing delay."}};
   }

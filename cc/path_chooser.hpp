@@ -1,6 +1,8 @@
 // The path chooser interface: it picks each packet's entropy value, and hears what became of those it picked.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <memory>
 #include <optional>
 
@@ -18,7 +20,13 @@ inline constexpr std::uint32_t kEntropies = 1U << 14U;
 struct PathContext {
   Time base_rtt;
   Time timeout;
-  RandomStream draws;  ///< its own
+  RandomStream draws;       ///< its own
+  std::uint32_t width = 1;  ///< the most links that lie side by side on its way
+
+  /// So many values, each hashed to a link, load those links evenly within a few percent.
+  [[nodiscard]] std::uint32_t covering_entropies() const {
+    return std::bit_ceil(std::min(width, kEntropies / 256) * 256);
+  }
 };
 
 struct PathFeedback {
@@ -27,6 +35,7 @@ struct PathFeedback {
   Signal signal;
   std::optional<Entropy> entropy;  ///< a timeout may not tell which
   bool answers_probe = false;
+  bool by_timeout = false;  ///< of a loss: no later packet showed it
 };
 
 /// One queue pair's paths in one plane.

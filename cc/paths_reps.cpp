@@ -1,5 +1,5 @@
 // REPS (Bonato et al., EuroSys 2026), by uet-htsim's rules: an entropy value that came back unmarked is used
-// again, and otherwise one is drawn. After a loss it draws none for a while, since a draw could hit a dead
+// again, and otherwise one is drawn. After a timeout it draws none for a while, since a draw could hit a dead
 // link.
 #include "cc/registry.hpp"
 
@@ -7,7 +7,7 @@ namespace sluice {
 namespace {
 
 struct RepsParameters {
-  std::uint32_t entropies = 64;
+  std::optional<std::uint32_t> entropies;
   std::size_t memory = 8;
   Time freeze = 10ms;
 };
@@ -15,7 +15,10 @@ struct RepsParameters {
 class RepsChooser final : public PathChooser {
  public:
   RepsChooser(const PathContext& context, const RepsParameters& parameters)
-      : parameters_(parameters), draws_(context.draws), ring_(parameters.memory) {}
+      : parameters_(parameters),
+        draws_(context.draws),
+        entropies_(parameters.entropies.value_or(context.covering_entropies())),
+        ring_(parameters.memory) {}
 
   Entropy choose(Time /*now*/) override {
     if (to_explore_ > 0) {
@@ -25,11 +28,11 @@ class RepsChooser final : public PathChooser {
     } else if (is_frozen_ && stored_ > 0) {
       return ring_[turn_++ % std::min(stored_, ring_.size())];
     }
-    return static_cast<Entropy>(draws_.below(parameters_.entropies));
+    return static_cast<Entropy>(draws_.below(entropies_));
   }
 
   void on_feedback(Time now, const PathFeedback& feedback) override {
-    if (feedback.signal == PathFeedback::Signal::kLost && !is_frozen_ && to_explore_ == 0) {
+    if (feedback.by_timeout && !is_frozen_ && to_explore_ == 0) {
       is_frozen_ = true;
       thaws_at_ = now + parameters_.freeze;
     }
@@ -50,6 +53,7 @@ class RepsChooser final : public PathChooser {
 
   const RepsParameters& parameters_;
   RandomStream draws_;
+  std::uint32_t entropies_;
   std::vector<Entropy> ring_;
   std::size_t stored_ = 0;  // ever
   std::size_t unused_ = 0;  // the newest so many
@@ -70,11 +74,11 @@ class Reps final : public PathAlgorithm {
   }
 
   void declare(Settings& settings) override {
-    settings.add("entropies", parameters_.entropies, kind::Integer{1, kEntropies},
-                 "How many values it draws from.");
+    settings.add_automatic("entropies", parameters_.entropies, kind::Integer{1, kEntropies},
+                           "How many values it draws from. auto is 256 for each parallel link.");
     settings.add("memory", parameters_.memory, kind::Integer{1, 1024}, "How many good ones it keeps.");
     settings.add("freeze", parameters_.freeze, kind::Duration{0ns, 60s},
-                 "After a loss, it keeps to those for this long.");
+                 "After a timeout, it keeps to those for this long.");
   }
 
   [[nodiscard]] std::unique_ptr<PathChooser> start_flow(const PathContext& context) const override {

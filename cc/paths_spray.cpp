@@ -32,19 +32,19 @@ class Spray final : public PathAlgorithm {
 
   void declare(Settings& settings) override {
     settings
-        .add("entropies", entropies_, kind::Integer{1, kEntropies},
-             "How many values it goes through; a power of two.")
+        .add_automatic("entropies", entropies_, kind::Integer{1, kEntropies},
+                       "How many values it goes through; a power of two. auto is 256 for each parallel link.")
         .then([this] {
-          if (!std::has_single_bit(entropies_)) throw InputError("this is not a power of two");
+          if (!std::has_single_bit(entropies_.value_or(1))) throw InputError("this is not a power of two");
         });
   }
 
   [[nodiscard]] std::unique_ptr<PathChooser> start_flow(const PathContext& context) const override {
-    return std::make_unique<SprayChooser>(context, entropies_);
+    return std::make_unique<SprayChooser>(context, entropies_.value_or(context.covering_entropies()));
   }
 
  private:
-  std::uint32_t entropies_ = 64;
+  std::optional<std::uint32_t> entropies_;
 };
 
 const bool kSpray = register_algorithm<Spray>("spray");

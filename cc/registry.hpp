@@ -15,7 +15,7 @@ extern "C" void sluice_register(int interface_version, int kind, const char* nam
 namespace sluice {
 
 /// It goes up whenever a plugin must be built again.
-constexpr int kInterfaceVersion = 2;
+constexpr int kInterfaceVersion = 3;
 
 enum class ComponentKind { kController, kPathChooser };
 

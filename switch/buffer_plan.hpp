@@ -34,7 +34,7 @@ struct BufferSettings {
 
 /// A port's cable, as far as headroom depends on it.
 struct PauseLoop {
-  Rate rate;        ///< the highest that the link ever has
+  Rate rate;
   Time round_trip;  ///< the cable both ways, and the pipelines at both ends
 };
 

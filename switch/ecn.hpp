@@ -5,6 +5,7 @@
 
 #include "core/random.hpp"
 #include "core/settings.hpp"
+#include "switch/port_scale.hpp"
 
 namespace sluice {
 
@@ -23,20 +24,18 @@ struct EcnProfile {
 };
 
 struct EcnSettings {
-  enum class Profile { kDcqcn, kDctcp, kNscc };
-
   bool enabled = true;
   std::optional<Bytes> kmin;
   std::optional<Bytes> kmax;
   std::optional<double> pmax;
-  Profile profile = Profile::kDcqcn;
+  std::optional<Marking> profile;
   std::optional<Rate> for_rate;
   MarkAt at = MarkAt::kDequeue;
 
   void declare(Settings& settings);
 
   /// Throws SettingError if the thresholds are the wrong way round at this rate.
-  [[nodiscard]] EcnProfile profile_for(Rate rate, Bytes bdp) const;
+  [[nodiscard]] EcnProfile profile_for(Rate rate, const PortScale& scale, Priority priority) const;
 };
 
 }  // namespace sluice

@@ -98,14 +98,10 @@ class Forwarder {
     return (*hosts_)[host].edge == own_edge_ && (*hosts_)[host].port == port;
   }
 
-  /// The port that ECMP would choose, or kNoPort.
-  [[nodiscard]] PortId hashed_port(HostId host, const std::uint8_t* frame, Layout layout) const {
-    const Attachment destination = (*hosts_)[host];
-    if (destination.edge == own_edge_) return destination.port;
-    const std::vector<PortId>& ports = routes_->ports_towards(destination.edge);
-    return ports.empty()
-               ? kNoPort
-               : ports[reduce_to(flow_hash(frame, layout, salt_), static_cast<std::uint32_t>(ports.size()))];
+  /// The one of `ports` that ECMP chooses.
+  [[nodiscard]] PortId hashed_port(std::span<const PortId> ports, const std::uint8_t* frame,
+                                   Layout layout) const {
+    return ports[reduce_to(flow_hash(frame, layout, salt_), static_cast<std::uint32_t>(ports.size()))];
   }
 
   /// kNoPort if there is no way there. `load_at(port)` grades how long the frame would wait there, from 0.
@@ -121,7 +117,7 @@ class Forwarder {
 
     // Only RoCE is sprayed: TCP and the like would take the reordering for loss.
     if (balance_ == Balance::kEcmp || (layout.bth == 0 && balance_ != Balance::kFlowlet))
-      return ports[reduce_to(flow_hash(frame, layout, salt_), count)];
+      return hashed_port(ports, frame, layout);
     if (balance_ == Balance::kSprayRandom) return ports[draws_.below(count)];
     if (balance_ == Balance::kFlowlet)
       return ports[reduce_to(flowlet_draw(flow_hash(frame, layout, salt_), now), count)];

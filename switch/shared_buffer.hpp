@@ -27,6 +27,14 @@ class SharedBuffer {
     plan_.xon_offset = plan.xon_offset;
   }
 
+  /// For a port that has become faster. The pool gives up the difference.
+  void widen_headroom(PortId port, Bytes headroom) {
+    const Bytes more = std::max<Bytes>(headroom - plan_.headroom[port], 0);
+    plan_.headroom[port] += more;
+    plan_.shared -= more * std::popcount(plan_.lossless);
+    free_ -= more * std::popcount(plan_.lossless);
+  }
+
   [[nodiscard]] bool is_lossless(Priority priority) const { return contains(plan_.lossless, priority); }
 
   Admission admit_lossless(PortId ingress, Priority priority, Bytes size) {
@@ -95,7 +103,7 @@ class SharedBuffer {
 
   template <class Archive>
   void transfer(Archive& archive) {
-    archive(free_, groups_);
+    archive(free_, plan_.shared, groups_);
   }
 
  private:

@@ -8,6 +8,16 @@
 
 namespace sluice {
 
+namespace {
+
+PriorityMask trimmed_classes_of(const Classifier& classifier) {
+  if (classifier.trust != Trust::kDscp) return 0;  // they then stay in the queue of their data
+  return mask_of(classifier.priority_of_dscp[mrc::kTrimmedDscp]) |
+         mask_of(classifier.priority_of_dscp[mrc::kTrimmedAtLastHopDscp]);
+}
+
+}  // namespace
+
 Switch::Switch(SwitchConfig config, FramePools& pools)
     : port_timers_(static_cast<std::uint32_t>(config.ports.size())),
       largest_frame_(config.largest_frame),
@@ -17,6 +27,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       addresses_(config.bridges ? std::make_unique<AddressTable>() : nullptr),
       buffer_(std::move(config.buffer)),
       settings_(config.settings),
+      trimmed_classes_(settings_.does_trim() ? trimmed_classes_of(classifier_) : 0),
       uses_credits_(settings_.buffer.uses_credits() && settings_.buffer.lossless_mask() != 0),
       is_one_of_many_(config.is_one_of_many),
       usual_priority_(config.usual_priority),
@@ -27,7 +38,11 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       port_events_(std::move(config.port_events)),
       reroutes_(std::move(config.reroutes)),
       faults_(std::move(config.faults)),
-      partitions_(std::move(config.partitions)) {
+      partitions_(std::move(config.partitions)),
+      scales_(std::move(config.scales)),
+      round_trips_(std::move(config.round_trips)) {
+  scales_.resize(config.ports.size());
+  round_trips_.resize(config.ports.size());
   ports_.reserve(config.ports.size());
   for (const EgressPort::Config& port : config.ports) {
     ports_.emplace_back(port, config.settings.scheduler, largest_frame_);
@@ -210,25 +225,27 @@ void Switch::forward(Time now, PortId ingress, PortId egress, Frame frame, Layou
 
 [[gnu::noinline]] bool Switch::survives_faults(Time now, PortId ingress, PortId egress, Frame& frame,
                                                Layout layout) {
-  const FaultRule* const rule = faults_.match(frame.data(), layout, ingress, egress);
-  if (rule == nullptr) return true;
-  PortCounters& counters = ports_[rule->port].counters();
-  switch (rule->action) {
-    case FaultRule::Action::kDrop:
-      counters.count_drop(DropCause::kScripted);
-      return false;
-    case FaultRule::Action::kDelay:
-      delayed_.insert({now + rule->delay, std::move(frame), ingress, egress});
-      plan_timetables();
-      return false;
-    case FaultRule::Action::kMark:
-      if (mark_congestion(frame.data(), layout)) ++counters.ecn_marks;
-      break;
-    case FaultRule::Action::kCorrupt:
-      if (!frame.is_whole()) frame = pools_.copy_of(whole_bytes(frame));
-      frame.stored().back() ^= 1U;  // in the ICRC, so that the frame still finds its way
-  }
-  return true;
+  Time delay{};
+  const bool survives = faults_.apply(frame, layout, ingress, egress, [&](const FaultRule& rule) {
+    PortCounters& counters = ports_[rule.port].counters();
+    switch (rule.action) {
+      case FaultRule::Action::kDrop:
+        return counters.count_drop(DropCause::kScripted);
+      case FaultRule::Action::kDelay:
+        delay += rule.delay;
+        return;
+      case FaultRule::Action::kMark:
+        if (mark_congestion(frame.data(), layout)) ++counters.ecn_marks;
+        return;
+      case FaultRule::Action::kCorrupt:
+        if (!frame.is_whole()) frame = pools_.copy_of(whole_bytes(frame));
+        ++frame.stored().back();  // in the ICRC, so that the frame still finds its way
+    }
+  });
+  if (!survives || delay == Time{}) return survives;
+  delayed_.insert({now + delay, std::move(frame), ingress, egress});
+  plan_timetables();
+  return false;
 }
 
 void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout layout) {
@@ -247,7 +264,8 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
   if (buffer_.is_lossless(priority)) {
     if (!admit_lossless(ingress, priority, size, now)) return;
   } else if (const Bytes queued = port.queue(priority).bytes();
-             queued + size > queues_[egress].lossy_limit || !buffer_.admit_lossy(queued, size)) {
+             (queued + size > queues_[egress].lossy_limit && !is_spared_limit(frame, layout, priority)) ||
+             !buffer_.admit_lossy(queued, size)) {
     return trim_or_drop(now, ingress, egress, std::move(frame), layout);
   }
   if (settings_.ecn.at == MarkAt::kEnqueue) mark_if_congested(frame, egress, priority);
@@ -256,6 +274,13 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
   port.enqueue(std::move(frame), priority, ingress);
   queues_[egress].gauge.add(size, now);
   if (!had_backlog) reschedule(egress, now);
+}
+
+/// A lost header would cost its sender a timeout, and so would an answer that shares its queue.
+[[gnu::noinline]] bool Switch::is_spared_limit(const Frame& frame, Layout layout, Priority priority) const {
+  if (!settings_.does_trim()) return false;
+  return mrc::is_trimmed(frame.data(), layout) || (contains(trimmed_classes_, priority) && layout.bth != 0 &&
+                                                   is_control(Opcode{frame.data()[layout.bth]}));
 }
 
 [[gnu::noinline]] void Switch::trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame,
@@ -327,8 +352,13 @@ void Switch::on_due(Time now) {
 
 void Switch::send_next(PortId egress, Time now) {
   EgressPort& port = ports_[egress];
-  const Priority priority = port.pick(
-      port.backlogged(), now, [&port](Priority each) { return wire_bytes(port.queue(each).head_size()); });
+  const bool has_rivals =
+      (port.backlogged() & trimmed_classes_) != 0 && (port.backlogged() & ~trimmed_classes_) != 0;
+  const Priority priority =
+      has_rivals ? pick_beside_trimmed(egress, now) : port.pick_queued(port.backlogged(), now);
+  if (trimmed_classes_ != 0 && !contains(trimmed_classes_, priority))
+    queues_[egress].trim_budget.credit_data(wire_bytes(port.queue(priority).head_size()),
+                                            settings_.trim_share);
   QueuedFrame next = port.dequeue(priority);
   queues_[egress].gauge.add(-next.size, now);
   if (has_seen_telemetry_) add_telemetry(next.frame.stored(), egress, now);
@@ -337,10 +367,37 @@ void Switch::send_next(PortId egress, Time now) {
   port.transmit(std::move(next.frame), next.size, priority, now, *departures_);
 }
 
+[[gnu::noinline]] Priority Switch::pick_beside_trimmed(PortId egress, Time now) {
+  EgressPort& port = ports_[egress];
+  PriorityMask headers = 0;
+  PriorityMask others = 0;
+  for_each_priority(port.backlogged(), [&](Priority each) {
+    if (port.open_at(each) > now) return;
+    const std::span<const std::uint8_t> head = port.queue(each).head();
+    const bool is_header =
+        contains(trimmed_classes_, each) && mrc::is_trimmed(head.data(), parse_layout(head));
+    (is_header ? headers : others) |= mask_of(each);
+  });
+  if (headers == 0 || others == 0) return port.pick_queued(port.backlogged(), now);
+  TrimBudget& budget = queues_[egress].trim_budget;
+  const Priority priority = port.pick_queued(port.backlogged() & ~(budget.is_spent() ? headers : 0), now);
+  if (contains(headers, priority))
+    budget.charge_header(wire_bytes(port.queue(priority).head_size()), settings_.trim_share);
+  return priority;
+}
+
+[[gnu::noinline]] bool Switch::marks_by_own_profile(PortId egress, Priority priority) {
+  const EgressPort& port = ports_[egress];
+  return settings_.ecn.profile_for(port.rate(), scales_[egress], priority)
+      .marks(port.queue(priority).bytes(), ecn_draws_);
+}
+
 void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority priority) {
   EgressPort& port = ports_[egress];
-  if (queues_[egress].ecn.marks(port.queue(priority).bytes(), ecn_draws_) &&
-      mark_congestion(frame.data(), parse_layout(frame.stored()))) {
+  const bool marks = contains(queues_[egress].marks_otherwise, priority)
+                         ? marks_by_own_profile(egress, priority)
+                         : queues_[egress].ecn.marks(port.queue(priority).bytes(), ecn_draws_);
+  if (marks && mark_congestion(frame.data(), parse_layout(frame.stored()))) {
     ++port.counters().ecn_marks;
   }
 }
@@ -371,12 +428,7 @@ void Switch::on_storm(PortId port, Priority priority, bool in_storm, Time now) {
       on_storm(port, priority, in_storm, now);
     });
   }
-  while (port_events_.next_due() <= now) {
-    const PortEvent event = port_events_.take();
-    ports_[event.port].change_link(event.change, now);
-    set_thresholds(event.port);
-    reschedule(event.port, now);
-  }
+  while (port_events_.next_due() <= now) change_link(port_events_.take(), now);
   while (reroutes_.next_due() <= now) forwarder_.reroute(reroutes_.take().routes);
   while (delayed_.next_due() <= now) {
     DelayedFrame late = delayed_.take();
@@ -384,6 +436,15 @@ void Switch::on_storm(PortId port, Priority priority, bool in_storm, Time now) {
     offer(now, late.ingress, late.egress, std::move(late.frame), layout);
   }
   plan_timetables();
+}
+
+void Switch::change_link(const PortEvent& event, Time now) {
+  ports_[event.port].change_link(event.change, now);
+  if (event.change.rate && !settings_.buffer.headroom && !settings_.buffer.uses_credits())
+    buffer_.widen_headroom(event.port,
+                           headroom_needed({*event.change.rate, round_trips_[event.port]}, largest_frame_));
+  set_thresholds(event.port);
+  reschedule(event.port, now);
 }
 
 void Switch::plan_timetables() {
@@ -411,8 +472,13 @@ void Switch::reconfigure(const SwitchSettings& settings, const BufferPlan& plan)
 }
 
 void Switch::set_thresholds(PortId port) {
-  queues_[port].ecn = settings_.ecn_for(ports_[port].rate());
-  queues_[port].lossy_limit = settings_.queue_limit_for(ports_[port].rate());
+  const PortScale& scale = scales_[port];
+  QueueState& queue = queues_[port];
+  queue.ecn = settings_.ecn.profile_for(ports_[port].rate(), scale, usual_priority_);
+  queue.lossy_limit = settings_.queue_limit_for(ports_[port].rate(), scale);
+  for (Priority priority = 0; priority < kPriorities; ++priority) {
+    if (scale.marking[priority] != scale.marking[usual_priority_]) queue.marks_otherwise |= mask_of(priority);
+  }
 }
 
 void Switch::reschedule(PortId port, Time now) {

@@ -10,6 +10,7 @@
 #include "switch/scripted_faults.hpp"
 #include "switch/shared_buffer.hpp"
 #include "switch/switch_settings.hpp"
+#include "switch/trim_budget.hpp"
 #include "wire/node.hpp"
 #include "wire/partition.hpp"
 #include "wire/timetable.hpp"
@@ -40,6 +41,8 @@ struct SwitchConfig {
   Priority usual_priority = 3;
   bool keeps_history = false;                       ///< of its queues
   std::vector<const PartitionTable*> partitions{};  ///< by port, for its hosts; empty if there are none
+  std::vector<PortScale> scales{};                  ///< by port
+  std::vector<Time> round_trips{};                  ///< likewise, of the cables
 };
 
 /// An output-queued, store-and-forward switch with a shared buffer.
@@ -71,9 +74,7 @@ class Switch final : public Node {
   void transfer(Archive& archive) {
     for (EgressPort& port : ports_) archive(port);
     for (QueueState& queue : queues_) archive(queue.gauge);
-    Time next_reroute = reroutes_.next_due();
-    archive(buffer_, next_reroute);
-    while (reroutes_.next_due() < next_reroute) forwarder_.reroute(reroutes_.take().routes);
+    archive(buffer_);
   }
 
  private:
@@ -87,7 +88,9 @@ class Switch final : public Node {
   struct alignas(kCacheLine) QueueState {
     Bytes lossy_limit = 0;
     QueueGauge gauge;
-    EcnProfile ecn{};
+    EcnProfile ecn{};  // of the usual priority
+    PriorityMask marks_otherwise = 0;
+    TrimBudget trim_budget;
   };
 
   [[nodiscard]] Time next_due() const { return earlier(timetables_due_, port_timers_.earliest()); }
@@ -103,14 +106,18 @@ class Switch final : public Node {
   void forward(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
   bool is_let_through(PortId ingress, PortId egress, const Frame& frame, Layout layout);
   bool survives_faults(Time now, PortId ingress, PortId egress, Frame& frame, Layout layout);
+  void change_link(const PortEvent& event, Time now);
   void offer(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
   bool admit_lossless(PortId ingress, Priority priority, Bytes size, Time now);
   bool admit_on_credit(PortId ingress, Priority lane, Bytes size);
   void release(const QueuedFrame& left, Priority priority, Time now);
+  [[nodiscard]] bool is_spared_limit(const Frame& frame, Layout layout, Priority priority) const;
   void trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
   void add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now);
   void set_thresholds(PortId port);
   void send_next(PortId egress, Time now);
+  Priority pick_beside_trimmed(PortId egress, Time now);
+  [[nodiscard]] bool marks_by_own_profile(PortId egress, Priority priority);
   void mark_if_congested(const Frame& frame, PortId egress, Priority priority);
   void wake_watchdog(Time now);
   void on_storm(PortId port, Priority priority, bool in_storm, Time now);
@@ -132,6 +139,7 @@ class Switch final : public Node {
   SharedBuffer buffer_;
   SwitchSettings settings_;
   bool has_seen_telemetry_ = false;
+  PriorityMask trimmed_classes_;  // none unless it trims
   bool uses_credits_;
   bool is_one_of_many_;
   Priority usual_priority_;
@@ -145,6 +153,8 @@ class Switch final : public Node {
   ScriptedFaults faults_;
   Timetable<DelayedFrame> delayed_;
   std::vector<const PartitionTable*> partitions_;
+  std::vector<PortScale> scales_;
+  std::vector<Time> round_trips_;
   std::unique_ptr<Watchdog> watchdog_;  // null if it is off
 };
 

@@ -7,6 +7,7 @@ namespace sluice {
 namespace {
 
 enum HostSlot : std::uint32_t {
+  kConditionSlot,
   kPortEventSlot,
   kLogSlot,
   kServerLinkSlot,
@@ -76,7 +77,7 @@ class Host::Member final : public Messenger {
   [[nodiscard]] const DelayLedger& ledger() const { return ledger_; }
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] std::optional<Connection> connection(std::uint32_t local_qp) {
-    Connection connection = job_.connection(rank_, local_qp, runner_);
+    Connection connection = job_.connection(rank_, local_qp, runner_, host_.conditions_.front());
     connection.ledger = &ledger_;
     const Card* const card = verbs_card(connection.peer);
     if (card == nullptr) return connection;
@@ -131,6 +132,7 @@ Host::Host(HostConfig config, FramePools& pools)
     : own_timers_(kFirstMemberSlot),
       nic_(config.nic, *this, pools),
       port_events_(std::move(config.port_events)),
+      conditions_(config.conditions),
       shortest_timeout_(config.shortest_timeout),
       start_(config.start),
       cards_(config.cards),
@@ -143,6 +145,7 @@ Host::Host(HostConfig config, FramePools& pools)
         std::make_unique<ServerLink>(config.id, servers_, static_cast<ConnectionDirectory&>(*this));
   own_timers_.set(kPortEventSlot, port_events_.next_due());
   own_timers_.set(kWarmUpSlot, config.warm_up);
+  plan_next_condition();
 }
 
 Host::~Host() = default;
@@ -166,13 +169,14 @@ Bytes Host::acknowledged_after_warm_up(const Job& job) const {
 }
 
 template <class Archive>
-void Host::transfer(Archive& archive) {
-  archive(nic_, log_);
+void Host::transfer(Archive& archive, Time stopped_at) {
+  nic_.transfer(archive, stopped_at);
+  archive(log_);
   for (const auto& member : members_) archive(*member);
 }
 
-template void Host::transfer(Packer&);
-template void Host::transfer(Unpacker&);
+template void Host::transfer(Packer&, Time);
+template void Host::transfer(Unpacker&, Time);
 
 void Host::accept(Signal signal) {
   own_timers_.bring_forward(kServerLinkSlot, signal.at);
@@ -238,9 +242,18 @@ void Host::run_timers(Window window, Departures& departures) {
     for (const auto& member : members_) member->end_warm_up();
     return own_timers_.set(kWarmUpSlot, kNever);
   }
+  if (slot == kConditionSlot) {
+    conditions_ = conditions_.subspan(1);
+    nic_.retime(now);
+    return plan_next_condition();
+  }
   const PortEvent event = port_events_.take();
   nic_.change_link(event.port, event.change, now);
   own_timers_.set(kPortEventSlot, port_events_.next_due());
+}
+
+void Host::plan_next_condition() {
+  own_timers_.set(kConditionSlot, conditions_.size() > 1 ? conditions_[1].from : kNever);
 }
 
 std::optional<Connection> Host::connection_of(std::uint32_t local_qp) {

@@ -32,6 +32,7 @@ struct HostConfig {
   Time warm_up = kNever;  ///< when to note how far each rank has come
   /// Changes the addresses in a connection with that host, where they are not the usual ones.
   std::function<void(Connection&, HostId peer)> readdress{};
+  std::span<const FabricCondition> conditions{};  ///< the first is from the start; they must outlive the host
 };
 
 /// One GPU with its NIC: a node that runs one rank of each job that it is part of.
@@ -61,18 +62,22 @@ class Host final : public Node, private ConnectionDirectory {
     return counters().bytes_delivered + (server_link_ ? server_link_->bytes_delivered() : 0);
   }
 
-  /// These three are of its rank in that job.
+  /// These four are of its rank in that job.
   [[nodiscard]] const DelayLedger& ledger(const Job& job) const;
   [[nodiscard]] DelayLedger::Delays delays(const Job& job, Time now) const {
     return ledger(job).until(now, ports(), job.lane());
   }
+  [[nodiscard]] Bytes acknowledged(const Job& job) const {
+    return nic_.bytes_acknowledged(job.first_qp, job.qp_count());
+  }
   [[nodiscard]] Bytes acknowledged_after_warm_up(const Job& job) const;
+  [[nodiscard]] std::vector<FlowRecord> flow_records(Time now) const { return nic_.flow_records(now); }
   [[nodiscard]] const FlowLog& log() const { return log_; }
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
 
   /// All that results are read from, into a host that never ran.
   template <class Archive>
-  void transfer(Archive& archive);
+  void transfer(Archive& archive, Time stopped_at);
 
  private:
   class Member;
@@ -82,12 +87,14 @@ class Host final : public Node, private ConnectionDirectory {
   [[nodiscard]] const Member& member_in(const Job& job) const;
   void run_timers(Window window, Departures& departures);
   void run_own_timer(Time now);
+  void plan_next_condition();
 
   std::optional<Connection> connection_of(std::uint32_t local_qp) override;
 
   DeadlineTree own_timers_;  // its own, and then each member's
   Nic nic_;
   Timetable<PortEvent> port_events_;
+  std::span<const FabricCondition> conditions_;  // the present one, and those to come
   Time shortest_timeout_;
   HostConfig::Start start_;
   const Cards* cards_;

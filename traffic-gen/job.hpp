@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "traffic-gen/nic/connection.hpp"
+#include "traffic-gen/path_table.hpp"
 #include "traffic-gen/workload/pattern.hpp"
 #include "traffic-gen/workload/rank_runner.hpp"
 
@@ -39,13 +41,6 @@ struct JobSettings {
   }
 };
 
-/// What the `auto` of a NIC's timers stands for in a job. They depend on the fabric.
-struct JobTimers {
-  Time base_rtt{};
-  Time timeout{};
-  std::optional<Time> reorder_window{};  ///< or else a quarter of the timeout
-};
-
 /// A workload, placed on its hosts. It does not change during a run, and all its hosts share it.
 ///
 /// Each host numbers the job's queue pairs alike: from first_qp, by peer, then channel, then role. Both ends
@@ -56,10 +51,16 @@ struct Job : PlacedWorkload {
   std::vector<std::shared_ptr<const NicProfile>> nics;  ///< by rank
   std::uint32_t first_qp = 0;
   std::uint32_t stripes = 1;  ///< the most queue pairs to a peer that any of its NICs asks for
+  bool is_lossless = false;   ///< every switch has its priority under flow control
   bool is_trimmed = false;    ///< switches trim the packets of those that use MRC
   LaneMap lanes = kOwnLanes;
   std::vector<PartitionKey> partition_keys;  ///< by rank; empty without partitions
-  JobTimers timers;
+  std::shared_ptr<const PathTable> paths;
+  Time longest_rtt{};  ///< of its flows through the fabric, when that is idle
+  /// By pair_key() of two ranks: the plane of their first queue pair, unless that sprays.
+  tsl::robin_map<std::uint64_t, Plane, MixedHash> planes;
+  std::set<std::string>
+      own_keys;  ///< such as nic.qps: those that it or its hosts set apart from the scenario
   Time ideal{};
   double keep_share = 1;    ///< of its messages, for the results
   std::vector<Job> scaled;  ///< the same on each number of hosts in `scaling`
@@ -101,16 +102,32 @@ struct Job : PlacedWorkload {
     return {(local_qp - first_qp) / 2 / channels(), (local_qp - first_qp) / 2 % channels()};
   }
 
-  [[nodiscard]] Time timeout_of(Rank sender) const {
-    return nics[sender]->settings.timeout.value_or(timers.timeout);
+  /// The sender's controller scales by this.
+  [[nodiscard]] Time base_rtt(Rank from, Rank to) const {
+    const NicSettings& nic = nics[from]->settings;
+    return nic.base_rtt == BaseRtt::kLongest ? longest_rtt
+                                             : paths->between(hosts[from], hosts[to]).base_rtt(nic);
   }
 
   /// The connection that `local_qp` stands for at `rank`. The number is one of this job's.
-  [[nodiscard]] Connection connection(Rank rank, std::uint32_t local_qp, MessageClient& client) const {
+  [[nodiscard]] Connection connection(Rank rank, std::uint32_t local_qp, MessageClient& client,
+                                      FabricCondition condition = {}) const {
+    condition.loses |= !is_lossless;
     Connection result = bare_connection(rank, local_qp);
+    const auto [from, to] =
+        result.role == Role::kRequester ? std::pair(rank, result.peer) : std::pair(result.peer, rank);
+    const PathSpan path = paths->between(hosts[from], hosts[to]);
+    const Timers timers = timers_for(*nics[from], path, condition);
+    result.base_rtt = base_rtt(from, to);
+    result.timeout = timers.timeout;
+    result.reorder_window = timers.reorder_window;
+    result.width = path.width;
+    const auto plane = planes.find(pair_key(from, to));
+    result.plane_turn = (plane != planes.end() ? plane->second : hosts[from] + hosts[to]) + result.channel;
     result.client = &client;
     return result;
   }
+
   [[nodiscard]] RoceRoute route(Rank rank, std::uint32_t local_qp) const {
     return bare_connection(rank, local_qp).route();
   }
@@ -119,7 +136,7 @@ struct Job : PlacedWorkload {
   [[nodiscard]] Connection bare_connection(Rank rank, std::uint32_t local_qp) const {
     const auto [peer, channel] = peer_and_channel(local_qp);
     const bool sends = (local_qp - first_qp) % 2 == 0;
-    const Rank sender = sends ? rank : peer;
+
     return {.role = sends ? Role::kRequester : Role::kResponder,
             .local = host_address(hosts[rank]),
             .remote = host_address(hosts[peer]),
@@ -129,12 +146,11 @@ struct Job : PlacedWorkload {
             .channel = channel,
             .priority = settings.priority,
             .carries_data = settings.verify,
-            .sender = nics[sender].get(),
+            .sender = nics[sends ? rank : peer].get(),
             .receiver = nics[sends ? peer : rank].get(),
-            .base_rtt = timers.base_rtt,
-            .timeout = timeout_of(sender),
-            .reorder_window = nics[sender]->settings.reorder_window.value_or(
-                timers.reorder_window.value_or(timeout_of(sender) / 4)),
+            .base_rtt = {},
+            .timeout = {},
+            .reorder_window = {},
             .client = nullptr,
             .remote_host = hosts[peer],
             .is_trimmed = is_trimmed,

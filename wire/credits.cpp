@@ -42,7 +42,8 @@ Credits::Credits(const CreditPlan& plan, Bytes largest_frame)
       own_capacity_(blocks_in(plan.own_buffer)),
       peer_capacity_(blocks_in(plan.peer_buffer)),
       line_rate_need_(plan.line_rate_buffer / kCreditBlock + frame_),
-      patience_(plan.patience) {
+      patience_(plan.patience),
+      round_trip_(plan.round_trip) {
   accounts_.fill({.limit = blocks_in(plan.peer_buffer), .granted = blocks_in(plan.own_buffer)});
 }
 

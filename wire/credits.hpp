@@ -36,6 +36,7 @@ struct CreditPlan {
   Bytes peer_buffer = 0;       ///< likewise
   Bytes line_rate_buffer = 0;  ///< what keeps the link busy: a round trip and two frames
   Time patience{};             ///< a sender that ran out asks again after this long
+  Time round_trip{};
 };
 
 /// One port's accounts, for both directions. Both ends start with full credit, so there is no handshake.
@@ -45,6 +46,11 @@ struct CreditPlan {
 class Credits {
  public:
   Credits(const CreditPlan& plan, Bytes largest_frame);
+
+  /// A faster link needs its credit earlier.
+  void follow_rate(Rate rate) {
+    line_rate_need_ = std::max(line_rate_need_, blocks_in(rate.bytes_in(round_trip_)) + 3 * frame_);
+  }
 
   // Sending.
 
@@ -91,6 +97,7 @@ class Credits {
   std::int64_t peer_capacity_;
   std::int64_t line_rate_need_;
   Time patience_;
+  Time round_trip_;
   PriorityMask withheld_ = 0;
   PriorityMask to_tell_ = 0;
   PriorityMask asking_ = 0;   // of those to tell

@@ -36,6 +36,7 @@ void EgressPort::change_link(const LinkChange& change, Time now) {
   up_ = change.up.value_or(up_);
   review_plainness();
   if (shaper_) shaper_->set_port_rate(rate_);
+  if (credits_ && change.rate) credits_->follow_rate(rate_);
   for (Priority priority = 0; priority < kPriorities; ++priority) {
     if (credits_) follow_credits(priority, now);
     if (!up_) set_pause(priority, now, now);

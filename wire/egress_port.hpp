@@ -103,6 +103,10 @@ class alignas(64) EgressPort {
     return scheduler_.pick(ready, waiting, head_cost);
   }
 
+  /// The same, of priorities that have frames in its queues.
+  Priority pick_queued(PriorityMask waiting, Time now) {
+    return pick(waiting, now, [this](Priority each) { return wire_bytes(queues_[each].head_size()); });
+  }
   void set_scheduler(const SchedulerSettings& settings, Bytes largest_frame);
 
   /// Starts to serialise the frame. The port must be free.

@@ -25,6 +25,11 @@ class FrameQueue {
   [[nodiscard]] Bytes bytes() const { return bytes_; }
   [[nodiscard]] Bytes head_size() const { return entries_.front().size; }
 
+  [[nodiscard]] std::span<const std::uint8_t> head() const {
+    const rte_mbuf* const mbuf = entries_.front().mbuf;
+    return {rte_pktmbuf_mtod(mbuf, const std::uint8_t*), mbuf->data_len};
+  }
+
   void prefetch() const { entries_.prefetch(); }
 
   /// Calls `visit` with the port by which each frame came.

@@ -109,9 +109,8 @@ bool trim(const Frame& frame, Layout layout, bool at_last_hop) {
 }
 
 std::optional<Trimmed> Trimmed::parse(const Frame& frame, Layout layout) {
-  if (!holds_write(frame, layout)) return std::nullopt;
+  if (!holds_write(frame, layout) || !is_trimmed(frame.data(), layout)) return std::nullopt;
   const unsigned dscp = traffic_class(frame.data(), layout) >> 2U;
-  if (dscp != kTrimmedDscp && dscp != kTrimmedAtLastHopDscp) return std::nullopt;
   const std::uint8_t* const bth = frame.data() + layout.bth;
   return Trimmed{destination_qp_in(bth),
                  Psn(load_be32(bth + 8)),

@@ -18,6 +18,12 @@ inline constexpr Time kTimestampUnit = 128ns;
 /// What a packet adds to Sack::received.
 constexpr Bytes counted_size(Bytes udp_length) { return udp_length + 40; }
 
+inline bool is_trimmed(const std::uint8_t* frame, Layout layout) {
+  if (layout.bth == 0 || !is_mrc(Opcode{frame[layout.bth]})) return false;
+  const unsigned dscp = traffic_class(frame, layout) >> 2U;
+  return dscp == kTrimmedDscp || dscp == kTrimmedAtLastHopDscp;
+}
+
 /// The low 16 bits of the two QP numbers.
 struct Ends {
   std::uint16_t requester = 0;

@@ -57,6 +57,9 @@ struct PortCounters {
   /// port that they apply to; and the rest at the ingress port.
   DropCounts drops{};
 
+  [[nodiscard]] Priority busiest_priority() const {
+    return static_cast<Priority>(std::ranges::max_element(sent, {}, &Traffic::bytes) - sent.begin());
+  }
   void count_drop(DropCause cause) { ++drops[static_cast<std::size_t>(cause)]; }
   [[nodiscard]] std::int64_t dropped(DropCause cause) const { return drops[static_cast<std::size_t>(cause)]; }
 };

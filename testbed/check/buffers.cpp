@@ -13,7 +13,9 @@ namespace {
 class BufferInspector {
  public:
   BufferInspector(const Experiment& experiment, NodeId node, Inspection& inspection)
-      : settings_(*experiment.switches[node]),
+      : experiment_(experiment),
+        node_(node),
+        settings_(*experiment.switches[node]),
         name_(experiment.topology.name_of(node)),
         frame_(experiment.largest_frame),
         loops_(experiment.pause_loops(node)),
@@ -31,10 +33,16 @@ class BufferInspector {
         fmt::format("{} B, less {} B set aside for {} ports x {} lossless, leaves {} B to share.",
                     settings_.buffer.size, settings_.buffer.size - plan_.shared, loops_.size(),
                     std::popcount(plan_.lossless), plan_.shared));
-    std::set<Rate> rates;
-    for (const PauseLoop& loop : loops_) rates.insert(loop.rate);
     if (!heeds_ecn || plan_.lossless == 0) return;
-    for (const Rate rate : rates) ecn(rate);
+    std::map<Rate, EcnProfile> latest;  // to mark, of the ports of each rate
+    for (PortId port = 0; port < loops_.size(); ++port) {
+      for_each_priority(plan_.lossless, [&](Priority priority) {
+        const EcnProfile own = experiment_.ecn_at({node_, port}, loops_[port].rate, priority);
+        EcnProfile& known = latest.try_emplace(loops_[port].rate, own).first->second;
+        if (own.kmin > known.kmin) known = own;
+      });
+    }
+    for (const auto& [rate, profile] : latest) ecn(rate, profile);
   }
 
  private:
@@ -67,11 +75,11 @@ class BufferInspector {
   }
 
   /// A queue that one port feeds is the shortest at which PFC can act.
-  void ecn(Rate rate) {
+  void ecn(Rate rate, const EcnProfile& profile) {
     if (!settings_.ecn.enabled)
       return add("ecn-before-pfc", Safety::kWarning,
                  "ECN is off, so the controller gets no signal before flow control acts.");
-    const EcnProfile profile = settings_.ecn_for(rate);
+
     const auto xoff = [&](std::size_t groups) {
       return settings_.buffer.uses_credits() ? plan_.reserved : plan_.xoff(static_cast<std::int64_t>(groups));
     };
@@ -90,6 +98,8 @@ class BufferInspector {
                     profile.kmin, profile.kmax, limit, is_first ? "" : fault));
   }
 
+  const Experiment& experiment_;
+  NodeId node_;
   const SwitchSettings& settings_;
   std::string name_;
   Bytes frame_;

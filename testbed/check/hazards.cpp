@@ -6,7 +6,6 @@
 
 #include "core/quantity.hpp"
 #include "testbed/check/inspection.hpp"
-#include "testbed/fabric/path_model.hpp"
 
 namespace sluice {
 namespace {
@@ -141,6 +140,21 @@ double most_ahead(const Experiment& experiment) {
   return share > 0 ? static_cast<double>(bytes) / share : std::max(static_cast<double>(bytes), 2 * all_jobs);
 }
 
+/// The least at which any queue of that lane is drained, when it has its port to itself.
+Rate slowest_rate(const Experiment& experiment, Priority lane) {
+  Rate link = kFastestLink;
+  for (const Link& each : experiment.topology.links()) link = std::min(link, each.rate);
+  for (const LinkEvent& event : experiment.events) link = std::min(link, event.change.rate.value_or(link));
+  Rate slowest = link;
+  for (const auto& settings : experiment.switches) {
+    if (settings) slowest = std::min(slowest, settings->scheduler.ceiling(lane, link));
+  }
+  for (const auto& nic : experiment.nics) {
+    if (nic) slowest = std::min(slowest, nic->settings.receive_rate.value_or(slowest));
+  }
+  return slowest;
+}
+
 void inspect_watchdogs(const Experiment& experiment, PriorityMask lossless, Inspection& inspection) {
   if (std::ranges::any_of(experiment.events,
                           [](const LinkEvent& event) { return event.change.storm.has_value(); }))
@@ -151,9 +165,8 @@ void inspect_watchdogs(const Experiment& experiment, PriorityMask lossless, Insp
                            [](const auto& settings) { return settings && settings->watchdog.acts(); }))
     return;
   Rate slowest = kFastestLink;
-  for_each_priority(lossless, [&](Priority lane) {
-    slowest = std::min(slowest, PathModel(experiment).slowest_rate(lane));
-  });
+  for_each_priority(lossless,
+                    [&](Priority lane) { slowest = std::min(slowest, slowest_rate(experiment, lane)); });
   const auto ahead = static_cast<Bytes>(std::min(most_ahead(experiment), 1e18));
   const Time wait = slowest.time_for(ahead);
   for (const NodeId node : experiment.topology.switch_nodes()) {

@@ -48,7 +48,9 @@ struct ClockArguments {
   std::size_t cores = 1;
 };
 
-struct RunArguments : ScenarioArguments, ClockArguments {};
+struct RunArguments : ScenarioArguments, ClockArguments {
+  std::optional<bool> tries_advice;  ///< or else only that of short runs
+};
 
 int run_command(RunArguments arguments);
 

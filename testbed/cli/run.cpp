@@ -23,13 +23,20 @@ int run_and_report(ScenarioCommand& command, FabricRunner& runner) {
     return runner.must_stop() ? std::nullopt : std::optional(runner.run(side));
   };
   for (const Experiment& experiment : command.experiments()) {
-    command.record([&] {
+    RunResult& recorded = command.record([&] {
       RunResult result = command.observe(
           experiment, runner.is_live() ? LinkCapture::Clock::kLive : LinkCapture::Clock::kVirtual, {},
           [&](FabricOptions options) { return runner.run(experiment, std::move(options)); });
       add_side_runs(result, experiment, run_side);
       return result;
     });
+    const Reloader reload = [&](const std::vector<std::string>& more) {
+      return command.reload(experiment.variant, more);
+    };
+    review_advice(recorded, experiment, runner.trying(), reload,
+                  [&](const Experiment& changed) { return runner.run_trial(changed); });
+    for (Finding& finding : recorded.findings)
+      finding.variant = command.experiments().size() > 1 ? experiment.variant : "";
     if (runner.must_stop()) break;
   }
   const int status = runner.is_first() ? command.report() : kExitFinished;

@@ -45,6 +45,9 @@ FabricRunner::FabricRunner(const RunArguments& arguments, MpiPlace place)
       cpus_(dilation_ ? live_cpus() : std::vector<unsigned>{}),
       cores_(arguments.cores),
       place_(place) {
+  if (arguments.tries_advice) trying_ = *arguments.tries_advice ? Trying::kAlways : Trying::kNone;
+  if (place.size > 1 && trying_ == Trying::kAlways)
+    throw InputError("--try runs in one process; use --cores in place of mpirun");
   if (place.size > 1 && dilation_) throw InputError("only the virtual clock can be split over MPI ranks");
   if (place.size * cores_ > 1 && !arguments.captures.empty())
     throw InputError(
@@ -77,6 +80,19 @@ void FabricRunner::require_same(const std::string& scenario) const {
 }
 
 bool FabricRunner::must_stop() const { return peers_ ? peers_->any(was_interrupted()) : was_interrupted(); }
+
+std::optional<RunResult> FabricRunner::run_trial(const Experiment& experiment) const {
+  if (was_interrupted()) return std::nullopt;
+  RunResult result;
+  if (trying_ == Trying::kAlways) {
+    result = run(experiment);
+  } else {
+    Fabric fabric(experiment);
+    result = measure(fabric, run_on_virtual_clock(
+                                 fabric, {.observer = [](const Progress&) { return !was_interrupted(); }}));
+  }
+  return was_interrupted() ? std::nullopt : std::optional(std::move(result));
+}
 
 RunResult FabricRunner::run(const Experiment& experiment, FabricOptions options) const {
   std::optional<ProgressLine> line;

@@ -2,6 +2,7 @@
 
 #include "testbed/cli/scenario_command.hpp"
 #include "testbed/ranks/mpi_peers.hpp"
+#include "testbed/scenario/advice_trials.hpp"
 
 namespace sluice {
 
@@ -21,6 +22,9 @@ class FabricRunner {
   [[nodiscard]] bool is_first() const { return place_.rank == 0; }
   /// It reports its progress, and heeds was_interrupted().
   [[nodiscard]] RunResult run(const Experiment& experiment, FabricOptions options = {}) const;
+  [[nodiscard]] Trying trying() const { return trying_; }
+  /// In this process alone. Nothing once the user has interrupted.
+  [[nodiscard]] std::optional<RunResult> run_trial(const Experiment& experiment) const;
   [[nodiscard]] bool is_live() const { return dilation_.has_value(); }
 
  private:
@@ -28,6 +32,7 @@ class FabricRunner {
   std::vector<unsigned> cpus_;
   std::size_t cores_;
   MpiPlace place_;
+  Trying trying_ = Trying::kIfShort;
   std::unique_ptr<Peers> peers_;
 };
 

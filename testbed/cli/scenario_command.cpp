@@ -23,7 +23,8 @@ bool has_scaling(const Experiment& experiment) {
 ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry document,
                                  const std::function<void()>& introduce)
     : arguments_(arguments),
-      scenario_(load_scenario(std::move(document), arguments.assignments, arguments.variants,
+      document_(std::move(document)),
+      scenario_(load_scenario(document_, arguments.assignments, arguments.variants,
                               {.processes = arguments.processes})) {
   if (arguments.writes_files) prepare_files();
   if (introduce) introduce();
@@ -91,6 +92,13 @@ RunResult ScenarioCommand::observe(const Experiment& experiment, LinkCapture::Cl
   return result;
 }
 
+Experiment ScenarioCommand::reload(const std::string& variant, const std::vector<std::string>& more) const {
+  std::vector<std::string> assignments = arguments_.assignments;
+  assignments.insert(assignments.end(), more.begin(), more.end());
+  return std::move(load_scenario(document_, assignments, {variant}, {.processes = arguments_.processes})
+                       .experiments.front());
+}
+
 const Experiment& ScenarioCommand::only_experiment() const {
   if (experiments().size() == 1) {
     const Experiment& only = experiments().front();
@@ -126,12 +134,13 @@ void ScenarioCommand::require_whole_servers(const Experiment& experiment,
   }
 }
 
-void ScenarioCommand::record(const std::function<RunResult()>& run) {
+RunResult& ScenarioCommand::record(const std::function<RunResult()>& run) {
   const auto wall_start = std::chrono::steady_clock::now();
   const std::clock_t cpu_start = std::clock();
   RunResult& result = runs_.emplace_back(run());
   result.cost = {std::chrono::duration<double>(std::chrono::steady_clock::now() - wall_start).count(),
                  static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC};
+  return result;
 }
 
 std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {

@@ -22,6 +22,9 @@ class ScenarioCommand {
 
   [[nodiscard]] const std::vector<Experiment>& experiments() const { return scenario_.experiments; }
   [[nodiscard]] const std::string& resolved() const { return scenario_.resolved; }
+  /// One variant, with more assignments. Throws InputError.
+  [[nodiscard]] Experiment reload(const std::string& variant, const std::vector<std::string>& more) const;
+
   /// These three throw InputError.
   [[nodiscard]] const Experiment& only_experiment() const;
   void require_jobs(const Experiment& experiment) const;
@@ -33,7 +36,7 @@ class ScenarioCommand {
                     const std::function<RunResult(FabricOptions)>& run);
 
   /// Keeps the result of `run`, with what it cost.
-  void record(const std::function<RunResult()>& run);
+  RunResult& record(const std::function<RunResult()>& run);
 
   /// Prints and saves the results, and returns the exit status.
   int report();
@@ -49,6 +52,7 @@ class ScenarioCommand {
   void prepare_files();
 
   const ScenarioArguments& arguments_;
+  Entry document_;
   Scenario scenario_;
   CaptureSettings capture_;
   std::optional<OutputFolder> folder_;  // the current one, if there is a capture and no --out

@@ -148,7 +148,7 @@ bool DividedLoop::has_frames() {
   return peers_ != nullptr ? peers_->any(here) : here;
 }
 
-void DividedLoop::gather_nodes() {
+void DividedLoop::gather_nodes(Time stopped_at) {
   // A few from each process at a time, which keeps the messages small.
   constexpr NodeId kBatch = 1024;
   const NodeId count = fabric_.experiment().topology.node_count();
@@ -156,10 +156,10 @@ void DividedLoop::gather_nodes() {
     std::vector<Packed> messages(peers_->size());
     Packer own(messages.front());
     for (NodeId node = first; node < std::min(first + kBatch, count) && process_ > 0; ++node) {
-      if (division_.process_of(node) == process_) fabric_.hand_over(node, own);
+      if (division_.process_of(node) == process_) fabric_.hand_over(node, own, stopped_at);
     }
     for (const Packed& bytes : peers_->exchange(messages)) {
-      for (Unpacker message(bytes); !message.empty();) fabric_.take_over(message);
+      for (Unpacker message(bytes); !message.empty();) fabric_.take_over(message, stopped_at);
     }
   }
 }

@@ -28,7 +28,7 @@ class DividedLoop {
   [[nodiscard]] bool has_frames();
 
   /// Gives the first process the nodes of all others, as they ended.
-  void gather_nodes();
+  void gather_nodes(Time stopped_at);
 
  private:
   struct Letter {

@@ -64,13 +64,16 @@ struct Experiment {
   VerbsSettings verbs;
 
   Topology topology;
+  bool lists_links = false;  ///< a [[topology.link]] for each cable of a plane, in their order
   Servers servers;
   Edges edges;
   Routes routes;  ///< with every link up
   Time reroute_delay{};
   std::vector<LinkEvent> events;  ///< in time order
   std::map<NodeId, std::vector<FaultRule>> faults;
-  std::vector<Rate> top_rates;  ///< by link: the highest that it ever has
+  std::vector<Rate> top_rates;              ///< by link: the highest that it ever has
+  std::vector<FabricCondition> conditions;  ///< in time order, from the start
+  std::vector<PortScale> port_scales;       ///< by Topology::index_of()
 
   // Both by node, and null for nodes of the other kind.
   std::vector<std::shared_ptr<const SwitchSettings>> switches;
@@ -93,12 +96,18 @@ struct Experiment {
 
   [[nodiscard]] Rate top_rate(LinkEnd end) const { return top_rates[topology.links_of(end.node)[end.port]]; }
 
+  [[nodiscard]] const PortScale& scale_of(LinkEnd end) const { return port_scales[topology.index_of(end)]; }
+  /// Of a switch's port.
+  [[nodiscard]] EcnProfile ecn_at(LinkEnd end, Rate rate, Priority priority) const {
+    return switches[end.node]->ecn.profile_for(rate, scale_of(end), priority);
+  }
+
   /// The switch at the other end of a host's cable.
   [[nodiscard]] const SwitchSettings& leaf_settings(HostId host) const {
     return *switches[topology.peer_of({host, 0}).node];
   }
 
-  /// A switch's, by port.
+  /// A switch's, by port, at the highest rates that they ever have.
   [[nodiscard]] std::vector<PauseLoop> pause_loops(NodeId node) const {
     std::vector<PauseLoop> loops;
     for (PortId port = 0; port < topology.port_count(node); ++port) {
@@ -107,17 +116,29 @@ struct Experiment {
     return loops;
   }
 
+  /// How a switch divides its buffer before any event.
+  [[nodiscard]] BufferPlan first_plan(NodeId node) const {
+    std::vector<PauseLoop> loops = pause_loops(node);
+    for (PortId port = 0; port < topology.port_count(node); ++port)
+      loops[port].rate = topology.link_at({node, port}).rate;
+    return divide_buffer(switches[node]->buffer, loops, largest_frame);
+  }
+
   /// How a switch with these settings divides its buffer. Throws SettingError if they cannot work on its
   /// links.
   [[nodiscard]] BufferPlan checked_plan(NodeId node, const SwitchSettings& settings) const {
-    for (const LinkId link : topology.links_of(node)) {
-      (void)settings.ecn_for(topology.links()[link].rate);
-      settings.scheduler.check(topology.links()[link].rate);
+    const auto check_marking = [&](LinkEnd end, Rate rate) {
+      for (Priority priority = 0; priority < kPriorities; ++priority)
+        (void)settings.ecn.profile_for(rate, scale_of(end), priority);
+    };
+    for (PortId port = 0; port < topology.port_count(node); ++port) {
+      check_marking({node, port}, topology.link_at({node, port}).rate);
+      settings.scheduler.check(topology.link_at({node, port}).rate);
     }
     for (const LinkEvent& event : events) {
-      const auto& ends = topology.links()[event.link].ends;
-      if (event.change.rate && (ends[0].node == node || ends[1].node == node))
-        (void)settings.ecn_for(*event.change.rate);
+      for (const LinkEnd end : topology.links()[event.link].ends) {
+        if (event.change.rate && end.node == node) check_marking(end, *event.change.rate);
+      }
     }
     return plan_buffer(settings.buffer, pause_loops(node), largest_frame);
   }

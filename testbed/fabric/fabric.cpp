@@ -20,26 +20,30 @@ std::vector<std::vector<PortEvent>> port_events_by_node(const Experiment& experi
   return events;
 }
 
-std::vector<std::vector<Reroute>> reroutes_by_node(const Experiment& experiment) {
-  const Topology& topology = experiment.topology;
-  std::vector<std::vector<Reroute>> reroutes(topology.node_count());
-  std::vector<bool> is_down(topology.links().size());
+std::vector<RouteChange> route_changes_of(const Experiment& experiment) {
+  std::vector<bool> is_down(experiment.topology.links().size());
   std::map<Time, std::vector<const LinkEvent*>> by_time;
   for (const LinkEvent& event : experiment.events) {
     if (event.change.up) by_time[event.at].push_back(&event);
   }
+  std::vector<RouteChange> changes{{-kNever, std::make_shared<const Routes>(experiment.routes)}};
   // A flapping link needs only two sets.
-  std::map<std::vector<bool>, Routes> known{{is_down, experiment.routes}};
+  std::map<std::vector<bool>, std::shared_ptr<const Routes>> known{{is_down, changes.front().routes}};
   for (const auto& [at, events] : by_time) {
     for (const LinkEvent* event : events) is_down[event->link] = !*event->change.up;
-    const auto [entry, is_new] = known.try_emplace(is_down);
-    if (is_new) entry->second = compute_routes(topology, experiment.edges, is_down);
-    const Routes& routes = entry->second;
-    for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-      const RouteTable& before =
-          reroutes[node].empty() ? *experiment.routes[node] : *reroutes[node].back().routes;
-      if (*routes[node] != before) reroutes[node].push_back({at + experiment.reroute_delay, routes[node]});
-    }
+    std::shared_ptr<const Routes>& routes = known[is_down];
+    if (!routes)
+      routes = std::make_shared<const Routes>(compute_routes(experiment.topology, experiment.edges, is_down));
+    changes.push_back({at + experiment.reroute_delay, routes});
+  }
+  return changes;
+}
+
+std::vector<Reroute> reroutes_of(NodeId node, const std::vector<RouteChange>& changes) {
+  std::vector<Reroute> reroutes;
+  for (std::size_t index = 1; index < changes.size(); ++index) {
+    const std::shared_ptr<const RouteTable>& table = (*changes[index].routes)[node];
+    if (*table != *(*changes[index - 1].routes)[node]) reroutes.push_back({changes[index].at, table});
   }
   return reroutes;
 }
@@ -63,17 +67,23 @@ SourceRouter source_router_of(const Experiment& experiment, HostId host) {
 std::vector<Bytes> lane_buffers_of(const Experiment& experiment) {
   const Topology& topology = experiment.topology;
   std::vector<Bytes> buffers(topology.node_count());
-  const auto hold_back = [&](HostId host) { buffers[host] = experiment.nics[host]->settings.receive_buffer; };
   for (const HostId host : topology.host_nodes()) {
-    if (experiment.nics[host]->settings.receive_rate) hold_back(host);
+    const NicSettings& nic = experiment.nics[host]->settings;
+    if (nic.receive_rate) buffers[host] = nic.receive_buffer;
+    // A NIC gives credit from the start, since a storm could not take back credit without a limit.
+    if (nic.receive_rate || !experiment.leaf_settings(host).buffer.uses_credits()) continue;
+    const PauseLoop loop{experiment.top_rate({host, 0}), experiment.round_trip({host, 0})};
+    buffers[host] = std::max(nic.receive_buffer, 2 * line_rate_buffer(loop, experiment.largest_frame));
   }
   for (const LinkEvent& event : experiment.events) {
     const auto& ends = topology.links()[event.link].ends;
-    if (event.change.storm) hold_back(std::min(ends[0].node, ends[1].node));
+    const NodeId host = std::min(ends[0].node, ends[1].node);
+    if (event.change.storm && buffers[host] == 0)
+      buffers[host] = experiment.nics[host]->settings.receive_buffer;
   }
   for (const NodeId node : topology.switch_nodes()) {
     const SwitchSettings& settings = *experiment.switches[node];
-    if (settings.buffer.uses_credits()) buffers[node] = experiment.checked_plan(node, settings).reserved;
+    if (settings.buffer.uses_credits()) buffers[node] = experiment.first_plan(node).reserved;
   }
   return buffers;
 }
@@ -96,7 +106,7 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
       options_(std::move(options)),
       division_(experiment, options_.processes, options_.cores),
       port_events_(port_events_by_node(experiment)),
-      reroutes_(reroutes_by_node(experiment)),
+      route_changes_(route_changes_of(experiment)),
       pools_(experiment.largest_frame),
       lane_buffers_(lane_buffers_of(experiment)),
       hosts_(experiment.topology.host_count()),
@@ -117,13 +127,14 @@ void Fabric::make_node(NodeId node) {
   if (experiment_.topology.is_host(node)) return make_host(node);
   SwitchConfig config = switch_config(node);
   config.port_events = std::move(port_events_[node]);
-  config.reroutes = std::move(reroutes_[node]);
+  config.reroutes = reroutes_of(node, route_changes_);
   switches_[node - hosts_.size()] = std::make_unique<Switch>(std::move(config), pools_);
 }
 
 void Fabric::make_host(HostId host) {
   HostConfig config{nic_config(host), std::move(port_events_[host]), options_.shortest_timeout};
   config.id = host;
+  config.conditions = experiment_.conditions;
   config.servers = experiment_.servers;
   config.warm_up = experiment_.run.warm_up.value_or(kNever);
   constexpr std::size_t kMostSamples = 1'000'000;
@@ -144,15 +155,15 @@ void Fabric::make_host(HostId host) {
     ranks_[job][rank] = &hosts_[host]->add_rank(experiment_.jobs[job], rank);
 }
 
-void Fabric::hand_over(NodeId node, Packer& message) {
+void Fabric::hand_over(NodeId node, Packer& message, Time stopped_at) {
   message(node);
-  experiment_.topology.is_host(node) ? message(host(node)) : message(switch_at(node));
+  experiment_.topology.is_host(node) ? host(node).transfer(message, stopped_at) : message(switch_at(node));
 }
 
-void Fabric::take_over(Unpacker& message) {
+void Fabric::take_over(Unpacker& message, Time stopped_at) {
   const auto node = message.take<NodeId>();
   make_node(node);
-  experiment_.topology.is_host(node) ? message(host(node)) : message(switch_at(node));
+  experiment_.topology.is_host(node) ? host(node).transfer(message, stopped_at) : message(switch_at(node));
 }
 
 bool Fabric::runs(NodeId node) const {
@@ -172,7 +183,7 @@ SwitchConfig Fabric::switch_config(NodeId node) const {
   SwitchConfig config{.settings = *experiment_.switches[node],
                       .mac = switch_mac(node - topology.host_count()),
                       .largest_frame = experiment_.largest_frame,
-                      .buffer = experiment_.checked_plan(node, *experiment_.switches[node]),
+                      .buffer = experiment_.first_plan(node),
                       .ports = port_configs(node),
                       .hosts = experiment_.edges.planes[topology.plane_of(node)],
                       .edge = experiment_.edges.edge_of_node[node],
@@ -189,6 +200,8 @@ SwitchConfig Fabric::switch_config(NodeId node) const {
   for (PortId port = 0; port < topology.port_count(node); ++port) {
     const NodeId peer = topology.peer_of({node, port}).node;
     config.faces_host.push_back(topology.is_host(peer));
+    config.scales.push_back(experiment_.scale_of({node, port}));
+    config.round_trips.push_back(experiment_.round_trip({node, port}));
     if (!experiment_.partitions.empty() && config.edge != kNotAnEdge)
       config.partitions.push_back(topology.is_host(peer) ? &experiment_.partitions.of(peer) : nullptr);
   }
@@ -232,11 +245,15 @@ CreditPlan Fabric::credit_plan(LinkEnd end) const {
   const NodeId peer = experiment_.topology.peer_of(end).node;
   const BufferSettings& settings = experiment_.switches[std::max(end.node, peer)]->buffer;
   if (!settings.uses_credits()) return {};
-  const PauseLoop loop{experiment_.top_rate(end), experiment_.round_trip(end)};
+  const PauseLoop loop{experiment_.topology.link_at(end).rate, experiment_.round_trip(end)};
   const Bytes enough = line_rate_buffer(loop, experiment_.largest_frame);
   // InfiniBand repeats a report every 65,536 symbols. On a long cable, that would be before its answer.
-  return {settings.lossless_mask(), lane_buffers_[end.node], lane_buffers_[peer], enough,
-          loop.rate.time_for(std::max(64 * kKiB, 2 * enough))};
+  return {settings.lossless_mask(),
+          lane_buffers_[end.node],
+          lane_buffers_[peer],
+          enough,
+          loop.rate.time_for(std::max(64 * kKiB, 2 * enough)),
+          loop.round_trip};
 }
 
 HostAddress Fabric::address_of(HostId host) const {

@@ -49,10 +49,12 @@ class Fabric {
   [[nodiscard]] FramePools& pools() { return pools_; }
   [[nodiscard]] const FabricOptions& options() const { return options_; }
 
+  /// In time order. The first has the routes that the run starts with.
+  [[nodiscard]] const std::vector<RouteChange>& route_changes() const { return route_changes_; }
   [[nodiscard]] const Division& division() const { return division_; }
   /// Of a divided fabric, a process has only its own nodes, until it takes over what the others ended as.
-  void hand_over(NodeId node, Packer& message);
-  void take_over(Unpacker& message);
+  void hand_over(NodeId node, Packer& message, Time stopped_at);
+  void take_over(Unpacker& message, Time stopped_at);
 
   /// Whether the node is not beyond a real port.
   [[nodiscard]] bool runs(NodeId node) const;
@@ -88,8 +90,8 @@ class Fabric {
   const Experiment& experiment_;
   FabricOptions options_;
   Division division_;
-  std::vector<std::vector<PortEvent>> port_events_;  // both by node, until it is made
-  std::vector<std::vector<Reroute>> reroutes_;
+  std::vector<std::vector<PortEvent>> port_events_;  // by node, until it is made
+  std::vector<RouteChange> route_changes_;
   FramePools pools_;  // before the nodes, which hold its frames
   // By node; 0 for a host that takes whatever comes, and for a switch without credits.
   std::vector<Bytes> lane_buffers_;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "core/error.hpp"
 #include "core/spelling.hpp"
 #include "core/text_file.hpp"
@@ -34,14 +36,60 @@ LinkId find_link(const std::vector<std::string>& link, const Topology& topology)
   return cables[static_cast<std::size_t>(chosen)];
 }
 
-LinkChange undoing(const LinkChange& change, const Link& link) {
-  return {change.up ? std::optional(!*change.up) : std::nullopt,
-          change.rate ? std::optional(link.rate) : std::nullopt,
-          change.loss ? std::optional(link.loss) : std::nullopt,
-          change.storm ? std::optional(false) : std::nullopt};
-}
+/// One property of one link, under the spells that set it.
+template <class Type>
+class Layers {
+ public:
+  /// `order` is the spell's place by its start. Returns the new value, unless that stays as it is.
+  std::optional<Type> change(std::size_t order, const std::optional<Type>& value, bool begins, Type usual) {
+    if (!value) return std::nullopt;
+    const Type before = top(usual);
+    if (begins) {
+      values_.emplace(order, *value);
+    } else {
+      values_.erase(order);
+    }
+    return top(usual) == before ? std::nullopt : std::optional(top(usual));
+  }
+
+ private:
+  [[nodiscard]] Type top(Type usual) const { return values_.empty() ? usual : values_.rbegin()->second; }
+
+  std::map<std::size_t, Type> values_;
+};
+
+struct LinkLayers {
+  Layers<bool> up;
+  Layers<Rate> rate;
+  Layers<double> loss;
+};
 
 }  // namespace
+
+std::vector<LinkEvent> compose(std::vector<LinkSpell> spells, const Topology& topology) {
+  std::ranges::stable_sort(spells, {}, &LinkSpell::from);
+  // Beginnings go first, so that a link does not recover for an instant between two spells that touch.
+  std::vector<std::tuple<Time, bool, std::size_t>> steps;
+  for (std::size_t order = 0; order < spells.size(); ++order) {
+    steps.emplace_back(spells[order].from, false, order);
+    if (spells[order].until != kNever) steps.emplace_back(spells[order].until, true, order);
+  }
+  std::ranges::sort(steps);
+
+  std::map<LinkId, LinkLayers> links;
+  std::vector<LinkEvent> events;
+  for (const auto& [at, ends, order] : steps) {
+    const LinkSpell& spell = spells[order];
+    const Link& usual = topology.links()[spell.link];
+    LinkLayers& layers = links[spell.link];
+    const LinkChange change{layers.up.change(order, spell.change.up, !ends, true),
+                            layers.rate.change(order, spell.change.rate, !ends, usual.rate),
+                            layers.loss.change(order, spell.change.loss, !ends, usual.loss),
+                            spell.change.storm ? std::optional(!ends) : std::nullopt};
+    if (change.up || change.rate || change.loss || change.storm) events.push_back({at, spell.link, change});
+  }
+  return events;
+}
 
 void EventSettings::declare(Settings& settings) {
   settings.add("at", at, kind::Duration{0ns, kind::kLongestTime}, "When it happens.");
@@ -58,7 +106,7 @@ void EventSettings::declare(Settings& settings) {
   settings.add("loss", loss, kind::kProbability,
                "Its new chance of losing a frame. Nothing notices, so 1 is a silent failure.");
   settings.add("duration", duration, kind::Duration{1ns, kind::kLongestTime},
-               "After this long, the link is as the topology has it again.");
+               "After this long, the link is as it would be without this event.");
   settings.add("period", period, kind::Duration{1ns, kind::kLongestTime},
                "With a duration, it happens again this often: the link flaps.");
   settings.add("count", count, kind::Integer{1, 10'000}, "How many times in all.")
@@ -89,7 +137,7 @@ std::vector<LinkId> EventSettings::links_in(const Topology& topology) const {
   return links;
 }
 
-std::vector<LinkEvent> EventSettings::resolve(const Topology& topology) const {
+std::vector<LinkSpell> EventSettings::resolve(const Topology& topology) const {
   const std::vector<LinkId> links = links_in(topology);
   if (period && duration.value_or(kNever) >= *period)
     throw SettingError("period", "it needs a duration that is shorter");
@@ -97,17 +145,15 @@ std::vector<LinkEvent> EventSettings::resolve(const Topology& topology) const {
   if (period && *period > kind::kLongestTime / count)
     throw SettingError("count", "the last would come after more than an hour");
 
-  std::vector<LinkEvent> events;
+  std::vector<LinkSpell> spells;
   const LinkChange change{state ? std::optional(*state == State::kUp) : std::nullopt, rate, loss,
                           storm ? std::optional(true) : std::nullopt};
   for (int repeat = 0; repeat < (period ? count : 1); ++repeat) {
     const Time start = at + repeat * period.value_or(Time{});
-    for (const LinkId each : links) {
-      events.push_back({start, each, change});
-      if (duration) events.push_back({start + *duration, each, undoing(change, topology.links()[each])});
-    }
+    for (const LinkId each : links)
+      spells.push_back({start, duration ? start + *duration : kNever, each, change});
   }
-  return events;
+  return spells;
 }
 
 void FaultSettings::declare(Settings& settings) {

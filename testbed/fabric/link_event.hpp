@@ -18,6 +18,18 @@ struct LinkEvent {
   LinkChange change;
 };
 
+/// One occurrence of an [[event]] on one link.
+struct LinkSpell {
+  Time from;
+  Time until;  ///< kNever if it has no duration
+  LinkId link;
+  LinkChange change;
+};
+
+/// The changes, in time order, that let each spell last its own time. Of those under way on a link, the one
+/// that began last holds; with none, the link is as the topology has it.
+std::vector<LinkEvent> compose(std::vector<LinkSpell> spells, const Topology& topology);
+
 /// One [[event]] of a scenario.
 struct EventSettings {
   enum class State { kDown, kUp };
@@ -35,7 +47,7 @@ struct EventSettings {
 
   void declare(Settings& settings);
   /// Throws SettingError, or an InputError that is about `link`.
-  [[nodiscard]] std::vector<LinkEvent> resolve(const Topology& topology) const;
+  [[nodiscard]] std::vector<LinkSpell> resolve(const Topology& topology) const;
 
  private:
   [[nodiscard]] std::vector<LinkId> links_in(const Topology& topology) const;

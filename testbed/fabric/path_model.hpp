@@ -1,5 +1,4 @@
-// Arithmetic on an idle fabric with every link up at its highest rate: the yardstick for results, and the
-// base of default timers.
+// Arithmetic on an idle fabric with every link up at its highest rate: the yardstick for results.
 #pragma once
 
 #include <map>
@@ -23,11 +22,6 @@ class PathModel {
     return stages_between(experiment_.edges.of(from).edge, experiment_.edges.of(to).edge).size() + 1;
   }
   Time ideal_time(const Job& job);
-  Time base_rtt(const Job& job);
-  /// The least at which any queue of that lane is drained, when it has its port to itself.
-  [[nodiscard]] Rate slowest_rate(Priority lane) const;
-  /// Once the switches know their scale.
-  JobTimers timers(const Job& job, Time base_rtt);
 
  private:
   /// One step of a path, over all the links that the shortest paths offer there.

@@ -16,12 +16,13 @@ Time automatic_stall_timeout(const Experiment& experiment, const FabricOptions& 
   Time longest = options.on_real_ports ? 60s : 1s;
   for (const Job& job : experiment.jobs) {
     for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
-      const Time timeout = std::max(job.timeout_of(rank), options.shortest_timeout);
+      const Time timeout =
+          std::max(timers_for(*job.nics[rank], job.paths->worst, experiment.conditions.back()).timeout,
+                   options.shortest_timeout);
       constexpr int kMrcBackOff = 64;
       const int attempts =
           job.nics[rank]->settings.retry_limit + 3 + (job.nics[rank]->settings.is_mrc() ? kMrcBackOff : 0);
-      longest =
-          std::max({longest, std::min(timeout, kNever / 4 / attempts) * attempts, 2 * job.timers.base_rtt});
+      longest = std::max({longest, std::min(timeout, kNever / 4 / attempts) * attempts, 2 * job.longest_rtt});
     }
   }
   // A storm that ends, or a watchdog that has yet to act, is no stall.

@@ -93,6 +93,11 @@ class PathFinder {
 /// By node; null for hosts.
 using Routes = std::vector<std::shared_ptr<const RouteTable>>;
 
+struct RouteChange {
+  Time at;
+  std::shared_ptr<const Routes> routes;
+};
+
 /// The port at each switch on the way to a host. The choices follow the digits of `path`, so consecutive
 /// numbers spread evenly. It stops when `ports` is full, and returns the part that it filled.
 std::span<PortId> trace_path(const Topology& topology, const Edges& edges, const Routes& routes, LinkEnd from,

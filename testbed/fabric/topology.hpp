@@ -77,6 +77,11 @@ class Topology {
     return link.ends[link.ends[0].node == end.node ? 1 : 0];
   }
 
+  /// Numbers the ends of all links, from 0 and plane by plane.
+  [[nodiscard]] std::size_t index_of(LinkEnd end) const {
+    return std::size_t{2} * links_of(end.node)[end.port] + (link_at(end).ends[0].node == end.node ? 0 : 1);
+  }
+
   [[nodiscard]] std::string name_of(NodeId node) const;
   /// One direction of a link, such as "leaf0>spine1". Parallel cables after the first have a number.
   [[nodiscard]] std::string name_of(LinkEnd from) const;

@@ -16,7 +16,7 @@ class VirtualClock {
 
   Outcome run() {
     Outcome outcome = run_to_end();
-    loop_.gather_nodes();
+    loop_.gather_nodes(outcome.stopped_at);
     return outcome;
   }
 

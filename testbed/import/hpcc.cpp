@@ -95,11 +95,13 @@ class HpccImporter {
     if (config_.flag("L2_BACK_TO_ZERO", false))
       draft_.note("L2_BACK_TO_ZERO: the NICs go back to the missing packet");
     if (!config_.flag("RATE_BOUND", true)) draft_.note("RATE_BOUND 0: flows are paced");
+    if (config_.flag("GLOBAL_T", true)) draft_.set_text("nic", "base_rtt", "longest");
     has_window_ = config_.flag("HAS_WIN", true);
     if (!has_window_) return;
     draft_.set_size("nic", "window", host_rate_.bytes_in(longest_rtt()));
     copy_flag("nic", "window_follows_rate", "VAR_WIN", false);
-    if (!config_.flag("GLOBAL_T", true)) draft_.note("GLOBAL_T 0: all flows use the longest round trip");
+    if (!config_.flag("GLOBAL_T", true))
+      draft_.note("GLOBAL_T 0: the window of every flow is for the longest round trip");
   }
 
   void set_controller() {

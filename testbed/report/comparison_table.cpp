@@ -324,7 +324,7 @@ std::string remarks_text(const RunResult& run) {
     for (const std::string& line : run.waiting) text += fmt::format("  {}\n", line);
   }
   for (const Finding& finding : run.findings)
-    text += fmt::format("\n{}: {}\n", run.variant, finding.in_full());
+    text += fmt::format("\n{}: {}\n{}", run.variant, finding.in_full(), finding.trials_text());
   return text;
 }
 

@@ -6,27 +6,6 @@
 #include "testbed/report/explanations.hpp"
 
 namespace sluice {
-namespace {
-
-std::string for_a_shell(const std::string& word) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("._-=").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char letter : word) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return quoted + "'";
-}
-
-}  // namespace
-
-std::string Finding::in_full() const {
-  std::string whole = advice.empty() ? text : text + " Try";
-  for (const std::string& assignment : advice) whole += " --set " + for_a_shell(assignment);
-  return whole;
-}
-
 std::vector<Finding> find_causes(const Fabric& fabric, const RunResult& result, Time stopped_at) {
   const bool is_whole = !fabric.options().on_real_ports;
   const Evidence evidence(fabric, result, stopped_at);
@@ -34,7 +13,7 @@ std::vector<Finding> find_causes(const Fabric& fabric, const RunResult& result, 
   if (is_whole && !result.jobs.empty()) {
     for (const auto find :
          {find_overloaded_links, find_incast, find_head_of_line_blocking, find_slow_receiver,
-          find_pfc_before_ecn, find_controller_faults, find_straggler, find_reordering})
+          find_pfc_before_ecn, find_controller_faults, find_idle_planes, find_straggler, find_reordering})
       find(evidence, findings);
   }
   find_loss(evidence, findings);

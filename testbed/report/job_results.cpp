@@ -111,10 +111,9 @@ void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time n
     if (!fabric.runs(job.hosts[rank])) continue;
     const Host& host = fabric.host(job.hosts[rank]);
     const DelayLedger& ledger = host.ledger(job);
+    result.acknowledged += host.acknowledged(job);
     const DelayLedger::Delays delays = host.delays(job, now);
-    const Time resending =
-        capped(host.ports()[0].rate().time_for(ledger.resent())) / std::ssize(host.ports());
-    const GapResult own{delays.paused, delays.throttled(), resending + ledger.timed_out(), {}};
+    const GapResult own{delays.paused, delays.throttled(), ledger.resending() + ledger.timed_out(), {}};
     if (own.rate_limited > result.most_throttled)
       std::tie(result.most_throttled, result.most_throttled_rank) = std::pair(own.rate_limited, rank);
     if (total_of(own) > total_of(worst)) worst = own;

@@ -91,6 +91,7 @@ struct JobResult {
   std::optional<GapResult> gap;
   Time most_throttled{};  ///< of any rank, by its controller or window
   Rank most_throttled_rank = 0;
+  Bytes acknowledged = 0;  ///< through the fabric, of finished messages or not
   std::vector<ScalingPoint> scaling;
   std::optional<AloneResult> alone;
   std::vector<FlowResult> flows;  ///< those that finished, or a random sample of them

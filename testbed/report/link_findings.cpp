@@ -1,11 +1,11 @@
-// Findings about links that had more to carry than the hosts' own: collisions, oversubscription and incast.
+// Findings about links that had more to carry than the hosts' own: collisions, slow links and
+// oversubscription.
 #include <fmt/format.h>
 
 #include <cmath>
-#include <set>
 
 #include "core/quantity.hpp"
-#include "testbed/report/evidence.hpp"
+#include "testbed/report/balancing_advice.hpp"
 
 namespace sluice {
 namespace {
@@ -17,11 +17,22 @@ constexpr double kClearExcess = 1.15;
 struct Bundle {
   std::vector<LinkEnd> ends;
   LinkEnd busiest{};
-  Time even{};        ///< for how long each would be busy if they shared by their rates
-  Time host_bound{};  ///< for how long the busiest host link behind it was
-  Rate fastest = kSlowestLink;
+  bool is_inward = false;  ///< they lead to the switch that has them in one group
   bool has_hosts = false;  ///< behind it, so that no choice of paths changes its load
+  Time even{};             ///< for how long each would be busy if they shared by their rates
+  Time host_bound{};       ///< for how long the busiest host link behind it was
+  Flows flows{};           ///< across the busiest, once it is looked at closely
 };
+
+Time even_spread(const Evidence& evidence, const std::vector<LinkEnd>& ends, Window window) {
+  double bits = 0;
+  double capacity = 0;
+  for (const LinkEnd end : ends) {
+    bits += 8 * static_cast<double>(evidence.bytes_sent(end));
+    capacity += evidence.mean_bps(end, window);
+  }
+  return capacity > 0 ? scaled(1s, bits / capacity) : Time{};
+}
 
 class LinkSurvey {
  public:
@@ -56,21 +67,13 @@ class LinkSurvey {
   }
 
   [[nodiscard]] Bundle bundle_of(NodeId node, const std::vector<PortId>& group, bool is_inward) const {
-    Bundle bundle;
-    double bits = 0;
-    double capacity = 0;
-    for (const PortId port : group) {
-      const LinkEnd end =
-          bundle.ends.emplace_back(is_inward ? topology_.peer_of({node, port}) : LinkEnd{node, port});
-      if (bundle.ends.size() == 1 || evidence_.busy(end) > evidence_.busy(bundle.busiest))
-        bundle.busiest = end;
-      const Rate rate = evidence_.port(end).rate();
-      bits += to_seconds(evidence_.busy(end)) * rate.as_double();
-      capacity += evidence_.port(end).is_up() ? rate.as_double() : 0;
-      bundle.fastest = std::max(bundle.fastest, rate);
-    }
-    bundle.even = capacity > 0 ? scaled(1s, bits / capacity) : Time{};
-    bundle.has_hosts = evidence_.experiment.edges.edge_of_node[node] != kNotAnEdge;
+    Bundle bundle{.ends = {},
+                  .is_inward = is_inward,
+                  .has_hosts = evidence_.experiment.edges.edge_of_node[node] != kNotAnEdge};
+    for (const PortId port : group)
+      bundle.ends.push_back(is_inward ? topology_.peer_of({node, port}) : LinkEnd{node, port});
+    bundle.busiest = std::ranges::max(bundle.ends, {}, [this](LinkEnd end) { return evidence_.busy(end); });
+    bundle.even = even_spread(evidence_, bundle.ends, evidence_.whole_run());
     // A switch whose own hosts are idle only carries others' traffic.
     bundle.host_bound =
         bundle.has_hosts && busiest_host_[node] > Time{} ? busiest_host_[node] : busiest_anywhere_;
@@ -83,9 +86,52 @@ class LinkSurvey {
   Time busiest_anywhere_{};
 };
 
-double ratio_of(Time one, Time other) { return to_seconds(one) / to_seconds(later(other, Time{1})); }
+/// Brings the bundle's figures down to the flows that crossed its busiest link. False if that was not what
+/// they waited for.
+bool look_closely(const Evidence& evidence, Bundle& bundle) {
+  bundle.flows = evidence.flows().across(bundle.busiest);
+  if (bundle.flows.empty()) return false;
+  Window window = bundle.flows.front()->lifetime;
+  Time longest{};
+  for (const TracedFlow* flow : bundle.flows) {
+    window = {earlier(window.from, flow->lifetime.from), later(window.until, flow->lifetime.until)};
+    longest = later(longest, flow->active);
+    // No link in the middle can help a flow that is held up at either end.
+    for (const StageId end : {flow->stages.front(), flow->stages.back()})
+      bundle.host_bound = later(bundle.host_bound, evidence.busy(evidence.flows().ports(end).front()));
+  }
+  bundle.even = even_spread(evidence, bundle.ends, window);
+  return evidence.busy(bundle.busiest) > longest / 4;
+}
 
-std::string list_flows(const std::vector<const TracedFlow*>& flows) {
+/// Of the links that those flows had no way round, how long the busiest was.
+Time busiest_sole_link(const Evidence& evidence, const Bundle& bundle) {
+  Time busiest{};
+  for (const TracedFlow* flow : bundle.flows) {
+    const std::vector<LinkEnd> path = evidence.flows().certain_ports(*flow);
+    const std::uint32_t to_edge = evidence.experiment.edges.edge_of_node[path.back().node];
+    const std::uint32_t from_edge =
+        evidence.experiment.edges.edge_of_node[evidence.topology.peer_of(path.front()).node];
+    for (const LinkEnd end : std::span(path).subspan(1, path.size() - 2)) {
+      const Routes& routes = evidence.experiment.routes;
+      if (routes[end.node]->ports_towards(to_edge).size() == 1 &&
+          routes[evidence.topology.peer_of(end).node]->ports_towards(from_edge).size() == 1 &&
+          end != bundle.busiest)
+        busiest = later(busiest, evidence.busy(end));
+    }
+  }
+  return busiest;
+}
+
+/// Load alone is no fault, if the jobs lost no time by it.
+bool has_lost(const Evidence& evidence, const Flows& flows, Time time) {
+  return std::ranges::any_of(jobs_of(flows), [&](std::size_t index) {
+    const JobResult& job = evidence.result.jobs[index];
+    return evidence.job_time(index) - (job.time ? job.ideal : Time{}) > time;
+  });
+}
+
+std::string list_flows(const Flows& flows) {
   constexpr std::size_t kMostNamed = 4;
   std::vector<std::string> names;
   std::size_t named = 0;
@@ -100,188 +146,161 @@ std::string list_flows(const std::vector<const TracedFlow*>& flows) {
   return fmt::to_string(fmt::join(names, ", "));
 }
 
-std::vector<std::string> balancing_advice(const Job& job, const char* balancer) {
-  const NicSettings& nic = job.nics.front()->settings;
-  if (nic.carries_telemetry) return {job_key(job, fmt::format("nic.qps={}", std::min(8 * nic.qps, 64U)))};
-  if (!nic.is_mrc()) return {fmt::format("switch.balance={}", balancer), "nic.transport=rc-ooo"};
-  if (job.nics.front()->paths->needs().feedback) return {};
-  return {job_key(job, "nic.paths=reps")};
-}
-
-void add_imbalance(const Evidence& evidence, const Bundle& bundle, Time cost, Findings& findings) {
+std::optional<Finding> explain_imbalance(const Evidence& evidence, const Bundle& bundle) {
   const LinkEnd end = bundle.busiest;
+  const Time fair = std::max({bundle.even, bundle.host_bound, busiest_sole_link(evidence, bundle)});
+  const double excess = ratio_of(evidence.busy(end), fair);
+  const Time cost = evidence.busy(end) - fair;
+  if (excess <= kClearExcess || !has_lost(evidence, bundle.flows, cost / 4)) return std::nullopt;
   const std::string load = fmt::format(
       "{} was busy for {}, where an even spread over the {} such links would take {}", evidence.name(end),
       approximate_time(evidence.busy(end)), bundle.ends.size(), approximate_time(bundle.even));
-  std::vector<const TracedFlow*> flows = evidence.flows_across(end);
-  const Job& job = evidence.experiment.jobs[flows.empty() ? 0 : flows.front()->job];
-  if (evidence.port(end).rate() < bundle.fastest) {
-    const bool adapts = evidence.settings(end).balance == Balance::kAdaptive;
-    return findings.push_back(
-        {"slow-link",
-         fmt::format("{}. It runs at {} beside others at {}.", load, format_rate(evidence.port(end).rate()),
-                     format_rate(bundle.fastest)),
-         cost, adapts ? std::vector<std::string>{} : balancing_advice(job, "adaptive")});
+
+  Rate fastest = kSlowestLink;
+  for (const LinkEnd other : bundle.ends)
+    fastest = other == end ? fastest : std::max(fastest, evidence.rates_of(other).second);
+  if (ratio_of(evidence.busy(end), fastest.time_for(evidence.bytes_sent(end))) > kClearExcess) {
+    return Finding{"slow-link",
+                   fmt::format("{}. It ran at {} beside others at {}.", load,
+                               format_rate(evidence.rates_of(end).first), format_rate(fastest)),
+                   cost, advice_on_slow_link(evidence, bundle.flows, !bundle.is_inward)};
   }
-  if (evidence.settings(end).balance == Balance::kFlowlet)
-    return findings.push_back({"ecmp-collision",
-                               fmt::format("Flowlets stayed together on one link: {}.", load), cost,
-                               balancing_advice(job, "spray")});
-  std::erase_if(flows, [](const TracedFlow* flow) { return !flow->is_hashed; });
-  if (flows.size() < 2) return;
-  findings.push_back(
-      {"ecmp-collision",
-       fmt::format("ECMP put {} flows on one link: {}. {}.", flows.size(), list_flows(flows), load), cost,
-       balancing_advice(job, "spray")});
+
+  const TracedFlow& largest = *bundle.flows.front();
+  const NicProfile& nic = evidence.nic_of(largest);
+  const Balance balance = evidence.experiment.leaf_settings(largest.from).balance;
+  Flows hashed;
+  std::ranges::copy_if(bundle.flows, std::back_inserter(hashed),
+                       [&](const TracedFlow* flow) { return flow->is_exact && flow->overlaps(largest); });
+  if (balance == Balance::kEcmp && largest.is_exact && hashed.size() > 1) {
+    return Finding{
+        "ecmp-collision",
+        fmt::format("ECMP put {} flows on one link: {}. {}.", hashed.size(), list_flows(hashed), load), cost,
+        advice_on_collision(evidence, hashed, excess)};
+  }
+  // Which way each packet went is not recorded, and an event would be another reason for an uneven load.
+  if (largest.is_exact || !evidence.events().empty() || nic.settings.routing != Routing::kHash)
+    return std::nullopt;
+  if (balance == Balance::kFlowlet && !nic.paths->needs().sprays && bundle.flows.size() > 1) {
+    return Finding{"ecmp-collision", fmt::format("Flowlets stayed together on one link: {}.", load), cost,
+                   advice_on_collision(evidence, bundle.flows, excess)};
+  }
+  if (balance != Balance::kEcmp || !nic.paths->needs().sprays || nic.paths->needs().feedback)
+    return std::nullopt;
+  return Finding{"ecmp-collision",
+                 fmt::format("ECMP hashed the NICs' entropy values unevenly: {}.", load),
+                 cost,
+                 {{{job_key(evidence.job_of(largest),
+                            fmt::format("paths.{}.entropies={}", nic.settings.paths_name(), kEntropies))}}}};
+}
+
+/// A link that the scenario lists has a rate of its own, which outranks topology.fabric_rate.
+std::vector<std::string> settings_for_rate(const Evidence& evidence, const Bundle& bundle, Rate rate) {
+  if (!evidence.experiment.lists_links) return {"topology.fabric_rate=" + format_rate(rate)};
+  const std::size_t listed = evidence.topology.links().size() / evidence.topology.plane_count();
+  std::vector<std::string> settings;
+  for (const LinkEnd end : bundle.ends)
+    settings.push_back(fmt::format("topology.link.{}.rate={}",
+                                   evidence.topology.links_of(end.node)[end.port] % listed,
+                                   format_rate(rate)));
+  return settings;
+}
+
+std::optional<Finding> explain_narrowness(const Evidence& evidence, const Bundle& bundle) {
+  const double factor = ratio_of(bundle.even, bundle.host_bound);
+  if (factor <= kClearExcess) return std::nullopt;
+  double bps = 0;
+  double usual_bps = 0;
+  Rate fastest = kSlowestLink;
+  for (const LinkEnd end : bundle.ends) {
+    bps += evidence.mean_bps(end, evidence.whole_run());
+    usual_bps += evidence.topology.link_at(end).rate.as_double();
+    fastest = std::max(fastest, evidence.topology.link_at(end).rate);
+  }
+  const std::string load = fmt::format(
+      "{}{} had {:.1f} times as much to do as the own link of any host that it serves{}: {} against {}.",
+      evidence.name(bundle.busiest),
+      bundle.ends.size() > 1 ? fmt::format(" and the {} beside it", bundle.ends.size() - 1) : "", factor,
+      bundle.ends.size() > 1 ? ", even if spread evenly" : "", approximate_time(bundle.even),
+      approximate_time(bundle.host_bound));
+  const Time cost = bundle.even - bundle.host_bound;
+  if (factor * bps / usual_bps <= kClearExcess)
+    return Finding{
+        "slow-link",
+        fmt::format("{} An [[event]] had left {:.0f}% of the capacity there.", load, 100 * bps / usual_bps),
+        cost};
+
+  const double enough = std::min(fastest.as_double() * factor, kFastestLink.as_double());
+  const Rate wanted =
+      Rate::gbps(std::max<std::int64_t>(static_cast<std::int64_t>(std::ceil(enough / 25e9 - 0.1)), 1) * 25);
+  if (wanted <= fastest) return Finding{"oversubscription", load, cost};
+  // The job took hardly longer than these links were busy, and other links are as fast as these are now.
+  const bool is_clear = evidence.is_plain_run() && !evidence.experiment.lists_links && factor >= 1.9 &&
+                        ratio_of(bundle.even, evidence.job_time(0)) > 0.8;
+  return Finding{"oversubscription", load, cost, {{settings_for_rate(evidence, bundle, wanted), is_clear}}};
+}
+
+template <class Explain>
+void add_worst(const Evidence& evidence, std::vector<std::pair<Time, Bundle>> suspects, Explain explain,
+               Findings& findings) {
+  keep_worst(suspects);
+  for (auto& suspect : suspects) {
+    if (!look_closely(evidence, suspect.second)) continue;
+    std::optional<Finding> finding = explain(evidence, suspect.second);
+    if (finding && std::ranges::count(findings, finding->kind, &Finding::kind) == 0)
+      return findings.push_back(std::move(*finding));
+  }
 }
 
 /// The ideal time counts on a link's highest rate.
 void add_slow_host_link(const Evidence& evidence, Findings& findings) {
-  std::pair<Time, LinkEnd> worst{evidence.result.duration / 10, {}};
-  bool found = false;
-  for (const Link& link : evidence.topology.links()) {
-    if (!evidence.topology.is_host(std::min(link.ends[0].node, link.ends[1].node))) continue;
-    for (const LinkEnd end : link.ends) {
-      Bytes bytes = 0;
-      for (const PortCounters::Traffic& sent : evidence.port(end).counters().sent)
-        bytes += sent.bytes + sent.frames * kWireOverhead;
-      const Time lost = evidence.busy(end) - evidence.experiment.top_rate(end).time_for(bytes);
-      if (lost > worst.first && evidence.port(end).rate() < evidence.experiment.top_rate(end))
-        std::tie(worst, found) = std::pair(std::pair(lost, end), true);
+  std::optional<LinkEnd> worst;
+  Time cost = evidence.result.duration / 10;
+  for (const LinkEvent& event : evidence.events()) {
+    const auto& ends = evidence.topology.links()[event.link].ends;
+    if (!event.change.rate || *event.change.rate >= evidence.topology.links()[event.link].rate ||
+        !evidence.topology.is_host(std::min(ends[0].node, ends[1].node)))
+      continue;
+    for (const LinkEnd end : ends) {
+      const Time lost =
+          evidence.busy(end) - evidence.topology.link_at(end).rate.time_for(evidence.bytes_sent(end));
+      if (lost > cost) std::tie(worst, cost) = std::pair(end, lost);
     }
   }
-  if (!found) return;
-  const LinkEnd end = worst.second;
+  if (!worst) return;
   findings.push_back(
       {"slow-link",
-       fmt::format("An [[event]] slowed {} from {} to {}, and it was busy for {}.", evidence.name(end),
-                   format_rate(evidence.experiment.top_rate(end)), format_rate(evidence.port(end).rate()),
-                   approximate_time(evidence.busy(end))),
-       worst.first});
-}
-
-void add_oversubscription(const Evidence& evidence, Bundle bundle, Findings& findings) {
-  // A wider link would not help flows that are held up at their far end.
-  for (const TracedFlow* flow : evidence.flows_across(bundle.busiest))
-    bundle.host_bound = std::max({bundle.host_bound, evidence.busy(flow->path.front()),
-                                  evidence.busy(evidence.topology.peer_of({flow->to, 0}))});
-  const double factor = ratio_of(bundle.even, bundle.host_bound);
-  if (factor <= kClearExcess) return;
-  const double enough = std::min(bundle.fastest.as_double() * factor, kFastestLink.as_double());
-  const Rate wanted =
-      Rate::gbps(std::max<std::int64_t>(static_cast<std::int64_t>(std::ceil(enough / 25e9 - 0.1)), 1) * 25);
-  findings.push_back(
-      {"oversubscription",
-       fmt::format("{}{} had {:.1f} times as much to do as any host's own link, even if spread evenly: {} "
-                   "against {}.",
-                   evidence.name(bundle.busiest),
-                   bundle.ends.size() > 1 ? fmt::format(" and the {} beside it", bundle.ends.size() - 1) : "",
-                   factor, approximate_time(bundle.even), approximate_time(bundle.host_bound)),
-       bundle.even - bundle.host_bound,
-       {"topology.fabric_rate=" + format_rate(std::max(wanted, bundle.fastest))}});
-}
-
-/// A window on only some of the jobs would starve them, and leave the queue as it is.
-std::vector<std::string> window_advice(const Evidence& evidence, const std::vector<const TracedFlow*>& flows,
-                                       Bytes window) {
-  std::set<std::size_t> jobs;
-  for (const TracedFlow* flow : flows) jobs.insert(flow->job);
-  std::vector<std::string> advice;
-  advice.reserve(jobs.size());
-  for (const std::size_t job : jobs)
-    advice.push_back(job_key(evidence.experiment.jobs[job], "nic.window=" + size_setting(window)));
-  return advice;
-}
-
-/// What kept the port's queue from growing further.
-std::string limiter_of(const Evidence& evidence, LinkEnd end, const std::vector<const TracedFlow*>& flows) {
-  const PortCounters& counters = evidence.port(end).counters();
-  const Job& job = evidence.experiment.jobs[flows.front()->job];
-  const NicSettings& nic = job.nics.front()->settings;
-  const auto was_paused = [&](const TracedFlow* flow) {
-    return evidence.paused(flow->path[flow->path.size() - 2]) > Time{};
-  };
-  if (std::ranges::any_of(flows, was_paused)) return evidence.port(end).has_credits() ? "credits" : "PFC";
-  if (counters.dropped(DropCause::kQueueLimit) + counters.trims > 0) return "the queue's limit";
-  const bool was_throttled = evidence.result.jobs[flows.front()->job].most_throttled > Time{};
-  if (was_throttled && nic.window &&
-      (nic.cc_name() == "none" || 2 * evidence.queue_peak(end) > *nic.window * std::ssize(flows)))
-    return "nic.window";
-  return was_throttled ? nic.cc_name() : "the flows' size";
+       fmt::format("An [[event]] slowed {} from {} to {}, and it was busy for {}.", evidence.name(*worst),
+                   format_rate(evidence.topology.link_at(*worst).rate),
+                   format_rate(evidence.rates_of(*worst).first), approximate_time(evidence.busy(*worst))),
+       cost});
 }
 
 }  // namespace
 
 void find_overloaded_links(const Evidence& evidence, Findings& findings) {
-  // Load alone is no fault, if the jobs lost no time by it.
-  Time most_lost{};
-  for (std::size_t index = 0; index < evidence.result.jobs.size(); ++index) {
-    const JobResult& job = evidence.result.jobs[index];
-    most_lost = later(most_lost, evidence.job_time(index) - (job.time ? job.ideal : Time{}));
-  }
-  std::vector<Bundle> bundles;
+  std::vector<Bundle> queued;
   TimeSums upper_tiers;
   LinkSurvey(evidence).for_each_bundle([&](const Bundle& bundle) {
     if (!bundle.has_hosts) upper_tiers.add(bundle.even);
-    if (evidence.queue_peak(bundle.busiest) >= 4 * evidence.experiment.largest_frame)
-      bundles.push_back(bundle);
+    if (evidence.queue_peak(bundle.busiest) >= 4 * evidence.experiment.scale_of(bundle.busiest).largest_frame)
+      queued.push_back(bundle);
   });
-
-  std::pair<Time, Bundle> uneven;
-  std::pair<Time, Bundle> narrow;
-  for (Bundle bundle : bundles) {
+  std::vector<std::pair<Time, Bundle>> uneven;
+  std::vector<std::pair<Time, Bundle>> narrow;
+  for (const Bundle& bundle : queued) {
     const Time fair = later(bundle.even, bundle.host_bound);
     const Time worst = evidence.busy(bundle.busiest);
-    if (ratio_of(worst, fair) > kClearExcess && worst - fair > uneven.first && most_lost > (worst - fair) / 4)
-      uneven = {worst - fair, bundle};
+    if (bundle.ends.size() > 1 && ratio_of(worst, fair) > kClearExcess)
+      uneven.emplace_back(worst - fair, bundle);
     // Higher up, a bundle may have more than its share only because of how a tier below chose.
-    if (!bundle.has_hosts && bundle.ends.size() > 1) bundle.even = earlier(bundle.even, upper_tiers.mean());
-    if (ratio_of(bundle.even, bundle.host_bound) > kClearExcess &&
-        bundle.even - bundle.host_bound > narrow.first)
-      narrow = {bundle.even - bundle.host_bound, bundle};
+    const Time due =
+        !bundle.has_hosts && bundle.ends.size() > 1 ? earlier(bundle.even, upper_tiers.mean()) : bundle.even;
+    if (ratio_of(due, bundle.host_bound) > kClearExcess) narrow.emplace_back(due - bundle.host_bound, bundle);
   }
-  if (uneven.first > Time{}) add_imbalance(evidence, uneven.second, uneven.first, findings);
-  if (narrow.first > Time{}) add_oversubscription(evidence, narrow.second, findings);
+  add_worst(evidence, std::move(uneven), explain_imbalance, findings);
+  add_worst(evidence, std::move(narrow), explain_narrowness, findings);
   if (std::ranges::count(findings, "slow-link", &Finding::kind) == 0) add_slow_host_link(evidence, findings);
-}
-
-void find_incast(const Evidence& evidence, Findings& findings) {
-  LinkEnd end = evidence.topology.peer_of({0, 0});
-  for (const HostId host : evidence.topology.host_nodes()) {
-    const LinkEnd plug = evidence.topology.peer_of({host, 0});
-    if (evidence.queue_peak(plug) > evidence.queue_peak(end)) end = plug;
-  }
-  const Bytes peak = evidence.queue_peak(end);
-  if (peak < evidence.bdp(end) / 2) return;
-  const std::vector<const TracedFlow*> flows = evidence.flows_across(end);
-  std::set<HostId> senders;
-  Time sending{};
-  for (const TracedFlow* flow : flows)
-    sending += senders.insert(flow->from).second ? evidence.busy({flow->from, 0}) : Time{};
-  // In an all-to-all, every sender is as busy as the receiver.
-  if (senders.size() < 2 || ratio_of(evidence.busy(end), sending / std::ssize(senders)) < 1.5) return;
-
-  const Time wait = evidence.port(end).rate().time_for(peak);
-  const Job& job = evidence.experiment.jobs[flows.front()->job];
-  const SharedBuffer::Occupancy ingress = evidence.fabric.switch_at(end.node).buffer().occupancy();
-  const BufferSettings& buffer = evidence.settings(end).buffer;
-  const bool has_pfc = contains(buffer.lossless_mask(), job.lane()) && !buffer.uses_credits();
-  // A queue pair for each sender, and twice the bandwidth-delay product among them.
-  const Bytes window =
-      std::max<Bytes>(2 * evidence.bdp(end) / std::ssize(senders), 2 * job.nics.front()->settings.mtu);
-  std::vector<std::string> advice;
-  if (2 * window * std::ssize(senders) < peak) advice = window_advice(evidence, flows, window);
-  findings.push_back(
-      {"incast",
-       fmt::format("{} hosts sent to host{} at once. The queue at {} reached {}, a wait of {}.{} What "
-                   "limited it was {}.",
-                   senders.size(), flows.front()->to, evidence.name(end), approximate_size(peak),
-                   approximate_time(wait),
-                   has_pfc ? fmt::format(" The fullest ingress held {}, against an XOFF of about {}.",
-                                         approximate_size(ingress.peak), approximate_size(ingress.xoff))
-                           : "",
-                   limiter_of(evidence, end, flows)),
-       wait, advice});
 }
 
 }  // namespace sluice

@@ -2,7 +2,8 @@
 #include <fmt/format.h>
 
 #include "core/quantity.hpp"
-#include "testbed/report/evidence.hpp"
+
+#include "testbed/report/balancing_advice.hpp"
 
 namespace sluice {
 namespace {
@@ -17,41 +18,57 @@ Time time_lost_to_resending(const Evidence& evidence) {
 std::string describe_resending(const Evidence& evidence) {
   if (evidence.result.jobs.empty()) return "";
   const NicCounters& nics = evidence.result.totals.nics;
-  Time timeout{};
-  for (const Job& job : evidence.experiment.jobs) timeout = later(timeout, job.timers.timeout);
   return fmt::format(
       " In all, the NICs sent {} packets again, and had {} timeouts{}.", nics.retransmits, nics.timeouts,
-      nics.timeouts > 0 ? fmt::format(", with a nic.timeout of up to {}", approximate_time(timeout)) : "");
+      nics.timeouts > 0 ? fmt::format(" of up to {}", approximate_time(evidence.flows().longest_timeout()))
+                        : "");
 }
 
-bool goes_back_n(const Evidence& evidence) {
-  return std::ranges::any_of(evidence.experiment.jobs, [](const Job& job) {
-    return job.nics.front()->settings.transport == Transport::kRc;
-  });
+Advice against_drops(std::vector<std::string> settings) {
+  return {.settings = std::move(settings), .aim = Advice::Aim::kDrops};
 }
 
-std::pair<std::string_view, std::vector<std::string>> explain_drops(const Evidence& evidence, DropCause cause,
-                                                                    const PortResult& worst) {
-  const bool is_by_event = std::ranges::any_of(evidence.experiment.events,
-                                               [](const LinkEvent& event) { return event.change.loss > 0; });
-  const bool has_detour = evidence.topology.plane_count() == 1 && !worst.node.starts_with("host") &&
-                          !worst.peer.starts_with("host");
-  std::set<Priority> used{3};
-  if (!evidence.experiment.jobs.empty()) used.clear();
+std::vector<Advice> making_lossless(const Evidence& evidence) {
+  std::set<Priority> used;
   for (const Job& job : evidence.experiment.jobs) used.insert(job.settings.priority);
+  const BufferSettings& buffer = evidence.experiment.leaf_settings(0).buffer;
+  used.insert(buffer.lossless.begin(), buffer.lossless.end());
+  std::vector<std::string> settings;
+  if (buffer.flow_control == FlowControl::kNone) settings.emplace_back("switch.flow_control=pfc");
+  if (used.size() > buffer.lossless.size())
+    settings.push_back(fmt::format("switch.lossless=[{}]", fmt::join(used, ",")));
+  if (settings.empty()) return {};
+  return {against_drops(settings)};
+}
+
+std::pair<std::string_view, std::vector<Advice>> explain_link_loss(const Evidence& evidence) {
+  std::vector<Advice> advice;
+  if (std::vector<std::string> selective = accepting_reordering(evidence); !selective.empty())
+    advice.push_back({std::move(selective)});
+  const bool is_lossy =
+      std::ranges::any_of(evidence.topology.links(), [](const Link& link) { return link.loss > 0; });
+  if (!is_lossy) return {"an [[event]] made links lose them, unnoticed by routing", advice};
+  advice.push_back(against_drops({"topology.loss=0"}));
+  return {"links lost them", advice};
+}
+
+std::pair<std::string_view, std::vector<Advice>> explain_drops(const Evidence& evidence, DropCause cause,
+                                                               const PortResult& worst) {
+  const bool is_in_fabric = !evidence.topology.is_host(
+      std::min(evidence.topology.require(worst.node), evidence.topology.require(worst.peer)));
   switch (cause) {
     case DropCause::kQueueLimit:
-      return {"a lossy queue was full",
-              {"switch.flow_control=pfc", fmt::format("switch.lossless=[{}]", fmt::join(used, ","))}};
+      return {"a lossy queue was full", making_lossless(evidence)};
     case DropCause::kHeadroomOverflow:
-      return {"more came after a pause than the headroom holds", {"switch.headroom=auto"}};
+      return {"more came after a pause than switch.headroom holds",
+              {against_drops({"switch.headroom=auto"})}};
     case DropCause::kLinkLoss:
-      if (is_by_event) return {"an [[event]] made links lose them, unnoticed by routing", {}};
-      return {"links lost them", {goes_back_n(evidence) ? "nic.transport=rc-ooo" : "topology.loss=0"}};
+      return explain_link_loss(evidence);
     case DropCause::kLinkDown:
-      if (!has_detour) return {"they were sent into a link that was down", {}};
+      if (!is_in_fabric) return {"they were sent into a link that was down", {}};
       return {"they were sent into a link that was down",
-              {"topology.reroute_delay=" + format_time(evidence.experiment.reroute_delay / 10)}};
+              {against_drops({"topology.reroute_delay=" +
+                              format_time(evidence.experiment.reroute_delay / 10ns * 1ns)})}};
     case DropCause::kNoRoute:
       return {"no path led to their host", {}};
     case DropCause::kDevice:
@@ -69,27 +86,45 @@ std::pair<std::string_view, std::vector<std::string>> explain_drops(const Eviden
   }
 }
 
+/// The jobs that accept reordering, and are more hasty than they need be.
+std::vector<std::string> longer_reorder_windows(const Evidence& evidence) {
+  std::vector<std::string> settings;
+  for (const Job& job : evidence.experiment.jobs) {
+    const NicProfile& nic = *job.nics.front();
+    if (nic.settings.transport == Transport::kRc) continue;
+    const Time longer = timers_for(nic, job.paths->worst, {}).timeout / 2us * 1us;
+    settings.push_back(
+        evidence.nic_setting(job, "reorder_window", format_time(earlier(longer, kind::kLongestTime))));
+  }
+  return settings;
+}
+
 }  // namespace
 
 void find_reordering(const Evidence& evidence, Findings& findings) {
   const Totals& totals = evidence.result.totals;
   // One drop can draw a few loss reports, but not many.
-  if (totals.nics.naks <= 10 * (totals.drops + totals.trims)) return;
-  const Job& job = evidence.experiment.jobs.front();
-  const std::string window =
-      job.nics.front()->settings.reorder_window
-          ? "auto"
-          : format_time(4 * job.timers.reorder_window.value_or(job.timers.timeout / 4));
+  if (totals.nics.naks <= 10 * (totals.drops + totals.trims) || totals.nics.out_of_order == 0 ||
+      totals.nics.retransmits == 0)
+    return;
+  std::vector<Advice> advice;
+  // Going back N resends far more than was late, and all of that is saved.
+  const bool is_clear =
+      evidence.is_plain_run() && time_lost_to_resending(evidence) > evidence.job_time(0) / 2;
+  if (std::vector<std::string> settings = accepting_reordering(evidence); !settings.empty())
+    advice.push_back({std::move(settings), is_clear});
+  if (std::vector<std::string> settings = longer_reorder_windows(evidence); !settings.empty())
+    advice.push_back({std::move(settings)});
   findings.push_back({"reordering",
                       fmt::format("{} packets came out of order and {} were dropped, yet {} were sent again: "
                                   "the NICs took reordering for loss.",
                                   totals.nics.out_of_order, totals.drops, totals.nics.retransmits),
-                      time_lost_to_resending(evidence),
-                      {goes_back_n(evidence) ? "nic.transport=rc-ooo" : "nic.reorder_window=" + window}});
+                      time_lost_to_resending(evidence), advice});
 }
 
 void find_loss(const Evidence& evidence, Findings& findings) {
   const Totals& totals = evidence.result.totals;
+  if (totals.drops == 0) return;
   const Time lost = std::ranges::count(findings, "reordering", &Finding::kind) > 0
                         ? Time{}
                         : time_lost_to_resending(evidence);

@@ -7,86 +7,196 @@
 namespace sluice {
 namespace {
 
-/// From a paused port downstream, by the deepest queue at each switch, to one that was hardly paused itself.
-std::vector<LinkEnd> pause_chain(const Evidence& evidence, LinkEnd paused) {
-  const Time enough = evidence.paused(paused) / 10;
+/// A switch pauses a port for the frames that came by it. Of the queues that those went to, this is the
+/// deepest.
+std::optional<LinkEnd> queue_behind_pause(const Evidence& evidence, LinkEnd paused, Priority lane,
+                                          Window window) {
+  const NodeId pauser = evidence.topology.peer_of(paused).node;
+  if (evidence.topology.is_host(pauser)) return std::nullopt;
+  const TracedFlows& flows = evidence.flows();
+  std::set<StageId> onwards;
+  for (const TracedFlow* flow : flows.across(paused)) {
+    if (evidence.job_of(*flow).lane() == lane && flow->lifetime.from < window.until &&
+        flow->lifetime.until > window.from)
+      onwards.insert(flow->stages[flows.step_of(*flow, paused).value() + 1]);
+  }
+  std::optional<LinkEnd> deepest;
+  for (const StageId stage : onwards) {
+    for (const LinkEnd end : flows.ports(stage)) {
+      if (end.node == pauser && (!deepest || evidence.queue_peak(end) > evidence.queue_peak(*deepest)))
+        deepest = end;
+    }
+  }
+  return deepest;
+}
+
+/// From a paused port downstream, to a queue that was hardly paused itself, or only by a host.
+std::vector<LinkEnd> pause_chain(const Evidence& evidence, LinkEnd paused, Priority lane, Window window) {
+  const Time enough = evidence.paused(paused, lane, window) / 10;
   std::vector<LinkEnd> chain{paused};
-  while (evidence.paused(chain.back()) > enough) {
-    const NodeId next = evidence.topology.peer_of(chain.back()).node;
-    if (evidence.topology.is_host(next) || std::ranges::count(chain, next, &LinkEnd::node) > 0) break;
-    chain.push_back(evidence.fullest_port(next));
+  while (evidence.paused(chain.back(), lane, window) > enough) {
+    const std::optional<LinkEnd> next = queue_behind_pause(evidence, chain.back(), lane, window);
+    if (!next || std::ranges::count(chain, *next) > 0) break;
+    chain.push_back(*next);
   }
   return chain;
 }
 
 /// The chain that held a flow up, if it ends at a queue that the flow had no part in.
 std::vector<LinkEnd> chain_of_victim(const Evidence& evidence, const TracedFlow& flow) {
-  const auto is_paused = [&](LinkEnd end) { return evidence.paused(end) > flow.active / 10; };
-  const auto first = std::ranges::find_if(flow.path, is_paused);
-  if (first == flow.path.end() || is_paused(flow.path.back())) return {};
-  const auto free = std::find_if(flow.path.rbegin(), flow.path.rend(), is_paused).base();
-  const std::vector<LinkEnd> onwards = pause_chain(evidence, *(free - 1));
-  if (flow.crosses(onwards.back()) || 2 * evidence.queue_peak(*free) > evidence.queue_peak(onwards[1]))
+  const Priority lane = evidence.job_of(flow).lane();
+  const std::vector<LinkEnd> path = evidence.flows().certain_ports(flow);
+  const auto is_paused = [&](LinkEnd end) {
+    return evidence.paused(end, lane, flow.lifetime) > flow.active / 10;
+  };
+  const auto first = std::ranges::find_if(path, is_paused);
+  if (first == path.end() || is_paused(path.back())) return {};
+  const auto free = std::find_if(path.rbegin(), path.rend(), is_paused).base();
+  const std::vector<LinkEnd> onwards = pause_chain(evidence, *(free - 1), lane, flow.lifetime);
+  if (onwards.size() < 2 || std::ranges::count(path, onwards.back()) > 0 ||
+      2 * evidence.queue_peak(*free) > evidence.queue_peak(onwards[1]))
     return {};
-  std::vector<LinkEnd> chain(first, free - 1);
+  std::vector<LinkEnd> chain;
+  std::copy_if(first, free - 1, std::back_inserter(chain), is_paused);
   chain.insert(chain.end(), onwards.begin(), onwards.end());
   return chain;
+}
+
+/// What it lost to pauses, at most.
+Time lost_to_pauses(const Evidence& evidence, const TracedFlow& flow) {
+  Time most_paused{};
+  Time alone{};
+  for (const LinkEnd end : evidence.flows().certain_ports(flow)) {
+    most_paused = later(most_paused, evidence.paused(end, evidence.job_of(flow).lane(), flow.lifetime));
+    alone = later(alone, evidence.rates_of(end).first.time_for(flow.bytes));
+  }
+  return earlier(most_paused, flow.active - alone);
+}
+
+std::vector<Advice> advice_for_victim(const Evidence& evidence, const TracedFlow& victim, LinkEnd root) {
+  const Flows culprits = evidence.flows().across(root);
+  Advice windows{};
+  for (const std::size_t job : jobs_of(culprits))
+    windows.settings.push_back(
+        evidence.nic_setting(evidence.experiment.jobs[job], "window", size_setting(evidence.bdp(root))));
+  std::vector<Advice> advice{windows};
+
+  std::vector<int> lossless = evidence.settings(root).buffer.lossless;
+  const Priority own = evidence.job_of(victim).settings.priority + 1;
+  const auto is_in_use = [own](const Job& job) { return job.settings.priority == own; };
+  if (jobs_of(culprits).contains(victim.job) || own > 5 ||
+      std::ranges::any_of(evidence.experiment.jobs, is_in_use))
+    return advice;
+  if (!contains(mask_of(lossless), own)) lossless.push_back(static_cast<int>(own));
+  advice.push_back({{fmt::format("switch.lossless=[{}]", fmt::join(lossless, ",")),
+                     job_key(evidence.job_of(victim), fmt::format("priority={}", own))}});
+  return advice;
+}
+
+/// `cost` is how long the queue at `root` kept a neighbour paused.
+std::optional<Finding> unmarked_queue(const Evidence& evidence, LinkEnd root, Priority lane, Time cost) {
+  const PortCounters& counters = evidence.port(root).counters();
+  const Bytes peak = evidence.queue_peak(root);
+  const EcnProfile ecn = evidence.experiment.ecn_at(root, evidence.rates_of(root).second, lane);
+  const bool hardly_marked =
+      counters.ecn_marks == 0 || (100 * counters.ecn_marks < counters.sent[lane].frames &&
+                                  cost > evidence.result.duration / 10 && peak < ecn.kmax);
+  const auto heeds_ecn = [&](const TracedFlow* flow) {
+    return evidence.job_of(*flow).lane() == lane && evidence.nic_of(*flow).heeds_ecn();
+  };
+  if (!hardly_marked || std::ranges::none_of(evidence.flows().across(root), heeds_ecn)) return std::nullopt;
+
+  const bool marks = evidence.settings(root).ecn.enabled;
+  Advice advice{.settings = {"switch.ecn.kmin=" + size_setting(peak / 8),
+                             "switch.ecn.kmax=" + size_setting(peak / 2 + kKB)},
+                .aim = Advice::Aim::kPauses};
+  if (!marks) advice.settings.emplace_back("switch.ecn.enabled=true");
+  return Finding{
+      "pfc-before-ecn",
+      fmt::format("{} paused its neighbours for up to {}, but marked only {} of the {} frames at {}. PFC "
+                  "held that queue at {}, and {}.",
+                  evidence.topology.name_of(root.node), approximate_time(cost), counters.ecn_marks,
+                  counters.sent[lane].frames, evidence.name(root), approximate_size(peak),
+                  marks ? fmt::format("ECN ramps from {} to {}", approximate_size(ecn.kmin),
+                                      approximate_size(ecn.kmax))
+                        : "ECN is off"),
+      cost,
+      {advice}};
+}
+
+/// The switch ports that the NICs in a storm are plugged into.
+std::vector<LinkEnd> stormed_ports(const Evidence& evidence) {
+  std::set<LinkId> links;
+  for (const LinkEvent& event : evidence.events()) {
+    if (event.change.storm) links.insert(event.link);
+  }
+  std::vector<LinkEnd> plugs;
+  plugs.reserve(links.size());
+  for (const LinkId link : links)
+    plugs.push_back(std::ranges::max(evidence.topology.links()[link].ends, {}, &LinkEnd::node));
+  return plugs;
 }
 
 }  // namespace
 
 void find_head_of_line_blocking(const Evidence& evidence, Findings& findings) {
   if (evidence.result.totals.pauses == 0 && evidence.result.totals.credit_frames == 0) return;
-  const TracedFlow* victim = nullptr;
-  std::vector<LinkEnd> chain;
-  Time cost{};
-  for (const TracedFlow& flow : evidence.flows()) {
-    Time most_paused{};
-    for (const LinkEnd end : flow.path) most_paused = later(most_paused, evidence.paused(end));
-    const Time lost =
-        earlier(most_paused, flow.active - evidence.port(flow.path.front()).rate().time_for(flow.bytes));
-    if (lost <= later(cost, flow.active / 5)) continue;
-    if (std::vector<LinkEnd> own = chain_of_victim(evidence, flow); !own.empty())
-      std::tie(victim, chain, cost) = std::tuple(&flow, std::move(own), lost);
+  std::vector<std::pair<Time, const TracedFlow*>> suspects;
+  for (const TracedFlow& flow : evidence.flows().all()) {
+    if (const Time lost = flow.is_exact ? lost_to_pauses(evidence, flow) : Time{}; lost > flow.active / 5)
+      suspects.emplace_back(lost, &flow);
   }
-  if (victim == nullptr) return;
-
-  const LinkEnd root = chain.back();
-  std::vector<std::string> paused;
-  for (const LinkEnd end : std::span(chain).first(chain.size() - 1))
-    paused.push_back(fmt::format("{} for {}", evidence.name(end), approximate_time(evidence.paused(end))));
-  const std::vector<const TracedFlow*> culprits = evidence.flows_across(root);
-  std::vector<std::string> advice;
-  if (!culprits.empty())
-    advice = {job_key(evidence.experiment.jobs[culprits.front()->job],
-                      "nic.window=" + size_setting(evidence.bdp(root) / 2))};
-  findings.push_back({"head-of-line",
-                      fmt::format("The flow from {} in {} was held up by congestion at {}, which it does not "
-                                  "cross. That queue reached {}, and the pauses spread back: {}.",
-                                  Evidence::name(*victim), evidence.job_name(victim->job),
-                                  evidence.name(root), approximate_size(evidence.queue_peak(root)),
-                                  fmt::join(paused.rbegin(), paused.rend(), ", then ")),
-                      cost, advice});
+  // Most of those that were paused caused it themselves, and end in a deep queue.
+  std::erase_if(suspects, [&](const auto& suspect) {
+    const LinkEnd last = evidence.flows().ports(suspect.second->stages.back()).front();
+    return 2 * evidence.queue_peak(last) > evidence.result.totals.queue_peak;
+  });
+  keep_worst(suspects);
+  for (const auto& [cost, victim] : suspects) {
+    const std::vector<LinkEnd> chain = chain_of_victim(evidence, *victim);
+    if (chain.empty()) continue;
+    std::vector<std::string> paused;
+    for (const LinkEnd end : std::span(chain).first(chain.size() - 1))
+      paused.push_back(fmt::format("{} for {}", evidence.name(end),
+                                   approximate_time(evidence.paused(end, evidence.job_of(*victim).lane()))));
+    return findings.push_back(
+        {"head-of-line",
+         fmt::format("The flow from {} in {} was held up by congestion at {}, which it does not "
+                     "cross. That queue reached {}, and the pauses spread back: {}.",
+                     Evidence::name(*victim), evidence.job_name(victim->job), evidence.name(chain.back()),
+                     approximate_size(evidence.queue_peak(chain.back())),
+                     fmt::join(paused.rbegin(), paused.rend(), ", then ")),
+         cost, advice_for_victim(evidence, *victim, chain.back())});
+  }
 }
 
 void find_slow_receiver(const Evidence& evidence, Findings& findings) {
-  std::optional<HostId> slowest;
+  const std::vector<LinkEnd> stormed = stormed_ports(evidence);
+  std::optional<LinkEnd> worst;
   Time cost = evidence.result.duration / 20;
   for (const HostId host : evidence.topology.host_nodes()) {
-    if (!evidence.experiment.nics[host]->settings.receive_rate) continue;
-    const Time paused = evidence.paused(evidence.topology.peer_of({host, 0}));
-    if (paused > cost) std::tie(slowest, cost) = std::pair(host, paused);
+    for (PortId plane = 0;
+         evidence.experiment.nics[host]->settings.receive_rate && plane < evidence.topology.plane_count();
+         ++plane) {
+      const LinkEnd plug = evidence.topology.peer_of({host, plane});
+      if (const Time paused = evidence.most_paused(plug);
+          paused > cost && std::ranges::count(stormed, plug) == 0)
+        std::tie(worst, cost) = std::pair(plug, paused);
+    }
   }
-  if (!slowest) return;
-  const Rate line = evidence.experiment.top_rate({*slowest, 0});
-  findings.push_back(
-      {"slow-receiver",
-       fmt::format("host{} takes data at only {} of its link's {}, and held {} back for {}.", *slowest,
-                   format_rate(evidence.experiment.nics[*slowest]->settings.receive_rate.value()),
-                   format_rate(line), evidence.name(evidence.topology.peer_of({*slowest, 0})),
-                   approximate_time(cost)),
-       cost,
-       {fmt::format("node.host{}.nic.receive_rate={}", *slowest, format_rate(line))}});
+  if (!worst) return;
+  const HostId host = evidence.topology.peer_of(*worst).node;
+  const Rate own = evidence.experiment.nics[host]->settings.receive_rate.value();
+  const Rate line = std::min(
+      Rate::bps(evidence.rates_of(*worst).second.in_bps() * evidence.topology.plane_count()), kFastestLink);
+  // Then the cause is a buffer too small for the link's round trip.
+  if (own >= line) return;
+  findings.push_back({"slow-receiver",
+                      fmt::format("host{} takes data at only {} of its {} {}, and held {} back for {}.", host,
+                                  format_rate(own), evidence.topology.plane_count() > 1 ? "links'" : "link's",
+                                  format_rate(line), evidence.name(*worst), approximate_time(cost)),
+                      cost,
+                      {{{fmt::format("node.host{}.nic.receive_rate={}", host, format_rate(line))}}}});
 }
 
 void find_pause_storm(const Evidence& evidence, Findings& findings) {
@@ -109,65 +219,44 @@ void find_pause_storm(const Evidence& evidence, Findings& findings) {
          cost});
     return;
   }
-  for (const LinkEvent& event : evidence.experiment.events) {
-    const LinkEnd plug = std::ranges::max(evidence.topology.links()[event.link].ends, {}, &LinkEnd::node);
-    if (!event.change.storm || !evidence.fabric.runs(plug.node) || evidence.queue_peak(plug) == 0 ||
-        evidence.paused(plug) <= evidence.result.duration / 20)
-      continue;
-    const Time held = evidence.paused(plug) / std::popcount(evidence.settings(plug).buffer.lossless_mask());
+  for (const LinkEnd plug : stormed_ports(evidence)) {
+    if (!evidence.fabric.runs(plug.node) || evidence.queue_peak(plug) == 0) continue;
+    const Time held = evidence.most_paused(plug);
+    if (held <= evidence.result.duration / 20) continue;
     const std::string detect = format_time(later(earlier(held / 10, 1ms) / 1us * 1us, 8us));
-    findings.push_back({"pause-storm",
-                        fmt::format("A storm held {} for {}, and no watchdog stepped in.",
-                                    evidence.name(plug), approximate_time(held)),
-                        held,
-                        {"switch.watchdog.action=drop", "switch.watchdog.detect=" + detect,
-                         "switch.watchdog.restore=" + detect}});
-    return;
+    return findings.push_back({"pause-storm",
+                               fmt::format("A storm held {} for {}, and no watchdog stepped in. One would "
+                                           "free the other hosts, by dropping what is sent to this one.",
+                                           evidence.name(plug), approximate_time(held)),
+                               held,
+                               {{{"switch.watchdog.action=drop", "switch.watchdog.detect=" + detect,
+                                  "switch.watchdog.restore=" + detect}}}});
   }
 }
 
 void find_pfc_before_ecn(const Evidence& evidence, Findings& findings) {
-  const bool heeds_ecn = std::ranges::any_of(evidence.experiment.jobs,
-                                             [](const Job& job) { return job.nics.front()->heeds_ecn(); });
-  if (!heeds_ecn || evidence.result.totals.pauses == 0) return;
-  const auto frames_sent = [&](LinkEnd end) {
-    std::int64_t frames = 0;
-    for (const PortCounters::Traffic& traffic : evidence.port(end).counters().sent) frames += traffic.frames;
-    return frames;
-  };
-  std::optional<LinkEnd> root;
-  Time cost{};
+  if (evidence.result.totals.pauses == 0) return;
+  // Of each switch and priority, the neighbour that it paused longest.
+  std::vector<std::pair<Time, std::pair<LinkEnd, Priority>>> suspects;
   for (const NodeId node : evidence.topology.switch_nodes()) {
-    Time caused{};
-    for (PortId port = 0; port < evidence.topology.port_count(node); ++port)
-      caused = later(caused, evidence.paused(evidence.topology.peer_of({node, port})));
-    const LinkEnd end = evidence.fullest_port(node);
-    const bool is_root = evidence.paused(end) <= caused / 10;
-    const std::int64_t marks = evidence.port(end).counters().ecn_marks;
-    const bool hardly_marked =
-        marks == 0 ||
-        (100 * marks < frames_sent(end) && caused > evidence.result.duration / 10 &&
-         evidence.queue_peak(end) < evidence.settings(end).ecn_for(evidence.port(end).rate()).kmax);
-    if (is_root && caused > cost && hardly_marked) std::tie(root, cost) = std::pair(end, caused);
+    for_each_priority(evidence.experiment.switches[node]->buffer.lossless_mask(), [&](Priority lane) {
+      std::pair<Time, LinkEnd> longest{};
+      for (PortId port = 0; port < evidence.topology.port_count(node); ++port) {
+        const LinkEnd feeder = evidence.topology.peer_of({node, port});
+        if (const Time paused = evidence.paused(feeder, lane); paused > longest.first)
+          longest = {paused, feeder};
+      }
+      if (longest.first > Time{}) suspects.push_back({longest.first, {longest.second, lane}});
+    });
   }
-  if (!root) return;
-  const Bytes peak = evidence.queue_peak(*root);
-  const SwitchSettings& settings = evidence.settings(*root);
-  std::vector<std::string> advice{"switch.ecn.kmin=" + size_setting(peak / 8),
-                                  "switch.ecn.kmax=" + size_setting(peak / 2 + kKB)};
-  if (!settings.ecn.enabled) advice.emplace_back("switch.ecn.enabled=true");
-  const EcnProfile ecn = settings.ecn_for(evidence.port(*root).rate());
-  findings.push_back(
-      {"pfc-before-ecn",
-       fmt::format("{} paused its neighbours for up to {}, but marked only {} of the {} frames at {}. PFC "
-                   "held that queue at {}, and {}.",
-                   evidence.topology.name_of(root->node), approximate_time(cost),
-                   evidence.port(*root).counters().ecn_marks, frames_sent(*root), evidence.name(*root),
-                   approximate_size(peak),
-                   settings.ecn.enabled ? fmt::format("ECN ramps from {} to {}", approximate_size(ecn.kmin),
-                                                      approximate_size(ecn.kmax))
-                                        : "ECN is off"),
-       cost, advice});
+  keep_worst(suspects);
+  for (const auto& [cost, paused] : suspects) {
+    const auto [feeder, lane] = paused;
+    const std::optional<LinkEnd> root = queue_behind_pause(evidence, feeder, lane, evidence.whole_run());
+    if (!root || evidence.paused(*root, lane) > cost / 10) continue;
+    if (std::optional<Finding> finding = unmarked_queue(evidence, *root, lane, cost))
+      return findings.push_back(std::move(*finding));
+  }
 }
 
 }  // namespace sluice

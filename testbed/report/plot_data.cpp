@@ -53,7 +53,9 @@ QueuePlot queue_plot(const Fabric& fabric, LinkEnd end, Time duration) {
   PeakSeries series = owner.queue_gauge(end.port).history(duration);
   while (std::cmp_greater_equal(duration / series.period(), QueueGauge::kMostPeriods)) series.coarsen();
   QueuePlot plot{fabric.experiment().topology.name_of(end), series.period(), series.peaks(), {}, {}};
-  if (settings.ecn.enabled) plot.ecn = settings.ecn_for(owner.ports()[end.port].rate());
+  const EgressPort& port = owner.ports()[end.port];
+  if (settings.ecn.enabled)
+    plot.ecn = fabric.experiment().ecn_at(end, port.rate(), port.counters().busiest_priority());
   if (const SharedBuffer::Occupancy occupancy = owner.buffer().occupancy(); occupancy.peak > 0)
     plot.pfc = occupancy.xoff * occupancy.groups;
   return plot;

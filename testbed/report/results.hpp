@@ -11,6 +11,7 @@
 #include "testbed/fabric/live_timing.hpp"
 #include "testbed/fabric/path_model.hpp"
 #include "testbed/fabric/referee.hpp"
+#include "testbed/report/advice.hpp"
 #include "testbed/report/dynamics.hpp"
 #include "testbed/report/job_results.hpp"
 #include "testbed/report/plot_data.hpp"
@@ -46,16 +47,6 @@ struct Totals {
   std::optional<Bytes> queue_p99;  ///< of the worst port, if a switch ran here
   std::optional<Bytes> queue_peak;
   NicCounters nics;
-};
-
-struct Finding {
-  std::string kind;
-  std::string text;
-  Time cost{};                        ///< roughly, the time that it took
-  std::vector<std::string> advice{};  ///< to try together, as --set takes them
-
-  /// With the advice, quoted for a shell.
-  [[nodiscard]] std::string in_full() const;
 };
 
 struct LiveResult {

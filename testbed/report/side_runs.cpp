@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "testbed/fabric/automatic_values.hpp"
+
 namespace sluice {
 namespace {
 
@@ -46,6 +48,7 @@ class SideRuns {
     Experiment side = experiment_;
     side.variant += ", " + what;
     side.jobs = std::move(jobs);
+    set_automatic_values(side);
     std::optional<RunResult> result = run_(side);
     const Status status = result ? result->status : Status::kInterrupted;
     if (result_.status == Status::kCompleted && status != Status::kCompleted) {

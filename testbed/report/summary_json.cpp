@@ -153,6 +153,31 @@ Json convergence_json(const Dynamics& dynamics) {
   return {{"period_us", to_us(dynamics.period)}, {"epochs", epochs}};
 }
 
+Json trial_json(const Advice& advice, const AdviceTrial& trial) {
+  Json jobs = Json::array();
+  for (const AdviceTrial::JobEffect& job : trial.jobs)
+    jobs.push_back({{"name", job.name},
+                    {"time_us", job.after ? Json(to_us(*job.after)) : Json()},
+                    {"ratio", or_null(job.ratio)}});
+  return {{"set", advice.settings}, {"helps", trial.helps}, {"text", trial.verdict}, {"jobs", jobs}};
+}
+
+Json finding_json(const Finding& finding) {
+  Json json{{"kind", finding.kind}, {"text", finding.in_full()}, {"cost_us", to_us(finding.cost)},
+            {"try", Json::array()}, {"or_else", Json::array()},  {"trials", Json::array()}};
+  for (const Advice* advice : finding.offered()) {
+    if (json["try"].empty()) {
+      json["try"] = advice->settings;
+    } else {
+      json["or_else"].push_back(advice->settings);
+    }
+  }
+  for (const Advice& advice : finding.advice) {
+    if (advice.trial) json["trials"].push_back(trial_json(advice, *advice.trial));
+  }
+  return json;
+}
+
 const char* clock_name(const RunResult& run) {
   if (run.verbs) return "verbs";
   return run.live ? "live" : "virtual";
@@ -162,11 +187,7 @@ Json run_json(const RunResult& run) {
   Json jobs = Json::array();
   for (const JobResult& job : run.jobs) jobs.push_back(job_json(job));
   Json findings = Json::array();
-  for (const Finding& finding : run.findings)
-    findings.push_back({{"kind", finding.kind},
-                        {"text", finding.in_full()},
-                        {"cost_us", to_us(finding.cost)},
-                        {"try", finding.advice}});
+  for (const Finding& finding : run.findings) findings.push_back(finding_json(finding));
   return {
       {"variant", run.variant},
       {"seed", run.seed},

@@ -44,7 +44,8 @@ void TopLevelSettings::declare(Settings& settings) {
                "All chance in a run follows from it: ECMP's hashes, marks, losses.");
   settings.add_automatic(
       "preset", preset, kind::Name{preset_names()},
-      "Other defaults, for a kind of fabric. auto is mrc if every job's transport is, and otherwise roce.");
+      "Other defaults, for a kind of fabric. auto is mrc if every job's transport is. Otherwise it is roce, "
+      "with MRC jobs in a trimmed, lossy class of their own.");
 }
 
 std::vector<CatalogueSection> catalogue() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "core/spelling.hpp"
 
@@ -18,10 +19,10 @@ constexpr std::array<Preset, 3> kPresets{{
     // It stands in for TCP and iWARP: no pauses, selective resending, and DCTCP's step marking.
     {"lossy-dctcp", R"(
 nic = { transport = "rc-ooo", cc = "dctcp" }
-switch = { flow_control = "none", ecn.profile = "dctcp" })"},
+switch.flow_control = "none")"},
     {"mrc", R"(
 nic.transport = "mrc"
-switch = { flow_control = "none", trim = true, ecn.profile = "nscc" })"},
+switch = { flow_control = "none", trim = true})"},
 }};
 
 std::string text_at(const Entry& table, std::initializer_list<std::string_view> path,
@@ -31,13 +32,15 @@ std::string text_at(const Entry& table, std::initializer_list<std::string_view> 
   return entry != nullptr && entry->value ? entry->value->text() : otherwise;
 }
 
+/// `job` may be any table without a transport of its own.
+bool uses_mrc(const Entry& job, const Entry& document) {
+  return same_name(text_at(job, {"nic", "transport"}, text_at(document, {"nic", "transport"}, "rc")), "mrc");
+}
+
 bool all_use_mrc(const Entry& document) {
-  const std::string usual = text_at(document, {"nic", "transport"}, "rc");
   const Entry* const jobs = document.find("job");
-  if (jobs == nullptr || jobs->children.empty()) return same_name(usual, "mrc");
-  return std::ranges::all_of(jobs->children, [&](const Entry& job) {
-    return same_name(text_at(job, {"nic", "transport"}, usual), "mrc");
-  });
+  if (jobs == nullptr || jobs->children.empty()) return uses_mrc({}, document);
+  return std::ranges::all_of(jobs->children, [&](const Entry& job) { return uses_mrc(job, document); });
 }
 
 /// Adds what `document` lacks. All of its own entries keep their places and origins.
@@ -46,6 +49,30 @@ void fill_in(Entry& document, const Entry& defaults, const std::string& origin) 
     if (document.find(child.key) == nullptr) document.children.push_back({child.key, origin, child.value});
     if (Entry& own = *document.find(child.key); !own.value && !own.is_list) fill_in(own, child, origin);
   }
+}
+
+/// Whether the scenario says anything of how priorities are told apart or served.
+bool arranges_priorities(const Entry& table) {
+  static const std::set<std::string, std::less<>> kKeys{"flow_control", "lossless", "trim",   "trust",
+                                                        "dscp_map",     "dscp",     "strict", "weights",
+                                                        "min_rates",    "max_rates"};
+  return std::ranges::any_of(table.children, [](const Entry& child) {
+    return child.value ? kKeys.contains(child.key) : child.key == "arbitration" || arranges_priorities(child);
+  });
+}
+
+/// Beside standard RoCE, MRC gets a lossy class with trimming, so that each runs as it would by itself.
+void give_mrc_its_own_class(Entry& document) {
+  Entry* const jobs = document.find("job");
+  if (jobs == nullptr || arranges_priorities(document)) return;
+  const Entry priority = parse_document("priority = 2", "mrc");
+  bool any = false;
+  for (Entry& job : jobs->children) {
+    if (job.value || !uses_mrc(job, document)) continue;
+    fill_in(job, priority, document.origin);
+    any = true;
+  }
+  if (any) fill_in(document, parse_document("switch.trim = true", "mrc"), document.origin);
 }
 
 }  // namespace
@@ -58,7 +85,8 @@ std::vector<std::string> preset_names() {
 
 Entry with_preset(Entry document) {
   std::string name = text_at(document, {"preset"}, "auto");
-  if (name == "auto") name = all_use_mrc(document) ? "mrc" : "roce";
+  if (name == "auto" && all_use_mrc(document)) name = "mrc";
+  if (name == "auto") give_mrc_its_own_class(document);
   for (const Preset& preset : kPresets) {
     if (same_name(preset.name, name))
       fill_in(document, parse_document(preset.toml, preset.name), document.origin);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cc/registry.hpp"
+#include "testbed/fabric/automatic_values.hpp"
 #include "testbed/fabric/topology_settings.hpp"
 #include "testbed/scenario/catalogue.hpp"
 #include "testbed/scenario/feasibility.hpp"
@@ -40,8 +41,9 @@ std::string title_of(const std::string& name, Algorithm& algorithm) {
 }
 
 /// Each of `layers` may hold the tables `nic`, `cc` and `paths`, and overrides those before it.
-std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers) {
+std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers, bool is_on_credits) {
   NicProfile profile;
+  profile.settings.is_on_credits = is_on_credits;
   for (const Section& layer : layers) layer.child("nic").read_into(profile.settings);
   std::unique_ptr<Algorithm> algorithm =
       read_algorithm(layers, "cc", algorithm_names(), profile.settings.cc_name(), make_algorithm);
@@ -56,6 +58,11 @@ std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& l
 void append_below(Assignments& values, const Section& parent, const std::string& key) {
   for (auto& [inner, value] : parent.child(key).assignments())
     values.emplace_back(fmt::format("{}.{}", key, inner), value);
+}
+
+void note_own_keys(Job& job, const Section& section) {
+  for (const auto& assignment : section.child("nic").assignments())
+    job.own_keys.insert("nic." + assignment.first);
 }
 
 void for_each_size(Job& job, const std::function<void(Job&)>& visit) {
@@ -105,7 +112,8 @@ class Resolver {
     read_table(section, "topology", settings, {"link"});
     Topology& topology = experiment_.topology;
     topology = section.placing_errors("", [&] { return settings.build(); });
-    if (settings.kind == TopologySettings::Kind::kCustom) {
+    experiment_.lists_links = settings.kind == TopologySettings::Kind::kCustom;
+    if (experiment_.lists_links) {
       for (const Section& item : section.items("link")) {
         CustomLinkSettings link;
         read_table(item, "topology.link", link, {}, true);
@@ -164,8 +172,8 @@ class Resolver {
     SwitchSettings usual_switch;
     read_table(root_.child("switch"), "switch", usual_switch);
     experiment_.switches.resize(topology.host_count());
-    experiment_.switches.resize(
-        topology.node_count(), switch_settings_.emplace_back(std::make_shared<SwitchSettings>(usual_switch)));
+    experiment_.switches.resize(topology.node_count(), std::make_shared<const SwitchSettings>(usual_switch));
+    uses_credits_ = usual_switch.buffer.uses_credits();
 
     NicSettings usual_nic;
     read_table(root_.child("nic"), "nic", usual_nic);
@@ -173,38 +181,40 @@ class Resolver {
       read_table(root_.child("cc").child(name), "cc." + name, *make_algorithm(name));
     for (const std::string& name : path_algorithm_names())
       read_table(root_.child("paths").child(name), "paths." + name, *make_path_algorithm(name));
-    experiment_.nics.resize(topology.host_count(), read_nic_profile({root_}));
+    experiment_.nics.resize(topology.host_count(), read_nic_profile({root_}, uses_credits_));
     experiment_.nics.resize(topology.node_count());
 
     for (const Section& section : root_.items("node")) {
       const NodeId node = section.placing_errors("", [&] { return topology.require(section.name()); });
       if (topology.is_host(node)) {
         section.read({}, {"nic", "cc", "paths"});
-        experiment_.nics[node] = read_nic_profile({root_, section});
+        experiment_.nics[node] = read_nic_profile({root_, section}, uses_credits_);
         host_sections_.emplace(node, section);
       } else {
         section.read({}, {"switch"});
         SwitchSettings own = usual_switch;
         section.child("switch").read_into(own);
-        experiment_.switches[node] = switch_settings_.emplace_back(std::make_shared<SwitchSettings>(own));
+        experiment_.switches[node] = std::make_shared<const SwitchSettings>(own);
       }
       tables_.push_back({"node." + key_literal(section.name()), false, section.assignments()});
     }
   }
 
   void read_events() {
-    for (const Link& link : experiment_.topology.links()) experiment_.top_rates.push_back(link.rate);
+    std::vector<LinkSpell> spells;
     for (const Section& section : root_.items("event")) {
       EventSettings settings;
       read_table(section, "event", settings, {}, true);
-      for (const LinkEvent& event :
-           section.placing_errors("link", [&] { return settings.resolve(experiment_.topology); })) {
-        Rate& top_rate = experiment_.top_rates[event.link];
-        top_rate = std::max(top_rate, event.change.rate.value_or(top_rate));
-        experiment_.events.push_back(event);
-      }
+      std::ranges::copy(
+          section.placing_errors("link", [&] { return settings.resolve(experiment_.topology); }),
+          std::back_inserter(spells));
     }
-    std::ranges::stable_sort(experiment_.events, {}, &LinkEvent::at);
+    experiment_.events = compose(std::move(spells), experiment_.topology);
+    for (const Link& link : experiment_.topology.links()) experiment_.top_rates.push_back(link.rate);
+    for (const LinkEvent& event : experiment_.events) {
+      Rate& top_rate = experiment_.top_rates[event.link];
+      top_rate = std::max(top_rate, event.change.rate.value_or(top_rate));
+    }
   }
 
   void read_faults() {
@@ -266,41 +276,29 @@ class Resolver {
       if (nic && sections.empty() && (experiment_.ports.empty() || purpose_.only_checks))
         experiment_.largest_frame = std::max(experiment_.largest_frame, nic->settings.largest_frame());
     }
-    scale_to_jobs(paths);
-  }
-
-  /// The switches' defaults follow from the jobs' round trips, and the jobs' timers from the switches.
-  void scale_to_jobs(PathModel& paths) {
-    FabricScale scale{.largest_frame = experiment_.largest_frame};
-    if (!experiment_.jobs.empty()) scale.base_rtt = {};
-    for (const Job& job : experiment_.jobs) scale.base_rtt = std::max(scale.base_rtt, job.timers.base_rtt);
-    for (const auto& settings : switch_settings_) settings->scale = scale;
-    const auto set_timers = [&](Job& job) {
-      job.timers = paths.timers(job, job.timers.base_rtt);
-      job.is_trimmed = std::ranges::any_of(switch_settings_, [&](const auto& settings) {
-        return settings->does_trim() && !contains(settings->buffer.lossless_mask(), job.lane());
-      });
-    };
-    for (Job& job : experiment_.jobs) for_each_size(job, set_timers);
+    set_automatic_values(experiment_);
   }
 
   /// `job` has its name and settings.
   Job place_job(Job job, const Pattern& pattern, const Cluster& cluster, const Section& section,
                 PathModel& paths) {
     static_cast<PlacedWorkload&>(job) = section.placing_errors("", [&] { return pattern.place(cluster); });
-    const std::shared_ptr<const NicProfile> usual = read_nic_profile({root_, section});
+    note_own_keys(job, section);
+    const std::shared_ptr<const NicProfile> usual = read_nic_profile({root_, section}, uses_credits_);
     for (const HostId host : job.hosts) {
       const auto own = host_sections_.find(host);
-      job.nics.push_back(own == host_sections_.end() ? usual
-                                                     : read_nic_profile({root_, own->second, section}));
+      job.nics.push_back(own == host_sections_.end()
+                             ? usual
+                             : read_nic_profile({root_, own->second, section}, uses_credits_));
       job.stripes = std::max(job.stripes, job.nics.back()->settings.qps);
+      if (own != host_sections_.end()) note_own_keys(job, own->second);
     }
     if (!purpose_.only_checks && !cluster.ranks) section.placing_errors("", [&] { memory_.add_job(job); });
     job.lanes = experiment_.leaf_settings(0).buffer.lane_map();
     job.partition_keys =
         section.placing_errors("", [&] { return experiment_.partitions.keys_for(job, experiment_.servers); });
     check_job(experiment_, job, paths, section);
-    job.timers.base_rtt = paths.base_rtt(job);
+
     job.keep_share =
         static_cast<double>(job.settings.keep_flows) / std::max(job.workload->generated_messages(), 1.0);
     return job;
@@ -342,7 +340,7 @@ class Resolver {
   Experiment experiment_;
   std::vector<ResolvedTable> tables_;
   std::map<HostId, Section> host_sections_;
-  std::vector<std::shared_ptr<SwitchSettings>> switch_settings_;
+  bool uses_credits_ = false;
 };
 
 }  // namespace

@@ -5,16 +5,15 @@
 #include <cstdlib>
 #include <vector>
 
-#include "cc/registry.hpp"
 #include "core/random.hpp"
+#include "tests/support/scenario_writer.hpp"
 
 namespace sluice::test {
 namespace {
 
-/// Draws are made one statement at a time, since the order of a call's arguments is the compiler's choice.
-class Writer {
+class Writer : ScenarioWriter {
  public:
-  explicit Writer(std::uint64_t seed) : draws_(seed), text_(fmt::format("seed = {}\n", seed)) {}
+  explicit Writer(std::uint64_t seed) : ScenarioWriter(seed) {}
 
   RandomScenario write() && {
     topology();
@@ -26,25 +25,6 @@ class Writer {
   }
 
  private:
-  using Options = std::vector<std::string_view>;
-
-  std::uint32_t between(std::uint32_t least, std::uint32_t most) {
-    return least + draws_.below(most - least + 1);
-  }
-  void line(std::string_view text) { text_ += fmt::format("{}\n", text); }
-
-  std::string_view pick(std::string_view key, const Options& options) {
-    const std::string_view value = options[draws_.below(static_cast<std::uint32_t>(options.size()))];
-    line(fmt::format("{} = \"{}\"", key, value));
-    return value;
-  }
-
-  std::uint32_t number(std::string_view key, std::uint32_t least, std::uint32_t most) {
-    const std::uint32_t value = between(least, most);
-    line(fmt::format("{} = {}", key, value));
-    return value;
-  }
-
   void rate(std::string_view key) {
     pick(key, {"10Gbps", "25Gbps", "37.3Gbps", "100Gbps", "100Gbps", "400Gbps"});
   }
@@ -149,25 +129,6 @@ class Writer {
     }
   }
 
-  /// Whatever is registered, in any combination that Sluice does not refuse.
-  void algorithms() {
-    const bool is_mrc = pick("nic.transport", {"rc", "rc-ooo", "mrc"}) == "mrc";
-    if (is_mrc) pick("nic.routing", {"hash", "srv6"});
-    const auto choose = [this](std::string_view key, std::vector<std::string> names, auto is_refused) {
-      std::erase_if(names, is_refused);
-      return std::string(pick(key, {names.begin(), names.end()}));
-    };
-    const bool keeps_one_path = draws_.chance(0.4);
-    const std::string paths = choose("nic.paths", path_algorithm_names(), [&](const std::string& name) {
-      const PathNeeds needs = make_path_algorithm(name)->needs();
-      return (needs.probes && !is_mrc) || (needs.sprays && keeps_one_path);
-    });
-    const bool moves =
-        make_path_algorithm(paths)->needs().sprays || (balance_ != "ecmp" && balance_ != "flowlet");
-    choose("nic.cc", algorithm_names(),
-           [&](const std::string& name) { return moves && make_algorithm(name)->needs().telemetry; });
-  }
-
   void job() {
     line("[[job]]");
     if (pick("pattern", {"flows", "all-reduce"}) == "flows") {
@@ -182,7 +143,7 @@ class Writer {
     pick("start", {"0us", "0us", "13us"});
     if (pick("priority", {"3", "3", "3", "4", "4", "1"}) == "1") is_lossless_ = false;
     pick("verify", {"true", "true", "false"});
-    algorithms();
+    algorithms(balance_);
     pick("nic.mtu", {"512", "1000", "4096", "9000"});
     pick("nic.ip", {"ipv4", "ipv6"});
     pick("nic.ack_every", {"auto", "auto", "1", "16", "20"});
@@ -191,8 +152,6 @@ class Writer {
     if (draws_.chance(0.2)) pick("nic.window", {"8KB", "100KB"});
   }
 
-  RandomStream draws_;
-  std::string text_;
   std::string_view kind_;
   std::string_view balance_;
   bool has_planes_ = false;

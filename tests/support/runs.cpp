@@ -15,7 +15,10 @@ Experiment experiment_of(const std::string& toml, const std::vector<std::string>
 
 RunResult run(const std::string& toml, const std::vector<std::string>& assignments,
               const VirtualClockOptions& options) {
-  const Experiment experiment = experiment_of(toml, assignments);
+  return run(experiment_of(toml, assignments), options);
+}
+
+RunResult run(const Experiment& experiment, const VirtualClockOptions& options) {
   Fabric fabric(experiment);
   return measure(fabric, run_on_virtual_clock(fabric, options));
 }

@@ -14,6 +14,8 @@ Experiment experiment_of(const std::string& toml, const std::vector<std::string>
 RunResult run(const std::string& toml, const std::vector<std::string>& assignments = {},
               const VirtualClockOptions& options = {});
 
+RunResult run(const Experiment& experiment, const VirtualClockOptions& options = {});
+
 const PortResult& port_between(const RunResult& result, const std::string& node, const std::string& peer);
 
 inline std::int64_t drops(const RunResult& result, DropCause cause) {

@@ -39,6 +39,8 @@ struct Connection {
   DelayLedger* ledger = nullptr;  ///< of its rank; a requester needs one
   LaneMap lanes = kOwnLanes;
   PartitionKey partition = kDefaultPartition | kFullMember;
+  std::uint32_t width = 1;       ///< the most links side by side on its way
+  std::uint32_t plane_turn = 0;  ///< unless it sprays, it uses this plane, counting round
 
   [[nodiscard]] std::uint32_t key() const {
     if (region) return region->key;

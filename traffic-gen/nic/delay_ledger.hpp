@@ -8,50 +8,74 @@ namespace sluice {
 /// waiting, and when it ceases to, so it costs nothing for each packet.
 class DelayLedger {
  public:
-  /// Each is a mean over the NIC's ports.
   struct Delays {
-    Time waiting{};  ///< with data to send
-    Time paused{};   ///< of that
-    Time idle{};     ///< of that: the port sent nothing, paused or not
+    Time waiting{};     ///< with data to send
+    Time paused{};      ///< of that
+    Time idle{};        ///< of that: the port sent nothing, paused or not
+    Time timing_out{};  ///< of that: nothing could be sent until a timeout
 
-    [[nodiscard]] Time throttled() const { return later(idle - paused, {}); }
+    [[nodiscard]] Time throttled() const { return later(idle - paused - timing_out, {}); }
   };
 
-  void change_waiting(bool one_more, std::span<const EgressPort> ports, Priority priority, Time now) {
-    waiting_queue_pairs_ += one_more ? 1 : -1;
-    if (waiting_queue_pairs_ == (one_more ? 1 : 0))
-      add_readings(delays_, one_more ? -1 : 1, ports, priority, now);
-  }
-
-  [[nodiscard]] Delays until(Time now, std::span<const EgressPort> ports, Priority priority) const {
-    Delays delays = delays_;
-    if (waiting_queue_pairs_ > 0) add_readings(delays, 1, ports, priority, now);
-    return delays;
-  }
-
-  void count_resend(Bytes payload) { resent_ += payload; }
-  /// Timeouts that ran side by side count once.
-  void count_timeout(Time length, Time now) {
-    timed_out_ += now - later(now - length, last_timeout_);
-    last_timeout_ = now;
-  }
-  [[nodiscard]] Bytes resent() const { return resent_; }
-  [[nodiscard]] Time timed_out() const { return timed_out_; }
-
- private:
-  static void add_readings(Delays& delays, int sign, std::span<const EgressPort> ports, Priority priority,
-                           Time now) {
-    for (const EgressPort& port : ports) {
-      const Time idle = port.time_idle(now);
-      delays.waiting += sign * (idle + port.counters().busy) / std::ssize(ports);
-      delays.paused += sign * port.time_paused(now, priority) / std::ssize(ports);
-      delays.idle += sign * idle / std::ssize(ports);
+  /// A queue pair's data now waits for the ports `after`, in place of those `before`.
+  void change_waiting(unsigned before, unsigned after, std::span<const EgressPort> ports, Priority priority,
+                      Time now) {
+    accounts_.resize(ports.size());
+    for (std::size_t plane = 0; plane < ports.size(); ++plane) {
+      if (((before ^ after) >> plane & 1U) == 0) continue;
+      const bool one_more = (after >> plane & 1U) != 0;
+      Account& account = accounts_[plane];
+      account.waiting_queue_pairs += one_more ? 1 : -1;
+      if (account.waiting_queue_pairs == (one_more ? 1 : 0))
+        add_readings(account.delays, one_more ? -1 : 1, ports[plane], priority, now);
     }
   }
 
-  int waiting_queue_pairs_ = 0;
-  Delays delays_;
-  Bytes resent_ = 0;
+  /// Of the port that stood still longest. One that no queue pair could use does not count.
+  [[nodiscard]] Delays until(Time now, std::span<const EgressPort> ports, Priority priority) const {
+    Delays worst;
+    for (std::size_t plane = 0; plane < accounts_.size(); ++plane) {
+      Delays delays = accounts_[plane].delays;
+      if (accounts_[plane].waiting_queue_pairs > 0) add_readings(delays, 1, ports[plane], priority, now);
+      if (std::pair(delays.idle, delays.waiting) > std::pair(worst.idle, worst.waiting)) worst = delays;
+    }
+    worst.timing_out = shut_by_loss_;
+    return worst;
+  }
+
+  void count_resend(Time on_the_wire) { resending_ += on_the_wire; }
+  /// Timeouts that ran side by side count once. For `shut_for` of it, the queue pair had data but no window.
+  void count_timeout(Time length, Time shut_for, Time now) {
+    const Time more = now - later(now - length, last_timeout_);
+    timed_out_ += more;
+    shut_by_loss_ += earlier(shut_for, more);
+    last_timeout_ = now;
+  }
+
+  [[nodiscard]] Time resending() const { return resending_; }
+  [[nodiscard]] Time timed_out() const { return timed_out_; }
+
+  template <class Archive>
+  void transfer(Archive& archive) {
+    archive(accounts_, resending_, shut_by_loss_, timed_out_);
+  }
+
+ private:
+  struct Account {
+    int waiting_queue_pairs = 0;
+    Delays delays;
+  };
+
+  static void add_readings(Delays& delays, int sign, const EgressPort& port, Priority priority, Time now) {
+    const Time idle = port.time_idle(now);
+    delays.waiting += sign * (idle + port.counters().busy);
+    delays.paused += sign * port.time_paused(now, priority);
+    delays.idle += sign * idle;
+  }
+
+  std::vector<Account> accounts_;  // by plane
+  Time resending_{};
+  Time shut_by_loss_{};
   Time timed_out_{};
   Time last_timeout_{};
 };

@@ -20,7 +20,7 @@ class GoBackNRequester final : public RcRequester {
     } else if (packet.syndrome() == syndrome::kSequenceError) {
       report_loss(1, now);
     } else {
-      return fail(Failure::kRefused);
+      return fail(Failure::kRefused, now);
     }
     restart_timeout();
     resend(psn, sent_);

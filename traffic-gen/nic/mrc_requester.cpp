@@ -13,7 +13,7 @@ class MrcRequester final : public Requester {
   MrcRequester(const Connection& connection, const NicResources& nic)
       : Requester(connection, nic, Framing::kMrc),
         unjudged_(sent_),
-        reorder_window_(connection.reorder_window),
+
         ack_every_(connection.sender->ack_every()),
         ends_{static_cast<std::uint16_t>(connection.local_qp),
               static_cast<std::uint16_t>(connection.remote_qp)} {}
@@ -90,7 +90,7 @@ class MrcRequester final : public Requester {
     while (!resends_.empty() &&
            (resends_.lowest() < acknowledged_ || packet_at(resends_.lowest()).state != State::kLost))
       resends_.erase_below(resends_.lowest() + 1);
-    const bool has_work = !resends_.empty() || (sent_ < posted_ && sent_ - acknowledged_ < mrc::kWindow);
+    const bool has_work = !resends_.empty() || (sent_ < posted_ && sent_ - acknowledged_ < most_outstanding_);
     is_ready_ = has_work && (outstanding_ == 0 || in_flight() < pacer_.window());
     // A timer that is overdue stays so, since that is how a stall shows; but none is set in the past.
     transport_timer_ = later(earlier(expiry(), works_.empty() ? kNever : paths_.next_probe_at()),
@@ -133,7 +133,7 @@ class MrcRequester final : public Requester {
     if (packet.opcode() == Opcode::kMrcSack) return on_sack(packet, plane, now);
     if (packet.opcode() == Opcode::kMrcNack) return on_nack(packet, now);
     const Sequence end = packet.psn().nearest_to(acknowledged_) + 1;
-    if (!syndrome::is_ack(packet.syndrome())) return fail(Failure::kRefused);
+    if (!syndrome::is_ack(packet.syndrome())) return fail(Failure::kRefused, now);
     if (end > sent_) return;
     arrived_before(end, now);
     if (!works_.empty() && works_.front().end <= end) note_progress();
@@ -185,9 +185,10 @@ class MrcRequester final : public Requester {
   void on_nack(const RocePacket& packet, Time now) {
     const mrc::Nack nack = mrc::Nack::decode(packet.extension());
     const Sequence sequence = nack.psn.nearest_to(acknowledged_);
-    if (!is_known_packet(sequence) || packet_at(sequence).state != State::kInFlight) return;
-    if (nack.reason == mrc::Nack::kUnexpected) return fail(Failure::kRefused);
     const bool is_trim = nack.reason == mrc::Nack::kTrimmed || nack.reason == mrc::Nack::kTrimmedAtLastHop;
+    if (is_trim) note_progress();  // however late it comes, the path works
+    if (!is_known_packet(sequence) || packet_at(sequence).state != State::kInFlight) return;
+    if (nack.reason == mrc::Nack::kUnexpected) return fail(Failure::kRefused, now);
     if (is_trim && packet.is_retransmission() != (packet_at(sequence).sends > 1))
       return;  // of an earlier send
     // Every path shares the last hop.
@@ -226,7 +227,9 @@ class MrcRequester final : public Requester {
     --outstanding_;
     resends_.insert(sequence, sequence + 1);
     pacer_.on_loss(now, {signal, packet.size, in_flight()});
-    paths_.report(packet.plane, {for_path, packet.entropy}, now);
+    paths_.report(
+        packet.plane,
+        {.signal = for_path, .entropy = packet.entropy, .by_timeout = signal == Loss::Signal::kTimeout}, now);
   }
 
   void on_transport_timer(Time now) override {
@@ -241,7 +244,7 @@ class MrcRequester final : public Requester {
     const Time sent_by = now - timeout();
     if (now >= round_ends_) {  // packets that were sent together time out one by one, and that counts once
       count_timeout(timeout(), now);
-      if (timeouts_in_a_row_++ == settings_.retry_limit + kDoublings) return fail(Failure::kNoAnswer);
+      if (timeouts_in_a_row_++ == settings_.retry_limit + kDoublings) return fail(Failure::kNoAnswer, now);
       round_ends_ = now + timeout();
     }
     for (const auto oldest : {&MrcRequester::oldest_first_send, &MrcRequester::oldest_resend}) {
@@ -276,7 +279,7 @@ class MrcRequester final : public Requester {
   Bytes not_lost_ = 0;
   Bytes received_ = 0;
   Time newest_arrived_{};  // when it was sent
-  Time reorder_window_;
+
   int ack_every_;
   int since_request_ = 0;
 

@@ -43,7 +43,7 @@ class MrcResponder final : public Responder {
         missing_(connection.sender->settings.first_psn),
         ends_{static_cast<std::uint16_t>(connection.remote_qp),
               static_cast<std::uint16_t>(connection.local_qp)},
-        longest_delay_(connection.timeout / 4),
+
         routes_to_(connection.sender->settings.routing == Routing::kSrv6
                        ? std::optional(connection.remote_host)
                        : std::nullopt) {}
@@ -96,10 +96,12 @@ class MrcResponder final : public Responder {
         packet.is_retransmission() || gaps_have_closed) {
       sack(now, &packet);
     } else {
-      check_gaps_by(now + longest_delay_);
+      check_gaps_by(now + longest_delay());
     }
     if (!write_ends_.empty() && write_ends_.front().sequence < missing_) carry_out(now);
   }
+
+  [[nodiscard]] Time longest_delay() const { return timers().timeout / 4; }
 
   [[nodiscard]] bool has_arrived(Sequence sequence) const {
     return sequence < missing_ || (sequence < frontier() && ahead_->has(sequence));
@@ -139,7 +141,7 @@ class MrcResponder final : public Responder {
   /// A slow flow would time out before it reached the threshold.
   Time check_gaps(Time now) override {
     if (unreported_ != kNone) sack(now, nullptr);
-    return unreported_ != kNone ? now + longest_delay_ : kNever;
+    return unreported_ != kNone ? now + longest_delay() : kNever;
   }
 
   /// The answer takes the request's plane and entropy, since that much is known to work.
@@ -176,7 +178,7 @@ class MrcResponder final : public Responder {
     extras.is_retransmission = trigger_.is_retransmission;
     if (packet != nullptr) extras.telemetry = packet->telemetry();
     send(Opcode::kMrcSack, sack.cumulative, sack.encode(), trigger_.plane, extras);
-    if (unreported_ != kNone) check_gaps_by(now + longest_delay_);
+    if (unreported_ != kNone) check_gaps_by(now + longest_delay());
   }
 
   void answer_probe(const RocePacket& probe) {
@@ -226,7 +228,7 @@ class MrcResponder final : public Responder {
   std::vector<WriteEnd> write_ends_;
   Sequence writes_done_ = 0;
   mrc::Ends ends_;
-  Time longest_delay_;
+
   std::optional<HostId> routes_to_;
 };
 

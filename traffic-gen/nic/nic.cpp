@@ -226,8 +226,27 @@ void Nic::change_link(Plane plane, const LinkChange& change, Time now) {
   plan_transmission(now);
 }
 
+void Nic::retime(Time now) {
+  const auto connection_of = [this](const auto& end) {
+    return resources_.directory.connection_of(end.local_qp()).value();
+  };
+  for (const auto& responder : responders_) responder->retime(connection_of(*responder));
+  for (const Sender& sender : senders_) {
+    sender.requester->retime(connection_of(*sender.requester), now);
+    refresh(sender, now);
+  }
+}
+
+std::vector<FlowRecord> Nic::flow_records(Time now) const {
+  std::vector<FlowRecord> records = records_from_elsewhere_;
+  for (const auto& requester : requesters_) records.push_back(requester->record(now));
+  return records;
+}
+
 Bytes Nic::bytes_acknowledged(std::uint32_t first_qp, std::uint64_t count) const {
   Bytes total = 0;
+  for (const FlowRecord& record : records_from_elsewhere_)
+    total += record.local_qp - first_qp < count ? record.acknowledged : 0;
   for (const auto& requester : requesters_) {
     if (requester->local_qp() - first_qp < count) total += requester->bytes_acknowledged();
   }
@@ -295,7 +314,7 @@ void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
 
 void Nic::refresh(const Sender& sender, Time now) {
   Requester& requester = *sender.requester;
-  requester.tell_ledger(now);
+  requester.update_records(now);
   DeadlineTree* const trees = send_queues_[requester.priority()].ready_at.data();
   if (plane_count_ == 1) {
     trees[0].set(sender.slot, requester.ready_at());

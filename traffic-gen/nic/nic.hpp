@@ -61,6 +61,8 @@ class Nic {
   void extend_pauses(Time skipped_from, Time skipped_until);
   void block_port(Plane plane, bool blocked, Time now);
   void change_link(Plane plane, const LinkChange& change, Time now);
+  /// Asks the directory anew for every connection's timers.
+  void retime(Time now);
 
   [[nodiscard]] std::span<const EgressPort> ports() const { return ports_; }
   [[nodiscard]] const NicCounters& counters() const { return counters_; }
@@ -69,8 +71,16 @@ class Nic {
   /// Appends one for each requester that has work.
   void sample(Time now, std::vector<FlowSample>& samples) const;
 
+  /// Of each requester. `now` is when the run stopped.
+  [[nodiscard]] std::vector<FlowRecord> flow_records(Time now) const;
+
   template <class Archive>
-  void transfer(Archive& archive) {
+  void transfer(Archive& archive, Time stopped_at) {
+    if constexpr (Archive::kUnpacks) {
+      archive(records_from_elsewhere_);
+    } else {
+      archive(flow_records(stopped_at));
+    }
     archive(counters_);
     for (EgressPort& port : ports_) archive(port);
   }
@@ -137,6 +147,7 @@ class Nic {
   NicResources resources_;
   std::unique_ptr<ZeroPayloadIcrc> zero_icrc_;  // once a payload of zeros has come in full
   std::unique_ptr<ReceiveBuffer> receive_buffer_;
+  std::vector<FlowRecord> records_from_elsewhere_;
 };
 
 }  // namespace sluice

@@ -20,9 +20,9 @@ void NicSettings::declare(Settings& settings) {
                "rc repairs a gap by go-back-N. rc-ooo accepts reordering and resends only what is missing. "
                "mrc is OCP's Multipath Reliable Connection.");
   constexpr const char* kPluginHint = " (one of your own needs --plugin)";
-  settings.add_automatic(
-      "cc", cc, kind::Name{algorithm_names(), kPluginHint},
-      "The congestion controller; its settings go under cc.NAME. auto is dcqcn, or nscc with mrc.");
+  settings.add_automatic("cc", cc, kind::Name{algorithm_names(), kPluginHint},
+                         "The congestion controller; its settings go under cc.NAME. auto is nscc with mrc, "
+                         "none on credits, and otherwise dcqcn.");
   settings.add_automatic(
       "paths", paths, kind::Name{path_algorithm_names(), kPluginHint},
       "How a packet's path is chosen; its settings go under paths.NAME. auto is single, or mrc with mrc.");
@@ -46,19 +46,19 @@ void NicSettings::declare(Settings& settings) {
       .add("window_follows_rate", window_follows_rate, kind::Flag{},
            "The window is for the line rate, and shrinks with the controller's.")
       .only_if("there is a window", [this] { return window.has_value(); });
-  settings.add_automatic(
-      "timeout", timeout, kind::Duration{1us, kind::kLongestTime},
-      "Resend when an ACK that was asked for is this late. auto is the first of 4.096us x 2^n "
-      "above four times the sum of the base round trip and the time that the slowest link takes "
-      "to drain the largest buffer. For mrc without PFC, it is the first of 1.024us x 2^n above the base "
-      "round trip and six full queues.");
+  settings.add(
+      "base_rtt", base_rtt, kind::Choice<BaseRtt>{"path", "longest"},
+      "The idle round trip that a controller scales by: that of the flow's own path, or the longest in its "
+      "job, as the HPCC ns-3 simulator and htsim have it.");
+  settings.add_automatic("timeout", timeout, kind::Duration{1us, kind::kLongestTime},
+                         "Resend when an ACK that was asked for is this late. auto outlasts what a packet "
+                         "can wait in the queues "
+                         "of its path.");
   settings.add("retry_limit", retry_limit, kind::Integer{0, 255},
                "The queue pair fails when this many resends in a row have timed out as well.");
-  settings.add_automatic(
-      "reorder_window", reorder_window, kind::Duration{100ns, kind::kLongestTime},
-      "With rc-ooo or mrc, a gap counts as loss after this long. auto is the base round trip plus the "
-      "time that the slowest link takes to send 1600KB; or, with no controller to keep queues short, the "
-      "largest buffer. For mrc it is a quarter of the timeout.");
+  settings.add_automatic("reorder_window", reorder_window, kind::Duration{100ns, kind::kLongestTime},
+                         "With rc-ooo or mrc, a gap counts as loss after this long. auto outlasts the "
+                         "difference between paths.");
   settings.add("first_psn", first_psn, kind::Integer{0, kLow24Bits}, "The first packet's sequence number.");
   settings.add_automatic(
       "cnp_interval", cnp_interval, kind::Duration{0ns, 1s},

@@ -15,6 +15,7 @@ namespace sluice {
 enum class Transport { kRc, kRcOutOfOrder, kMrc };
 enum class Routing { kHash, kSrv6 };
 enum class IpVersion { kV4, kV6 };
+enum class BaseRtt { kPath, kLongest };
 
 /// The [nic] section of a scenario. A connection follows its sender's settings, and its receiver's for CNPs.
 struct NicSettings {
@@ -30,6 +31,7 @@ struct NicSettings {
   std::optional<int> ack_every;
   std::optional<Bytes> window;
   bool window_follows_rate = false;
+  BaseRtt base_rtt = BaseRtt::kPath;
   std::optional<Time> timeout;
   int retry_limit = 7;
   std::optional<Time> reorder_window;
@@ -41,12 +43,18 @@ struct NicSettings {
   SchedulerSettings scheduler;
   std::optional<Rate> receive_rate;
   Bytes receive_buffer = 512 * kKiB;
-  bool carries_telemetry = false;  ///< not a setting: the controller asks for it
+  // Not settings.
+  bool carries_telemetry = false;  ///< the controller asks for it
+  bool is_on_credits = false;      ///< its switch has InfiniBand's flow control
 
   void declare(Settings& settings);
 
   [[nodiscard]] bool is_mrc() const { return transport == Transport::kMrc; }
-  [[nodiscard]] std::string cc_name() const { return cc.value_or(is_mrc() ? "nscc" : "dcqcn"); }
+  [[nodiscard]] std::string cc_name() const {
+    if (cc) return *cc;
+    if (is_mrc()) return "nscc";
+    return is_on_credits ? "none" : "dcqcn";
+  }
   [[nodiscard]] std::string paths_name() const { return paths.value_or(is_mrc() ? "mrc" : "single"); }
   [[nodiscard]] Encapsulation encapsulation() const {
     return {ip == IpVersion::kV6, vlan, carries_telemetry, routing == Routing::kSrv6};
@@ -70,6 +78,12 @@ struct NicProfile {
     return algorithm->needs().feedback || algorithm->needs().telemetry || paths->needs().feedback;
   }
   [[nodiscard]] bool heeds_ecn() const { return algorithm->cnp_interval() || algorithm->needs().marks; }
+  /// How switches should mark its packets, if anything in it heeds marks.
+  [[nodiscard]] std::optional<Marking> marking() const {
+    if (heeds_ecn()) return algorithm->needs().marking;
+    // A path chooser has to hear of a queue while that is still short.
+    return paths->needs().feedback ? std::optional(Marking::kNscc) : std::nullopt;
+  }
   [[nodiscard]] int ack_every() const {
     if (settings.is_mrc()) return settings.ack_every.value_or(std::numeric_limits<int>::max());
     return settings.ack_every.value_or(wants_feedback() ? 1 : 16);

@@ -18,7 +18,7 @@ class OutOfOrderRequester final : public RcRequester {
  private:
   void on_nak(const RocePacket& packet, Sequence psn, Time now) override {
     if (psn + std::max<Sequence>(packet.msn(), 1) <= acknowledged_ || psn >= sent_) return;
-    if (packet.syndrome() != syndrome::kLossReport) return fail(Failure::kRefused);
+    if (packet.syndrome() != syndrome::kLossReport) return fail(Failure::kRefused, now);
     report_loss(packet.msn(), now);
     resend(psn, psn + packet.msn());
   }
@@ -31,9 +31,7 @@ class OutOfOrderRequester final : public RcRequester {
 class OutOfOrderResponder final : public Responder {
  public:
   OutOfOrderResponder(const Connection& connection, const NicResources& nic)
-      : Responder(connection, nic),
-        first_(connection.sender->settings.first_psn),
-        reorder_window_(connection.reorder_window) {}
+      : Responder(connection, nic), first_(connection.sender->settings.first_psn) {}
 
  private:
   /// A report may be lost, and so may the resend. After this many the requester's timeout takes over.
@@ -83,8 +81,8 @@ class OutOfOrderResponder final : public Responder {
   bool record_arrival(Sequence sequence, Time now) {
     if (sequence >= frontier()) {
       if (sequence > frontier()) {
-        gaps_.push_back({frontier(), sequence, now + reorder_window_, 0});
-        check_gaps_by(now + reorder_window_);
+        gaps_.push_back({frontier(), sequence, now + timers().reorder_window, 0});
+        check_gaps_by(now + timers().reorder_window);
       }
       set_frontier(sequence + 1);
       return true;
@@ -137,7 +135,8 @@ class OutOfOrderResponder final : public Responder {
         if (acknowledged_ < first_missing() - first_) acknowledge();
         send_acknowledge(syndrome::kLossReport, gap.first, gap.end - gap.first);
         ++gap.reports;
-        gap.report_at = gap.reports < kMostReports ? now + reorder_window_ * (1 << gap.reports) : kNever;
+        gap.report_at =
+            gap.reports < kMostReports ? now + timers().reorder_window * (1 << gap.reports) : kNever;
       }
       next = std::min(next, gap.report_at);
     }
@@ -151,7 +150,7 @@ class OutOfOrderResponder final : public Responder {
 
   Sequence first_;
   Sequence acknowledged_ = 0;  // how many packets the last ACK covered
-  Time reorder_window_;
+
   std::vector<Gap> gaps_;
   std::vector<Deferred> deferred_;
 };

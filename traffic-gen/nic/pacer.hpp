@@ -25,6 +25,10 @@ class Pacer {
   [[nodiscard]] Bytes total_sent() const { return total_sent_; }
   [[nodiscard]] Time next_send() const { return next_send_; }
   [[nodiscard]] Bytes window() const { return window_; }
+  [[nodiscard]] bool is_slowed() const { return rate_ < line_rate_; }
+  [[nodiscard]] Rate line_rate() const { return line_rate_; }
+  /// Or else the controller's is the smaller.
+  [[nodiscard]] bool window_is_the_setting() const { return settings_.window == window_; }
   [[nodiscard]] const Decision& decision() const { return decision_; }
 
   [[nodiscard]] bool wakes_on_sending(Bytes on_wire) const {

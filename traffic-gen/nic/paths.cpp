@@ -5,22 +5,46 @@
 namespace sluice {
 
 Paths::Paths(const Connection& connection, const NicResources& nic)
-    : planes_(1U << (connection.peer + connection.channel) % nic.ports.size()),
+    : plane_turn_(connection.plane_turn),
       first_port_(source_port_for(connection.local_qp, connection.remote_qp)),
       ports_(nic.ports),
       settings_(connection.sender->settings),
       source_router_(nic.source_router),
       remote_host_(connection.remote_host) {
   const PathAlgorithm& algorithm = *connection.sender->paths;
-  if (!algorithm.needs().sprays) return;
-  for (Plane plane = 0; plane < static_cast<Plane>(ports_.size()); ++plane)
-    choosers_.push_back(algorithm.start_flow(
-        {connection.base_rtt, connection.timeout, nic.draws.fork(connection.local_qp).fork(plane)}));
+  for (Plane plane = 0; algorithm.needs().sprays && plane < static_cast<Plane>(ports_.size()); ++plane)
+    choosers_.push_back(
+        algorithm.start_flow({connection.base_rtt, connection.timeout,
+                              nic.draws.fork(connection.local_qp).fork(plane), connection.width}));
   follow_links();
 }
 
+/// As over a bonded NIC: its own plane, or while that is down, one of the others.
+void Paths::choose_plane() {
+  const auto count = static_cast<std::uint32_t>(ports_.size());
+  Plane plane = static_cast<Plane>(plane_turn_ % count);
+  const auto up = static_cast<std::uint32_t>(std::ranges::count_if(ports_, &EgressPort::is_up));
+  if (!ports_[plane].is_up() && up > 0) {
+    // The queue pairs of a dead plane spread over all that are left.
+    for (std::uint32_t steps = 1 + reduce_to(mix_bits(std::uint64_t{remote_host_} << 16U | first_port_), up);
+         steps > 0; steps -= ports_[plane].is_up() ? 1 : 0)
+      plane = static_cast<Plane>((plane + 1) % count);
+  }
+  planes_ = 1U << plane;
+}
+
+void Paths::leave_plane() {
+  if (sprays()) return;
+  for (std::size_t step = 1; step < ports_.size(); ++step) {
+    const auto next = static_cast<Plane>((first_plane() + step) % ports_.size());
+    if (!ports_[next].is_up()) continue;
+    plane_turn_ = next;
+    return choose_plane();
+  }
+}
+
 void Paths::follow_links() {
-  if (!sprays()) return;
+  if (!sprays()) return choose_plane();
   PlaneMask up = 0;
   PlaneMask working = 0;
   next_probe_at_ = kNever;

@@ -22,6 +22,8 @@ class Paths {
   /// Over all those whose link is up.
   [[nodiscard]] Rate line_rate() const;
   void follow_links();
+  /// After a timeout, a queue pair that keeps to one plane tries the next.
+  void leave_plane();
 
   Entropy choose(Plane plane, Time now);
   /// What puts a packet on that path.
@@ -37,10 +39,12 @@ class Paths {
   [[nodiscard]] std::vector<double> trace(Time now) const;
 
  private:
+  void choose_plane();
   [[nodiscard]] Entropy checked(Entropy entropy) const;
 
   std::vector<std::unique_ptr<PathChooser>> choosers_;  // by plane
   PlaneMask planes_ = 0;
+  std::uint32_t plane_turn_;
   std::uint16_t first_port_;
   Time next_probe_at_ = kNever;
   std::span<const EgressPort> ports_;

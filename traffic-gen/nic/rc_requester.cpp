@@ -56,7 +56,7 @@ void RcRequester::review(Time /*now*/) {
   Time now = window.from;
   if (now >= window.until || !may_send_runs_ || !resends_.empty() || sent_ <= recent_work_.first) return now;
   const Sequence most = std::min({recent_work_.end - sent_, Sequence{until_ack_request_},
-                                  acknowledged_ + kMostInFlight - sent_}) -
+                                  acknowledged_ + most_outstanding_ - sent_}) -
                         1;
   if (most <= 0) return now;
   const RoceHeaders headers = headers_for(sent_, recent_work_);
@@ -139,12 +139,19 @@ void RcRequester::on_transport_timer(Time now) {
     return;
   }
   count_timeout(timeout_, now);
-  if (retries_left_-- == 0) return fail(Failure::kNoAnswer);
+  if (retries_left_-- == 0) return fail(Failure::kNoAnswer, now);
   pacer_.on_loss(now, {Loss::Signal::kTimeout, in_flight(), in_flight()});
   for (Plane plane = 0; plane < static_cast<Plane>(nic_.ports.size()); ++plane)
-    paths_.report(plane, {PathFeedback::Signal::kLost, std::nullopt}, now);
+    paths_.report(plane, {.signal = PathFeedback::Signal::kLost, .entropy = std::nullopt, .by_timeout = true},
+                  now);
   restart_timeout();
   on_timeout();
+}
+
+void RcRequester::on_plane_lost() {
+  if (sent_ == acknowledged_) return;
+  restart_timeout();
+  resend(acknowledged_, sent_);
 }
 
 void RcRequester::resend(Sequence first, Sequence end) {

@@ -32,9 +32,6 @@ class RcRequester : public Requester {
   void hold_until(Time time);
 
  private:
-  /// A quarter of the PSN space keeps old and new packets apart at both ends.
-  static constexpr Sequence kMostInFlight = Sequence{1} << 22U;
-
   struct Request {
     Sequence sequence;
     Time sent_at;
@@ -43,12 +40,13 @@ class RcRequester : public Requester {
   void on_answer(const RocePacket& packet, Plane plane, Time now) final;
   void on_transport_timer(Time now) final;
   void review(Time now) final;
+  void on_plane_lost() final;
   Frame make_sprayed_frame(Sequence sequence, RoceHeaders headers, Plane plane, Time now);
   void add_feedback(Ack ack, const RocePacket& packet, Plane plane, Time now);
 
   [[nodiscard]] Bytes in_flight() const { return bytes_sent_ - bytes_acknowledged_; }
   [[nodiscard]] bool window_is_full() const {
-    return in_flight() >= pacer_.window() || sent_ - acknowledged_ >= kMostInFlight;
+    return in_flight() >= pacer_.window() || sent_ - acknowledged_ >= most_outstanding_;
   }
   bool wants_ack(Sequence sequence, const Work& work, bool is_resend);
 

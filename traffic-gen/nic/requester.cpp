@@ -8,6 +8,8 @@ Requester::Requester(const Connection& connection, const NicResources& nic, Fram
       posted_(acknowledged_),
       mtu_(connection.sender->settings.mtu),
       timeout_(connection.timeout),
+      reorder_window_(connection.reorder_window),
+      most_outstanding_(most_outstanding(framing)),
       carries_data_(connection.carries_data),
       priority_(connection.lanes[connection.priority]),
       paths_(connection, nic),
@@ -16,6 +18,7 @@ Requester::Requester(const Connection& connection, const NicResources& nic, Fram
       settings_(connection.sender->settings),
       nic_(nic),
       builder_(connection.route()),
+      recorder_(connection.local_qp, paths_.first_plane()),
       ledger_(*connection.ledger),
       framing_(framing),
       peer_(connection.peer),
@@ -25,6 +28,7 @@ Requester::Requester(const Connection& connection, const NicResources& nic, Fram
 
 void Requester::post(const OutgoingMessage& message, Time now) {
   if (failed_) return;
+  if (works_.empty()) recorder_.begin_work(now);
   const Bytes largest_write = kGiB / mtu_ * mtu_;
   Bytes offset = 0;
   do {
@@ -108,6 +112,7 @@ Frame Requester::make_frame(Sequence sequence, const RoceHeaders& headers, Time 
 Bytes Requester::complete_before(Sequence end, Time now) {
   while (!works_.empty() && works_.front().end <= end) {
     const Work done = works_.pop();
+    if (works_.empty()) recorder_.end_work(now);
     if (done.ends_message) client_.on_sent(done.cookie, now);
   }
   return works_.empty() ? bytes_posted_ : works_.front().bytes_before + (end - works_.front().first) * mtu_;
@@ -124,10 +129,34 @@ void Requester::on_control(const RocePacket& packet, Plane plane, Time now) {
   if (!failed_) review(now);
 }
 
+bool Requester::follow_paths(Plane before, Time now) {
+  if (paths_.line_rate() != pacer_.line_rate()) pacer_.set_line_rate(now, paths_.line_rate());
+  if (paths_.sprays() || paths_.first_plane() == before) return false;
+  recorder_.note_move(paths_.first_plane(), now);
+  return true;
+}
+
 void Requester::follow_links(Time now) {
+  if (failed_) return;
+  const Plane before = paths_.first_plane();
   paths_.follow_links();
-  pacer_.set_line_rate(now, paths_.line_rate());
+  if (follow_paths(before, now) && !nic_.ports[before].is_up()) on_plane_lost();
+  review(now);
+}
+
+void Requester::retime(const Connection& connection, Time now) {
+  if (transport_timer_ != kNever) transport_timer_ += connection.timeout - timeout_;
+  timeout_ = connection.timeout;
+  reorder_window_ = connection.reorder_window;
   if (!failed_) review(now);
+}
+
+void Requester::count_timeout(Time length, Time now) {
+  ++nic_.counters.timeouts;
+  ledger_.count_timeout(length, recorder_.note_timeout(length, !is_ready_, now), now);
+  const Plane before = paths_.first_plane();
+  paths_.leave_plane();
+  follow_paths(before, now);
 }
 
 void Requester::on_timer(Time now) {
@@ -142,12 +171,12 @@ std::optional<FlowSample> Requester::sample(Time now) const {
                     pacer_.rate(), pacer_.window(), pacer_.trace(now),   paths_.trace(now)};
 }
 
-[[gnu::noinline]] void Requester::change_waiting(Time now) {
-  was_waiting_ = !was_waiting_;
-  ledger_.change_waiting(was_waiting_, nic_.ports, priority_, now);
+[[gnu::noinline]] void Requester::change_waiting(PlaneMask planes, Time now) {
+  ledger_.change_waiting(std::exchange(waiting_planes_, planes), planes, nic_.ports, priority_, now);
 }
 
-void Requester::fail(Failure failure) {
+void Requester::fail(Failure failure, Time now) {
+  recorder_.end_work(now);
   failed_ = true;
   is_ready_ = false;
   transport_timer_ = kNever;

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "core/fifo.hpp"
+#include "traffic-gen/nic/flow_recorder.hpp"
 #include "traffic-gen/nic/flow_sample.hpp"
 #include "traffic-gen/nic/nic_resources.hpp"
 #include "traffic-gen/nic/pacer.hpp"
 #include "traffic-gen/nic/paths.hpp"
 #include "traffic-gen/nic/sequence_set.hpp"
+#include "wire/mrc.hpp"
 #include "wire/node.hpp"
 
 namespace sluice {
@@ -21,6 +23,11 @@ constexpr Opcode data_opcode(Framing framing, bool first, bool last, bool immedi
   if (framing == Framing::kPerPacket) return write_opcode(true, true, last && immediate);
   return framing == Framing::kMrc ? as_mrc(write_opcode(first, last, immediate))
                                   : write_opcode(first, last, immediate);
+}
+
+/// In packets. Under RC, a quarter of the PSN space keeps old and new packets apart at both ends.
+constexpr Sequence most_outstanding(Framing framing) {
+  return framing == Framing::kMrc ? mrc::kWindow : Sequence{1} << 22U;
 }
 
 /// The sending end of a connection, as far as all transports are alike: segmentation, pacing, paths and
@@ -58,16 +65,21 @@ class Requester {
 
   void on_control(const RocePacket& packet, Plane plane, Time now);
   void follow_links(Time now);
+  /// Takes over its timers.
+  void retime(const Connection& connection, Time now);
   [[nodiscard]] Time next_timer() const { return earlier(transport_timer_, pacer_.decision().wake_at); }
   void on_timer(Time now);
 
-  /// After each event, so that the ledger knows whether it has data waiting.
-  void tell_ledger(Time now) {
+  /// After each event, so that the records know whether it has data waiting, and why.
+  void update_records(Time now) {
     const bool is_waiting = !failed_ && (sent_ < posted_ || !resends_.empty());
-    if (is_waiting != was_waiting_) [[unlikely]] {
-      change_waiting(now);
+    if (const PlaneMask planes = is_waiting ? paths_.planes() : 0; planes != waiting_planes_) [[unlikely]] {
+      change_waiting(planes, now);
     }
+    recorder_.set_limit(is_waiting ? limit() : Limit::kNone, now);
   }
+
+  [[nodiscard]] FlowRecord record(Time now) const { return recorder_.until(now, bytes_acknowledged_); }
 
   /// Nothing if it has no work.
   [[nodiscard]] std::optional<FlowSample> sample(Time now) const;
@@ -94,6 +106,8 @@ class Requester {
   virtual void on_transport_timer(Time now) = 0;
   /// Brings is_ready_ and transport_timer_ up to date.
   virtual void review(Time now) = 0;
+  /// It has moved to another plane, and what is on its way in the old one may be lost.
+  virtual void on_plane_lost() {}
 
   [[nodiscard]] Sequence next_to_send() const { return resends_.empty() ? sent_ : resends_.lowest(); }
   const Work& work_holding(Sequence sequence) {
@@ -114,13 +128,10 @@ class Requester {
   void note_resend(Sequence sequence, Bytes payload) {
     resends_.erase_below(sequence + 1);
     ++nic_.counters.retransmits;
-    ledger_.count_resend(payload);
+    ledger_.count_resend(pacer_.line_rate().time_for_frame(payload));
   }
-  void count_timeout(Time length, Time now) {
-    ++nic_.counters.timeouts;
-    ledger_.count_timeout(length, now);
-  }
-  void fail(Failure failure);
+  void count_timeout(Time length, Time now);
+  void fail(Failure failure, Time now);
 
   // acknowledged_ <= sent_ <= posted_; each is the first number that is not so.
   Sequence acknowledged_;
@@ -133,9 +144,11 @@ class Requester {
   Bytes mtu_;
   Time transport_timer_ = kNever;
   Time timeout_;
+  Time reorder_window_;
+  Sequence most_outstanding_;  // packets
   bool is_ready_ = false;
   bool failed_ = false;
-  bool was_waiting_ = false;
+  PlaneMask waiting_planes_ = 0;
   bool carries_data_;
   Priority priority_;
   Paths paths_;
@@ -145,9 +158,17 @@ class Requester {
   RoceBuilder builder_;
 
  private:
-  void change_waiting(Time now);
+  [[nodiscard]] Limit limit() const {
+    if (is_ready_) return pacer_.is_slowed() ? Limit::kController : Limit::kNone;
+    if (resends_.empty() && sent_ - acknowledged_ >= most_outstanding_) return Limit::kTransport;
+    return pacer_.window_is_the_setting() ? Limit::kWindow : Limit::kController;
+  }
+  void change_waiting(PlaneMask planes, Time now);
+  /// After its paths have changed. Says whether it keeps to one plane, and that is no longer `before`.
+  bool follow_paths(Plane before, Time now);
   [[nodiscard]] Work find_work(Sequence sequence) const;
 
+  FlowRecorder recorder_;
   DelayLedger& ledger_;
   Framing framing_;
   bool answered_ = false;

@@ -3,6 +3,7 @@
 #include "traffic-gen/nic/cnp_source.hpp"
 #include "traffic-gen/nic/nic_resources.hpp"
 #include "traffic-gen/nic/paths.hpp"
+#include "traffic-gen/nic/timers.hpp"
 #include "wire/mrc.hpp"
 
 namespace sluice {
@@ -24,12 +25,16 @@ class Responder {
         speaks_mrc_(connection.sender->settings.is_mrc()),
         gives_feedback_(connection.sender->wants_feedback()),
         echoes_port_(connection.sender->paths->needs().sprays),
+        timers_{connection.timeout, connection.reorder_window},
         acks_(ack_route(connection), connection.carries_data) {}
   Responder(const Responder&) = delete;
   Responder& operator=(const Responder&) = delete;
   virtual ~Responder() = default;
 
   [[nodiscard]] bool speaks_mrc() const { return speaks_mrc_; }
+  [[nodiscard]] std::uint32_t local_qp() const { return local_qp_; }
+  /// Takes over its timers.
+  void retime(const Connection& connection) { timers_ = {connection.timeout, connection.reorder_window}; }
   virtual void on_trimmed(const mrc::Trimmed& /*packet*/, Plane /*plane*/) {}
 
   void on_request(const RocePacket& packet, Plane plane, Time now) {
@@ -74,6 +79,7 @@ class Responder {
   virtual Time check_gaps(Time /*now*/) { return kNever; }
   void check_gaps_by(Time time) { gap_check_at_ = earlier(gap_check_at_, time); }
 
+  [[nodiscard]] const Timers& timers() const { return timers_; }
   [[nodiscard]] NicCounters& counters() const { return nic_.counters; }
 
   void count_duplicate(const RocePacket& packet) const {
@@ -166,6 +172,7 @@ class Responder {
   bool is_in_step_ = true;
   Plane plane_ = 0;  // of the last request, and so one that works
   Time gap_check_at_ = kNever;
+  Timers timers_;
   ControlSender acks_;
   std::unique_ptr<CnpSource> cnps_;  // from the first mark on, since most connections of a large job see none
 };

@@ -1,0 +1,151 @@
+#include "testbed/report/traced_flows.hpp"
+
+namespace sluice {
+namespace {
+
+double share_within(Window part, Window whole) {
+  return whole.until > whole.from ? to_seconds(part.until - part.from) / to_seconds(whole.until - whole.from)
+                                  : 1;
+}
+
+}  // namespace
+
+TracedFlows::TracedFlows(const Fabric& fabric, Time stopped_at)
+    : fabric_(fabric),
+      experiment_(fabric.experiment()),
+      stages_(experiment_),
+      by_job_(experiment_.jobs.size()) {
+  for (const HostId host : experiment_.topology.host_nodes()) {
+    if (!fabric.runs(host)) continue;
+    const std::vector<Fabric::Membership>& members = fabric.ranks_on(host);
+    for (const FlowRecord& record : fabric.host(host).flow_records(stopped_at)) {
+      longest_timeout_ = later(longest_timeout_, record.longest_timeout);
+      const auto member = std::ranges::upper_bound(members, record.local_qp, {},
+                                                   [&](const Fabric::Membership& each) {
+                                                     return experiment_.jobs[each.job].first_qp;
+                                                   }) -
+                          1;
+      // On real ports, the switches are in another process.
+      if (record.first != kNever && !fabric.options().on_real_ports)
+        add_queue_pair({member->job, member->rank, record});
+    }
+  }
+  by_stage_.resize(stages_.count());
+  for (const TracedFlow& flow : flows_) {
+    by_job_[flow.job].push_back(&flow);
+    for (const StageId stage : flow.stages) by_stage_[stage].push_back(&flow);
+  }
+  for (StageId stage = 0; stage < stages_.count(); ++stage) {
+    for (const LinkEnd port : ports(stage))
+      stages_of_port_.emplace(experiment_.topology.index_of(port), stage);
+  }
+}
+
+void TracedFlows::add_queue_pair(const QueuePair& pair) {
+  const FlowRecord& record = pair.record;
+  const Window lifetime{record.first, record.last};
+  if (experiment_.jobs[pair.job].nics[pair.rank]->paths->needs().sprays) {
+    const Plane planes = experiment_.topology.plane_count();
+    for (Plane plane = 0; plane < planes; ++plane) add_in_plane(pair, plane, lifetime, 1.0 / planes);
+    return;
+  }
+  Plane plane = record.plane;
+  Time since = record.first;
+  for (const FlowRecord::Move& move : record.moves) {
+    if (move.at >= record.last) break;
+    if (move.at > since) add_in_plane(pair, plane, {since, move.at}, 1);
+    std::tie(plane, since) = std::pair(move.plane, later(since, move.at));
+  }
+  add_in_plane(pair, plane, {since, record.last}, 1);
+}
+
+void TracedFlows::add_in_plane(const QueuePair& pair, Plane plane, Window window, double share) {
+  const Job& job = experiment_.jobs[pair.job];
+  const FlowRecord& record = pair.record;
+  const std::vector<RouteChange>& changes = fabric_.route_changes();
+  const std::size_t first_flow = flows_.size();
+  auto change = std::ranges::upper_bound(changes, window.from, {}, &RouteChange::at) - 1;
+  do {
+    const Window part{later(window.from, change->at),
+                      change + 1 == changes.end() ? window.until : earlier(window.until, (change + 1)->at)};
+    // What it did in each part is not recorded, so that goes by the time.
+    const double of_time = share_within(part, {record.first, record.last});
+    TracedFlow flow{pair.job,
+                    job.hosts[pair.rank],
+                    job.hosts[job.peer_and_channel(record.local_qp).first],
+                    std::llround(static_cast<double>(record.acknowledged) * of_time * share),
+                    part,
+                    scaled(record.active, of_time),
+                    record.limited};
+    for (Time& time : flow.limited) time = scaled(time, of_time);
+    trace(flow, pair, plane, *change->routes);
+    const auto same = std::find_if(flows_.begin() + static_cast<std::ptrdiff_t>(first_flow), flows_.end(),
+                                   [&](const TracedFlow& other) { return other.stages == flow.stages; });
+    if (same == flows_.end()) {
+      flows_.push_back(std::move(flow));
+      continue;
+    }
+    same->bytes += flow.bytes;
+    same->active += flow.active;
+    same->lifetime.until = part.until;
+    std::ranges::transform(same->limited, flow.limited, same->limited.begin(), std::plus{});
+  } while (++change != changes.end() && change->at < window.until);
+}
+
+void TracedFlows::trace(TracedFlow& flow, const QueuePair& pair, Plane plane, const Routes& routes) {
+  const Topology& topology = experiment_.topology;
+  const Job& job = experiment_.jobs[pair.job];
+  const NicProfile& nic = *job.nics[pair.rank];
+  const bool keeps_its_hash = !nic.paths->needs().sprays && nic.settings.routing == Routing::kHash;
+  const RoceBuilder::Stencil headers = RoceBuilder(job.route(pair.rank, pair.record.local_qp)).prefix();
+  const std::uint32_t to_edge = experiment_.edges.of(flow.to, plane).edge;
+  // A source route is one of the intact fabric.
+  const bool is_intact =
+      &routes == fabric_.route_changes().front().routes.get() || nic.settings.routing != Routing::kHash;
+
+  flow.stages = {stages_.of_port({flow.from, plane})};
+  for (NodeId node = topology.peer_of({flow.from, plane}).node;
+       node != experiment_.edges.switches[to_edge];) {
+    const std::vector<PortId>& choices =
+        (is_intact ? experiment_.routes : routes)[node]->ports_towards(to_edge);
+    flow.is_exact = choices.size() == 1 || (!choices.empty() && keeps_its_hash &&
+                                            experiment_.switches[node]->balance == Balance::kEcmp);
+    if (!flow.is_exact) break;
+    const LinkEnd port{
+        node, fabric_.switch_at(node).forwarder().hashed_port(choices, headers.bytes.data(), headers.layout)};
+    flow.stages.push_back(stages_.of_port(port));
+    node = topology.peer_of(port).node;
+  }
+  if (!flow.is_exact && is_intact) {
+    const std::vector<StageId>& middle =
+        stages_.between(experiment_.edges.of(flow.from, plane).edge, to_edge);
+    flow.stages.insert(flow.stages.end(), middle.begin() + std::ssize(flow.stages) - 1, middle.end());
+  }
+  flow.stages.push_back(stages_.of_port(topology.peer_of({flow.to, plane})));
+}
+
+std::vector<const TracedFlow*> TracedFlows::across(LinkEnd end) const {
+  std::vector<const TracedFlow*> found;
+  const auto [first, last] = stages_of_port_.equal_range(experiment_.topology.index_of(end));
+  for (auto each = first; each != last; ++each)
+    std::ranges::copy(by_stage_[each->second], std::back_inserter(found));
+  std::ranges::sort(found, {}, [](const TracedFlow* flow) { return std::pair(-flow->bytes, flow); });
+  return found;
+}
+
+std::vector<LinkEnd> TracedFlows::certain_ports(const TracedFlow& flow) const {
+  std::vector<LinkEnd> path;
+  for (const StageId stage : flow.stages) {
+    if (ports(stage).size() == 1) path.push_back(ports(stage).front());
+  }
+  return path;
+}
+
+std::optional<std::size_t> TracedFlows::step_of(const TracedFlow& flow, LinkEnd end) const {
+  for (std::size_t step = 0; step < flow.stages.size(); ++step) {
+    if (std::ranges::count(ports(flow.stages[step]), end) > 0) return step;
+  }
+  return std::nullopt;
+}
+
+}  // namespace sluice

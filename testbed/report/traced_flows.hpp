@@ -1,0 +1,66 @@
+// Where each queue pair's data went: from its own record, and the routes that held while it had work.
+#pragma once
+
+#include "testbed/fabric/fabric.hpp"
+#include "testbed/fabric/path_stages.hpp"
+
+namespace sluice {
+
+/// One queue pair's data through the fabric, on one plane and under one set of routes.
+struct TracedFlow {
+  std::size_t job;
+  HostId from;
+  HostId to;
+  Bytes bytes;      ///< acknowledged
+  Window lifetime;  ///< from its first work to its last
+  Time active;      ///< with a message outstanding
+  LimitTimes limited;
+  /// At each step, the ports that it may have left by. The first and last are on its hosts' cables.
+  std::vector<StageId> stages{};
+  bool is_exact = true;  ///< there is one at each step, and no step is missing
+
+  [[nodiscard]] bool overlaps(const TracedFlow& other) const {
+    return lifetime.from < other.lifetime.until && other.lifetime.from < lifetime.until;
+  }
+  [[nodiscard]] Time limited_by(Limit limit) const { return limited[static_cast<std::size_t>(limit)]; }
+};
+
+class TracedFlows {
+ public:
+  TracedFlows(const Fabric& fabric, Time stopped_at);
+
+  [[nodiscard]] const std::vector<TracedFlow>& all() const { return flows_; }
+  [[nodiscard]] const std::vector<const TracedFlow*>& of_job(std::size_t job) const { return by_job_[job]; }
+  /// Those that may have left by the port, the largest first.
+  [[nodiscard]] std::vector<const TracedFlow*> across(LinkEnd end) const;
+
+  [[nodiscard]] const std::vector<LinkEnd>& ports(StageId stage) const { return stages_.ports(stage); }
+  /// The ports that it certainly left by, in their order.
+  [[nodiscard]] std::vector<LinkEnd> certain_ports(const TracedFlow& flow) const;
+  /// The index of the stage that has the port.
+  [[nodiscard]] std::optional<std::size_t> step_of(const TracedFlow& flow, LinkEnd end) const;
+  /// Of those that ran out.
+  [[nodiscard]] Time longest_timeout() const { return longest_timeout_; }
+
+ private:
+  struct QueuePair {
+    std::size_t job;
+    Rank rank;
+    const FlowRecord& record;
+  };
+
+  void add_queue_pair(const QueuePair& pair);
+  void add_in_plane(const QueuePair& pair, Plane plane, Window window, double share);
+  void trace(TracedFlow& flow, const QueuePair& pair, Plane plane, const Routes& routes);
+
+  const Fabric& fabric_;
+  const Experiment& experiment_;
+  PathStages stages_;
+  std::vector<TracedFlow> flows_;
+  std::vector<std::vector<const TracedFlow*>> by_job_;
+  std::vector<std::vector<const TracedFlow*>> by_stage_;
+  std::unordered_multimap<std::size_t, StageId> stages_of_port_;
+  Time longest_timeout_{};
+};
+
+}  // namespace sluice
