@@ -9,7 +9,7 @@ namespace {
 struct RepsParameters {
   std::optional<std::uint32_t> entropies;
   std::size_t memory = 8;
-  Time freeze = 10ms;
+  std::optional<Time> freeze;
 };
 
 class RepsChooser final : public PathChooser {
@@ -18,6 +18,7 @@ class RepsChooser final : public PathChooser {
       : parameters_(parameters),
         draws_(context.draws),
         entropies_(parameters.entropies.value_or(context.covering_entropies())),
+        freeze_(parameters.freeze.value_or(3 * context.timeout)),
         ring_(parameters.memory) {}
 
   Entropy choose(Time /*now*/) override {
@@ -34,7 +35,7 @@ class RepsChooser final : public PathChooser {
   void on_feedback(Time now, const PathFeedback& feedback) override {
     if (feedback.by_timeout && !is_frozen_ && to_explore_ == 0) {
       is_frozen_ = true;
-      thaws_at_ = now + parameters_.freeze;
+      thaws_at_ = now + freeze_;
     }
     if (is_frozen_ && now > thaws_at_) {
       is_frozen_ = false;
@@ -54,6 +55,7 @@ class RepsChooser final : public PathChooser {
   const RepsParameters& parameters_;
   RandomStream draws_;
   std::uint32_t entropies_;
+  Time freeze_;
   std::vector<Entropy> ring_;
   std::size_t stored_ = 0;  // ever
   std::size_t unused_ = 0;  // the newest so many
@@ -77,8 +79,8 @@ class Reps final : public PathAlgorithm {
     settings.add_automatic("entropies", parameters_.entropies, kind::Integer{1, kEntropies},
                            "How many values it draws from. auto is 256 for each parallel link.");
     settings.add("memory", parameters_.memory, kind::Integer{1, 1024}, "How many good ones it keeps.");
-    settings.add("freeze", parameters_.freeze, kind::Duration{0ns, 60s},
-                 "After a timeout, it keeps to those for this long.");
+    settings.add_automatic("freeze", parameters_.freeze, kind::Duration{0ns, 60s},
+                           "After a timeout, it keeps to those for this long. auto is three timeouts.");
   }
 
   [[nodiscard]] std::unique_ptr<PathChooser> start_flow(const PathContext& context) const override {

@@ -264,7 +264,7 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
   if (buffer_.is_lossless(priority)) {
     if (!admit_lossless(ingress, priority, size, now)) return;
   } else if (const Bytes queued = port.queue(priority).bytes();
-             (queued + size > queues_[egress].lossy_limit && !is_spared_limit(frame, layout, priority)) ||
+             (queued + size > queues_[egress].lossy_limit && !is_spared_limit(frame, layout)) ||
              !buffer_.admit_lossy(queued, size)) {
     return trim_or_drop(now, ingress, egress, std::move(frame), layout);
   }
@@ -276,11 +276,12 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
   if (!had_backlog) reschedule(egress, now);
 }
 
-/// A lost header would cost its sender a timeout, and so would an answer that shares its queue.
-[[gnu::noinline]] bool Switch::is_spared_limit(const Frame& frame, Layout layout, Priority priority) const {
-  if (!settings_.does_trim()) return false;
-  return mrc::is_trimmed(frame.data(), layout) || (contains(trimmed_classes_, priority) && layout.bth != 0 &&
-                                                   is_control(Opcode{frame.data()[layout.bth]}));
+/// What is no more than a header of MRC's cannot be trimmed, and its loss could cost a timeout.
+[[gnu::noinline]] bool Switch::is_spared_limit(const Frame& frame, Layout layout) const {
+  if (!settings_.does_trim() || layout.bth == 0) return false;
+  const Opcode opcode{frame.data()[layout.bth]};
+  return is_mrc(opcode) &&
+         (is_control(opcode) || opcode == Opcode::kMrcProbe || mrc::is_trimmed(frame.data(), layout));
 }
 
 [[gnu::noinline]] void Switch::trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame,

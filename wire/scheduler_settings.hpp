@@ -37,6 +37,10 @@ struct SchedulerSettings {
   int high_limit = 0;
 
   void declare(Settings& settings);
+  /// Apart from the strict priorities: no guarantee or table has a say.
+  [[nodiscard]] bool goes_by_weights() const {
+    return min_rates.empty() && high_table.empty() && low_table.empty();
+  }
   /// The most that a priority may send.
   [[nodiscard]] Rate ceiling(Priority priority, Rate port) const;
   /// Throws SettingError if the guarantees cannot be kept at this rate.

@@ -102,6 +102,10 @@ struct Experiment {
     return switches[end.node]->ecn.profile_for(rate, scale_of(end), priority);
   }
 
+  [[nodiscard]] const SchedulerSettings& scheduler_at(NodeId node) const {
+    return topology.is_host(node) ? nics[node]->settings.scheduler : switches[node]->scheduler;
+  }
+
   /// The switch at the other end of a host's cable.
   [[nodiscard]] const SwitchSettings& leaf_settings(HostId host) const {
     return *switches[topology.peer_of({host, 0}).node];

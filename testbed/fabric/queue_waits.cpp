@@ -77,11 +77,6 @@ class QueueWaits {
 
   [[nodiscard]] const Demand& demand_at(LinkEnd port) const { return own_.by_port[topology_.index_of(port)]; }
 
-  [[nodiscard]] const SchedulerSettings& scheduler_at(LinkEnd port) const {
-    return topology_.is_host(port.node) ? experiment_.nics[port.node]->settings.scheduler
-                                        : experiment_.switches[port.node]->scheduler;
-  }
-
   /// Null if the port leads to a switch.
   [[nodiscard]] const NicSettings* receiver_at(LinkEnd port) const {
     const NodeId peer = topology_.peer_of(port).node;
@@ -90,7 +85,7 @@ class QueueWaits {
 
   /// With the port to itself.
   [[nodiscard]] Rate rate_at(LinkEnd port) const {
-    const Rate rate = scheduler_at(port).ceiling(lane_, topology_.link_at(port).rate);
+    const Rate rate = experiment_.scheduler_at(port.node).ceiling(lane_, topology_.link_at(port).rate);
     const NicSettings* const receiver = receiver_at(port);
     return receiver != nullptr ? std::min(rate, receiver->receive_rate.value_or(rate)) : rate;
   }
@@ -107,17 +102,16 @@ class QueueWaits {
 
   /// Before any pause.
   [[nodiscard]] Outflow unhindered(LinkEnd port) const {
-    const SchedulerSettings& scheduler = scheduler_at(port);
+    const SchedulerSettings& scheduler = experiment_.scheduler_at(port.node);
     const PriorityMask strict = mask_of(scheduler.strict);
-    const bool goes_by_weights =
-        scheduler.min_rates.empty() && scheduler.high_table.empty() && scheduler.low_table.empty();
     const double whole = rate_at(port).as_double() / 8;
     double weights = scheduler.weights[lane_];
     double bytes_first = 0;
     for (const auto& [other, load] : load_.lanes()) {
       const Demand& demand = load.by_port[topology_.index_of(port)];
       if (other == lane_ || demand.flows == 0) continue;
-      if (!goes_by_weights || (contains(strict, other) && (other > lane_ || !contains(strict, lane_)))) {
+      if (!scheduler.goes_by_weights() ||
+          (contains(strict, other) && (other > lane_ || !contains(strict, lane_)))) {
         bytes_first += demand.bytes;
       } else if (!contains(strict, lane_)) {
         weights += scheduler.weights[other];

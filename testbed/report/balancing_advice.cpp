@@ -69,10 +69,13 @@ std::vector<Advice> advice_on_collision(const Evidence& evidence, const Flows& f
 
   // Meta runs language models with 16 queue pairs (Gangidi et al., SIGCOMM 2024), which standard NICs can do.
   std::vector<Advice> advice;
-  if (job.stripes < 64)
+  if (job.stripes < 64) {
+    const std::string qps = std::to_string(std::clamp(4 * job.stripes, 16U, 64U));
+    // A NIC serves its queue pairs in turn, so a job with more of them would crowd out one with fewer.
     advice.push_back(
-        {{evidence.nic_setting(job, "qps", std::to_string(std::clamp(4 * job.stripes, 16U, 64U)))},
+        {{job.own_keys.contains("nic.qps") ? evidence.nic_setting(job, "qps", qps) : "nic.qps=" + qps},
          is_clear && job.stripes == 1});
+  }
   if (is_equal && !nic.is_mrc()) {
     advice.push_back({with_balancer(evidence, "spray"), is_clear});
   } else {

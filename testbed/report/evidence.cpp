@@ -108,6 +108,10 @@ std::string Evidence::nic_setting(const Job& job, std::string_view key, std::str
                      value);
 }
 
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::set<std::size_t> jobs_of(const Flows& flows) {
   std::set<std::size_t> jobs;
   for (const TracedFlow* flow : flows) jobs.insert(flow->job);

@@ -96,6 +96,8 @@ void keep_worst(std::vector<std::pair<Time, Suspect>>& suspects) {
 }
 
 inline double ratio_of(Time one, Time other) { return to_seconds(one) / to_seconds(later(other, Time{1})); }
+/// Such as "1 frame" or "2 frames".
+std::string counted(std::int64_t count, std::string_view noun);
 std::set<std::size_t> jobs_of(const Flows& flows);
 /// Which held them longest, and for how long in all.
 std::pair<Limit, Time> main_limit(const Flows& flows);

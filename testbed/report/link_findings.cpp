@@ -146,6 +146,14 @@ std::string list_flows(const Flows& flows) {
   return fmt::to_string(fmt::join(names, ", "));
 }
 
+/// While it sent, in words.
+std::string slowed_rate(const Evidence& evidence, LinkEnd end) {
+  const double bps = 8 * static_cast<double>(evidence.bytes_sent(end)) / to_seconds(evidence.busy(end));
+  const Rate lowest = evidence.rates_of(end).first;
+  return bps < 1.01 * lowest.as_double() ? format_rate(lowest)
+                                         : fmt::format("a mean of {:.3g}Gbps", bps / 1e9);
+}
+
 std::optional<Finding> explain_imbalance(const Evidence& evidence, const Bundle& bundle) {
   const LinkEnd end = bundle.busiest;
   const Time fair = std::max({bundle.even, bundle.host_bound, busiest_sole_link(evidence, bundle)});
@@ -161,8 +169,8 @@ std::optional<Finding> explain_imbalance(const Evidence& evidence, const Bundle&
     fastest = other == end ? fastest : std::max(fastest, evidence.rates_of(other).second);
   if (ratio_of(evidence.busy(end), fastest.time_for(evidence.bytes_sent(end))) > kClearExcess) {
     return Finding{"slow-link",
-                   fmt::format("{}. It ran at {} beside others at {}.", load,
-                               format_rate(evidence.rates_of(end).first), format_rate(fastest)),
+                   fmt::format("{}. It ran at {} beside others at {}.", load, slowed_rate(evidence, end),
+                               format_rate(fastest)),
                    cost, advice_on_slow_link(evidence, bundle.flows, !bundle.is_inward)};
   }
 
@@ -217,12 +225,14 @@ std::optional<Finding> explain_narrowness(const Evidence& evidence, const Bundle
     usual_bps += evidence.topology.link_at(end).rate.as_double();
     fastest = std::max(fastest, evidence.topology.link_at(end).rate);
   }
-  const std::string load = fmt::format(
-      "{}{} had {:.1f} times as much to do as the own link of any host that it serves{}: {} against {}.",
-      evidence.name(bundle.busiest),
-      bundle.ends.size() > 1 ? fmt::format(" and the {} beside it", bundle.ends.size() - 1) : "", factor,
-      bundle.ends.size() > 1 ? ", even if spread evenly" : "", approximate_time(bundle.even),
-      approximate_time(bundle.host_bound));
+  const std::string load =
+      fmt::format("{}{} had {:.1f} times as much to do as any link of the hosts behind{}: {} against {}.",
+                  evidence.name(bundle.busiest),
+                  bundle.ends.size() > 1
+                      ? fmt::format(" and the {} beside it", counted(std::ssize(bundle.ends) - 1, "link"))
+                      : "",
+                  factor, bundle.ends.size() > 1 ? ", even if spread evenly" : "",
+                  approximate_time(bundle.even), approximate_time(bundle.host_bound));
   const Time cost = bundle.even - bundle.host_bound;
   if (factor * bps / usual_bps <= kClearExcess)
     return Finding{
@@ -268,12 +278,11 @@ void add_slow_host_link(const Evidence& evidence, Findings& findings) {
     }
   }
   if (!worst) return;
-  findings.push_back(
-      {"slow-link",
-       fmt::format("An [[event]] slowed {} from {} to {}, and it was busy for {}.", evidence.name(*worst),
-                   format_rate(evidence.topology.link_at(*worst).rate),
-                   format_rate(evidence.rates_of(*worst).first), approximate_time(evidence.busy(*worst))),
-       cost});
+  findings.push_back({"slow-link",
+                      fmt::format("An [[event]] slowed {} from {} to {}, and it was busy for {}.",
+                                  evidence.name(*worst), format_rate(evidence.topology.link_at(*worst).rate),
+                                  slowed_rate(evidence, *worst), approximate_time(evidence.busy(*worst))),
+                      cost});
 }
 
 }  // namespace

@@ -18,10 +18,11 @@ Time time_lost_to_resending(const Evidence& evidence) {
 std::string describe_resending(const Evidence& evidence) {
   if (evidence.result.jobs.empty()) return "";
   const NicCounters& nics = evidence.result.totals.nics;
-  return fmt::format(
-      " In all, the NICs sent {} packets again, and had {} timeouts{}.", nics.retransmits, nics.timeouts,
-      nics.timeouts > 0 ? fmt::format(" of up to {}", approximate_time(evidence.flows().longest_timeout()))
-                        : "");
+  return fmt::format(" In all, the NICs sent {} again, and had {}{}.", counted(nics.retransmits, "packet"),
+                     counted(nics.timeouts, "timeout"),
+                     nics.timeouts > 0 ? fmt::format(" of {}{}", nics.timeouts > 1 ? "up to " : "",
+                                                     approximate_time(evidence.flows().longest_timeout()))
+                                       : "");
 }
 
 Advice against_drops(std::vector<std::string> settings) {
@@ -47,9 +48,9 @@ std::pair<std::string_view, std::vector<Advice>> explain_link_loss(const Evidenc
     advice.push_back({std::move(selective)});
   const bool is_lossy =
       std::ranges::any_of(evidence.topology.links(), [](const Link& link) { return link.loss > 0; });
-  if (!is_lossy) return {"an [[event]] made links lose them, unnoticed by routing", advice};
+  if (!is_lossy) return {"an [[event]] made a link lossy, unnoticed by routing", advice};
   advice.push_back(against_drops({"topology.loss=0"}));
-  return {"links lost them", advice};
+  return {"links are lossy", advice};
 }
 
 std::pair<std::string_view, std::vector<Advice>> explain_drops(const Evidence& evidence, DropCause cause,
@@ -65,24 +66,24 @@ std::pair<std::string_view, std::vector<Advice>> explain_drops(const Evidence& e
     case DropCause::kLinkLoss:
       return explain_link_loss(evidence);
     case DropCause::kLinkDown:
-      if (!is_in_fabric) return {"they were sent into a link that was down", {}};
-      return {"they were sent into a link that was down",
+      if (!is_in_fabric) return {"a link was down", {}};
+      return {"a link was down",
               {against_drops({"topology.reroute_delay=" +
                               format_time(evidence.experiment.reroute_delay / 10ns * 1ns)})}};
     case DropCause::kNoRoute:
-      return {"no path led to their host", {}};
+      return {"no path led to the host", {}};
     case DropCause::kDevice:
-      return {"a device had no room for them", {}};
+      return {"a device had no room", {}};
     case DropCause::kNoCredit:
-      return {"their sender had no credit for them", {}};
+      return {"the sender had no credit", {}};
     case DropCause::kWatchdog:
-      return {"the watchdog gave up on their queue", {}};
+      return {"the watchdog gave up on the queue", {}};
     case DropCause::kPartition:
-      return {"their partition does not join those hosts", {}};
+      return {"the partition does not join those hosts", {}};
     case DropCause::kScripted:
       return {"a [[fault]] said so", {}};
     default:
-      return {"they were damaged, or not for any connection", {}};
+      return {"of damage, or of a wrong address or key", {}};
   }
 }
 
@@ -137,9 +138,12 @@ void find_loss(const Evidence& evidence, Findings& findings) {
     const auto [reason, advice] = explain_drops(evidence, static_cast<DropCause>(cause), worst);
     findings.push_back(
         {"loss",
-         fmt::format("{} frames were dropped because {} ({}), {} of them at {}'s port to {}.{}", count,
-                     reason, kDropCauseNames[cause], worst.counters.drops[cause], worst.node, worst.peer,
-                     resent),
+         fmt::format("{} {} dropped because {} ({}), {}at {}'s port to {}.{}", counted(count, "frame"),
+                     count == 1 ? "was" : "were", reason, kDropCauseNames[cause],
+                     worst.counters.drops[cause] < count
+                         ? fmt::format("{} of them ", worst.counters.drops[cause])
+                         : "",
+                     worst.node, worst.peer, resent),
          scaled(lost, static_cast<double>(count) / static_cast<double>(totals.drops)), advice});
   }
 }

@@ -213,7 +213,7 @@ void find_pause_storm(const Evidence& evidence, Findings& findings) {
     const std::int64_t storms = evidence.result.totals.storms;
     findings.push_back(
         {"pause-storm",
-         fmt::format("The watchdog found a queue stuck {} time{}, at {}{}.", storms, storms == 1 ? "" : "s",
+         fmt::format("The watchdog found a queue stuck {}, at {}{}.", counted(storms, "time"),
                      fmt::join(alerts, ", "),
                      count > kMostNamed ? fmt::format(" and {} more ports", count - kMostNamed) : ""),
          cost});

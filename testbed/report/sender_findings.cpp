@@ -12,14 +12,31 @@ namespace {
 
 constexpr double kIdleEnough = 0.8;
 
-/// For how long the most occupied port that they may have crossed was busy or paused.
+/// For how long the port was paused, or busy with frames that the priority has to wait for.
+Time occupied(const Evidence& evidence, LinkEnd end, Priority lane) {
+  const SchedulerSettings& scheduler = evidence.experiment.scheduler_at(end.node);
+  const PriorityMask strict = mask_of(scheduler.strict);
+  const PriorityMask rivals = contains(strict, lane) && scheduler.goes_by_weights()
+                                  ? strict & ~(mask_of(lane) - 1)
+                                  : ~PriorityMask{0};
+  double of_rivals = 0;
+  double of_all = 0;
+  for (Priority each = 0; each < kPriorities; ++each) {
+    const auto bytes = static_cast<double>(evidence.port(end).counters().sent[each].bytes);
+    of_all += bytes;
+    of_rivals += contains(rivals, each) ? bytes : 0;
+  }
+  return scaled(evidence.busy(end), of_rivals / std::max(of_all, 1.0)) + evidence.paused(end, lane);
+}
+
+/// Of the ports that they may have crossed.
 Time most_occupied(const Evidence& evidence, const Flows& flows) {
   std::set<StageId> stages;
   for (const TracedFlow* flow : flows) stages.insert(flow->stages.begin(), flow->stages.end());
   Time most{};
   for (const StageId stage : stages) {
     for (const LinkEnd end : evidence.flows().ports(stage))
-      most = later(most, evidence.busy(end) + evidence.paused(end, evidence.job_of(*flows.front()).lane()));
+      most = later(most, occupied(evidence, end, evidence.job_of(*flows.front()).lane()));
   }
   return most;
 }
@@ -83,8 +100,8 @@ std::optional<Finding> underuse_in(const Evidence& evidence, std::size_t index, 
   const auto [limiter, advice] = explain_limit(evidence, *held, limit);
   return Finding{
       "cc-underuse",
-      fmt::format("In {}, {} held host{} back for {}, while no link on its way was busy for more "
-                  "than {:.0f}% of the time.",
+      fmt::format("In {}, {} held host{} back for {}, while no link on its way was taken for more than "
+                  "{:.0f}% of the time.",
                   evidence.job_name(index), limiter, host,
                   approximate_time(earlier(delays.throttled(), limited_for)), std::ceil(100 * share)),
       earlier(lost, scaled(delays.waiting, 1 - share)), advice};
@@ -152,7 +169,15 @@ std::optional<Finding> idle_planes_in(const Evidence& evidence, std::size_t inde
         evidence.mean_bps(end, evidence.whole_run()) > 0.9 * evidence.topology.link_at(end).rate.as_double();
     idle += was_up && evidence.busy(end) < busy / 10 ? 1 : 0;
   }
-  if (idle == 0 || busy < evidence.job_time(index) / 2) return std::nullopt;
+  // However they were spread, the busiest host would need this long.
+  std::map<std::pair<HostId, bool>, Time> spread;
+  for (const TracedFlow* flow : evidence.flows().of_job(index)) {
+    for (const auto& end : {std::pair(flow->from, true), std::pair(flow->to, false)})
+      spread[end] += evidence.rates_of({end.first, 0}).second.time_for(flow->bytes) / planes;
+  }
+  const Time needed =
+      std::ranges::max_element(spread, {}, [](const auto& each) { return each.second; })->second;
+  if (idle == 0 || busy < evidence.job_time(index) / 2 || ratio_of(busy, needed) < 1.25) return std::nullopt;
   const std::uint32_t qps = (job.stripes / planes + 1) * planes;
   return Finding{
       "idle-planes",
@@ -160,7 +185,7 @@ std::optional<Finding> idle_planes_in(const Evidence& evidence, std::size_t inde
                   "one plane.",
                   evidence.job_name(index), evidence.name(busiest), approximate_time(evidence.busy(busiest)),
                   idle, host, planes, idle == 1 ? "was" : "were"),
-      busy * idle / planes,
+      busy - needed,
       {{{evidence.nic_setting(job, "qps", std::to_string(qps))}, is_uncontended(evidence, index)}}};
 }
 

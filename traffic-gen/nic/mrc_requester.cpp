@@ -15,6 +15,7 @@ class MrcRequester final : public Requester {
         unjudged_(sent_),
 
         ack_every_(connection.sender->ack_every()),
+        chooser_listens_(connection.sender->paths->needs().feedback),
         ends_{static_cast<std::uint16_t>(connection.local_qp),
               static_cast<std::uint16_t>(connection.remote_qp)} {}
 
@@ -158,7 +159,7 @@ class MrcRequester final : public Requester {
     const Sequence base = cumulative + sack.bitmap_offset;
     for (std::uint64_t bits = sack.bitmap; bits != 0; bits &= bits - 1) {
       if (const Sequence sequence = base + std::countr_zero(bits); is_known_packet(sequence))
-        arrived(sequence);
+        arrived_unmarked(sequence, now);
     }
     arrived_before(cumulative + 1, now);
     paths_.report(plane,
@@ -207,10 +208,18 @@ class MrcRequester final : public Requester {
     note_progress();
   }
 
+  /// For a packet that a SACK covers, but that did not draw it. A mark would have drawn one at once.
+  void arrived_unmarked(Sequence sequence, Time now) {
+    const Packet& packet = packet_at(sequence);
+    if (chooser_listens_ && packet.state == State::kInFlight && packet.sends == 1)
+      paths_.report(packet.plane, {PathFeedback::Signal::kClean, packet.entropy}, now);
+    arrived(sequence);
+  }
+
   void arrived_before(Sequence end, Time now) {
     if (!awaits_completion()) completion_asked_at_ = now;
     for (; acknowledged_ < end; ++acknowledged_) {
-      arrived(acknowledged_);
+      arrived_unmarked(acknowledged_, now);
       packets_.pop();
     }
   }
@@ -281,6 +290,7 @@ class MrcRequester final : public Requester {
   Time newest_arrived_{};  // when it was sent
 
   int ack_every_;
+  bool chooser_listens_;
   int since_request_ = 0;
 
   Time completion_asked_at_{};

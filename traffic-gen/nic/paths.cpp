@@ -6,6 +6,7 @@ namespace sluice {
 
 Paths::Paths(const Connection& connection, const NicResources& nic)
     : plane_turn_(connection.plane_turn),
+      probes_(connection.sender->paths->needs().probes),
       first_port_(source_port_for(connection.local_qp, connection.remote_qp)),
       ports_(nic.ports),
       settings_(connection.sender->settings),
@@ -86,7 +87,8 @@ std::optional<Entropy> Paths::entropy_of(std::uint16_t echoed_port) const {
 void Paths::report(Plane plane, const PathFeedback& feedback, Time now) {
   if (!sprays()) return;
   choosers_[plane]->on_feedback(now, feedback);
-  follow_links();
+  // With one plane and no probes, nothing else can have changed.
+  if (ports_.size() > 1 || probes_) follow_links();
 }
 
 std::pair<Plane, Entropy> Paths::take_probe(Time now) {

@@ -45,6 +45,7 @@ class Paths {
   std::vector<std::unique_ptr<PathChooser>> choosers_;  // by plane
   PlaneMask planes_ = 0;
   std::uint32_t plane_turn_;
+  bool probes_;
   std::uint16_t first_port_;
   Time next_probe_at_ = kNever;
   std::span<const EgressPort> ports_;
