@@ -29,6 +29,7 @@ class Host::Member final : public Messenger {
             job.runner(rank, *this, host.start_ == HostConfig::Start::kAtOnce ? job.settings.start : kNever)),
         slot_(host.own_timers_.add_slot()),
         is_meeting_(host.start_ == HostConfig::Start::kWhenPeersAnswer) {
+    runner_.report_to(host.tally_, slot_ - kFirstMemberSlot);
     wake_at(is_meeting_ ? Time{} : runner_.next_due());
   }
 
@@ -156,7 +157,8 @@ void Host::start_jobs(Time now) {
 }
 
 const Host::Member& Host::member_in(const Job& job) const {
-  return **std::ranges::find(members_, &job, [](const auto& each) { return &each->job(); });
+  return **std::ranges::lower_bound(members_, job.first_qp, {},
+                                    [](const auto& each) { return each->job().first_qp; });
 }
 
 const DelayLedger& Host::ledger(const Job& job) const { return member_in(job).ledger(); }

@@ -67,6 +67,8 @@ class Host final : public Node, private ConnectionDirectory {
     return ledger(job).until(now, ports(), job.lane());
   }
   [[nodiscard]] Bytes acknowledged_after_warm_up(const Job& job) const;
+  /// It numbers the ranks in the order in which they were added.
+  [[nodiscard]] const RankTally& tally() const { return tally_; }
   [[nodiscard]] const FlowLog& log() const { return log_; }
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
 
@@ -96,6 +98,7 @@ class Host final : public Node, private ConnectionDirectory {
   Servers servers_;
   std::unique_ptr<ServerLink> server_link_;
   std::function<void(Connection&, HostId)> readdress_;
+  RankTally tally_;
   std::vector<std::unique_ptr<Member>> members_;
 };
 

@@ -23,6 +23,7 @@ class ClassInspector {
   void data(const SenderKind& sender) {
     const TrafficClass traffic = data_class(sender.nic->settings, sender.priority);
     const Priority queue = traffic.queue_at(settings_);
+    first_sender_in_.try_emplace(queue, &sender);
     const std::string lands =
         fmt::format("{} ({}) lands in priority {}", sender.name, marking_of(traffic, settings_), queue);
     if (is_lossless(queue)) {
@@ -44,7 +45,8 @@ class ClassInspector {
     }
   }
 
-  void control(const SenderKind& sender, const std::vector<SenderKind>& all) {
+  /// After the data of all senders.
+  void control(const SenderKind& sender) {
     const NicSettings& nic = sender.nic->settings;
     if (!sender.nic->algorithm->cnp_interval() && !nic.is_mrc()) return;
     const TrafficClass traffic = control_class(nic);
@@ -53,12 +55,11 @@ class ClassInspector {
         fmt::format("{} ({}) land in priority {}", nic.is_mrc() ? "MRC's answers" : "CNPs",
                     marking_of(traffic, settings_), queue);
     if (is_lossless(queue)) can_be_stopped(traffic, lands);
-    const auto sharer = std::ranges::find(all, queue, [&](const SenderKind& other) {
-      return data_class(other.nic->settings, other.priority).queue_at(settings_);
-    });
-    if (sharer == all.end()) return add("cnp-queue", Safety::kOk, lands + ", apart from all data.");
+    const auto sharer = first_sender_in_.find(queue);
+    if (sharer == first_sender_in_.end())
+      return add("cnp-queue", Safety::kOk, lands + ", apart from all data.");
     add("cnp-queue", Safety::kWarning,
-        fmt::format("{}, and wait behind the data of {}.", lands, sharer->name));
+        fmt::format("{}, and wait behind the data of {}.", lands, sharer->second->name));
   }
 
  private:
@@ -91,6 +92,7 @@ class ClassInspector {
   NodeId node_;
   const SwitchSettings& settings_;
   Inspection& inspection_;
+  std::map<Priority, const SenderKind*> first_sender_in_;
 };
 
 }  // namespace
@@ -100,7 +102,7 @@ void inspect_classes(const Experiment& experiment, Inspection& inspection) {
   for (const NodeId node : experiment.topology.switch_nodes()) {
     ClassInspector inspector(experiment, node, inspection);
     for (const SenderKind& sender : senders) inspector.data(sender);
-    for (const SenderKind& sender : senders) inspector.control(sender, senders);
+    for (const SenderKind& sender : senders) inspector.control(sender);
   }
   for (const Job& job : experiment.jobs) {
     if (const auto obstacle = experiment.partitions.obstacle_to(job, experiment.servers))

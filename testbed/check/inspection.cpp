@@ -24,8 +24,9 @@ std::string place_of(const Remark& remark) {
 
 void Inspection::add(std::string_view check, Safety safety, const std::string& text,
                      const std::string& at_switch) {
-  auto same = std::ranges::find(remarks, text, &Remark::text);
-  if (same == remarks.end()) same = remarks.insert(same, {std::string(check), safety, text});
+  const auto [entry, is_new] = place_of_text.try_emplace(text, remarks.size());
+  if (is_new) remarks.push_back({std::string(check), safety, text});
+  Remark* const same = &remarks[entry->second];
   if (!at_switch.empty() && (same->switches.empty() || same->switches.back() != at_switch))
     same->switches.push_back(at_switch);
 }

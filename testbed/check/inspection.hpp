@@ -22,6 +22,7 @@ struct Remark {
 struct Inspection {
   std::string variant;
   std::vector<Remark> remarks;
+  std::map<std::string, std::size_t> place_of_text{};  ///< in `remarks`
 
   /// Remarks that differ only in their switch become one.
   void add(std::string_view check, Safety safety, const std::string& text, const std::string& at_switch = "");

@@ -158,7 +158,11 @@ class SizeSweep {
       const JobResult& job = result.jobs[job_index(experiment)];
       if (result.live && !result.live->timing.kept_up())
         spdlog::warn("at {} B, the live clock did not keep up; try --dilate", size);
-      if (!job.time || !job.iteration || was_interrupted()) {
+      // If another job gave up, this one had more of the fabric than it should. Wrong data has its own
+      // column.
+      const bool broke_down = result.status != Status::kCompleted && result.status != Status::kInterrupted &&
+                              job.wrong.value_or(0) == 0;
+      if (!job.time || !job.iteration || broke_down || was_interrupted()) {
         spdlog::error("at {} B, the run {}: {}", size, status_name(result.status), result.reason);
         return false;
       }

@@ -109,7 +109,7 @@ int pcap_replay_command(const ReplayArguments& arguments) {
     CaptureReader reader(arguments.file);
     return replay_to_port(arguments, reader);
   }
-  ScenarioCommand command(arguments);
+  ScenarioCommand command(arguments, std::vector{arguments.file});
   if (arguments.file == "-" && command.experiments().size() > 1)
     throw InputError("a pipe can be read only once; pick one variant with --variant");
   start_eal({});

@@ -10,6 +10,7 @@
 #include "testbed/report/csv_tables.hpp"
 #include "testbed/report/html_report.hpp"
 #include "testbed/report/summary_json.hpp"
+#include "testbed/scenario/input_files.hpp"
 
 namespace sluice {
 namespace {
@@ -18,11 +19,19 @@ bool has_scaling(const Experiment& experiment) {
   return std::ranges::any_of(experiment.jobs, [](const Job& job) { return !job.scaled.empty(); });
 }
 
+std::vector<std::string> with_inputs_of(std::vector<std::string> files, const Entry& document,
+                                        const ScenarioArguments& arguments) {
+  for (const std::vector<std::string>& more : {input_files(document), input_files(arguments.assignments)})
+    files.insert(files.end(), more.begin(), more.end());
+  return files;
+}
+
 }  // namespace
 
 ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry document,
-                                 const std::function<void()>& introduce)
+                                 const std::function<void()>& introduce, std::vector<std::string> inputs)
     : arguments_(arguments),
+      inputs_(with_inputs_of(std::move(inputs), document, arguments)),
       scenario_(load_scenario(std::move(document), arguments.assignments, arguments.variants,
                               {.processes = arguments.processes})) {
   if (arguments.writes_files) prepare_files();
@@ -50,7 +59,7 @@ void ScenarioCommand::prepare_files() {
   for (const Experiment& experiment : experiments()) {
     if (!capture_.ends_in(experiment.topology).empty()) names.push_back(capture_name(experiment.variant));
   }
-  if (!names.empty()) folder_.emplace(arguments_.out.value_or("."), names);
+  if (!names.empty()) folder_.emplace(arguments_.out.value_or("."), names, inputs_);
 }
 
 /// A variant's name is anyone's text, so its number keeps the file's name apart from the others.
@@ -72,14 +81,15 @@ RunResult ScenarioCommand::observe(const Experiment& experiment, LinkCapture::Cl
   const std::string name = capture_name(experiment.variant);
   const std::filesystem::path path = folder_.value().path() / name;
   const std::filesystem::path draft = folder_.value().draft_of(name);
-  const std::unique_ptr<const std::filesystem::path, void (*)(const std::filesystem::path*)> remover(
+  std::unique_ptr<const std::filesystem::path, void (*)(const std::filesystem::path*)> remover(
       &draft, [](const std::filesystem::path* left) { (void)std::remove(left->c_str()); });
   LinkCapture capture(experiment, capture_, draft, clock);
   options.make_tap = capture.taps();
   RunResult result = run(std::move(options));
   try {
     const CaptureCounts counts = capture.finish();
-    folder_.value().adopt_draft(name);
+    folder_.value().add_draft(name);
+    std::ignore = remover.release();
     result.capture = {counts, name};
     spdlog::log(counts.missed + counts.over_limit > 0 ? spdlog::level::warn : spdlog::level::info,
                 "{} has {} frames; {} were missed, and {} came after --capture-limit", path.string(),
@@ -158,6 +168,24 @@ std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
   return files;
 }
 
+/// The folder changes from one whole set of results to the next, so those of an earlier run are kept unless
+/// all of the new files could be written.
+void ScenarioCommand::write_files() {
+  if (!folder_) return;
+  try {
+    for (const OutputFile& file : output_files()) folder_->write(file.name, file.content());
+  } catch (const RunError&) {
+    if (!folder_->had_results()) folder_->publish();
+    throw;
+  }
+  folder_->publish();
+  // Without --out, a capture goes to the current folder, which is not one run's own.
+  if (!arguments_.out) return;
+  for (const std::string& name : folder_->remove_earlier())
+    spdlog::warn("{} is from an earlier run, and stays because it was edited",
+                 (folder_->path() / name).string());
+}
+
 int ScenarioCommand::report() {
   const std::size_t skipped = experiments().size() - runs_.size();
   if (skipped > 0) spdlog::warn("interrupted, with {} of {} variants not run", skipped, experiments().size());
@@ -167,7 +195,7 @@ int ScenarioCommand::report() {
   // The files come first, since a closed pipe on standard output ends the process; but a full disk must not
   // cost the user the table.
   try {
-    for (const OutputFile& file : output_files()) folder_.value().write(file.name, file.content());
+    write_files();
   } catch (const RunError&) {
     write_failure_ = std::current_exception();
   }

@@ -13,12 +13,12 @@ namespace sluice {
 /// What the commands that run a scenario share: loading it, catching signals, and reporting the runs.
 class ScenarioCommand {
  public:
-  /// Throws InputError.
-  explicit ScenarioCommand(const ScenarioArguments& arguments)
-      : ScenarioCommand(arguments, read_document(arguments.scenario)) {}
+  /// `inputs` are files that the command reads besides the scenario's. Throws InputError.
+  explicit ScenarioCommand(const ScenarioArguments& arguments, std::vector<std::string> inputs = {})
+      : ScenarioCommand(arguments, read_document(arguments.scenario), {}, std::move(inputs)) {}
   /// `introduce` is called once the scenario is accepted, and before its warnings are shown.
   ScenarioCommand(const ScenarioArguments& arguments, Entry document,
-                  const std::function<void()>& introduce = {});
+                  const std::function<void()>& introduce = {}, std::vector<std::string> inputs = {});
 
   [[nodiscard]] const std::vector<Experiment>& experiments() const { return scenario_.experiments; }
   [[nodiscard]] const std::string& resolved() const { return scenario_.resolved; }
@@ -47,8 +47,11 @@ class ScenarioCommand {
   [[nodiscard]] std::vector<OutputFile> output_files() const;
   [[nodiscard]] std::string capture_name(const std::string& variant) const;
   void prepare_files();
+  void write_files();
 
   const ScenarioArguments& arguments_;
+  std::vector<std::string>
+      inputs_;  // without the scenario: the resolved one, which may replace it, repeats the run
   Scenario scenario_;
   CaptureSettings capture_;
   std::optional<OutputFolder> folder_;  // the current one, if there is a capture and no --out

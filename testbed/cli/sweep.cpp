@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "core/environment.hpp"
@@ -41,12 +42,15 @@ SweepShare share_from_environment() {
   return share;
 }
 
+constexpr const char* kLockFile = "points/lock";
+
 /// Keeps the other processes of a sweep out of its folder.
 class SweepLock {
  public:
-  explicit SweepLock(const std::filesystem::path& path)
-      : file_(open(path.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0666)) {
-    if (file_ >= 0 && lockf(file_, F_LOCK, 0) != 0)
+  explicit SweepLock(const std::filesystem::path& out)
+      : file_(open((out / kLockFile).c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0666)) {
+    static bool has_warned = false;
+    if (file_ >= 0 && flock(file_, LOCK_EX) != 0 && !std::exchange(has_warned, true))
       spdlog::warn("this file system has no locks; let one process write the report, by running it again");
   }
   SweepLock(const SweepLock&) = delete;
@@ -71,13 +75,15 @@ void refuse_slips(const SearchBase& base, const Grid& grid, const std::vector<st
       continue;
     }
     for (const std::string& warning : scenario.warnings) spdlog::warn("{}", warning);
-    for (const std::string& figure : figures) Figures::require(figure, scenario.experiments.back());
+    const FigureNames names(scenario.experiments.back());
+    for (const std::string& figure : figures) names.require(figure);
     return;
   }
   std::rethrow_exception(first_error);
 }
 
-void run_share(const SearchBase& base, const Grid& grid, const PointStore& store, SweepShare share) {
+void run_share(const SearchBase& base, const Grid& grid, const PointStore& store, SweepShare share,
+               const std::filesystem::path& out) {
   std::vector<std::size_t> points;
   std::size_t own = 0;
   for (std::size_t point = share.index; point < grid.size(); point += share.count, ++own) {
@@ -90,12 +96,34 @@ void run_share(const SearchBase& base, const Grid& grid, const PointStore& store
   std::size_t done = 0;
   auto next_report = std::chrono::steady_clock::now() + 10s;
   const auto assignments_of = [&](std::size_t index) { return grid.assignments_at(points[index]); };
+  const auto keep = [&](std::size_t index, const ChildResult& result) {
+    const std::string name = store.keep(assignments_of(index), result);
+    const SweepLock lock(out);
+    OutputFolder::add_to_manifest(out, "points/" + name);
+  };
   run_children(base, {points.size(), assignments_of, [&](std::size_t index, const ChildResult& result) {
-                        store.keep(assignments_of(index), result);
+                        keep(index, result);
                         if (++done == points.size() || std::chrono::steady_clock::now() < next_report) return;
                         next_report = std::chrono::steady_clock::now() + 10s;
                         spdlog::info("{} of {} points done", done, points.size());
                       }});
+}
+
+void write_results(OutputFolder& folder, const SweepResults& results, const SearchBase& base,
+                   const PointStore& store) {
+  folder.write("sweep.csv", results.runs_csv());
+  folder.write("means.csv", results.means_csv());
+  folder.write("report.html", results.means_html(std::filesystem::path(base.scenario).filename()));
+  folder.publish();
+  // Until this sweep is whole, the points of the one before can still be gone back to.
+  const auto is_wanted = [&](const std::string& name) {
+    return name == kLockFile ||
+           (name.starts_with("points/") &&
+            (results.missing() > 0 || store.is_own(std::filesystem::path(name).filename())));
+  };
+  for (const std::string& name : folder.remove_earlier(is_wanted))
+    spdlog::warn("{} is from an earlier run, and stays because it was edited",
+                 (folder.path() / name).string());
 }
 
 }  // namespace
@@ -114,12 +142,12 @@ int sweep_command(const SweepArguments& arguments) {
   const std::filesystem::path out = arguments.out.value();
   const PointStore store(out / "points", base);
   const auto in_folder = [&](const std::function<void(OutputFolder&)>& action) {
-    const SweepLock lock(out / "points" / "lock");
-    OutputFolder folder(out, {"sweep.csv", "means.csv", "report.html"});
+    const SweepLock lock(out);
+    OutputFolder folder(out, {"sweep.csv", "means.csv", "report.html"}, store.inputs());
     action(folder);
   };
-  in_folder([](OutputFolder&) {});
-  run_share(base, grid, store, share);
+  in_folder([&](OutputFolder&) { OutputFolder::add_to_manifest(out, kLockFile); });
+  run_share(base, grid, store, share, out);
 
   for (std::size_t point = 0; point < grid.size() && share.count > 1; ++point) {
     if (store.was_tried(grid.assignments_at(point))) continue;
@@ -127,13 +155,10 @@ int sweep_command(const SweepArguments& arguments) {
     return was_interrupted() ? kExitUnfinished : kExitFinished;
   }
   const SweepResults results(grid, store, arguments.figures);
-  in_folder([&](OutputFolder& folder) {
-    folder.write("sweep.csv", results.runs_csv());
-    folder.write("means.csv", results.means_csv());
-    folder.write("report.html", results.means_html(std::filesystem::path(base.scenario).filename()));
-  });
+  in_folder([&](OutputFolder& folder) { write_results(folder, results, base, store); });
   fmt::print("{}\nEvery run is in {}; for plots, open {}\n", results.means_text(),
              (out / "sweep.csv").string(), (out / "report.html").string());
+  if (const std::string remark = results.remark_on_limit(); !remark.empty()) spdlog::warn("{}", remark);
   const std::vector<std::string>& problems = results.problems();
   for (const std::string& problem : std::span(problems).first(std::min<std::size_t>(problems.size(), 10)))
     spdlog::warn("{}", problem);

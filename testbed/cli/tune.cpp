@@ -13,32 +13,45 @@ TuningGoal goal_of(const TuneArguments& arguments, const Experiment& experiment)
                       arguments.minimised.value_or("job." + experiment.jobs.front().name + ".time_us")),
                   arguments.maximised.has_value(),
                   {}};
-  Figures::require(goal.figure, experiment);
+  const FigureNames names(experiment);
+  names.require(goal.figure);
   for (const std::string& text : arguments.requirements)
-    Figures::require(goal.requirements.emplace_back(text).figure, experiment);
+    names.require(goal.requirements.emplace_back(text).figure);
   return goal;
+}
+
+std::string verdict_on(const Requirement& requirement, const std::vector<FigureRange>& ranges) {
+  const FigureRange worst =
+      std::ranges::max(ranges, {}, [&](FigureRange each) { return requirement.shortfall(each); });
+  if (requirement.shortfall(worst) > 0) return fmt::format("fails with {:g}", requirement.closest_in(worst));
+  const auto holds = [&](FigureRange each) { return requirement.holds_throughout(each); };
+  return std::ranges::all_of(ranges, holds) ? "holds" : "is not decided";
 }
 
 std::string figures_of(const Candidate& candidate, const TuningGoal& goal) {
   if (!candidate.error.empty()) return candidate.error;
-  std::string text = fmt::format("{} is {}", goal.figure, Estimate(candidate.samples.at(goal.figure)).text());
-  for (const Requirement& requirement : goal.requirements) {
-    const double worst = std::ranges::max(candidate.samples.at(requirement.figure), {},
-                                          [&](double value) { return requirement.shortfall(value); });
+  const SeedFigures& samples = candidate.samples.at(goal.figure);
+  std::string text = fmt::format("{} is {}", goal.figure, samples.text());
+  for (const Requirement& requirement : goal.requirements)
     text += fmt::format("; {} {}", requirement.text,
-                        requirement.shortfall(worst) > 0 ? fmt::format("fails with {:g}", worst) : "holds");
-  }
+                        verdict_on(requirement, candidate.samples.at(requirement.figure).ranges));
+  if (candidate.cut_off > 0)
+    text += fmt::format("; run.limit cut off {} of {} runs", candidate.cut_off, samples.ranges.size());
   return text;
 }
 
 /// Whether the winner is better beyond chance, seed by seed; or meets requirements that the scenario did not.
 bool is_confirmed(const Candidate& winner, const Candidate& before, const TuningGoal& goal) {
-  if (!winner.error.empty() || winner.shortfall > 0) return false;
+  if (!winner.can_compete(before, goal) || winner.shortfall > 0) return false;
   if (!before.error.empty() || before.shortfall > 0) return true;
-  std::vector<double> gains = before.samples.at(goal.figure);
-  std::ranges::transform(gains, winner.samples.at(goal.figure), gains.begin(), [&](double old, double fresh) {
-    return goal.is_maximised ? fresh - old : old - fresh;
-  });
+  // Where the scenario was cut off, it is taken to be as good as it could still have been.
+  const std::vector<FigureRange>& olds = before.samples.at(goal.figure).ranges;
+  std::vector<double> gains(olds.size());
+  std::ranges::transform(olds, winner.samples.at(goal.figure).ranges, gains.begin(),
+                         [&](FigureRange old, FigureRange fresh) {
+                           return goal.is_maximised ? fresh.least - old.most : old.least - fresh.most;
+                         });
+  if (!std::ranges::all_of(gains, [](double each) { return std::isfinite(each); })) return false;
   const Estimate gain(gains);
   return gain.mean > gain.half_width.value_or(0);
 }
@@ -69,6 +82,10 @@ int tune_command(const TuneArguments& arguments) {
   const Candidate best = tuner.search(knobs, seeds, budget, [&](int tried, const Candidate& candidate) {
     spdlog::info("{}: {}", tried == 0 ? "as it is" : fmt::format("candidate {}", tried),
                  figures_of(candidate, goal));
+    if (tried == 0 && candidate.cut_off > 0)
+      spdlog::warn(
+          "only settings that finish within run.limit can win; raise it, or set run.warm_up to measure up to "
+          "it");
   });
   const auto fresh = static_cast<std::int64_t>(seeds) + 1;
   const Candidate before = tuner.evaluate({}, fresh, arguments.fresh_seeds);

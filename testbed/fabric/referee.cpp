@@ -36,6 +36,15 @@ Time automatic_stall_timeout(const Experiment& experiment, const FabricOptions& 
   return longest + hold_up;
 }
 
+/// The rank has given up on a peer.
+std::string failure_of(const Job& job, Rank rank, const RankRunner& runner) {
+  return fmt::format("in job {}, the queue pair from host{} to host{} failed: {}", Value{job.name}.literal(),
+                     job.hosts[rank], job.hosts[runner.unreachable_peer().value()],
+                     runner.failure() == Failure::kRefused
+                         ? "its WRITE was refused"
+                         : fmt::format("no ACK after {} retries", job.nics[rank]->settings.retry_limit));
+}
+
 }  // namespace
 
 Referee::Referee(const Experiment& experiment, const FabricOptions& options)
@@ -56,12 +65,12 @@ Time Referee::next_judgement(Time time) const { return std::min((time / kGrid + 
 
 void Survey::take(const Fabric& fabric, std::span<const NodeId> nodes, Time now) {
   const Experiment& experiment = fabric.experiment();
-  jobs.assign(experiment.jobs.size(), {});
+  if (!history_) start_history(fabric, nodes);
   has_timer = false;
   delivered = progress = 0;
-  failure.clear();
   blockages.clear();
-  for (const NodeId node : nodes) {
+  for (std::size_t place = 0; place < nodes.size(); ++place) {
+    const NodeId node = nodes[place];
     if (!experiment.topology.is_host(node)) {
       if (!fabric.options().on_real_ports) find_blockages(fabric, node, now, blockages);
       continue;
@@ -69,9 +78,43 @@ void Survey::take(const Fabric& fabric, std::span<const NodeId> nodes, Time now)
     // Retransmissions and pause refreshes are not progress.
     const Host& host = fabric.host(node);
     delivered += host.bytes_delivered();
-    progress += host.bytes_delivered() + host.counters().bytes_acknowledged;
-    for (const auto [job, rank] : fabric.ranks_on(node))
-      add_rank(job, experiment.jobs[job], rank, *fabric.ranks_of(job)[rank]);
+    progress += host.bytes_delivered() + host.counters().bytes_acknowledged + host.tally().steps_finished;
+    has_timer |= host.tally().timers > 0;
+    add_ends(fabric, node, place);
+  }
+  jobs = history_->jobs;
+  failure = history_->failure;
+}
+
+void Survey::start_history(const Fabric& fabric, std::span<const NodeId> nodes) {
+  history_ = std::make_shared<History>();
+  history_->jobs.resize(fabric.experiment().jobs.size());
+  history_->ranks_left.resize(history_->jobs.size());
+  history_->ends_seen.resize(nodes.size());
+  for (const NodeId node : nodes) {
+    if (!fabric.experiment().topology.is_host(node)) continue;
+    for (const auto& membership : fabric.ranks_on(node)) {
+      history_->jobs[membership.job].finished = false;
+      ++history_->ranks_left[membership.job];
+    }
+  }
+}
+
+void Survey::add_ends(const Fabric& fabric, HostId host, std::size_t place) {
+  History& history = *history_;
+  const std::vector<RankTally::End>& ends = fabric.host(host).tally().ends;
+  for (std::size_t& seen = history.ends_seen[place]; seen < ends.size(); ++seen) {
+    const auto [job, rank] = fabric.ranks_on(host)[ends[seen].place];
+    if (!ends[seen].has_failed) {
+      history.jobs[job].finished = --history.ranks_left[job] == 0;
+      continue;
+    }
+    history.jobs[job].failed = true;
+    // The first by place and not by time, so that the reason does not depend on how the nodes are divided.
+    const std::pair<std::size_t, std::size_t> failed{place, ends[seen].place};
+    if (failed > history.first_failed) continue;
+    history.first_failed = failed;
+    history.failure = failure_of(fabric.experiment().jobs[job], rank, *fabric.ranks_of(job)[rank]);
   }
 }
 
@@ -79,14 +122,9 @@ void Survey::add_rank(std::size_t job_index, const Job& job, Rank rank, const Ra
   jobs[job_index].finished &= runner.finished_at().has_value();
   has_timer |= runner.next_due() != kNever;
   progress += runner.steps_finished();
-  const std::optional<Rank> peer = runner.unreachable_peer();
-  jobs[job_index].failed |= peer.has_value();
-  if (!peer || !failure.empty()) return;
-  failure = fmt::format("in job {}, the queue pair from host{} to host{} failed: {}",
-                        Value{job.name}.literal(), job.hosts[rank], job.hosts[*peer],
-                        runner.failure() == Failure::kRefused
-                            ? "its WRITE was refused"
-                            : fmt::format("no ACK after {} retries", job.nics[rank]->settings.retry_limit));
+  if (!runner.unreachable_peer()) return;
+  jobs[job_index].failed = true;
+  if (failure.empty()) failure = failure_of(job, rank, runner);
 }
 
 void Survey::merge(const Survey& other) {
@@ -109,8 +147,10 @@ std::optional<Outcome> Referee::judge(Time now, const Survey& survey, bool is_si
   if (std::exchange(progress_, survey.progress) != survey.progress || survey.has_timer)
     last_progress_at_ = now;
   const bool is_stuck = is_silent || now - last_progress_at_ >= stall_timeout_;
-  const bool all_over =
-      std::ranges::all_of(survey.jobs, [](Survey::JobState job) { return job.finished || job.failed; });
+  while (jobs_over_ < survey.jobs.size() &&
+         (survey.jobs[jobs_over_].finished || survey.jobs[jobs_over_].failed))
+    ++jobs_over_;
+  const bool all_over = jobs_over_ == survey.jobs.size();
 
   if (const std::optional<Deadlock> deadlock = find_deadlock(survey.blockages, is_stuck || all_over)) {
     return Outcome{

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -27,7 +28,7 @@ struct Progress {
 using ProgressObserver = std::function<bool(const Progress&)>;
 
 /// How far some hosts' ranks have come, and what is stuck in some switches. Only the lcore that runs those
-/// nodes may take it.
+/// nodes may take it, and always of the same nodes.
 struct Survey {
   struct JobState {
     bool finished = true;
@@ -49,6 +50,21 @@ struct Survey {
   void transfer(Archive& archive) {
     archive(jobs, has_timer, delivered, progress, failure, blockages);
   }
+
+ private:
+  /// What take() has learnt of its own nodes, so that it need only visit the ranks that have ended since.
+  struct History {
+    std::vector<JobState> jobs;
+    std::vector<std::uint32_t> ranks_left;                          // by job
+    std::vector<std::size_t> ends_seen;                             // by place among the nodes
+    std::pair<std::size_t, std::size_t> first_failed{SIZE_MAX, 0};  // those places, of a node and a rank
+    std::string failure;
+  };
+
+  void start_history(const Fabric& fabric, std::span<const NodeId> nodes);
+  void add_ends(const Fabric& fabric, HostId host, std::size_t place);
+
+  std::shared_ptr<History> history_;  // shared, since a survey is copied at every judgement
 };
 
 /// Decides when a run is over.
@@ -79,6 +95,7 @@ class Referee {
   Time stall_timeout_;
   double total_bytes_ = 0;
   double share_done_ = 0;
+  std::size_t jobs_over_ = 0;  // from the first on, as far as all are
   std::int64_t progress_ = 0;
   Time last_progress_at_{};
 };

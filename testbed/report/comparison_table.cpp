@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <unordered_map>
 
 #include "core/quantity.hpp"
 
@@ -22,6 +23,16 @@ Cell decimal(std::optional<double> value, int places, double scale = 1) {
 Cell gigabits(std::optional<double> rate) { return decimal(rate, rate < 1.0 ? 4 : 1); }
 Cell microseconds(std::optional<Time> time) { return time ? decimal(to_us(*time), 1) : std::nullopt; }
 Cell count(std::optional<std::int64_t> value) { return value ? Cell(std::to_string(*value)) : std::nullopt; }
+
+Cell bounded(const char* words, const Cell& bound) { return bound ? Cell(words + *bound) : std::nullopt; }
+
+/// A run that left work undone has fewer drops and pauses for that, unless it was meant to be measured up to
+/// its limit.
+bool has_partial_totals(const RunResult& run) {
+  const auto is_steady = [](const JobResult& job) { return job.unfinished && job.steady_gbps; };
+  return std::ranges::any_of(run.jobs, [](const JobResult& job) { return job.unfinished.has_value(); }) &&
+         (run.status != Status::kInterrupted || std::ranges::none_of(run.jobs, is_steady));
+}
 
 std::size_t columns_of(const std::string& utf8) {
   return static_cast<std::size_t>(
@@ -50,6 +61,16 @@ class Table {
   void row_if_any(std::string label, const std::function<std::int64_t(const RunResult&)>& count_of) {
     if (std::ranges::any_of(runs_, [&](const RunResult& run) { return count_of(run) > 0; }))
       row(std::move(label), [&](const RunResult& run) { return count(count_of(run)); });
+  }
+
+  /// Marks the cells since the last heading, in the runs where they are only of a part of the work.
+  void mark_partial_totals() {
+    for (std::size_t run = 0; run < runs_.size(); ++run) {
+      if (!has_partial_totals(runs_[run])) continue;
+      for (auto row = rows_.rbegin(); !row->cells.empty(); ++row) {
+        if (row->cells[run] != "-") row->cells[run] += " so far";
+      }
+    }
   }
 
   [[nodiscard]] std::vector<std::vector<std::string>> cells() const {
@@ -92,8 +113,10 @@ class Table {
 /// The rows of one job, which some runs may lack.
 class JobRows {
  public:
-  JobRows(Table& table, std::span<const RunResult> runs, const std::string& name)
-      : table_(table), runs_(runs), name_(name) {}
+  /// `jobs` is by run.
+  JobRows(Table& table, std::span<const RunResult> runs, const std::string& name,
+          std::span<const JobResult* const> jobs)
+      : table_(table), runs_(runs), name_(name), jobs_(jobs) {}
 
   void add() {
     table_.heading("job " + Value{name_}.literal());
@@ -112,19 +135,14 @@ class JobRows {
     add_steps();
     add_requests();
     add_bytes();
-    time_row("  message time p50 (us)", &JobResult::fct, &CompletionTimes::p50);
-    time_row("  message time p99 (us)", &JobResult::fct, &CompletionTimes::p99);
-    row("  slowdown p99", [](const JobResult& job) {
-      return job.slowdown && !job.busbw_gbps && !job.step ? decimal(job.slowdown->p99, 2) : std::nullopt;
-    });
+    add_messages();
     row("  fairness (Jain)", [](const JobResult& job) { return decimal(job.fairness, 3); });
     row("  wrong elements", [](const JobResult& job) { return count(job.wrong); });
   }
 
  private:
   [[nodiscard]] const JobResult* job_in(const RunResult& run) const {
-    const auto job = std::ranges::find(run.jobs, name_, &JobResult::name);
-    return job == run.jobs.end() ? nullptr : &*job;
+    return jobs_[static_cast<std::size_t>(&run - runs_.data())];
   }
 
   void row(std::string label, const std::function<Cell(const JobResult&)>& cell_of) {
@@ -141,6 +159,40 @@ class JobRows {
   template <class Part, class Owner>
   void time_row(const char* label, std::optional<Part> JobResult::*part, Time Owner::*figure) {
     row_of(label, part, [figure](const Part& figures) { return microseconds(figures.*figure); });
+  }
+
+  /// The figure, or else the least that it would have been.
+  template <class Part, class Owner>
+  void time_row(const char* label, std::optional<Part> JobResult::*part, Time Owner::*figure,
+                const std::function<std::optional<double>(const UnfinishedJob&)>& least_us) {
+    row(label, [&](const JobResult& job) {
+      if (job.*part) return microseconds(*(job.*part).*figure);
+      return shows_bounds(job) ? bounded("at least ", decimal(least_us(*job.unfinished), 1)) : std::nullopt;
+    });
+  }
+
+  /// Flows that are measured up to a limit are meant to be unfinished.
+  static bool shows_bounds(const JobResult& job) {
+    return job.unfinished && (!job.steady_gbps || job.flows_finished > 0);
+  }
+
+  void add_messages() {
+    row("  messages under way", [](const JobResult& job) {
+      return shows_bounds(job) && job.unfinished->flows > 0 ? count(job.unfinished->flows) : std::nullopt;
+    });
+    time_row("  message time p50 (us)", &JobResult::fct, &CompletionTimes::p50,
+             [](const UnfinishedJob& job) { return job.fct_us.p50; });
+    time_row("  message time p99 (us)", &JobResult::fct, &CompletionTimes::p99,
+             [](const UnfinishedJob& job) { return job.fct_us.p99; });
+    // A collective's chunks wait for each other by design. Only a run that finished tells that it is one.
+    const auto has_chunks = [](const JobResult* job) {
+      return job != nullptr && (job->busbw_gbps || job->step);
+    };
+    row("  slowdown p99", [&](const JobResult& job) -> Cell {
+      if (job.slowdown) return has_chunks(&job) ? std::nullopt : decimal(job.slowdown->p99, 2);
+      if (!shows_bounds(job) || std::ranges::any_of(jobs_, has_chunks)) return std::nullopt;
+      return bounded("at least ", decimal(job.unfinished->slowdown.p99, 2));
+    });
   }
 
   /// Only parts that cost some run a hundredth of its time.
@@ -183,15 +235,26 @@ class JobRows {
   }
 
   void add_requests() {
-    row_of("  requests", &JobResult::latency, [](const LapTimes& laps) { return count(laps.count); });
-    time_row("    latency p50 (us)", &JobResult::latency, &LapTimes::p50);
-    time_row("    latency p99 (us)", &JobResult::latency, &LapTimes::p99);
-    time_row("    latency p99.9 (us)", &JobResult::latency, &LapTimes::p999);
+    row("  requests", [](const JobResult& job) -> Cell {
+      if (job.latency) return count(job.latency->count);
+      if (!job.unfinished || !job.unfinished->has_requests) return std::nullopt;
+      return fmt::format("{} so far", job.unfinished->laps_finished);
+    });
+    const auto least = [](std::optional<double> LowerBounds::*figure) {
+      return
+          [figure](const UnfinishedJob& job) { return job.has_requests ? job.lap_us.*figure : std::nullopt; };
+    };
+    time_row("    latency p50 (us)", &JobResult::latency, &LapTimes::p50, least(&LowerBounds::p50));
+    time_row("    latency p99 (us)", &JobResult::latency, &LapTimes::p99, least(&LowerBounds::p99));
+    time_row("    latency p99.9 (us)", &JobResult::latency, &LapTimes::p999, least(&LowerBounds::p999));
     row_of("    p99 alone (us)", &JobResult::alone, [](const AloneResult& alone) {
       return alone.latency ? microseconds(alone.latency->p99) : std::nullopt;
     });
-    row_of("    within target (%)", &JobResult::latency,
-           [](const LapTimes& laps) { return decimal(laps.share_met, 2, 100); });
+    row("    within target (%)", [](const JobResult& job) {
+      if (job.latency) return decimal(job.latency->share_met, 2, 100);
+      return job.unfinished ? bounded("at most ", decimal(job.unfinished->most_share_met, 2, 100))
+                            : std::nullopt;
+    });
   }
 
   void add_bytes() {
@@ -199,15 +262,19 @@ class JobRows {
       return job_in(run) != nullptr && job_in(run)->inside_bytes > 0;
     };
     if (std::ranges::none_of(runs_, has_inside)) return;
-    row("  across the fabric (MB)",
-        [](const JobResult& job) { return decimal(job.fabric_bytes, 3, 1.0 / kMB); });
-    row("  inside servers (MB)",
-        [](const JobResult& job) { return decimal(job.inside_bytes, 3, 1.0 / kMB); });
+    const auto megabytes = [](Bytes JobResult::*bytes) {
+      return [bytes](const JobResult& job) {
+        return decimal(job.*bytes, 3, 1.0 / kMB).value() + (job.unfinished ? " so far" : "");
+      };
+    };
+    row("  across the fabric (MB)", megabytes(&JobResult::fabric_bytes));
+    row("  inside servers (MB)", megabytes(&JobResult::inside_bytes));
   }
 
   Table& table_;
   std::span<const RunResult> runs_;
   const std::string& name_;
+  std::span<const JobResult* const> jobs_;
 };
 
 void add_fabric(Table& table) {
@@ -242,6 +309,7 @@ void add_fabric(Table& table) {
   table.row("  retransmits", [](const RunResult& run) { return count(run.totals.nics.retransmits); });
   table.row_if_any("  timeouts", [](const RunResult& run) { return run.totals.nics.timeouts; });
   table.row("  packet-hops", [](const RunResult& run) { return count(run.totals.packet_hops); });
+  table.mark_partial_totals();
 }
 
 void add_convergence(Table& table, std::span<const RunResult> runs) {
@@ -290,17 +358,24 @@ void add_device(Table& table, const VerbsResult& verbs) {
     table.row_if_any("  " + entry.first, [&](const RunResult&) { return entry.second; });
 }
 
+void add_jobs(Table& table, std::span<const RunResult> runs) {
+  std::vector<const std::string*> names;
+  std::unordered_map<std::string_view, std::vector<const JobResult*>> jobs_by_run;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    for (const JobResult& job : runs[run].jobs) {
+      const auto [entry, is_new] = jobs_by_run.try_emplace(job.name, runs.size());
+      if (is_new) names.push_back(&job.name);
+      if (entry->second[run] == nullptr) entry->second[run] = &job;
+    }
+  }
+  for (const std::string* name : names) JobRows(table, runs, *name, jobs_by_run.at(*name)).add();
+}
+
 Table table_of(std::span<const RunResult> runs) {
   Table table(runs);
   table.row("variant", [](const RunResult& run) { return run.variant; });
   table.row("status", [](const RunResult& run) { return std::string(status_name(run.status)); });
-  std::vector<std::string> jobs;
-  for (const RunResult& run : runs) {
-    for (const JobResult& job : run.jobs) {
-      if (std::ranges::find(jobs, job.name) == jobs.end())
-        JobRows(table, runs, jobs.emplace_back(job.name)).add();
-    }
-  }
+  add_jobs(table, runs);
   if (runs.front().verbs) {
     add_device(table, *runs.front().verbs);
   } else {

@@ -123,7 +123,8 @@ std::string jobs_csv(std::span<const RunResult> runs) {
       "variant,seed,status,job,pattern,ranks,bytes,time_us,ideal_us,share_of_ideal,busbw_gbps,goodput_gbps,"
       "fct_mean_us,fct_p50_us,fct_p99_us,fct_max_us,fairness,wrong,fabric_bytes,inside_bytes,iteration_us,"
       "step_us,exposed_us,slowest_rank,latency_p50_us,latency_p99_us,latency_p999_us,share_met,alone_us,"
-      "slowdown_against_alone,paused_us,rate_limited_us,retransmitting_us,waiting_us,steady_gbps\n";
+      "slowdown_against_alone,paused_us,rate_limited_us,retransmitting_us,waiting_us,steady_gbps,flows_"
+      "unfinished\n";
   for (const RunResult& run : runs) {
     for (const JobResult& job : run.jobs) {
       const std::string fct =
@@ -141,7 +142,7 @@ std::string jobs_csv(std::span<const RunResult> runs) {
                                  job.pattern, job.ranks, job.total_bytes, job.time, job.ideal,
                                  job.share_of_ideal, job.busbw_gbps, job.goodput_gbps),
                           fct, fields(job.fairness, job.wrong, job.fabric_bytes, job.inside_bytes), workload,
-                          field(job.steady_gbps));
+                          fields(job.steady_gbps, job.unfinished ? job.unfinished->flows : 0));
     }
   }
   return text;

@@ -12,20 +12,20 @@ std::vector<std::string> variable_names(const Component& component) {
 }
 
 FlowTrace start_trace(const Fabric& fabric, HostId host, std::uint32_t local_qp) {
-  for (const auto [index, rank] : fabric.ranks_on(host)) {
-    const Job& job = fabric.experiment().jobs[index];
-    if (local_qp - job.first_qp >= job.qp_count()) continue;
-    const auto [peer, channel] = job.peer_and_channel(local_qp);
-    return {job.name,
-            host,
-            job.hosts[peer],
-            channel,
-            fabric.host(host).log().period(),
-            variable_names(*job.nics[rank]->algorithm),
-            variable_names(*job.nics[rank]->paths),
-            {}};
-  }
-  throw std::logic_error("a queue pair belongs to no job");
+  const std::vector<Job>& jobs = fabric.experiment().jobs;
+  // A host's ranks are in the order of their jobs' QP numbers.
+  const auto [index, rank] = *std::prev(std::ranges::upper_bound(
+      fabric.ranks_on(host), local_qp, {}, [&](const auto& each) { return jobs[each.job].first_qp; }));
+  const Job& job = jobs[index];
+  const auto [peer, channel] = job.peer_and_channel(local_qp);
+  return {job.name,
+          host,
+          job.hosts[peer],
+          channel,
+          fabric.host(host).log().period(),
+          variable_names(*job.nics[rank]->algorithm),
+          variable_names(*job.nics[rank]->paths),
+          {}};
 }
 
 /// By the period's end, and then by trace.

@@ -7,7 +7,6 @@
 #include "core/error.hpp"
 #include "core/spelling.hpp"
 #include "core/text_file.hpp"
-#include "testbed/report/figures.hpp"
 
 namespace sluice {
 namespace {
@@ -39,27 +38,61 @@ bool meets(const Expectation& expectation, const std::optional<Value>& value) {
          *number <= expectation.at_most.value_or(*number);
 }
 
-ExpectationResult judge_one(const Expectation& expectation, const std::string& variant,
-                            const std::map<std::string, Figures>& runs) {
-  const auto find = [&](const std::string& run, const std::string& figure) {
-    return runs.contains(run) ? runs.at(run).find(figure) : std::nullopt;
-  };
-  std::optional<Value> value = find(variant, expectation.figure);
-  std::string measured = fmt::format("{} is {}", expectation.figure, in_short(value));
-  if (expectation.per_variant || expectation.per_figure) {
-    const std::optional<Value> base =
-        find(expectation.per_variant.value_or(variant), expectation.per_figure.value_or(expectation.figure));
-    const double ratio = number_of(value).value_or(NAN) / number_of(base).value_or(NAN);
-    value.reset();
-    if (std::isfinite(ratio)) value.emplace().held = ratio;
-    measured +=
-        fmt::format(", against {}{}{}: the ratio is {}", in_short(base),
-                    expectation.per_figure ? " for " + *expectation.per_figure : "",
-                    expectation.per_variant ? " in " + *expectation.per_variant : "", in_short(value));
+struct JudgedRun {
+  Figures figures;
+  bool ends_as_expected = false;
+};
+
+struct Reading {
+  std::optional<Value> value{};
+  FigureRange range{};
+  bool is_partial = false;  ///< the run was cut off, and `value` is only what it had come to
+
+  Reading(const std::map<std::string, JudgedRun>& runs, const std::string& variant,
+          const std::string& figure) {
+    const auto run = runs.find(variant);
+    if (run == runs.end()) return;
+    value = run->second.figures.find(figure);
+    const std::optional<double> number = number_of(value);
+    range = number && run->second.ends_as_expected
+                ? FigureRange{*number, *number}
+                : run->second.figures.range(figure).value_or(FigureRange{});
+    is_partial = number && !range.is_exact();
   }
+
+  [[nodiscard]] std::string text() const {
+    if (!value && range.least > 0)
+      return fmt::format("not known, but at least {}", in_short(Value{range.least}));
+    return in_short(value) + (is_partial ? " so far" : "");
+  }
+};
+
+ExpectationResult judge_one(const Expectation& expectation, const std::string& variant,
+                            const std::map<std::string, JudgedRun>& runs) {
+  Reading reading(runs, variant, expectation.figure);
+  std::string measured = fmt::format("{} is {}", expectation.figure, reading.text());
+  if (expectation.per_variant || expectation.per_figure) {
+    const Reading base(runs, expectation.per_variant.value_or(variant),
+                       expectation.per_figure.value_or(expectation.figure));
+    const double ratio = number_of(reading.value).value_or(NAN) / number_of(base.value).value_or(NAN);
+    reading.value.reset();
+    reading.is_partial = std::isfinite(ratio) && (reading.is_partial || base.is_partial);
+    if (std::isfinite(ratio)) reading.value.emplace().held = ratio;
+    reading.range = {reading.is_partial ? reading.range.least / base.range.most : 0,
+                     base.range.least > 0 ? reading.range.most / base.range.least : HUGE_VAL};
+    measured += fmt::format(", against {}{}{}: the ratio is {}", base.text(),
+                            expectation.per_figure ? " for " + *expectation.per_figure : "",
+                            expectation.per_variant ? " in " + *expectation.per_variant : "", reading.text());
+  }
+  const bool holds_so_far = meets(expectation, reading.value);
+  const bool may_change = reading.is_partial && !(meets(expectation, Value{reading.range.least}) &&
+                                                  meets(expectation, Value{reading.range.most}));
   return {expectation.claim.value_or(""), variant,
-          fmt::format("{} (expected {})", measured, wanted_by(expectation)), number_of(value),
-          meets(expectation, value)};
+          fmt::format("{} (expected {}){}", measured, wanted_by(expectation),
+                      holds_so_far && may_change
+                          ? ", but work was left undone; if that is meant, expect the run's status too"
+                          : ""),
+          number_of(reading.value), holds_so_far && !may_change};
 }
 
 }  // namespace
@@ -93,27 +126,25 @@ void Expectation::require_sound_bounds() const {
     throw SettingError("equals", "this figure is a number");
 }
 
-bool Expectation::fits(std::span<const Experiment> experiments,
+bool Expectation::fits(const std::map<std::string, FigureNames>& runs,
                        const std::vector<std::string>& all_variants) const {
   require_sound_bounds();
   const auto is_run = [&](const char* key, const std::optional<std::string>& name) {
     if (name && std::ranges::count(all_variants, *name) == 0)
       throw SettingError(key, fmt::format("there is no variant {}; {}", Value{*name}.literal(),
                                           suggest(*name, all_variants)));
-    return !name || std::ranges::count(experiments, *name, &Experiment::variant) > 0;
+    return !name || runs.contains(*name);
   };
   const bool has_own = is_run("variant", variant);
   if (!is_run("per.variant", per_variant) || !has_own) return false;
   const auto require = [&](const char* key, const std::optional<std::string>& run, const std::string& name) {
-    for (const Experiment& experiment : experiments) {
+    for (const auto& [own, figures] : runs) {
       try {
-        if (experiment.variant == run.value_or(experiment.variant)) Figures::require(name, experiment);
+        if (!run || own == *run) figures.require(name);
       } catch (const InputError& error) {
         throw SettingError(
-            key,
-            fmt::format("{}{}",
-                        all_variants.size() > 1 ? fmt::format("in variant \"{}\", ", experiment.variant) : "",
-                        error.what()));
+            key, fmt::format("{}{}", all_variants.size() > 1 ? fmt::format("in variant \"{}\", ", own) : "",
+                             error.what()));
       }
     }
   };
@@ -127,8 +158,15 @@ std::vector<ExpectationResult> judge_expectations(std::span<const Expectation> e
                                                   std::span<const RunResult> runs) {
   std::vector<ExpectationResult> results;
   if (expectations.empty()) return results;
-  std::map<std::string, Figures> figures;
-  for (const RunResult& run : runs) figures.emplace(run.variant, run);
+  std::map<std::string, JudgedRun> figures;
+  for (const RunResult& run : runs) figures.emplace(run.variant, JudgedRun{Figures(run)});
+  for (const Expectation& expectation : expectations) {
+    if (expectation.figure != "status") continue;
+    for (auto& [variant, run] : figures) {
+      run.ends_as_expected |=
+          variant == expectation.variant.value_or(variant) && meets(expectation, run.figures.find("status"));
+    }
+  }
   for (const Expectation& expectation : expectations) {
     if (expectation.variant) results.push_back(judge_one(expectation, *expectation.variant, figures));
     for (const RunResult& run : expectation.variant ? std::span<const RunResult>{} : runs)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "testbed/report/results.hpp"
+#include "testbed/report/figures.hpp"
 
 namespace sluice {
 
@@ -16,8 +16,9 @@ struct Expectation {
   std::optional<double> at_most;
 
   void declare(Settings& settings);
-  /// Whether it is about these runs, which may be only some of the scenario's. Throws SettingError.
-  [[nodiscard]] bool fits(std::span<const Experiment> experiments,
+  /// Whether it is about these runs, which may be only some of the scenario's. `runs` is by variant. Throws
+  /// SettingError.
+  [[nodiscard]] bool fits(const std::map<std::string, FigureNames>& runs,
                           const std::vector<std::string>& all_variants) const;
 
  private:
@@ -33,7 +34,8 @@ struct ExpectationResult {
   bool holds;
 };
 
-/// A figure that was not measured meets no expectation.
+/// A figure that was not measured meets no expectation. A total of a run that was cut off meets only those
+/// that further work could not undo, unless that ending is expected too.
 std::vector<ExpectationResult> judge_expectations(std::span<const Expectation> expectations,
                                                   std::span<const RunResult> runs);
 

@@ -91,8 +91,11 @@ PageData plot_data_of(const RunResult& run, const PlotData& plots) {
   return data;
 }
 
-/// Evenly in rank, and always with the fastest and the slowest.
+/// Evenly in rank, and always with the fastest and the slowest. The shares are of all the job's messages, so
+/// the curve of a job that was cut off stays below 100%.
 PageData cdf_data(const JobResult& job) {
+  const double percent = job.unfinished ? 100 * job.unfinished->share_finished.value_or(0) : 100;
+  if (percent == 0) return PageData::array();
   std::vector<Time> times;
   times.reserve(job.flows.size());
   for (const FlowResult& flow : job.flows) times.push_back(flow.end - flow.start);
@@ -101,7 +104,7 @@ PageData cdf_data(const JobResult& job) {
   const std::size_t count = std::min(times.size(), kCdfPoints);
   for (std::size_t point = 0; point < count; ++point) {
     const std::size_t rank = count > 1 ? point * (times.size() - 1) / (count - 1) : 0;
-    points.push_back({rounded_us(times[rank]), to_five_digits(100 * static_cast<double>(rank + 1) /
+    points.push_back({rounded_us(times[rank]), to_five_digits(percent * static_cast<double>(rank + 1) /
                                                               static_cast<double>(times.size()))});
   }
   return points;
@@ -115,6 +118,7 @@ PageData run_data(const RunResult& run, bool has_room) {
   for (const JobResult& job :
        std::span(run.jobs).first(has_room ? std::min(run.jobs.size(), kMostCdfs) : 0)) {
     PageData& each = data["jobs"].emplace_back(PageData{{"name", job.name}, {"cdf", cdf_data(job)}});
+    if (job.unfinished && !job.unfinished->has_all_flows) each["cut_off"] = true;
     if (!job.gap) continue;
     each["parts"] = {rounded_us(earlier(job.ideal, job.time.value())), rounded_us(job.gap->paused),
                      rounded_us(job.gap->rate_limited), rounded_us(job.gap->retransmitting),

@@ -95,7 +95,8 @@ std::optional<double> steady_goodput(const Fabric& fabric, std::size_t index, st
   const Time start = start_of(fabric.ranks_of(index));
   const Time from = later(fabric.experiment().run.warm_up.value_or(kNever), start);
   const Time until = time ? start + *time : now;
-  if (until <= from) return std::nullopt;
+  // A rate up to a deadlock, say, would leave out all the time for which it was 0.
+  if (until <= from || (!time && now < fabric.experiment().run.limit.value_or(kNever))) return std::nullopt;
   Bytes bytes = 0;
   for (const HostId host : job.hosts)
     bytes += fabric.runs(host) ? fabric.host(host).acknowledged_after_warm_up(job) : 0;
@@ -145,7 +146,7 @@ void JobResult::set_time(const Job& job, Time whole) {
   if (const std::optional<double> bus_bytes = job.workload->bus_bytes()) busbw_gbps = gbps(*bus_bytes, whole);
 }
 
-JobResult measure_job(const Job& job, const Runners& ranks, PathModel& paths) {
+JobResult measure_job(const Job& job, const Runners& ranks, PathModel& paths, Time now) {
   JobResult result;
   result.name = job.name;
   result.pattern = job.settings.pattern;
@@ -161,7 +162,14 @@ JobResult measure_job(const Job& job, const Runners& ranks, PathModel& paths) {
     end = std::max(end, rank->finished_at().value_or(kNever));
     if (const auto wrong = rank->wrong()) result.wrong = result.wrong.value_or(0) + *wrong;
   }
-  if (end == kNever) return result;
+  if (end == kNever) {
+    const UnfinishedJob& unfinished =
+        result.unfinished.emplace(bound_job(job, ranks, paths, start_of(ranks), now));
+    if (!unfinished.has_all_flows)
+      std::tie(result.fct, result.slowdown) = std::pair(std::nullopt, std::nullopt);
+    if (!unfinished.has_all_laps) result.iteration = result.latency = std::nullopt;
+    return result;
+  }
 
   result.set_time(job, end - start_of(ranks));
   result.fairness = jain_index(rates);

@@ -3,6 +3,7 @@
 
 #include "testbed/fabric/fabric.hpp"
 #include "testbed/fabric/path_model.hpp"
+#include "testbed/report/unfinished_job.hpp"
 
 namespace sluice {
 
@@ -93,15 +94,17 @@ struct JobResult {
   Rank most_throttled_rank = 0;
   std::vector<ScalingPoint> scaling;
   std::optional<AloneResult> alone;
+  std::optional<UnfinishedJob> unfinished;
   std::vector<FlowResult> flows;  ///< those that finished, or a random sample of them
 
   void set_time(const Job& job, Time whole);
 };
 
 /// `ranks` is null for those that ran elsewhere, here and below.
-JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths);
+JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
+                      Time now);
 
-/// After run.warm_up. `time` is the job's, if it finished.
+/// After run.warm_up. `time` is the job's, if it finished; if not, the run must have lasted to run.limit.
 std::optional<double> steady_goodput(const Fabric& fabric, std::size_t index, std::optional<Time> time,
                                      Time now);
 

@@ -63,11 +63,12 @@ void add_ranks(PlotData& data, const Fabric& fabric, Time duration) {
   const std::vector<Job>& jobs = fabric.experiment().jobs;
   std::size_t total = 0;
   for (const Job& job : jobs) total += job.hosts.size();
-  const auto stride = static_cast<Rank>((total + kMostRanks - 1) / kMostRanks);
+  const std::size_t stride = total > kMostRanks ? (total + kMostRanks - 1) / kMostRanks : 1;
+  std::size_t place = 0;  // among the ranks of all jobs
   for (std::size_t index = 0; index < jobs.size(); ++index) {
-    for (Rank rank = 0; rank < jobs[index].hosts.size(); rank += stride) {
+    for (Rank rank = 0; rank < jobs[index].hosts.size(); ++rank) {
       const RankRunner* const runner = fabric.ranks_of(index)[rank];
-      if (runner == nullptr) continue;
+      if (place++ % stride != 0 || runner == nullptr) continue;
       const std::string name = fmt::format("{} {}", jobs[index].name, rank);
       data.ranks.push_back({name, "computing", runner->record().compute_spans.all()});
       data.ranks.push_back({name, "sending", runner->record().sends.spans(duration).all()});

@@ -78,7 +78,7 @@ std::string controllers_of(const Job& job) {
 
 void add_job(RunResult& result, const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
              Time stopped_at) {
-  const std::optional<Time> time = result.jobs.emplace_back(measure_job(job, ranks, paths)).time;
+  const std::optional<Time> time = result.jobs.emplace_back(measure_job(job, ranks, paths, stopped_at)).time;
   result.duration = std::max(result.duration, time ? start_of(ranks) + *time : stopped_at);
 }
 

@@ -43,8 +43,8 @@ class SideRuns {
 
  private:
   std::optional<JobResult> run_with(std::vector<Job> jobs, std::size_t wanted, const std::string& what) {
-    Experiment side = experiment_;
-    side.variant += ", " + what;
+    Experiment& side = side_ ? *side_ : side_.emplace(experiment_);
+    side.variant = experiment_.variant + ", " + what;
     side.jobs = std::move(jobs);
     std::optional<RunResult> result = run_(side);
     const Status status = result ? result->status : Status::kInterrupted;
@@ -66,6 +66,7 @@ class SideRuns {
   RunResult& result_;
   const Experiment& experiment_;
   const SideRunner& run_;
+  std::optional<Experiment> side_;  // copied only once, since a copy has every job
 };
 
 }  // namespace

@@ -59,6 +59,37 @@ Json alone_json(const std::optional<AloneResult>& alone) {
           {"latency_us", laps_json(alone->latency)}};
 }
 
+Json bounds_json(const LowerBounds& bounds, bool is_of_laps) {
+  Json json{{"mean", or_null(bounds.mean)}, {"p50", or_null(bounds.p50)}, {"p99", or_null(bounds.p99)}};
+  if (is_of_laps) json["p999"] = or_null(bounds.p999);
+  json["max"] = or_null(bounds.max);
+  return json;
+}
+
+Json unfinished_json(const std::optional<UnfinishedJob>& job) {
+  if (!job) return {};
+  const Json laps = bounds_json(job->lap_us, true);
+  return {{"flows", job->flows},
+          {"at_least",
+           {{"time_us", job->least_time ? Json(to_us(*job->least_time)) : Json()},
+            {"fct_us", bounds_json(job->fct_us, false)},
+            {"slowdown", bounds_json(job->slowdown, false)},
+            {"iteration_us", job->has_requests ? Json() : laps},
+            {"latency_us", job->has_requests ? laps : Json()}}},
+          {"at_most", {{"share_met", or_null(job->most_share_met)}}}};
+}
+
+/// Of a job that was cut off, only the count is known.
+Json laps_json(const JobResult& job, bool of_requests) {
+  const std::optional<LapTimes>& laps = of_requests ? job.latency : job.iteration;
+  if (laps || !job.unfinished || job.unfinished->has_requests != of_requests ||
+      job.unfinished->laps_finished == 0)
+    return laps_json(laps);
+  Json json{{"count", job.unfinished->laps_finished}};
+  json.update(bounds_json({}, true));
+  return json;
+}
+
 Json job_json(const JobResult& job) {
   const auto fct = [&](Time CompletionTimes::*which) {
     return job.fct ? Json(to_us(*job.fct.*which)) : Json();
@@ -93,14 +124,15 @@ Json job_json(const JobResult& job) {
             {"p99", slowdown(&Distribution<double>::p99)},
             {"max", slowdown(&Distribution<double>::max)}}},
           {"fairness", or_null(job.fairness)},
-          {"iteration_us", laps_json(job.iteration)},
-          {"latency_us", laps_json(job.latency)},
+          {"iteration_us", laps_json(job, false)},
+          {"latency_us", laps_json(job, true)},
           {"share_met", job.latency ? Json(job.latency->share_met) : Json()},
           {"step", step_json(job.step)},
           {"scaling", scaling_json(job.scaling)},
           {"alone", alone_json(job.alone)},
           {"notes", job.notes},
-          {"cc", or_null(job.cc)}};
+          {"cc", or_null(job.cc)},
+          {"unfinished", unfinished_json(job.unfinished)}};
 }
 
 Json totals_json(const RunResult& run) {

@@ -4,8 +4,11 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
+#include <map>
 #include <sstream>
+#include <unordered_map>
 
 #include "cc/registry.hpp"
 #include "core/error.hpp"
@@ -146,21 +149,33 @@ std::optional<Entry> Entry::take(std::string_view child) {
   return taken;
 }
 
-void Entry::merge(const Entry& overlay) {
-  if (value || overlay.value) {
-    *this = overlay;
-    return;
+void Entry::merge(const Entry& overlay) { merge_all(std::array{&overlay}); }
+
+void Entry::merge_all(std::span<const Entry* const> overlays) {
+  // A value replaces all that came before it, and whatever follows replaces the value.
+  std::size_t first = 0;
+  for (std::size_t index = 0; index < overlays.size(); ++index) {
+    if (overlays[index]->value || (index == 0 ? value : overlays[index - 1]->value)) first = index + 1;
   }
-  for (const Entry& child : overlay.children) {
-    if (overlay.is_list && is_list && is_number(child.key)) {
-      children.push_back(child);
-      children.back().key = std::to_string(children.size() - 1);
-    } else if (Entry* const existing = find(child.key)) {
-      existing->merge(child);
-    } else {
-      children.push_back(child);
+  if (first > 0) *this = *overlays[first - 1];
+  if (first == overlays.size()) return;
+
+  std::unordered_map<std::string, std::size_t> place_of;
+  for (std::size_t place = 0; place < children.size(); ++place) place_of.emplace(children[place].key, place);
+  std::map<std::size_t, std::vector<const Entry*>> overlays_at;
+  for (const Entry* overlay : overlays.subspan(first)) {
+    for (const Entry& child : overlay->children) {
+      const bool is_appended = overlay->is_list && is_list && is_number(child.key);
+      const std::string child_key = is_appended ? std::to_string(children.size()) : child.key;
+      const auto [entry, is_new] = place_of.try_emplace(child_key, children.size());
+      if (is_new || is_appended) {
+        children.emplace_back(child).key = child_key;
+      } else {
+        overlays_at[entry->second].push_back(&child);
+      }
     }
   }
+  for (const auto& [place, own] : overlays_at) children[place].merge_all(own);
 }
 
 Entry parse_document(std::string_view text, const std::string& file_name) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,8 @@ struct Entry {
   /// Lays `overlay` over this. Tables merge key by key, values are replaced, and numbered lists are appended
   /// to.
   void merge(const Entry& overlay);
+  /// Each in turn, in a time that grows with their sizes and not with their number times this one's.
+  void merge_all(std::span<const Entry* const> overlays);
 };
 
 /// These throw InputError.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "core/spelling.hpp"
@@ -54,9 +55,9 @@ void require_known_jobs(const Entry& document, const Entry& overlay) {
   const Entry* const jobs = overlay.find("job");
   if (jobs == nullptr || jobs->is_list) return;
   const std::vector<std::string> known = keys_of(document.find("job"));
+  const std::set<std::string_view> names(known.begin(), known.end());
   for (const Entry& job : jobs->children) {
-    if (job.value || job.find("pattern") != nullptr || std::ranges::find(known, job.key) != known.end())
-      continue;
+    if (job.value || job.find("pattern") != nullptr || names.contains(job.key)) continue;
     throw InputError(fmt::format("{}: job.{}: there is no such job; {}", job.origin, key_literal(job.key),
                                  suggest(job.key, known)));
   }
@@ -66,6 +67,16 @@ void lay_over(Entry& document, Entry overlay) {
   require_known_jobs(document, overlay);
   key_by_name(overlay, "job", kMostJobs);
   document.merge(overlay);
+}
+
+Entry merged_assignments(const std::vector<std::string>& assignments) {
+  std::vector<Entry> parsed(assignments.size());
+  std::vector<const Entry*> overlays;
+  for (std::size_t index = 0; index < assignments.size(); ++index)
+    overlays.push_back(&(parsed[index] = parse_assignment(assignments[index])));
+  Entry merged;
+  merged.merge_all(overlays);
+  return merged;
 }
 
 /// Whether the error is there without any variant too.
@@ -82,9 +93,11 @@ bool fails_alike(Entry document, const Entry& command_line, const InputError& er
 
 void warn_of_overridden(const Entry& variant, const Entry& command_line, const std::string& name,
                         Warnings& warnings) {
+  std::map<std::string_view, const Entry*> entries;
+  for (const Entry& entry : variant.children) entries.emplace(entry.key, &entry);
   for (const Entry& given : command_line.children) {
-    const Entry* const own = variant.find(given.key);
-    if (own == nullptr) continue;
+    if (!entries.contains(given.key)) continue;
+    const Entry* const own = entries.at(given.key);
     if (given.value && own->value && given.value->text() != own->value->text()) {
       warnings.add(
           fmt::format("{}: this overrides what variant \"{}\" sets at {}", given.origin, name, own->origin));
@@ -123,13 +136,16 @@ std::string to_toml(const std::vector<ResolvedTable>& tables, const std::optiona
 void read_expectations(Scenario& scenario, const Section& root,
                        const std::vector<std::string>& all_variants) {
   std::vector<ResolvedTable> tables;
-  for (const Section& section : root.items("expect")) {
+  const std::vector<Section> sections = root.items("expect");
+  if (sections.empty()) return;
+  std::map<std::string, FigureNames> runs;
+  for (const Experiment& experiment : scenario.experiments) runs.emplace(experiment.variant, experiment);
+  for (const Section& section : sections) {
     Expectation expectation;
     Settings settings;
     expectation.declare(settings);
     section.read(settings);
-    if (!section.placing_errors("", [&] { return expectation.fits(scenario.experiments, all_variants); }))
-      continue;
+    if (!section.placing_errors("", [&] { return expectation.fits(runs, all_variants); })) continue;
     tables.push_back({"expect", true, current_values(settings)});
     scenario.expectations.push_back(expectation);
   }
@@ -148,8 +164,7 @@ Scenario load_scenario(Entry document, const std::vector<std::string>& assignmen
   const bool has_variants = !variants.children.empty();
   if (!has_variants) variants.children.push_back({.key = kOnlyVariant});
 
-  Entry command_line;
-  for (const std::string& assignment : assignments) command_line.merge(parse_assignment(assignment));
+  Entry command_line = merged_assignments(assignments);
   if (const std::optional<Entry> for_variants = command_line.take("variant")) {
     const std::vector<std::string> known = keys_of(&variants);
     const auto is_known = [&](const Entry& each) {

@@ -59,7 +59,7 @@ std::string advice_on_unknown(const std::string& key, std::vector<std::string> k
 }  // namespace
 
 void Warnings::add(std::string text) {
-  if (!lists(texts_, text)) texts_.push_back(std::move(text));
+  if (known_.insert(text).second) texts_.push_back(std::move(text));
 }
 
 Section Section::child(const std::string& key) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -18,6 +19,7 @@ class Warnings {
 
  private:
   std::vector<std::string> texts_;
+  std::set<std::string> known_;
 };
 
 /// Dotted keys with their values.

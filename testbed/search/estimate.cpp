@@ -29,4 +29,29 @@ std::string Estimate::text(const char* plus_minus) const {
   return half_width ? fmt::format("{} {} {:.{}f}", centre, plus_minus, *half_width, places) : centre;
 }
 
+std::size_t SeedFigures::cut_off() const {
+  return static_cast<std::size_t>(std::ranges::count(ranges, false, &FigureRange::is_exact));
+}
+
+std::optional<Estimate> SeedFigures::estimate() const {
+  if (ranges.empty() || cut_off() > 0) return std::nullopt;
+  std::vector<double> samples(ranges.size());
+  std::ranges::transform(ranges, samples.begin(), &FigureRange::least);
+  return Estimate(samples);
+}
+
+FigureRange SeedFigures::bounds() const {
+  FigureRange sum{0, 0};
+  for (const FigureRange& range : ranges) sum = {sum.least + range.least, sum.most + range.most};
+  const auto count = static_cast<double>(ranges.size());
+  return {sum.least / count, sum.most / count};
+}
+
+std::string SeedFigures::text(const char* plus_minus) const {
+  if (const std::optional<Estimate> mean = estimate()) return mean->text(plus_minus);
+  const FigureRange mean = bounds();
+  if (std::isfinite(mean.most)) return "at most " + Estimate({mean.most}).text();
+  return mean.least > 0 ? "at least " + Estimate({mean.least}).text() : "not known";
+}
+
 }  // namespace sluice

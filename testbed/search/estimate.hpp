@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "testbed/report/figures.hpp"
+
 namespace sluice {
 
 /// A mean over seeds, with Student's 95% confidence interval.
@@ -17,6 +19,19 @@ struct Estimate {
   std::size_t count;
   double mean;
   std::optional<double> half_width;  ///< nothing for one sample
+};
+
+/// One figure on several seeds. There is no mean unless it is known on each: those that were cut off are the
+/// slow ones.
+struct SeedFigures {
+  std::vector<FigureRange> ranges;
+
+  [[nodiscard]] std::size_t cut_off() const;
+  [[nodiscard]] std::optional<Estimate> estimate() const;
+  /// Of the mean. There must be some.
+  [[nodiscard]] FigureRange bounds() const;
+  /// The estimate, or such as "at least 1000", or "not known".
+  [[nodiscard]] std::string text(const char* plus_minus = "+/-") const;
 };
 
 }  // namespace sluice

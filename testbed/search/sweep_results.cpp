@@ -7,15 +7,20 @@
 namespace sluice {
 namespace {
 
-bool is_usual_figure(const std::string& name, const Figures& run) {
-  if (!name.starts_with("job."))
-    return name == "totals.drops" || name == "totals.pauses" || name == "totals.queue_p99_bytes";
-  const auto is = [&](const std::string& figure) {
-    return name.ends_with(figure) &&
-           run.find(name.substr(0, name.size() - figure.size()) + ".pattern").has_value();
-  };
-  return is(".time_us") || is(".busbw_gbps") || is(".steady_gbps") || is(".step.time_us") ||
-         is(".latency_us.p99");
+/// A job's time is among them even if no run measured it, since that is news too.
+std::vector<std::string> usual_figures(const Figures& run) {
+  std::vector<std::string> names;
+  for (const std::string& job : run.jobs()) {
+    for (const char* const figure : {".busbw_gbps", ".latency_us.p99", ".steady_gbps", ".step.time_us"}) {
+      if (run.number(job + figure) || run.number(job + ".unfinished.at_least" + figure))
+        names.push_back(job + figure);
+    }
+    if (run.number(job + ".time_us") || !run.number(job + ".steady_gbps")) names.push_back(job + ".time_us");
+  }
+  for (const char* const total : {"totals.drops", "totals.pauses", "totals.queue_p99_bytes"}) {
+    if (run.number(total)) names.emplace_back(total);
+  }
+  return names;
 }
 
 std::string csv_row(const std::vector<std::string>& texts) {
@@ -60,18 +65,75 @@ SweepResults::SweepResults(const Grid& grid, const PointStore& store, const std:
     if (axis.key != "seed") label_names_.push_back(axis.key);
   }
   label_names_.emplace_back("variant");
-  const bool takes_usual = figures_.empty();
+  find_columns(figures_.empty());
+  std::vector<std::pair<std::size_t, std::size_t Group::*>> without_runs;
   for (std::size_t point = 0; point < grid.size(); ++point) {
     const std::optional<ChildResult> result = store.find(grid.assignments_at(point));
     if (!result) {
       ++missing_;
+      without_runs.emplace_back(point, &Group::missing);
       continue;
     }
-    if (result->runs.empty())
+    if (result->runs.empty()) {
       problems_.push_back(fmt::format("{}: {}", fmt::join(grid.assignments_at(point), " "), result->error));
-    for (const Figures& run : result->runs) add_run(point, run, takes_usual);
+      without_runs.emplace_back(point, &Group::failed);
+    }
+    for (const Figures& run : result->runs) add_run(point, run);
+  }
+  for (const auto& [point, count] : without_runs) add_point_without_runs(point, count);
+}
+
+/// Before any run is counted, since the first may be one that was cut off before it had some figure.
+void SweepResults::find_columns(bool takes_usual) {
+  std::set<std::string> known;
+  for (std::size_t point = 0; point < grid_.size(); ++point) {
+    const std::optional<ChildResult> result = store_.find(grid_.assignments_at(point));
+    if (!result) continue;
+    for (const Figures& run : result->runs) {
+      for (std::string& name : run.numeric_names()) columns_.insert(std::move(name));
+      if (!takes_usual) continue;
+      for (const std::string& name : usual_figures(run)) {
+        if (known.insert(name).second) figures_.push_back(name);
+      }
+    }
   }
   columns_.erase("seed");
+}
+
+const SeedFigures* SweepResults::Group::samples_of(const std::string& figure) const {
+  return failed + missing == 0 && samples.contains(figure) ? &samples.at(figure) : nullptr;
+}
+
+std::optional<Estimate> SweepResults::Group::estimate(const std::string& figure) const {
+  const SeedFigures* const own = samples_of(figure);
+  return own != nullptr ? own->estimate() : std::nullopt;
+}
+
+std::size_t SweepResults::Group::measured(const std::string& figure) const {
+  return samples.contains(figure) ? samples.at(figure).ranges.size() - samples.at(figure).cut_off() : 0;
+}
+
+std::string SweepResults::Group::mean_csv(const std::string& figure) const {
+  const std::optional<Estimate> mean = estimate(figure);
+  const SeedFigures* const own = samples_of(figure);
+  const FigureRange bounds = own != nullptr && !mean ? own->bounds() : FigureRange{};
+  return fmt::format("{},{}{}{},{},{}{}{}", runs, measured(figure), mean ? csv_number(mean->mean) : ",",
+                     mean && mean->half_width ? csv_number(mean->mean - *mean->half_width) +
+                                                    csv_number(mean->mean + *mean->half_width)
+                                              : ",,",
+                     samples.contains(figure) ? samples.at(figure).cut_off() : 0, failed,
+                     bounds.least > 0 ? csv_number(bounds.least) : ",",
+                     std::isfinite(bounds.most) ? csv_number(bounds.most) : ",");
+}
+
+std::string SweepResults::Group::mean_text(const std::string& figure, const char* plus_minus) const {
+  if (failed > 0) return fmt::format("{} of {} failed", failed, runs);
+  if (missing > 0) return fmt::format("{} of {} not run", missing, runs);
+  const SeedFigures* const own = samples_of(figure);
+  if (own == nullptr) return "-";
+  const std::string text = own->text(plus_minus);
+  if (own->cut_off() > 0) return fmt::format("{} ({} of {} cut off)", text, own->cut_off(), runs);
+  return own->ranges.size() < runs ? fmt::format("{} ({} of {})", text, own->ranges.size(), runs) : text;
 }
 
 std::vector<std::string> SweepResults::labels_at(std::size_t point, const std::string& variant) const {
@@ -84,21 +146,43 @@ std::vector<std::string> SweepResults::labels_at(std::size_t point, const std::s
   return labels;
 }
 
-void SweepResults::add_run(std::size_t point, const Figures& run, bool takes_usual) {
+void SweepResults::add_run(std::size_t point, const Figures& run) {
   const auto [entry, is_new] =
       group_with_labels_.try_emplace(labels_at(point, run.text("variant")), groups_.size());
   if (is_new) groups_.push_back({entry->first});
   Group& group = groups_[entry->second];
   ++group.runs;
-  for (const std::string& name : run.numeric_names()) {
-    if (columns_.insert(name).second && takes_usual && is_usual_figure(name, run)) figures_.push_back(name);
+  if (run.ended_as_asked()) {
+    if (run.was_cut_off()) ++at_limit_;
+    for (const std::string& figure : figures_) {
+      if (const std::optional<FigureRange> range = run.range(figure))
+        group.samples[figure].ranges.push_back(*range);
+    }
+    return;
   }
-  for (const std::string& figure : figures_) {
-    if (const std::optional<double> value = run.number(figure)) group.samples[figure].push_back(*value);
-  }
-  if (run.ended_as_asked()) return;
+  // Even a job that finished has had an easier time, if another gave up.
+  ++group.failed;
   problems_.push_back(fmt::format("{}, variant {}: {}: {}", fmt::join(grid_.assignments_at(point), " "),
                                   run.text("variant"), run.text("status"), run.text("reason")));
+}
+
+/// It counts against every variant that its other seeds have.
+void SweepResults::add_point_without_runs(std::size_t point, std::size_t Group::*count) {
+  const std::vector<std::string> labels = labels_at(point, "");
+  for (auto entry = group_with_labels_.lower_bound(labels);
+       entry != group_with_labels_.end() &&
+       std::equal(labels.begin(), labels.end() - 1, entry->first.begin());
+       ++entry) {
+    ++groups_[entry->second].runs;
+    ++(groups_[entry->second].*count);
+  }
+}
+
+std::string SweepResults::remark_on_limit() const {
+  if (at_limit_ == 0) return "";
+  return fmt::format(
+      "run.limit stopped {} run{} with work undone. A figure that depends on the rest has no mean.",
+      at_limit_, at_limit_ == 1 ? "" : "s");
 }
 
 std::string SweepResults::runs_csv() const {
@@ -128,16 +212,12 @@ std::string SweepResults::runs_csv() const {
 }
 
 std::string SweepResults::means_csv() const {
-  std::string text = csv_row(label_names_) + ",figure,runs,measured,mean,ci95_low,ci95_high\n";
+  std::string text = csv_row(label_names_) +
+                     ",figure,runs,measured,mean,ci95_low,ci95_high,cut_off,failed,at_least,at_most\n";
   for (const Group& group : groups_) {
     for (const std::string& figure : figures_) {
-      const std::optional<Estimate> estimate = group.estimate(figure);
-      if (!estimate) continue;
-      text += fmt::format("{},{},{},{},{}{}\n", csv_row(group.labels), csv_text(figure), group.runs,
-                          estimate->count, estimate->mean,
-                          estimate->half_width ? csv_number(estimate->mean - *estimate->half_width) +
-                                                     csv_number(estimate->mean + *estimate->half_width)
-                                               : ",,");
+      if (group.samples.contains(figure) || group.failed > 0)
+        text += fmt::format("{},{},{}\n", csv_row(group.labels), csv_text(figure), group.mean_csv(figure));
     }
   }
   return text;
@@ -151,12 +231,7 @@ std::string SweepResults::means_text() const {
   rows.front().insert(rows.front().end(), shown.begin(), shown.end());
   for (const Group& group : std::span(groups_).first(std::min(groups_.size(), kMostRows))) {
     std::vector<std::string>& row = rows.emplace_back(group.labels);
-    for (const std::string& figure : shown) {
-      const std::optional<Estimate> estimate = group.estimate(figure);
-      row.push_back(estimate ? estimate->text() : "-");
-      if (estimate && estimate->count < group.runs)
-        row.back() += fmt::format(" ({} of {})", estimate->count, group.runs);
-    }
+    for (const std::string& figure : shown) row.push_back(group.mean_text(figure, "+/-"));
   }
   std::vector<std::size_t> widths(rows.front().size());
   for (const auto& row : rows)
@@ -187,10 +262,9 @@ std::string SweepResults::table_html(const std::string& figure) const {
                   html_text(figure), html_cells("th", label_names_), Estimate({full_scale}).text());
   for (const Group& group : shown) {
     const std::optional<Estimate> estimate = group.estimate(figure);
-    text +=
-        fmt::format("<tr>{}<td>{} of {}</td><td>{}</td><td>{}</td></tr>\n", html_cells("td", group.labels),
-                    estimate ? estimate->count : 0, group.runs, estimate ? estimate->text("&plusmn;") : "-",
-                    estimate ? bar_of(*estimate, full_scale) : "");
+    text += fmt::format("<tr>{}<td>{} of {}</td><td>{}</td><td>{}</td></tr>\n",
+                        html_cells("td", group.labels), group.measured(figure), group.runs,
+                        group.mean_text(figure, "&plusmn;"), estimate ? bar_of(*estimate, full_scale) : "");
   }
   return text + "</table>\n" + (groups_.size() > kMostRows ? "<p>means.csv has the rest.</p>\n" : "");
 }
@@ -215,6 +289,7 @@ td,th{{padding:2px 12px;text-align:left;white-space:nowrap;border-bottom:1px sol
       html_text(title));
   if (missing_ > 0)
     text += fmt::format("<p><b>{} of {} points have not been run.</b></p>\n", missing_, grid_.size());
+  if (at_limit_ > 0) text += fmt::format("<p><b>{}</b></p>\n", remark_on_limit());
   for (const std::string& problem : std::span(problems_).first(std::min(problems_.size(), kMostProblems)))
     text += fmt::format("<p><b>Failed:</b> {}</p>\n", html_text(problem));
   for (const std::string& figure : figures_) text += table_html(figure);

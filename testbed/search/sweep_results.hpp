@@ -17,6 +17,8 @@ class SweepResults {
   [[nodiscard]] std::size_t missing() const { return missing_; }
   /// In words, the points that left no results, and the runs that did not complete.
   [[nodiscard]] const std::vector<std::string>& problems() const { return problems_; }
+  /// What a reader must know of the runs that run.limit cut off. Empty if there are none.
+  [[nodiscard]] std::string remark_on_limit() const;
 
   /// A row for each run, and a column for each figure.
   [[nodiscard]] std::string runs_csv() const;
@@ -30,15 +32,23 @@ class SweepResults {
   struct Group {
     std::vector<std::string> labels;
     std::size_t runs = 0;
-    std::map<std::string, std::vector<double>> samples{};
+    std::size_t failed = 0;  // those that left no results too
+    std::size_t missing = 0;
+    std::map<std::string, SeedFigures> samples{};  // of the runs that did not fail
 
-    [[nodiscard]] std::optional<Estimate> estimate(const std::string& figure) const {
-      return samples.contains(figure) ? std::optional(Estimate(samples.at(figure))) : std::nullopt;
-    }
+    /// Null unless they stand for all of its seeds.
+    [[nodiscard]] const SeedFigures* samples_of(const std::string& figure) const;
+    [[nodiscard]] std::optional<Estimate> estimate(const std::string& figure) const;
+    [[nodiscard]] std::size_t measured(const std::string& figure) const;
+    /// The fields of means.csv from `runs` on.
+    [[nodiscard]] std::string mean_csv(const std::string& figure) const;
+    [[nodiscard]] std::string mean_text(const std::string& figure, const char* plus_minus) const;
   };
 
   [[nodiscard]] std::vector<std::string> labels_at(std::size_t point, const std::string& variant) const;
-  void add_run(std::size_t point, const Figures& run, bool takes_usual);
+  void find_columns(bool takes_usual);
+  void add_run(std::size_t point, const Figures& run);
+  void add_point_without_runs(std::size_t point, std::size_t Group::*count);
   [[nodiscard]] std::string table_html(const std::string& figure) const;
 
   const Grid& grid_;
@@ -50,6 +60,7 @@ class SweepResults {
   std::map<std::vector<std::string>, std::size_t> group_with_labels_;
   std::vector<std::string> problems_;
   std::size_t missing_ = 0;
+  std::size_t at_limit_ = 0;
 };
 
 }  // namespace sluice

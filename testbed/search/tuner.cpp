@@ -7,7 +7,6 @@
 #include <memory>
 
 #include "core/error.hpp"
-#include "testbed/search/estimate.hpp"
 
 namespace sluice {
 namespace {
@@ -47,6 +46,12 @@ void minimise(nlopt_algorithm algorithm, std::vector<double> start, const Object
 
 }  // namespace
 
+bool Candidate::can_compete(const Candidate& original, const TuningGoal& goal) const {
+  constexpr double kLeastWork = 0.99;
+  return error.empty() && cut_off == 0 &&
+         (!leaves_work || goal.figure.starts_with("job.") || delivered >= kLeastWork * original.delivered);
+}
+
 Candidate Tuner::evaluate(std::vector<std::string> assignments, std::int64_t first_seed,
                           std::size_t seeds) const {
   Candidate candidate{std::move(assignments)};
@@ -67,21 +72,30 @@ Candidate Tuner::evaluate(std::vector<std::string> assignments, std::int64_t fir
     const Figures& run = result.runs.front();
     if (!run.ended_as_asked()) return {candidate.assignments, {}, run.text("reason")};
     for (const std::string& figure : figures) {
-      const std::optional<double> value = run.number(figure);
-      if (!value) return {candidate.assignments, {}, figure + " was not measured as a number"};
-      candidate.samples[figure].push_back(*value);
+      const std::optional<FigureRange> range = run.range(figure);
+      if (!range) return {candidate.assignments, {}, figure + " was not measured as a number"};
+      candidate.samples[figure].ranges.push_back(*range);
     }
-    for (const Requirement& requirement : goal_.requirements)
-      candidate.shortfall += requirement.shortfall(candidate.samples[requirement.figure].back());
+    bool is_decided = candidate.samples[goal_.figure].ranges.back().is_exact();
+    for (const Requirement& requirement : goal_.requirements) {
+      const FigureRange range = candidate.samples[requirement.figure].ranges.back();
+      candidate.shortfall += requirement.shortfall(range);
+      is_decided &= range.is_exact() || requirement.holds_throughout(range);
+    }
+    if (!is_decided) ++candidate.cut_off;
+    candidate.leaves_work |= run.was_cut_off();
+    candidate.delivered += run.number("totals.bytes_delivered").value_or(0);
   }
   return candidate;
 }
 
 double Tuner::cost(const Candidate& candidate) const {
-  // Each of the three kinds has a band of its own.
+  // Each of the four kinds has a band of its own.
   if (!candidate.error.empty()) return 4;
+  if (!candidate.can_compete(original_, goal_))
+    return 3 + 1 / (2 + candidate.delivered / std::max(original_.delivered, 1.0));
   if (candidate.shortfall > 0) return 2 + candidate.shortfall / (10 + candidate.shortfall);
-  return std::atan((goal_.is_maximised ? -1 : 1) * Estimate(candidate.samples.at(goal_.figure)).mean /
+  return std::atan((goal_.is_maximised ? -1 : 1) * candidate.samples.at(goal_.figure).bounds().least /
                    scale_);
 }
 
@@ -89,10 +103,10 @@ Candidate Tuner::search(const std::vector<Knob>& knobs, std::size_t seeds, Budge
                         const std::function<void(int, const Candidate&)>& on_better) {
   const auto began = std::chrono::steady_clock::now();
   const auto elapsed = [began] { return std::chrono::steady_clock::now() - began; };
-  Candidate best = evaluate({}, 1, seeds);
+  Candidate best = original_ = evaluate({}, 1, seeds);
   if (!best.error.empty()) throw RunError("the scenario as it is cannot be tuned from: " + best.error);
   on_better(0, best);
-  const double usual = std::abs(Estimate(best.samples.at(goal_.figure)).mean);
+  const double usual = best.samples.at(goal_.figure).bounds().least;
   scale_ = usual > 0 ? usual : 1;
   longest_run_ = std::chrono::ceil<std::chrono::seconds>(10 * elapsed() + 5s);
 
@@ -107,7 +121,7 @@ Candidate Tuner::search(const std::vector<Knob>& knobs, std::size_t seeds, Budge
     const Candidate candidate = evaluate(assignments, 1, seeds);
     const double own = known[assignments] = cost(candidate);
     if (own < best_found.first) best_found = {own, {places.begin(), places.end()}};
-    if (own < cost(best)) on_better(asked, best = candidate);
+    if (own < cost(best) && candidate.can_compete(original_, goal_)) on_better(asked, best = candidate);
     return own;
   };
   for (const auto& stage : {std::pair(NLOPT_GN_DIRECT_L, 0.5), std::pair(NLOPT_LN_SBPLX, 1.0)}) {

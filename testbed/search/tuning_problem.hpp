@@ -33,6 +33,14 @@ struct Requirement {
 
   /// 0 if the value meets it, and otherwise more the further off it is.
   [[nodiscard]] double shortfall(double value) const;
+  /// The least for any value in the range.
+  [[nodiscard]] double shortfall(FigureRange range) const { return shortfall(closest_in(range)); }
+  [[nodiscard]] double closest_in(FigureRange range) const {
+    return std::clamp(least.value_or(range.least), range.least, range.most);
+  }
+  [[nodiscard]] bool holds_throughout(FigureRange range) const {
+    return range.least >= least.value_or(range.least) && range.most <= most.value_or(range.most);
+  }
 
   std::string text;
   std::string figure;

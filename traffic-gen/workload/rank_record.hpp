@@ -47,6 +47,8 @@ class Laps {
   [[nodiscard]] std::int64_t within_target() const { return within_target_; }
   /// A time that was measured, at most 0.1% above the one of nearest rank.
   [[nodiscard]] Time percentile(std::int64_t per_thousand) const;
+  /// By the least time that each may hold, in picoseconds.
+  [[nodiscard]] const std::map<std::int64_t, TimeSums>& bins() const { return bins_; }
 
   template <class Archive>
   void transfer(Archive& archive) {
@@ -98,6 +100,27 @@ class SendLog {
   std::int64_t outstanding_ = 0;
   Time outstanding_since_{};
   std::unordered_map<std::uint64_t, Channel> channels_;
+};
+
+/// A message that is posted, or an iteration or a request that has begun, and that has not ended.
+struct OpenStep {
+  bool is_lap;
+  Rank peer;
+  Bytes size;
+  Time start;
+  Time target;  ///< of a request
+};
+
+/// What the ranks of one host have done, which they keep current so that nobody has to visit them all.
+struct RankTally {
+  struct End {
+    std::uint32_t place;  ///< among the host's ranks
+    bool has_failed;      ///< or else it has finished; one rank may do both
+  };
+
+  std::int64_t steps_finished = 0;
+  std::int64_t timers = 0;  ///< ranks that are computing, or have yet to start
+  std::vector<End> ends;
 };
 
 struct RankRecord {

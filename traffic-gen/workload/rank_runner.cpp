@@ -20,6 +20,18 @@ RankRunner::RankRunner(std::unique_ptr<Schedule> schedule, Messenger& messenger,
       outermost_(open(std::move(schedule), nullptr)),
       record_{std::move(options.sends)} {}
 
+void RankRunner::report_to(RankTally& tally, std::uint32_t place) {
+  tally_ = &tally;
+  place_in_tally_ = place;
+  tally_timer();
+}
+
+void RankRunner::tally_timer() {
+  const bool has_timer = next_due() != kNever;
+  if (tally_ != nullptr && std::exchange(has_timer_, has_timer) != has_timer)
+    tally_->timers += has_timer ? 1 : -1;
+}
+
 void RankRunner::on_due(Time now) {
   if (!started_at_) started_at_ = start_;
   start_ = kNever;
@@ -64,6 +76,7 @@ void RankRunner::on_connection_failed(Rank peer, Failure failure) {
   if (unreachable_peer_) return;
   unreachable_peer_ = peer;
   failure_ = failure;
+  if (tally_ != nullptr) tally_->ends.push_back({place_in_tally_, true});
 }
 
 void RankRunner::read_payload(std::uint64_t cookie, Bytes offset, std::span<std::uint8_t> piece) {
@@ -96,6 +109,17 @@ std::optional<RankRunner::Wait> RankRunner::waiting_for() const {
       oldest->step.kind == Step::Kind::kSend && oldest->channel == nullptr && !oldest->step.is_signal};
 }
 
+std::vector<OpenStep> RankRunner::open_steps() const {
+  if (ending_elsewhere_) return ending_elsewhere_->open_steps;
+  std::vector<OpenStep> steps;
+  for (const StepState& state : states_) {
+    const Step& step = state.step;
+    if (state.started != kNever && (step.is_lap || state.channel != nullptr))
+      steps.push_back({step.is_lap, step.message.peer, step.size, state.started, step.duration});
+  }
+  return steps;
+}
+
 std::unique_ptr<RankRunner::Strand> RankRunner::open(std::shared_ptr<Schedule> schedule, StepState* owner) {
   auto strand = std::make_unique<Strand>();
   strand->schedule = std::move(schedule);
@@ -117,6 +141,7 @@ void RankRunner::advance(Time now) {
   do {
     while (!ready_.empty()) start(*ready_.pop(), now);
   } while (feed(now));
+  tally_timer();
   messenger_.wake_at(next_due());
 }
 
@@ -131,6 +156,7 @@ bool RankRunner::feed(Time now) {
       payload_->check(*strand.buffer, strand.schedule->expected_result());
     if (strand.owner == nullptr) {
       finished_at_ = now;
+      if (tally_ != nullptr) tally_->ends.push_back({place_in_tally_, false});
     } else {
       finish(*strand.owner, now);
     }
@@ -238,6 +264,7 @@ void RankRunner::finish(StepState& state, Time now) {
     payload_->finish_receive(step.message, strand.buffer.get());
   if (step.is_lap) record_.laps.add(now - state.started, step.duration);
   ++steps_finished_;
+  if (tally_ != nullptr) ++tally_->steps_finished;
   for (StepState* const follower : state.followers) {
     if (--follower->unfinished_before == 0) ready_.push(follower);
   }

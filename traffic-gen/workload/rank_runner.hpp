@@ -30,7 +30,12 @@ class RankRunner final : public MessageClient {
   RankRunner(std::unique_ptr<Schedule> schedule, Messenger& messenger, Time start, RankOptions options = {});
 
   /// For a rank that was made with kNever as its start.
-  void start_at(Time start) { start_ = start; }
+  void start_at(Time start) {
+    start_ = start;
+    tally_timer();
+  }
+  /// Before it starts. The tally must outlive it.
+  void report_to(RankTally& tally, std::uint32_t place);
 
   /// The start of the job or of a step, or the end of a compute step.
   [[nodiscard]] Time next_due() const { return timers_.empty() ? start_ : timers_.top().at; }
@@ -47,6 +52,7 @@ class RankRunner final : public MessageClient {
   [[nodiscard]] std::optional<Rank> unreachable_peer() const { return unreachable_peer_; }
   [[nodiscard]] Failure failure() const { return failure_; }
   [[nodiscard]] std::int64_t steps_finished() const { return steps_finished_; }
+  [[nodiscard]] std::uint64_t steps_taken() const { return steps_taken_; }
   [[nodiscard]] const RankRecord& record() const { return record_; }
   [[nodiscard]] std::optional<std::int64_t> wrong() const;
 
@@ -58,13 +64,14 @@ class RankRunner final : public MessageClient {
   };
   /// The oldest send, receive or compute step that has started and not finished.
   [[nodiscard]] std::optional<Wait> waiting_for() const;
+  [[nodiscard]] std::vector<OpenStep> open_steps() const;
 
   /// All that results are read from, into a runner that never ran.
   template <class Archive>
   void transfer(Archive& archive) {
-    Ending ending{next_due(), wrong(), waiting_for()};
+    Ending ending{next_due(), wrong(), waiting_for(), open_steps()};
     archive(ending, record_.sends, record_.compute_spans, record_.laps, record_.computing, started_at_,
-            finished_at_, unreachable_peer_, failure_);
+            finished_at_, unreachable_peer_, failure_, steps_taken_);
     if (!Archive::kUnpacks) return;
     ending_elsewhere_ = std::make_unique<Ending>(ending);
     start_ = ending.next_due;
@@ -77,6 +84,12 @@ class RankRunner final : public MessageClient {
     Time next_due;
     std::optional<std::int64_t> wrong;
     std::optional<Wait> wait;
+    std::vector<OpenStep> open_steps;
+
+    template <class Archive>
+    void transfer(Archive& archive) {
+      archive(next_due, wrong, wait, open_steps);
+    }
   };
 
   /// A schedule under way.
@@ -124,6 +137,7 @@ class RankRunner final : public MessageClient {
   std::unique_ptr<Strand> open(std::shared_ptr<Schedule> schedule, StepState* owner);
   void make_hungry(Strand& strand);
   void advance(Time now);
+  void tally_timer();
   bool feed(Time now);
   bool take_step(Strand& strand, Time now);
   void start(StepState& state, Time now);
@@ -153,6 +167,10 @@ class RankRunner final : public MessageClient {
   std::priority_queue<Timer, std::vector<Timer>, std::greater<>> timers_;
   std::map<std::uint8_t, Time> processor_free_at_;
   Time computes_until_{};
+
+  RankTally* tally_ = nullptr;
+  std::uint32_t place_in_tally_ = 0;
+  bool has_timer_ = false;  // as the tally has it
 
   std::int64_t steps_finished_ = 0;
   RankRecord record_;

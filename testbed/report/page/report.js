@@ -32,11 +32,12 @@ function timeParts() {
 function addCdfs(parent) {
   const names = [...new Set(runs.flatMap((run) => run.jobs.filter((job) => job.cdf.length > 0).map((job) => job.name)))];
   const make = (name) => {
-    const curves = runs.map((run, index) => ({ name: run.variant, ...styleOf(index), points: run.jobs.find((job) => job.name === name)?.cdf ?? [] }))
-      .filter((curve) => curve.points.length > 0);
+    const all = runs.flatMap((run, index) => run.jobs.filter((job) => job.name === name && (job.cut_off || job.cdf.length > 0))
+      .map((job) => ({ name: job.cut_off ? `${run.variant} (cut off)` : run.variant, ...styleOf(index), points: job.cdf })));
+    const curves = all.filter((curve) => curve.points.length > 0);
     const [low, high] = [Math.min(...curves.map((curve) => curve.points[0][0])), largest(curves.map((curve) => curve.points.at(-1)[0]))];
-    for (const curve of curves) curve.points = [[low * 0.95, 0], ...curve.points, [high * 1.05, 100]];
-    return { xLabel: "message time (µs)", yLabel: "share of messages (%)", steps: true, logX: low > 0 && high > 30 * low, range: [0, 102], series: curves };
+    for (const curve of curves) curve.points = [[low * 0.95, 0], ...curve.points, [high * 1.05, curve.points.at(-1)[1]]];
+    return { xLabel: "message time (µs)", yLabel: "share of messages (%)", steps: true, logX: low > 0 && high > 30 * low, range: [0, 102], series: curves, key: all };
   };
   if (names.length > 0) addChart(parent, "Completion times", "flows.csv", names.map((name) => ({ name, make: () => make(name) })));
 }
