@@ -19,6 +19,7 @@ class NsccFlow final : public Controller {
       : Controller(flow),
         parameters_(parameters),
         mtu_(static_cast<double>(flow.mtu)),
+        trims_(flow.trims),
         network_rtt_(flow.base_rtt),
         base_rtt_(flow.base_rtt),
         target_(parameters.target.value_or(flow.trims ? flow.base_rtt * 3 / 4 : flow.base_rtt)),
@@ -44,6 +45,8 @@ class NsccFlow final : public Controller {
   }
 
   void on_loss(Time now, const Loss& loss) override {
+    // Where switches trim, a packet that vanishes among others that arrive is no sign of congestion.
+    if (trims_ && loss.signal == Loss::Signal::kReported) return;
     if (loss.signal == Loss::Signal::kTrimmed) {
       to_ignore_ -= static_cast<double>(loss.size);
       add_to_average(network_rtt_);
@@ -122,6 +125,7 @@ class NsccFlow final : public Controller {
 
   const NsccParameters& parameters_;
   double mtu_;
+  bool trims_;
   Time network_rtt_;
   Time base_rtt_;  // the least that this flow has seen
   Time target_;    // for the delay above that

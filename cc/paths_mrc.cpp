@@ -1,5 +1,5 @@
-// MRC's entropy values (OCP MRC 1.0): a set in shuffled order, each with a state. A marked or trimmed one is
-// passed over once, and one that lost a packet rests until a probe gets through.
+// MRC's entropy values (OCP MRC 1.0): a set in shuffled order, each with a state. A marked or trimmed one may
+// be passed over once, and one that lost a packet rests until a probe gets through.
 #include <numeric>
 #include <utility>
 
@@ -9,17 +9,29 @@
 namespace sluice {
 namespace {
 
+struct MrcPathsParameters {
+  std::uint32_t entropies = 128;
+  double skip_chance = 0.5;
+  std::optional<Time> probe_interval;
+};
+
 class MrcPathsChooser final : public PathChooser {
  public:
-  MrcPathsChooser(const PathContext& context, std::uint32_t entropies, std::optional<Time> probe_interval)
+  MrcPathsChooser(const PathContext& context, const MrcPathsParameters& parameters)
       : draws_(context.draws),
-        probe_interval_(probe_interval.value_or(context.timeout)),
-        states_(entropies),
-        order_(entropies) {
+        probe_interval_(parameters.probe_interval.value_or(context.timeout)),
+        skip_chance_(parameters.skip_chance),
+        states_(parameters.entropies),
+        order_(parameters.entropies) {
     std::iota(order_.begin(), order_.end(), 0);
   }
 
   Entropy choose(Time /*now*/) override {
+    // A resend that is lost again costs a timeout, so it takes a value that has just worked.
+    if (resends_ > 0) {
+      const std::optional<Entropy> proven = proven_[--resends_ % proven_.size()];
+      if (proven && states_[*proven] != State::kAssumedBad) return *proven;
+    }
     // At most one is made good for each packet, so that a congested set is gone through slowly.
     std::optional<Entropy> passed_over;
     for (std::size_t tries = 0; tries < 2 * order_.size(); ++tries) {
@@ -36,12 +48,15 @@ class MrcPathsChooser final : public PathChooser {
     if (!feedback.entropy || *feedback.entropy >= states_.size()) return;
     State& state = states_[*feedback.entropy];
     if (feedback.signal == PathFeedback::Signal::kLost) {
+      ++resends_;
       if (std::exchange(state, State::kAssumedBad) != State::kAssumedBad)
         set_probe(*feedback.entropy, now, 1);
     } else if (state == State::kAssumedBad && feedback.answers_probe) {
       state = feedback.signal == PathFeedback::Signal::kClean ? State::kGood : State::kSkip;
       set_probe(*feedback.entropy, kNever, -1);
-    } else if (state == State::kGood && feedback.signal != PathFeedback::Signal::kClean) {
+    } else if (state == State::kGood && feedback.signal == PathFeedback::Signal::kClean) {
+      proven_[++clean_ % proven_.size()] = feedback.entropy;
+    } else if (state == State::kGood && draws_.chance(skip_chance_)) {
       state = State::kSkip;
     }
   }
@@ -76,6 +91,10 @@ class MrcPathsChooser final : public PathChooser {
 
   RandomStream draws_;
   Time probe_interval_;
+  double skip_chance_;
+  std::array<std::optional<Entropy>, 4> proven_{};  // the last that came back clean
+  std::uint32_t clean_ = 0;
+  std::uint32_t resends_ = 0;  // lost packets, which go before any other
   std::vector<State> states_;
   std::vector<Entropy> order_;
   std::uint32_t place_ = 0;
@@ -94,19 +113,21 @@ class MrcPaths final : public PathAlgorithm {
   }
 
   void declare(Settings& settings) override {
-    settings.add("entropies", entropies_, kind::Integer{1, kEntropies},
+    settings.add("entropies", parameters_.entropies, kind::Integer{1, kEntropies},
                  "The size of the set, in each plane.");
-    settings.add_automatic("probe_interval", probe_interval_, kind::Duration{1us, 60s},
+    settings.add("skip_chance", parameters_.skip_chance, kind::kProbability,
+                 "The chance that a marked or trimmed value is passed over once. A skip acts a whole pass "
+                 "later, so at 1 the load swings from link to link.");
+    settings.add_automatic("probe_interval", parameters_.probe_interval, kind::Duration{1us, 60s},
                            "Between probes of a bad path. auto is nic.timeout.");
   }
 
   [[nodiscard]] std::unique_ptr<PathChooser> start_flow(const PathContext& context) const override {
-    return std::make_unique<MrcPathsChooser>(context, entropies_, probe_interval_);
+    return std::make_unique<MrcPathsChooser>(context, parameters_);
   }
 
  private:
-  std::uint32_t entropies_ = 128;
-  std::optional<Time> probe_interval_;
+  MrcPathsParameters parameters_;
 };
 
 const bool kMrcPaths = register_algorithm<MrcPaths>("mrc");

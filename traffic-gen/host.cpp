@@ -30,6 +30,7 @@ class Host::Member final : public Messenger {
             job.runner(rank, *this, host.start_ == HostConfig::Start::kAtOnce ? job.settings.start : kNever)),
         slot_(host.own_timers_.add_slot()),
         is_meeting_(host.start_ == HostConfig::Start::kWhenPeersAnswer) {
+    runner_.report_to(host.tally_, slot_ - kFirstMemberSlot);
     wake_at(is_meeting_ ? Time{} : runner_.next_due());
   }
 
@@ -65,13 +66,13 @@ class Host::Member final : public Messenger {
 
   template <class Archive>
   void transfer(Archive& archive) {
-    Bytes since_warm_up = acknowledged_after_warm_up();
-    archive(runner_, ledger_, since_warm_up);
-    acknowledged_in_warm_up_ = acknowledged() - since_warm_up;
+    archive(runner_, ledger_, acknowledged_in_warm_up_);
   }
 
-  void end_warm_up() { acknowledged_in_warm_up_ = acknowledged(); }
-  [[nodiscard]] Bytes acknowledged_after_warm_up() const { return acknowledged() - acknowledged_in_warm_up_; }
+  void end_warm_up() { acknowledged_in_warm_up_ = ledger_.acknowledged(); }
+  [[nodiscard]] Bytes acknowledged_after_warm_up() const {
+    return ledger_.acknowledged() - acknowledged_in_warm_up_;
+  }
 
   [[nodiscard]] RankRunner& runner() { return runner_; }
   [[nodiscard]] const DelayLedger& ledger() const { return ledger_; }
@@ -91,10 +92,6 @@ class Host::Member final : public Messenger {
   }
 
  private:
-  [[nodiscard]] Bytes acknowledged() const {
-    return host_.nic_.bytes_acknowledged(job_.first_qp, job_.qp_count());
-  }
-
   /// Null unless the peer has a real NIC.
   [[nodiscard]] const Card* verbs_card(Rank peer) const {
     if (host_.cards_ == nullptr) return nullptr;
@@ -159,7 +156,8 @@ void Host::start_jobs(Time now) {
 }
 
 const Host::Member& Host::member_in(const Job& job) const {
-  return **std::ranges::find(members_, &job, [](const auto& each) { return &each->job(); });
+  return **std::ranges::lower_bound(members_, job.first_qp, {},
+                                    [](const auto& each) { return each->job().first_qp; });
 }
 
 const DelayLedger& Host::ledger(const Job& job) const { return member_in(job).ledger(); }

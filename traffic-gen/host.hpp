@@ -62,16 +62,15 @@ class Host final : public Node, private ConnectionDirectory {
     return counters().bytes_delivered + (server_link_ ? server_link_->bytes_delivered() : 0);
   }
 
-  /// These four are of its rank in that job.
+  /// These three are of its rank in that job.
   [[nodiscard]] const DelayLedger& ledger(const Job& job) const;
   [[nodiscard]] DelayLedger::Delays delays(const Job& job, Time now) const {
     return ledger(job).until(now, ports(), job.lane());
   }
-  [[nodiscard]] Bytes acknowledged(const Job& job) const {
-    return nic_.bytes_acknowledged(job.first_qp, job.qp_count());
-  }
   [[nodiscard]] Bytes acknowledged_after_warm_up(const Job& job) const;
   [[nodiscard]] std::vector<FlowRecord> flow_records(Time now) const { return nic_.flow_records(now); }
+  /// It numbers the ranks in the order in which they were added.
+  [[nodiscard]] const RankTally& tally() const { return tally_; }
   [[nodiscard]] const FlowLog& log() const { return log_; }
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
 
@@ -103,6 +102,7 @@ class Host final : public Node, private ConnectionDirectory {
   Servers servers_;
   std::unique_ptr<ServerLink> server_link_;
   std::function<void(Connection&, HostId)> readdress_;
+  RankTally tally_;
   std::vector<std::unique_ptr<Member>> members_;
 };
 

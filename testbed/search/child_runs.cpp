@@ -95,7 +95,7 @@ class ChildProcess {
 };
 
 std::vector<std::string> command_for(const SearchBase& base, const std::vector<std::string>& more) {
-  std::vector<std::string> words{"sluice", "run", base.scenario, "--json"};
+  std::vector<std::string> words{"sluice", "run", base.scenario, "--json", "--no-try"};
   for (const std::string& plugin : base.plugins) words.push_back("--plugin=" + plugin);
   for (const std::string& variant : base.variants) words.push_back("--variant=" + variant);
   for (const std::string& assignment : base.with(more)) words.push_back("--set=" + assignment);

@@ -53,7 +53,7 @@ TEST(Reps, ReusesTheNewestCleanValuesOnceAndKeepsToThemWhileFrozen) {
 }
 
 TEST(MrcPaths, SkipsAMarkedValueOnceAndRestsABadOneUntilItsProbeIsAnswered) {
-  const Chooser chooser("mrc", {{"entropies", "4"}});
+  const Chooser chooser("mrc", {{"entropies", "4"}, {"skip_chance", "1"}});
   PathChooser& paths = *chooser.paths;
   paths.on_feedback({}, {PathSignal::kMarked, 2});
   EXPECT_THAT(chooser.next(3), UnorderedElementsAre(0, 1, 3));

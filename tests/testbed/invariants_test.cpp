@@ -50,7 +50,7 @@ void expect_late_event_to_change_nothing(const EverydayRun& base) {
   // A run is over at the first 100 us after its last job.
   const Time after = (base.result.duration / 100us + 1) * 100us + 1ns;
   const std::string late = fmt::format("{}at = \"{}\"\n", base.scenario.event, format_time(after));
-  EXPECT_EQ(all_figures(run(base.scenario.toml + late)), all_figures(base.result)) << late;
+  EXPECT_TRUE(all_figures(run(base.scenario.toml + late)) == all_figures(base.result)) << late;
 }
 
 void expect_bystander_to_change_nothing(const EverydayRun& base) {

@@ -43,6 +43,7 @@ class DelayLedger {
     return worst;
   }
 
+  void count_acknowledged(Bytes payload) { acknowledged_ += payload; }
   void count_resend(Time on_the_wire) { resending_ += on_the_wire; }
   /// Timeouts that ran side by side count once. For `shut_for` of it, the queue pair had data but no window.
   void count_timeout(Time length, Time shut_for, Time now) {
@@ -52,12 +53,13 @@ class DelayLedger {
     last_timeout_ = now;
   }
 
+  [[nodiscard]] Bytes acknowledged() const { return acknowledged_; }
   [[nodiscard]] Time resending() const { return resending_; }
   [[nodiscard]] Time timed_out() const { return timed_out_; }
 
   template <class Archive>
   void transfer(Archive& archive) {
-    archive(accounts_, resending_, shut_by_loss_, timed_out_);
+    archive(acknowledged_, accounts_, resending_, shut_by_loss_, timed_out_);
   }
 
  private:
@@ -73,6 +75,7 @@ class DelayLedger {
     delays.idle += sign * idle;
   }
 
+  Bytes acknowledged_ = 0;
   std::vector<Account> accounts_;  // by plane
   Time resending_{};
   Time shut_by_loss_{};

@@ -43,6 +43,7 @@ class MrcRequester final : public Requester {
               State::kInFlight};
     not_lost_ += packet.size;
     ++outstanding_;
+    end_silence(now);
 
     review(now);
     // The first packet's answer gives the controller a round-trip time as early as can be.
@@ -57,6 +58,7 @@ class MrcRequester final : public Requester {
  private:
   /// After retry_limit timeouts in a row, there are this many more, each twice as long.
   static constexpr int kDoublings = 5;
+  static constexpr int kMostPolls = 2;
 
   enum class State : std::uint8_t { kInFlight, kLost, kArrived };
 
@@ -94,8 +96,20 @@ class MrcRequester final : public Requester {
     const bool has_work = !resends_.empty() || (sent_ < posted_ && sent_ - acknowledged_ < most_outstanding_);
     is_ready_ = has_work && (outstanding_ == 0 || in_flight() < pacer_.window());
     // A timer that is overdue stays so, since that is how a stall shows; but none is set in the past.
-    transport_timer_ = later(earlier(expiry(), works_.empty() ? kNever : paths_.next_probe_at()),
-                             earlier(transport_timer_, now));
+    transport_timer_ =
+        later(earlier(expiry(), works_.empty() ? kNever : earlier(paths_.next_probe_at(), next_poll())),
+              earlier(transport_timer_, now));
+  }
+
+  /// With nothing more to send, a lost answer would cost a timeout. So it asks again, in the time before
+  /// that.
+  [[nodiscard]] Time next_poll() const {
+    return is_ready_ || polls_ == kMostPolls ? kNever : quiet_since_ + reorder_window_ * (polls_ + 1);
+  }
+
+  void end_silence(Time now) {
+    quiet_since_ = now;
+    polls_ = 0;
   }
 
   // First sends are in the order of their numbers, and resends in their queue.
@@ -131,6 +145,12 @@ class MrcRequester final : public Requester {
   }
 
   void on_answer(const RocePacket& packet, Plane plane, Time now) override {
+    const Bytes before = bytes_acknowledged_;
+    take_answer(packet, plane, now);
+    if (bytes_acknowledged_ > before) end_silence(now);
+  }
+
+  void take_answer(const RocePacket& packet, Plane plane, Time now) {
     if (packet.opcode() == Opcode::kMrcSack) return on_sack(packet, plane, now);
     if (packet.opcode() == Opcode::kMrcNack) return on_nack(packet, now);
     const Sequence end = packet.psn().nearest_to(acknowledged_) + 1;
@@ -244,6 +264,10 @@ class MrcRequester final : public Requester {
   void on_transport_timer(Time now) override {
     const bool is_late = std::exchange(transport_timer_, kNever) < now;
     if (!works_.empty() && paths_.next_probe_at() <= now) send_probe(now);
+    if (!works_.empty() && next_poll() <= now) {
+      ++polls_;
+      probe(now);
+    }
     if (expiry() > now) return;
     // Only a stall of the live clock makes a timer late, and the SACK may then be waiting in a ring.
     if (is_late && !std::exchange(has_had_grace_, true)) {
@@ -294,6 +318,8 @@ class MrcRequester final : public Requester {
   int since_request_ = 0;
 
   Time completion_asked_at_{};
+  Time quiet_since_{};
+  int polls_ = 0;  // since then
   int timeouts_in_a_row_ = 0;
   Time round_ends_{};
   Time grace_until_{};

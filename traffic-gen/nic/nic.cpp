@@ -243,16 +243,6 @@ std::vector<FlowRecord> Nic::flow_records(Time now) const {
   return records;
 }
 
-Bytes Nic::bytes_acknowledged(std::uint32_t first_qp, std::uint64_t count) const {
-  Bytes total = 0;
-  for (const FlowRecord& record : records_from_elsewhere_)
-    total += record.local_qp - first_qp < count ? record.acknowledged : 0;
-  for (const auto& requester : requesters_) {
-    if (requester->local_qp() - first_qp < count) total += requester->bytes_acknowledged();
-  }
-  return total;
-}
-
 void Nic::sample(Time now, std::vector<FlowSample>& samples) const {
   for (const auto& requester : requesters_) {
     if (std::optional<FlowSample> sample = requester->sample(now)) samples.push_back(std::move(*sample));

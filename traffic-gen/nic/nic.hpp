@@ -66,8 +66,6 @@ class Nic {
 
   [[nodiscard]] std::span<const EgressPort> ports() const { return ports_; }
   [[nodiscard]] const NicCounters& counters() const { return counters_; }
-  /// Of the requesters with `count` numbers from `first_qp`.
-  [[nodiscard]] Bytes bytes_acknowledged(std::uint32_t first_qp, std::uint64_t count) const;
   /// Appends one for each requester that has work.
   void sample(Time now, std::vector<FlowSample>& samples) const;
 

@@ -41,7 +41,7 @@ class Requester {
 
   [[nodiscard]] Priority priority() const { return priority_; }
   [[nodiscard]] std::uint32_t local_qp() const { return local_qp_; }
-  [[nodiscard]] Bytes bytes_acknowledged() const { return bytes_acknowledged_; }
+
   [[nodiscard]] PlaneMask planes() const { return paths_.planes(); }
   [[nodiscard]] bool speaks_mrc() const { return framing_ == Framing::kMrc; }
   void post(const OutgoingMessage& message, Time now);
@@ -124,6 +124,7 @@ class Requester {
   void count_acknowledged(Bytes bytes) {
     bytes_acknowledged_ += bytes;
     nic_.counters.bytes_acknowledged += bytes;
+    ledger_.count_acknowledged(bytes);
   }
   void note_resend(Sequence sequence, Bytes payload) {
     resends_.erase_below(sequence + 1);
