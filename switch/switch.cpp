@@ -264,7 +264,8 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
   if (buffer_.is_lossless(priority)) {
     if (!admit_lossless(ingress, priority, size, now)) return;
   } else if (const Bytes queued = port.queue(priority).bytes();
-             (queued + size > queues_[egress].lossy_limit && !is_spared_limit(frame, layout)) ||
+             (queued + size > queues_[egress].lossy_limit &&
+              !is_spared_limit(frame, layout, egress, priority)) ||
              !buffer_.admit_lossy(queued, size)) {
     return trim_or_drop(now, ingress, egress, std::move(frame), layout);
   }
@@ -276,12 +277,13 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
   if (!had_backlog) reschedule(egress, now);
 }
 
-/// What is no more than a header of MRC's cannot be trimmed, and its loss could cost a timeout.
-[[gnu::noinline]] bool Switch::is_spared_limit(const Frame& frame, Layout layout) const {
+[[gnu::noinline]] bool Switch::is_spared_limit(const Frame& frame, Layout layout, PortId egress,
+                                               Priority priority) const {
   if (!settings_.does_trim() || layout.bth == 0) return false;
   const Opcode opcode{frame.data()[layout.bth]};
-  return is_mrc(opcode) &&
-         (is_control(opcode) || opcode == Opcode::kMrcProbe || mrc::is_trimmed(frame.data(), layout));
+  if (!is_mrc(opcode)) return !settings_.queue_limit && !contains(scales_[egress].with_mrc, priority);
+  // What is no more than a header cannot be trimmed, and its loss could cost a timeout.
+  return is_control(opcode) || opcode == Opcode::kMrcProbe || mrc::is_trimmed(frame.data(), layout);
 }
 
 [[gnu::noinline]] void Switch::trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame,

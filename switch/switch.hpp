@@ -111,7 +111,8 @@ class Switch final : public Node {
   bool admit_lossless(PortId ingress, Priority priority, Bytes size, Time now);
   bool admit_on_credit(PortId ingress, Priority lane, Bytes size);
   void release(const QueuedFrame& left, Priority priority, Time now);
-  [[nodiscard]] bool is_spared_limit(const Frame& frame, Layout layout) const;
+  [[nodiscard]] bool is_spared_limit(const Frame& frame, Layout layout, PortId egress,
+                                     Priority priority) const;
   void trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
   void add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now);
   void set_thresholds(PortId port);

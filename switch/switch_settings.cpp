@@ -40,10 +40,10 @@ void SwitchSettings::declare(Settings& settings) {
       .add("trim_share", trim_share, kind::Number{0.01, 1},
            "The most of a link that trimmed packets get while other frames wait for it.")
       .only_if("trim is on", [this] { return trim; });
-  settings.add_automatic(
-      "queue_limit", queue_limit, kind::Size{0, kTiB},
-      "The most in a lossy queue, besides lossy_alpha. auto is one bandwidth-delay "
-      "product with trim, and otherwise no limit. With trim, MRC's bare headers do not heed it.");
+  settings.add_automatic("queue_limit", queue_limit, kind::Size{0, kTiB},
+                         "The most in a lossy queue, besides lossy_alpha. auto is one bandwidth-delay "
+                         "product where MRC is trimmed, "
+                         "and otherwise no limit. With trim, MRC's bare headers do not heed it.");
   settings.add("latency", latency, kind::Duration{0ns, 1s},
                "Pipeline delay on top of store-and-forward. It comes before the buffer.");
   settings.add("trust", trust, kind::Choice<Trust>{"dscp", "pcp"},

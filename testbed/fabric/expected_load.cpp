@@ -10,6 +10,7 @@ Demand& Demand::operator+=(const Demand& more) {
   offered_bps += more.offered_bps;
   longest_rtt = later(longest_rtt, more.longest_rtt);
   largest_frame = std::max(largest_frame, more.largest_frame);
+  has_mrc |= more.has_mrc;
   if (more.marking) marking = std::min(marking.value_or(*more.marking), *more.marking);
   return *this;
 }
@@ -37,7 +38,9 @@ class ExpectedLoad::JobSurvey {
                       .uplink = load.uplink(job.hosts[rank]),
                       .downlink = load.downlink(job.hosts[rank]),
                       .sprays = nic.paths->needs().sprays || load.switches_spray_,
-                      .each = {.largest_frame = nic.settings.largest_frame(), .marking = nic.marking()}};
+                      .each = {.largest_frame = nic.settings.largest_frame(),
+                               .marking = nic.marking(),
+                               .has_mrc = nic.settings.is_mrc()}};
     }
   }
 

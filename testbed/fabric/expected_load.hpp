@@ -16,6 +16,7 @@ struct Demand {
   Time longest_rtt{};
   Bytes largest_frame = 0;
   std::optional<Marking> marking{};  ///< the one with the highest thresholds that any of them wants
+  bool has_mrc = false;
 
   Demand& operator+=(const Demand& more);
 };

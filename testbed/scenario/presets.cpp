@@ -53,10 +53,10 @@ void fill_in(Entry& document, const Entry& defaults, const std::string& origin) 
 
 /// Whether the scenario says anything of how priorities are told apart or served.
 bool arranges_priorities(const Entry& table) {
-  static const std::set<std::string, std::less<>> kKeys{"flow_control", "lossless", "trim",   "trust",
-                                                        "dscp_map",     "dscp",     "strict", "weights",
-                                                        "min_rates",    "max_rates"};
+  static const std::set<std::string, std::less<>> kKeys{"lossless", "trust",   "dscp_map",  "dscp",
+                                                        "strict",   "weights", "min_rates", "max_rates"};
   return std::ranges::any_of(table.children, [](const Entry& child) {
+    if (child.value && child.key == "flow_control") return !same_name(child.value->text(), "none");
     return child.value ? kKeys.contains(child.key) : child.key == "arbitration" || arranges_priorities(child);
   });
 }
@@ -64,8 +64,8 @@ bool arranges_priorities(const Entry& table) {
 /// Beside standard RoCE, MRC gets a lossy class with trimming, so that each runs as it would by itself.
 void give_mrc_its_own_class(Entry& document) {
   Entry* const jobs = document.find("job");
-  if (jobs == nullptr || arranges_priorities(document)) return;
-  const Entry priority = parse_document("priority = 2", "mrc");
+  if (jobs == nullptr) return;
+  const Entry priority = parse_document(arranges_priorities(document) ? "" : "priority = 2", "mrc");
   bool any = false;
   for (Entry& job : jobs->children) {
     if (job.value || !uses_mrc(job, document)) continue;
