@@ -64,10 +64,46 @@ TEST(Training, AllThreeKindsOfParallelismMoveWhatTheyShould) {
                   "job.t.pipeline_parallel=2", "job.t.microbatches=3", "job.t.layers=5",
                   "job.t.activations=100KB", "job.t.size=1MB", "job.t.bucket=300KB", "job.t.verify=true"});
   EXPECT_EQ(result.jobs[0].wrong, 0);
-  // 6 pairs of shards, 3 microbatches, 5 layers, 4 all-reduces of 2 buffers.
-  EXPECT_EQ(result.jobs[0].inside_bytes, 100 * kKB * 6 * 3 * 5 * 4 * 2);
-  // 6 ranks pass each microbatch on and back; 4 groups of 3 replicas.
-  EXPECT_EQ(result.jobs[0].fabric_bytes, 100 * kKB * 6 * 3 * 2 + kMB * 4 * 4);
+  // 6 pairs of shards, 3 microbatches; 5 layers with 4 all-reduces of 2 buffers, and an all-gather of 1.
+  EXPECT_EQ(result.jobs[0].inside_bytes, 100 * kKB * 6 * 3 * (5 * 4 * 2 + 1));
+  // 6 ranks pass half of each microbatch on and back; 4 groups of 3 replicas.
+  EXPECT_EQ(result.jobs[0].fabric_bytes, 50 * kKB * 6 * 3 * 2 + kMB * 4 * 4);
+}
+
+TEST(Training, ShardsSplitTheActivationsAndTheNextStageGathersThem) {
+  const std::string two_stages = R"(
+    topology = { kind = "rail", servers = 2 }
+    job.t = { pattern = "training", size = 0, tensor_parallel = 8, pipeline_parallel = 2, activations = "8MB" })";
+  // In each of 2 stages, 4 layers with 4 all-reduces of 14 buffers.
+  constexpr Bytes kSummed = 8 * kMB * 2 * 4 * 4 * 14;
+  const JobResult split = run(two_stages).jobs[0];
+  EXPECT_EQ(split.fabric_bytes, 2 * (8 * kMB));
+  EXPECT_EQ(split.inside_bytes, kSummed + 8 * kMB * 2 * 7);
+  const JobResult whole = run(two_stages, {"job.t.scatter_gather=false"}).jobs[0];
+  EXPECT_EQ(whole.fabric_bytes, 8 * kMB * 2 * 8);
+  EXPECT_EQ(whole.inside_bytes, kSummed);
+  const JobResult odd = run(two_stages, {"job.t.activations=1003B", "job.t.verify=true"}).jobs[0];
+  EXPECT_EQ(odd.fabric_bytes, 2 * 1003);
+  EXPECT_EQ(odd.wrong, 0);
+}
+
+TEST(Training, EveryPlacementKeepsATensorGroupInItsServer) {
+  const std::string servers = R"(
+    topology = { kind = "rail", servers = 4, hosts_per_leaf = 2 }
+    job.t = { pattern = "training", size = "4MiB", tensor_parallel = 8, activations = "64KiB" })";
+  for (const std::string placement : {"job.t.placement=random", "job.t.placement=scatter"}) {
+    // Only the gradients cross: 8 rings of 4 replicas, each of which moves 6 buffers.
+    EXPECT_EQ(run(servers, {placement}).jobs[0].fabric_bytes, 4 * kMiB * 8 * 6) << placement;
+    for (const HostId shards : {2U, 4U}) {
+      const std::vector<HostId> hosts =
+          experiment_of(servers, {placement, "job.t.tensor_parallel=" + std::to_string(shards)})
+              .jobs[0]
+              .hosts;
+      EXPECT_FALSE(std::ranges::is_sorted(hosts)) << placement;
+      for (Rank rank = 0; rank < hosts.size(); ++rank)
+        EXPECT_EQ(hosts[rank] / 8, hosts[rank - rank % shards] / 8);
+    }
+  }
 }
 
 RunResult run_with_sides(const std::string& toml, const std::vector<std::string>& keys) {

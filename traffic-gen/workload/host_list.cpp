@@ -6,6 +6,7 @@
 #include <charconv>
 #include <map>
 #include <numeric>
+#include <span>
 
 #include "core/error.hpp"
 #include "core/spelling.hpp"
@@ -42,16 +43,18 @@ void append_ranges(std::string_view text, std::vector<HostId>& hosts) {
   }
 }
 
-/// One host of each leaf, then a second of each, and so on.
-void scatter(std::vector<HostId>& hosts, const Cluster& cluster) {
+using Run = std::span<const HostId>;
+
+/// One run of each leaf, then a second of each, and so on. A run counts where its first host is.
+void scatter(std::vector<Run>& runs, const Cluster& cluster) {
   std::map<std::uint32_t, std::uint32_t> taken_from_leaf;
-  std::vector<std::tuple<std::uint32_t, std::uint32_t, HostId>> order;
-  for (const HostId host : hosts) {
-    const std::uint32_t leaf = cluster.leaf_of_host[host];
-    order.emplace_back(taken_from_leaf[leaf]++, leaf, host);
+  std::vector<std::pair<std::pair<std::uint32_t, std::uint32_t>, Run>> order;
+  for (const Run run : runs) {
+    const std::uint32_t leaf = cluster.leaf_of_host[run.front()];
+    order.emplace_back(std::pair(taken_from_leaf[leaf]++, leaf), run);
   }
-  std::ranges::sort(order);
-  std::ranges::transform(order, hosts.begin(), [](const auto& entry) { return std::get<2>(entry); });
+  std::ranges::sort(order, {}, [](const auto& entry) { return entry.first; });
+  std::ranges::transform(order, runs.begin(), [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace
@@ -92,10 +95,11 @@ void RankPlacement::declare(Settings& settings) {
   settings.add(
       "placement", placement, kind::Choice<Placement>{"packed", "scatter", "random"},
       "Ranks follow the order of the hosts, or neighbouring ranks go on different leaves, or the seed "
-      "shuffles them.");
+      "shuffles them. A tensor-parallel group moves as one.");
 }
 
-std::vector<HostId> RankPlacement::place(const Cluster& cluster, std::optional<std::size_t> ranks) const {
+std::vector<HostId> RankPlacement::place(const Cluster& cluster, std::optional<std::size_t> ranks,
+                                         std::size_t together) const {
   std::vector<HostId> chosen = hosts ? *hosts : cluster.all_hosts();
   cluster.require(chosen, "hosts");
   std::vector<bool> taken(cluster.leaf_of_host.size());
@@ -106,9 +110,16 @@ std::vector<HostId> RankPlacement::place(const Cluster& cluster, std::optional<s
   }
   if (chosen.size() < 2) throw SettingError("hosts", "this pattern needs at least two hosts");
   chosen.resize(std::min(chosen.size(), ranks.value_or(kMostHosts)));
-  if (placement == Placement::kScatter) scatter(chosen, cluster);
-  if (placement == Placement::kRandom) cluster.draws.fork("placement").shuffle(chosen);
-  return chosen;
+  if (placement == Placement::kPacked) return chosen;
+
+  std::vector<Run> runs;
+  for (std::size_t first = 0; first < chosen.size(); first += together)
+    runs.push_back(Run(chosen).subspan(first, std::min(together, chosen.size() - first)));
+  if (placement == Placement::kScatter) scatter(runs, cluster);
+  if (placement == Placement::kRandom) cluster.draws.fork("placement").shuffle(runs);
+  std::vector<HostId> placed;
+  for (const Run run : runs) placed.insert(placed.end(), run.begin(), run.end());
+  return placed;
 }
 
 std::vector<HostId> Sides::senders(const Cluster& cluster) const {

@@ -71,9 +71,10 @@ struct RankPlacement {
   [[nodiscard]] std::size_t host_count(const Cluster& cluster) const {
     return hosts ? hosts->size() : cluster.leaf_of_host.size();
   }
-  /// The host of each rank: at least two, and only the first `ranks` if that is given.
-  [[nodiscard]] std::vector<HostId> place(const Cluster& cluster,
-                                          std::optional<std::size_t> ranks = {}) const;
+  /// The host of each rank: at least two, and only the first `ranks` if that is given. Each `together` hosts
+  /// in a row stay neighbours, whatever the placement.
+  [[nodiscard]] std::vector<HostId> place(const Cluster& cluster, std::optional<std::size_t> ranks = {},
+                                          std::size_t together = 1) const;
 };
 
 }  // namespace sluice

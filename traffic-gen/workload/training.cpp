@@ -24,6 +24,7 @@ struct TrainingModel {
   Rank microbatches = 1;
   std::int64_t layers = 4;
   Bytes activations = 4 * kMiB;
+  bool scatter_gather = true;
 };
 
 /// Writes one rank's step.
@@ -64,6 +65,7 @@ class TrainingStep {
     if (is_forward ? has_earlier : has_later) {
       const OpId input = program_.receive(role_.rank, source);
       program_.order(input, compute({}));
+      if (model_.scatter_gather && model_.shards > 1) among_shards(Operation::kAllGather);
     }
     const Time whole = (is_forward ? model_.forward : model_.backward) / model_.microbatches;
     const std::int64_t blocks = model_.shards > 1 ? 2 * model_.layers : 1;
@@ -76,12 +78,20 @@ class TrainingStep {
         reduce_bucket();
       }
       compute_until(end);
-      if (model_.shards > 1)
-        program_.append(last_, program_.collective(role_.shards, role_.rank % model_.shards,
-                                                   {Operation::kAllReduce, model_.activations}));
+      if (model_.shards > 1) among_shards(Operation::kAllReduce);
     }
     if (is_forward ? has_later : has_earlier)
-      program_.order(last_.value(), program_.send(role_.rank, 2 * role_.rank - source, model_.activations));
+      program_.order(last_.value(), program_.send(role_.rank, 2 * role_.rank - source, handed_on()));
+  }
+
+  [[nodiscard]] Member shard() const { return role_.rank % model_.shards; }
+  void among_shards(Operation operation) {
+    program_.append(last_, program_.collective(role_.shards, shard(), {operation, model_.activations}));
+  }
+  /// All shards hold the same activations, so each need send only a part (Narayanan et al., section 4.1).
+  [[nodiscard]] Bytes handed_on() const {
+    if (!model_.scatter_gather) return model_.activations;
+    return model_.activations / model_.shards + (shard() < model_.activations % model_.shards ? 1 : 0);
   }
 
   [[nodiscard]] Bytes next_bucket() const { return std::min(model_.bucket, model_.gradients - reduced_); }
@@ -134,6 +144,12 @@ class Training final : public Pattern {
              "Of one microbatch, as they are summed or go to the next stage.")
         .only_if("tensor_parallel or pipeline_parallel is above 1",
                  [this] { return model_.shards > 1 || model_.stages > 1; });
+    settings
+        .add("scatter_gather", model_.scatter_gather, kind::Flag{},
+             "Each shard sends its share of the activations to the next stage, whose shards gather them. "
+             "Otherwise each sends them all.")
+        .only_if("tensor_parallel and pipeline_parallel are above 1",
+                 [this] { return model_.shards > 1 && model_.stages > 1; });
     settings.add("stragglers", stragglers_, kind::HostList{}, "Ranks that compute more slowly.");
     settings
         .add("straggler_slowdown", straggler_slowdown_, kind::Number{1, 1000},
@@ -150,7 +166,7 @@ class Training final : public Pattern {
   }
 
   [[nodiscard]] PlacedWorkload place(const Cluster& cluster) const override {
-    ProgramBuilder program(placement_.place(cluster, cluster.ranks), cluster, collectives_);
+    ProgramBuilder program(placement_.place(cluster, cluster.ranks, model_.shards), cluster, collectives_);
     const Rank ranks = program.ranks();
     check_fit(cluster, ranks);
     std::vector<double> slowdowns(ranks, 1);
