@@ -20,6 +20,7 @@ executable(
   'testbed/properties_test.cpp',
   'testbed/search_test.cpp',
   'traffic-gen/collectives_test.cpp',
+  'traffic-gen/ideal_test.cpp',
   'traffic-gen/jobs_test.cpp',
   'traffic-gen/mrc_test.cpp',
   'traffic-gen/nic_test.cpp',

@@ -1,56 +1,26 @@
 #include "testbed/fabric/path_model.hpp"
 
-#include <set>
-
-#include "traffic-gen/nic/transport.hpp"
+#include "core/random.hpp"
+#include "testbed/fabric/message_time.hpp"
 
 namespace sluice {
-namespace {
 
-/// A message as frames on the wire: a first, some alike in the middle, and a last unless there is only one.
-struct Train {
-  Bytes first = 0;
-  Bytes middle = 0;
-  std::int64_t middle_count = 0;
-  Bytes last = 0;
-
-  [[nodiscard]] Time time_at(Rate rate) const {
-    return capped(rate.time_for(first + middle * middle_count + last));
-  }
-};
-
-Train train_of(const NicSettings& nic, Bytes size) {
-  const Framing framing = ends_of(nic.transport).framing;
-  const auto on_wire = [&](bool first, bool last, Bytes payload) {
-    return wire_bytes(nic.encapsulation().frame_size(data_opcode(framing, first, last, true), payload));
-  };
-  if (size <= nic.mtu) return {.first = on_wire(true, true, size)};
-  const std::int64_t full_packets = (size - 1) / nic.mtu;
-  return {.first = on_wire(true, false, nic.mtu),
-          .middle = on_wire(false, false, nic.mtu),
-          .middle_count = full_packets - 1,
-          .last = on_wire(false, true, size - full_packets * nic.mtu)};
+PathModel::PathModel(const Experiment& experiment, Time until)
+    : experiment_(experiment), links_(experiment, until) {
+  for (const auto& settings : experiment.switches)
+    all_hash_ = all_hash_ && (!settings || settings->balance == Balance::kEcmp);
+  for (const auto& entry : experiment.faults)
+    delays_frames_ |= std::ranges::count(entry.second, FaultRule::Action::kDelay, &FaultRule::action) > 0;
 }
 
-/// Moves `count` equal frames through a chain of store-and-forward links. `done` says when each link has sent
-/// all that came before, leaving out the cables' delay. The last frame leaves link j after the slowest way
-/// through links i..j: one frame over each, and the rest over the slowest of them.
-void pass_frames(std::vector<Time>& done, const std::vector<Rate>& rates, Bytes frame, std::int64_t count) {
-  if (count == 0 || frame == 0) return;
-  for (std::size_t last = done.size(); last-- > 0;) {
-    Time one_each{};
-    Time latest{};
-    Rate slowest = rates[last];
-    for (std::size_t first = last + 1; first-- > 0;) {
-      one_each += rates[first].time_for(frame);
-      slowest = std::min(slowest, rates[first]);
-      latest = std::max(latest, done[first] + one_each + capped(slowest.time_for(frame * (count - 1))));
-    }
-    done[last] = latest;
-  }
+PathModel& PathModel::before(Time time) {
+  const std::vector<Time>& changes = links_.changes();
+  const auto next = std::ranges::lower_bound(changes, time);
+  if (next == changes.end()) return *this;
+  std::unique_ptr<PathModel>& model = earlier_[next - changes.begin()];
+  if (!model) model = std::make_unique<PathModel>(experiment_, *next);
+  return *model;
 }
-
-}  // namespace
 
 bool PathModel::connects(HostId from, HostId to) const {
   const std::uint32_t from_edge = experiment_.edges.of(from).edge;
@@ -66,16 +36,16 @@ PathModel::Advance PathModel::advance(Front& front, std::uint32_t to_edge) {
   std::ranges::transform(front.switches, groups.begin(),
                          [&](NodeId node) { return experiment_.routes[node]->group_of_edge[to_edge]; });
   const auto [entry, is_new] =
-      front.by_groups.try_emplace(std::move(groups), Advance{{kSlowestLink, 0, kNever}, nullptr});
+      front.by_groups.try_emplace(std::move(groups), Advance{{{kSlowestLink, 0, 0}, kNever}, nullptr});
   if (is_new) {
     Stage& stage = entry->second.stage;
     std::set<NodeId> next;
     for (const NodeId node : front.switches) {
       for (const PortId port : experiment_.routes[node]->ports_towards(to_edge)) {
-        const Rate rate = experiment_.top_rate({node, port});
-        stage = {std::max(stage.fastest, rate),
-                 std::min(stage.total_bps + rate.in_bps(), kFastestLink.in_bps()),
-                 std::min(stage.delay, experiment_.delay_from({node, port}))};
+        const Rate rate = links_.rate({node, port});
+        stage = {
+            {std::max(stage.hop.fastest, rate), stage.hop.total_bps + rate.as_double(), stage.hop.links + 1},
+            earlier(stage.delay, links_.delay({node, port}))};
         next.insert(experiment_.topology.peer_of({node, port}).node);
       }
     }
@@ -99,62 +69,92 @@ const std::vector<PathModel::Stage>& PathModel::stages_between(std::uint32_t fro
 }
 
 std::vector<PathModel::Leg> PathModel::hops_between(HostId from, HostId to) {
-  const Topology& topology = experiment_.topology;
-  const Leg first{experiment_.top_rate({from, 0}), experiment_.delay_from({from, 0})};
-  const Leg last{experiment_.top_rate({to, 0}), topology.link_at({to, 0}).delay};
-  std::vector<Leg> hops{first};
-  for (const Stage& stage : stages_between(experiment_.edges.of(from).edge, experiment_.edges.of(to).edge)) {
-    // Several slow links count as one fast one, since spraying can use them so.
-    const Rate pooled = std::min({Rate::bps(stage.total_bps), first.rate, last.rate});
-    hops.push_back({std::max(stage.fastest, pooled), stage.delay});
-  }
-  hops.push_back(last);
+  const Way ends{{Way::Hop::over(links_.rate({from, 0})), Way::Hop::over(links_.rate({to, 0}))}};
+  std::vector<Leg> hops{{ends.hops.front().fastest, links_.delay({from, 0})}};
+  for (const Stage& stage : stages_between(experiment_.edges.of(from).edge, experiment_.edges.of(to).edge))
+    hops.push_back({pooled_rate(stage.hop, ends), stage.delay});
+  hops.push_back({ends.hops.back().fastest, experiment_.topology.link_at({to, 0}).delay});
   return hops;
 }
 
-TransferCost PathModel::cost(const Job& job, Rank from, Rank to, Bytes size) {
-  if (is_inside(job.hosts[from], job.hosts[to])) {
-    const Servers& servers = experiment_.servers;
-    const Time busy = capped(servers.rate.time_for(size));
-    return {busy + servers.delay, servers.delay, 2 * servers.delay, busy, busy, busy, true};
+const Way* PathModel::between_edges(std::uint32_t from_edge, std::uint32_t to_edge) {
+  const Way*& known = between_edges_[std::uint64_t{from_edge} << 32U | to_edge];
+  if (known != nullptr) return known;
+  const std::vector<Stage>& stages = stages_between(from_edge, to_edge);
+  Way way;
+  if (links_.has_detours() && !stages.empty()) {
+    const NodeId from = experiment_.edges.switches[from_edge];
+    const NodeId to = experiment_.edges.switches[to_edge];
+    const std::optional<Way> even = links_.even_way(from, to, stages.size());
+    way = even ? *even : links_.any_way(from, to);
+  } else {
+    for (const Stage& stage : stages) {
+      way.hops.push_back(stage.hop);
+      way.delay += stage.delay;
+    }
   }
-  const std::tuple question{&job.nics[from]->settings, plug_of(job.hosts[from]), plug_of(job.hosts[to]),
-                            size};
-  if (question != last_question_) {
-    last_answer_ = cost_in_fabric(job.nics[from]->settings, job.hosts[from], job.hosts[to], size);
-    last_question_ = question;
-  }
-  return last_answer_;
+  return known = &*ways_.insert(std::move(way)).first;
 }
 
-TransferCost PathModel::cost_in_fabric(const NicSettings& nic, HostId from, HostId to, Bytes size) {
-  const Bytes ack = wire_bytes(nic.encapsulation().frame_size(Opcode::kAcknowledge, 0));
-  // A message can use as many planes as it has packets.
-  const Bytes planes =
-      std::clamp<Bytes>((size + nic.mtu - 1) / nic.mtu, 1, experiment_.topology.plane_count());
-  std::vector<Rate> rates;
-  Time one_way{};
-  Time ack_serialisation{};
-  for (const Leg& hop : hops_between(from, to)) {
-    rates.push_back(Rate::bps(hop.rate.in_bps() * planes));
-    one_way += hop.delay;
-    ack_serialisation += hop.rate.time_for(ack);
+const Way* PathModel::way_between(HostId from, HostId to) {
+  const Way* const middle = between_edges(experiment_.edges.of(from).edge, experiment_.edges.of(to).edge);
+  const Rate first = links_.rate({from, 0});
+  const Rate last = links_.rate({to, 0});
+  const Time delay = links_.delay({from, 0}) + experiment_.topology.link_at({to, 0}).delay;
+  const Way*& known = with_host_links_[{middle, first, last, delay}];
+  if (known != nullptr) return known;
+  Way way = *middle;
+  way.hops.insert(way.hops.begin(), Way::Hop::over(first));
+  way.hops.push_back(Way::Hop::over(last));
+  way.delay += delay;
+  return known = &*ways_.insert(std::move(way)).first;
+}
+
+TransferCost PathModel::cost(const Job& job, Rank from, Rank to, Bytes size) {
+  const HostId sender = job.hosts[from];
+  const HostId receiver = job.hosts[to];
+  if (is_inside(sender, receiver)) {
+    const Servers& servers = experiment_.servers;
+    const Time busy = capped(servers.rate.time_for(size));
+    return {busy + servers.delay, servers.delay, 2 * servers.delay, busy, busy, busy, servers.delay, true};
   }
-  const Train train = train_of(nic, size);
-  std::vector<Time> done(rates.size());
-  pass_frames(done, rates, train.first, 1);
-  pass_frames(done, rates, train.middle, train.middle_count);
-  pass_frames(done, rates, train.last, 1);
-  return {.delivery = done.back() + one_way,
-          .acknowledgement = ack_serialisation + one_way,
-          .propagation = 2 * one_way,
-          .at_sender = train.time_at(rates.front()),
-          .at_receiver = train.time_at(rates.back()),
-          .at_narrowest = train.time_at(std::ranges::min(rates))};
+  if (const std::pair ends(plug_of(sender), plug_of(receiver)); ends != last_ends_) {
+    last_ends_ = ends;
+    // Unless routes are pinned, the way back is the same one, and an ACK's time has no direction.
+    const Way* const there = way_between(sender, receiver);
+    last_ways_ = {there, experiment_.edges.pins.empty() ? there : way_between(receiver, sender)};
+  }
+  const auto [there, back] = last_ways_;
+  const NicProfile& nic = *job.nics[from];
+
+  constexpr std::size_t kRemembered = 1024;
+  answers_.resize(kRemembered);
+  Answer& answer = answers_[mix_bits(static_cast<std::uint64_t>(size) << 24U ^
+                                     static_cast<std::uint64_t>(there->delay.count())) %
+                            kRemembered];
+  const std::tuple question(&nic, job.stripes, there, back, size);
+  if (answer.question == question) return answer.cost;
+  const Sending sending{
+      .nic = nic.settings,
+      .stripes = job.stripes,
+      .planes = experiment_.topology.plane_count(),
+      .sprays = nic.paths->needs().sprays,
+      .keeps_to_path = !links_.has_detours() && (all_hash_ || nic.settings.routing == Routing::kSrv6),
+      .may_be_delayed = delays_frames_};
+  answer = {question, message_cost(sending, *there, *back, size)};
+  return answer.cost;
 }
 
 Time PathModel::ideal_time(const Job& job) {
-  return job.workload->ideal_time([&](Rank from, Rank to, Bytes size) { return cost(job, from, to, size); });
+  const auto with = [&job](PathModel& model) {
+    return job.workload->ideal_time(
+        [&](Rank from, Rank to, Bytes size) { return model.cost(job, from, to, size); });
+  };
+  PathModel& at_start = before(job.settings.start);
+  const Time undisturbed = with(at_start);
+  // An event after that time cannot make the job end before it.
+  PathModel& by_its_end = before(job.settings.start + undisturbed);
+  return &by_its_end == &at_start ? undisturbed : with(by_its_end);
 }
 
 Time PathModel::base_rtt(const Job& job) {

@@ -1,17 +1,22 @@
-// Arithmetic on an idle fabric with every link up at its highest rate: the yardstick for results, and the
-// base of default timers.
+// Arithmetic on an idle fabric with its links at their best: the yardstick for results, and the base of
+// default timers.
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
-#include "testbed/fabric/experiment.hpp"
+#include "testbed/fabric/best_links.hpp"
 
 namespace sluice {
 
 class PathModel {
  public:
-  explicit PathModel(const Experiment& experiment) : experiment_(experiment) {}
+  /// Only the events before `until` count.
+  explicit PathModel(const Experiment& experiment, Time until = kNever);
+
+  /// For what is over by then, which no later event can have helped. It lasts as long as this one.
+  PathModel& before(Time time);
 
   [[nodiscard]] bool connects(HostId from, HostId to) const;
 
@@ -32,8 +37,7 @@ class PathModel {
  private:
   /// One step of a path, over all the links that the shortest paths offer there.
   struct Stage {
-    Rate fastest;
-    std::int64_t total_bps;
+    Way::Hop hop;
     Time delay;
   };
 
@@ -62,19 +66,35 @@ class PathModel {
   Advance advance(Front& front, std::uint32_t to_edge);
   const std::vector<Stage>& stages_between(std::uint32_t from_edge, std::uint32_t to_edge);
   std::vector<Leg> hops_between(HostId from, HostId to);
-  TransferCost cost_in_fabric(const NicSettings& nic, HostId from, HostId to, Bytes size);
 
-  /// All that a cost depends on, of one end.
+  /// Ways that are equal are one object, which lasts.
+  const Way* between_edges(std::uint32_t from_edge, std::uint32_t to_edge);
+  const Way* way_between(HostId from, HostId to);
+
+  /// All that a way depends on, of one end: its edge, and its link's rate and delay.
   using Plug = std::tuple<std::uint32_t, Rate, Time>;
   [[nodiscard]] Plug plug_of(HostId host) const {
-    return {experiment_.edges.of(host).edge, experiment_.top_rate({host, 0}),
+    return {experiment_.edges.of(host).edge, links_.rate({host, 0}),
             experiment_.topology.link_at({host, 0}).delay};
   }
 
+  struct Answer {
+    std::tuple<const NicProfile*, std::uint32_t, const Way*, const Way*, Bytes> question;
+    TransferCost cost;
+  };
+
   const Experiment& experiment_;
-  // Pairs come by the million, but mostly like the one before.
-  std::optional<std::tuple<const NicSettings*, Plug, Plug, Bytes>> last_question_;
-  TransferCost last_answer_{};
+  BestLinks links_;
+  bool all_hash_ = true;                                          // no switch has another balancer
+  bool delays_frames_ = false;                                    // by a scripted fault
+  std::map<std::ptrdiff_t, std::unique_ptr<PathModel>> earlier_;  // by how many changes they know of
+  // Pairs come by the million, but mostly like the one before, and their ways and sizes are few.
+  std::optional<std::pair<Plug, Plug>> last_ends_;
+  std::pair<const Way*, const Way*> last_ways_{};
+  std::vector<Answer> answers_;  // by a hash of the question
+  std::set<Way> ways_;
+  std::unordered_map<std::uint64_t, const Way*> between_edges_;  // by both
+  std::map<std::tuple<const Way*, Rate, Rate, Time>, const Way*> with_host_links_;
   std::map<std::vector<NodeId>, Front> fronts_;
   std::unordered_map<std::uint64_t, std::vector<Stage>> stages_;  // by both edges
 };

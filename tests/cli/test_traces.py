@@ -52,6 +52,15 @@ def test_a_late_receive_completes(sluice):
     assert (job["time_us"], job["bytes"]) == (50, 1000)
 
 
+def test_compute_time_knows_that_iterations_overlap(sluice):
+    ranks = "rank 0 {\na: calc 10000\nb: send 0b to 1\nb requires a\n}\n"
+    ranks += "rank 1 {\na: recv 0b from 0\nb: calc 10000\nb requires a\n}"
+    job = replay(sluice, save(sluice, "x.goal", "num_ranks 2\n" + ranks), job__t__iterations=10)
+    # Rank 1 waits for rank 0 only once. Each of rank 0's sends takes four cables, and 102 + 86 B on two links.
+    assert job["step"]["compute_us"] == 11
+    assert job["ideal_us"] == job["time_us"] == pytest.approx(10 * 14.03008 - 2.01376 + 10)
+
+
 def test_goal_steps_take_turns_on_a_cpu_and_irequires_waits_only_for_a_start(sluice):
     steps = "a: calc 1000\nb: calc 2000\nc: calc 9000 cpu 1\nd: calc 10000 cpu 2\nc requires a\nd irequires c"
     assert replay(sluice, save(sluice, "x.goal", f"num_ranks 2\nrank 0 {{\n{steps}\n}}"))["time_us"] == 11

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "traffic-gen/messaging.hpp"
@@ -18,8 +19,17 @@ struct TransferCost {
   Time at_sender;
   Time at_receiver;
   Time at_narrowest;
+  Time latency;  ///< what any number of them on one channel take to arrive, beyond `at_narrowest` each
   bool is_inside = false;  ///< it stays in a server
 };
+
+/// Of two messages between the same ranks.
+constexpr TransferCost least_of(TransferCost one, const TransferCost& other) {
+  for (const auto part : {&TransferCost::delivery, &TransferCost::at_sender, &TransferCost::at_receiver,
+                          &TransferCost::at_narrowest, &TransferCost::latency})
+    one.*part = earlier(one.*part, other.*part);
+  return one;
+}
 
 using CostModel = std::function<TransferCost(Rank from, Rank to, Bytes size)>;
 
@@ -49,12 +59,33 @@ class LinkLoads {
     propagation_ = earlier(propagation_, cost.propagation);
   }
 
+  /// `count` times the loads of a group, whose members are these ranks.
+  void add_group(const LinkLoads& group, std::span<const Rank> ranks, std::int64_t count) {
+    for (std::size_t member = 0; member < ranks.size(); ++member) {
+      for (std::size_t link = 0; link < kLinks; ++link) {
+        Time& free_at = free_at_[ranks[member]][link];
+        free_at = capped(free_at + repeated(group.free_at_[member][link], count));
+        busiest_ = later(busiest_, free_at);
+      }
+    }
+    propagation_ = earlier(propagation_, group.propagation_);
+  }
+
   [[nodiscard]] Time busiest() const { return busiest_; }
-  /// The busiest link, and the shortest round trip.
-  [[nodiscard]] Time bound() const { return propagation_ == kNever ? Time{} : busiest_ + propagation_; }
+  /// The busiest link so many times over, and the shortest round trip.
+  [[nodiscard]] Time bound(std::int64_t count = 1) const {
+    return propagation_ == kNever ? Time{} : repeated(busiest_, count) + propagation_;
+  }
+  /// The same for what one rank sends. What it receives may come before it has started.
+  [[nodiscard]] Time sending(Rank rank) const {
+    const Time busy = later(free_at_[rank][0], free_at_[rank][2]);
+    return busy > Time{} ? busy + propagation_ : Time{};
+  }
 
  private:
-  std::vector<std::array<Time, 4>> free_at_;  // out and in, to the fabric and then inside the server
+  static constexpr std::size_t kLinks = 4;  // out and in, to the fabric and then inside the server
+
+  std::vector<std::array<Time, kLinks>> free_at_;
   Time busiest_{};
   Time propagation_ = kNever;
 };

@@ -1,6 +1,6 @@
 #include "traffic-gen/workload/program.hpp"
 
-#include <map>
+#include "traffic-gen/workload/forecast.hpp"
 
 namespace sluice {
 
@@ -70,69 +70,17 @@ double Program::generated_messages() const {
   return each * static_cast<double>(repetition.all());
 }
 
-Time Program::ideal_time(const CostModel& cost) const {
-  std::vector<Time> times(collectives.size());
-  std::ranges::transform(collectives, times.begin(),
-                         [&](const Collective& each) { return each.ideal_time(cost); });
-  const Time one = iteration_time(cost, times);
-  return repeated(later(one, repetition.interval), repetition.all() - 1) + one;
-}
+Time Program::ideal_time(const CostModel& cost) const { return Forecast(*this, cost).least_time(); }
 
 std::optional<Workload::Computation> Program::computation() const {
   if (std::ranges::none_of(ops, [](const Op& op) { return op.processor && op.amount > 0; }))
     return std::nullopt;
-  const std::int64_t different = repetition.jitter > 0 ? repetition.iterations : 1;
-  const std::vector<Time> instant(collectives.size());
-  Time total{};
-  for (std::int64_t iteration = 0; iteration < different; ++iteration)
-    total = capped(total + iteration_time([](Rank, Rank, Bytes) { return TransferCost{}; }, instant,
-                                          repetition.warmup + iteration));
-  return Computation{repetition.all(), total / different};
+  const CostModel instant = [](Rank, Rank, Bytes) { return TransferCost{}; };
+  return Computation{repetition.all(), Forecast(*this, instant).mean_iteration()};
 }
 
 double Program::slowdown_of(Rank rank, std::int64_t iteration) const {
   return 1 + repetition.jitter * draws.fork(rank).fork(static_cast<std::uint64_t>(iteration)).fraction();
-}
-
-/// The longest chain of ops, in which a collective starts when its last member is ready; or else the busiest
-/// link or processor.
-Time Program::iteration_time(const CostModel& cost_of, const std::vector<Time>& collective_times,
-                             std::optional<std::int64_t> iteration) const {
-  std::vector<Time> ends(ops.size());
-  std::vector<Time> arrivals(ops.size());
-  const auto start_of = [&](OpId id) {
-    Time start{};
-    for (const OpId earlier : before.of(id)) start = later(start, ends[earlier]);
-    return start;
-  };
-  LinkLoads loads(ops_of_rank.size());
-  std::map<std::pair<Rank, std::uint8_t>, Time> processor_loads;
-  Time longest{};
-  for (std::span<const OpId> left = order; !left.empty();) {
-    const Op& op = ops[left.front()];
-    const std::span<const OpId> together =
-        left.first(op.kind == Step::Kind::kNested ? groups[meetings[op.link].group].ranks.size() : 1);
-    left = left.subspan(together.size());
-    Time time{};
-    for (const OpId id : together) time = later(time, start_of(id));
-
-    if (op.kind == Step::Kind::kNested) {
-      time += collective_times[meetings[op.link].collective];
-    } else if (op.kind == Step::Kind::kReceive) {
-      time = later(time, arrivals[op.link]);
-    } else if (op.kind == Step::Kind::kSend) {
-      const TransferCost cost = cost_of(op.rank, op.peer, op.amount);
-      loads.add(op.rank, op.peer, cost);
-      time = (arrivals[together.front()] = capped(time + cost.delivery)) + cost.acknowledgement;
-    } else if (op.processor) {
-      Time& load = processor_loads[{op.rank, *op.processor}];
-      const Time duration = scaled(Time{op.amount}, iteration ? slowdown_of(op.rank, *iteration) : 1);
-      longest = later(longest, load = capped(load + duration));
-      time += duration;
-    }
-    for (const OpId id : together) longest = later(longest, ends[id] = capped(time));
-  }
-  return later(longest, loads.bound());
 }
 
 }  // namespace sluice

@@ -67,6 +67,8 @@ struct Program final : Workload {
   [[nodiscard]] Time ideal_time(const CostModel& cost) const override;
   [[nodiscard]] std::optional<double> bus_bytes() const override { return bus; }
   [[nodiscard]] std::optional<Computation> computation() const override;
+  /// By how much jitter stretches its compute steps.
+  [[nodiscard]] double slowdown_of(Rank rank, std::int64_t iteration) const;
 
   std::vector<Op> ops;
   OpLists before;
@@ -84,10 +86,6 @@ struct Program final : Workload {
 
  private:
   [[nodiscard]] Step step_of(OpId id, std::int64_t iteration, double slowdown) const;
-  [[nodiscard]] double slowdown_of(Rank rank, std::int64_t iteration) const;
-  /// `collective_times` are by collective. Given an iteration, it has that one's jitter.
-  [[nodiscard]] Time iteration_time(const CostModel& cost_of, const std::vector<Time>& collective_times,
-                                    std::optional<std::int64_t> iteration = {}) const;
 };
 
 }  // namespace sluice

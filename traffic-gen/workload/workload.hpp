@@ -28,7 +28,7 @@ class Workload {
   /// How many messages it makes up, as opposed to those that its input lists one by one.
   [[nodiscard]] virtual double generated_messages() const { return 0; }
 
-  /// Its time if it ran alone, and its messages met nowhere but at its hosts' own links.
+  /// No run is shorter: it is alone, and its messages meet nowhere but at its hosts' own links.
   [[nodiscard]] virtual Time ideal_time(const CostModel& cost) const = 0;
 
   /// For a collective, what nccl-tests divides by the time to get bus bandwidth.

@@ -37,18 +37,18 @@ class Chain final : public Plan {
       visit(at(place - 1), at(place), extent_.part(pieces_ - 1, pieces_).size(), pieces_);
   }
 
-  /// One piece over every link, and the others behind it over the slowest.
-  [[nodiscard]] Time longest_chain(const MemberCost& cost_of) const override {
-    Time first_piece{};
-    Time slowest{};
-    Time acknowledgement{};
-    for_each_load([&](Member from, Member to, Bytes size, std::int64_t /*count*/) {
+  /// The first piece over every link, and the others behind it over the slowest.
+  void follow_chains(const MemberCost& cost_of, MemberTimes times) const override {
+    Time has_first = times[at(0)];
+    Time has_all = has_first;
+    for_each_load([&](Member from, Member to, Bytes size, std::int64_t count) {
       const TransferCost cost = cost_of(from, to, size);
-      first_piece = capped(first_piece + cost.delivery);
-      slowest = later(slowest, cost.at_narrowest);
-      acknowledgement = cost.acknowledgement;
+      const Time start = times[to];
+      has_all = later(has_all + cost.delivery, has_first + repeated(cost.at_narrowest, count) + cost.latency);
+      times.note_arrival(from, to, has_all, cost);
+      has_first = capped(later(has_first + cost.delivery, start));
+      has_all = capped(later(has_all, start));
     });
-    return first_piece + repeated(slowest, pieces_ - 1) + acknowledgement;
   }
 
  private:

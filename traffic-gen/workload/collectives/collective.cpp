@@ -140,21 +140,4 @@ void Collective::for_each_pair(const PairVisitor& visit) const {
         [&](Member from, Member to, Bytes, std::int64_t) { visit(rank_of(from), rank_of(to)); });
 }
 
-Time Collective::ideal_time(const CostModel& cost_of) const {
-  const Plan::MemberCost member_cost = [&](Member from, Member to, Bytes size) {
-    return cost_of(rank_of(from), rank_of(to), size);
-  };
-  LinkLoads loads(group_.ranks.size());
-  Time longest{};
-  for (const auto& each : plans_) {
-    each->for_each_load([&](Member from, Member to, Bytes size, std::int64_t count) {
-      const TransferCost cost = member_cost(from, to, size);
-      loads.add(static_cast<Rank>(from), static_cast<Rank>(to), cost, count);
-      longest = later(longest, repeated(cost.at_narrowest, count) + cost.propagation);
-    });
-    longest = later(longest, each->longest_chain(member_cost));
-  }
-  return later(longest, loads.bound());
-}
-
 }  // namespace sluice

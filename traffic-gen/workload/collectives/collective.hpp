@@ -62,8 +62,10 @@ class Collective {
   [[nodiscard]] Bytes total_bytes() const { return total_bytes_; }
   [[nodiscard]] std::int64_t messages() const;
   void for_each_pair(const PairVisitor& visit) const;
-  /// The busiest link, or the longest chain of messages, whichever takes longer.
-  [[nodiscard]] Time ideal_time(const CostModel& cost_of) const;
+  /// By member.
+  [[nodiscard]] const std::vector<Rank>& ranks() const { return group_.ranks; }
+  /// By channel.
+  [[nodiscard]] const std::vector<std::unique_ptr<Plan>>& plans() const { return plans_; }
 
  private:
   [[nodiscard]] Rank rank_of(Member member) const { return group_.ranks[static_cast<std::size_t>(member)]; }
@@ -74,7 +76,7 @@ class Collective {
 
   CollectiveCall call_;
   const RankGroup& group_;
-  std::vector<std::unique_ptr<Plan>> plans_;  // by channel
+  std::vector<std::unique_ptr<Plan>> plans_;
   std::int64_t tags_ = 0;
   Bytes total_bytes_ = 0;
 };

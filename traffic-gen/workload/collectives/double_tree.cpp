@@ -69,22 +69,31 @@ class DoubleTree final : public Plan {
     }
   }
 
-  [[nodiscard]] Time longest_chain(const MemberCost& cost_of) const override {
-    Time longest{};
+  /// One piece up each tree and down again.
+  void follow_chains(const MemberCost& cost_of, MemberTimes times) const override {
+    std::vector<std::int64_t> upwards;  // all nodes but the root, each before its parent
+    for (std::int64_t lowest_bit = 1; lowest_bit < members_; lowest_bit *= 2) {
+      for (std::int64_t node = lowest_bit; node < members_; node += 2 * lowest_bit) upwards.push_back(node);
+    }
+    const std::vector<Time> starts(times.all.begin(), times.all.end());
     for (const std::int64_t half : {0, 1}) {
       const Tree tree{members_, half == 1};
-      for (Member start = 0; start < members_; ++start) {
-        Time there_and_back{};
-        for (Member member = start; tree.node_of(member) != 0; member = tree.parent_of(member).value()) {
-          const Member parent = tree.parent_of(member).value();
-          const TransferCost down = cost_of(parent, member, smallest_piece(half));
-          there_and_back = capped(there_and_back + cost_of(member, parent, smallest_piece(half)).delivery +
-                                  down.delivery + (member == start ? down.acknowledgement : Time{}));
-        }
-        longest = later(longest, there_and_back);
+      const Bytes size = smallest_piece(half);
+      std::vector<Time> storage = starts;
+      const MemberTimes has_sum{storage};
+      for (const std::int64_t node : upwards) {
+        const Member child = tree.member_at(node);
+        const Member parent = tree.parent_of(child).value();
+        has_sum.raise(parent, has_sum[child] + cost_of(child, parent, size).delivery);
       }
+      std::for_each(upwards.rbegin(), upwards.rend(), [&](std::int64_t node) {
+        const Member child = tree.member_at(node);
+        const Member parent = tree.parent_of(child).value();
+        const TransferCost cost = cost_of(parent, child, size);
+        has_sum.raise(child, has_sum[parent] + cost.delivery);
+        times.note_arrival(parent, child, has_sum[child], cost);
+      });
     }
-    return longest;
   }
 
  private:

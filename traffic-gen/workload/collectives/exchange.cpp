@@ -39,13 +39,19 @@ class Exchange final : public Plan {
     }
   }
 
-  [[nodiscard]] Time longest_chain(const MemberCost& cost_of) const override {
-    Time slowest{};
-    for_each_load([&](Member from, Member to, Bytes size, std::int64_t /*count*/) {
-      const TransferCost cost = cost_of(from, to, size);
-      slowest = later(slowest, cost.delivery + cost.acknowledgement);
-    });
-    return slowest;
+  [[nodiscard]] bool has_exact_sizes() const override { return true; }
+
+  /// No message waits for another. Those of the first round and of the last member to start stand for all.
+  void follow_chains(const MemberCost& cost_of, MemberTimes times) const override {
+    const std::vector<Time> starts(times.all.begin(), times.all.end());
+    const Member latest = std::ranges::max_element(starts) - starts.begin();
+    for (Member from = 0; from < std::ssize(starts); ++from) {
+      for (std::int64_t distance = 1; distance <= (from == latest ? rounds_ : 1); ++distance) {
+        const Member to = ahead_of(from, distance);
+        const TransferCost cost = cost_of(from, to, share_of(to).size());
+        times.note_arrival(from, to, starts[static_cast<std::size_t>(from)] + cost.delivery, cost);
+      }
+    }
   }
 
  private:

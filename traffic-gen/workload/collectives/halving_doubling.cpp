@@ -52,23 +52,29 @@ class HalvingDoubling final : public Plan {
     }
   }
 
-  /// The chain that starts and ends at the first player.
-  [[nodiscard]] Time longest_chain(const MemberCost& cost_of) const override {
-    Time total{};
-    Time acknowledgement{};
-    const auto pass = [&](Member from, Member to, Extent extent) {
+  [[nodiscard]] bool has_exact_sizes() const override { return true; }
+
+  void follow_chains(const MemberCost& cost_of, MemberTimes times) const override {
+    std::vector<Time> storage(times.all.begin(), times.all.end());
+    const MemberTimes ready{storage};  // for its next send
+    const auto pass = [&](Member from, Member to, Extent extent, Time start) {
       const TransferCost cost = cost_of(from, to, extent.size());
-      total = capped(total + cost.delivery);
-      acknowledgement = cost.acknowledgement;
+      times.note_arrival(from, to, start + cost.delivery, cost);
+      ready.raise(to, start + cost.delivery);
     };
-    if (spare_ > 0) pass(0, 1, extent_);
-    for (std::int64_t round = 0, player = 0; round < 2 * levels_; ++round) {
-      const Swap swap = swap_of(player, round);
-      pass(member_of(player), member_of(swap.partner), swap.sent);
-      player = swap.partner;
+    for (Member spare = 0; spare < 2 * spare_; spare += 2) pass(spare, spare + 1, extent_, ready[spare]);
+    for (std::int64_t round = 0; round < 2 * levels_; ++round) {
+      for (std::int64_t player = 0; player < players(); ++player) {
+        const Swap swap = swap_of(player, round);
+        if (swap.partner < player) continue;
+        const Member one = member_of(player);
+        const Member other = member_of(swap.partner);
+        const Time other_start = ready[other];
+        pass(one, other, swap.sent, ready[one]);
+        pass(other, one, swap.received, other_start);
+      }
     }
-    if (spare_ > 0) pass(1, 0, extent_);
-    return total + acknowledgement;
+    for (Member spare = 0; spare < 2 * spare_; spare += 2) pass(spare + 1, spare, extent_, ready[spare + 1]);
   }
 
  private:

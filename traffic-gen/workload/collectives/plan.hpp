@@ -84,10 +84,23 @@ struct Task {
   }
 };
 
+/// A time for each member.
+struct MemberTimes {
+  std::span<Time> all;
+
+  [[nodiscard]] Time& operator[](Member member) const { return all[static_cast<std::size_t>(member)]; }
+  void raise(Member member, Time time) const { (*this)[member] = later((*this)[member], capped(time)); }
+  /// A message's receiver ends no sooner than it arrives, and its sender no sooner than it hears of that.
+  void note_arrival(Member from, Member to, Time arrival, const TransferCost& cost) const {
+    raise(to, arrival);
+    raise(from, arrival + cost.acknowledgement);
+  }
+};
+
 /// An algorithm, fitted to a task.
 class Plan {
  public:
-  /// `count` messages, each of `size` or a little more.
+  /// `count` messages, each of `size` or, unless has_exact_sizes(), one element more.
   using LoadVisitor = std::function<void(Member from, Member to, Bytes size, std::int64_t count)>;
   using MemberCost = std::function<TransferCost(Member from, Member to, Bytes size)>;
 
@@ -104,8 +117,10 @@ class Plan {
     for_each_load([&](Member, Member, Bytes, std::int64_t count) { total += count; });
     return total;
   }
-  /// The longest chain of messages that wait for each other, each of them alone.
-  [[nodiscard]] virtual Time longest_chain(const MemberCost& cost_of) const = 0;
+  [[nodiscard]] virtual bool has_exact_sizes() const { return false; }
+  /// Turns each member's start into the soonest that it can end, by the chains of messages that wait for each
+  /// other, each of them alone.
+  virtual void follow_chains(const MemberCost& cost_of, MemberTimes times) const = 0;
 };
 
 std::unique_ptr<Plan> plan_ring(const Task& task);

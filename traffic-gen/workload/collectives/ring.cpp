@@ -4,6 +4,8 @@
 // (a reduce-scatter), n-1 that hand it to the others (an all-gather), or both (an all-reduce). A member works
 // on several pieces at once, one in each lane, so that its link is busy while it waits. A buffer too large
 // for one pass of all lanes takes several.
+#include <deque>
+
 #include "traffic-gen/workload/collectives/circle.hpp"
 
 namespace sluice {
@@ -42,15 +44,38 @@ class Ring final : public Plan {
       visit(circle_.at(position), circle_.at(position + 1), smallest_piece(), tags());
   }
 
-  [[nodiscard]] Time longest_chain(const MemberCost& cost_of) const override {
-    Time lap{};
-    Time acknowledgement = kNever;
+  /// A lane's messages form one chain from each position. Whichever of its senders starts latest, counting
+  /// the way there, sets its end. Positions count on beyond one lap.
+  void follow_chains(const MemberCost& cost_of, MemberTimes times) const override {
+    if (rounds() == 0) return;
+    const std::int64_t count = circle_.count;
+    const auto slot = [count](std::int64_t position) { return static_cast<std::size_t>(position % count); };
+    std::vector<Time> starts;
+    std::vector<Time> acknowledgements;
+    std::vector<Time> within_lap(1);
     for_each_load([&](Member from, Member to, Bytes size, std::int64_t /*count*/) {
       const TransferCost cost = cost_of(from, to, size);
-      lap = capped(lap + cost.delivery);
-      acknowledgement = std::min(acknowledgement, cost.acknowledgement);
+      starts.push_back(times[from]);
+      acknowledgements.push_back(cost.acknowledgement);
+      within_lap.push_back(capped(within_lap.back() + cost.delivery));
     });
-    return rounds() == 0 ? Time{} : repeated(lap / circle_.count, passes_ * rounds()) + acknowledgement;
+    const auto way_to = [&](std::int64_t position) {
+      return repeated(within_lap.back(), position / count) + within_lap[slot(position)];
+    };
+    const auto lateness = [&](std::int64_t position) { return starts[slot(position)] - way_to(position); };
+
+    const std::int64_t length = passes_ * rounds();
+    std::deque<std::int64_t> latest;  // of the chain's senders: each is later than all that follow it
+    for (std::int64_t first = 0, next = 0; first < count; ++first) {
+      for (; next < first + std::min(length, count); latest.push_back(next++)) {
+        while (!latest.empty() && lateness(latest.back()) <= lateness(next)) latest.pop_back();
+      }
+      if (latest.front() < first) latest.pop_front();
+      const std::int64_t end = first + length;
+      const Time arrival = lateness(latest.front()) + way_to(end);
+      times.raise(circle_.at(end), arrival);
+      times.raise(circle_.at(end - 1), arrival + acknowledgements[slot(end - 1)]);
+    }
   }
 
  private:
@@ -125,14 +150,21 @@ class Hierarchical final : public Plan {
     }
   }
 
-  [[nodiscard]] Time longest_chain(const MemberCost& cost_of) const override {
-    Time total{};
-    for (std::int64_t phase = 0; phase < kPhases; ++phase) {
-      Time slowest{};
-      for_each_ring(phase, [&](const Ring& ring) { slowest = later(slowest, ring.longest_chain(cost_of)); });
-      total += slowest;
+  /// Each pass of the lanes follows the one before.
+  void follow_chains(const MemberCost& cost_of, MemberTimes times) const override {
+    constexpr std::int64_t kMostFollowed = 4;
+    const std::int64_t passes = slices() / plain_.lanes();
+    std::vector<Time> before;
+    for (std::int64_t pass = 0; pass < std::min(passes, kMostFollowed); ++pass) {
+      before.assign(times.all.begin(), times.all.end());
+      for (std::int64_t phase = 0; phase < kPhases; ++phase)
+        for_each_ring(phase, [&](const Ring& ring) { ring.follow_chains(cost_of, times); });
     }
-    return repeated(total, slices() / plain_.lanes());
+    if (passes <= kMostFollowed) return;
+    // Each further pass adds at least the least that the last one did.
+    std::ranges::transform(times.all, before, before.begin(), std::minus{});
+    const Time rest = repeated(std::ranges::min(before), passes - kMostFollowed);
+    for (Time& time : times.all) time = capped(time + rest);
   }
 
  private:
