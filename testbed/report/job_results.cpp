@@ -40,7 +40,7 @@ std::vector<double> measure_flows(JobResult& result, const Job& job, const Runne
     const SendLog& log = ranks[rank]->record().sends;
     times.merge(log.sums());
     for (const SendRecord& send : log.kept()) {
-      const TransferCost cost = paths.cost(job, rank, send.message.peer, send.size);
+      const TransferCost cost = paths.before(send.end).cost(job, rank, send.message.peer, send.size);
       result.flows.push_back({job.hosts[rank], job.hosts[send.message.peer], send.message.channel, send.size,
                               send.start, send.end, cost.delivery + cost.acknowledgement});
     }
@@ -119,7 +119,7 @@ void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time n
       std::tie(result.most_throttled, result.most_throttled_rank) = std::pair(own.rate_limited, rank);
     if (total_of(own) > total_of(worst)) worst = own;
   }
-  if (!result.time) return;
+  if (!result.time || (!result.share_of_ideal && *result.time > Time{})) return;
   // Some of it is in the ideal time already, as when several must take turns at one receiver.
   const Time gap = later(*result.time - result.ideal, {});
   const double share = std::min(to_seconds(gap) / to_seconds(later(total_of(worst), Time{1})), 1.0);
@@ -171,6 +171,8 @@ JobResult measure_job(const Job& job, const Runners& ranks, PathModel& paths, Ti
   }
 
   result.set_time(job, end - start_of(ranks));
+  // The ranks here may have ended before the whole job could.
+  if (std::ranges::count(ranks, nullptr) > 0) result.share_of_ideal.reset();
   result.fairness = jain_index(rates);
   if (const auto computation = job.workload->computation()) result.step = step_result(ranks, *computation);
   return result;
