@@ -133,7 +133,7 @@ class RoundTrip {
 };
 
 /// The values of switch.ecn.profile, from the highest thresholds to the lowest.
-enum class Marking : std::uint8_t { kDcqcn, kDctcp, kNscc };
+enum class Marking : std::uint8_t { kDcqcn, kDctcp, kDcqcnPaper, kNscc };
 
 /// What a controller asks of the NICs and switches.
 struct Needs {

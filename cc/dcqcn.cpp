@@ -249,6 +249,10 @@ class Dcqcn final : public Algorithm {
     return std::make_unique<DcqcnFlow>(flow, parameters_);
   }
 
+  [[nodiscard]] Needs needs() const override {
+    return {.marking = parameters_.flavour == Flavour::kPaper ? Marking::kDcqcnPaper : Marking::kDcqcn};
+  }
+
   [[nodiscard]] std::optional<Time> cnp_interval() const override { return parameters_.cnp_interval; }
 
  private:

@@ -19,7 +19,11 @@ constexpr Bytes kLargestLane = 16 * kGiB;
 
 void BufferSettings::declare(Settings& settings) {
   const kind::Number alpha_range{1.0 / 1024, 1024};
-  settings.add("buffer", size, kind::Size{kKiB, kTiB}, "Packet memory, shared by all ports.");
+  settings
+      .add_automatic("buffer", given_size, kind::Size{kKiB, kTiB},
+                     "Packet memory, shared by all ports. auto is 32MiB, or what it takes to leave 8MB "
+                     "beside automatic headroom.")
+      .then([this] { size = given_size.value_or(kUsualSize); });
   settings.add(
       "flow_control", flow_control, kind::Choice<FlowControl>{"pfc", "none", "credit"},
       "With none, every priority is lossy. credit is as in InfiniBand, and for all switches or none.");
@@ -95,6 +99,12 @@ BufferPlan divide_buffer(const BufferSettings& settings, std::span<const PauseLo
   const Bytes headroom = std::reduce(plan.headroom.begin(), plan.headroom.end());
   plan.shared = settings.size - priorities * (headroom + std::ssize(ports) * plan.reserved);
   return plan;
+}
+
+Bytes automatic_size(const BufferSettings& settings, std::span<const PauseLoop> ports, Bytes largest_frame) {
+  if (settings.given_size || settings.headroom || settings.uses_credits()) return settings.size;
+  const Bytes set_aside = settings.size - divide_buffer(settings, ports, largest_frame).shared;
+  return std::clamp(set_aside + 8 * kMB, BufferSettings::kUsualSize, kTiB);
 }
 
 std::optional<std::string> overcommitment(const BufferSettings& settings, const BufferPlan& plan,

@@ -13,7 +13,9 @@ namespace sluice {
 enum class FlowControl { kPfc, kNone, kCredit };
 
 struct BufferSettings {
-  Bytes size = 32 * kMiB;
+  static constexpr Bytes kUsualSize = 32 * kMiB;
+
+  Bytes size = kUsualSize;
   FlowControl flow_control = FlowControl::kPfc;
   std::vector<int> lossless{3};
   std::optional<Bytes> headroom;
@@ -24,6 +26,7 @@ struct BufferSettings {
   double lossy_alpha = 1;
   std::optional<Bytes> lane_buffer;
   std::vector<int> lanes{kOwnLanes.begin(), kOwnLanes.end()};
+  std::optional<Bytes> given_size{};  ///< or else `size` follows from the ports
 
   void declare(Settings& settings);
   [[nodiscard]] bool uses_credits() const { return flow_control == FlowControl::kCredit; }
@@ -65,6 +68,9 @@ struct BufferPlan {
 /// With too little memory, the plan's shared pool is too small or below 0.
 BufferPlan divide_buffer(const BufferSettings& settings, std::span<const PauseLoop> ports,
                          Bytes largest_frame);
+
+/// What an automatic buffer has to be, for a switch with many ports or long cables.
+Bytes automatic_size(const BufferSettings& settings, std::span<const PauseLoop> ports, Bytes largest_frame);
 
 /// The arithmetic, if the buffer cannot hold all that the plan sets aside.
 std::optional<std::string> overcommitment(const BufferSettings& settings, const BufferPlan& plan,

@@ -14,6 +14,8 @@ EcnProfile profile_of(Marking marking, Rate rate, const PortScale& scale) {
   const Bytes least = scale.least_to_mark();
   if (marking == Marking::kDcqcn)
     return {std::max(rate.bytes_in(32us), least), std::max(rate.bytes_in(128us), 4 * least), 0.2};
+  if (marking == Marking::kDcqcnPaper)
+    return {std::max(rate.bytes_in(1us), least), std::max(rate.bytes_in(40us), 4 * least), 0.01};
   const Bytes step = std::max(rate.bytes_in(24us), least);
   return {step, step, 1};
 }
@@ -25,8 +27,9 @@ void EcnSettings::declare(Settings& settings) {
   settings.add("ecn.enabled", enabled, kind::Flag{},
                "Whether the switch marks. Frames without ECT are never marked.");
   settings.add_automatic(
-      "ecn.profile", profile, kind::Choice<Marking>{"dcqcn", "dctcp", "nscc"},
+      "ecn.profile", profile, kind::Choice<Marking>{"dcqcn", "dctcp", "dcqcn-paper", "nscc"},
       "What auto means in the next three. dcqcn: 400KB and 1600KB for each 100Gbps of the port, and 0.2. "
+      "dcqcn-paper: 5KB and 200KB for each 40Gbps, and 0.01. "
       "dctcp: a step at 300KB for each 100Gbps. nscc: 0.2 and 0.8 bandwidth-delay products, and 1. "
       "None starts below three frames. auto follows the controller of the flows in each queue.");
   settings.add_automatic("ecn.kmin", kmin, threshold, "Queue length up to which nothing is marked.");

@@ -126,7 +126,8 @@ class alignas(64) EgressPort {
   /// While a device's transmit ring is full, the port starts no frame.
   void set_blocked(bool blocked, Time now);
 
-  /// A link that is down goes on draining its queues, and counts each frame as a drop.
+  /// A link that is down goes on draining its queues, and counts each frame as a drop. One that speeds up
+  /// first stands still for a frame.
   void change_link(const LinkChange& change, Time now);
 
   // What its peer holds back, by a pause or for want of credit.
@@ -221,6 +222,7 @@ class alignas(64) EgressPort {
   double loss_;
   RandomStream loss_draws_;
   std::optional<Rate> physical_rate_;
+  Bytes largest_frame_;
   Time free_when_unblocked_{};
   PerPriority<Time> paused_until_{};  // kNever for want of credit
   PerPriority<Time> paused_since_{};

@@ -92,9 +92,10 @@ void add_run(CLI::App& app, Actions& actions) {
   CLI::App* const run =
       add_scenario_command(app, "run", "Run a scenario and compare its variants", *arguments);
   add_clock_options(*run, *arguments);
-  run->add_flag(
-      "--try,!--no-try", arguments->tries_advice,
-      "Run each piece of advice, and print its effect on every job; or run none, not even in a short run");
+  CLI::Option* const all = run->add_flag("--try", arguments->tries_all,
+                                         "Run each piece of advice, and print its effect on every job");
+  run->add_flag("--no-try", arguments->tries_none, "Run no advice, not even that of a short run")
+      ->excludes(all);
   actions[run] = [arguments] { return run_command(*arguments); };
 }
 

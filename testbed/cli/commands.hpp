@@ -49,7 +49,9 @@ struct ClockArguments {
 };
 
 struct RunArguments : ScenarioArguments, ClockArguments {
-  std::optional<bool> tries_advice;  ///< or else only that of short runs
+  // With neither, it tries only the advice of short runs.
+  bool tries_all = false;
+  bool tries_none = false;
 };
 
 int run_command(RunArguments arguments);

@@ -45,7 +45,8 @@ FabricRunner::FabricRunner(const RunArguments& arguments, MpiPlace place)
       cpus_(dilation_ ? live_cpus() : std::vector<unsigned>{}),
       cores_(arguments.cores),
       place_(place) {
-  if (arguments.tries_advice) trying_ = *arguments.tries_advice ? Trying::kAlways : Trying::kNone;
+  if (arguments.tries_all) trying_ = Trying::kAlways;
+  if (arguments.tries_none) trying_ = Trying::kNone;
   if (place.size > 1 && trying_ == Trying::kAlways)
     throw InputError("--try runs in one process; use --cores in place of mpirun");
   if (place.size > 1 && dilation_) throw InputError("only the virtual clock can be split over MPI ranks");

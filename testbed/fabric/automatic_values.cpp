@@ -5,6 +5,24 @@
 namespace sluice {
 namespace {
 
+void size_buffers(Experiment& experiment) {
+  std::map<std::pair<std::shared_ptr<const SwitchSettings>, Bytes>, std::shared_ptr<const SwitchSettings>>
+      resized;
+  for (const NodeId node : experiment.topology.switch_nodes()) {
+    SwitchSettings own = *experiment.switches[node];
+    own.buffer.size =
+        automatic_size(own.buffer, experiment.first_pause_loops(node), experiment.largest_frame);
+    // A link that an event speeds up takes its headroom from the pool, as long as that has it.
+    const std::vector<PauseLoop> fastest = experiment.pause_loops(node);
+    if (divide_buffer(own.buffer, fastest, experiment.largest_frame).shared < kMB)
+      own.buffer.size = automatic_size(own.buffer, fastest, experiment.largest_frame);
+    if (own.buffer.size == experiment.switches[node]->buffer.size) continue;
+    std::shared_ptr<const SwitchSettings>& shared = resized[{experiment.switches[node], own.buffer.size}];
+    if (!shared) shared = std::make_shared<const SwitchSettings>(own);
+    experiment.switches[node] = shared;
+  }
+}
+
 PortScale scale_for(const Demand& all) {
   PortScale scale{.largest_frame = all.largest_frame};
   if (all.longest_rtt > Time{}) scale.base_rtt = all.longest_rtt;
@@ -125,6 +143,7 @@ class PlaneChooser {
 }  // namespace
 
 void set_automatic_values(Experiment& experiment) {
+  size_buffers(experiment);
   PathStages stages(experiment);
   ExpectedLoad load(experiment, stages);
   for (Job& job : experiment.jobs) job.longest_rtt = load.add(job);

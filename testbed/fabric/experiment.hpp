@@ -120,12 +120,16 @@ struct Experiment {
     return loops;
   }
 
-  /// How a switch divides its buffer before any event.
-  [[nodiscard]] BufferPlan first_plan(NodeId node) const {
+  /// Likewise, before any event.
+  [[nodiscard]] std::vector<PauseLoop> first_pause_loops(NodeId node) const {
     std::vector<PauseLoop> loops = pause_loops(node);
     for (PortId port = 0; port < topology.port_count(node); ++port)
       loops[port].rate = topology.link_at({node, port}).rate;
-    return divide_buffer(switches[node]->buffer, loops, largest_frame);
+    return loops;
+  }
+
+  [[nodiscard]] BufferPlan first_plan(NodeId node) const {
+    return divide_buffer(switches[node]->buffer, first_pause_loops(node), largest_frame);
   }
 
   /// How a switch with these settings divides its buffer. Throws SettingError if they cannot work on its

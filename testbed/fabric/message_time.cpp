@@ -7,6 +7,13 @@
 namespace sluice {
 namespace {
 
+/// The rate of a hop whose slow links count as one fast one, since spraying can use them so.
+Rate pooled_rate(const Way::Hop& hop, const Way& way) {
+  if (hop.links == 1) return hop.fastest;
+  const double most = std::min(way.hops.front().total_bps, way.hops.back().total_bps);
+  return std::max(hop.fastest, Rate::bps(static_cast<std::int64_t>(std::min(hop.total_bps, most))));
+}
+
 /// One stripe as frames on the wire: a first, some alike in the middle, and a last unless there is only one.
 struct Train {
   Bytes first = 0;
@@ -199,12 +206,6 @@ bool keeps_order(const Sending& sending, const Way& way) {
 }
 
 }  // namespace
-
-Rate pooled_rate(const Way::Hop& hop, const Way& way) {
-  if (hop.links == 1) return hop.fastest;
-  const double most = std::min(way.hops.front().total_bps, way.hops.back().total_bps);
-  return std::max(hop.fastest, Rate::bps(static_cast<std::int64_t>(std::min(hop.total_bps, most))));
-}
 
 TransferCost message_cost(const Sending& sending, const Way& there, const Way& back, Bytes size) {
   const Stripes stripes(sending, size);

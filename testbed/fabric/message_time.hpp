@@ -20,7 +20,4 @@ struct Sending {
 /// Both ways begin and end with a host's link.
 TransferCost message_cost(const Sending& sending, const Way& there, const Way& back, Bytes size);
 
-/// The rate of a hop whose slow links count as one fast one, since spraying can use them so.
-Rate pooled_rate(const Way::Hop& hop, const Way& way);
-
 }  // namespace sluice

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "testbed/search/column_order.hpp"
 #include "testbed/search/estimate.hpp"
 #include "testbed/search/grid.hpp"
 #include "testbed/search/point_store.hpp"
@@ -55,7 +56,7 @@ class SweepResults {
   const PointStore& store_;
   std::vector<std::string> label_names_;
   std::vector<std::string> figures_;
-  std::set<std::string> columns_;
+  std::set<std::string, ColumnOrder> columns_;
   std::vector<Group> groups_;
   std::map<std::vector<std::string>, std::size_t> group_with_labels_;
   std::vector<std::string> problems_;

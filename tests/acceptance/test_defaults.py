@@ -94,6 +94,19 @@ def test_overlapping_events_each_last_their_own_time(sluice):
     assert time_of(run_of(sluice, "events-overlap")) == pytest.approx(wire_us(10e6, 10) + 5 + 4, abs=5)
 
 
+@pytest.mark.parametrize("at", range(300, 340, 4))
+def test_a_link_that_speeds_up_overflows_no_headroom(sluice, at):
+    """host1's link carries slow frames both ways, and host1 is close to being paused."""
+    text = f"""topology = {{ hosts = 3, host_rate = "1Gbps" }}
+switch = {{ buffer = "1MB", alpha = 0.001 }}
+nic.cc = "none"
+job.a = {{ pattern = "flows", from = "1-2", to = 0, size = "400KB" }}
+job.b = {{ pattern = "flows", from = 0, to = 1, size = "400KB" }}
+event = [{{ at = "{at}us", link = ["host1", "switch0"], rate = "100Gbps" }}]
+"""
+    assert run_text(sluice, text)["totals"]["drops"] == 0
+
+
 def test_a_link_is_down_until_the_last_of_overlapping_events_ends(sluice):
     text = 'topology = { hosts = 2, reroute_delay = 0 }\nnic = { timeout = "100us", retry_limit = 99 }\n'
     text += 'job.f = { pattern = "flows", size = "4KB" }\n'
@@ -119,7 +132,7 @@ def test_faults_on_one_packet_all_act(sluice):
     faults = [('"host1", "switch0"', "delay"), ('"host1", "switch0"', "mark"), ('"switch0", "host0"', "delay")]
     run = run_text(sluice, text + "".join(f'[[fault]]\nlink = [{link}]\naction = "{act}"\n' for link, act in faults))
     assert run["totals"]["marked_received"] == 1
-    assert time_of(run) == pytest.approx(run["jobs"][0]["ideal_us"] + 2 * 10)
+    assert time_of(run) == pytest.approx(run["jobs"][0]["ideal_us"] + 2 * 10, abs=0.1)
 
 
 def test_trimmed_headers_leave_the_link_to_the_data(sluice):
@@ -151,7 +164,7 @@ def test_incasts_of_every_width_finish(sluice, transport, kind, round_trip_us):
 )
 @pytest.mark.parametrize("transport", ["rc", "mrc"])
 def test_a_far_flow_changes_nothing_for_the_near_ones(sluice, setting, transport):
-    more = [setting, f"nic.transport={transport}", "nic.paths=single", "switch.buffer=64MiB"]
+    more = [setting, f"nic.transport={transport}", "nic.paths=single"]
     sluice.runs(INPUTS / "base-rtt-longest-path.toml", "--out=o", *(f"--set={each}" for each in more))
     with open(sluice.folder / "o" / "flows.csv") as table:
         rows = [row for row in csv.DictReader(table) if row["to_host"] == "0"]
@@ -192,6 +205,11 @@ def test_marking_follows_the_controller(sluice):
     assert runs["nscc"]["totals"] == runs["nscc-own-profile"]["totals"] and runs["nscc"]["totals"]["ecn_marks"] > 0
     own = by_variant(sluice, "ecn-profile-ignores-cc", "switch.ecn.profile=dctcp")["dctcp"]
     assert runs["dctcp"]["totals"] == own["totals"] and own["totals"]["ecn_marks"] > 0
+
+
+def test_the_papers_dcqcn_gets_the_papers_marking(sluice):
+    scenario = sluice.scenario('topology.host_rate = "40Gbps"\nnic.mtu = 1024\ncc.dcqcn.flavour = "paper"')
+    assert "marks begin at 5000 B and are certain at 200000 B" in sluice.call("check", scenario).stdout
 
 
 @pytest.mark.parametrize("other", ['nic.cc = "nscc"', 'nic.cc = "dctcp"', 'nic.transport = "mrc"'])

@@ -45,7 +45,9 @@ TEST(Reps, ReusesTheNewestCleanValuesOnceAndKeepsToThemWhileFrozen) {
   EXPECT_THAT(chooser.next(3), ElementsAre(102, 103, 104));
   EXPECT_THAT(chooser.next(20), testing::Each(testing::Lt(64)));
 
-  chooser.paths->on_feedback({}, {PathSignal::kLost, std::nullopt});
+  chooser.paths->on_feedback({}, {PathSignal::kLost, 7});
+  EXPECT_THAT(chooser.next(20), testing::Each(testing::Lt(64)));  // only a timeout freezes it
+  chooser.paths->on_feedback({}, {.signal = PathSignal::kLost, .by_timeout = true});
   EXPECT_THAT(chooser.set_of_next(20), ElementsAre(102, 103, 104));
   chooser.paths->on_feedback(2ms, {PathSignal::kClean, 106});
   EXPECT_THAT(chooser.next(16), testing::Each(testing::Lt(64)));

@@ -62,6 +62,8 @@ def test_check_stats_and_sweep_keep_their_fields(sluice):
 
 
 def test_every_key_keeps_its_default_and_its_choices(sluice):
+    """A default may become `auto`, if the changelog gives the setting that brings the old one back."""
+    changelog = (sluice.root / "CHANGELOG.md").read_text()
     now = {}
     for section in sluice.call("list", "--markdown").stdout.split("\n## ")[1:]:
         for key, default, accepts in re.findall(r"^\| `(.*?)` \| (.*?) \| (.*?) \|", section, re.M):
@@ -70,7 +72,9 @@ def test_every_key_keeps_its_default_and_its_choices(sluice):
     assert len(stored) > 30
     for section, keys in stored.items():
         for key, (default, *choices) in keys.items():
-            assert now[section, key][0] == default and set(choices) <= set(now[section, key][1]), (section, key)
+            accepted = {choice.removeprefix("or ") for choice in now[section, key][1]}
+            is_announced = now[section, key][0] == '"auto"' and f"`{section.strip('[]')}.{key} = {default}`" in changelog
+            assert (now[section, key][0] == default or is_announced) and set(choices) <= accepted, (section, key)
 
 
 def test_every_flag_is_still_there(sluice):

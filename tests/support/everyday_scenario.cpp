@@ -58,14 +58,15 @@ class EverydayWriter : ScenarioWriter {
   /// Each switch halves the share of those further away.
   void chain() {
     line(R"(switches = ["switch0", "switch1", "switch2", "switch3"])");
-    const auto link = [this](const std::string& lower, std::uint32_t upper) {
+    const auto link = [this](const std::string& lower, std::uint32_t upper, bool is_plain = false) {
       line(fmt::format("[[topology.link]]\nbetween = [\"{}\", \"switch{}\"]", lower, upper));
+      if (is_plain) return;
       if (draws_.chance(0.2)) pick("rate", {"10Gbps", "40Gbps", "200Gbps"});
       if (draws_.chance(0.1)) pick("delay", {"50ns", "30us"});
     };
     for (std::uint32_t index = 1; index < 4; ++index) link(fmt::format("switch{}", index), index - 1);
     for (std::uint32_t host = 0; host < hosts_ + 2; ++host)
-      link(fmt::format("host{}", host), host == 0 || host >= hosts_ ? 0 : draws_.below(4));
+      link(fmt::format("host{}", host), host == 0 || host >= hosts_ ? 0 : draws_.below(4), host >= hosts_);
   }
 
   void fabric_switch() {

@@ -104,10 +104,9 @@ int expect_advice_to_hurt_no_job(const EverydayRun& base, Trying trying) {
 }
 
 TEST(Invariants, HoldUnderDefaultSettings) {
-  const char* const first = std::getenv("SLUICE_FIRST_SEED");  // NOLINT(concurrency-mt-unsafe): one thread
   std::array<int, 3> counts{};
   auto& [lossless, advice_by_evidence, advice_by_trial] = counts;
-  for (std::uint64_t seed = first != nullptr ? std::stoull(first) : 1; seed <= property_seeds(); ++seed) {
+  for (std::uint64_t seed = 1; seed <= property_seeds(); ++seed) {
     SCOPED_TRACE(everyday_scenario(seed).toml);
     const EverydayRun base(seed);
     expect_sound_figures(base);
@@ -119,8 +118,9 @@ TEST(Invariants, HoldUnderDefaultSettings) {
     expect_late_event_to_change_nothing(base);
     expect_bystander_to_change_nothing(base);
   }
-  fmt::print("{} lossless, {} pieces of advice by evidence, {} by trial\n", lossless, advice_by_evidence,
-             advice_by_trial);
+  RecordProperty("advice_by_evidence", advice_by_evidence);
+  RecordProperty("advice_by_trial", advice_by_trial);
+  RecordProperty("lossless", lossless);
   EXPECT_GT(lossless, 0);
   EXPECT_GT(advice_by_trial, 0);
 }

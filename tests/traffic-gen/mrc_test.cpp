@@ -137,7 +137,7 @@ TEST(Mrc, SwitchesFollowTheSegmentsAndShiftThem) {
   }
 }
 
-TEST(Mrc, ALostLastPacketOrTransportAckCostsOneTimeout) {
+TEST(Mrc, ALostLastPacketCostsOneTimeoutAndALostTransportAckNone) {
   const auto once = [](std::function<bool(const Seen&)> matches) {
     return [matches = std::move(matches), done = false](const Seen& each) mutable {
       return !done && (done = matches(each));
@@ -147,7 +147,7 @@ TEST(Mrc, ALostLastPacketOrTransportAckCostsOneTimeout) {
     const Capture capture({"job.f.size=10000B"},
                           once([opcode](const Seen& each) { return each.opcode() == opcode; }));
     EXPECT_EQ(capture.result.status, Status::kCompleted);
-    EXPECT_EQ(capture.result.totals.nics.timeouts, 1);
+    EXPECT_EQ(capture.result.totals.nics.timeouts, opcode == 0xC9 ? 1 : 0);
   }
   // The transport ACK covers for the SACKs.
   const Capture deaf({"job.f.size=10000B"}, [](const Seen& each) { return each.opcode() == 0xDC; });
@@ -158,9 +158,11 @@ TEST(Mrc, ALostLastPacketOrTransportAckCostsOneTimeout) {
 TEST(Mrc, GivesUpAfterFixedAndThenDoublingTimeouts) {
   const Capture capture({"job.f.size=4B", "nic.timeout=100us", "nic.retry_limit=2", "nic.paths=spray"},
                         [](const Seen&) { return true; });
+  std::vector<Seen> writes = capture.frames;
+  std::erase_if(writes, [](const Seen& each) { return each.opcode() != 0xCB; });  // the polls between them
   std::vector<std::int64_t> gaps;
-  for (std::size_t index = 1; index < capture.frames.size(); ++index)
-    gaps.push_back((capture.frames[index].at - capture.frames[index - 1].at) / 1us);
+  for (std::size_t index = 1; index < writes.size(); ++index)
+    gaps.push_back((writes[index].at - writes[index - 1].at) / 1us);
   EXPECT_THAT(gaps, testing::ElementsAre(100, 100, 100, 200, 400, 800, 1600));
   EXPECT_EQ(capture.result.status, Status::kFailed);
 }
