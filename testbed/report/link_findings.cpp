@@ -131,18 +131,17 @@ bool has_lost(const Evidence& evidence, const Flows& flows, Time time) {
   });
 }
 
+/// By their hosts, each pair once.
 std::string list_flows(const Flows& flows) {
   constexpr std::size_t kMostNamed = 4;
+  std::set<std::pair<HostId, HostId>> pairs;
   std::vector<std::string> names;
-  std::size_t named = 0;
   for (const TracedFlow* flow : flows) {
-    const std::string name = Evidence::name(*flow);
-    const bool is_known = std::ranges::count(names, name) > 0;
-    if (!is_known && names.size() == kMostNamed) continue;
-    if (!is_known) names.push_back(name);
-    ++named;
+    if (pairs.emplace(flow->from, flow->to).second && names.size() < kMostNamed)
+      names.push_back(Evidence::name(*flow));
   }
-  if (named < flows.size()) names.push_back(fmt::format("and {} more", flows.size() - named));
+  if (pairs.size() > kMostNamed)
+    names.push_back("and " + counted(std::ssize(pairs) - std::ssize(names), "more pair"));
   return fmt::to_string(fmt::join(names, ", "));
 }
 

@@ -111,6 +111,9 @@ std::optional<Finding> unmarked_queue(const Evidence& evidence, LinkEnd root, Pr
                              "switch.ecn.kmax=" + size_setting(peak / 2 + kKB)},
                 .aim = Advice::Aim::kPauses};
   if (!marks) advice.settings.emplace_back("switch.ecn.enabled=true");
+  std::vector<Advice> remedies{advice};
+  if (marks && evidence.settings(root).buffer.size < BufferSettings::kUsualSize)
+    remedies.push_back({.settings = {"switch.buffer=auto"}, .aim = Advice::Aim::kPauses});
   return Finding{
       "pfc-before-ecn",
       fmt::format("{} paused its neighbours for up to {}, but marked only {} of the {} frames at {}. PFC "
@@ -120,8 +123,7 @@ std::optional<Finding> unmarked_queue(const Evidence& evidence, LinkEnd root, Pr
                   marks ? fmt::format("ECN ramps from {} to {}", approximate_size(ecn.kmin),
                                       approximate_size(ecn.kmax))
                         : "ECN is off"),
-      cost,
-      {advice}};
+      cost, remedies};
 }
 
 /// The switch ports that the NICs in a storm are plugged into.

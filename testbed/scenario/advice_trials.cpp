@@ -7,8 +7,9 @@
 namespace sluice {
 namespace {
 
-/// A job counts as faster or slower beyond this.
-constexpr double kClearChange = 0.03;
+// A job counts as faster or slower beyond these.
+constexpr double kFaster = 0.97;
+constexpr double kSlower = 1.05;
 
 /// By the work in it, so that the findings are the same on every machine.
 bool is_short(const RunResult& result, const Experiment& experiment) {
@@ -84,10 +85,10 @@ AdviceTrial compare_runs(const RunResult& before, const RunResult& after, Advice
   const std::optional<std::string> gain = gain_in(aim, before.totals, after.totals);
   if (after.status != before.status && after.status != Status::kCompleted) {
     trial.verdict = fmt::format("no help: the run ends as {}.", status_name(after.status));
-  } else if (worst.first > 1 + kClearChange) {
+  } else if (worst.first > kSlower) {
     trial.verdict = fmt::format("no help: it slows job {}.", Value{before.jobs[worst.second].name}.literal());
   } else {
-    trial.helps = gain || best.first < 1 - kClearChange;
+    trial.helps = gain || best.first < kFaster;
     trial.verdict =
         trial.helps ? fmt::format("it helps{}.", gain ? ": " + *gain : "") : "no help: little changes.";
   }

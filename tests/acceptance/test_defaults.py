@@ -90,8 +90,9 @@ def test_a_link_that_an_event_slows_makes_nothing_time_out(sluice):
 
 
 def test_overlapping_events_each_last_their_own_time(sluice):
-    # The short one halves the rate for 10 us, and 4 us are the cables.
-    assert time_of(run_of(sluice, "events-overlap")) == pytest.approx(wire_us(10e6, 10) + 5 + 4, abs=5)
+    # The short one halves the rate for 10 us, and then the link stands still for up to a frame. 4 us are the cables.
+    least = wire_us(10e6, 10) + 4
+    assert least < time_of(run_of(sluice, "events-overlap")) < least + 5 + wire_us(4096, 5)
 
 
 @pytest.mark.parametrize("at", range(300, 340, 4))

@@ -1,5 +1,7 @@
 """For each kind of finding: a scenario that provokes it, a near twin that must not, and that its advice helps."""
 
+import re
+
 import pytest
 
 TWO_SPINES = 'topology = { kind = "leaf-spine", leaves = 2, spines = 2, hosts_per_leaf = 2 }\n'
@@ -86,13 +88,6 @@ CASES = {
         "dcqcn held",
         time_of,
     ),
-    "idle-controller": (
-        "cc-never-acted",
-        INCAST.replace("4MB", "40KB"),
-        ["job.f.size=4MB"],
-        "(dcqcn) never slowed",
-        lambda run: 1 / (1 + run["totals"]["cnps"]),
-    ),
     "reordering": (
         "reordering",
         TWO_SPINES + ACROSS + 'switch.balance = "spray-random"',
@@ -164,6 +159,15 @@ def test_an_incast_names_what_limited_it(sluice):
         assert "against an XOFF of about" in text and f"What limited it was {limiter}." in text
 
 
+def test_an_idle_controller_acts_once_it_is_provoked_as_the_finding_says(sluice):
+    scenario = sluice.scenario(INCAST.replace("4MB", "40KB"))
+    (text,) = [each["text"] for each in run_with(sluice, scenario)["findings"] if each["kind"] == "cc-never-acted"]
+    kmin, kmax = re.search(r"\(dcqcn\) never slowed.* to about (\w+) and (\w+)", text).groups()
+    for change in ([f"switch.ecn.kmin={kmin}", f"switch.ecn.kmax={kmax}"], ["job.f.size=4MB"]):
+        run = run_with(sluice, scenario, change)
+        assert run["totals"]["cnps"] > 0 and "cc-never-acted" not in [each["kind"] for each in run["findings"]]
+
+
 @pytest.mark.parametrize("cc", ["dcqcn", "hpcc", "swift", "dctcp"])
 def test_a_ring_on_one_switch_says_that_its_controller_never_acted(sluice, cc):
     run = run_with(sluice, sluice.scenario('job.r.size = "8MiB"'), [f"nic.cc={cc}"])
@@ -196,10 +200,12 @@ def test_a_host_link_that_an_event_slows_is_named(sluice):
 def test_a_link_is_not_blamed_for_flows_that_their_receiver_holds_up(sluice):
     jobs = "".join(f'job.j{n} = {{ pattern = "flows", from = "{n}", to = 4, size = "4MB" }}\n' for n in (0, 1, 2, 5))
     scenario = sluice.scenario(DUMBBELL + jobs + 'nic.cc = "none"')
-    run = run_with(sluice, scenario)
+    (run,) = sluice.runs(scenario, "--try")
     findings = {each["kind"]: each for each in run["findings"]}
     assert "oversubscription" not in findings
-    # The window must hold every job, or it starves one.
-    assert len(findings["incast"]["try"]) == 4
-    advised = run_with(sluice, scenario, findings["incast"]["try"])
+    # The window must hold every job, or it starves one. It is not offered, since j5 would lose the half of the link
+    # that PFC gives its port.
+    (trial,) = findings["incast"]["trials"]
+    assert len(trial["set"]) == 4 and findings["incast"]["try"] == [] and 'slows job "j5"' in trial["text"]
+    advised = run_with(sluice, scenario, trial["set"])
     assert advised["totals"]["queue_peak_bytes"] < run["totals"]["queue_peak_bytes"] / 2
