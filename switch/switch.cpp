@@ -465,6 +465,12 @@ void Switch::schedule(Reroute reroute) {
   plan_timetables();
 }
 
+void Switch::call_off_events(Time from) {
+  port_events_.call_off_from(from);
+  reroutes_.call_off_from(from);
+  plan_timetables();
+}
+
 void Switch::reconfigure(const SwitchSettings& settings, const BufferPlan& plan) {
   settings_ = settings;
   buffer_.retune(plan);

@@ -20,6 +20,7 @@ namespace sluice {
 struct Reroute {
   Time at;
   std::shared_ptr<const RouteTable> routes;
+  Time cause_at{};  ///< as of a PortEvent
 };
 
 struct SwitchConfig {
@@ -63,6 +64,7 @@ class Switch final : public Node {
   void reconfigure(const SwitchSettings& settings, const BufferPlan& plan);
   void schedule(const PortEvent& event);
   void schedule(Reroute reroute);
+  void call_off_events(Time from);
 
   [[nodiscard]] const QueueGauge& queue_gauge(PortId port) const { return queues_[port].gauge; }
   [[nodiscard]] const SharedBuffer& buffer() const { return buffer_; }

@@ -250,6 +250,11 @@ void Host::run_timers(Window window, Departures& departures) {
   own_timers_.set(kPortEventSlot, port_events_.next_due());
 }
 
+void Host::call_off_events(Time from) {
+  port_events_.call_off_from(from);
+  own_timers_.set(kPortEventSlot, port_events_.next_due());
+}
+
 void Host::plan_next_condition() {
   own_timers_.set(kConditionSlot, conditions_.size() > 1 ? conditions_[1].from : kNever);
 }

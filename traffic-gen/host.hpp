@@ -45,6 +45,7 @@ class Host final : public Node, private ConnectionDirectory {
   const RankRunner& add_rank(const Job& job, Rank rank);
 
   void start_jobs(Time now);
+  void call_off_events(Time from);
   /// The host needs a poll afterwards.
   void inject(Frame frame, Priority priority, Time now) { nic_.inject(std::move(frame), priority, now); }
 

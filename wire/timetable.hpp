@@ -13,6 +13,7 @@ struct PortEvent {
   Time at;
   PortId port;
   LinkChange change;
+  Time cause_at{};  ///< when the event began that this starts or ends
 };
 
 /// Rare events, such as PortEvents. Those at the same time keep their order.
@@ -25,6 +26,14 @@ class Timetable {
 
   [[nodiscard]] Time next_due() const { return next_ < events_.size() ? events_[next_].at : kNever; }
   Event take() { return std::move(events_[next_++]); }
+
+  /// Drops what is still to come of the events that begin at `time` or later.
+  void call_off_from(Time time) {
+    const auto due = events_.begin() + static_cast<std::ptrdiff_t>(next_);
+    events_.erase(
+        std::remove_if(due, events_.end(), [time](const Event& each) { return each.cause_at >= time; }),
+        events_.end());
+  }
 
   void insert(Event event) {
     events_.erase(events_.begin(), events_.begin() + static_cast<std::ptrdiff_t>(std::exchange(next_, 0)));

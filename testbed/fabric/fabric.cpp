@@ -14,7 +14,7 @@ std::vector<std::vector<PortEvent>> port_events_by_node(const Experiment& experi
   std::vector<std::vector<PortEvent>> events(experiment.topology.node_count());
   for (const LinkEvent& event : experiment.events) {
     for (const LinkEnd end : experiment.topology.links()[event.link].ends) {
-      events[end.node].push_back({event.at, end.port, event.change});
+      events[end.node].push_back({event.at, end.port, event.change, event.cause_at});
     }
   }
   return events;
@@ -34,7 +34,8 @@ std::vector<RouteChange> route_changes_of(const Experiment& experiment) {
     std::shared_ptr<const Routes>& routes = known[is_down];
     if (!routes)
       routes = std::make_shared<const Routes>(compute_routes(experiment.topology, experiment.edges, is_down));
-    changes.push_back({at + experiment.reroute_delay, routes});
+    changes.push_back({at + experiment.reroute_delay, routes,
+                       std::ranges::min(events, {}, &LinkEvent::cause_at)->cause_at});
   }
   return changes;
 }
@@ -43,7 +44,8 @@ std::vector<Reroute> reroutes_of(NodeId node, const std::vector<RouteChange>& ch
   std::vector<Reroute> reroutes;
   for (std::size_t index = 1; index < changes.size(); ++index) {
     const std::shared_ptr<const RouteTable>& table = (*changes[index].routes)[node];
-    if (*table != *(*changes[index - 1].routes)[node]) reroutes.push_back({changes[index].at, table});
+    if (*table != *(*changes[index - 1].routes)[node])
+      reroutes.push_back({changes[index].at, table, changes[index].cause_at});
   }
   return reroutes;
 }
@@ -72,7 +74,7 @@ std::vector<Bytes> lane_buffers_of(const Experiment& experiment) {
     if (nic.receive_rate) buffers[host] = nic.receive_buffer;
     // A NIC gives credit from the start, since a storm could not take back credit without a limit.
     if (nic.receive_rate || !experiment.leaf_settings(host).buffer.uses_credits()) continue;
-    const PauseLoop loop{experiment.top_rate({host, 0}), experiment.round_trip({host, 0})};
+    const PauseLoop loop{topology.link_at({host, 0}).rate, experiment.round_trip({host, 0})};
     buffers[host] = std::max(nic.receive_buffer, 2 * line_rate_buffer(loop, experiment.largest_frame));
   }
   for (const LinkEvent& event : experiment.events) {
@@ -164,6 +166,15 @@ void Fabric::take_over(Unpacker& message, Time stopped_at) {
   const auto node = message.take<NodeId>();
   make_node(node);
   experiment_.topology.is_host(node) ? host(node).transfer(message, stopped_at) : message(switch_at(node));
+}
+
+void Fabric::call_off_events(Time from) {
+  for (const auto& host : hosts_) {
+    if (host) host->call_off_events(from);
+  }
+  for (const auto& a_switch : switches_) {
+    if (a_switch) a_switch->call_off_events(from);
+  }
 }
 
 bool Fabric::runs(NodeId node) const {

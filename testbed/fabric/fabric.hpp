@@ -56,6 +56,9 @@ class Fabric {
   void hand_over(NodeId node, Packer& message, Time stopped_at);
   void take_over(Unpacker& message, Time stopped_at);
 
+  /// Those that begin then or later. No node may be running.
+  void call_off_events(Time from);
+
   /// Whether the node is not beyond a real port.
   [[nodiscard]] bool runs(NodeId node) const;
 

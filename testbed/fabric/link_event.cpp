@@ -86,7 +86,8 @@ std::vector<LinkEvent> compose(std::vector<LinkSpell> spells, const Topology& to
                             layers.rate.change(order, spell.change.rate, !ends, usual.rate),
                             layers.loss.change(order, spell.change.loss, !ends, usual.loss),
                             spell.change.storm ? std::optional(!ends) : std::nullopt};
-    if (change.up || change.rate || change.loss || change.storm) events.push_back({at, spell.link, change});
+    if (change.up || change.rate || change.loss || change.storm)
+      events.push_back({at, spell.link, change, spell.from});
   }
   return events;
 }

@@ -16,6 +16,7 @@ struct LinkEvent {
   Time at;
   LinkId link;
   LinkChange change;
+  Time cause_at{};  ///< when the spell began that this starts or ends
 };
 
 /// One occurrence of an [[event]] on one link.

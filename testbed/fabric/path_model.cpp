@@ -110,15 +110,23 @@ TransferCost PathModel::cost(const Job& job, Rank from, Rank to, Bytes size) {
 }
 
 Time PathModel::ideal_time(const Job& job) {
-  const auto with = [&job](PathModel& model) {
+  const Time start = job.settings.start;
+  const auto with_events_before = [&](Time time) {
+    PathModel& model = before(time);
     return job.workload->ideal_time(
         [&](Rank from, Rank to, Bytes size) { return model.cost(job, from, to, size); });
   };
-  PathModel& at_start = before(job.settings.start);
-  const Time undisturbed = with(at_start);
-  // An event after that time cannot make the job end before it.
-  PathModel& by_its_end = before(job.settings.start + undisturbed);
-  return &by_its_end == &at_start ? undisturbed : with(by_its_end);
+  const Time undisturbed = with_events_before(start);
+  // A change helps only a job that cannot have ended before it, and that job then ends no sooner than the
+  // change.
+  const std::vector<Time>& changes = links_.changes();
+  const auto first = std::ranges::lower_bound(changes, start);
+  const auto too_late = std::partition_point(
+      first, std::ranges::lower_bound(changes, start + undisturbed),
+      [&](Time change) { return change == *first || start + with_events_before(change) > change; });
+  if (too_late == first) return undisturbed;
+  const Time last = *(too_late - 1);
+  return later(with_events_before(last + Time{1}), last - start);
 }
 
 }  // namespace sluice

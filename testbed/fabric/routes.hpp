@@ -96,6 +96,7 @@ using Routes = std::vector<std::shared_ptr<const RouteTable>>;
 struct RouteChange {
   Time at;
   std::shared_ptr<const Routes> routes;
+  Time cause_at{};  ///< as of a LinkEvent
 };
 
 /// The port at each switch on the way to a host. The choices follow the digits of `path`, so consecutive

@@ -10,7 +10,8 @@ namespace {
 class VirtualClock {
  public:
   VirtualClock(Fabric& fabric, const VirtualClockOptions& options)
-      : options_(options),
+      : fabric_(fabric),
+        options_(options),
         loop_(fabric, options.peers, options.window_divisor, options.tap),
         referee_(fabric) {}
 
@@ -50,10 +51,12 @@ class VirtualClock {
 
   /// Late duplicates and CNPs may still be under way. Letting them land makes the counters add up.
   void drain() {
+    fabric_.call_off_events(now_);
     const Time deadline = std::min(now_ + referee_.stall_timeout(), referee_.next_judgement(kNever));
     while (loop_.has_frames() && loop_.next_work() < deadline) advance();
   }
 
+  Fabric& fabric_;
   const VirtualClockOptions& options_;
   DividedLoop loop_;
   Referee referee_;

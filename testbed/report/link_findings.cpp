@@ -213,6 +213,13 @@ std::vector<std::string> settings_for_rate(const Evidence& evidence, const Bundl
   return settings;
 }
 
+bool has_one_sender_each(const Flows& flows) {
+  std::map<HostId, HostId> sender_to;
+  return std::ranges::all_of(flows, [&](const TracedFlow* flow) {
+    return sender_to.try_emplace(flow->to, flow->from).first->second == flow->from;
+  });
+}
+
 std::optional<Finding> explain_narrowness(const Evidence& evidence, const Bundle& bundle) {
   const double factor = ratio_of(bundle.even, bundle.host_bound);
   if (factor <= kClearExcess) return std::nullopt;
@@ -243,8 +250,10 @@ std::optional<Finding> explain_narrowness(const Evidence& evidence, const Bundle
   const Rate wanted =
       Rate::gbps(std::max<std::int64_t>(static_cast<std::int64_t>(std::ceil(enough / 25e9 - 0.1)), 1) * 25);
   if (wanted <= fastest) return Finding{"oversubscription", load, cost};
-  // The job took hardly longer than these links were busy, and other links are as fast as these are now.
+  // The job took hardly longer than these links were busy, and its flows have nowhere else to meet.
   const bool is_clear = evidence.is_plain_run() && !evidence.experiment.lists_links && factor >= 1.9 &&
+                        evidence.experiment.jobs.front().paths->worst.width == 1 &&
+                        has_one_sender_each(evidence.flows().of_job(0)) &&
                         ratio_of(bundle.even, evidence.job_time(0)) > 0.8;
   return Finding{"oversubscription", load, cost, {{settings_for_rate(evidence, bundle, wanted), is_clear}}};
 }

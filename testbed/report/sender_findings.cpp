@@ -41,20 +41,23 @@ Time most_occupied(const Evidence& evidence, const Flows& flows) {
   return most;
 }
 
-/// No two of the job's flows can meet, so that more in flight cannot congest anything.
+/// No two of the job's flows can meet, whatever their source ports, so that more in flight cannot congest
+/// anything.
 bool is_uncontended(const Evidence& evidence, std::size_t job) {
   const Topology& topology = evidence.topology;
   std::set<std::size_t> ports;
+  const std::size_t in_plane = 2 * topology.links().size() / topology.plane_count();
   for (const TracedFlow* flow : evidence.flows().of_job(job)) {
     for (const StageId stage : flow->stages) {
       for (const LinkEnd end : evidence.flows().ports(stage)) {
-        if (!ports.insert(topology.index_of(end)).second ||
+        // More queue pairs would bring it to the other planes.
+        if (!ports.insert(topology.index_of(end) % in_plane).second ||
             topology.link_at(end).rate < topology.link_at({flow->from, 0}).rate)
           return false;
       }
     }
   }
-  return evidence.is_plain_run();
+  return evidence.is_plain_run() && evidence.experiment.jobs[job].paths->worst.width == 1;
 }
 
 /// What held the flow, in words, and what would let it go.

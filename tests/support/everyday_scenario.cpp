@@ -91,7 +91,8 @@ class EverydayWriter : ScenarioWriter {
       line(fmt::format("hosts = \"0-{}\"", between(2, hosts_ - 1)));
     }
     if (pattern == "poisson" || pattern == "inference") {
-      line("duration = \"200us\"");
+      line(pattern == "poisson" ? "duration = \"200us\"\nsize = \"10KB\""
+                                : "duration = \"200us\"\ninterval = \"5us\"");
     } else {
       line(fmt::format("size = \"{}KB\"",
                        scale * between(1, pattern == "flows" || pattern == "permutation" ? 4 : 2)));
