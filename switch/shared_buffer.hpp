@@ -75,7 +75,9 @@ class SharedBuffer {
   }
 
   bool admit_lossy(Bytes egress_queue, Bytes size) {
-    if (size > free_ || egress_queue > threshold(plan_.lossy_alpha)) return false;
+    // A pool that paused data has filled must not cost the CNPs and ACKs that would relieve it.
+    const bool is_guaranteed = size <= kLargestControlFrame && egress_queue + size <= kControlReserve;
+    if ((size > free_ || egress_queue > threshold(plan_.lossy_alpha)) && !is_guaranteed) return false;
     free_ -= size;
     return true;
   }
@@ -107,6 +109,9 @@ class SharedBuffer {
   }
 
  private:
+  static constexpr Bytes kLargestControlFrame = 256;
+  static constexpr Bytes kControlReserve = 4 * kKiB;  // of each lossy queue, for those
+
   struct Group {
     Bytes held = 0;  // in the reserve and the pool
     Bytes peak = 0;  // of that

@@ -83,6 +83,16 @@ job.high = { pattern = "flows", from = 2, to = 0, size = "100MB", priority = 4 }
     assert run["totals"]["timeouts"] == 0 and time_of(run) > 0.99 * wire_us(200e6)
 
 
+def test_a_pool_that_is_full_of_paused_data_drops_no_cnp(sluice):
+    text = """topology = { kind = "leaf-spine", leaves = 6, spines = 2, hosts_per_leaf = 8 }
+switch = { buffer = "2MB", alpha = 64 }
+job.a = { pattern = "flows", size = "2MB", nic.cc = "none" }
+job.b = { pattern = "all-to-all", size = "2MB", start = "200us" }
+"""
+    totals = run_text(sluice, text)["totals"]
+    assert totals["cnps"] > 0 and totals["drops"] == 0
+
+
 def test_a_link_that_an_event_slows_makes_nothing_time_out(sluice):
     event = 'event = [{ at = "50us", link = ["switch0", "host0"], rate = "100Mbps" }]'
     run = run_text(sluice, 'topology.hosts = 9\nnic.mtu = 1024\njob.f = { pattern = "flows", size = "1MB" }\n' + event)
