@@ -54,9 +54,10 @@ class PathChooser : public Traced {
 };
 
 struct PathNeeds {
-  bool sprays = true;     ///< or else the NIC asks no chooser, and a queue pair keeps one path
-  bool feedback = false;  ///< by default, that takes an ACK for each packet
-  bool probes = false;    ///< only the transport "mrc" has them
+  bool sprays = true;         ///< or else the NIC asks no chooser, and a queue pair keeps one path
+  bool feedback = false;      ///< by default, that takes an ACK for each packet
+  bool probes = false;        ///< only the transport "mrc" has them
+  bool every_packet = false;  ///< under "mrc", feedback also of the packets that a SACK only covers
 };
 
 /// A way to choose paths, with its settings, which stand under [paths.NAME] in a scenario.

@@ -10,6 +10,7 @@ struct RepsParameters {
   std::optional<std::uint32_t> entropies;
   std::size_t memory = 8;
   std::optional<Time> freeze;
+  bool every_packet = true;
 };
 
 class RepsChooser final : public PathChooser {
@@ -70,7 +71,9 @@ class Reps final : public PathAlgorithm {
   [[nodiscard]] std::string summary() const override {
     return "Reuses the paths whose packets came through unmarked.";
   }
-  [[nodiscard]] PathNeeds needs() const override { return {.feedback = true}; }
+  [[nodiscard]] PathNeeds needs() const override {
+    return {.feedback = true, .every_packet = parameters_.every_packet};
+  }
   [[nodiscard]] std::vector<Variable> variables() const override {
     return {{"frozen", "1 while it draws no new path."}};
   }
@@ -79,6 +82,9 @@ class Reps final : public PathAlgorithm {
     settings.add_automatic("entropies", parameters_.entropies, kind::Integer{1, kEntropies},
                            "How many values it draws from. auto is 256 for each parallel link.");
     settings.add("memory", parameters_.memory, kind::Integer{1, 1024}, "How many good ones it keeps.");
+    settings.add("every_packet", parameters_.every_packet, kind::Flag{},
+                 "Under mrc, it reuses the value of every packet that a SACK covers. htsim takes only the "
+                 "one that drew the SACK.");
     settings.add_automatic("freeze", parameters_.freeze, kind::Duration{0ns, 60s},
                            "After a timeout, it keeps to those for this long. auto is three timeouts.");
   }

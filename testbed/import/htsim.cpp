@@ -256,6 +256,7 @@ Import import_htsim(const std::string& matrix_path, const std::string& topology_
   draft.set_text("nic", "base_rtt", "longest");
   for (const char* const chooser : {"paths.reps", "paths.spray"}) draft.set(chooser, "entropies", "64");
   draft.set("paths.reps", "freeze", Time{10ms});
+  draft.set("paths.reps", "every_packet", "false");
   draft.set("switch", "trim_share", "1");
   draft.note(
       "htsim's command line: this is htsim_uec with NSCC, trimming and REPS; nic.paths can also be spray, or "

@@ -15,7 +15,7 @@ class MrcRequester final : public Requester {
         unjudged_(sent_),
 
         ack_every_(connection.sender->ack_every()),
-        chooser_listens_(connection.sender->paths->needs().feedback),
+        reports_every_packet_(connection.sender->paths->needs().every_packet),
         ends_{static_cast<std::uint16_t>(connection.local_qp),
               static_cast<std::uint16_t>(connection.remote_qp)} {}
 
@@ -231,7 +231,7 @@ class MrcRequester final : public Requester {
   /// For a packet that a SACK covers, but that did not draw it. A mark would have drawn one at once.
   void arrived_unmarked(Sequence sequence, Time now) {
     const Packet& packet = packet_at(sequence);
-    if (chooser_listens_ && packet.state == State::kInFlight && packet.sends == 1)
+    if (reports_every_packet_ && packet.state == State::kInFlight && packet.sends == 1)
       paths_.report(packet.plane, {PathFeedback::Signal::kClean, packet.entropy}, now);
     arrived(sequence);
   }
@@ -314,7 +314,7 @@ class MrcRequester final : public Requester {
   Time newest_arrived_{};  // when it was sent
 
   int ack_every_;
-  bool chooser_listens_;
+  bool reports_every_packet_;
   int since_request_ = 0;
 
   Time completion_asked_at_{};
