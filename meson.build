@@ -180,6 +180,7 @@ clocks = static_library(
   'testbed/fabric/replay.cpp',
   'testbed/fabric/ring_cable.cpp',
   'testbed/fabric/routes.cpp',
+  'testbed/fabric/slowed_paths.cpp',
   'testbed/fabric/topology.cpp',
   'testbed/fabric/topology_settings.cpp',
   'testbed/fabric/virtual_clock.cpp',

@@ -132,8 +132,9 @@ class RoundTrip {
   Bytes sent_at_start_ = 0;
 };
 
-/// The values of switch.ecn.profile, from the highest thresholds to the lowest.
+/// The values of switch.ecn.profile.
 enum class Marking : std::uint8_t { kDcqcn, kDctcp, kDcqcnPaper, kNscc };
+inline constexpr std::size_t kMarkings = 4;
 
 /// What a controller asks of the NICs and switches.
 struct Needs {

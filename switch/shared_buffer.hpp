@@ -27,12 +27,16 @@ class SharedBuffer {
     plan_.xon_offset = plan.xon_offset;
   }
 
-  /// For a port that has become faster. The pool gives up the difference.
-  void widen_headroom(PortId port, Bytes headroom) {
+  /// For a port that has become faster. Returns how much more that sets aside.
+  Bytes widen_headroom(PortId port, Bytes headroom) {
     const Bytes more = std::max<Bytes>(headroom - plan_.headroom[port], 0);
     plan_.headroom[port] += more;
-    plan_.shared -= more * std::popcount(plan_.lossless);
-    free_ -= more * std::popcount(plan_.lossless);
+    return more * std::popcount(plan_.lossless);
+  }
+
+  void shrink_pool(Bytes by) {
+    plan_.shared -= by;
+    free_ -= by;
   }
 
   [[nodiscard]] bool is_lossless(Priority priority) const { return contains(plan_.lossless, priority); }

@@ -443,9 +443,17 @@ void Switch::on_storm(PortId port, Priority priority, bool in_storm, Time now) {
 
 void Switch::change_link(const PortEvent& event, Time now) {
   ports_[event.port].change_link(event.change, now);
-  if (event.change.rate && !settings_.buffer.headroom && !settings_.buffer.uses_credits())
+  if (event.change.rate && !settings_.buffer.headroom && !settings_.buffer.uses_credits()) {
+    const Rate rate = *event.change.rate;
+    const Bytes needed = headroom_needed({rate, round_trips_[event.port]}, largest_frame_);
+    // An automatic buffer is as large as its ports need.
+    if (const Bytes more = buffer_.widen_headroom(event.port, needed); settings_.buffer.given_size)
+      buffer_.shrink_pool(more);
+    // A pause can wait behind a frame that began at the old rate. Hardware would retrain the link first, and
+    // so needs no room for this.
     buffer_.widen_headroom(event.port,
-                           headroom_needed({*event.change.rate, round_trips_[event.port]}, largest_frame_));
+                           needed + rate.bytes_in(later(ports_[event.port].last_frame_ends_at() - now, {})));
+  }
   set_thresholds(event.port);
   reschedule(event.port, now);
 }

@@ -7,7 +7,7 @@ namespace sluice {
 namespace {
 
 enum HostSlot : std::uint32_t {
-  kConditionSlot,
+  kFirstLossSlot,
   kPortEventSlot,
   kLogSlot,
   kServerLinkSlot,
@@ -76,9 +76,10 @@ class Host::Member final : public Messenger {
 
   [[nodiscard]] RankRunner& runner() { return runner_; }
   [[nodiscard]] const DelayLedger& ledger() const { return ledger_; }
+  [[nodiscard]] Rank rank() const { return rank_; }
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] std::optional<Connection> connection(std::uint32_t local_qp) {
-    Connection connection = job_.connection(rank_, local_qp, runner_, host_.conditions_.front());
+    Connection connection = job_.connection(rank_, local_qp, runner_, host_.fabric_loses_);
     connection.ledger = &ledger_;
     const Card* const card = verbs_card(connection.peer);
     if (card == nullptr) return connection;
@@ -129,7 +130,7 @@ Host::Host(HostConfig config, FramePools& pools)
     : own_timers_(kFirstMemberSlot),
       nic_(config.nic, *this, pools),
       port_events_(std::move(config.port_events)),
-      conditions_(config.conditions),
+      fabric_loses_(config.loses_from == Time{}),
       shortest_timeout_(config.shortest_timeout),
       start_(config.start),
       cards_(config.cards),
@@ -142,7 +143,7 @@ Host::Host(HostConfig config, FramePools& pools)
         std::make_unique<ServerLink>(config.id, servers_, static_cast<ConnectionDirectory&>(*this));
   own_timers_.set(kPortEventSlot, port_events_.next_due());
   own_timers_.set(kWarmUpSlot, config.warm_up);
-  plan_next_condition();
+  if (!fabric_loses_) own_timers_.set(kFirstLossSlot, config.loses_from);
 }
 
 Host::~Host() = default;
@@ -240,10 +241,10 @@ void Host::run_timers(Window window, Departures& departures) {
     for (const auto& member : members_) member->end_warm_up();
     return own_timers_.set(kWarmUpSlot, kNever);
   }
-  if (slot == kConditionSlot) {
-    conditions_ = conditions_.subspan(1);
+  if (slot == kFirstLossSlot) {
+    fabric_loses_ = true;
     nic_.retime(now);
-    return plan_next_condition();
+    return own_timers_.set(kFirstLossSlot, kNever);
   }
   const PortEvent event = port_events_.take();
   nic_.change_link(event.port, event.change, now);
@@ -255,20 +256,25 @@ void Host::call_off_events(Time from) {
   own_timers_.set(kPortEventSlot, port_events_.next_due());
 }
 
-void Host::plan_next_condition() {
-  own_timers_.set(kConditionSlot, conditions_.size() > 1 ? conditions_[1].from : kNever);
+Host::Member* Host::member_with(std::uint32_t local_qp) const {
+  const auto after =
+      std::ranges::upper_bound(members_, local_qp, {}, [](const auto& each) { return each->job().first_qp; });
+  if (after == members_.begin()) return nullptr;
+  Member& member = **(after - 1);
+  return local_qp - member.job().first_qp < member.job().qp_count() ? &member : nullptr;
+}
+
+Timers Host::slowed_timers(std::uint32_t local_qp, Time now) {
+  const Member& member = *member_with(local_qp);
+  return member.job().slowed_timers(member.rank(), local_qp, fabric_loses_, now);
 }
 
 std::optional<Connection> Host::connection_of(std::uint32_t local_qp) {
-  const auto after =
-      std::ranges::upper_bound(members_, local_qp, {}, [](const auto& each) { return each->job().first_qp; });
-  if (after == members_.begin()) return std::nullopt;
-  Member& member = **(after - 1);
-  if (local_qp - member.job().first_qp >= member.job().qp_count()) return std::nullopt;
-  std::optional<Connection> connection = member.connection(local_qp);
+  Member* const member = member_with(local_qp);
+  std::optional<Connection> connection = member != nullptr ? member->connection(local_qp) : std::nullopt;
   if (!connection) return std::nullopt;
   connection->timeout = std::max(connection->timeout, shortest_timeout_);
-  if (readdress_) readdress_(*connection, member.job().hosts[connection->peer]);
+  if (readdress_) readdress_(*connection, member->job().hosts[connection->peer]);
   return connection;
 }
 

@@ -32,7 +32,7 @@ struct HostConfig {
   Time warm_up = kNever;  ///< when to note how far each rank has come
   /// Changes the addresses in a connection with that host, where they are not the usual ones.
   std::function<void(Connection&, HostId peer)> readdress{};
-  std::span<const FabricCondition> conditions{};  ///< the first is from the start; they must outlive the host
+  Time loses_from{};  ///< until then, nothing drops a frame of a lossless priority
 };
 
 /// One GPU with its NIC: a node that runs one rank of each job that it is part of.
@@ -87,14 +87,16 @@ class Host final : public Node, private ConnectionDirectory {
   [[nodiscard]] const Member& member_in(const Job& job) const;
   void run_timers(Window window, Departures& departures);
   void run_own_timer(Time now);
-  void plan_next_condition();
+  /// Null if it is none of this host's.
+  [[nodiscard]] Member* member_with(std::uint32_t local_qp) const;
+  Timers slowed_timers(std::uint32_t local_qp, Time now) override;
 
   std::optional<Connection> connection_of(std::uint32_t local_qp) override;
 
   DeadlineTree own_timers_;  // its own, and then each member's
   Nic nic_;
   Timetable<PortEvent> port_events_;
-  std::span<const FabricCondition> conditions_;  // the present one, and those to come
+  bool fabric_loses_;
   Time shortest_timeout_;
   HostConfig::Start start_;
   const Cards* cards_;

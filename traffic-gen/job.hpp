@@ -111,21 +111,30 @@ struct Job : PlacedWorkload {
 
   /// The connection that `local_qp` stands for at `rank`. The number is one of this job's.
   [[nodiscard]] Connection connection(Rank rank, std::uint32_t local_qp, MessageClient& client,
-                                      FabricCondition condition = {}) const {
-    condition.loses |= !is_lossless;
+                                      bool fabric_loses = true) const {
     Connection result = bare_connection(rank, local_qp);
-    const auto [from, to] =
-        result.role == Role::kRequester ? std::pair(rank, result.peer) : std::pair(result.peer, rank);
+    const auto [from, to] = sender_and_receiver(rank, local_qp);
     const PathSpan path = paths->between(hosts[from], hosts[to]);
-    const Timers timers = timers_for(*nics[from], path, condition);
+    const Timers timers = timers_for(*nics[from], path, {.loses = fabric_loses || !is_lossless});
     result.base_rtt = base_rtt(from, to);
     result.timeout = timers.timeout;
     result.reorder_window = timers.reorder_window;
     result.width = path.width;
+    result.may_be_slowed = paths->most_slowdown > 1;
     const auto plane = planes.find(pair_key(from, to));
     result.plane_turn = (plane != planes.end() ? plane->second : hosts[from] + hosts[to]) + result.channel;
     result.client = &client;
     return result;
+  }
+
+  /// A connection's, if a link of its path is slowed now, or was so recently that it has yet to drain.
+  [[nodiscard]] Timers slowed_timers(Rank rank, std::uint32_t local_qp, bool fabric_loses, Time now) const {
+    const auto [from, to] = sender_and_receiver(rank, local_qp);
+    const PathSpan path = paths->between(hosts[from], hosts[to]);
+    PathCondition condition{.loses = fabric_loses || !is_lossless};
+    const Time usual = timers_for(*nics[from], path, condition).timeout;
+    condition.slowdown = paths->slowdown(hosts[from], hosts[to], {now - usual / 2, now});
+    return timers_for(*nics[from], path, condition);
   }
 
   [[nodiscard]] RoceRoute route(Rank rank, std::uint32_t local_qp) const {
@@ -133,6 +142,11 @@ struct Job : PlacedWorkload {
   }
 
  private:
+  [[nodiscard]] std::pair<Rank, Rank> sender_and_receiver(Rank rank, std::uint32_t local_qp) const {
+    const Rank peer = peer_and_channel(local_qp).first;
+    return (local_qp - first_qp) % 2 == 0 ? std::pair(rank, peer) : std::pair(peer, rank);
+  }
+
   [[nodiscard]] Connection bare_connection(Rank rank, std::uint32_t local_qp) const {
     const auto [peer, channel] = peer_and_channel(local_qp);
     const bool sends = (local_qp - first_qp) % 2 == 0;

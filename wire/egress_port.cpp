@@ -10,8 +10,7 @@ EgressPort::EgressPort(const Config& config, const SchedulerSettings& scheduler,
                                          : nullptr),
       loss_(config.loss),
       loss_draws_(config.loss_draws),
-      physical_rate_(config.physical_rate),
-      largest_frame_(largest_frame) {
+      physical_rate_(config.physical_rate) {
   set_scheduler(scheduler, largest_frame);
 }
 
@@ -32,12 +31,6 @@ void EgressPort::set_blocked(bool blocked, Time now) {
 }
 
 void EgressPort::change_link(const LinkChange& change, Time now) {
-  // A pause may be waiting behind a slow frame at the other end, and no headroom would hold what a fast link
-  // brings meanwhile.
-  if (change.rate > rate_ && now > Time{}) {
-    Time& free_at = free_at_ == kNever ? free_when_unblocked_ : free_at_;
-    free_at = later(free_at, now + rate_.time_for_frame(wire_bytes(largest_frame_)));
-  }
   rate_ = change.rate.value_or(rate_);
   loss_ = change.loss.value_or(loss_);
   up_ = change.up.value_or(up_);

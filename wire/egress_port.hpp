@@ -120,14 +120,16 @@ class alignas(64) EgressPort {
     departures.emplace_back(free_at_, std::move(frame), id_);
   }
 
+  [[nodiscard]] Time last_frame_ends_at() const {
+    return free_at_ == kNever ? free_when_unblocked_ : free_at_;
+  }
   /// Up to `now`, or to the end of the frame that it is sending.
   [[nodiscard]] Time time_idle(Time now) const { return later(now, last_frame_ends_at()) - counters_.busy; }
 
   /// While a device's transmit ring is full, the port starts no frame.
   void set_blocked(bool blocked, Time now);
 
-  /// A link that is down goes on draining its queues, and counts each frame as a drop. One that speeds up
-  /// first stands still for a frame.
+  /// A link that is down goes on draining its queues, and counts each frame as a drop.
   void change_link(const LinkChange& change, Time now);
 
   // What its peer holds back, by a pause or for want of credit.
@@ -181,9 +183,6 @@ class alignas(64) EgressPort {
   }
 
  private:
-  [[nodiscard]] Time last_frame_ends_at() const {
-    return free_at_ == kNever ? free_when_unblocked_ : free_at_;
-  }
   [[nodiscard]] Time time_of_quanta(int quanta) const {
     return pause_duration(quanta, physical_rate_.value_or(rate_));
   }
@@ -222,7 +221,7 @@ class alignas(64) EgressPort {
   double loss_;
   RandomStream loss_draws_;
   std::optional<Rate> physical_rate_;
-  Bytes largest_frame_;
+
   Time free_when_unblocked_{};
   PerPriority<Time> paused_until_{};  // kNever for want of credit
   PerPriority<Time> paused_since_{};

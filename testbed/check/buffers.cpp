@@ -19,7 +19,7 @@ class BufferInspector {
         name_(experiment.topology.name_of(node)),
         frame_(experiment.largest_frame),
         loops_(experiment.pause_loops(node)),
-        plan_(divide_buffer(settings_.buffer, loops_, frame_)),
+        plan_(divide_buffer(settings_.buffer, experiment.loops_to_fit(node), frame_)),
         inspection_(inspection) {}
 
   void inspect(bool heeds_ecn) {

@@ -101,7 +101,7 @@ double most_ahead(const Experiment& experiment) {
     const SwitchSettings& settings = *experiment.switches[node];
     if (seen.insert(&settings).second) share = std::min(share, least_share(experiment, settings));
     const BufferPlan plan =
-        divide_buffer(settings.buffer, experiment.pause_loops(node), experiment.largest_frame);
+        divide_buffer(settings.buffer, experiment.loops_to_fit(node), experiment.largest_frame);
     bytes = std::max(bytes, settings.buffer.size);
     for (const Bytes headroom : plan.headroom)
       bytes = std::max(bytes, experiment.topology.host_count() * (headroom + plan.xon_offset));

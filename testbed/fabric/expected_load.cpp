@@ -11,8 +11,17 @@ Demand& Demand::operator+=(const Demand& more) {
   longest_rtt = later(longest_rtt, more.longest_rtt);
   largest_frame = std::max(largest_frame, more.largest_frame);
   has_mrc |= more.has_mrc;
-  if (more.marking) marking = std::min(marking.value_or(*more.marking), *more.marking);
+  for (std::size_t index = 0; index < kMarkings; ++index) wanting[index] += more.wanting[index];
   return *this;
+}
+
+void Demand::want(std::optional<Marking> marking, double weight) {
+  if (marking) wanting[static_cast<std::size_t>(*marking)] += std::max(weight, 1.0);
+}
+
+std::optional<Marking> Demand::marking() const {
+  const auto* const most = std::ranges::max_element(wanting);
+  return *most > 0 ? std::optional(static_cast<Marking>(most - wanting.begin())) : std::nullopt;
 }
 
 /// One job's flows from one edge switch to another.
@@ -34,13 +43,12 @@ class ExpectedLoad::JobSurvey {
     lane_.by_port.resize(2 * experiment_.topology.links().size() / experiment_.topology.plane_count());
     for (Rank rank = 0; rank < ranks_.size(); ++rank) {
       const NicProfile& nic = *job.nics[rank];
-      ranks_[rank] = {.edge = experiment_.edges.of(job.hosts[rank]).edge,
-                      .uplink = load.uplink(job.hosts[rank]),
-                      .downlink = load.downlink(job.hosts[rank]),
-                      .sprays = nic.paths->needs().sprays || load.switches_spray_,
-                      .each = {.largest_frame = nic.settings.largest_frame(),
-                               .marking = nic.marking(),
-                               .has_mrc = nic.settings.is_mrc()}};
+      ranks_[rank] = {
+          .edge = experiment_.edges.of(job.hosts[rank]).edge,
+          .uplink = load.uplink(job.hosts[rank]),
+          .downlink = load.downlink(job.hosts[rank]),
+          .sprays = nic.paths->needs().sprays || load.switches_spray_,
+          .each = {.largest_frame = nic.settings.largest_frame(), .has_mrc = nic.settings.is_mrc()}};
     }
   }
 
@@ -50,6 +58,8 @@ class ExpectedLoad::JobSurvey {
     // Flows that are listed one by one can be of any size, so that one pair may have it all.
     const auto bytes = static_cast<double>(job_.workload->total_bytes());
     bytes_of_pair_ = job_.workload->generated_messages() > 0 ? 2 * bytes / std::max(pairs, 1.0) : bytes;
+    for (Rank rank = 0; rank < ranks_.size(); ++rank)
+      ranks_[rank].each.want(job_.nics[rank]->marking(), bytes / std::max(pairs, 1.0));
     for_each_pair([this](Rank from, Rank to) { add_pair(from, to); });
 
     std::map<StageId, Demand> by_stage;

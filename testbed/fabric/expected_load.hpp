@@ -15,10 +15,13 @@ struct Demand {
   double offered_bps = 0;  ///< if each sender shared its link among its peers
   Time longest_rtt{};
   Bytes largest_frame = 0;
-  std::optional<Marking> marking{};  ///< the one with the highest thresholds that any of them wants
+  std::array<double, kMarkings> wanting{};  ///< by Marking: about how many bytes want it
   bool has_mrc = false;
 
   Demand& operator+=(const Demand& more);
+  void want(std::optional<Marking> marking, double weight);
+  /// The one that most bytes want, if any heed marks.
+  [[nodiscard]] std::optional<Marking> marking() const;
 };
 
 /// Of the jobs of one priority.

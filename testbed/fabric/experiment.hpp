@@ -71,9 +71,9 @@ struct Experiment {
   Time reroute_delay{};
   std::vector<LinkEvent> events;  ///< in time order
   std::map<NodeId, std::vector<FaultRule>> faults;
-  std::vector<Rate> top_rates;              ///< by link: the highest that it ever has
-  std::vector<FabricCondition> conditions;  ///< in time order, from the start
-  std::vector<PortScale> port_scales;       ///< by Topology::index_of()
+  std::vector<Rate> top_rates;         ///< by link: the highest that it ever has
+  Time loses_from{};                   ///< until then, nothing drops a frame of a lossless priority
+  std::vector<PortScale> port_scales;  ///< by Topology::index_of()
 
   // Both by node, and null for nodes of the other kind.
   std::vector<std::shared_ptr<const SwitchSettings>> switches;
@@ -128,6 +128,11 @@ struct Experiment {
     return loops;
   }
 
+  /// Those that its buffer must have room for. An automatic one grows when a link speeds up.
+  [[nodiscard]] std::vector<PauseLoop> loops_to_fit(NodeId node) const {
+    return switches[node]->buffer.given_size ? pause_loops(node) : first_pause_loops(node);
+  }
+
   [[nodiscard]] BufferPlan first_plan(NodeId node) const {
     return divide_buffer(switches[node]->buffer, first_pause_loops(node), largest_frame);
   }
@@ -148,7 +153,7 @@ struct Experiment {
         if (event.change.rate && end.node == node) check_marking(end, *event.change.rate);
       }
     }
-    return plan_buffer(settings.buffer, pause_loops(node), largest_frame);
+    return plan_buffer(settings.buffer, loops_to_fit(node), largest_frame);
   }
 };
 

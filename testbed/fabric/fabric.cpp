@@ -136,7 +136,7 @@ void Fabric::make_node(NodeId node) {
 void Fabric::make_host(HostId host) {
   HostConfig config{nic_config(host), std::move(port_events_[host]), options_.shortest_timeout};
   config.id = host;
-  config.conditions = experiment_.conditions;
+  config.loses_from = experiment_.loses_from;
   config.servers = experiment_.servers;
   config.warm_up = experiment_.run.warm_up.value_or(kNever);
   constexpr std::size_t kMostSamples = 1'000'000;

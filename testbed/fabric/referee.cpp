@@ -16,9 +16,10 @@ Time automatic_stall_timeout(const Experiment& experiment, const FabricOptions& 
   Time longest = options.on_real_ports ? 60s : 1s;
   for (const Job& job : experiment.jobs) {
     for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
-      const Time timeout =
-          std::max(timers_for(*job.nics[rank], job.paths->worst, experiment.conditions.back()).timeout,
-                   options.shortest_timeout);
+      const Time timeout = std::max(timers_for(*job.nics[rank], job.paths->worst,
+                                               {.loses = false, .slowdown = job.paths->most_slowdown})
+                                        .timeout,
+                                    options.shortest_timeout);
       constexpr int kMrcBackOff = 64;
       const int attempts =
           job.nics[rank]->settings.retry_limit + 3 + (job.nics[rank]->settings.is_mrc() ? kMrcBackOff : 0);

@@ -77,8 +77,10 @@ std::optional<Finding> incast_at(const Evidence& evidence, LinkEnd end, Time wai
     if (uplinks.insert(flow->stages.front()).second)
       sending.add(evidence.busy(evidence.flows().ports(flow->stages.front()).front()));
   }
+  const Time still_queued = evidence.rates_of(end).second.time_for(
+      evidence.fabric.switch_at(end.node).queue_gauge(end.port).depth());
   // In an all-to-all, every sender is as busy as the receiver.
-  if (ratio_of(evidence.busy(end), sending.mean()) < 1.5) return std::nullopt;
+  if (ratio_of(evidence.busy(end) + still_queued, sending.mean()) < 1.5) return std::nullopt;
 
   const SharedBuffer::Occupancy ingress = evidence.fabric.switch_at(end.node).buffer().occupancy();
   const BufferSettings& buffer = evidence.settings(end).buffer;

@@ -101,7 +101,11 @@ bool look_closely(const Evidence& evidence, Bundle& bundle) {
       bundle.host_bound = later(bundle.host_bound, evidence.busy(evidence.flows().ports(end).front()));
   }
   bundle.even = even_spread(evidence, bundle.ends, window);
-  return evidence.busy(bundle.busiest) > longest / 4;
+  // A controller that the link provoked may leave it idle for long, but a fixed window owes nothing to the
+  // link.
+  const Limit limit = main_limit(bundle.flows).first;
+  const bool has_fixed_window = limit == Limit::kWindow || limit == Limit::kTransport;
+  return ratio_of(evidence.busy(bundle.busiest), longest) > (has_fixed_window ? 0.8 : 0.25);
 }
 
 /// Of the links that those flows had no way round, how long the busiest was.

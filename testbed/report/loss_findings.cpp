@@ -48,9 +48,7 @@ std::pair<std::string_view, std::vector<Advice>> explain_link_loss(const Evidenc
     advice.push_back({std::move(selective)});
   const bool is_lossy =
       std::ranges::any_of(evidence.topology.links(), [](const Link& link) { return link.loss > 0; });
-  if (!is_lossy) return {"an [[event]] made a link lossy, unnoticed by routing", advice};
-  advice.push_back(against_drops({"topology.loss=0"}));
-  return {"links are lossy", advice};
+  return {is_lossy ? "links are lossy" : "an [[event]] made a link lossy, unnoticed by routing", advice};
 }
 
 std::pair<std::string_view, std::vector<Advice>> explain_drops(const Evidence& evidence, DropCause cause,

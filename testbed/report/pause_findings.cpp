@@ -104,7 +104,9 @@ std::optional<Finding> unmarked_queue(const Evidence& evidence, LinkEnd root, Pr
   const auto heeds_ecn = [&](const TracedFlow* flow) {
     return evidence.job_of(*flow).lane() == lane && evidence.nic_of(*flow).heeds_ecn();
   };
-  if (!hardly_marked || std::ranges::none_of(evidence.flows().across(root), heeds_ecn)) return std::nullopt;
+  if (!hardly_marked) return std::nullopt;
+  const Flows flows = evidence.flows().across(root);
+  if (std::ranges::none_of(flows, heeds_ecn)) return std::nullopt;
 
   const bool marks = evidence.settings(root).ecn.enabled;
   Advice advice{.settings = {"switch.ecn.kmin=" + size_setting(peak / 8),
@@ -112,8 +114,14 @@ std::optional<Finding> unmarked_queue(const Evidence& evidence, LinkEnd root, Pr
                 .aim = Advice::Aim::kPauses};
   if (!marks) advice.settings.emplace_back("switch.ecn.enabled=true");
   std::vector<Advice> remedies{advice};
-  if (marks && evidence.settings(root).buffer.size < BufferSettings::kUsualSize)
-    remedies.push_back({.settings = {"switch.buffer=auto"}, .aim = Advice::Aim::kPauses});
+  // Windows that together fill half of what PFC allowed need no marks at all.
+  Advice& windows = remedies.emplace_back(Advice{.settings = {}, .aim = Advice::Aim::kPauses});
+  for (const std::size_t index : jobs_of(flows)) {
+    const Job& job = evidence.experiment.jobs[index];
+    windows.settings.push_back(
+        evidence.nic_setting(job, "window", size_setting(peak / 2 / std::ssize(flows) + 1)));
+    windows.settings.push_back(evidence.nic_setting(job, "ack_every", "1"));
+  }
   return Finding{
       "pfc-before-ecn",
       fmt::format("{} paused its neighbours for up to {}, but marked only {} of the {} frames at {}. PFC "

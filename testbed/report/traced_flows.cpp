@@ -1,18 +1,35 @@
 #include "testbed/report/traced_flows.hpp"
 
 namespace sluice {
-namespace {
-
-double share_within(Window part, Window whole) {
-  return whole.until > whole.from ? to_seconds(part.until - part.from) / to_seconds(whole.until - whole.from)
-                                  : 1;
+std::optional<TracedFlows::Tenure::Overlap> TracedFlows::Tenure::overlap(Window window) const {
+  const auto first = std::ranges::upper_bound(terms, window.from, {}, &Term::until);
+  const auto end =
+      std::ranges::lower_bound(terms, later(window.until, window.from + Time{1}), {}, &Term::from);
+  if (first >= end) return std::nullopt;
+  const Term& last = *(end - 1);
+  const Window span{later(window.from, first->from), earlier(window.until, last.until)};
+  return Overlap{span, last.before + (span.until - last.from) - first->before - (span.from - first->from)};
 }
 
-}  // namespace
+std::vector<TracedFlows::Tenure> TracedFlows::tenures_of(const std::vector<RouteChange>& changes) {
+  std::vector<Tenure> tenures;
+  std::map<const Routes*, std::size_t> places;
+  for (auto change = changes.begin(); change != changes.end(); ++change) {
+    const Window term{later(change->at, {}), change + 1 == changes.end() ? kNever : (change + 1)->at};
+    if (term.until <= term.from) continue;
+    const auto [place, is_new] = places.try_emplace(change->routes.get(), tenures.size());
+    if (is_new) tenures.push_back({change->routes.get(), {}});
+    std::vector<Tenure::Term>& terms = tenures[place->second].terms;
+    terms.push_back({term.from, term.until,
+                     terms.empty() ? Time{} : terms.back().before + terms.back().until - terms.back().from});
+  }
+  return tenures;
+}
 
 TracedFlows::TracedFlows(const Fabric& fabric, Time stopped_at)
     : fabric_(fabric),
       experiment_(fabric.experiment()),
+      tenures_(tenures_of(fabric.route_changes())),
       stages_(experiment_),
       by_job_(experiment_.jobs.size()) {
   for (const HostId host : experiment_.topology.host_nodes()) {
@@ -62,14 +79,14 @@ void TracedFlows::add_queue_pair(const QueuePair& pair) {
 void TracedFlows::add_in_plane(const QueuePair& pair, Plane plane, Window window, double share) {
   const Job& job = experiment_.jobs[pair.job];
   const FlowRecord& record = pair.record;
-  const std::vector<RouteChange>& changes = fabric_.route_changes();
   const std::size_t first_flow = flows_.size();
-  auto change = std::ranges::upper_bound(changes, window.from, {}, &RouteChange::at) - 1;
-  do {
-    const Window part{later(window.from, change->at),
-                      change + 1 == changes.end() ? window.until : earlier(window.until, (change + 1)->at)};
-    // What it did in each part is not recorded, so that goes by the time.
-    const double of_time = share_within(part, {record.first, record.last});
+  for (const Tenure& tenure : tenures_) {
+    const std::optional<Tenure::Overlap> overlap = tenure.overlap(window);
+    if (!overlap) continue;
+    const Window part = overlap->span;
+    // What it did under each set of routes is not recorded, so that goes by the time.
+    const double of_time =
+        record.last > record.first ? to_seconds(overlap->time) / to_seconds(record.last - record.first) : 1;
     TracedFlow flow{pair.job,
                     job.hosts[pair.rank],
                     job.hosts[job.peer_and_channel(record.local_qp).first],
@@ -78,7 +95,7 @@ void TracedFlows::add_in_plane(const QueuePair& pair, Plane plane, Window window
                     scaled(record.active, of_time),
                     record.limited};
     for (Time& time : flow.limited) time = scaled(time, of_time);
-    trace(flow, pair, plane, *change->routes);
+    trace(flow, pair, plane, *tenure.routes);
     const auto same = std::find_if(flows_.begin() + static_cast<std::ptrdiff_t>(first_flow), flows_.end(),
                                    [&](const TracedFlow& other) { return other.stages == flow.stages; });
     if (same == flows_.end()) {
@@ -87,9 +104,9 @@ void TracedFlows::add_in_plane(const QueuePair& pair, Plane plane, Window window
     }
     same->bytes += flow.bytes;
     same->active += flow.active;
-    same->lifetime.until = part.until;
+    same->lifetime = {earlier(same->lifetime.from, part.from), later(same->lifetime.until, part.until)};
     std::ranges::transform(same->limited, flow.limited, same->limited.begin(), std::plus{});
-  } while (++change != changes.end() && change->at < window.until);
+  }
 }
 
 void TracedFlows::trace(TracedFlow& flow, const QueuePair& pair, Plane plane, const Routes& routes) {

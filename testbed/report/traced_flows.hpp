@@ -49,12 +49,32 @@ class TracedFlows {
     const FlowRecord& record;
   };
 
+  /// When one set of routes held. A link that flaps gives it many terms.
+  struct Tenure {
+    struct Term {
+      Time from;
+      Time until;
+      Time before;  // the length of the earlier terms
+    };
+    struct Overlap {
+      Window span;
+      Time time;
+    };
+
+    const Routes* routes;
+    std::vector<Term> terms;
+
+    [[nodiscard]] std::optional<Overlap> overlap(Window window) const;
+  };
+
+  static std::vector<Tenure> tenures_of(const std::vector<RouteChange>& changes);
   void add_queue_pair(const QueuePair& pair);
   void add_in_plane(const QueuePair& pair, Plane plane, Window window, double share);
   void trace(TracedFlow& flow, const QueuePair& pair, Plane plane, const Routes& routes);
 
   const Fabric& fabric_;
   const Experiment& experiment_;
+  std::vector<Tenure> tenures_;
   PathStages stages_;
   std::vector<TracedFlow> flows_;
   std::vector<std::vector<const TracedFlow*>> by_job_;

@@ -109,6 +109,11 @@ UnfinishedJob bound_job(const Job& job, const std::vector<const RankRunner*>& ra
   result.has_all_laps = planned.laps > 0 && result.laps_finished == planned.laps;
   result.fct_us = std::move(times).bounds(planned.flows);
   result.slowdown = std::move(slowdowns).bounds(planned.flows);
+  // However little of a message had gone, it cannot beat its ideal.
+  for (const auto figure :
+       {&LowerBounds::mean, &LowerBounds::p50, &LowerBounds::p99, &LowerBounds::p999, &LowerBounds::max}) {
+    if (std::optional<double>& least = result.slowdown.*figure) least = std::max(*least, 1.0);
+  }
   result.lap_us = std::move(lap_times).bounds(planned.laps);
   if (result.has_requests) result.most_share_met = share(planned.laps - laps_late, planned.laps);
   return result;

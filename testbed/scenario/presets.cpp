@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "core/spelling.hpp"
 
@@ -51,13 +50,25 @@ void fill_in(Entry& document, const Entry& defaults, const std::string& origin) 
   }
 }
 
-/// Whether the scenario says anything of how priorities are told apart or served.
+/// Whether the scenario asks for flow control, or changes how priorities are told apart or served.
 bool arranges_priorities(const Entry& table) {
-  static const std::set<std::string, std::less<>> kKeys{"lossless", "trust",   "dscp_map",  "dscp",
-                                                        "strict",   "weights", "min_rates", "max_rates"};
+  static const Entry kUsual = parse_document(R"(
+      flow_control = "none"
+      lossless = [3]
+      trust = "dscp"
+      dscp_map = []
+      dscp = "auto"
+      strict = [6, 7]
+      weights = [1, 1, 1, 1, 1, 1, 1, 1]
+      min_rates = []
+      max_rates = []
+      high = []
+      low = [])",
+                                             "mrc");
   return std::ranges::any_of(table.children, [](const Entry& child) {
-    if (child.value && child.key == "flow_control") return !same_name(child.value->text(), "none");
-    return child.value ? kKeys.contains(child.key) : child.key == "arbitration" || arranges_priorities(child);
+    if (!child.value) return child.key != "cc" && arranges_priorities(child);
+    const Entry* const usual = kUsual.find(child.key);
+    return usual != nullptr && lower_case(child.value->literal()) != usual->value.value().literal();
   });
 }
 

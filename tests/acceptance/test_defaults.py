@@ -51,6 +51,12 @@ def test_separate_jobs_and_one_senders_peers_take_different_planes(sluice):
         assert run["duration_us"] == pytest.approx(wire_us(2e6) + 4, rel=0.01)
 
 
+def test_large_flows_take_different_planes_whatever_small_ones_are_listed_between_them(sluice):
+    flows = 'job.f = { pattern = "flow-list", flows = [[1, 0, "10MB"], [2, 0, "1KB"], [3, 0, "10MB"]] }'
+    run = run_text(sluice, "topology = { hosts = 4, planes = 2 }\n" + flows)
+    assert time_of(run) == pytest.approx(wire_us(10e6) + 4, rel=0.01)
+
+
 @pytest.mark.parametrize("transport", ["rc", "rc-ooo"])
 @pytest.mark.parametrize("plane", range(4))
 def test_a_queue_pair_leaves_a_plane_that_goes_down(sluice, transport, plane):
@@ -99,10 +105,54 @@ def test_a_link_that_an_event_slows_makes_nothing_time_out(sluice):
     assert run["totals"]["retransmits"] == 0
 
 
+def test_a_slow_spell_that_is_over_or_elsewhere_lengthens_no_timeout(sluice):
+    text = """topology.hosts = 4
+job.f = { pattern = "flows", from = 0, to = 1, size = "40KB", start = "100us" }
+fault = [{ link = ["host0", "switch0"], packet = 10 }]
+"""
+    usual = time_of(run_text(sluice, text))
+    assert usual > 4.096 * 2**12
+    for event in ('link = ["host3", "switch0"]', 'link = ["host1", "switch0"], duration = "1us"'):
+        assert time_of(run_text(sluice, text + f'event = [{{ at = "1us", rate = "10Mbps", {event} }}]')) == usual
+
+
+def test_a_long_job_in_a_higher_priority_does_not_hold_up_the_repair_of_a_loss(sluice):
+    text = """topology.hosts = 3
+switch.lossless = [3, 6]
+run.limit = "1s"
+job.f = { pattern = "flows", from = 1, to = 0, size = "40KB" }
+job.later = { pattern = "flows", from = 2, to = 0, size = "10GB", priority = 6, start = "3000s" }
+fault = [{ link = ["host1", "switch0"], packet = 10 }]
+"""
+    (run,) = sluice.runs(sluice.scenario(text), "--no-try", status=1)
+    assert time_of(run) == pytest.approx(4.096 * 2**12, rel=0.01)
+
+
+def test_a_queue_pair_returns_to_its_plane_after_one_lost_packet(sluice):
+    text = """topology = { hosts = 2, planes = 2 }
+nic = { qps = 2, timeout = "1ms" }
+job.f = { pattern = "send-receive", size = "8192KB", iterations = 30 }
+fault = [{ link = ["host1", "plane0-switch0"], packet = 1000 }]
+"""
+    run = run_text(sluice, text)
+    assert run["totals"]["timeouts"] == 1 and time_of(run) < 30 * (wire_us(4096e3) + 5) + 1000 + wire_us(4096e3)
+
+
+def test_a_link_whose_rate_flaps_is_faster_than_one_that_stays_slow(sluice):
+    flapping = 'event = [{ plane = 0, rate = "10Gbps", duration = "2us", period = "5us", count = 4000 }]'
+    run = run_text(sluice, 'topology.hosts = 2\njob.f = { pattern = "flows", size = "10MB" }\n' + flapping)
+    assert time_of(run) < wire_us(10e6, 10) / 3
+
+
+def test_a_late_event_does_not_size_the_buffer(sluice):
+    text = 'topology = { hosts = 33, delay = "5us" }\nnic.cc = "none"\njob.f = { pattern = "flows", size = "1MB" }\n'
+    late = 'event = [{ at = "10s", plane = 0, rate = "12800Gbps" }]'
+    assert run_text(sluice, text + late)["totals"] == run_text(sluice, text)["totals"]
+
+
 def test_overlapping_events_each_last_their_own_time(sluice):
-    # The short one halves the rate for 10 us, and then the link stands still for up to a frame. 4 us are the cables.
-    least = wire_us(10e6, 10) + 4
-    assert least < time_of(run_of(sluice, "events-overlap")) < least + 5 + wire_us(4096, 5)
+    # The short one halves the rate for 10 us, give or take a frame, and 4 us are the cables.
+    assert time_of(run_of(sluice, "events-overlap")) == pytest.approx(wire_us(10e6, 10) + 5 + 4, abs=wire_us(4096, 10))
 
 
 @pytest.mark.parametrize("at", range(300, 340, 4))
@@ -218,6 +268,20 @@ def test_marking_follows_the_controller(sluice):
     assert runs["dctcp"]["totals"] == own["totals"] and own["totals"]["ecn_marks"] > 0
 
 
+def test_a_small_job_does_not_set_the_marking_of_a_queue(sluice):
+    text = 'job.d = { pattern = "flows", from = "1-4", to = 0, size = "10MB", nic.cc = "dctcp" }\n'
+    tiny = 'job.tiny = { pattern = "flows", from = 5, to = 0, size = "1KB", start = "4ms" }'
+    assert run_text(sluice, text + tiny)["totals"]["ecn_marks"] == run_text(sluice, text)["totals"]["ecn_marks"] > 0
+
+
+def test_spelling_out_a_default_leaves_mrc_its_own_class(sluice):
+    text = 'job.m = { pattern = "flows", from = "1-6", size = "1MB", nic.transport = "mrc" }\n'
+    text += 'job.r = { pattern = "flows", from = 6, to = 7, size = "1KB" }\n'
+    usual = run_text(sluice, text)["totals"]
+    assert usual["trims"] > 0
+    assert run_text(sluice, text, "switch.trust=dscp", "switch.lossless=[3]", "switch.strict=[6,7]")["totals"] == usual
+
+
 def test_the_papers_dcqcn_gets_the_papers_marking(sluice):
     scenario = sluice.scenario('topology.host_rate = "40Gbps"\nnic.mtu = 1024\ncc.dcqcn.flavour = "paper"')
     assert "marks begin at 5000 B and are certain at 200000 B" in sluice.call("check", scenario).stdout
@@ -269,6 +333,18 @@ def test_planes_that_the_receiver_could_not_use_are_not_called_idle(sluice):
 
 def test_an_incast_is_no_collision(sluice):
     assert list(findings_of(sluice, "false-ecmp-collision")[1]) == ["incast"]
+
+
+def test_flows_that_their_window_holds_have_no_collision(sluice):
+    findings = findings_of(sluice, "ecmp-advice-no-qps", "--set=nic.window=8KB")[1]
+    assert "ecmp-collision" not in findings and "nic.window held" in findings["cc-underuse"]["text"]
+
+
+def test_an_incast_is_named_in_a_run_that_ends_with_its_queue_full(sluice):
+    text = 'topology.hosts = 9\nrun.limit = "300us"\nnic.cc = "none"\njob.f.pattern = "flows"'
+    (run,) = sluice.runs(sluice.scenario(text), status=1)
+    assert "incast" in [each["kind"] for each in run["findings"]]
+    assert all(least is None or least >= 1 for least in run["jobs"][0]["unfinished"]["slowdown"].values())
 
 
 def test_a_flow_that_its_own_uplink_pauses_is_no_victim(sluice):

@@ -4,7 +4,7 @@
 
 #include "traffic-gen/messaging.hpp"
 #include "traffic-gen/nic/delay_ledger.hpp"
-#include "traffic-gen/nic/nic_settings.hpp"
+#include "traffic-gen/nic/timers.hpp"
 
 namespace sluice {
 
@@ -41,6 +41,7 @@ struct Connection {
   PartitionKey partition = kDefaultPartition | kFullMember;
   std::uint32_t width = 1;       ///< the most links side by side on its way
   std::uint32_t plane_turn = 0;  ///< unless it sprays, it uses this plane, counting round
+  bool may_be_slowed = false;    ///< by an event; see ConnectionDirectory::slowed_timers()
 
   [[nodiscard]] std::uint32_t key() const {
     if (region) return region->key;
@@ -97,6 +98,8 @@ class ConnectionDirectory {
  public:
   virtual ~ConnectionDirectory() = default;
   virtual std::optional<Connection> connection_of(std::uint32_t local_qp) = 0;
+  /// A slowed link makes packets wait longer. An end asks for these before it takes one for lost.
+  virtual Timers slowed_timers(std::uint32_t /*local_qp*/, Time /*now*/) { return {}; }
 };
 
 }  // namespace sluice

@@ -131,11 +131,17 @@ class MrcRequester final : public Requester {
     return std::nullopt;
   }
 
-  Time expiry() {
+  /// When the oldest packet that is owed an answer was sent; kNever if none is.
+  Time oldest_unanswered() {
     Time oldest = awaits_completion() ? completion_asked_at_ : kNever;
     for (const std::optional<Sequence> sequence : {oldest_first_send(), oldest_resend()}) {
       if (sequence) oldest = earlier(oldest, packet_at(*sequence).sent_at);
     }
+    return oldest;
+  }
+
+  Time expiry() {
+    const Time oldest = oldest_unanswered();
     return oldest == kNever ? kNever : later(oldest + timeout(), grace_until_);
   }
 
@@ -198,8 +204,11 @@ class MrcRequester final : public Requester {
     if (total_sent_ > 0 && (!sack.answers_probe || ack.newly_acknowledged > 0)) pacer_.on_ack(now, ack);
 
     // The specification lets this resend a packet only once.
-    for (std::optional<Sequence> old;
-         (old = oldest_first_send()) && packet_at(*old).sent_at + reorder_window_ < newest_arrived_;)
+    const auto is_overtaken = [&](Sequence sequence) {
+      const Time lead = newest_arrived_ - packet_at(sequence).sent_at;
+      return lead > reorder_window_ && lead > timers_at(now).reorder_window;
+    };
+    for (std::optional<Sequence> old; (old = oldest_first_send()) && is_overtaken(*old);)
       lose(*old, Loss::Signal::kReported, PathFeedback::Signal::kLost, now);
   }
 
@@ -274,11 +283,16 @@ class MrcRequester final : public Requester {
       grace_until_ = now + timeout_;
       return;
     }
-    const Time sent_by = now - timeout();
+    const Time length = later(timeout(), timers_at(now).timeout);
+    const Time sent_by = now - length;
+    if (const Time oldest = oldest_unanswered(); oldest > sent_by) {
+      grace_until_ = earlier(oldest + length, now + timeout_);
+      return;
+    }
     if (now >= round_ends_) {  // packets that were sent together time out one by one, and that counts once
-      count_timeout(timeout(), now);
+      count_timeout(length, now);
       if (timeouts_in_a_row_++ == settings_.retry_limit + kDoublings) return fail(Failure::kNoAnswer, now);
-      round_ends_ = now + timeout();
+      round_ends_ = now + later(timeout(), length);
     }
     for (const auto oldest : {&MrcRequester::oldest_first_send, &MrcRequester::oldest_resend}) {
       for (std::optional<Sequence> old; (old = (this->*oldest)()) && packet_at(*old).sent_at <= sent_by;)

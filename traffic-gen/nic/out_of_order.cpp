@@ -40,6 +40,7 @@ class OutOfOrderResponder final : public Responder {
   struct Gap {
     Sequence first;
     Sequence end;
+    Time opened_at;
     Time report_at;
     int reports;
   };
@@ -81,7 +82,7 @@ class OutOfOrderResponder final : public Responder {
   bool record_arrival(Sequence sequence, Time now) {
     if (sequence >= frontier()) {
       if (sequence > frontier()) {
-        gaps_.push_back({frontier(), sequence, now + timers().reorder_window, 0});
+        gaps_.push_back({frontier(), sequence, now, now + timers().reorder_window, 0});
         check_gaps_by(now + timers().reorder_window);
       }
       set_frontier(sequence + 1);
@@ -129,6 +130,8 @@ class OutOfOrderResponder final : public Responder {
   Time check_gaps(Time now) override {
     Time next = kNever;
     for (Gap& gap : gaps_) {
+      if (gap.report_at <= now && gap.reports == 0 && now < gap.opened_at + reorder_window_at(now))
+        gap.report_at = now + timers().reorder_window;
       if (gap.report_at <= now) {
         // The ACK tells the requester of progress that the gap has kept from it, so that it does not time
         // out.

@@ -5,7 +5,8 @@
 namespace sluice {
 
 Paths::Paths(const Connection& connection, const NicResources& nic)
-    : plane_turn_(connection.plane_turn),
+    : home_(static_cast<Plane>(connection.plane_turn % nic.ports.size())),
+      plane_(home_),
       probes_(connection.sender->paths->needs().probes),
       first_port_(source_port_for(connection.local_qp, connection.remote_qp)),
       ports_(nic.ports),
@@ -23,7 +24,7 @@ Paths::Paths(const Connection& connection, const NicResources& nic)
 /// As over a bonded NIC: its own plane, or while that is down, one of the others.
 void Paths::choose_plane() {
   const auto count = static_cast<std::uint32_t>(ports_.size());
-  Plane plane = static_cast<Plane>(plane_turn_ % count);
+  Plane plane = plane_;
   const auto up = static_cast<std::uint32_t>(std::ranges::count_if(ports_, &EgressPort::is_up));
   if (!ports_[plane].is_up() && up > 0) {
     // The queue pairs of a dead plane spread over all that are left.
@@ -39,7 +40,7 @@ void Paths::leave_plane() {
   for (std::size_t step = 1; step < ports_.size(); ++step) {
     const auto next = static_cast<Plane>((first_plane() + step) % ports_.size());
     if (!ports_[next].is_up()) continue;
-    plane_turn_ = next;
+    plane_ = next;
     return choose_plane();
   }
 }

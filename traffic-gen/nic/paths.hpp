@@ -24,6 +24,12 @@ class Paths {
   void follow_links();
   /// After a timeout, a queue pair that keeps to one plane tries the next.
   void leave_plane();
+  [[nodiscard]] bool has_left_home() const { return plane_ != home_; }
+  [[nodiscard]] Plane home() const { return home_; }
+  void return_home() {
+    plane_ = home_;
+    choose_plane();
+  }
 
   Entropy choose(Plane plane, Time now);
   /// What puts a packet on that path.
@@ -44,7 +50,9 @@ class Paths {
 
   std::vector<std::unique_ptr<PathChooser>> choosers_;  // by plane
   PlaneMask planes_ = 0;
-  std::uint32_t plane_turn_;
+  // Unless it sprays: the plane that it was given, and the one that it uses while that link is up.
+  Plane home_;
+  Plane plane_;
   bool probes_;
   std::uint16_t first_port_;
   Time next_probe_at_ = kNever;

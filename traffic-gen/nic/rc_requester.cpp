@@ -126,6 +126,7 @@ Bytes RcRequester::acknowledge_before(Sequence end, Time now) {
   resends_.erase_below(end);
   retries_left_ = settings_.retry_limit;
   has_had_grace_ = false;
+  waited_ = {};
   transport_timer_ = end < awaited_ ? now + timeout_ : kNever;
   const Bytes newly_acknowledged = complete_before(end, now) - bytes_acknowledged_;
   count_acknowledged(newly_acknowledged);
@@ -138,7 +139,12 @@ void RcRequester::on_transport_timer(Time now) {
     transport_timer_ = now + timeout_;
     return;
   }
-  count_timeout(timeout_, now);
+  waited_ += timeout_;
+  if (waited_ < timers_at(now).timeout) {
+    transport_timer_ = now + timeout_;
+    return;
+  }
+  count_timeout(waited_, now);
   if (retries_left_-- == 0) return fail(Failure::kNoAnswer, now);
   pacer_.on_loss(now, {Loss::Signal::kTimeout, in_flight(), in_flight()});
   for (Plane plane = 0; plane < static_cast<Plane>(nic_.ports.size()); ++plane)
@@ -161,6 +167,7 @@ void RcRequester::resend(Sequence first, Sequence end) {
 void RcRequester::restart_timeout() {
   transport_timer_ = kNever;
   has_had_grace_ = false;
+  waited_ = {};
   awaited_ = acknowledged_;
   until_ack_request_ = 1;
 }

@@ -54,6 +54,7 @@ class RcRequester : public Requester {
   int ack_every_;
   int until_ack_request_;
   Sequence awaited_ = 0;  // an ACK was asked for that takes acknowledged_ this far
+  Time waited_{};         // in whole timeouts, without progress
   int retries_left_;
   bool has_had_grace_ = false;
   bool wants_feedback_;

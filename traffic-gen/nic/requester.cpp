@@ -21,6 +21,7 @@ Requester::Requester(const Connection& connection, const NicResources& nic, Fram
       recorder_(connection.local_qp, paths_.first_plane()),
       ledger_(*connection.ledger),
       framing_(framing),
+      may_be_slowed_(connection.may_be_slowed),
       peer_(connection.peer),
       local_qp_(connection.local_qp),
       key_(connection.key()),
@@ -54,8 +55,9 @@ void Requester::post(const OutgoingMessage& message, Time now) {
   review(now);
 }
 
-void Requester::probe(Time now) {
-  const Plane plane = paths_.first_plane();
+void Requester::probe(Time now) { probe(paths_.first_plane(), now); }
+
+void Requester::probe(Plane plane, Time now) {
   const RoceExtras extras = paths_.extras_for(plane, paths_.choose(plane, now));
   nic_.ports[plane].enqueue(builder_.hollow(nic_.pools, {.opcode = data_opcode(framing_, true, true, false),
                                                          .ack_request = true,
@@ -125,6 +127,9 @@ void Requester::on_control(const RocePacket& packet, Plane plane, Time now) {
   } else if (!failed_) {
     answered_ = true;
     on_answer(packet, plane, now);
+    if (paths_.has_left_home()) [[unlikely]] {
+      look_home(plane, now);
+    }
   }
   if (!failed_) review(now);
 }
@@ -145,10 +150,28 @@ void Requester::follow_links(Time now) {
 }
 
 void Requester::retime(const Connection& connection, Time now) {
-  if (transport_timer_ != kNever) transport_timer_ += connection.timeout - timeout_;
+  if (transport_timer_ != kNever)
+    transport_timer_ = later(transport_timer_ + connection.timeout - timeout_, now);
   timeout_ = connection.timeout;
   reorder_window_ = connection.reorder_window;
   if (!failed_) review(now);
+}
+
+Timers Requester::timers_at(Time now) const {
+  const Timers slowed = may_be_slowed_ ? nic_.directory.slowed_timers(local_qp_, now) : Timers{};
+  return {later(timeout_, slowed.timeout), later(reorder_window_, slowed.reorder_window)};
+}
+
+/// A timeout may have been one lost packet, or a failure that has since ended.
+[[gnu::noinline]] void Requester::look_home(Plane answered_on, Time now) {
+  const Plane before = paths_.first_plane();
+  if (answered_on == paths_.home()) {
+    paths_.return_home();
+    follow_paths(before, now);
+  } else if (now >= next_look_home_ && nic_.ports[paths_.home()].is_up()) {
+    next_look_home_ = now + timeout_ / 16;
+    probe(paths_.home(), now);
+  }
 }
 
 void Requester::count_timeout(Time length, Time now) {
@@ -156,6 +179,7 @@ void Requester::count_timeout(Time length, Time now) {
   ledger_.count_timeout(length, recorder_.note_timeout(length, !is_ready_, now), now);
   const Plane before = paths_.first_plane();
   paths_.leave_plane();
+  next_look_home_ = now;
   follow_paths(before, now);
 }
 

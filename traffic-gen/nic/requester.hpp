@@ -131,6 +131,8 @@ class Requester {
     ++nic_.counters.retransmits;
     ledger_.count_resend(pacer_.line_rate().time_for_frame(payload));
   }
+  /// Longer than its own while a link of its path is slowed.
+  [[nodiscard]] Timers timers_at(Time now) const;
   void count_timeout(Time length, Time now);
   void fail(Failure failure, Time now);
 
@@ -165,6 +167,8 @@ class Requester {
     return pacer_.window_is_the_setting() ? Limit::kWindow : Limit::kController;
   }
   void change_waiting(PlaneMask planes, Time now);
+  void probe(Plane plane, Time now);
+  void look_home(Plane answered_on, Time now);
   /// After its paths have changed. Says whether it keeps to one plane, and that is no longer `before`.
   bool follow_paths(Plane before, Time now);
   [[nodiscard]] Work find_work(Sequence sequence) const;
@@ -172,7 +176,9 @@ class Requester {
   FlowRecorder recorder_;
   DelayLedger& ledger_;
   Framing framing_;
+  bool may_be_slowed_;
   bool answered_ = false;
+  Time next_look_home_{};
   std::uint16_t writes_posted_ = 0;
   std::uint16_t messages_posted_ = 0;
   Bytes bytes_posted_ = 0;

@@ -25,6 +25,7 @@ class Responder {
         speaks_mrc_(connection.sender->settings.is_mrc()),
         gives_feedback_(connection.sender->wants_feedback()),
         echoes_port_(connection.sender->paths->needs().sprays),
+        may_be_slowed_(connection.may_be_slowed),
         timers_{connection.timeout, connection.reorder_window},
         acks_(ack_route(connection), connection.carries_data) {}
   Responder(const Responder&) = delete;
@@ -80,6 +81,11 @@ class Responder {
   void check_gaps_by(Time time) { gap_check_at_ = earlier(gap_check_at_, time); }
 
   [[nodiscard]] const Timers& timers() const { return timers_; }
+  /// Longer than its own while a link of its path is slowed.
+  [[nodiscard]] Time reorder_window_at(Time now) const {
+    return later(timers_.reorder_window,
+                 may_be_slowed_ ? nic_.directory.slowed_timers(local_qp_, now).reorder_window : Time{});
+  }
   [[nodiscard]] NicCounters& counters() const { return nic_.counters; }
 
   void count_duplicate(const RocePacket& packet) const {
@@ -172,6 +178,7 @@ class Responder {
   bool is_in_step_ = true;
   Plane plane_ = 0;  // of the last request, and so one that works
   Time gap_check_at_ = kNever;
+  bool may_be_slowed_;
   Timers timers_;
   ControlSender acks_;
   std::unique_ptr<CnpSource> cnps_;  // from the first mark on, since most connections of a large job see none

@@ -7,7 +7,7 @@ namespace {
 
 Time bounded(Time time) { return earlier(time, kind::kLongestTime); }
 
-Time slowed(Time time, const FabricCondition& condition) {
+Time slowed(Time time, const PathCondition& condition) {
   return time < kind::kLongestTime / condition.slowdown ? time * condition.slowdown : kind::kLongestTime;
 }
 
@@ -39,19 +39,22 @@ Time PathSpan::base_rtt(const NicSettings& nic) const {
   return cables + Time{std::llround(picoseconds_per_byte * static_cast<double>(frames))};
 }
 
-Timers timers_for(const NicProfile& nic, const PathSpan& path, const FabricCondition& condition) {
+Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathCondition& condition) {
   const NicSettings& settings = nic.settings;
   const Time base_rtt = path.base_rtt(settings);
   const Time one_buffer = slowed(path.slowest.time_for(path.largest_buffer), condition);
-  const Time behind_others = slowed(earlier(path.backlog, path.drain) + path.outranked, condition);
+  // Where a timeout may have a loss to repair, it cannot wait for all that another priority will ever send.
+  const Time outranked = condition.loses ? earlier(slowed(path.outranked, condition), one_buffer)
+                                         : slowed(path.outranked, condition);
+  const Time behind_others = slowed(earlier(path.backlog, path.drain), condition) + outranked;
   // A packet that merely queues must not time out.
   Time timeout = timeout_above(std::max(4 * (base_rtt + one_buffer), 2 * (base_rtt + behind_others)), 4096ns);
 
   if (settings.is_mrc()) {
     // As in uet-htsim, a packet may wait in six full queues.
     if (path.longest_queue != kNever)
-      timeout = timeout_above(
-          base_rtt + slowed(6 * path.longest_queue + path.trimmed + path.outranked, condition), 1024ns);
+      timeout = timeout_above(base_rtt + slowed(6 * path.longest_queue + path.trimmed, condition) + outranked,
+                              1024ns);
     timeout = settings.timeout.value_or(timeout);
     return {timeout, settings.reorder_window.value_or(condition.loses ? timeout / 4 : timeout / 2)};
   }

@@ -27,11 +27,10 @@ struct PathSpan {
   [[nodiscard]] Time base_rtt(const NicSettings& nic) const;
 };
 
-/// What the link events so far have done to the fabric. Events that are still to come change nothing.
-struct FabricCondition {
-  Time from{};
-  int slowdown = 1;   ///< the most that any link has been slowed, rounded up to a power of two
+/// What link events have done to a path so far.
+struct PathCondition {
   bool loses = true;  ///< something can drop a frame
+  int slowdown = 1;   ///< of its most slowed link, rounded up to a power of two
 };
 
 struct Timers {
@@ -40,6 +39,6 @@ struct Timers {
 };
 
 /// What the NIC's settings give is kept.
-Timers timers_for(const NicProfile& nic, const PathSpan& path, const FabricCondition& condition);
+Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathCondition& condition);
 
 }  // namespace sluice

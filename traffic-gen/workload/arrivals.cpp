@@ -58,6 +58,13 @@ void Arrivals::for_each_pair(const PairVisitor& visit) const {
   }
 }
 
+void Arrivals::for_each_send(const SendVisitor& visit) const {
+  for (const Arrival& flow : flows_) {
+    visit(flow.from, flow.to, static_cast<double>(flow.size));
+    if (response_) visit(flow.to, flow.from, static_cast<double>(response_->size));
+  }
+}
+
 Bytes Arrivals::total_bytes() const {
   Bytes total = 0;
   for (const Arrival& flow : flows_)

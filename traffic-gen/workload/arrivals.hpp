@@ -27,6 +27,7 @@ class Arrivals final : public Workload {
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(Rank rank) const override;
   void for_each_pair(const PairVisitor& visit) const override;
+  void for_each_send(const SendVisitor& visit) const override;
   [[nodiscard]] std::uint32_t channels() const override { return channels_; }
   [[nodiscard]] Bytes total_bytes() const override;
   [[nodiscard]] double generated_messages() const override {

@@ -91,6 +91,11 @@ class ListedFlows final : public Workload {
     for (const auto& entry : signals_) visit(rank_of(flows_[entry.first.first].from), entry.first.second);
   }
 
+  void for_each_send(const SendVisitor& visit) const override {
+    for (const ListedFlow& flow : flows_)
+      visit(rank_of(flow.from), rank_of(flow.to), static_cast<double>(flow.size));
+  }
+
   [[nodiscard]] std::uint32_t channels() const override { return channels_; }
 
   [[nodiscard]] Bytes total_bytes() const override {

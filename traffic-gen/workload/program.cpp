@@ -53,6 +53,13 @@ void Program::for_each_pair(const PairVisitor& visit) const {
   }
 }
 
+void Program::for_each_send(const SendVisitor& visit) const {
+  for (const Op& op : ops) {
+    if (op.kind == Step::Kind::kSend)
+      visit(op.rank, op.peer, static_cast<double>(op.amount) * static_cast<double>(repetition.all()));
+  }
+}
+
 Bytes Program::total_bytes() const {
   const Bytes most = std::numeric_limits<Bytes>::max() / 4 / repetition.all();
   Bytes each = 0;

@@ -59,6 +59,7 @@ struct Program final : Workload {
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(Rank rank) const override;
   void for_each_pair(const PairVisitor& visit) const override;
+  void for_each_send(const SendVisitor& visit) const override;
   [[nodiscard]] std::uint32_t channels() const override {
     return message_channel + (message_tags > 0 ? 1 : 0);
   }

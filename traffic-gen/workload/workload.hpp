@@ -11,6 +11,8 @@ namespace sluice {
 
 using PairVisitor = std::function<void(Rank from, Rank to)>;
 
+using SendVisitor = std::function<void(Rank from, Rank to, double bytes)>;
+
 /// What the ranks of a job do. It does not change during a run.
 class Workload {
  public:
@@ -21,6 +23,8 @@ class Workload {
 
   /// Visits each pair of ranks between which data flows, at least once.
   virtual void for_each_pair(const PairVisitor& visit) const = 0;
+  /// Those of its messages that belong to no collective, with their bytes over all iterations.
+  virtual void for_each_send(const SendVisitor& visit) const = 0;
   [[nodiscard]] virtual std::uint32_t channels() const = 0;
 
   /// The payload of all its messages.
