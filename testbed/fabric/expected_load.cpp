@@ -38,6 +38,7 @@ class ExpectedLoad::JobSurvey {
       : load_(load),
         experiment_(load.experiment_),
         job_(job),
+        bytes_(static_cast<double>(job.workload->total_bytes())),
         lane_(load.lanes_[job.lane()]),
         ranks_(job.hosts.size()) {
     lane_.by_port.resize(2 * experiment_.topology.links().size() / experiment_.topology.plane_count());
@@ -56,10 +57,10 @@ class ExpectedLoad::JobSurvey {
     double pairs = 0;
     for_each_pair([&](Rank from, Rank /*to*/) { ++ranks_[from].peers, ++pairs; });
     // Flows that are listed one by one can be of any size, so that one pair may have it all.
-    const auto bytes = static_cast<double>(job_.workload->total_bytes());
-    bytes_of_pair_ = job_.workload->generated_messages() > 0 ? 2 * bytes / std::max(pairs, 1.0) : bytes;
+
+    bytes_of_pair_ = job_.workload->generated_messages() > 0 ? 2 * bytes_ / std::max(pairs, 1.0) : bytes_;
     for (Rank rank = 0; rank < ranks_.size(); ++rank)
-      ranks_[rank].each.want(job_.nics[rank]->marking(), bytes / std::max(pairs, 1.0));
+      ranks_[rank].each.want(job_.nics[rank]->marking(), bytes_ / std::max(pairs, 1.0));
     for_each_pair([this](Rank from, Rank to) { add_pair(from, to); });
 
     std::map<StageId, Demand> by_stage;
@@ -134,7 +135,7 @@ class ExpectedLoad::JobSurvey {
   void spread(StageId stage, Demand demand) {
     if (demand.flows == 0) return;
     const std::vector<LinkEnd>& ports = load_.stages_.ports(stage);
-    demand.bytes = std::min(demand.bytes, static_cast<double>(job_.workload->total_bytes()));
+    demand.bytes = std::min(demand.bytes, bytes_);
     demand.offered_bps /= static_cast<double>(ports.size());
     if (job_.nics.front()->settings.base_rtt == BaseRtt::kLongest) demand.longest_rtt = longest_rtt_;
     for (const LinkEnd port : ports) lane_.by_port[experiment_.topology.index_of(port)] += demand;
@@ -143,6 +144,7 @@ class ExpectedLoad::JobSurvey {
   ExpectedLoad& load_;
   const Experiment& experiment_;
   const Job& job_;
+  double bytes_;
   LaneLoad& lane_;
   std::vector<End> ranks_;
   tsl::robin_map<std::uint64_t, Route, MixedHash> routes_;

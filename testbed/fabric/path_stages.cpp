@@ -37,9 +37,12 @@ const std::vector<StageId>& PathStages::between(std::uint32_t from_edge, std::ui
 }
 
 StageId PathStages::of_port(LinkEnd end) {
-  const auto [entry, is_new] = by_port_.try_emplace(experiment_.topology.index_of(end), count());
-  if (is_new) stages_.push_back({end});
-  return entry->second;
+  constexpr StageId kNone = ~StageId{0};
+  by_port_.resize(2 * experiment_.topology.links().size(), kNone);
+  StageId& stage = by_port_[experiment_.topology.index_of(end)];
+  if (stage != kNone) return stage;
+  stages_.push_back({end});
+  return stage = count() - 1;
 }
 
 }  // namespace sluice

@@ -49,7 +49,7 @@ class PathStages {
   std::deque<std::vector<LinkEnd>> stages_;
   std::map<std::vector<NodeId>, Front> fronts_;
   std::unordered_map<std::uint64_t, std::vector<StageId>> by_edges_;
-  std::unordered_map<std::size_t, StageId> by_port_;
+  std::vector<StageId> by_port_;  // by Topology::index_of(), once any is asked for
 };
 
 }  // namespace sluice

@@ -120,7 +120,9 @@ void TracedFlows::trace(TracedFlow& flow, const QueuePair& pair, Plane plane, co
   const bool is_intact =
       &routes == fabric_.route_changes().front().routes.get() || nic.settings.routing != Routing::kHash;
 
-  flow.stages = {stages_.of_port({flow.from, plane})};
+  constexpr std::size_t kUsualHops = 6;
+  flow.stages.reserve(kUsualHops);
+  flow.stages.push_back(stages_.of_port({flow.from, plane}));
   for (NodeId node = topology.peer_of({flow.from, plane}).node;
        node != experiment_.edges.switches[to_edge];) {
     const std::vector<PortId>& choices =

@@ -29,7 +29,7 @@ class TracedFlows {
  public:
   TracedFlows(const Fabric& fabric, Time stopped_at);
 
-  [[nodiscard]] const std::vector<TracedFlow>& all() const { return flows_; }
+  [[nodiscard]] const std::deque<TracedFlow>& all() const { return flows_; }
   [[nodiscard]] const std::vector<const TracedFlow*>& of_job(std::size_t job) const { return by_job_[job]; }
   /// Those that may have left by the port, the largest first.
   [[nodiscard]] std::vector<const TracedFlow*> across(LinkEnd end) const;
@@ -76,7 +76,7 @@ class TracedFlows {
   const Experiment& experiment_;
   std::vector<Tenure> tenures_;
   PathStages stages_;
-  std::vector<TracedFlow> flows_;
+  std::deque<TracedFlow> flows_;
   std::vector<std::vector<const TracedFlow*>> by_job_;
   std::vector<std::vector<const TracedFlow*>> by_stage_;
   std::unordered_multimap<std::size_t, StageId> stages_of_port_;

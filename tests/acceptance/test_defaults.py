@@ -344,7 +344,7 @@ def test_an_incast_is_named_in_a_run_that_ends_with_its_queue_full(sluice):
     text = 'topology.hosts = 9\nrun.limit = "300us"\nnic.cc = "none"\njob.f.pattern = "flows"'
     (run,) = sluice.runs(sluice.scenario(text), status=1)
     assert "incast" in [each["kind"] for each in run["findings"]]
-    assert all(least is None or least >= 1 for least in run["jobs"][0]["unfinished"]["slowdown"].values())
+    assert all(least is None or least >= 1 for least in run["jobs"][0]["unfinished"]["at_least"]["slowdown"].values())
 
 
 def test_a_flow_that_its_own_uplink_pauses_is_no_victim(sluice):
