@@ -35,7 +35,7 @@ class BufferInspector {
                     std::popcount(plan_.lossless), plan_.shared));
     if (!heeds_ecn || plan_.lossless == 0) return;
     std::map<Rate, EcnProfile> latest;  // to mark, of the ports of each rate
-    for (PortId port = 0; port < loops_.size(); ++port) {
+    for (PortId port = 0; port < experiment_.topology.port_count(node_); ++port) {
       for_each_priority(plan_.lossless, [&](Priority priority) {
         const EcnProfile own = experiment_.ecn_at({node_, port}, loops_[port].rate, priority);
         EcnProfile& known = latest.try_emplace(loops_[port].rate, own).first->second;

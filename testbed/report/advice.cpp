@@ -24,7 +24,7 @@ std::string describe_effect(const AdviceTrial::JobEffect& job) {
   const auto time = [](const std::optional<Time>& each) {
     return each ? fmt::format("{:.1f} us", to_us(*each)) : "unfinished";
   };
-  const std::string change =
+  std::string change =
       fmt::format("job {}: {} -> {}", Value{job.name}.literal(), time(job.before), time(job.after));
   if (!job.ratio) return change;
   if (job.before) return fmt::format("{} ({:+.1f}%)", change, 100 * (*job.ratio - 1));

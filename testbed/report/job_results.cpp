@@ -113,6 +113,7 @@ void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time n
     const Host& host = fabric.host(job.hosts[rank]);
     const DelayLedger& ledger = host.ledger(job);
     result.acknowledged += ledger.acknowledged();
+    result.longest_timeout = later(result.longest_timeout, ledger.longest_timeout());
     const DelayLedger::Delays delays = host.delays(job, now);
     const GapResult own{delays.paused, delays.throttled(), ledger.resending() + ledger.timed_out(), {}};
     if (own.rate_limited > result.most_throttled)

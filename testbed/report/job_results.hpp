@@ -92,6 +92,7 @@ struct JobResult {
   std::optional<GapResult> gap;
   Time most_throttled{};  ///< of any rank, by its controller or window
   Rank most_throttled_rank = 0;
+  Time longest_timeout{};  ///< of those that ran out
   Bytes acknowledged = 0;  ///< through the fabric, of finished messages or not
   std::vector<ScalingPoint> scaling;
   std::optional<AloneResult> alone;

@@ -20,9 +20,12 @@ std::string describe_resending(const Evidence& evidence) {
   const NicCounters& nics = evidence.result.totals.nics;
   return fmt::format(" In all, the NICs sent {} again, and had {}{}.", counted(nics.retransmits, "packet"),
                      counted(nics.timeouts, "timeout"),
-                     nics.timeouts > 0 ? fmt::format(" of {}{}", nics.timeouts > 1 ? "up to " : "",
-                                                     approximate_time(evidence.flows().longest_timeout()))
-                                       : "");
+                     nics.timeouts > 0
+                         ? fmt::format(" of {}{}", nics.timeouts > 1 ? "up to " : "",
+                                       approximate_time(std::ranges::max_element(evidence.result.jobs, {},
+                                                                                 &JobResult::longest_timeout)
+                                                            ->longest_timeout))
+                         : "");
 }
 
 Advice against_drops(std::vector<std::string> settings) {

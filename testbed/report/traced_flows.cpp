@@ -33,24 +33,25 @@ TracedFlows::TracedFlows(const Fabric& fabric, Time stopped_at)
       stages_(experiment_),
       by_job_(experiment_.jobs.size()) {
   for (const HostId host : experiment_.topology.host_nodes()) {
-    if (!fabric.runs(host)) continue;
     const std::vector<Fabric::Membership>& members = fabric.ranks_on(host);
     for (const FlowRecord& record : fabric.host(host).flow_records(stopped_at)) {
-      longest_timeout_ = later(longest_timeout_, record.longest_timeout);
       const auto member = std::ranges::upper_bound(members, record.local_qp, {},
                                                    [&](const Fabric::Membership& each) {
                                                      return experiment_.jobs[each.job].first_qp;
                                                    }) -
                           1;
-      // On real ports, the switches are in another process.
-      if (record.first != kNever && !fabric.options().on_real_ports)
-        add_queue_pair({member->job, member->rank, record});
+      if (record.first != kNever) add_queue_pair({member->job, member->rank, record});
     }
   }
-  by_stage_.resize(stages_.count());
+  // Flows come by the million, so no list gets more room than it needs.
+  std::vector<std::size_t> counts(stages_.count());
   for (const TracedFlow& flow : flows_) {
     by_job_[flow.job].push_back(&flow);
-    for (const StageId stage : flow.stages) by_stage_[stage].push_back(&flow);
+    for (const StageId stage : flow.stages) ++counts[stage];
+  }
+  for (const std::size_t count : counts) by_stage_.emplace_back().reserve(count);
+  for (std::uint32_t place = 0; place < flows_.size(); ++place) {
+    for (const StageId stage : flows_[place].stages) by_stage_[stage].push_back(place);
   }
   for (StageId stage = 0; stage < stages_.count(); ++stage) {
     for (const LinkEnd port : ports(stage))
@@ -87,9 +88,10 @@ void TracedFlows::add_in_plane(const QueuePair& pair, Plane plane, Window window
     // What it did under each set of routes is not recorded, so that goes by the time.
     const double of_time =
         record.last > record.first ? to_seconds(overlap->time) / to_seconds(record.last - record.first) : 1;
-    TracedFlow flow{pair.job,
+    TracedFlow flow{static_cast<std::uint32_t>(pair.job),
                     job.hosts[pair.rank],
                     job.hosts[job.peer_and_channel(record.local_qp).first],
+                    true,
                     std::llround(static_cast<double>(record.acknowledged) * of_time * share),
                     part,
                     scaled(record.active, of_time),
@@ -120,8 +122,6 @@ void TracedFlows::trace(TracedFlow& flow, const QueuePair& pair, Plane plane, co
   const bool is_intact =
       &routes == fabric_.route_changes().front().routes.get() || nic.settings.routing != Routing::kHash;
 
-  constexpr std::size_t kUsualHops = 6;
-  flow.stages.reserve(kUsualHops);
   flow.stages.push_back(stages_.of_port({flow.from, plane}));
   for (NodeId node = topology.peer_of({flow.from, plane}).node;
        node != experiment_.edges.switches[to_edge];) {
@@ -146,9 +146,13 @@ void TracedFlows::trace(TracedFlow& flow, const QueuePair& pair, Plane plane, co
 std::vector<const TracedFlow*> TracedFlows::across(LinkEnd end) const {
   std::vector<const TracedFlow*> found;
   const auto [first, last] = stages_of_port_.equal_range(experiment_.topology.index_of(end));
+  std::vector<std::uint32_t> places;
   for (auto each = first; each != last; ++each)
-    std::ranges::copy(by_stage_[each->second], std::back_inserter(found));
-  std::ranges::sort(found, {}, [](const TracedFlow* flow) { return std::pair(-flow->bytes, flow); });
+    std::ranges::copy(by_stage_[each->second], std::back_inserter(places));
+  std::ranges::sort(places, {},
+                    [this](std::uint32_t place) { return std::pair(-flows_[place].bytes, place); });
+  found.reserve(places.size());
+  for (const std::uint32_t place : places) found.push_back(&flows_[place]);
   return found;
 }
 

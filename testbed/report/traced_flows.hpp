@@ -1,6 +1,8 @@
 // Where each queue pair's data went: from its own record, and the routes that held while it had work.
 #pragma once
 
+#include <boost/container/small_vector.hpp>
+
 #include "testbed/fabric/fabric.hpp"
 #include "testbed/fabric/path_stages.hpp"
 
@@ -8,16 +10,16 @@ namespace sluice {
 
 /// One queue pair's data through the fabric, on one plane and under one set of routes.
 struct TracedFlow {
-  std::size_t job;
+  std::uint32_t job;
   HostId from;
   HostId to;
+  bool is_exact;    ///< each of its stages has one port, and none is missing
   Bytes bytes;      ///< acknowledged
   Window lifetime;  ///< from its first work to its last
   Time active;      ///< with a message outstanding
   LimitTimes limited;
   /// At each step, the ports that it may have left by. The first and last are on its hosts' cables.
-  std::vector<StageId> stages{};
-  bool is_exact = true;  ///< there is one at each step, and no step is missing
+  boost::container::small_vector<StageId, 6> stages{};
 
   [[nodiscard]] bool overlaps(const TracedFlow& other) const {
     return lifetime.from < other.lifetime.until && other.lifetime.from < lifetime.until;
@@ -25,6 +27,7 @@ struct TracedFlow {
   [[nodiscard]] Time limited_by(Limit limit) const { return limited[static_cast<std::size_t>(limit)]; }
 };
 
+/// The whole fabric must have run in this process, or have been gathered in it.
 class TracedFlows {
  public:
   TracedFlows(const Fabric& fabric, Time stopped_at);
@@ -39,8 +42,6 @@ class TracedFlows {
   [[nodiscard]] std::vector<LinkEnd> certain_ports(const TracedFlow& flow) const;
   /// The index of the stage that has the port.
   [[nodiscard]] std::optional<std::size_t> step_of(const TracedFlow& flow, LinkEnd end) const;
-  /// Of those that ran out.
-  [[nodiscard]] Time longest_timeout() const { return longest_timeout_; }
 
  private:
   struct QueuePair {
@@ -78,9 +79,9 @@ class TracedFlows {
   PathStages stages_;
   std::deque<TracedFlow> flows_;
   std::vector<std::vector<const TracedFlow*>> by_job_;
-  std::vector<std::vector<const TracedFlow*>> by_stage_;
+
+  std::vector<std::vector<std::uint32_t>> by_stage_;  // places in flows_
   std::unordered_multimap<std::size_t, StageId> stages_of_port_;
-  Time longest_timeout_{};
 };
 
 }  // namespace sluice

@@ -62,6 +62,15 @@ class LeastValues {
   std::vector<std::pair<double, std::int64_t>> values_;
 };
 
+/// However little of a message had gone, it cannot beat its ideal.
+LowerBounds at_least_one(LowerBounds bounds) {
+  for (std::optional<double>* const least :
+       {&bounds.mean, &bounds.p50, &bounds.p99, &bounds.p999, &bounds.max}) {
+    if (*least) *least = std::max(**least, 1.0);
+  }
+  return bounds;
+}
+
 }  // namespace
 
 UnfinishedJob bound_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
@@ -108,12 +117,7 @@ UnfinishedJob bound_job(const Job& job, const std::vector<const RankRunner*>& ra
   result.has_all_flows = planned.flows > 0 && flows_finished == planned.flows;
   result.has_all_laps = planned.laps > 0 && result.laps_finished == planned.laps;
   result.fct_us = std::move(times).bounds(planned.flows);
-  result.slowdown = std::move(slowdowns).bounds(planned.flows);
-  // However little of a message had gone, it cannot beat its ideal.
-  for (const auto figure :
-       {&LowerBounds::mean, &LowerBounds::p50, &LowerBounds::p99, &LowerBounds::p999, &LowerBounds::max}) {
-    if (std::optional<double>& least = result.slowdown.*figure) least = std::max(*least, 1.0);
-  }
+  result.slowdown = at_least_one(std::move(slowdowns).bounds(planned.flows));
   result.lap_us = std::move(lap_times).bounds(planned.laps);
   if (result.has_requests) result.most_share_met = share(planned.laps - laps_late, planned.laps);
   return result;

@@ -15,7 +15,7 @@ namespace {
 // In bytes, as measured.
 constexpr double kHostMemory = 6000;
 constexpr double kPortMemory = 2000;
-constexpr double kConnectionMemory = 1500;
+constexpr double kConnectionMemory = 1700;
 
 Bytes memory_of_this_process() {
   Bytes memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);

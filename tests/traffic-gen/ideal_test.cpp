@@ -10,15 +10,15 @@
 #include "testbed/fabric/live_lcore.hpp"
 #include "tests/support/random_scenario.hpp"
 #include "tests/support/runs.hpp"
+#include "tests/support/scenario_writer.hpp"
 
 namespace sluice::test::ideal {
 namespace {
 
-/// One job on a fabric that mostly lets it run freely, since only then could it beat its ideal. Draws are
-/// made one statement at a time, since the order of a call's arguments is the compiler's choice.
-class RandomJob {
+/// One job on a fabric that mostly lets it run freely, since only then could it beat its ideal.
+class RandomJob : ScenarioWriter {
  public:
-  explicit RandomJob(std::uint64_t seed) : draws_(seed), text_(fmt::format("seed = {}\n", seed)) {
+  explicit RandomJob(std::uint64_t seed) : ScenarioWriter(seed) {
     std::filesystem::create_directory(folder_);
     line("run.limit = \"30ms\"");
     topology();
@@ -37,14 +37,6 @@ class RandomJob {
   [[nodiscard]] const std::string& toml() const { return text_; }
 
  private:
-  using Options = std::vector<std::string_view>;
-
-  std::uint32_t between(std::uint32_t least, std::uint32_t most) {
-    return least + draws_.below(most - least + 1);
-  }
-  std::string_view any_of(const Options& options) {
-    return options[draws_.below(static_cast<std::uint32_t>(options.size()))];
-  }
   std::pair<std::uint32_t, std::uint32_t> two_of(std::uint32_t count) {
     const std::uint32_t one = draws_.below(count);
     return {one, (one + between(1, count - 1)) % count};
@@ -57,17 +49,6 @@ class RandomJob {
     return whole + 4 * between(0, 2) - 4;
   }
 
-  void line(std::string_view text) { text_ += fmt::format("{}\n", text); }
-  std::string_view pick(std::string_view key, const Options& options) {
-    const std::string_view value = any_of(options);
-    line(fmt::format("{} = \"{}\"", key, value));
-    return value;
-  }
-  std::uint32_t number(std::string_view key, std::uint32_t least, std::uint32_t most) {
-    const std::uint32_t value = between(least, most);
-    line(fmt::format("{} = {}", key, value));
-    return value;
-  }
   void size(std::string_view key) { line(fmt::format("{} = \"{}B\"", key, any_size())); }
   void rate(std::string_view key) {
     pick(key, {"10Gbps", "25Gbps", "37.3Gbps", "100Gbps", "100Gbps", "400Gbps"});
@@ -229,7 +210,7 @@ class RandomJob {
     for (std::uint32_t flow = 0, count = between(1, 6); flow < count; ++flow) {
       const auto [from, to] = two_of(hosts_);
       const std::uint32_t bytes = any_size();
-      const std::string_view start = any_of({"0us", "0us", "5us"});
+      const std::string_view start = one_of({"0us", "0us", "5us"});
       const std::string after = flow > 0 && draws_.chance(0.6) ? fmt::format(", {}", draws_.below(flow)) : "";
       line(fmt::format(R"([{}, {}, "{}B", "{}"{}],)", from, to, bytes, start, after));
     }
@@ -318,7 +299,7 @@ class RandomJob {
     const auto add = [&](std::uint32_t rank, const std::string& step) {
       blocks[rank] += fmt::format("l{}: {}\n", steps[rank], step);
       if (steps[rank] > 0 && draws_.chance(0.7)) {
-        const std::string_view how = any_of({"requires", "requires", "irequires"});
+        const std::string_view how = one_of({"requires", "requires", "irequires"});
         blocks[rank] += fmt::format("l{} {} l{}\n", steps[rank], how, draws_.below(steps[rank]));
       }
       ++steps[rank];
@@ -350,7 +331,7 @@ class RandomJob {
     std::string text;
     for (std::uint32_t count = between(1, 4); count > 0; --count) {
       const std::string_view name =
-          any_of({"AllReduce", "AllGather", "ReduceScatter", "Broadcast", "Reduce"});
+          one_of({"AllReduce", "AllGather", "ReduceScatter", "Broadcast", "Reduce"});
       const std::uint32_t elements = any_size() / 16 + 1;
       text += fmt::format(
           "n:7:7 [0] NCCL INFO {}: opCount {} sendbuff 0x1 recvbuff 0x2 count {} datatype 7 op 0 root {} "
@@ -397,8 +378,6 @@ class RandomJob {
     return save("m.0.et", files[0]);
   }
 
-  RandomStream draws_;
-  std::string text_;
   std::filesystem::path folder_ =
       std::filesystem::temp_directory_path() / fmt::format("sluice-ideal-{}", getpid());
   std::uint32_t hosts_ = 0;

@@ -51,15 +51,17 @@ class DelayLedger {
     timed_out_ += more;
     shut_by_loss_ += earlier(shut_for, more);
     last_timeout_ = now;
+    longest_timeout_ = later(longest_timeout_, length);
   }
 
   [[nodiscard]] Bytes acknowledged() const { return acknowledged_; }
   [[nodiscard]] Time resending() const { return resending_; }
+  [[nodiscard]] Time longest_timeout() const { return longest_timeout_; }
   [[nodiscard]] Time timed_out() const { return timed_out_; }
 
   template <class Archive>
   void transfer(Archive& archive) {
-    archive(acknowledged_, accounts_, resending_, shut_by_loss_, timed_out_);
+    archive(acknowledged_, accounts_, resending_, shut_by_loss_, timed_out_, longest_timeout_);
   }
 
  private:
@@ -80,6 +82,7 @@ class DelayLedger {
   Time resending_{};
   Time shut_by_loss_{};
   Time timed_out_{};
+  Time longest_timeout_{};
   Time last_timeout_{};
 };
 

@@ -28,7 +28,6 @@ class FlowRecorder {
 
   /// A window that only a timeout could open was shut by the loss, and by nothing else. Returns for how long.
   Time note_timeout(Time length, bool is_shut, Time now) {
-    record_.longest_timeout = later(record_.longest_timeout, length);
     if (!is_shut || limit_ == Limit::kNone) return {};
     const Time shut_for = earlier(length, now - limited_since_);
     limited_since_ += shut_for;
@@ -46,7 +45,8 @@ class FlowRecorder {
 
  private:
   void change_limit(Limit limit, Time now) {
-    record_.limited[static_cast<std::size_t>(limit_)] += later(now - limited_since_, {});
+    if (limit_ != Limit::kNone)
+      record_.limited[static_cast<std::size_t>(limit_)] += later(now - limited_since_, {});
     limited_since_ = now;
     limit_ = limit;
   }
