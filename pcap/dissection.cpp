@@ -2,9 +2,9 @@
 
 #include <isa-l/crc.h>
 
-#include "wire/icrc.hpp"
+#include "wire/format/icrc.hpp"
 #include "wire/pfc.hpp"
-#include "wire/roce.hpp"
+#include "wire/format/roce.hpp"
 
 namespace sluice {
 namespace {

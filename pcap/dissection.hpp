@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pcap/capture_file.hpp"
-#include "wire/headers.hpp"
+#include "wire/format/headers.hpp"
 
 namespace sluice {
 

@@ -3,7 +3,7 @@
 #include <boost/lockfree/spsc_queue.hpp>
 
 #include "core/error.hpp"
-#include "wire/icrc.hpp"
+#include "wire/format/icrc.hpp"
 
 namespace sluice {
 namespace {

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "pcap/dissection.hpp"
-#include "wire/priority.hpp"
-#include "wire/roce.hpp"
+#include "wire/format/priority.hpp"
+#include "wire/format/roce.hpp"
 
 namespace sluice {
 

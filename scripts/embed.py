@@ -22,7 +22,7 @@ def page(inputs: list[Path]) -> str:
         "library": [file for file in scripts if file.name.endswith(".min.js")],
         "script": [file for file in scripts if not file.name.endswith(".min.js")],
     }
-    return '#include "testbed/report/page/assets.hpp"\n' + "".join(page_part(*part) for part in parts.items())
+    return '#include "analysis/report/page/assets.hpp"\n' + "".join(page_part(*part) for part in parts.items())
 
 
 def lessons(inputs: list[Path]) -> str:

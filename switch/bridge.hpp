@@ -6,7 +6,7 @@
 
 #include "core/random.hpp"
 #include "core/units.hpp"
-#include "wire/address.hpp"
+#include "wire/format/address.hpp"
 
 namespace sluice {
 

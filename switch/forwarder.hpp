@@ -6,8 +6,8 @@
 
 #include "core/prefetch.hpp"
 #include "core/random.hpp"
-#include "wire/address.hpp"
-#include "wire/roce.hpp"
+#include "wire/format/address.hpp"
+#include "wire/format/roce.hpp"
 #include "wire/timed_frame.hpp"
 
 namespace sluice {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "switch/buffer_plan.hpp"
+#include "switch/policy/buffer_plan.hpp"
 #include "wire/timed_frame.hpp"
 
 namespace sluice {

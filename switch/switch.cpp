@@ -1,10 +1,10 @@
 #include "switch/switch.hpp"
 
 #include "wire/fabric_tag.hpp"
-#include "wire/icrc.hpp"
-#include "wire/mrc.hpp"
-#include "wire/segments.hpp"
-#include "wire/telemetry.hpp"
+#include "wire/format/icrc.hpp"
+#include "wire/format/mrc.hpp"
+#include "wire/format/segments.hpp"
+#include "wire/format/telemetry.hpp"
 
 namespace sluice {
 

@@ -9,11 +9,11 @@
 #include "switch/queue_gauge.hpp"
 #include "switch/scripted_faults.hpp"
 #include "switch/shared_buffer.hpp"
-#include "switch/switch_settings.hpp"
+#include "switch/policy/switch_settings.hpp"
 #include "switch/trim_budget.hpp"
 #include "wire/node.hpp"
-#include "wire/partition.hpp"
-#include "wire/timetable.hpp"
+#include "wire/format/partition.hpp"
+#include "wire/port/timetable.hpp"
 
 namespace sluice {
 

@@ -6,13 +6,13 @@
 
 #include "core/deadline_tree.hpp"
 #include "traffic-gen/flow_log.hpp"
-#include "traffic-gen/job.hpp"
+#include "traffic-gen/setup/job.hpp"
 #include "traffic-gen/nic/nic.hpp"
 #include "traffic-gen/server_link.hpp"
 #include "traffic-gen/verbs/card.hpp"
 #include "traffic-gen/workload/rank_runner.hpp"
 #include "wire/node.hpp"
-#include "wire/timetable.hpp"
+#include "wire/port/timetable.hpp"
 
 namespace sluice {
 

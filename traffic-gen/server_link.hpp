@@ -5,7 +5,7 @@
 #include <deque>
 #include <vector>
 
-#include "traffic-gen/nic/connection.hpp"
+#include "traffic-gen/setup/connection.hpp"
 
 namespace sluice {
 

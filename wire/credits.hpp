@@ -4,9 +4,9 @@
 #include <optional>
 #include <span>
 
-#include "wire/address.hpp"
+#include "wire/format/address.hpp"
 #include "wire/frame_pool.hpp"
-#include "wire/priority.hpp"
+#include "wire/format/priority.hpp"
 
 namespace sluice {
 

@@ -7,9 +7,9 @@
 #include "wire/credits.hpp"
 #include "wire/frame_queue.hpp"
 #include "wire/pfc.hpp"
-#include "wire/port_counters.hpp"
-#include "wire/scheduler.hpp"
-#include "wire/shaper.hpp"
+#include "wire/port/port_counters.hpp"
+#include "wire/port/scheduler.hpp"
+#include "wire/port/shaper.hpp"
 #include "wire/timed_frame.hpp"
 
 namespace sluice {

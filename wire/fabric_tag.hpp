@@ -1,6 +1,6 @@
 #pragma once
 
-#include "wire/address.hpp"
+#include "wire/format/address.hpp"
 #include "wire/frame.hpp"
 
 namespace sluice {

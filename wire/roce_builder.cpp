@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "wire/icrc.hpp"
-#include "wire/segments.hpp"
-#include "wire/telemetry.hpp"
+#include "wire/format/icrc.hpp"
+#include "wire/format/segments.hpp"
+#include "wire/format/telemetry.hpp"
 
 namespace sluice {
 namespace {

@@ -4,11 +4,11 @@
 #include <optional>
 #include <span>
 
-#include "wire/address.hpp"
+#include "wire/format/address.hpp"
 #include "wire/frame_pool.hpp"
-#include "wire/partition.hpp"
-#include "wire/priority.hpp"
-#include "wire/roce.hpp"
+#include "wire/format/partition.hpp"
+#include "wire/format/priority.hpp"
+#include "wire/format/roce.hpp"
 
 namespace sluice {
 

@@ -2,7 +2,7 @@
 
 #include <rte_mbuf.h>
 
-#include "wire/icrc.hpp"
+#include "wire/format/icrc.hpp"
 
 namespace sluice {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "wire/frame.hpp"
 #include "wire/roce_builder.hpp"
-#include "wire/zero_payload_icrc.hpp"
+#include "wire/format/zero_payload_icrc.hpp"
 
 struct rte_mempool;
 

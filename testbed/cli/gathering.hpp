@@ -3,7 +3,7 @@
 
 #include "testbed/cli/commands.hpp"
 #include "testbed/cli/scenario_command.hpp"
-#include "testbed/ranks/meeting.hpp"
+#include "engine/rendezvous/meeting.hpp"
 
 namespace sluice {
 

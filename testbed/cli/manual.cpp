@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "testbed/cli/lessons.hpp"
-#include "testbed/scenario/catalogue.hpp"
+#include "scenario/catalogue.hpp"
 
 namespace sluice {
 namespace {

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include "testbed/fabric/referee.hpp"
+#include "engine/referee.hpp"
 
 namespace sluice {
 

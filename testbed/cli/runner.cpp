@@ -6,10 +6,10 @@
 #include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/progress_line.hpp"
 #include "testbed/cli/scenario_command.hpp"
-#include "testbed/fabric/eal.hpp"
-#include "testbed/fabric/huge_heap.hpp"
-#include "testbed/fabric/live_clock.hpp"
-#include "testbed/fabric/virtual_clock.hpp"
+#include "engine/packet/eal.hpp"
+#include "engine/packet/huge_heap.hpp"
+#include "engine/live/live_clock.hpp"
+#include "engine/packet/virtual_clock.hpp"
 
 namespace sluice {
 namespace {

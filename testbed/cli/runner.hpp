@@ -1,8 +1,8 @@
 #pragma once
 
 #include "testbed/cli/scenario_command.hpp"
-#include "testbed/ranks/mpi_peers.hpp"
-#include "testbed/scenario/advice_trials.hpp"
+#include "engine/packet/mpi_peers.hpp"
+#include "testbed/advice_trials.hpp"
 
 namespace sluice {
 

@@ -6,11 +6,11 @@
 #include <ctime>
 
 #include "testbed/cli/interrupts.hpp"
-#include "testbed/report/comparison_table.hpp"
-#include "testbed/report/csv_tables.hpp"
-#include "testbed/report/html_report.hpp"
-#include "testbed/report/summary_json.hpp"
-#include "testbed/scenario/input_files.hpp"
+#include "analysis/report/comparison_table.hpp"
+#include "analysis/report/csv_tables.hpp"
+#include "analysis/report/html_report.hpp"
+#include "analysis/report/summary_json.hpp"
+#include "scenario/input_files.hpp"
 
 namespace sluice {
 namespace {

@@ -3,10 +3,10 @@
 #include <functional>
 
 #include "testbed/cli/commands.hpp"
-#include "testbed/fabric/link_capture.hpp"
-#include "testbed/report/output_folder.hpp"
-#include "testbed/report/results.hpp"
-#include "testbed/scenario/scenario.hpp"
+#include "engine/packet/link_capture.hpp"
+#include "analysis/report/output_folder.hpp"
+#include "analysis/results.hpp"
+#include "scenario/scenario.hpp"
 
 namespace sluice {
 

@@ -4,8 +4,8 @@
 
 #include "testbed/cli/commands.hpp"
 #include "testbed/cli/interrupts.hpp"
-#include "testbed/fabric/eal.hpp"
-#include "testbed/scenario/scenario.hpp"
+#include "engine/packet/eal.hpp"
+#include "scenario/scenario.hpp"
 #include "testbed/search/child_runs.hpp"
 
 namespace sluice {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "testbed/scenario/section.hpp"
+#include "scenario/section.hpp"
 
 namespace sluice {
 namespace {

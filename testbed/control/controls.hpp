@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "testbed/control/mailbox.hpp"
-#include "testbed/fabric/fabric.hpp"
+#include "engine/packet/fabric.hpp"
 
 namespace sluice {
 

@@ -10,7 +10,7 @@
 #include <vector>
 #include "core/error.hpp"
 #include "core/units.hpp"
-#include "testbed/fabric/topology.hpp"
+#include "model/topology.hpp"
 
 namespace sluice {
 

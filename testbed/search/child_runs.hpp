@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "testbed/report/figures.hpp"
+#include "analysis/figures.hpp"
 
 namespace sluice {
 

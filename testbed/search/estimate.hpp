@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "testbed/report/figures.hpp"
+#include "analysis/figures.hpp"
 
 namespace sluice {
 

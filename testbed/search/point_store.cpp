@@ -5,8 +5,8 @@
 
 #include "core/error.hpp"
 #include "core/text_file.hpp"
-#include "testbed/report/output_folder.hpp"
-#include "testbed/scenario/input_files.hpp"
+#include "analysis/report/output_folder.hpp"
+#include "scenario/input_files.hpp"
 
 namespace sluice {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "testbed/report/csv_tables.hpp"
+#include "analysis/report/csv_tables.hpp"
 
 namespace sluice {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/quantity.hpp"
 #include "core/spelling.hpp"
 #include "core/text_file.hpp"
-#include "testbed/scenario/catalogue.hpp"
+#include "scenario/catalogue.hpp"
 
 namespace sluice {
 namespace {

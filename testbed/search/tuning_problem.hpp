@@ -1,7 +1,7 @@
 // What `sluice tune` may change, and what it aims at.
 #pragma once
 
-#include "testbed/report/figures.hpp"
+#include "analysis/figures.hpp"
 
 namespace sluice {
 

@@ -7,8 +7,8 @@
 #include <iostream>
 #include "core/error.hpp"
 #include "core/random.hpp"
-#include "testbed/bench/device.hpp"
-#include "testbed/bench/device_port.hpp"
+#include "engine/live/ports/device.hpp"
+#include "engine/live/ports/device_port.hpp"
 #include "tests/bench/instruments.hpp"
 #include "tests/support/frames.hpp"
 

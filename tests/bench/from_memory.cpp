@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include "testbed/fabric/eal.hpp"
-#include "testbed/fabric/live_clock.hpp"
-#include "testbed/scenario/scenario.hpp"
+#include "engine/packet/eal.hpp"
+#include "engine/live/live_clock.hpp"
+#include "scenario/scenario.hpp"
 #include "tests/bench/instruments.hpp"
 #include "tests/support/frames.hpp"
-#include "wire/icrc.hpp"
+#include "wire/format/icrc.hpp"
 
 namespace sluice::bench {
 namespace {

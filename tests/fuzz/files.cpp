@@ -3,10 +3,10 @@
 
 #include "core/text_file.hpp"
 #include "pcap/statistics_text.hpp"
-#include "testbed/check/inspection.hpp"
-#include "testbed/fabric/replay.hpp"
-#include "testbed/import/importers.hpp"
-#include "testbed/import/nccl_tests_log.hpp"
+#include "scenario/check/inspection.hpp"
+#include "engine/packet/replay.hpp"
+#include "scenario/import/importers.hpp"
+#include "scenario/import/nccl_tests_log.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/targets.hpp"
 

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <sanitizer/asan_interface.h>
 
-#include "testbed/fabric/fabric.hpp"
+#include "engine/packet/fabric.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "wire/fabric_tag.hpp"
-#include "wire/icrc.hpp"
+#include "wire/format/icrc.hpp"
 
 namespace sluice::fuzz {
 namespace {

@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "core/error.hpp"
-#include "testbed/scenario/scenario.hpp"
+#include "scenario/scenario.hpp"
 
 namespace sluice::fuzz {
 

@@ -5,7 +5,7 @@
 
 #include "core/text_file.hpp"
 #include "testbed/control/protocol.hpp"
-#include "testbed/ranks/hub.hpp"
+#include "engine/rendezvous/hub.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/targets.hpp"
 

@@ -1,6 +1,6 @@
 // Quantities, and whatever else is one word of a scenario or a command line.
 #include "core/quantity.hpp"
-#include "testbed/bench/device_spec.hpp"
+#include "engine/live/ports/device_spec.hpp"
 #include "testbed/search/grid.hpp"
 #include "testbed/search/tuning_problem.hpp"
 #include "tests/fuzz/harness.hpp"

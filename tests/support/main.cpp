@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "testbed/fabric/eal.hpp"
+#include "engine/packet/eal.hpp"
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);

@@ -2,10 +2,10 @@
 
 #include <stdexcept>
 
-#include "testbed/report/csv_tables.hpp"
-#include "testbed/report/summary_json.hpp"
-#include "testbed/scenario/scenario.hpp"
-#include "wire/icrc.hpp"
+#include "analysis/report/csv_tables.hpp"
+#include "analysis/report/summary_json.hpp"
+#include "scenario/scenario.hpp"
+#include "wire/format/icrc.hpp"
 
 namespace sluice::test {
 

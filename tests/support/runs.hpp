@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "testbed/fabric/virtual_clock.hpp"
-#include "testbed/report/results.hpp"
+#include "engine/packet/virtual_clock.hpp"
+#include "analysis/results.hpp"
 
 namespace sluice::test {
 

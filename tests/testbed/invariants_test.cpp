@@ -4,9 +4,9 @@
 #include <gtest/gtest.h>
 
 #include "core/quantity.hpp"
-#include "testbed/fabric/traffic_class.hpp"
-#include "testbed/report/csv_tables.hpp"
-#include "testbed/scenario/advice_trials.hpp"
+#include "model/traffic_class.hpp"
+#include "analysis/report/csv_tables.hpp"
+#include "testbed/advice_trials.hpp"
 #include "tests/support/everyday_scenario.hpp"
 #include "tests/support/random_scenario.hpp"
 #include "tests/support/runs.hpp"

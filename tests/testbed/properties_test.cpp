@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "testbed/scenario/scenario.hpp"
+#include "scenario/scenario.hpp"
 #include "tests/support/random_scenario.hpp"
 #include "tests/support/runs.hpp"
 

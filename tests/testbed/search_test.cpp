@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
-#include "testbed/report/output_folder.hpp"
-#include "testbed/report/summary_json.hpp"
+#include "analysis/report/output_folder.hpp"
+#include "analysis/report/summary_json.hpp"
 #include "testbed/search/sweep_results.hpp"
 
 namespace sluice::test {

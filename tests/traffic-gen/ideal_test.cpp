@@ -7,7 +7,7 @@
 #include <fstream>
 #include <protozero/pbf_writer.hpp>
 
-#include "testbed/fabric/live_lcore.hpp"
+#include "engine/live/live_lcore.hpp"
 #include "tests/support/random_scenario.hpp"
 #include "tests/support/runs.hpp"
 #include "tests/support/scenario_writer.hpp"

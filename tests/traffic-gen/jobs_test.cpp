@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/portable_math.hpp"
-#include "testbed/report/side_runs.hpp"
+#include "analysis/side_runs.hpp"
 #include "tests/support/runs.hpp"
 
 namespace sluice::test {

@@ -4,7 +4,7 @@
 
 #include "tests/support/frames.hpp"
 #include "tests/support/runs.hpp"
-#include "wire/icrc.hpp"
+#include "wire/format/icrc.hpp"
 
 namespace sluice::test {
 namespace {

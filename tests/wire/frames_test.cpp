@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "wire/frame_queue.hpp"
-#include "wire/icrc.hpp"
+#include "wire/format/icrc.hpp"
 #include "wire/pfc.hpp"
 
 namespace sluice::test {

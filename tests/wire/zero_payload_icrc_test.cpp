@@ -1,9 +1,9 @@
-#include "wire/zero_payload_icrc.hpp"
+#include "wire/format/zero_payload_icrc.hpp"
 
 #include <gtest/gtest.h>
 
 #include "tests/support/frames.hpp"
-#include "wire/icrc.hpp"
+#include "wire/format/icrc.hpp"
 
 namespace sluice::test {
 namespace {

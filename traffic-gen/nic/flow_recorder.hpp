@@ -1,6 +1,6 @@
 #pragma once
 
-#include "traffic-gen/nic/flow_record.hpp"
+#include "traffic-gen/records/flow_record.hpp"
 
 namespace sluice {
 

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "traffic-gen/nic/transport.hpp"
-#include "wire/telemetry.hpp"
+#include "wire/format/telemetry.hpp"
 
 namespace sluice {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "traffic-gen/nic/connection.hpp"
-#include "traffic-gen/nic/nic_counters.hpp"
+#include "traffic-gen/setup/connection.hpp"
+#include "traffic-gen/records/nic_counters.hpp"
 #include "wire/egress_port.hpp"
 #include "wire/zeroed_frames.hpp"
 

@@ -1,6 +1,6 @@
 #include "traffic-gen/nic/rc_requester.hpp"
 
-#include "wire/telemetry.hpp"
+#include "wire/format/telemetry.hpp"
 
 namespace sluice {
 

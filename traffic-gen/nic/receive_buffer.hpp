@@ -1,6 +1,6 @@
 #pragma once
 
-#include "traffic-gen/nic/connection.hpp"
+#include "traffic-gen/setup/connection.hpp"
 
 namespace sluice {
 

@@ -2,12 +2,12 @@
 
 #include "core/fifo.hpp"
 #include "traffic-gen/nic/flow_recorder.hpp"
-#include "traffic-gen/nic/flow_sample.hpp"
+#include "traffic-gen/records/flow_sample.hpp"
 #include "traffic-gen/nic/nic_resources.hpp"
 #include "traffic-gen/nic/pacer.hpp"
 #include "traffic-gen/nic/paths.hpp"
 #include "traffic-gen/nic/sequence_set.hpp"
-#include "wire/mrc.hpp"
+#include "wire/format/mrc.hpp"
 #include "wire/node.hpp"
 
 namespace sluice {

@@ -3,8 +3,8 @@
 #include "traffic-gen/nic/cnp_source.hpp"
 #include "traffic-gen/nic/nic_resources.hpp"
 #include "traffic-gen/nic/paths.hpp"
-#include "traffic-gen/nic/timers.hpp"
-#include "wire/mrc.hpp"
+#include "traffic-gen/setup/timers.hpp"
+#include "wire/format/mrc.hpp"
 
 namespace sluice {
 

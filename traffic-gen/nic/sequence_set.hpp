@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "wire/roce.hpp"
+#include "wire/format/roce.hpp"
 
 namespace sluice {
 

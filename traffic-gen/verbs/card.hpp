@@ -6,7 +6,7 @@
 #include "core/error.hpp"
 #include "core/setting_kinds.hpp"
 #include "core/settings.hpp"
-#include "wire/address.hpp"
+#include "wire/format/address.hpp"
 
 namespace sluice {
 

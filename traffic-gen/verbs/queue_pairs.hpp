@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "traffic-gen/nic/connection.hpp"
+#include "traffic-gen/setup/connection.hpp"
 #include "traffic-gen/verbs/rdma_device.hpp"
 #include "traffic-gen/verbs/staged_channel.hpp"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/units.hpp"
-#include "wire/address.hpp"
+#include "wire/format/address.hpp"
 
 struct ibv_context;
 

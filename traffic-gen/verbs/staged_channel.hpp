@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "core/fifo.hpp"
-#include "traffic-gen/messaging.hpp"
+#include "traffic-gen/workload/messaging.hpp"
 #include "traffic-gen/verbs/card.hpp"
 
 namespace sluice {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "traffic-gen/job.hpp"
+#include "traffic-gen/setup/job.hpp"
 #include "traffic-gen/verbs/card.hpp"
 #include "traffic-gen/verbs/rdma_device.hpp"
 

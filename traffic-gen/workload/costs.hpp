@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "traffic-gen/messaging.hpp"
+#include "traffic-gen/workload/messaging.hpp"
 
 namespace sluice {
 

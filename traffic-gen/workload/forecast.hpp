@@ -1,7 +1,7 @@
 // How soon each rank of a program can end, iteration by iteration.
 #pragma once
 
-#include "traffic-gen/workload/collectives/collective_forecast.hpp"
+#include "traffic-gen/lowering/collective_forecast.hpp"
 #include "traffic-gen/workload/program.hpp"
 
 namespace sluice {

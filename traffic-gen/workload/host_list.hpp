@@ -8,7 +8,7 @@
 
 #include "core/random.hpp"
 #include "core/settings.hpp"
-#include "wire/address.hpp"
+#include "wire/format/address.hpp"
 
 namespace sluice {
 

@@ -1,6 +1,6 @@
 #include "traffic-gen/workload/pattern.hpp"
 
-#include "traffic-gen/workload/collectives/collective.hpp"
+#include "traffic-gen/lowering/collective.hpp"
 
 namespace sluice {
 namespace {

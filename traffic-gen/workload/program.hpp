@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "core/random.hpp"
-#include "traffic-gen/workload/collectives/collective.hpp"
+#include "traffic-gen/lowering/collective.hpp"
 
 namespace sluice {
 

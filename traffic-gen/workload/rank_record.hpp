@@ -7,7 +7,7 @@
 
 #include "core/random.hpp"
 #include "core/time_series.hpp"
-#include "traffic-gen/messaging.hpp"
+#include "traffic-gen/workload/messaging.hpp"
 
 namespace sluice {
 

@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "traffic-gen/messaging.hpp"
+#include "traffic-gen/workload/messaging.hpp"
 #include "traffic-gen/workload/weights.hpp"
 
 namespace sluice {

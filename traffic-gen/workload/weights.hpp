@@ -11,7 +11,7 @@
 #include <span>
 #include <vector>
 
-#include "traffic-gen/messaging.hpp"
+#include "traffic-gen/workload/messaging.hpp"
 
 namespace sluice {
 

@@ -1,0 +1,108 @@
+// What findings are drawn from: the records of a stopped fabric.
+#pragma once
+
+#include "analysis/results.hpp"
+#include "analysis/findings/traced_flows.hpp"
+
+namespace sluice {
+
+using Flows = std::vector<const TracedFlow*>;
+
+class Evidence {
+ public:
+  Evidence(const Fabric& of_fabric, const RunResult& of_result, Time stopped_at);
+
+  [[nodiscard]] const EgressPort& port(LinkEnd end) const { return fabric.node(end.node).ports()[end.port]; }
+  [[nodiscard]] Time busy(LinkEnd end) const { return port(end).counters().busy; }
+  /// On the wire, in all priorities.
+  [[nodiscard]] Bytes bytes_sent(LinkEnd end) const;
+  [[nodiscard]] Time paused(LinkEnd end, Priority lane) const { return paused(end, lane, whole_run()); }
+  [[nodiscard]] Time paused(LinkEnd end, Priority lane, Window window) const;
+  /// In the priority that was paused longest.
+  [[nodiscard]] Time most_paused(LinkEnd end) const;
+
+  /// What the link could have carried, on average; nothing while it was down.
+  [[nodiscard]] double mean_bps(LinkEnd end, Window window) const;
+  /// Its lowest and highest, before the run ended.
+  [[nodiscard]] std::pair<Rate, Rate> rates_of(LinkEnd end) const;
+  /// Those before the run ended.
+  [[nodiscard]] std::span<const LinkEvent> events() const { return events_; }
+  [[nodiscard]] Window whole_run() const { return {{}, result.duration}; }
+
+  /// Of a switch's port, here and below.
+  [[nodiscard]] Bytes queue_peak(LinkEnd end) const {
+    return fabric.switch_at(end.node).queue_gauge(end.port).peak();
+  }
+  [[nodiscard]] const SwitchSettings& settings(LinkEnd end) const { return *experiment.switches[end.node]; }
+  [[nodiscard]] Bytes bdp(LinkEnd end) const { return experiment.scale_of(end).bdp(rates_of(end).second); }
+
+  [[nodiscard]] std::string name(LinkEnd end) const { return topology.name_of(end); }
+  [[nodiscard]] static std::string name(const TracedFlow& flow);
+  [[nodiscard]] std::string job_name(std::size_t job) const {
+    return "job " + Value{result.jobs[job].name}.literal();
+  }
+  /// How long it ran, finished or not.
+  [[nodiscard]] Time job_time(std::size_t job) const;
+  [[nodiscard]] const Job& job_of(const TracedFlow& flow) const { return experiment.jobs[flow.job]; }
+  [[nodiscard]] const NicProfile& nic_of(const TracedFlow& flow) const;
+  /// Of its path on an idle fabric, at its sender's rate.
+  [[nodiscard]] Bytes round_trip_bytes(const TracedFlow& flow) const;
+
+  /// Worked out when first asked for.
+  [[nodiscard]] const TracedFlows& flows() const;
+
+  /// One job ran to its end, and nothing failed or changed. Only then can the evidence alone tell what a
+  /// change will do.
+  [[nodiscard]] bool is_plain_run() const;
+  /// An assignment that reaches a job's NICs, whatever else sets them.
+  [[nodiscard]] std::string nic_setting(const Job& job, std::string_view key, std::string_view value) const;
+
+  const Fabric& fabric;
+  const Experiment& experiment;
+  const Topology& topology;
+  const RunResult& result;
+
+ private:
+  Time stopped_at_;
+  std::span<const LinkEvent> events_;
+  std::map<LinkId, std::vector<const LinkEvent*>> events_of_link_;
+  mutable std::optional<TracedFlows> flows_;
+};
+
+using Findings = std::vector<Finding>;
+
+// Each adds at most one finding of a kind, or for loss, of a cause.
+void find_overloaded_links(const Evidence& evidence, Findings& findings);
+void find_incast(const Evidence& evidence, Findings& findings);
+void find_head_of_line_blocking(const Evidence& evidence, Findings& findings);
+void find_pfc_before_ecn(const Evidence& evidence, Findings& findings);
+void find_controller_faults(const Evidence& evidence, Findings& findings);
+void find_idle_planes(const Evidence& evidence, Findings& findings);
+void find_straggler(const Evidence& evidence, Findings& findings);
+void find_reordering(const Evidence& evidence, Findings& findings);
+void find_slow_receiver(const Evidence& evidence, Findings& findings);
+/// These two also work on the part of a fabric that is on real ports.
+void find_pause_storm(const Evidence& evidence, Findings& findings);
+void find_loss(const Evidence& evidence, Findings& findings);
+
+/// How many of the worst places a finding looks at closely.
+inline constexpr std::size_t kMostSuspects = 64;
+
+/// The most costly, first.
+template <class Suspect>
+void keep_worst(std::vector<std::pair<Time, Suspect>>& suspects) {
+  std::ranges::stable_sort(suspects, std::greater{}, &std::pair<Time, Suspect>::first);
+  if (suspects.size() > kMostSuspects) suspects.erase(suspects.begin() + kMostSuspects, suspects.end());
+}
+
+inline double ratio_of(Time one, Time other) { return to_seconds(one) / to_seconds(later(other, Time{1})); }
+/// Such as "1 frame" or "2 frames".
+std::string counted(std::int64_t count, std::string_view noun);
+std::set<std::size_t> jobs_of(const Flows& flows);
+/// Which held them longest, and for how long in all.
+std::pair<Limit, Time> main_limit(const Flows& flows);
+/// A setting's value for advice, rounded up to whole KB.
+std::string size_setting(Bytes size);
+std::string job_key(const Job& job, std::string_view key);
+
+}  // namespace sluice

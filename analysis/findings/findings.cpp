@@ -1,0 +1,32 @@
+#include "analysis/findings/findings.hpp"
+
+#include <cctype>
+
+#include "analysis/findings/evidence.hpp"
+#include "analysis/explanations.hpp"
+
+namespace sluice {
+std::vector<Finding> find_causes(const Fabric& fabric, const RunResult& result, Time stopped_at) {
+  const bool is_whole = !fabric.options().on_real_ports;
+  const Evidence evidence(fabric, result, stopped_at);
+  Findings findings;
+  if (is_whole && !result.jobs.empty()) {
+    for (const auto find :
+         {find_overloaded_links, find_incast, find_head_of_line_blocking, find_slow_receiver,
+          find_pfc_before_ecn, find_controller_faults, find_idle_planes, find_straggler, find_reordering})
+      find(evidence, findings);
+  }
+  find_loss(evidence, findings);
+  find_pause_storm(evidence, findings);
+  std::ranges::stable_sort(findings, std::greater{}, &Finding::cost);
+
+  // These put every other figure in doubt.
+  if (const std::int64_t lapses = result.totals.pause_lapses; lapses > 0)
+    findings.insert(findings.begin(),
+                    {"pause-lapse", describe_lapses(lapses, result.totals.longest_refresh_gap.value())});
+  if (result.live && !result.live->timing.kept_up())
+    findings.insert(findings.begin(), {"timing", describe_falling_behind(result.live->timing, is_whole)});
+  return findings;
+}
+
+}  // namespace sluice

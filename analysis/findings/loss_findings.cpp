@@ -1,0 +1,152 @@
+// Findings about packets that were dropped, or taken for dropped.
+#include <fmt/format.h>
+
+#include "core/quantity.hpp"
+
+#include "analysis/findings/balancing_advice.hpp"
+
+namespace sluice {
+namespace {
+
+Time time_lost_to_resending(const Evidence& evidence) {
+  Time most{};
+  for (const JobResult& job : evidence.result.jobs)
+    most = later(most, job.gap ? job.gap->retransmitting : Time{});
+  return most;
+}
+
+std::string describe_resending(const Evidence& evidence) {
+  if (evidence.result.jobs.empty()) return "";
+  const NicCounters& nics = evidence.result.totals.nics;
+  return fmt::format(" In all, the NICs sent {} again, and had {}{}.", counted(nics.retransmits, "packet"),
+                     counted(nics.timeouts, "timeout"),
+                     nics.timeouts > 0
+                         ? fmt::format(" of {}{}", nics.timeouts > 1 ? "up to " : "",
+                                       approximate_time(std::ranges::max_element(evidence.result.jobs, {},
+                                                                                 &JobResult::longest_timeout)
+                                                            ->longest_timeout))
+                         : "");
+}
+
+Advice against_drops(std::vector<std::string> settings) {
+  return {.settings = std::move(settings), .aim = Advice::Aim::kDrops};
+}
+
+std::vector<Advice> making_lossless(const Evidence& evidence) {
+  std::set<Priority> used;
+  for (const Job& job : evidence.experiment.jobs) used.insert(job.settings.priority);
+  const BufferSettings& buffer = evidence.experiment.leaf_settings(0).buffer;
+  used.insert(buffer.lossless.begin(), buffer.lossless.end());
+  std::vector<std::string> settings;
+  if (buffer.flow_control == FlowControl::kNone) settings.emplace_back("switch.flow_control=pfc");
+  if (used.size() > buffer.lossless.size())
+    settings.push_back(fmt::format("switch.lossless=[{}]", fmt::join(used, ",")));
+  if (settings.empty()) return {};
+  return {against_drops(settings)};
+}
+
+std::pair<std::string_view, std::vector<Advice>> explain_link_loss(const Evidence& evidence) {
+  std::vector<Advice> advice;
+  if (std::vector<std::string> selective = accepting_reordering(evidence); !selective.empty())
+    advice.push_back({std::move(selective)});
+  const bool is_lossy =
+      std::ranges::any_of(evidence.topology.links(), [](const Link& link) { return link.loss > 0; });
+  return {is_lossy ? "links are lossy" : "an [[event]] made a link lossy, unnoticed by routing", advice};
+}
+
+std::pair<std::string_view, std::vector<Advice>> explain_drops(const Evidence& evidence, DropCause cause,
+                                                               const PortResult& worst) {
+  const bool is_in_fabric = !evidence.topology.is_host(
+      std::min(evidence.topology.require(worst.node), evidence.topology.require(worst.peer)));
+  switch (cause) {
+    case DropCause::kQueueLimit:
+      return {"a lossy queue was full", making_lossless(evidence)};
+    case DropCause::kHeadroomOverflow:
+      return {"more came after a pause than switch.headroom holds",
+              {against_drops({"switch.headroom=auto"})}};
+    case DropCause::kLinkLoss:
+      return explain_link_loss(evidence);
+    case DropCause::kLinkDown:
+      if (!is_in_fabric) return {"a link was down", {}};
+      return {"a link was down",
+              {against_drops({"topology.reroute_delay=" +
+                              format_time(evidence.experiment.reroute_delay / 10ns * 1ns)})}};
+    case DropCause::kNoRoute:
+      return {"no path led to the host", {}};
+    case DropCause::kDevice:
+      return {"a device had no room", {}};
+    case DropCause::kNoCredit:
+      return {"the sender had no credit", {}};
+    case DropCause::kWatchdog:
+      return {"the watchdog gave up on the queue", {}};
+    case DropCause::kPartition:
+      return {"the partition does not join those hosts", {}};
+    case DropCause::kScripted:
+      return {"a [[fault]] said so", {}};
+    default:
+      return {"of damage, or of a wrong address or key", {}};
+  }
+}
+
+/// The jobs that accept reordering, and are more hasty than they need be.
+std::vector<std::string> longer_reorder_windows(const Evidence& evidence) {
+  std::vector<std::string> settings;
+  for (const Job& job : evidence.experiment.jobs) {
+    const NicProfile& nic = *job.nics.front();
+    if (nic.settings.transport == Transport::kRc) continue;
+    const Time longer = timers_for(nic, job.paths->worst, {}).timeout / 2us * 1us;
+    settings.push_back(
+        evidence.nic_setting(job, "reorder_window", format_time(earlier(longer, kind::kLongestTime))));
+  }
+  return settings;
+}
+
+}  // namespace
+
+void find_reordering(const Evidence& evidence, Findings& findings) {
+  const Totals& totals = evidence.result.totals;
+  // One drop can draw a few loss reports, but not many.
+  if (totals.nics.naks <= 10 * (totals.drops + totals.trims) || totals.nics.out_of_order == 0 ||
+      totals.nics.retransmits == 0)
+    return;
+  std::vector<Advice> advice;
+  // Going back N resends far more than was late, and all of that is saved.
+  const bool is_clear =
+      evidence.is_plain_run() && time_lost_to_resending(evidence) > evidence.job_time(0) / 2;
+  if (std::vector<std::string> settings = accepting_reordering(evidence); !settings.empty())
+    advice.push_back({std::move(settings), is_clear});
+  if (std::vector<std::string> settings = longer_reorder_windows(evidence); !settings.empty())
+    advice.push_back({std::move(settings)});
+  findings.push_back({"reordering",
+                      fmt::format("{} packets came out of order and {} were dropped, yet {} were sent again: "
+                                  "the NICs took reordering for loss.",
+                                  totals.nics.out_of_order, totals.drops, totals.nics.retransmits),
+                      time_lost_to_resending(evidence), advice});
+}
+
+void find_loss(const Evidence& evidence, Findings& findings) {
+  const Totals& totals = evidence.result.totals;
+  if (totals.drops == 0) return;
+  const Time lost = std::ranges::count(findings, "reordering", &Finding::kind) > 0
+                        ? Time{}
+                        : time_lost_to_resending(evidence);
+  const std::string resent = describe_resending(evidence);
+  for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause) {
+    const std::int64_t count = totals.drops_by_cause[cause];
+    if (count == 0) continue;
+    const PortResult& worst = *std::ranges::max_element(
+        evidence.result.ports, {}, [cause](const PortResult& port) { return port.counters.drops[cause]; });
+    const auto [reason, advice] = explain_drops(evidence, static_cast<DropCause>(cause), worst);
+    findings.push_back(
+        {"loss",
+         fmt::format("{} {} dropped because {} ({}), {}at {}'s port to {}.{}", counted(count, "frame"),
+                     count == 1 ? "was" : "were", reason, kDropCauseNames[cause],
+                     worst.counters.drops[cause] < count
+                         ? fmt::format("{} of them ", worst.counters.drops[cause])
+                         : "",
+                     worst.node, worst.peer, resent),
+         scaled(lost, static_cast<double>(count) / static_cast<double>(totals.drops)), advice});
+  }
+}
+
+}  // namespace sluice

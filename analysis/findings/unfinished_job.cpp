@@ -1,0 +1,126 @@
+#include "analysis/findings/unfinished_job.hpp"
+
+namespace sluice {
+namespace {
+
+struct PlannedWork {
+  std::int64_t flows = 0;
+  std::int64_t laps = 0;
+};
+
+/// Returns false if it ran out of steps.
+bool count_planned(Schedule& schedule, PlannedWork& work, std::uint64_t& steps_left) {
+  while (const std::optional<Step> step = schedule.next()) {
+    if (steps_left-- == 0) return false;
+    if (step->kind == Step::Kind::kSend && !step->is_signal) ++work.flows;
+    if (step->is_lap) ++work.laps;
+    if (step->inner && !count_planned(*step->inner, work, steps_left)) return false;
+  }
+  return true;
+}
+
+/// Nothing if that would take long beside the run itself: a job may be all but endless.
+std::optional<PlannedWork> planned_work(const Job& job, const std::vector<const RankRunner*>& ranks) {
+  constexpr std::uint64_t kMostSteps = 10'000'000;
+  std::uint64_t steps_left = 0;
+  for (const RankRunner* rank : ranks) steps_left += rank != nullptr ? 16 * rank->steps_taken() : 0;
+  steps_left = std::min(steps_left, kMostSteps);
+  PlannedWork work;
+  for (Rank rank = 0; rank < ranks.size(); ++rank) {
+    if (ranks[rank] != nullptr && !count_planned(*job.workload->schedule(rank), work, steps_left)) return {};
+  }
+  return work;
+}
+
+/// The least that some values can be. Of the others, it is only known that they are not below 0.
+class LeastValues {
+ public:
+  void add(double value, std::int64_t count = 1) { values_.emplace_back(value, count); }
+
+  /// `total` counts them all, and is 0 if that is not known.
+  LowerBounds bounds(std::int64_t total) && {
+    if (values_.empty()) return {};
+    std::ranges::sort(values_, std::greater{});
+    if (total == 0) return {.max = values_.front().first};
+    double sum = 0;
+    for (const auto& [value, count] : values_) sum += value * static_cast<double>(count);
+    return {sum / static_cast<double>(total), percentile(500, total), percentile(990, total),
+            percentile(999, total), values_.front().first};
+  }
+
+ private:
+  /// By nearest rank, counted from the top.
+  [[nodiscard]] std::optional<double> percentile(std::int64_t per_thousand, std::int64_t total) const {
+    std::int64_t above = total - (total * per_thousand + 999) / 1000;
+    for (const auto& [value, count] : values_) {
+      above -= count;
+      if (above < 0) return value;
+    }
+    return std::nullopt;
+  }
+
+  std::vector<std::pair<double, std::int64_t>> values_;
+};
+
+/// However little of a message had gone, it cannot beat its ideal.
+LowerBounds at_least_one(LowerBounds bounds) {
+  for (std::optional<double>* const least :
+       {&bounds.mean, &bounds.p50, &bounds.p99, &bounds.p999, &bounds.max}) {
+    if (*least) *least = std::max(**least, 1.0);
+  }
+  return bounds;
+}
+
+}  // namespace
+
+UnfinishedJob bound_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
+                        Time start, Time now) {
+  UnfinishedJob result;
+  result.has_requests = job.workload->has_requests();
+  if (start < now) result.least_time = now - start;
+  LeastValues times;
+  LeastValues slowdowns;
+  LeastValues lap_times;
+  std::int64_t flows_finished = 0;
+  std::int64_t laps_late = 0;
+  for (Rank rank = 0; rank < ranks.size(); ++rank) {
+    if (ranks[rank] == nullptr) continue;
+    const auto add_flow = [&](Rank peer, Bytes size, Time time) {
+      const TransferCost cost = paths.cost(job, rank, peer, size);
+      times.add(to_us(time));
+      slowdowns.add(to_seconds(time) / to_seconds(cost.delivery + cost.acknowledgement));
+    };
+    const RankRecord& record = ranks[rank]->record();
+    flows_finished += record.sends.sums().count;
+    for (const SendRecord& send : record.sends.kept())
+      add_flow(send.message.peer, send.size, send.end - send.start);
+    result.laps_finished += record.laps.sums().count;
+    laps_late += record.laps.sums().count - record.laps.within_target();
+    for (const auto& [floor, bin] : record.laps.bins()) lap_times.add(to_us(Time{floor}), bin.count);
+    for (const OpenStep& step : ranks[rank]->open_steps()) {
+      const Time age = later(now - step.start, {});
+      if (step.is_lap) {
+        lap_times.add(to_us(age));
+        if (age > step.target) ++laps_late;
+      } else {
+        add_flow(step.peer, step.size, age);
+        ++result.flows;
+      }
+    }
+  }
+
+  const PlannedWork planned = planned_work(job, ranks).value_or(PlannedWork{});
+  const auto share = [](std::int64_t part, std::int64_t whole) {
+    return whole > 0 ? std::optional(static_cast<double>(part) / static_cast<double>(whole)) : std::nullopt;
+  };
+  result.share_finished = share(flows_finished, planned.flows);
+  result.has_all_flows = planned.flows > 0 && flows_finished == planned.flows;
+  result.has_all_laps = planned.laps > 0 && result.laps_finished == planned.laps;
+  result.fct_us = std::move(times).bounds(planned.flows);
+  result.slowdown = at_least_one(std::move(slowdowns).bounds(planned.flows));
+  result.lap_us = std::move(lap_times).bounds(planned.laps);
+  if (result.has_requests) result.most_share_met = share(planned.laps - laps_late, planned.laps);
+  return result;
+}
+
+}  // namespace sluice

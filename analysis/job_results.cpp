@@ -1,0 +1,182 @@
+#include "analysis/job_results.hpp"
+
+#include <numeric>
+
+#include "analysis/dynamics.hpp"
+
+namespace sluice {
+namespace {
+
+using Runners = std::vector<const RankRunner*>;
+
+double gbps(double bytes, Time time) { return bytes * 8 / to_seconds(time) / 1e9; }
+
+/// The percentiles are by nearest rank.
+template <class Figure>
+Distribution<double> distribution_of(const std::vector<FlowResult>& flows, Figure figure) {
+  std::vector<double> values(flows.size());
+  std::ranges::transform(flows, values.begin(), figure);
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  std::ranges::sort(values);
+  const auto nearest_rank = [&](std::size_t percent) {
+    return values[(values.size() * percent + 99) / 100 - 1];
+  };
+  return {mean, nearest_rank(50), nearest_rank(99), values.back()};
+}
+
+CompletionTimes completion_times(const std::vector<FlowResult>& flows, const TimeSums& all) {
+  const Distribution<double> picoseconds = distribution_of(
+      flows, [](const FlowResult& flow) { return static_cast<double>((flow.end - flow.start).count()); });
+  const auto time = [](double value) { return Time{static_cast<std::int64_t>(value)}; };
+  return {all.mean(), time(picoseconds.p50), time(picoseconds.p99), all.longest};
+}
+
+/// Returns the rate of each connection through the fabric, taken while it had a message outstanding.
+std::vector<double> measure_flows(JobResult& result, const Job& job, const Runners& ranks, PathModel& paths) {
+  std::vector<double> rates;
+  TimeSums times;
+  for (Rank rank = 0; rank < ranks.size(); ++rank) {
+    if (ranks[rank] == nullptr) continue;
+    const SendLog& log = ranks[rank]->record().sends;
+    times.merge(log.sums());
+    for (const SendRecord& send : log.kept()) {
+      const TransferCost cost = paths.before(send.end).cost(job, rank, send.message.peer, send.size);
+      result.flows.push_back({job.hosts[rank], job.hosts[send.message.peer], send.message.channel, send.size,
+                              send.start, send.end, cost.delivery + cost.acknowledgement});
+    }
+    for (const SendLog::Channel& channel : log.channels({})) {
+      const bool is_inside = paths.is_inside(job.hosts[rank], job.hosts[channel.peer]);
+      (is_inside ? result.inside_bytes : result.fabric_bytes) += channel.bytes;
+      if (!is_inside) rates.push_back(gbps(static_cast<double>(channel.bytes), channel.active));
+    }
+  }
+  result.flows_finished = times.count;
+  if (!result.flows.empty()) {
+    result.fct = completion_times(result.flows, times);
+    result.slowdown = distribution_of(result.flows, &FlowResult::slowdown);
+  }
+  return rates;
+}
+
+std::optional<LapTimes> lap_times(const Runners& ranks) {
+  Laps laps;
+  for (const RankRunner* rank : ranks) {
+    if (rank != nullptr) laps.merge(rank->record().laps);
+  }
+  const TimeSums& sums = laps.sums();
+  if (sums.count == 0) return std::nullopt;
+  return LapTimes{{sums.mean(), laps.percentile(500), laps.percentile(990), sums.longest},
+                  laps.percentile(999),
+                  sums.count,
+                  static_cast<double>(laps.within_target()) / static_cast<double>(sums.count)};
+}
+
+/// The ranks have finished. The slowest is the one that computed longest, and of several, the last to end.
+StepResult step_result(const Runners& ranks, const Workload::Computation& computation) {
+  StepResult step{};
+  std::pair<Time, Time> slowest{Time{-1}, {}};
+  for (Rank rank = 0; rank < ranks.size(); ++rank) {
+    if (ranks[rank] == nullptr) continue;
+    const RankRecord& record = ranks[rank]->record();
+    step.time = later(step.time, record.laps.sums().mean());
+    const std::pair own{record.computing, ranks[rank]->finished_at().value()};
+    if (own > slowest) std::tie(slowest, step.slowest_rank) = std::pair(own, rank);
+  }
+  step.compute = earlier(later(computation.each, slowest.first / computation.iterations), step.time);
+  step.exposed = step.time - step.compute;
+  return step;
+}
+
+}  // namespace
+
+std::optional<double> steady_goodput(const Fabric& fabric, std::size_t index, std::optional<Time> time,
+                                     Time now) {
+  const Job& job = fabric.experiment().jobs[index];
+  const Time start = start_of(fabric.ranks_of(index));
+  const Time from = later(fabric.experiment().run.warm_up.value_or(kNever), start);
+  const Time until = time ? start + *time : now;
+  // A rate up to a deadlock, say, would leave out all the time for which it was 0.
+  if (until <= from || (!time && now < fabric.experiment().run.limit.value_or(kNever))) return std::nullopt;
+  Bytes bytes = 0;
+  for (const HostId host : job.hosts)
+    bytes += fabric.runs(host) ? fabric.host(host).acknowledged_after_warm_up(job) : 0;
+  return gbps(static_cast<double>(bytes), until - from);
+}
+
+void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time now) {
+  GapResult worst{};
+  const auto total_of = [](const GapResult& gap) {
+    return gap.paused + gap.rate_limited + gap.retransmitting;
+  };
+  for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
+    if (!fabric.runs(job.hosts[rank])) continue;
+    const Host& host = fabric.host(job.hosts[rank]);
+    const DelayLedger& ledger = host.ledger(job);
+    result.acknowledged += ledger.acknowledged();
+    result.longest_timeout = later(result.longest_timeout, ledger.longest_timeout());
+    const DelayLedger::Delays delays = host.delays(job, now);
+    const GapResult own{delays.paused, delays.throttled(), ledger.resending() + ledger.timed_out(), {}};
+    if (own.rate_limited > result.most_throttled)
+      std::tie(result.most_throttled, result.most_throttled_rank) = std::pair(own.rate_limited, rank);
+    if (total_of(own) > total_of(worst)) worst = own;
+  }
+  if (!result.time || (!result.share_of_ideal && *result.time > Time{})) return;
+  // Some of it is in the ideal time already, as when several must take turns at one receiver.
+  const Time gap = later(*result.time - result.ideal, {});
+  const double share = std::min(to_seconds(gap) / to_seconds(later(total_of(worst), Time{1})), 1.0);
+  for (Time* const part : {&worst.paused, &worst.rate_limited, &worst.retransmitting})
+    *part = scaled(*part, share);
+  worst.waiting = later(gap - total_of(worst), {});
+  result.gap = worst;
+}
+
+Time start_of(const Runners& ranks) {
+  Time start = kNever;
+  for (const RankRunner* rank : ranks) {
+    if (rank != nullptr) start = std::min(start, rank->started_at().value_or(kNever));
+  }
+  return start;
+}
+
+void JobResult::set_time(const Job& job, Time whole) {
+  time = whole;
+  if (whole == Time{}) return;
+  share_of_ideal = to_seconds(ideal) / to_seconds(whole);
+  goodput_gbps = gbps(static_cast<double>(total_bytes), whole);
+  if (const std::optional<double> bus_bytes = job.workload->bus_bytes()) busbw_gbps = gbps(*bus_bytes, whole);
+}
+
+JobResult measure_job(const Job& job, const Runners& ranks, PathModel& paths, Time now) {
+  JobResult result;
+  result.name = job.name;
+  result.pattern = job.settings.pattern;
+  result.notes = job.notes;
+  result.ranks = ranks.size();
+  result.total_bytes = job.workload->total_bytes();
+  result.ideal = job.ideal;
+  (job.workload->has_requests() ? result.latency : result.iteration) = lap_times(ranks);
+  const std::vector<double> rates = measure_flows(result, job, ranks, paths);
+  Time end{};
+  for (const RankRunner* rank : ranks) {
+    if (rank == nullptr) continue;
+    end = std::max(end, rank->finished_at().value_or(kNever));
+    if (const auto wrong = rank->wrong()) result.wrong = result.wrong.value_or(0) + *wrong;
+  }
+  if (end == kNever) {
+    const UnfinishedJob& unfinished =
+        result.unfinished.emplace(bound_job(job, ranks, paths, start_of(ranks), now));
+    if (!unfinished.has_all_flows)
+      std::tie(result.fct, result.slowdown) = std::pair(std::nullopt, std::nullopt);
+    if (!unfinished.has_all_laps) result.iteration = result.latency = std::nullopt;
+    return result;
+  }
+
+  result.set_time(job, end - start_of(ranks));
+  // The ranks here may have ended before the whole job could.
+  if (std::ranges::count(ranks, nullptr) > 0) result.share_of_ideal.reset();
+  result.fairness = jain_index(rates);
+  if (const auto computation = job.workload->computation()) result.step = step_result(ranks, *computation);
+  return result;
+}
+
+}  // namespace sluice

@@ -1,0 +1,119 @@
+// What a run measured of one job. docs/results.md defines each figure.
+#pragma once
+
+#include "engine/packet/fabric.hpp"
+#include "model/ideal/path_model.hpp"
+#include "analysis/findings/unfinished_job.hpp"
+
+namespace sluice {
+
+struct FlowResult {
+  HostId from;
+  HostId to;
+  std::uint32_t channel;
+  Bytes size;
+  Time start;
+  Time end;
+  Time ideal;  ///< on an idle fabric
+
+  [[nodiscard]] double slowdown() const { return to_seconds(end - start) / to_seconds(ideal); }
+};
+
+template <class Number>
+struct Distribution {
+  Number mean;
+  Number p50;
+  Number p99;
+  Number max;
+};
+using CompletionTimes = Distribution<Time>;
+
+/// Of iterations or requests, over all ranks.
+struct LapTimes : CompletionTimes {
+  Time p999;
+  std::int64_t count;
+  double share_met;  ///< of requests
+};
+
+/// One iteration of a job that computes.
+struct StepResult {
+  Time time;
+  Time compute;
+  Time exposed;  ///< communication that compute did not hide
+  Rank slowest_rank;
+};
+
+/// The job on fewer of its hosts. There are no figures if that run did not finish.
+struct ScalingPoint {
+  std::size_t gpus;
+  std::optional<StepResult> step;
+  std::optional<double> efficiency;
+};
+
+/// The job with the fabric to itself.
+struct AloneResult {
+  Time time;
+  std::optional<double> slowdown;
+  std::optional<LapTimes> latency;
+};
+
+/// A job's time beyond the ideal, by what held up the rank that was held up longest.
+struct GapResult {
+  Time paused;
+  Time rate_limited;
+  Time retransmitting;
+  Time waiting;  ///< for a peer: all the rest
+};
+
+struct JobResult {
+  std::string name;
+  std::string pattern;
+  std::optional<std::string> cc;  ///< not known of a real NIC
+  std::vector<std::string> notes;
+  std::size_t ranks = 0;
+  Bytes total_bytes = 0;
+  // Of the messages that ended.
+  Bytes fabric_bytes = 0;
+  Bytes inside_bytes = 0;
+  std::int64_t flows_finished = 0;
+  Time ideal{};
+  std::optional<Time> time;
+  std::optional<double> share_of_ideal;
+  std::optional<double> busbw_gbps;
+  std::optional<double> goodput_gbps;
+  std::optional<double> steady_gbps;
+  std::optional<std::int64_t> wrong;
+  std::optional<CompletionTimes> fct;
+  std::optional<Distribution<double>> slowdown;
+  std::optional<double> fairness;
+  std::optional<LapTimes> iteration;
+  std::optional<LapTimes> latency;
+  std::optional<StepResult> step;
+  std::optional<GapResult> gap;
+  Time most_throttled{};  ///< of any rank, by its controller or window
+  Rank most_throttled_rank = 0;
+  Time longest_timeout{};  ///< of those that ran out
+  Bytes acknowledged = 0;  ///< through the fabric, of finished messages or not
+  std::vector<ScalingPoint> scaling;
+  std::optional<AloneResult> alone;
+  std::optional<UnfinishedJob> unfinished;
+  std::vector<FlowResult> flows;  ///< those that finished, or a random sample of them
+
+  void set_time(const Job& job, Time whole);
+};
+
+/// `ranks` is null for those that ran elsewhere, here and below.
+JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
+                      Time now);
+
+/// After run.warm_up. `time` is the job's, if it finished; if not, the run must have lasted to run.limit.
+std::optional<double> steady_goodput(const Fabric& fabric, std::size_t index, std::optional<Time> time,
+                                     Time now);
+
+/// Adds what the NICs know.
+void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time now);
+
+/// On real ports, a job's ranks first wait for each other.
+Time start_of(const std::vector<const RankRunner*>& ranks);
+
+}  // namespace sluice

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "analysis/results.hpp"
+
+namespace sluice {
+
+/// For a terminal: a column for each run, and then what needs saying about each.
+std::string comparison_table(std::span<const RunResult> runs);
+
+/// The same for other layouts: each row is a label and a cell for each run, or only a heading.
+std::vector<std::vector<std::string>> comparison_rows(std::span<const RunResult> runs);
+std::vector<std::string> remarks_of(const RunResult& run);
+
+}  // namespace sluice

@@ -1,0 +1,217 @@
+#include "analysis/report/csv_tables.hpp"
+
+#include <fmt/compile.h>
+#include <fmt/format.h>
+
+namespace sluice {
+namespace {
+
+std::string field(std::string text) {
+  // A spreadsheet would run these as formulas.
+  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
+  if (text.find_first_of(",;\"\r\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+/// Microseconds, to the picosecond.
+std::string field(Time time) {
+  constexpr std::int64_t kPerMicrosecond = 1'000'000;
+  return fmt::format(FMT_COMPILE("{}.{:06}"), time.count() / kPerMicrosecond, time.count() % kPerMicrosecond);
+}
+
+template <class Number>
+std::string field(Number number) requires std::is_arithmetic_v<Number> {
+  return fmt::format(FMT_COMPILE("{}"), number);
+}
+
+template <class Type>
+std::string field(const std::optional<Type>& value) {
+  return value ? field(*value) : "";
+}
+
+template <class... Types>
+std::string fields(const Types&... values) {
+  std::string row;
+  (row.append(field(values)).append(1, ','), ...);
+  row.pop_back();
+  return row;
+}
+
+void add_trace(std::string& text, const std::string& variant, const FlowTrace& trace) {
+  const std::string flow = fields(variant, trace.job, trace.from, trace.to, trace.channel);
+  Time last = kNever;
+  std::string start;
+  for_each_value(trace, [&](Time at, const std::string& name, double value) {
+    if (at != std::exchange(last, at)) start = fmt::format("{},{},", flow, field(at));
+    text.append(start).append(field(name)).append(1, ',').append(field(value)).append(1, '\n');
+  });
+}
+
+constexpr const char* kTraceHeader = "variant,job,from_host,to_host,channel,time_us,variable,value\n";
+
+std::string plot_table(
+    std::span<const RunResult> runs, std::string text,
+    const std::function<void(std::string&, const std::string& variant, const PlotData&)>& add) {
+  for (const RunResult& run : runs) {
+    if (run.plots) add(text, run.variant, *run.plots);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string csv_text(std::string text) { return field(std::move(text)); }
+
+std::string plot_flows_csv(std::span<const RunResult> runs) {
+  return plot_table(runs, kTraceHeader,
+                    [](std::string& text, const std::string& variant, const PlotData& plots) {
+                      for (const FlowTrace& trace : plots.flows) add_trace(text, variant, trace);
+                    });
+}
+
+std::string plot_queues_csv(std::span<const RunResult> runs) {
+  const char* const header = "variant,port,from_us,to_us,peak_bytes,kmin_bytes,kmax_bytes,pfc_bytes\n";
+  return plot_table(runs, header, [](std::string& text, const std::string& variant, const PlotData& plots) {
+    for (const QueuePlot& queue : plots.queues) {
+      const std::string limits =
+          fmt::format("{},{}", queue.ecn ? fields(queue.ecn->kmin, queue.ecn->kmax) : ",", field(queue.pfc));
+      Time from{};
+      for (const Bytes peak : queue.peaks) {
+        text += fmt::format("{},{}\n", fields(variant, queue.port, from, from + queue.period, peak), limits);
+        from += queue.period;
+      }
+    }
+  });
+}
+
+std::string plot_spans_csv(std::span<const RunResult> runs) {
+  return plot_table(runs, "variant,port_or_rank,state,from_us,to_us,share\n",
+                    [](std::string& text, const std::string& variant, const PlotData& plots) {
+                      for (const std::vector<SpanRow>* rows : {&plots.pauses, &plots.ranks}) {
+                        for (const SpanRow& row : *rows) {
+                          for (const Spans::Span& span : row.spans)
+                            text +=
+                                fields(variant, row.name, row.kind, span.from, span.to, span.share()) + "\n";
+                        }
+                      }
+                    });
+}
+
+std::string traces_csv(std::span<const RunResult> runs) {
+  std::string text = kTraceHeader;
+  for (const RunResult& run : runs) {
+    if (!run.dynamics) continue;
+    for (const FlowTrace& trace : run.dynamics->traces) add_trace(text, run.variant, trace);
+  }
+  return text;
+}
+
+std::string fairness_csv(std::span<const RunResult> runs) {
+  std::string text = "variant,time_us,flows,jain\n";
+  for (const RunResult& run : runs) {
+    if (!run.dynamics) continue;
+    for (const FairnessPoint& point : run.dynamics->fairness)
+      text += fields(run.variant, point.until, point.flows, point.jain) + "\n";
+  }
+  return text;
+}
+
+std::string jobs_csv(std::span<const RunResult> runs) {
+  std::string text =
+      "variant,seed,status,job,pattern,ranks,bytes,time_us,ideal_us,share_of_ideal,busbw_gbps,goodput_gbps,"
+      "fct_mean_us,fct_p50_us,fct_p99_us,fct_max_us,fairness,wrong,fabric_bytes,inside_bytes,iteration_us,"
+      "step_us,exposed_us,slowest_rank,latency_p50_us,latency_p99_us,latency_p999_us,share_met,alone_us,"
+      "slowdown_against_alone,paused_us,rate_limited_us,retransmitting_us,waiting_us,steady_gbps,flows_"
+      "unfinished\n";
+  for (const RunResult& run : runs) {
+    for (const JobResult& job : run.jobs) {
+      const std::string fct =
+          job.fct ? fields(job.fct->mean, job.fct->p50, job.fct->p99, job.fct->max) : ",,,";
+      const std::string workload = fmt::format(
+          "{},{},{},{},{}", job.iteration ? field(job.iteration->mean) : "",
+          job.step ? fields(job.step->time, job.step->exposed, job.step->slowest_rank) : ",,",
+          job.latency ? fields(job.latency->p50, job.latency->p99, job.latency->p999, job.latency->share_met)
+                      : ",,,",
+          job.alone ? fields(job.alone->time, job.alone->slowdown) : ",",
+          job.gap ? fields(job.gap->paused, job.gap->rate_limited, job.gap->retransmitting, job.gap->waiting)
+                  : ",,,");
+      text += fmt::format("{},{},{},{},{}\n",
+                          fields(run.variant, run.seed, std::string(status_name(run.status)), job.name,
+                                 job.pattern, job.ranks, job.total_bytes, job.time, job.ideal,
+                                 job.share_of_ideal, job.busbw_gbps, job.goodput_gbps),
+                          fct, fields(job.fairness, job.wrong, job.fabric_bytes, job.inside_bytes), workload,
+                          fields(job.steady_gbps, job.unfinished ? job.unfinished->flows : 0));
+    }
+  }
+  return text;
+}
+
+std::string scaling_csv(std::span<const RunResult> runs) {
+  std::string text = "variant,job,gpus,step_us,exposed_us,efficiency\n";
+  for (const RunResult& run : runs) {
+    for (const JobResult& job : run.jobs) {
+      for (const ScalingPoint& point : job.scaling) {
+        text += fmt::format("{},{},{}\n", fields(run.variant, job.name, point.gpus),
+                            point.step ? fields(point.step->time, point.step->exposed) : ",",
+                            field(point.efficiency));
+      }
+    }
+  }
+  return text;
+}
+
+std::string flows_csv(std::span<const RunResult> runs) {
+  std::string text = "variant,job,from_host,to_host,channel,bytes,start_us,end_us,fct_us,ideal_us,slowdown\n";
+  for (const RunResult& run : runs) {
+    for (const JobResult& job : run.jobs) {
+      for (const FlowResult& flow : job.flows) {
+        text += fields(run.variant, job.name, flow.from, flow.to, flow.channel, flow.size, flow.start,
+                       flow.end, flow.end - flow.start, flow.ideal, flow.slowdown());
+        text += '\n';
+      }
+    }
+  }
+  return text;
+}
+
+std::string ports_csv(std::span<const RunResult> runs) {
+  // Columns keep their places, so the later causes come after the trims.
+  constexpr auto kBeforeTrims = static_cast<std::size_t>(DropCause::kNoCredit);
+  std::string text = fmt::format(
+      "variant,node,port,peer,frames_sent,bytes_sent,busy_share,paused_us,pauses_sent,pauses_received,"
+      "ecn_marks,queue_p99_bytes,queue_peak_bytes,drops_{},trims,drops_{},credit_frames_sent,storms\n",
+      fmt::join(std::span(kDropCauseNames).first(kBeforeTrims), ",drops_"),
+      fmt::join(std::span(kDropCauseNames).subspan(kBeforeTrims), ",drops_"));
+  for (const RunResult& run : runs) {
+    for (const PortResult& port : run.ports) {
+      const PortCounters& counters = port.counters;
+      text += fmt::format("{},{},{},{},{}\n",
+                          fields(run.variant, port.node, port.port, port.peer, port.frames, port.bytes,
+                                 port.busy_share, port.paused, counters.pauses_sent, counters.pauses_received,
+                                 counters.ecn_marks, port.queue_p99, port.queue_peak),
+                          fmt::join(std::span(counters.drops).first(kBeforeTrims), ","), counters.trims,
+                          fmt::join(std::span(counters.drops).subspan(kBeforeTrims), ","),
+                          fields(counters.credit_frames_sent, counters.storms_detected));
+    }
+  }
+  return text;
+}
+
+std::string hosts_csv(std::span<const RunResult> runs) {
+  std::string text = "variant,host";
+  for (const NicCounterField& counter : kNicCounterFields) text += fmt::format(",{}", counter.name);
+  text += '\n';
+  for (const RunResult& run : runs) {
+    for (const auto& [host, counters] : run.hosts) {
+      text += fields(run.variant, host);
+      for (const NicCounterField& counter : kNicCounterFields)
+        text += "," + (run.has_measured(counter.name) ? field(counters.*counter.member) : "");
+      text += '\n';
+    }
+  }
+  return text;
+}
+
+}  // namespace sluice

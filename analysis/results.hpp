@@ -1,0 +1,127 @@
+// What a run measured. docs/results.md defines each figure. One that was not measured is absent, never 0.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "pcap/recorder.hpp"
+#include "model/live_timing.hpp"
+#include "model/ideal/path_model.hpp"
+#include "engine/referee.hpp"
+#include "analysis/findings/advice.hpp"
+#include "analysis/dynamics.hpp"
+#include "analysis/job_results.hpp"
+#include "analysis/plot_data.hpp"
+
+namespace sluice {
+
+struct PortResult {
+  std::string node;
+  PortId port = 0;
+  std::string peer;
+  std::int64_t frames = 0;
+  Bytes bytes = 0;
+  double busy_share = 0;
+  Time paused{};
+  std::optional<Bytes> queue_p99;  ///< a NIC has no queue of data frames
+  std::optional<Bytes> queue_peak;
+  PortCounters counters;
+};
+
+struct Totals {
+  std::int64_t packet_hops = 0;
+  std::int64_t drops = 0;
+  DropCounts drops_by_cause{};
+  std::int64_t trims = 0;
+  std::int64_t ecn_marks = 0;
+  std::int64_t pauses = 0;
+  std::int64_t pause_frames = 0;
+  std::int64_t pause_lapses = 0;
+  std::int64_t credit_frames = 0;
+  std::int64_t storms = 0;
+  std::int64_t storms_ended = 0;
+  std::optional<Time> longest_refresh_gap;
+  std::optional<Bytes> queue_p99;  ///< of the worst port, if a switch ran here
+  std::optional<Bytes> queue_peak;
+  NicCounters nics;
+};
+
+struct LiveResult {
+  double dilation;
+  LiveTiming timing;
+};
+
+/// What is known of a run on a real NIC.
+struct VerbsResult {
+  std::string device;
+  std::string gid;
+  std::map<std::string, std::int64_t> hardware_counters;  ///< their change, under the driver's names
+  std::set<std::string, std::less<>> known_totals{};      ///< of the NIC's; nothing is known of the fabric's
+};
+
+struct CaptureResult : CaptureCounts {
+  std::string file;
+};
+
+struct ReplayResult {
+  std::int64_t sent;
+  std::int64_t delivered;
+};
+
+struct DeadlockResult {
+  Priority priority;
+  std::vector<std::string> cycle;
+};
+
+struct Cost {
+  double wall_s = 0;
+  double cpu_s = 0;
+};
+
+struct RunResult {
+  std::string variant;
+  std::uint64_t seed = 0;
+  std::optional<LiveResult> live;
+  std::optional<VerbsResult> verbs;
+  Status status{};
+  std::string reason;
+  std::optional<DeadlockResult> deadlock;
+  std::vector<std::string> waiting;  ///< who waits for what, if work is undone
+  Time duration{};
+  std::vector<JobResult> jobs;
+  Totals totals;
+  std::vector<PortResult> ports;
+  std::map<HostId, NicCounters> hosts;
+  std::vector<Finding> findings;
+  std::optional<Dynamics> dynamics;
+  std::optional<PlotData> plots;
+  std::optional<CaptureResult> capture;
+  std::optional<ReplayResult> replay;
+  std::optional<std::size_t> leaked_mbufs;  ///< on real ports
+  Cost cost;
+
+  /// `total` is a name in the summary's totals.
+  [[nodiscard]] bool has_measured(std::string_view total) const {
+    return !verbs || verbs->known_totals.contains(total);
+  }
+};
+
+inline constexpr std::array<std::string_view, 5> kStatusNames{"completed", "stalled", "failed", "interrupted",
+                                                              "deadlock"};
+
+inline std::string_view status_name(Status status) { return kStatusNames[static_cast<std::size_t>(status)]; }
+
+/// `ranks` is null for those that ran elsewhere.
+void add_job(RunResult& result, const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
+             Time stopped_at);
+/// Replaces what one process saw of a job by what all saw. It fails the run if any data was wrong.
+void widen_job(RunResult& result, const Job& job, Time time, std::optional<std::int64_t> wrong);
+
+/// Reads the figures off a fabric that has stopped. All but the cost follow from it.
+RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optional<LiveResult>& live = {},
+                  const std::function<DropCounts(LinkEnd)>& device_drops = {});
+
+}  // namespace sluice

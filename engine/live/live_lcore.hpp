@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+
+#include "engine/live/live_edge.hpp"
+
+namespace sluice {
+
+/// Keeps one WindowLoop in step with a real clock, which it is told and does not read.
+///
+/// When it falls behind, it catches up as fast as it can, and skips only what exceeds `catch_up`. For as
+/// long, it waits for a partner that has fallen behind, so a short stall on either side changes no result.
+class LiveLcore {
+ public:
+  LiveLcore(Fabric& fabric, std::vector<NodeId> nodes, double dilation);
+
+  using PortFinder = std::function<std::shared_ptr<LivePort>(LinkEnd)>;
+
+  /// Joins their exits to each other with ring cables, which makes them partners. An exit to a node that none
+  /// of them runs gets the device that `device_at` gives.
+  static void connect(std::span<LiveLcore* const> lcores, const PortFinder& device_at = {},
+                      unsigned ring_frames = 1024);
+
+  /// One turn of the poll loop: runs at most one batch, which ends by `now` and by `stop_at`.
+  void step(Time now, Time stop_at = kNever);
+
+  void wake_all() { loop_.wake_all(time_); }
+
+  [[nodiscard]] const std::vector<NodeId>& nodes() const { return loop_.nodes(); }
+  /// All that is due before this has happened.
+  [[nodiscard]] Time time() const { return time_; }
+  [[nodiscard]] const LcoreTiming& timing() const { return timing_; }
+
+ private:
+  struct Partner {
+    const LiveLcore* lcore;
+    Time time{};  // as last read
+  };
+
+  /// `partner` is null for a device.
+  void add_edge(WindowLoop::Exit exit, std::shared_ptr<LivePort> port, const LiveLcore* partner);
+  void account(Time now);
+  [[nodiscard]] Time horizon(Time now, Time wanted, Time lead);
+  void run_batch(Time until);
+  std::size_t receive();
+  void run_window(Time until);
+  std::size_t send_full_bursts();
+
+  // Two cache lines, since processors fetch them in pairs.
+  alignas(128) std::atomic<Time> published_time_{};
+  alignas(128) std::vector<Partner> partners_;
+  Time partner_delay_ = kNever;
+
+  Fabric& fabric_;
+  Time catch_up_;
+  Time useful_batch_;
+  WindowLoop loop_;
+  Time longest_window_;
+  Time paced_window_;  // without partners
+  std::deque<LiveEdge> edges_;
+  std::size_t next_edge_ = 0;
+  Time time_{};
+  std::optional<Time> skipping_since_;
+  bool worked_ = false;  // in the last step
+  LcoreTiming timing_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,213 @@
+#include "engine/live/ports/bench.hpp"
+
+#include <fmt/format.h>
+
+#include <thread>
+
+#include "engine/packet/eal.hpp"
+#include "wire/format/neighbours.hpp"
+
+namespace sluice {
+namespace {
+
+void send_now(LivePort& port, Frame frame) {
+  std::array frames{TimedFrame({}, std::move(frame), 0)};
+  if (port.send(frames) == 0) free_frames(frames);
+}
+
+}  // namespace
+
+Bench::Bench(const Experiment& experiment, Options options)
+    : experiment_(experiment), options_(std::move(options)) {
+  std::vector<DeviceSpec> specs;
+  for (const HostId host : options_.hosts) {
+    specs.emplace_back(device_on(options_.side, experiment.ports.at(host)).value(), experiment.largest_frame);
+  }
+  EalOptions eal = eal_options_for(specs);
+  eal.telemetry = true;
+
+  const DevicePools::Size size = pool_size(specs);
+  eal.device_memory = size.memory();
+  // Unpinned, so that a switch and its generators on one machine do not all take the same CPU.
+  eal.workers.assign(options_.lcores, usable_cpus());
+  eal.extra_arguments = options_.eal_arguments;
+  start_eal(eal);
+  for (std::size_t index = 0; index < specs.size(); ++index)
+    open(experiment.ports.at(options_.hosts[index]), specs[index], size);
+  for (const HostId host : experiment.topology.host_nodes()) {
+    const LinkEnd end = experiment.topology.peer_of({host, 0});
+    if (options_.side == Side::kSwitch && !std::ranges::binary_search(options_.hosts, host))
+      unplugged_[{end.node, end.port}] = std::make_shared<OuterPort>();
+  }
+  if (const std::size_t useful = own_nodes().size() + cables_.size(); worker_lcores() > useful)
+    options_.warn(fmt::format("only {} of the {} polling lcores have a node or a port to run", useful,
+                              worker_lcores()));
+}
+
+std::vector<NodeId> Bench::own_nodes() const {
+  return options_.side == Side::kSwitch ? experiment_.topology.switch_nodes() : options_.hosts;
+}
+
+/// Nodes are dealt to the lcores in turn, but the hosts of a server stay together.
+std::vector<std::vector<NodeId>> Bench::node_shares() const {
+  const std::vector<NodeId> nodes = own_nodes();
+  std::vector<std::vector<NodeId>> shares(std::max<std::size_t>(worker_lcores(), 1));
+  for (std::size_t index = 0, turn = 0; index < nodes.size(); ++index) {
+    if (index > 0 &&
+        (options_.side == Side::kSwitch || !experiment_.servers.joins(nodes[index - 1], nodes[index])))
+      ++turn;
+    shares[turn % shares.size()].push_back(nodes[index]);
+  }
+  std::erase_if(shares, [](const std::vector<NodeId>& share) { return share.empty(); });
+  return shares;
+}
+
+DevicePools::Size Bench::pool_size(const std::vector<DeviceSpec>& specs) const {
+  Bytes buffers = 0;
+  for (const auto& settings : experiment_.switches) {
+    if (settings && options_.side == Side::kSwitch) buffers += settings->buffer.size;
+  }
+  // Enough to fill the buffers with frames of half the largest size. With smaller ones the pool runs out
+  // first, and the devices then push back or count their losses.
+  constexpr Bytes kMostBuffered = 65536;
+  const auto in_transit = static_cast<unsigned>(options_.lcores) * 2 * Device::kRingSize;
+  const auto buffered =
+      static_cast<unsigned>(std::min(2 * buffers / experiment_.largest_frame, kMostBuffered));
+  const auto ports = static_cast<unsigned>(specs.size());
+  const Bytes room = std::ranges::max(specs, {}, &DeviceSpec::mbuf_room).mbuf_room();
+  return {buffered + in_transit + ports * (2 * Device::kRingSize + LiveEdge::kSlackFrames),
+          ports * Device::kRingSize + in_transit, room};
+}
+
+void Bench::open(const PortSettings& settings, DeviceSpec spec, const DevicePools::Size& size) {
+  const bool is_switch = options_.side == Side::kSwitch;
+  const int socket = Device::socket_of(spec);
+  const LinkEnd end =
+      is_switch ? experiment_.topology.peer_of({settings.host, 0}) : LinkEnd{settings.host, 0};
+  Cable& cable =
+      cables_.emplace_back(settings, end, std::move(spec),
+                           pools_.try_emplace(socket, size, socket).first->second, experiment_.largest_frame);
+
+  const DriverTraits& traits = cable.device.traits();
+  const bool both_ends_ours = settings.switch_device && settings.host_device;
+  // The far end's driver is unknown here, and a physical one may swallow a PFC frame.
+  const bool may_be_lost = !traits.sends_pauses || cable.device.spec().is_pci();
+  const bool tunnels = settings.pause == PortSettings::Pause::kTunnel ||
+                       (settings.pause == PortSettings::Pause::kAuto && both_ends_ours && may_be_lost);
+  cable.port =
+      std::make_shared<DevicePort>(cable.device, cable.pools, DevicePort::Config{settings.host, tunnels});
+
+  const std::string name = fmt::format("host{}'s port {}", settings.host, cable.device.spec().name());
+  if (!traits.loss.empty()) options_.warn(fmt::format("{} cannot be lossless: {}", name, traits.loss));
+  if (tunnels && is_switch) options_.inform(name + " tunnels its pauses");
+  if (tunnels) return;
+  if (is_switch && !traits.sends_pauses)
+    options_.warn(
+        fmt::format("{} may not be lossless: {} may drop the pauses that it sends", name, traits.name));
+  if (!traits.receives_pauses)
+    options_.warn(
+        fmt::format("{} may not be lossless: {} may hide the pauses that it receives", name, traits.name));
+}
+
+void Bench::tend_devices() {
+  for (Cable& cable : cables_) {
+    cable.lost_in_device = cable.device.frames_lost();
+    if (cable.device.tend())
+      options_.inform(
+          fmt::format("host{}'s link is {}", cable.settings.host, cable.device.is_up() ? "up" : "down"));
+  }
+}
+
+FabricOptions Bench::prepare(const std::function<bool()>& keep_waiting) {
+  FabricOptions fabric{.shortest_timeout = shortest_live_timeout(experiment_, 1), .on_real_ports = true};
+  fabric.hosts = options_.side == Side::kGenerator ? options_.hosts : std::vector<HostId>{};
+  tend_devices();
+  for (Cable& cable : cables_) {
+    if (const std::optional<Rate> rate = cable.device.physical_rate())
+      fabric.physical_rates.emplace(cable.settings.host, *rate);
+    fabric.zeroed_pools[cable.settings.host] = cable.pools.zeroed_pool();
+    if (options_.side == Side::kGenerator && cable.settings.gateway)
+      fabric.gateways[cable.settings.host] = resolve_gateway(cable, keep_waiting);
+  }
+  return fabric;
+}
+
+MacAddress Bench::resolve_gateway(Cable& cable, const std::function<bool()>& keep_waiting) {
+  constexpr int kTries = 100;
+  const Ipv4Address gateway = cable.settings.gateway.value();
+  FramePools pools(kSmallestFrame);
+  std::optional<MacAddress> found;
+  for (int attempt = 0; attempt < kTries && keep_waiting(); ++attempt) {
+    tend_devices();
+    send_now(*cable.port, pools.copy_of(arp_request(cable.settings.address(), gateway,
+                                                    experiment_.nics[cable.settings.host]->settings.vlan)));
+    std::this_thread::sleep_for(100ms);
+    std::array<TimedFrame, 64> burst;
+    for (const TimedFrame& each : std::span(burst).first(cable.port->receive(burst))) {
+      if (const auto mac = mac_from_arp(each.claim().stored(), gateway)) found = mac;
+    }
+    if (found) return *found;
+  }
+  throw RunError(
+      fmt::format("host{}'s gateway {} did not answer ARP", cable.settings.host, format_ipv4(gateway)));
+}
+
+LiveOutcome Bench::run(Fabric& fabric, const LiveClockOptions& options) {
+  const std::vector<std::vector<NodeId>> shares = node_shares();
+  std::list<LiveLcore> lcores;
+  LcorePlan plan;
+  for (const std::vector<NodeId>& share : shares)
+    plan.with_nodes.push_back(&lcores.emplace_back(fabric, share, 1));
+  // The devices are dealt to any lcores that are left.
+  plan.with_relays.resize(std::min(std::max(worker_lcores(), shares.size()) - shares.size(), cables_.size()));
+
+  std::list<PortRelay> relays;
+  LiveLcore::connect(plan.with_nodes, [&](LinkEnd end) -> std::shared_ptr<LivePort> {
+    const auto cable = std::ranges::find(cables_, end, &Cable::end);
+    if (cable == cables_.end()) return unplugged_.at({end.node, end.port});
+    if (plan.with_relays.empty()) return cable->port;
+    PortRelay& relay = relays.emplace_back(cable->port);
+    plan.with_relays[relays.size() % plan.with_relays.size()].push_back(&relay);
+    return relay.node_end();
+  });
+  const ProgressObserver tending = [&](const Progress& progress) {
+    tend_devices();
+    return options.observer(progress);
+  };
+  LiveOutcome outcome = run_lcores(fabric, plan, {1, tending, options.errands, options.may_finish});
+  release_pauses(fabric);
+  for (Cable& cable : cables_) cable.lost_in_device = cable.device.frames_lost();
+  return outcome;
+}
+
+/// A neighbour would otherwise sit out its last pause.
+void Bench::release_pauses(Fabric& fabric) {
+  for (Cable& cable : cables_) {
+    const PriorityMask paused = fabric.node(cable.end.node).ports()[cable.end.port].pausing_peer();
+    if (paused != 0)
+      send_now(*cable.port,
+               build_pfc(fabric.pools(), switch_mac(cable.end.node - experiment_.topology.host_count()),
+                         {.enabled = paused}));
+  }
+}
+
+std::size_t Bench::close() {
+  cables_.clear();
+  std::size_t leaked = 0;
+  for (const auto& entry : pools_) leaked += entry.second.frames_in_use();
+  return leaked;
+}
+
+DropCounts Bench::drops_at(LinkEnd end) const {
+  if (const auto loose = unplugged_.find({end.node, end.port}); loose != unplugged_.end())
+    return loose->second->drops();
+  DropCounts counts{};
+  for (const Cable& cable : cables_) {
+    if (cable.end != end) continue;
+    counts = cable.port->drops();
+    counts[static_cast<std::size_t>(DropCause::kDevice)] = cable.lost_in_device;
+  }
+  return counts;
+}
+
+}  // namespace sluice

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+
+#include "engine/live/ports/device_port.hpp"
+#include "engine/live/live_clock.hpp"
+
+namespace sluice {
+
+/// Which end of the hosts' cables a process holds.
+enum class Side { kSwitch, kGenerator };
+
+inline const std::optional<std::string>& device_on(Side side, const PortSettings& port) {
+  return side == Side::kSwitch ? port.switch_device : port.host_device;
+}
+
+/// The devices of `sluice switch` or `sluice gen`, and the run on them. It starts EAL, so a process has one.
+class Bench {
+ public:
+  struct Options {
+    Side side;
+    std::vector<HostId> hosts;  ///< whose [[port]]s to open; each has a device on this side
+    std::size_t lcores;         ///< that poll, unless the EAL arguments name them
+    std::vector<std::string> eal_arguments;
+    std::function<void(const std::string&)> inform;
+    std::function<void(const std::string&)> warn;
+  };
+
+  /// Throws InputError.
+  Bench(const Experiment& experiment, Options options);
+
+  /// For the Fabric to run. It waits for gateways to answer, until `keep_waiting` says no. Throws RunError.
+  FabricOptions prepare(const std::function<bool()>& keep_waiting);
+
+  /// How many lcores run nodes. Any others poll devices.
+  [[nodiscard]] std::size_t node_lcores() const { return node_shares().size(); }
+  /// The generator runs until its ranks finish; the switch, until the observer or run.limit ends it.
+  LiveOutcome run(Fabric& fabric, const LiveClockOptions& options);
+
+  /// What was lost in a port's device, which its node cannot see.
+  [[nodiscard]] DropCounts drops_at(LinkEnd end) const;
+
+  /// After the run and the fabric's dismantling. Closes the devices, and returns the mbufs that never came
+  /// back.
+  std::size_t close();
+
+ private:
+  struct Cable {
+    Cable(const PortSettings& port_settings, LinkEnd own_end, DeviceSpec spec, DevicePools& device_pools,
+          Bytes largest_frame)
+        : settings(port_settings),
+          end(own_end),
+          pools(device_pools),
+          device(std::move(spec), pools.receive_pool(), largest_frame) {}
+
+    const PortSettings& settings;
+    LinkEnd end;
+    DevicePools& pools;
+    Device device;
+    std::shared_ptr<DevicePort> port;
+    std::atomic<std::int64_t> lost_in_device = 0;  // as of its last tending
+  };
+
+  [[nodiscard]] DevicePools::Size pool_size(const std::vector<DeviceSpec>& specs) const;
+  void open(const PortSettings& settings, DeviceSpec spec, const DevicePools::Size& size);
+  [[nodiscard]] std::vector<NodeId> own_nodes() const;
+  /// By lcore; none is empty.
+  [[nodiscard]] std::vector<std::vector<NodeId>> node_shares() const;
+  void tend_devices();
+  MacAddress resolve_gateway(Cable& cable, const std::function<bool()>& keep_waiting);
+  void release_pauses(Fabric& fabric);
+
+  const Experiment& experiment_;
+  Options options_;
+  std::map<int, DevicePools> pools_;  // by NUMA node; before the devices, whose rings hold their mbufs
+  std::list<Cable> cables_;
+  std::map<std::pair<NodeId, PortId>, std::shared_ptr<OuterPort>> unplugged_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,85 @@
+#include "engine/live/ports/device_port.hpp"
+
+#include <array>
+
+#include "wire/fabric_tag.hpp"
+#include "wire/frame_pool.hpp"
+#include "wire/pfc.hpp"
+#include "wire/format/roce.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::size_t kDeviceBurst = 128;
+
+bool only_asks(const Frame& frame) {
+  if (is_group_address(frame.data())) return true;
+  const std::optional<RocePacket> packet = RocePacket::parse(frame, parse_layout(frame.stored()));
+  return packet && packet->is_probe();
+}
+
+}  // namespace
+
+std::size_t OuterPort::send(std::span<TimedFrame> frames) {
+  for (const TimedFrame& each : frames) {
+    const Frame frame = each.claim();
+    if (!FabricTag::of(frame.mbuf()).is_flooded && !only_asks(frame)) count_drop(DropCause::kLinkDown);
+  }
+  return frames.size();
+}
+
+DropCounts OuterPort::drops() const {
+  DropCounts counts{};
+  std::ranges::copy(drops_, counts.begin());
+  return counts;
+}
+
+std::size_t DevicePort::receive(std::span<TimedFrame> into) {
+  std::array<rte_mbuf*, kDeviceBurst> mbufs;
+  const std::size_t count = device_.receive(std::span(mbufs).first(std::min(into.size(), kDeviceBurst)));
+  std::size_t kept = 0;
+  for (rte_mbuf* const mbuf : std::span(mbufs).first(count)) {
+    Frame frame(mbuf);
+    // A chain of mbufs is a frame too long for one, and would pass for a hollow frame.
+    if (!frame.is_whole()) [[unlikely]] {
+      count_drop(DropCause::kMalformed);
+      continue;
+    }
+    untunnel_pause(frame.stored());
+    FabricTag{config_.host, false}.put_on(mbuf);
+    into[kept++] = {Time{}, std::move(frame), 0};
+  }
+  return kept;
+}
+
+[[gnu::flatten]] std::size_t DevicePort::send(std::span<TimedFrame> frames) {
+  if (!device_.is_up()) return OuterPort::send(frames);
+  std::array<rte_mbuf*, kDeviceBurst> mbufs;
+  std::size_t sent = 0;
+  while (sent < frames.size()) {
+    std::size_t ready = 0;
+    for (; ready < kDeviceBurst && sent + ready < frames.size() && make_sendable(frames[sent + ready]);
+         ++ready) {
+      mbufs[ready] = frames[sent + ready].mbuf();
+    }
+    const std::size_t taken = device_.send(std::span(mbufs).first(ready));
+    sent += taken;
+    if (taken < kDeviceBurst) break;
+  }
+  return sent;
+}
+
+/// A frame that is left over stays so, and costs nothing the next time.
+bool DevicePort::make_sendable(TimedFrame& frame) {
+  if (!FramePool::made(frame.mbuf())) return true;
+  const std::span<const std::uint8_t> stored = stored_bytes(frame.mbuf());
+  Frame copy =
+      stored.size() == frame.mbuf()->pkt_len ? pools_.copy_for_device(stored) : zeroed_.whole(frame.mbuf());
+  if (!copy) return false;
+  if (config_.tunnels_pauses) tunnel_pause(copy.stored());
+  (void)frame.claim();
+  frame = {frame.at(), std::move(copy), frame.port()};
+  return true;
+}
+
+}  // namespace sluice

@@ -1,0 +1,80 @@
+#include <rte_ring.h>
+#include <rte_ring_elem.h>
+
+#include <bit>
+#include <cstring>
+
+#include "engine/live/live_port.hpp"
+
+namespace sluice {
+namespace {
+
+/// One producer and one consumer, in ordinary memory, since EAL's is small and fixed.
+class Ring {
+ public:
+  explicit Ring(unsigned frames) {
+    const unsigned slots = std::bit_ceil(frames);
+    // As rte_ring_get_memsize_elem() says, which DPDK 24.11 declares without C linkage.
+    const std::size_t size = sizeof(rte_ring) + slots * sizeof(TimedFrame);
+    ring_ = static_cast<rte_ring*>(::operator new(size, kAlignment));
+    std::memset(static_cast<void*>(ring_), 0, size);  // takes the page faults now
+    rte_ring_init(ring_, "cable", slots, RING_F_SP_ENQ | RING_F_SC_DEQ);
+  }
+
+  Ring(const Ring&) = delete;
+  Ring& operator=(const Ring&) = delete;
+
+  ~Ring() {
+    for (TimedFrame left{}; pop({&left, 1}) == 1;) (void)left.claim();
+    ::operator delete(ring_, kAlignment);
+  }
+
+  void prepare_to_push() const { __builtin_prefetch(&ring_->cons); }
+
+  void prepare_to_pop() const {
+    constexpr std::uint32_t kFramesPerLine = RTE_CACHE_LINE_SIZE / sizeof(TimedFrame);
+    constexpr std::uint32_t kUsualBurst = 16;
+    __builtin_prefetch(&ring_->prod);
+    const auto* const slots = reinterpret_cast<const TimedFrame*>(ring_ + 1);
+    for (std::uint32_t ahead = 0; ahead < kUsualBurst; ahead += kFramesPerLine)
+      __builtin_prefetch(&slots[(ring_->cons.head + ahead) & ring_->mask]);
+  }
+
+  std::size_t push(std::span<const TimedFrame> frames) {
+    return rte_ring_sp_enqueue_burst_elem(ring_, frames.data(), sizeof(TimedFrame),
+                                          static_cast<unsigned>(frames.size()), nullptr);
+  }
+
+  std::size_t pop(std::span<TimedFrame> into) {
+    return rte_ring_sc_dequeue_burst_elem(ring_, into.data(), sizeof(TimedFrame),
+                                          static_cast<unsigned>(into.size()), nullptr);
+  }
+
+ private:
+  static constexpr std::align_val_t kAlignment{RTE_CACHE_LINE_SIZE};
+  rte_ring* ring_;
+};
+
+class RingPort final : public LivePort {
+ public:
+  RingPort(std::shared_ptr<Ring> in, std::shared_ptr<Ring> out) : in_(std::move(in)), out_(std::move(out)) {}
+
+  void prepare_to_receive() const override { in_->prepare_to_pop(); }
+  void prepare_to_send() const override { out_->prepare_to_push(); }
+  std::size_t receive(std::span<TimedFrame> into) override { return in_->pop(into); }
+  std::size_t send(std::span<TimedFrame> frames) override { return out_->push(frames); }
+
+ private:
+  std::shared_ptr<Ring> in_;
+  std::shared_ptr<Ring> out_;
+};
+
+}  // namespace
+
+std::pair<std::unique_ptr<LivePort>, std::unique_ptr<LivePort>> make_ring_cable(unsigned frames_each_way) {
+  const auto there = std::make_shared<Ring>(frames_each_way);
+  const auto back = std::make_shared<Ring>(frames_each_way);
+  return {std::make_unique<RingPort>(back, there), std::make_unique<RingPort>(there, back)};
+}
+
+}  // namespace sluice

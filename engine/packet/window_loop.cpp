@@ -1,0 +1,145 @@
+#include "engine/packet/window_loop.hpp"
+
+#include "core/prefetch.hpp"
+
+namespace sluice {
+
+WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
+    : nodes_(std::move(nodes)), station_of_(fabric.experiment().topology.node_count()) {
+  const auto add_station = [this]() -> Station& {
+    return *stations_.emplace_back(std::make_unique<Station>());
+  };
+  for (const NodeId node : nodes_) station_of_[node] = &add_station();
+  if (fabric.options().make_tap) tap_ = fabric.options().make_tap();
+  const Experiment& experiment = fabric.experiment();
+  for (const NodeId node : nodes_) {
+    Station& station = *station_of_[node];
+    station.node = &fabric.node(node);
+    station.index = sleepers_.add_slot();
+    awake_.push_back(&station);
+    if (experiment.topology.is_host(node) && experiment.servers.gpus > 1) {
+      station.in_server = &fabric.host(node);
+      longest_window_ = earlier(longest_window_, experiment.servers.delay);
+    }
+
+    for (PortId port = 0; port < experiment.topology.port_count(node); ++port) {
+      const LinkEnd peer = experiment.topology.peer_of({node, port});
+      const bool is_local = station_of_[peer.node] != nullptr;
+      // An exit's station counts as awake for ever, so it never gets on the list to be polled.
+      Station& to = is_local ? *station_of_[peer.node] : add_station();
+      if (!is_local) exits_.push_back({{node, port}, &to.inbox.frames()});
+      station.cables.push_back({&to, experiment.delay_from({node, port}), peer.port});
+      if (is_local) longest_window_ = earlier(longest_window_, station.cables.back().delay);
+    }
+  }
+}
+
+void WindowLoop::run(Window window) {
+  while (sleepers_.earliest() < window.until) rouse(*stations_[sleepers_.earliest_slot()]);
+  // Polling appends to the list, but only nodes whose work lies beyond this window.
+  const std::size_t candidates = awake_.size();
+  for (std::size_t index = 0; index < candidates; ++index) {
+    if (is_large_) look_ahead(index);
+    if (awake_[index]->next_work < window.until) poll(*awake_[index], window);
+  }
+
+  const Time soon = window.until + 4 * (window.until - window.from);
+  earliest_awake_ = kNever;
+  std::erase_if(awake_, [&](Station* station) {
+    if (station->next_work < soon) {
+      earliest_awake_ = earlier(earliest_awake_, station->next_work);
+      return false;
+    }
+    station->is_awake = false;
+    sleepers_.bring_forward(station->index, station->next_work);
+    return true;
+  });
+}
+
+/// In two steps, since each needs the addresses that the one before has fetched.
+void WindowLoop::look_ahead(std::size_t index) const {
+  if (index + 2 >= awake_.size()) return;
+  __builtin_prefetch(awake_[index + 2]);
+  __builtin_prefetch(&awake_[index + 2]->cables);
+  const Station& next = *awake_[index + 1];
+  next.inbox.prefetch();
+  __builtin_prefetch(next.cables.data());
+  prefetch_lines(next.node, 12);
+}
+
+void WindowLoop::poll(Station& station, Window window) {
+  const Inbox::Burst burst = station.cables.size() == 1 ? station.inbox.take_in_order(window.until)
+                                                        : station.inbox.take(window, scratch_);
+  departures_.clear();
+  station.next_work = earlier(burst.next_arrival, station.node->poll(burst.frames, window, departures_));
+  if (station.in_server != nullptr) pass_signals(*station.in_server->server_link());
+  if (tap_) apply_tap(nodes_[station.index]);
+  for (const TimedFrame& departure : departures_) {
+    const Cable& cable = station.cables[departure.port()];
+    const Time arrival = departure.at() + cable.delay;
+    cable.to->inbox.add(departure.moved_to(arrival, cable.port));
+    wake(*cable.to, arrival);
+  }
+}
+
+void WindowLoop::add_tap(Tap tap) {
+  if (!tap_) std::swap(tap_, tap);
+  if (!tap) return;
+  tap_ = [first = std::move(tap_), second = std::move(tap)](LinkEnd from, Time at, const Frame& frame) {
+    return first(from, at, frame) && second(from, at, frame);
+  };
+}
+
+[[gnu::noinline]] void WindowLoop::tap_arrivals(LinkEnd from, std::span<const TimedFrame> frames) const {
+  for (const TimedFrame& arrival : frames) {
+    Frame frame = arrival.claim();
+    tap_(from, arrival.at(), frame);
+    (void)frame.release();
+  }
+}
+
+void WindowLoop::apply_tap(NodeId node) {
+  std::erase_if(departures_, [&](const TimedFrame& departure) {
+    Frame frame = departure.claim();
+    if (!tap_({node, departure.port()}, departure.at(), frame)) return true;
+    (void)frame.release();
+    return false;
+  });
+}
+
+[[gnu::noinline]] void WindowLoop::pass_signals(ServerLink& link) {
+  for (Signal& signal : link.outbox()) {
+    Station& to = *station_of_[signal.to];
+    wake(to, signal.at);
+    to.in_server->accept(std::move(signal));
+  }
+  link.outbox().clear();
+}
+
+void WindowLoop::rouse(Station& station) {
+  station.is_awake = true;
+  awake_.push_back(&station);
+  if (sleepers_.deadline(station.index) != kNever) sleepers_.set(station.index, kNever);
+}
+
+void WindowLoop::wake(NodeId node, Time now) {
+  wake(*station_of_[node], now);
+  earliest_awake_ = earlier(earliest_awake_, station_of_[node]->next_work);
+}
+
+void WindowLoop::wake_all(Time now) {
+  for (const NodeId node : nodes_) wake(node, now);
+}
+
+void WindowLoop::skip(Window skipped) {
+  for (const auto& station : stations_) {
+    if (station->node != nullptr) station->node->skip(skipped);
+  }
+}
+
+void WindowLoop::block_port(LinkEnd end, bool blocked, Time now) {
+  station_of_[end.node]->node->block_port(end.port, blocked, now);
+  wake(end.node, now);
+}
+
+}  // namespace sluice

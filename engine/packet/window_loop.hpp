@@ -1,0 +1,111 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "core/deadline_tree.hpp"
+#include "engine/packet/fabric.hpp"
+#include "engine/packet/inbox.hpp"
+
+namespace sluice {
+
+/// Runs some of a fabric's nodes on one lcore, a window at a time. Both clocks are built on it.
+///
+/// No frame arrives sooner than the shortest cable allows, so within a window of that length the nodes cannot
+/// affect each other, and each is polled once. Nodes without work are not visited.
+class WindowLoop {
+ public:
+  /// A port whose cable leads to a node that some other loop runs.
+  struct Exit {
+    LinkEnd end;
+    std::vector<TimedFrame>* frames;  ///< stamped with their arrival at the other end; the clock empties it
+  };
+
+  /// The hosts of a server that exchange messages must all be among `nodes`.
+  WindowLoop(Fabric& fabric, std::vector<NodeId> nodes);
+
+  /// The shortest delay of any cable or server's link between its nodes.
+  [[nodiscard]] Time longest_window() const { return longest_window_; }
+  [[nodiscard]] const std::vector<NodeId>& nodes() const { return nodes_; }
+  [[nodiscard]] const std::vector<Exit>& exits() const { return exits_; }
+  /// It comes after any that the loop has.
+  void add_tap(Tap tap);
+  /// Shows the tap frames that come from a device.
+  void tap_arrivals(LinkEnd from, std::span<const TimedFrame> frames) const;
+  [[nodiscard]] bool has_tap() const { return tap_ != nullptr; }
+
+  /// The time of the next arrival or timer, or kNever.
+  [[nodiscard]] Time next_work() const { return earlier(earliest_awake_, sleepers_.earliest()); }
+
+  void run(Window window);
+
+  /// A frame from outside the loop.
+  void deliver(NodeId to, TimedFrame frame) {
+    Station& station = *station_of_[to];
+    station.inbox.add(frame);
+    wake(station, frame.at());
+    // Not just the frame's time: a node that slept may have a timer before it.
+    earliest_awake_ = earlier(earliest_awake_, station.next_work);
+  }
+
+  /// Some that came by one port.
+  void deliver_in_order(NodeId to, std::span<const TimedFrame> frames) {
+    std::vector<TimedFrame>& inbox = station_of_[to]->inbox.frames();
+    deliver(to, frames.front());
+    inbox.insert(inbox.end(), frames.begin() + 1, frames.end());
+  }
+  /// For nodes that were changed from outside.
+  void wake(NodeId node, Time now);
+  void wake_all(Time now);
+  void skip(Window skipped);
+  void block_port(LinkEnd end, bool blocked, Time now);
+
+ private:
+  struct Station;
+
+  struct Cable {
+    Station* to;
+    Time delay;
+    PortId port;
+  };
+
+  /// A node with its inbox and cables, or just an inbox for an Exit.
+  struct Station {
+    Node* node = nullptr;
+    Host* in_server = nullptr;  // the node, if it is a host that shares a server
+    Time next_work{};
+    bool is_awake = true;
+    std::uint32_t index = 0;
+    Inbox inbox;
+    std::vector<Cable> cables;
+  };
+
+  void wake(Station& station, Time at) {
+    station.next_work = earlier(station.next_work, at);
+    if (!station.is_awake) rouse(station);
+  }
+
+  void look_ahead(std::size_t index) const;
+  void rouse(Station& station);
+  void apply_tap(NodeId node);
+  void pass_signals(ServerLink& link);
+  void poll(Station& station, Window window);
+
+  std::vector<NodeId> nodes_;
+  bool is_large_ = nodes_.size() > 128;             // beyond the cache
+  std::vector<Station*> station_of_;                // by node; null for those that it does not run
+  std::vector<std::unique_ptr<Station>> stations_;  // the nodes in order, then the exits
+  std::vector<Exit> exits_;
+  Time longest_window_ = kNever;
+  // A node with work in the next few windows is awake, which is cheaper than keeping its place among the
+  // sleepers.
+  std::vector<Station*> awake_;
+  Time earliest_awake_{};
+  DeadlineTree sleepers_;
+  Inbox::Scratch scratch_;
+  Departures departures_;
+  Tap tap_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "engine/rendezvous/hub.hpp"
+#include "analysis/results.hpp"
+
+namespace sluice {
+
+/// How the processes of a run with real NICs find each other, start together and end together, over TCP. If
+/// one fails, dies or never comes, all learn why.
+///
+/// It goes in rounds, each of which ends when every process has done its part. The calls that wait throw
+/// RunError if the meeting fails, or when `keep_waiting` says no.
+class Meeting {
+ public:
+  enum class Round { kCards, kReady, kFinished, kResults };
+
+  /// It connects in the background. Throws InputError if the address cannot be right.
+  Meeting(MeetingTerms terms, std::function<bool()> keep_waiting);
+  Meeting(const Meeting&) = delete;
+  Meeting& operator=(const Meeting&) = delete;
+  ~Meeting();
+
+  /// Gives this process's, and waits for everyone's.
+  Cards exchange(const Cards& own);
+  /// For kReady and kFinished. Saying it again does nothing.
+  void announce(Round round);
+  void wait_for(Round round);
+  /// The last round: the jobs' times and errors become those of all their ranks.
+  void pool_results(RunResult& result, const std::vector<Job>& jobs);
+
+  /// Any thread may ask these two; they take no lock.
+  [[nodiscard]] bool is_past(Round round) const { return rounds_done_ > static_cast<int>(round); }
+  [[nodiscard]] bool has_failed() const { return has_failed_; }
+  [[nodiscard]] std::string failure() const;
+  /// Tells the others why this process is leaving.
+  void abandon(const std::string& reason);
+
+ private:
+  void attend(const std::stop_token& stop);
+  void say(std::string message);
+  void hear(const std::string& parts);
+  void fail(const std::string& reason);
+
+  MeetingTerms terms_;
+  std::function<bool()> keep_waiting_;
+  int rounds_joined_ = 0;
+  std::atomic<int> rounds_done_ = 0;
+  std::atomic<bool> has_failed_ = false;
+
+  mutable std::mutex lock_;
+  std::condition_variable changed_;
+  std::vector<std::string> to_say_;
+  std::string last_parts_;
+  std::string failure_;
+
+  Socket doorbell_;  // wakes the attendant
+  std::optional<Socket> listener_;
+  std::jthread hub_;
+  std::jthread attendant_;
+};
+
+}  // namespace sluice

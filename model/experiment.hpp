@@ -1,0 +1,160 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "switch/policy/switch_settings.hpp"
+#include "model/link_event.hpp"
+#include "model/partitions.hpp"
+#include "model/port_settings.hpp"
+#include "model/routes.hpp"
+#include "traffic-gen/setup/job.hpp"
+#include "traffic-gen/server_link.hpp"
+#include "traffic-gen/verbs/card.hpp"
+
+namespace sluice {
+
+/// The [run] section of a scenario.
+struct RunSettings {
+  std::optional<Time> limit;
+  std::optional<Time> stall_timeout;
+  std::optional<Time> sample;
+  std::optional<Time> warm_up;
+  bool alone = false;
+
+  void declare(Settings& settings) {
+    const kind::Duration range{1us, kind::kLongestTime};
+    settings.add("limit", limit, range, "Stop at this fabric time, finished or not.");
+    settings.add_automatic(
+        "stall_timeout", stall_timeout, range,
+        "Give up when no job has made progress for this long. auto outlasts all of a NIC's "
+        "retries, and is at least 1s, or 60s for `sluice gen`.");
+    settings.add("sample", sample, kind::Duration{100ns, kind::kLongestTime},
+                 "Record each flow's rate and variables this often, and from them fairness over time.");
+    settings.add("warm_up", warm_up, kind::Duration{0ns, kind::kLongestTime},
+                 "Also report each job's steady goodput: from this time to its end, or to the limit.");
+    settings.add("alone", alone, kind::Flag{},
+                 "`sluice run` also runs each job by itself, and reports its slowdown against that.");
+  }
+};
+
+/// The [live] section of a scenario.
+struct LiveSettings {
+  Time catch_up = 2ms;
+  Time timeout_floor = 100ms;
+
+  void declare(Settings& settings) {
+    settings.add("catch_up", catch_up, kind::Duration{20us, 1s},
+                 "How far, in fabric time, an lcore may fall behind the clock and still make the time up.");
+    settings.add("timeout_floor", timeout_floor, kind::Duration{0ns, 60s},
+                 "No retransmission timeout is shorter than this on the wall clock, so a stall is not taken "
+                 "for loss.");
+  }
+};
+
+/// Everything that one run needs: one variant of a scenario, checked and resolved. It does not change.
+struct Experiment {
+  std::string variant;
+  std::uint64_t seed = 1;
+  RunSettings run;
+  LiveSettings live;
+  VerbsSettings verbs;
+
+  Topology topology;
+  bool lists_links = false;  ///< a [[topology.link]] for each cable of a plane, in their order
+  Servers servers;
+  Edges edges;
+  Routes routes;  ///< with every link up
+  Time reroute_delay{};
+  std::vector<LinkEvent> events;  ///< in time order
+  std::map<NodeId, std::vector<FaultRule>> faults;
+  std::vector<Rate> top_rates;         ///< by link: the highest that it ever has
+  Time loses_from{};                   ///< until then, nothing drops a frame of a lossless priority
+  std::vector<PortScale> port_scales;  ///< by Topology::index_of()
+
+  // Both by node, and null for nodes of the other kind.
+  std::vector<std::shared_ptr<const SwitchSettings>> switches;
+  std::vector<std::shared_ptr<const NicProfile>> nics;
+
+  Partitions partitions;
+  std::vector<Job> jobs;
+  std::map<HostId, PortSettings> ports;
+  Bytes largest_frame = kSmallestFrame;
+
+  /// From a frame's last bit leaving `from` until the node at the other end has it.
+  [[nodiscard]] Time delay_from(LinkEnd from) const {
+    const NodeId to = topology.peer_of(from).node;
+    return topology.link_at(from).delay + (topology.is_host(to) ? Time{} : switches[to]->latency);
+  }
+
+  [[nodiscard]] Time round_trip(LinkEnd end) const {
+    return delay_from(end) + delay_from(topology.peer_of(end));
+  }
+
+  [[nodiscard]] Rate top_rate(LinkEnd end) const { return top_rates[topology.links_of(end.node)[end.port]]; }
+
+  [[nodiscard]] const PortScale& scale_of(LinkEnd end) const { return port_scales[topology.index_of(end)]; }
+  /// Of a switch's port.
+  [[nodiscard]] EcnProfile ecn_at(LinkEnd end, Rate rate, Priority priority) const {
+    return switches[end.node]->ecn.profile_for(rate, scale_of(end), priority);
+  }
+
+  [[nodiscard]] const SchedulerSettings& scheduler_at(NodeId node) const {
+    return topology.is_host(node) ? nics[node]->settings.scheduler : switches[node]->scheduler;
+  }
+
+  /// The switch at the other end of a host's cable.
+  [[nodiscard]] const SwitchSettings& leaf_settings(HostId host) const {
+    return *switches[topology.peer_of({host, 0}).node];
+  }
+
+  /// A switch's, by port, at the highest rates that they ever have.
+  [[nodiscard]] std::vector<PauseLoop> pause_loops(NodeId node) const {
+    std::vector<PauseLoop> loops;
+    for (PortId port = 0; port < topology.port_count(node); ++port) {
+      loops.push_back({top_rate({node, port}), round_trip({node, port})});
+    }
+    return loops;
+  }
+
+  /// Likewise, before any event.
+  [[nodiscard]] std::vector<PauseLoop> first_pause_loops(NodeId node) const {
+    std::vector<PauseLoop> loops = pause_loops(node);
+    for (PortId port = 0; port < topology.port_count(node); ++port)
+      loops[port].rate = topology.link_at({node, port}).rate;
+    return loops;
+  }
+
+  /// Those that its buffer must have room for. An automatic one grows when a link speeds up.
+  [[nodiscard]] std::vector<PauseLoop> loops_to_fit(NodeId node) const {
+    return switches[node]->buffer.given_size ? pause_loops(node) : first_pause_loops(node);
+  }
+
+  [[nodiscard]] BufferPlan first_plan(NodeId node) const {
+    return divide_buffer(switches[node]->buffer, first_pause_loops(node), largest_frame);
+  }
+
+  /// How a switch with these settings divides its buffer. Throws SettingError if they cannot work on its
+  /// links.
+  [[nodiscard]] BufferPlan checked_plan(NodeId node, const SwitchSettings& settings) const {
+    const auto check_marking = [&](LinkEnd end, Rate rate) {
+      for (Priority priority = 0; priority < kPriorities; ++priority)
+        (void)settings.ecn.profile_for(rate, scale_of(end), priority);
+    };
+    for (PortId port = 0; port < topology.port_count(node); ++port) {
+      check_marking({node, port}, topology.link_at({node, port}).rate);
+      settings.scheduler.check(topology.link_at({node, port}).rate);
+    }
+    for (const LinkEvent& event : events) {
+      for (const LinkEnd end : topology.links()[event.link].ends) {
+        if (event.change.rate && end.node == node) check_marking(end, *event.change.rate);
+      }
+    }
+    return plan_buffer(settings.buffer, loops_to_fit(node), largest_frame);
+  }
+};
+
+}  // namespace sluice

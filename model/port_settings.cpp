@@ -1,0 +1,79 @@
+#include "model/port_settings.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <rte_ether.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "traffic-gen/workload/host_list.hpp"
+
+namespace sluice {
+namespace {
+
+template <class Address, int Family>
+struct IpKind {
+  static Address parse(const Value& value) {
+    Address address{};
+    if (inet_pton(Family, value.text().c_str(), address.data()) == 1) return address;
+    throw InputError(fmt::format("{} is not allowed; expected {}", value.literal(), describe()));
+  }
+
+  static Value print(const Address& address) {
+    std::array<char, INET6_ADDRSTRLEN> text{};
+    return {std::string(inet_ntop(Family, address.data(), text.data(), text.size()))};
+  }
+
+  static std::string describe() {
+    return Family == AF_INET ? R"(an IPv4 address, such as "10.0.0.1")"
+                             : R"(an IPv6 address, such as "fd53::1")";
+  }
+};
+
+using Ipv4Kind = IpKind<Ipv4Address, AF_INET>;
+
+struct MacKind {
+  static MacAddress parse(const Value& value) {
+    rte_ether_addr parsed{};
+    if (rte_ether_unformat_addr(value.text().c_str(), &parsed) != 0 ||
+        is_group_address(&parsed.addr_bytes[0])) {
+      throw InputError(fmt::format("{} is not allowed; expected {}", value.literal(), describe()));
+    }
+    return std::to_array(parsed.addr_bytes);
+  }
+
+  static Value print(const MacAddress& mac) { return {fmt::format("{:02x}", fmt::join(mac, ":"))}; }
+  static std::string describe() { return R"(a unicast MAC address, such as "02:00:00:00:00:01")"; }
+};
+
+}  // namespace
+
+void PortSettings::declare(Settings& settings) {
+  settings.add("host", host, kind::Integer{0, kMostHosts - 1}, "Whose cable this is.").required();
+  settings.add("switch_device", switch_device, kind::Text{},
+               "The end that `sluice switch` opens: a PCI address, or a DPDK vdev string.");
+  settings.add("host_device", host_device, kind::Text{},
+               "The end that `sluice gen` opens. Leave it out for someone else's host.");
+  settings.add_automatic("mac", mac, MacKind{},
+                         "The generator's address. auto follows from the host's number.");
+  settings.add_automatic("ip", ip, Ipv4Kind{}, "Likewise.");
+  settings.add_automatic("ipv6", ipv6, IpKind<Ipv6Address, AF_INET6>{}, "Likewise.");
+  settings.add("gateway", gateway, Ipv4Kind{},
+               "The router through which the generator reaches hosts with another gateway.");
+  settings.add_automatic("mtu", mtu, kind::Integer{1500, 9216},
+                         "The largest IP packet on the cable; all ports take the largest of these. auto is "
+                         "nic.mtu + 104, and at least 1500.");
+  settings.add("pause", pause, kind::Choice<Pause>{"auto", "pfc", "tunnel"},
+               "How the switch sends pauses. auto tunnels them if there is a host_device and a driver that "
+               "may lose PFC frames.");
+}
+
+HostAddress PortSettings::address() const {
+  const HostAddress usual = host_address(host);
+  return {mac.value_or(usual.mac), ip.value_or(usual.ipv4), ipv6.value_or(usual.ipv6)};
+}
+
+std::string format_ipv4(const Ipv4Address& address) { return Ipv4Kind::print(address).text(); }
+
+}  // namespace sluice

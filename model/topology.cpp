@@ -1,0 +1,109 @@
+#include "model/topology.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <numeric>
+
+#include "core/error.hpp"
+#include "core/spelling.hpp"
+
+namespace sluice {
+namespace {
+
+std::optional<HostId> host_number(std::string_view name) {
+  if (!name.starts_with("host")) return std::nullopt;
+  HostId host = 0;
+  const auto [rest, error] = std::from_chars(name.data() + 4, name.data() + name.size(), host);
+  return error == std::errc{} && rest == name.data() + name.size() ? std::optional(host) : std::nullopt;
+}
+
+}  // namespace
+
+NodeId Topology::add_switch(std::string name) {
+  if (switch_names_.size() == kMostSwitches)
+    throw InputError(fmt::format("at most {} switches are possible", kMostSwitches));
+  if (host_number(name))
+    throw InputError(fmt::format("\"{}\" is a host's name; call the switch something else", name));
+  const NodeId node = node_count();
+  if (!switch_with_name_.emplace(name, node).second)
+    throw InputError(fmt::format("two switches are called \"{}\"", name));
+  switch_names_.push_back(std::move(name));
+  links_of_node_.emplace_back();
+  return node;
+}
+
+void Topology::connect(NodeId first, NodeId second, const LinkProperties& properties) {
+  if (links_.size() == kMostLinks) throw InputError(fmt::format("at most {} links are possible", kMostLinks));
+  const auto link = static_cast<LinkId>(links_.size());
+  links_.push_back({properties, {{{first, port_count(first)}, {second, port_count(second)}}}});
+  for (const NodeId node : {first, second}) {
+    if (port_count(node) == kMostPorts) {
+      throw InputError(fmt::format("{} would have more than {} ports, which is the most possible",
+                                   name_of(node), kMostPorts));
+    }
+    links_of_node_[node].push_back(link);
+  }
+}
+
+Topology Topology::in_planes(PortId count) const {
+  Topology result(hosts_);
+  result.planes_ = count;
+  for (PortId plane = 0; plane < count; ++plane) {
+    const NodeId shift = result.node_count() - hosts_;
+    for (const std::string& name : switch_names_) result.add_switch(fmt::format("plane{}-{}", plane, name));
+    const auto copy_of = [&](LinkEnd end) { return is_host(end.node) ? end.node : end.node + shift; };
+    for (const Link& link : links_) result.connect(copy_of(link.ends[0]), copy_of(link.ends[1]), link);
+  }
+  return result;
+}
+
+std::vector<NodeId> Topology::nodes_between(NodeId first, NodeId end) {
+  std::vector<NodeId> nodes(end - first);
+  std::iota(nodes.begin(), nodes.end(), first);
+  return nodes;
+}
+
+std::vector<std::uint32_t> Topology::tiers() const {
+  std::vector<std::uint32_t> tier_of(node_count());
+  std::vector<NodeId> reached = host_nodes();
+  for (std::size_t next = 0; next < reached.size(); ++next) {
+    const NodeId node = reached[next];
+    for (PortId port = 0; port < port_count(node); ++port) {
+      const NodeId peer = peer_of({node, port}).node;
+      if (is_host(peer) || tier_of[peer] != 0) continue;
+      tier_of[peer] = tier_of[node] + 1;
+      reached.push_back(peer);
+    }
+  }
+  return tier_of;
+}
+
+std::string Topology::name_of(NodeId node) const {
+  return is_host(node) ? fmt::format("host{}", node) : switch_names_[node - hosts_];
+}
+
+std::string Topology::name_of(LinkEnd from) const {
+  const NodeId peer = peer_of(from).node;
+  int cable = 0;
+  for (PortId port = 0; port < from.port && !is_host(peer); ++port)
+    cable += peer_of({from.node, port}).node == peer ? 1 : 0;
+  return fmt::format("{}>{}{}", name_of(from.node), name_of(peer),
+                     cable > 0 ? fmt::format("#{}", cable) : "");
+}
+
+std::optional<NodeId> Topology::find(std::string_view name) const {
+  if (const std::optional<HostId> host = host_number(name)) return is_host(*host) ? host : std::nullopt;
+  const auto found = switch_with_name_.find(std::string(name));
+  return found == switch_with_name_.end() ? std::nullopt : std::optional(found->second);
+}
+
+NodeId Topology::require(std::string_view name) const {
+  if (const std::optional<NodeId> node = find(name)) return *node;
+  const std::string hosts = fmt::format("the hosts are host0 to host{}", hosts_ - 1);
+  if (lower_case(name).starts_with("host"))
+    throw InputError(fmt::format("there is no \"{}\"; {}", name, hosts));
+  throw InputError(fmt::format("there is no \"{}\"; {} ({})", name, suggest(name, switch_names_), hosts));
+}
+
+}  // namespace sluice

@@ -1,0 +1,228 @@
+#include "model/topology_settings.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "core/error.hpp"
+#include "traffic-gen/setup/connection.hpp"
+#include "traffic-gen/workload/host_list.hpp"
+
+namespace sluice {
+namespace {
+
+using Kind = TopologySettings::Kind;
+
+// The shortest delay is the virtual clock's window, so it cannot be zero.
+constexpr kind::Duration kDelay{1ns, 1s};
+
+std::vector<NodeId> add_switches(Topology& topology, std::string_view prefix, std::uint32_t count) {
+  std::vector<NodeId> switches;
+  for (std::uint32_t index = 0; index < count; ++index) {
+    switches.push_back(topology.add_switch(fmt::format("{}{}", prefix, index)));
+  }
+  return switches;
+}
+
+/// Builds the regular topologies: hosts on leaves, and tiers above them.
+class Builder {
+ public:
+  Builder(const TopologySettings& settings, std::string_view leaf_prefix, std::uint32_t leaves,
+          std::uint64_t hosts, const std::function<std::uint64_t(HostId)>& leaf_of = {})
+      : settings_(settings) {
+    if (hosts > kMostHosts)
+      throw InputError(fmt::format("that makes {} hosts; at most {} are possible", hosts, kMostHosts));
+    topology_ = Topology(static_cast<HostId>(hosts));
+    leaves_ = add_switches(topology_, leaf_prefix, leaves);
+    const std::uint64_t per_leaf = (hosts + leaves - 1) / leaves;
+    for (HostId host = 0; host < hosts; ++host)
+      topology_.connect(host, leaves_[leaf_of ? leaf_of(host) : host / per_leaf], settings.host_link());
+  }
+
+  Topology star() && { return std::move(topology_); }
+
+  Topology dumbbell() && {
+    join(leaves_[0], leaves_[1]);
+    return std::move(topology_);
+  }
+
+  Topology two_tiers(std::uint32_t spine_count) && {
+    const std::vector<NodeId> spines = add_switches(topology_, "spine", spine_count);
+    for (const NodeId leaf : leaves_) {
+      for (const NodeId spine : spines) join(leaf, spine);
+    }
+    return std::move(topology_);
+  }
+
+  /// Al-Fares et al. (2008): pods of `half` leaves and `half` spines; spine j of every pod meets core group
+  /// j.
+  Topology three_tiers(std::uint32_t half) && {
+    const std::vector<NodeId> spines = add_switches(topology_, "spine", 2 * half * half);
+    const std::vector<NodeId> cores = add_switches(topology_, "core", half * half);
+    for (std::size_t leaf = 0; leaf < leaves_.size(); ++leaf) {
+      for (std::size_t up = 0; up < half; ++up) join(leaves_[leaf], spines[leaf / half * half + up]);
+    }
+    for (std::size_t spine = 0; spine < spines.size(); ++spine) {
+      for (std::size_t up = 0; up < half; ++up) join(spines[spine], cores[spine % half * half + up]);
+    }
+    return std::move(topology_);
+  }
+
+ private:
+  void join(NodeId lower, NodeId upper) {
+    for (std::uint32_t cable = 0; cable < settings_.parallel; ++cable)
+      topology_.connect(lower, upper, settings_.fabric_link());
+  }
+
+  const TopologySettings& settings_;
+  Topology topology_;
+  std::vector<NodeId> leaves_;
+};
+
+Topology build_fat_tree(const TopologySettings& settings) {
+  if (settings.radix % 2 != 0) {
+    throw SettingError("radix", fmt::format("{} is odd, but half the ports go up; did you mean {}?",
+                                            settings.radix, settings.radix + 1));
+  }
+  const std::uint32_t half = settings.radix / 2;
+  const double per_leaf = half * settings.oversubscription;
+  if (std::abs(per_leaf - std::round(per_leaf)) > 1e-9) {
+    throw SettingError("oversubscription",
+                       fmt::format("{} uplinks x {} makes {} hosts on a leaf, which must be a whole number",
+                                   half, settings.oversubscription, per_leaf));
+  }
+  const std::uint32_t leaves = settings.tiers == 2 ? settings.radix : settings.radix * half;
+  Builder builder(settings, "leaf", leaves, leaves * static_cast<std::uint64_t>(std::round(per_leaf)));
+  return settings.tiers == 2 ? std::move(builder).two_tiers(half) : std::move(builder).three_tiers(half);
+}
+
+/// GPU k of every server is on rail k. A leaf serves one rail of some neighbouring servers.
+Topology build_rails(const TopologySettings& settings) {
+  const HostId rails = settings.servers().gpus;
+  const std::uint32_t units = (settings.server_count + settings.hosts_per_leaf - 1) / settings.hosts_per_leaf;
+  const std::uint64_t hosts = std::uint64_t{settings.server_count} * rails;
+  if (hosts < 2) throw SettingError("servers", "a topology needs at least two hosts");
+  return Builder(settings, "leaf", units * rails, hosts,
+                 [&](HostId host) { return host / rails / settings.hosts_per_leaf * rails + host % rails; })
+      .two_tiers(settings.spines);
+}
+
+Topology build_unlinked(const TopologySettings& settings) {
+  if (settings.switches.empty()) {
+    throw SettingError("switches",
+                       R"(a custom topology needs its switches, such as switches = ["left", "right"])");
+  }
+  Topology topology(settings.hosts);
+  try {
+    for (const std::string& name : settings.switches) topology.add_switch(name);
+  } catch (const InputError& error) {
+    throw SettingError("switches", error.what());
+  }
+  return topology;
+}
+
+}  // namespace
+
+void TopologySettings::declare(Settings& settings) {
+  const auto is = [this](auto... kinds) { return [this, kinds...] { return ((kind == kinds) || ...); }; };
+  const kind::Integer count{1, Topology::kMostPorts};
+  settings.add("kind", kind,
+               kind::Choice<Kind>{"star", "dumbbell", "leaf-spine", "fat-tree", "rail", "custom"},
+               "The shape.");
+  settings
+      .add("hosts", hosts, kind::Integer{2, kMostHosts},
+           "The number of hosts. A dumbbell has half on each side.")
+      .only_if("kind is star, dumbbell or custom", is(Kind::kStar, Kind::kDumbbell, Kind::kCustom));
+  settings.add("leaves", leaves, count, "Switches with hosts.")
+      .only_if("kind is leaf-spine", is(Kind::kLeafSpine));
+  settings.add("spines", spines, count, "Switches that join all leaves.")
+      .only_if("kind is leaf-spine or rail", is(Kind::kLeafSpine, Kind::kRail));
+  settings
+      .add("hosts_per_leaf", hosts_per_leaf, count,
+           "Hosts are numbered leaf by leaf, but on rails server by server.")
+      .only_if("kind is leaf-spine or rail", is(Kind::kLeafSpine, Kind::kRail));
+  settings
+      .add("servers", server_count, kind::Integer{1, kMostHosts},
+           "Each hosts_per_leaf of them share a leaf for each of their GPUs.")
+      .only_if("kind is rail", is(Kind::kRail));
+  settings
+      .add("radix", radix, kind::Integer{2, 1024},
+           "k, the ports of a switch. Two tiers hold k^2/2 hosts, and three k^3/4.")
+      .only_if("kind is fat-tree", is(Kind::kFatTree));
+  settings.add("tiers", tiers, kind::Integer{2, 3}, "Leaves and spines, or those and cores.")
+      .only_if("kind is fat-tree", is(Kind::kFatTree));
+  settings
+      .add("oversubscription", oversubscription, kind::Number{1, 1024},
+           "Hosts for each of a leaf's k/2 uplinks. It multiplies the number of hosts.")
+      .only_if("kind is fat-tree", is(Kind::kFatTree));
+  settings.add("parallel", parallel, kind::Integer{1, 64}, "Cables between each two connected switches.")
+      .only_if("kind is dumbbell, leaf-spine, fat-tree or rail",
+               is(Kind::kDumbbell, Kind::kLeafSpine, Kind::kFatTree, Kind::kRail));
+  settings.add("switches", switches, kind::Texts{}, "The switches' names; [[topology.link]]s join them.")
+      .only_if("kind is custom", is(Kind::kCustom));
+  settings.add("planes", planes, kind::Integer{1, kMostPlanes},
+               "Copies of all the switches, called plane0-NAME and so on. A host has a link to each.");
+  settings.add("host_rate", host_rate, kind::BitRate{}, "The rate of a host's link.");
+  settings
+      .add_automatic("fabric_rate", fabric_rate, kind::BitRate{},
+                     "The rate between switches. auto is host_rate.")
+      .only_if("there are several switches", [this] { return kind != Kind::kStar; });
+  settings.add("delay", delay, kDelay, "One-way delay of every link.");
+  settings.add("loss", loss, kind::kProbability,
+               "The chance that a link loses a frame, of any kind, in each direction.");
+  settings.add("reroute_delay", reroute_delay, kind::Duration{0ns, kind::kLongestTime},
+               "Time from a link going down or up until all switches have new routes.");
+  settings.add_automatic("gpus_per_server", gpus_per_server, kind::Integer{1, 1024},
+                         "So many hosts in a row are one server, and reach each other over its own link. "
+                         "auto is 8 for rail, and otherwise 1.");
+  const auto has_servers = [this] { return servers().gpus > 1; };
+  settings
+      .add("server_rate", server_rate, kind::BitRate{},
+           "What a GPU can send, and receive, inside its server.")
+      .only_if("a server has several GPUs", has_servers);
+  settings.add("server_delay", server_delay, kDelay, "One-way delay inside a server.")
+      .only_if("a server has several GPUs", has_servers);
+}
+
+Topology TopologySettings::build() const {
+  switch (kind) {
+    case Kind::kStar:
+      return Builder(*this, "switch", 1, hosts).star();
+    case Kind::kDumbbell:
+      return Builder(*this, "switch", 2, hosts).dumbbell();
+    case Kind::kLeafSpine:
+      return Builder(*this, "leaf", leaves, std::uint64_t{leaves} * hosts_per_leaf).two_tiers(spines);
+    case Kind::kFatTree:
+      return build_fat_tree(*this);
+    case Kind::kRail:
+      return build_rails(*this);
+    case Kind::kCustom:
+      break;
+  }
+  return build_unlinked(*this);
+}
+
+void CustomLinkSettings::declare(Settings& settings) {
+  settings.add("between", between, kind::Texts{}, R"(Its two ends, such as ["host0", "left"].)").required();
+  settings.add_automatic("rate", rate, kind::BitRate{}, "auto is the topology's host_rate or fabric_rate.");
+  settings.add_automatic("delay", delay, kDelay, "auto is the topology's.");
+  settings.add_automatic("loss", loss, kind::kProbability, "auto is the topology's.");
+}
+
+void CustomLinkSettings::add_to(Topology& topology, const TopologySettings& defaults) const {
+  if (between.size() != 2) throw InputError(R"(expected two names, such as ["host0", "left"])");
+  const NodeId first = topology.require(between[0]);
+  const NodeId second = topology.require(between[1]);
+  if (first == second) throw InputError("a link needs two different ends");
+  const NodeId lower = std::min(first, second);
+  if (topology.is_host(std::max(first, second))) throw InputError("two hosts need a switch between them");
+  if (topology.is_host(lower) && topology.port_count(lower) > 0) {
+    throw InputError(
+        fmt::format("{} already has a link, and a host has one port in each plane", topology.name_of(lower)));
+  }
+  const LinkProperties usual = topology.is_host(lower) ? defaults.host_link() : defaults.fabric_link();
+  topology.connect(first, second,
+                   {rate.value_or(usual.rate), delay.value_or(usual.delay), loss.value_or(usual.loss)});
+}
+
+}  // namespace sluice

@@ -1,0 +1,82 @@
+#include "scenario/catalogue.hpp"
+
+#include <fmt/format.h>
+
+#include <limits>
+
+#include "cc/registry.hpp"
+#include "model/experiment.hpp"
+#include "model/topology_settings.hpp"
+#include "analysis/expectations.hpp"
+#include "scenario/presets.hpp"
+
+namespace sluice {
+namespace {
+
+template <class Declared>
+CatalogueSection describe(std::string heading, Declared&& defaults) {
+  Settings settings;
+  defaults.declare(settings);
+  CatalogueSection section{std::move(heading), {}};
+  for (const Setting& setting : settings.all()) {
+    const std::optional<Value> initial = setting.is_required ? std::nullopt : setting.write();
+    std::string help = setting.help;
+    if (setting.is_required) help += " Required.";
+    if (!setting.condition.empty()) help += fmt::format(" Only if {}.", setting.condition);
+    section.rows.push_back({setting.key, initial ? initial->literal() : "", setting.accepts, help});
+  }
+  if constexpr (std::is_base_of_v<Component, std::remove_cvref_t<Declared>>) {
+    section.summary = defaults.summary();
+    section.variables = defaults.variables();
+  }
+  return section;
+}
+
+}  // namespace
+
+void TopLevelSettings::declare(Settings& settings) {
+  settings.add("format", format, kind::Integer{1, 1000}, "The version of the scenario format.").then([this] {
+    if (format <= kFormat) return;
+    throw InputError(
+        fmt::format("format {} needs a newer Sluice; this one reads format {}", format, kFormat));
+  });
+  settings.add("seed", seed, kind::Integer{0, std::numeric_limits<std::int64_t>::max()},
+               "All chance in a run follows from it: ECMP's hashes, marks, losses.");
+  settings.add_automatic(
+      "preset", preset, kind::Name{preset_names()},
+      "Other defaults, for a kind of fabric. auto is mrc if every job's transport is. Otherwise it is roce, "
+      "with MRC jobs in a trimmed, lossy class of their own.");
+}
+
+std::vector<CatalogueSection> catalogue() {
+  std::vector<CatalogueSection> sections{
+      describe("the top level", TopLevelSettings{}), describe("[topology]", TopologySettings{}),
+      describe("[[topology.link]]", CustomLinkSettings{}), describe("[switch]", SwitchSettings{}),
+      describe("[nic]", NicSettings{})};
+  for (const std::string& name : algorithm_names()) {
+    sections.push_back(describe(fmt::format("[cc.{}]", name), *make_algorithm(name)));
+  }
+  for (const std::string& name : path_algorithm_names())
+    sections.push_back(describe(fmt::format("[paths.{}]", name), *make_path_algorithm(name)));
+  sections.push_back(describe("[[job]]", JobSettings{}));
+  sections.back().rows.insert(
+      sections.back().rows.begin(),
+      {"name", "", "text",
+       "For results and dotted paths, which cannot change it. Unnamed jobs are job0, job1, ..."});
+  for (const std::string& name : pattern_names()) {
+    sections.push_back(describe(fmt::format("[[job]] with pattern = \"{}\"", name), *make_pattern(name)));
+  }
+  sections.push_back(describe("[[event]]", EventSettings{}));
+  sections.push_back(describe("[[fault]]", FaultSettings{}));
+  sections.push_back(describe("[[route]]", RouteSettings{}));
+  sections.push_back(describe("[[partition]]", PartitionSettings{}));
+  sections.push_back(describe("[[expect]]", Expectation{}));
+  sections.push_back(describe("[[port]]", PortSettings{}));
+  sections.push_back(describe("[run]", RunSettings{}));
+  sections.push_back(describe("[live]", LiveSettings{}));
+  sections.push_back(describe("[verbs]", VerbsSettings{}));
+
+  return sections;
+}
+
+}  // namespace sluice

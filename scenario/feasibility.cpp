@@ -1,0 +1,180 @@
+#include "scenario/feasibility.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+#include <set>
+
+#include "core/quantity.hpp"
+#include "model/traffic_class.hpp"
+#include "wire/format/segments.hpp"
+#include "wire/format/telemetry.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr Time kLongestJob = 24h;
+
+/// A switch pauses the priority that it sees, and a NIC stops the priority that it queued in.
+void check_classification(const Experiment& experiment, const Job& job, const Section& section) {
+  std::set<std::pair<const NicProfile*, const SwitchSettings*>> seen;
+  for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
+    const SwitchSettings& settings = experiment.leaf_settings(job.hosts[rank]);
+    if (!seen.emplace(job.nics[rank].get(), &settings).second) continue;
+    const NicSettings& nic = job.nics[rank]->settings;
+    const auto mismatch = [&](const char* what, TrafficClass traffic, const char* effect) {
+      return fmt::format("the NIC queues {} in priority {}, but {} puts it in priority {}, so {}; {}", what,
+                         job.lanes[traffic.priority],
+                         experiment.topology.name_of(experiment.topology.peer_of({job.hosts[rank], 0}).node),
+                         traffic.queue_at(settings), effect,
+                         settings.trust == Trust::kDscp
+                             ? fmt::format("map DSCP {} in switch.dscp_map", traffic.dscp)
+                             : "set nic.vlan, which gives frames a PCP");
+    };
+    const TrafficClass data = data_class(nic, job.settings.priority);
+    for (const auto& [what, traffic] :
+         {std::pair("this job", data), std::pair("a CNP", control_class(nic))}) {
+      const PriorityMask queues = mask_of(traffic.queue_at(settings)) | mask_of(job.lanes[traffic.priority]);
+      if (settings.buffer.uses_credits() && !std::has_single_bit(queues) &&
+          (queues & settings.buffer.lossless_mask()) != 0)
+        section.fail("priority", mismatch(what, traffic, "their credits would not add up"));
+    }
+    if (data.queue_at(settings) != job.lane())
+      section.warn("priority", mismatch("this job", data, "pauses will not stop it"));
+  }
+}
+
+/// The controller, path chooser, transport and balancer combine freely, but for these.
+void check_combination(const Experiment& experiment, const NicProfile& nic, std::size_t most_switches,
+                       const Section& section) {
+  const NicSettings& settings = nic.settings;
+  const bool has_source_routes = settings.routing == Routing::kSrv6;
+  if (nic.paths->needs().probes && !settings.is_mrc())
+    section.fail("nic.paths", fmt::format(R"("{}" sends probes, which only nic.transport = "mrc" has)",
+                                          settings.paths_name()));
+  if (has_source_routes && !settings.is_mrc())
+    section.fail("nic.routing", R"(srv6 needs nic.transport = "mrc")");
+  if (has_source_routes && most_switches > segments::kMostSwitches)
+    section.fail("nic.routing", fmt::format("an SRv6 address holds {} switches, and a path here has {}",
+                                            segments::kMostSwitches, most_switches));
+  if (!settings.carries_telemetry) return;
+  if (nic.paths->needs().sprays || (!has_source_routes && spraying_switch(experiment))) {
+    section.fail(
+        "nic.cc",
+        fmt::format(R"("{}" compares telemetry from one packet to the next, so they must keep to one path: )"
+                    R"(use nic.paths = "single", and switch.balance = "ecmp" or "flowlet")",
+                    settings.cc_name()));
+  }
+  if (most_switches > telemetry::kMostHops)
+    section.fail("nic.cc", fmt::format("a packet holds the telemetry of {} switches, and a path here has {}",
+                                       telemetry::kMostHops, most_switches));
+}
+
+/// The switch's own table if that has the key, or else the one for all switches.
+Section home_of(const std::string& key, const std::string& switch_name, const Section& root) {
+  const Section own = root.child("node").child(switch_name).child("switch");
+  return own.has(key) ? own : root.child("switch");
+}
+
+/// Both ends of every cable must count the same frames against the same lanes.
+void check_credits(const Experiment& experiment, NodeId node, const Section& root) {
+  const SwitchSettings& own = *experiment.switches[node];
+  const SwitchSettings& first = *experiment.switches[experiment.topology.host_count()];
+  if (!own.buffer.uses_credits() && !first.buffer.uses_credits()) return;
+  const std::string name = experiment.topology.name_of(node);
+  const std::string first_name = experiment.topology.name_of(experiment.topology.host_count());
+  const auto require = [&](const char* key, bool is_same) {
+    if (is_same) return;
+    home_of(key, root.child("node").child(name).child("switch").has(key) ? name : first_name, root)
+        .fail(key, fmt::format("with credits, all switches must agree on this, but {} and {} do not",
+                               first_name, name));
+  };
+  require("flow_control", own.buffer.flow_control == first.buffer.flow_control);
+  require("lanes", own.buffer.lanes == first.buffer.lanes);
+  require("lossless", own.buffer.lossless_mask() == first.buffer.lossless_mask());
+  require("trust", own.trust == first.trust);
+  require("dscp_map", own.classifier().priority_of_dscp == first.classifier().priority_of_dscp);
+  if (own.watchdog.action == WatchdogSettings::Action::kForward)
+    home_of("watchdog.action", name, root)
+        .fail("watchdog.action", "nothing can be forwarded without credit; use drop or alert");
+}
+
+void check_schedulers_of_nics(const Experiment& experiment, const Section& root) {
+  for (const HostId host : experiment.topology.host_nodes()) {
+    try {
+      experiment.nics[host]->settings.scheduler.check(experiment.topology.link_at({host, 0}).rate);
+    } catch (const SettingError& error) {
+      const Section own = root.child("node").child(experiment.topology.name_of(host)).child("nic");
+      (own.has(error.key()) ? own : root.child("nic"))
+          .fail(error.key(), fmt::format("in host{}, {}", host, error.what()));
+    }
+  }
+}
+
+}  // namespace
+
+void check_job(const Experiment& experiment, Job& job, PathModel& paths, const Section& section) {
+  const Topology& topology = experiment.topology;
+  std::size_t most_switches = 0;
+  bool has_inside = false;
+  job.for_each_pair([&](Rank from_rank, Rank to_rank) {
+    const HostId from = job.hosts[from_rank];
+    const HostId to = job.hosts[to_rank];
+    has_inside |= paths.is_inside(from, to);
+    if (paths.is_inside(from, to)) return;
+    if (paths.connects(from, to)) {
+      most_switches = std::max(most_switches, paths.switches_between(from, to));
+      return;
+    }
+    section.fail(
+        section.has("to") ? "to" : "hosts",
+        fmt::format("host{} is unreachable from host{}: no links lead from {} to {}; add a [[topology.link]]",
+                    to, from, topology.name_of(topology.peer_of({from, 0}).node),
+                    topology.name_of(topology.peer_of({to, 0}).node)));
+  });
+  if (most_switches == 0) {
+    section.warn("", has_inside ? fmt::format("no byte of this job on {} hosts will cross the fabric, since "
+                                              "it all stays inside servers of {} GPUs; "
+                                              "give it more hosts, or lower topology.gpus_per_server",
+                                              job.hosts.size(), experiment.servers.gpus)
+                                : "no byte of this job will cross the fabric, since it sends nothing");
+  }
+  job.ideal = paths.ideal_time(job);
+  if (job.ideal > kLongestJob) {
+    section.fail(
+        "size", "at these rates the job would take over 24 hours of fabric time, which is the most possible");
+  }
+  for (const auto& nic : std::set(job.nics.begin(), job.nics.end()))
+    check_combination(experiment, *nic, most_switches, section);
+  check_classification(experiment, job, section);
+  if (const auto obstacle = experiment.partitions.obstacle_to(job, experiment.servers))
+    section.warn("partition", *obstacle + ", so the switches will drop its packets");
+}
+
+void check_nodes(const Experiment& experiment, const Section& root, bool allows_small_buffers) {
+  check_schedulers_of_nics(experiment, root);
+  std::set<const SwitchSettings*> warned;
+  for (NodeId node = experiment.topology.host_count(); node < experiment.topology.node_count(); ++node) {
+    const std::string name = experiment.topology.name_of(node);
+    check_credits(experiment, node, root);
+    try {
+      (void)experiment.checked_plan(node, *experiment.switches[node]);
+    } catch (const SettingError& error) {
+      if (allows_small_buffers && error.key() == "buffer") continue;
+      home_of(error.key(), name, root).fail(error.key(), fmt::format("in {}, {}", name, error.what()));
+    }
+
+    const BufferSettings& buffer = experiment.switches[node]->buffer;
+    if (!buffer.headroom || buffer.lossless_mask() == 0 || buffer.uses_credits()) continue;
+    Bytes needed = 0;
+    for (const PauseLoop& loop : experiment.pause_loops(node))
+      needed = std::max(needed, headroom_needed(loop, experiment.largest_frame));
+    if (*buffer.headroom >= needed || !warned.insert(experiment.switches[node].get()).second) continue;
+    home_of("headroom", name, root)
+        .warn("headroom", fmt::format("in {}, {} is less than the {} B that can arrive after a pause, so "
+                                      "lossless priorities may drop",
+                                      name, format_size(*buffer.headroom), needed));
+  }
+}
+
+}  // namespace sluice

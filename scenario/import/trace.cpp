@@ -1,0 +1,28 @@
+#include "traffic-gen/workload/traces/trace.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "scenario/import/importers.hpp"
+
+namespace sluice {
+
+Import import_trace(const std::vector<std::string>& paths) {
+  if (paths.empty()) throw InputError("expected sluice import trace FILE...");
+  Value::List files;
+  for (const std::string& path : paths) files.push_back({std::filesystem::absolute(path).string()});
+  const std::unique_ptr<Pattern> pattern = make_trace();
+  Settings settings;
+  pattern->declare(settings);
+  std::ranges::find(settings.all(), "file", &Setting::key)->read({files});
+  const PlacedWorkload placed = pattern->place({std::vector<std::uint32_t>(kMostHosts), {}});
+
+  const HostId hosts = std::max<HostId>(std::ranges::max(placed.hosts) + 1, 2);
+  return {fmt::format("[topology]\nkind = \"star\"\nhosts = {}\n\n[[job]]\nname = \"trace\"\npattern = "
+                      "\"trace\"\nfile = {}\n",
+                      hosts, (files.size() == 1 ? files.front() : Value{files}).literal()),
+          placed.notes};
+}
+
+}  // namespace sluice

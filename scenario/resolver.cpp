@@ -1,0 +1,353 @@
+#include "scenario/resolver.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "cc/registry.hpp"
+#include "model/automatic/automatic_values.hpp"
+#include "model/topology_settings.hpp"
+#include "scenario/catalogue.hpp"
+#include "scenario/feasibility.hpp"
+#include "scenario/memory_estimate.hpp"
+#include "scenario/presets.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::uint32_t kFirstQp = 0x100;  // InfiniBand reserves the lowest numbers
+
+/// Mistakes in the settings of an algorithm that is not chosen are reported too.
+template <class Make>
+auto read_algorithm(const std::vector<Section>& layers, const std::string& table,
+                    const std::vector<std::string>& names, const std::string& wanted, Make make) {
+  for (const Section& layer : layers) layer.child(table).read({}, names);
+  decltype(make(wanted)) chosen;
+  for (const std::string& name : names) {
+    auto algorithm = make(name);
+    for (const Section& layer : layers) layer.child(table).child(name).read_into(*algorithm);
+    if (name == wanted) chosen = std::move(algorithm);
+  }
+  return chosen;
+}
+
+std::string title_of(const std::string& name, Algorithm& algorithm) {
+  Settings settings;
+  algorithm.declare(settings);
+  const auto flavour = std::ranges::find(settings.all(), "flavour", &Setting::key);
+  const std::optional<Value> value = flavour == settings.all().end() ? std::nullopt : flavour->write();
+  return value ? fmt::format("{} ({})", name, value->text()) : name;
+}
+
+/// Each of `layers` may hold the tables `nic`, `cc` and `paths`, and overrides those before it.
+std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers, bool is_on_credits) {
+  NicProfile profile;
+  profile.settings.is_on_credits = is_on_credits;
+  for (const Section& layer : layers) layer.child("nic").read_into(profile.settings);
+  std::unique_ptr<Algorithm> algorithm =
+      read_algorithm(layers, "cc", algorithm_names(), profile.settings.cc_name(), make_algorithm);
+  profile.cc_title = title_of(profile.settings.cc_name(), *algorithm);
+  profile.algorithm = std::move(algorithm);
+  profile.paths = read_algorithm(layers, "paths", path_algorithm_names(), profile.settings.paths_name(),
+                                 make_path_algorithm);
+  profile.settings.carries_telemetry = profile.algorithm->needs().telemetry;
+  return std::make_shared<const NicProfile>(std::move(profile));
+}
+
+void append_below(Assignments& values, const Section& parent, const std::string& key) {
+  for (auto& [inner, value] : parent.child(key).assignments())
+    values.emplace_back(fmt::format("{}.{}", key, inner), value);
+}
+
+void note_own_keys(Job& job, const Section& section) {
+  for (const auto& assignment : section.child("nic").assignments())
+    job.own_keys.insert("nic." + assignment.first);
+}
+
+void for_each_size(Job& job, const std::function<void(Job&)>& visit) {
+  visit(job);
+  std::ranges::for_each(job.scaled, visit);
+}
+
+class Resolver {
+ public:
+  Resolver(const Entry& document, Warnings& warnings, Purpose purpose)
+      : root_(document, warnings), purpose_(purpose), memory_(purpose.processes, purpose.memory) {}
+
+  ResolvedVariant run() && {
+    TopLevelSettings top;
+    read_table(root_, "", top,
+               {"topology", "switch", "nic", "cc", "paths", "node", "job", "event", "fault", "port",
+                "variant", "run", "live", "verbs", "route", "partition", "expect"});
+    experiment_.seed = static_cast<std::uint64_t>(top.seed);
+    read_topology();
+    read_nodes();
+    read_events();
+    read_faults();
+    read_ports();
+    read_partitions();
+    read_jobs();
+    read_table(root_.child("run"), "run", experiment_.run);
+    read_table(root_.child("live"), "live", experiment_.live);
+    read_table(root_.child("verbs"), "verbs", experiment_.verbs);
+    check_nodes(experiment_, root_, purpose_.only_checks);
+    return {std::move(experiment_), std::move(tables_)};
+  }
+
+ private:
+  template <class Declared>
+  void read_table(const Section& section, const std::string& path, Declared& target,
+                  const std::vector<std::string>& subsections = {}, bool is_list_item = false) {
+    Settings settings;
+    target.declare(settings);
+    section.read(settings, subsections);
+    Assignments values = current_values(settings);
+    if (!values.empty()) tables_.push_back({path, is_list_item, std::move(values)});
+  }
+
+  void read_topology() {
+    const Section section = root_.child("topology");
+    TopologySettings settings;
+    read_table(section, "topology", settings, {"link"});
+    Topology& topology = experiment_.topology;
+    topology = section.placing_errors("", [&] { return settings.build(); });
+    experiment_.lists_links = settings.kind == TopologySettings::Kind::kCustom;
+    if (experiment_.lists_links) {
+      for (const Section& item : section.items("link")) {
+        CustomLinkSettings link;
+        read_table(item, "topology.link", link, {}, true);
+        item.placing_errors("between", [&] { link.add_to(topology, settings); });
+      }
+    } else if (section.has("link")) {
+      section.warn("link", "this has no effect unless kind is custom");
+    }
+    for (HostId host = 0; host < topology.host_count(); ++host) {
+      if (topology.port_count(host) > 0) continue;
+      section.fail(
+          "hosts",
+          fmt::format(
+              R"(host{0} is unreachable: it has no link. Add a [[topology.link]] with between = ["host{0}", "{1}"])",
+              host, topology.name_of(topology.host_count())));
+    }
+    if (settings.planes > 1)
+      topology = section.placing_errors("planes", [&] { return topology.in_planes(settings.planes); });
+    experiment_.servers = settings.servers();
+    if (topology.host_count() % experiment_.servers.gpus != 0) {
+      section.fail("gpus_per_server", fmt::format("{} hosts do not make whole servers of {}",
+                                                  topology.host_count(), experiment_.servers.gpus));
+    }
+    experiment_.edges = find_edges(topology);
+    if (!purpose_.only_checks)
+      section.placing_errors("", [&] { memory_.add_fabric(topology, experiment_.edges); });
+    read_routes();
+    experiment_.routes =
+        compute_routes(topology, experiment_.edges, std::vector<bool>(topology.links().size()));
+    experiment_.reroute_delay = settings.reroute_delay;
+  }
+
+  void read_routes() {
+    std::vector<std::pair<Section, RouteSettings>> routes;
+    for (const Section& section : root_.items("route")) {
+      RouteSettings& route = routes.emplace_back(section, RouteSettings{}).second;
+      read_table(section, "route", route, {}, true);
+      section.placing_errors("", [&] { route.add_to(experiment_.edges, experiment_.topology); });
+    }
+    for (const auto& each : routes)
+      each.first.placing_errors("",
+                                [&] { each.second.require_way(experiment_.edges, experiment_.topology); });
+  }
+
+  void read_partitions() {
+    for (const Section& section : root_.items("partition")) {
+      PartitionSettings partition;
+      read_table(section, "partition", partition, {}, true);
+      section.placing_errors(
+          "", [&] { experiment_.partitions.add(partition, experiment_.topology.host_count()); });
+    }
+  }
+
+  void read_nodes() {
+    const Topology& topology = experiment_.topology;
+    SwitchSettings usual_switch;
+    read_table(root_.child("switch"), "switch", usual_switch);
+    experiment_.switches.resize(topology.host_count());
+    experiment_.switches.resize(topology.node_count(), std::make_shared<const SwitchSettings>(usual_switch));
+    uses_credits_ = usual_switch.buffer.uses_credits();
+
+    NicSettings usual_nic;
+    read_table(root_.child("nic"), "nic", usual_nic);
+    for (const std::string& name : algorithm_names())
+      read_table(root_.child("cc").child(name), "cc." + name, *make_algorithm(name));
+    for (const std::string& name : path_algorithm_names())
+      read_table(root_.child("paths").child(name), "paths." + name, *make_path_algorithm(name));
+    experiment_.nics.resize(topology.host_count(), read_nic_profile({root_}, uses_credits_));
+    experiment_.nics.resize(topology.node_count());
+
+    for (const Section& section : root_.items("node")) {
+      const NodeId node = section.placing_errors("", [&] { return topology.require(section.name()); });
+      if (topology.is_host(node)) {
+        section.read({}, {"nic", "cc", "paths"});
+        experiment_.nics[node] = read_nic_profile({root_, section}, uses_credits_);
+        host_sections_.emplace(node, section);
+      } else {
+        section.read({}, {"switch"});
+        SwitchSettings own = usual_switch;
+        section.child("switch").read_into(own);
+        experiment_.switches[node] = std::make_shared<const SwitchSettings>(own);
+      }
+      tables_.push_back({"node." + key_literal(section.name()), false, section.assignments()});
+    }
+  }
+
+  void read_events() {
+    std::vector<LinkSpell> spells;
+    for (const Section& section : root_.items("event")) {
+      EventSettings settings;
+      read_table(section, "event", settings, {}, true);
+      std::ranges::copy(
+          section.placing_errors("link", [&] { return settings.resolve(experiment_.topology); }),
+          std::back_inserter(spells));
+    }
+    experiment_.events = compose(std::move(spells), experiment_.topology);
+    for (const Link& link : experiment_.topology.links()) experiment_.top_rates.push_back(link.rate);
+    for (const LinkEvent& event : experiment_.events) {
+      Rate& top_rate = experiment_.top_rates[event.link];
+      top_rate = std::max(top_rate, event.change.rate.value_or(top_rate));
+    }
+  }
+
+  void read_faults() {
+    for (const Section& section : root_.items("fault")) {
+      FaultSettings settings;
+      read_table(section, "fault", settings, {}, true);
+      const auto [node, rule] =
+          section.placing_errors("link", [&] { return settings.resolve(experiment_.topology); });
+      experiment_.faults[node].push_back(rule);
+    }
+  }
+
+  void read_ports() {
+    for (const Section& section : root_.items("port")) {
+      PortSettings port;
+      read_table(section, "port", port, {}, true);
+      section.placing_errors("host",
+                             [&] { (void)experiment_.topology.require(fmt::format("host{}", port.host)); });
+      if (experiment_.topology.plane_count() > 1)
+        section.fail("", "a host on real ports has one cable, so topology.planes must be 1");
+      if (!port.switch_device && !port.host_device)
+        section.fail("", "give it a switch_device, a host_device or both");
+      if (!experiment_.ports.emplace(port.host, port).second)
+        section.fail("host", "another [[port]] is for this host");
+      // The usual 4200 for a RoCE MTU of 4096 covers IPv6 and every extension header.
+      const Bytes mtu =
+          port.mtu.value_or(std::max<Bytes>(experiment_.nics[port.host]->settings.mtu + 104, 1500));
+      experiment_.largest_frame = std::max(experiment_.largest_frame, mtu + kEthernetSize + kVlanTagSize);
+    }
+  }
+
+  void read_jobs() {
+    const std::vector<Section> sections = root_.items("job");
+    Cluster cluster{{}, {}, experiment_.servers.gpus};
+    for (const HostId host : experiment_.topology.host_nodes()) {
+      cluster.leaf_of_host.push_back(experiment_.edges.of(host).edge);
+      cluster.rate_of_host.push_back(Rate::bps(experiment_.topology.link_at({host, 0}).rate.in_bps() *
+                                               experiment_.topology.plane_count()));
+    }
+    PathModel paths(experiment_);
+    std::uint64_t next_qp = kFirstQp;
+    for (const Section& section : sections) {
+      cluster.draws = RandomStream(experiment_.seed).fork("job").fork(section.name());
+      Job job = read_job(section, cluster, paths);
+      std::uint64_t qps = 0;
+      for_each_size(job, [&](Job& each) {
+        each.first_qp = static_cast<std::uint32_t>(next_qp);
+        qps = std::max(qps, each.qp_count());
+      });
+      next_qp += qps;
+      if (next_qp > kLow24Bits)
+        section.fail("", "the jobs need more than the 16,777,216 QP numbers that there are");
+      for (const auto& nic : job.nics)
+        experiment_.largest_frame = std::max(experiment_.largest_frame, nic->settings.largest_frame());
+      experiment_.jobs.push_back(std::move(job));
+    }
+    for (const auto& nic : experiment_.nics) {
+      // The frames of a real port are as large as its own MTU.
+      if (nic && sections.empty() && (experiment_.ports.empty() || purpose_.only_checks))
+        experiment_.largest_frame = std::max(experiment_.largest_frame, nic->settings.largest_frame());
+    }
+    set_automatic_values(experiment_);
+  }
+
+  /// `job` has its name and settings.
+  Job place_job(Job job, const Pattern& pattern, const Cluster& cluster, const Section& section,
+                PathModel& paths) {
+    static_cast<PlacedWorkload&>(job) = section.placing_errors("", [&] { return pattern.place(cluster); });
+    note_own_keys(job, section);
+    const std::shared_ptr<const NicProfile> usual = read_nic_profile({root_, section}, uses_credits_);
+    for (const HostId host : job.hosts) {
+      const auto own = host_sections_.find(host);
+      job.nics.push_back(own == host_sections_.end()
+                             ? usual
+                             : read_nic_profile({root_, own->second, section}, uses_credits_));
+      job.stripes = std::max(job.stripes, job.nics.back()->settings.qps);
+      if (own != host_sections_.end()) note_own_keys(job, own->second);
+    }
+    if (!purpose_.only_checks && !cluster.ranks) section.placing_errors("", [&] { memory_.add_job(job); });
+    job.lanes = experiment_.leaf_settings(0).buffer.lane_map();
+    job.partition_keys =
+        section.placing_errors("", [&] { return experiment_.partitions.keys_for(job, experiment_.servers); });
+    check_job(experiment_, job, paths, section);
+
+    job.keep_share =
+        static_cast<double>(job.settings.keep_flows) / std::max(job.workload->generated_messages(), 1.0);
+    return job;
+  }
+
+  Job read_job(const Section& section, Cluster cluster, PathModel& paths) {
+    Job unplaced;
+    unplaced.name = section.name();
+    Settings settings;
+    unplaced.settings.declare(settings);
+    section.read_only(settings);  // the pattern decides which other keys there are
+    const std::unique_ptr<Pattern> pattern = make_pattern(unplaced.settings.pattern);
+    pattern->declare(settings);
+    section.read(settings, {"nic", "cc", "paths"});
+    for (const char* const key : {"nic.strict", "nic.weights", "nic.min_rates", "nic.max_rates",
+                                  "nic.arbitration", "nic.receive_rate", "nic.receive_buffer"}) {
+      if (section.has(key))
+        section.fail(key, "a host's jobs share its port; set this under [nic] or [node.HOST]");
+    }
+
+    Job job = place_job(unplaced, *pattern, cluster, section, paths);
+    for (const int ranks : std::set(job.scaling.begin(), job.scaling.end())) {
+      cluster.ranks = ranks;
+      job.scaled.push_back(place_job(unplaced, *pattern, cluster, section, paths));
+    }
+
+    Assignments values = current_values(settings);
+    values.emplace(values.begin(), "name", Value{job.name});
+    append_below(values, section, "nic");
+    append_below(values, section, "cc");
+    append_below(values, section, "paths");
+    tables_.push_back({"job", true, std::move(values)});
+    return job;
+  }
+
+  Section root_;
+  Purpose purpose_;
+  MemoryEstimate memory_;
+  Experiment experiment_;
+  std::vector<ResolvedTable> tables_;
+  std::map<HostId, Section> host_sections_;
+  bool uses_credits_ = false;
+};
+
+}  // namespace
+
+ResolvedVariant resolve(const Entry& document, Warnings& warnings, Purpose purpose) {
+  const Entry whole = with_preset(document);
+  return Resolver(whole, warnings, purpose).run();
+}
+
+}  // namespace sluice

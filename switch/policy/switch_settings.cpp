@@ -1,0 +1,67 @@
+#include "switch/policy/switch_settings.hpp"
+
+#include "core/error.hpp"
+
+namespace sluice {
+namespace {
+
+struct DscpPairs : kind::ListOf<std::vector<int>, kind::Integers> {
+  DscpPairs() : ListOf{{{0, 63}}} {}
+
+  [[nodiscard]] std::vector<std::vector<int>> parse(const Value& value) const {
+    auto pairs = ListOf::parse(value);
+    for (const std::vector<int>& pair : pairs) {
+      if (pair.size() != 2 || pair[1] > kPriorityKind.max) throw InputError("expected " + describe());
+    }
+    return pairs;
+  }
+
+  static std::string describe() { return "a list of [DSCP, priority] pairs, such as [[26, 3], [48, 6]]"; }
+};
+
+}  // namespace
+
+void SwitchSettings::declare(Settings& settings) {
+  buffer.declare(settings);
+  ecn.declare(settings);
+  scheduler.declare(settings);
+  watchdog.declare(settings);
+  settings.add("balance", balance,
+               kind::Choice<Balance>{"ecmp", "spray", "spray-random", "flowlet", "adaptive"},
+               "How a frame picks among equal paths: by a hash of its flow, in turn, at random, anew after "
+               "each gap in its flow, or by the shortest queue.");
+  settings
+      .add("flowlet_gap", flowlet_gap, kind::Duration{1ns, 1s},
+           "A flow that is idle this long may change its port.")
+      .only_if("balance is flowlet", [this] { return balance == Balance::kFlowlet; });
+  settings.add("trim", trim, kind::Flag{},
+               "Cut an MRC packet down to its headers where a lossy queue would drop it. Not with credits.");
+  settings
+      .add("trim_share", trim_share, kind::Number{0.01, 1},
+           "The most of a link that trimmed packets get while other frames wait for it.")
+      .only_if("trim is on", [this] { return trim; });
+  settings.add_automatic("queue_limit", queue_limit, kind::Size{0, kTiB},
+                         "The most in a lossy queue, besides lossy_alpha. auto is one bandwidth-delay "
+                         "product where MRC is trimmed, "
+                         "and otherwise no limit. With trim, MRC's bare headers do not heed it.");
+  settings.add("latency", latency, kind::Duration{0ns, 1s},
+               "Pipeline delay on top of store-and-forward. It comes before the buffer.");
+  settings.add("trust", trust, kind::Choice<Trust>{"dscp", "pcp"},
+               "The field that selects a frame's priority.");
+  settings.add("dscp_map", dscp_map, DscpPairs{},
+               "Exceptions to the rule that a priority is the DSCP divided by 8.");
+}
+
+Classifier SwitchSettings::classifier() const {
+  const LaneMap lanes = buffer.lane_map();
+  Classifier result{.trust = trust, .priority_of_tag = lanes};
+  for (std::size_t dscp = 0; dscp < result.priority_of_dscp.size(); ++dscp) {
+    result.priority_of_dscp[dscp] = lanes[dscp / 8];
+  }
+  for (const std::vector<int>& pair : dscp_map) {
+    result.priority_of_dscp[static_cast<std::size_t>(pair[0])] = lanes[static_cast<std::size_t>(pair[1])];
+  }
+  return result;
+}
+
+}  // namespace sluice

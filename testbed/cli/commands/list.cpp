@@ -1,0 +1,47 @@
+#include <fmt/format.h>
+
+#include "testbed/cli/commands.hpp"
+#include "scenario/catalogue.hpp"
+
+namespace sluice {
+namespace {
+
+void print_markdown(const CatalogueSection& section) {
+  const bool is_table = section.heading.starts_with('[');
+  fmt::print("\n## {}\n", is_table ? "`" + section.heading + "`" : "Top level");
+  if (!section.summary.empty()) fmt::print("\n{}\n", section.summary);
+  if (!section.variables.empty()) fmt::print("\n");
+  for (const Variable& variable : section.variables)
+    fmt::print("- Traces `{}`. {}\n", variable.name, variable.help);
+  if (!section.rows.empty()) fmt::print("\n| Key | Default | Accepts | Meaning |\n|---|---|---|---|\n");
+  for (const CatalogueRow& row : section.rows) {
+    fmt::print("| `{}` | {} | {} | {} |\n", row.key, row.initial.empty() ? "" : "`" + row.initial + "`",
+               row.accepts, row.help);
+  }
+}
+
+void print_plain(const CatalogueSection& section) {
+  fmt::print("{}{}{}\n", section.heading, section.summary.empty() ? "" : "  ", section.summary);
+  for (const Variable& variable : section.variables)
+    fmt::print("  traces {}\n      {}\n", variable.name, variable.help);
+  for (const CatalogueRow& row : section.rows) {
+    fmt::print("  {}{}  ({})\n      {}\n", row.key, row.initial.empty() ? "" : " = " + row.initial,
+               row.accepts, row.help);
+  }
+  fmt::print("\n");
+}
+
+}  // namespace
+
+int list_command(const ListArguments& arguments) {
+  if (arguments.markdown) {
+    fmt::print(
+        "# Settings\n\nThe output of `sluice list --markdown`. [Scenarios](scenarios.md) explains how the "
+        "tables fit together.\n");
+  }
+  for (const CatalogueSection& section : catalogue())
+    (arguments.markdown ? print_markdown : print_plain)(section);
+  return kExitFinished;
+}
+
+}  // namespace sluice

@@ -1,0 +1,51 @@
+// `sluice gen --verbs`.
+#include <spdlog/spdlog.h>
+
+#include "testbed/cli/gathering.hpp"
+#include "testbed/cli/interrupts.hpp"
+#include "testbed/cli/progress_line.hpp"
+#include "engine/verbs/verbs_run.hpp"
+#include "traffic-gen/workload/host_list.hpp"
+
+namespace sluice {
+namespace {
+
+HostId verbs_host(const BenchArguments& arguments, const Experiment& experiment) {
+  if (!arguments.hosts) {
+    if (const std::optional<HostId> host = host_by_rank(arguments, experiment)) return *host;
+    throw InputError("--verbs runs one rank; give --rank N, or start it with mpirun or srun");
+  }
+  try {
+    const std::vector<HostId> hosts = kind::HostList::parse({*arguments.hosts});
+    if (hosts.size() == 1) return hosts[0];
+    throw InputError("--verbs runs one host; start a process for each");
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--hosts {}: {}", *arguments.hosts, error.what()));
+  }
+}
+
+}  // namespace
+
+int verbs_command(const BenchArguments& arguments) {
+  if (!arguments.eal_arguments.empty())
+    throw InputError("--verbs does not use DPDK, and takes no arguments after --");
+  ScenarioCommand command(arguments);
+  const Experiment& experiment = command.only_experiment();
+  command.require_jobs(experiment);
+  const HostId host = verbs_host(arguments, experiment);
+  command.require_whole_servers(experiment, {host});
+  record_with_meeting(command, arguments.meet.value(), {host}, [&](Meeting& meeting) {
+    ProgressLine line(experiment);
+    const ProgressObserver observer = [&](const Progress& progress) {
+      line.update(progress);
+      return !was_interrupted() && !meeting.has_failed();
+    };
+    return run_on_verbs(experiment,
+                        {host, arguments.verbs.value(), arguments.gid, observer,
+                         [](const std::string& text) { spdlog::info("{}", text); }},
+                        meeting);
+  });
+  return command.report();
+}
+
+}  // namespace sluice

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <functional>
+
+#include "traffic-gen/workload/messaging.hpp"
+#include "traffic-gen/nic/delay_ledger.hpp"
+#include "traffic-gen/setup/timers.hpp"
+
+namespace sluice {
+
+/// A requester sends data and a responder takes it. Data in the other direction has a connection of its own.
+enum class Role { kRequester, kResponder };
+
+/// One end's view of a connection: what a set-up exchange would have told it.
+struct Connection {
+  Role role;
+  HostAddress local;
+  HostAddress remote;
+  std::uint32_t local_qp;
+  std::uint32_t remote_qp;
+  Rank peer;
+  std::uint32_t channel;
+  Priority priority;
+  bool carries_data;  ///< frames are whole, not hollow
+  const NicProfile* sender;
+  const NicProfile* receiver;
+  Time base_rtt;
+  Time timeout;
+  Time reorder_window;
+  MessageClient* client;
+  /// Towards a real NIC, WRITEs go to a registered buffer. Between Sluice's own, there is only WriteAddress.
+  struct Region {
+    std::uint32_t key;
+    Bytes size;
+  };
+  std::optional<Region> region{};
+  HostId remote_host = 0;
+  bool is_trimmed = false;        ///< switches trim its packets
+  DelayLedger* ledger = nullptr;  ///< of its rank; a requester needs one
+  LaneMap lanes = kOwnLanes;
+  PartitionKey partition = kDefaultPartition | kFullMember;
+  std::uint32_t width = 1;       ///< the most links side by side on its way
+  std::uint32_t plane_turn = 0;  ///< unless it sprays, it uses this plane, counting round
+  bool may_be_slowed = false;    ///< by an event; see ConnectionDirectory::slowed_timers()
+
+  [[nodiscard]] std::uint32_t key() const {
+    if (region) return region->key;
+    return role == Role::kRequester ? remote_qp : local_qp;
+  }
+
+  /// Of data or ACKs from this end.
+  [[nodiscard]] RoceRoute route() const {
+    const NicSettings& settings = sender->settings;
+    return {.source = local,
+            .destination = remote,
+            .encapsulation = settings.encapsulation(),
+            .dscp = settings.dscp_for(priority),
+            .pcp = priority,
+            .source_port = source_port_for(local_qp, remote_qp),
+            .destination_qp = remote_qp,
+            .partition = partition,
+            .lane = lanes[priority]};
+  }
+
+  /// The same, in the receiver's class for CNPs.
+  [[nodiscard]] RoceRoute control_route() const {
+    RoceRoute result = route();
+    result.dscp = static_cast<unsigned>(receiver->settings.cnp_dscp);
+    result.pcp = static_cast<Priority>(receiver->settings.cnp_priority);
+    result.lane = lanes[result.pcp];
+    return result;
+  }
+};
+
+/// A WRITE's virtual address names the message and the place in it; its immediate data repeats the tag.
+struct WriteAddress {
+  static constexpr std::uint64_t of(std::uint32_t tag, Bytes offset) {
+    return (std::uint64_t{tag} << (64 - kTagBits)) + static_cast<std::uint64_t>(offset);
+  }
+  static constexpr std::uint32_t tag(std::uint64_t address) {
+    return static_cast<std::uint32_t>(address >> (64 - kTagBits));
+  }
+  static constexpr Bytes offset(std::uint64_t address) {
+    return static_cast<Bytes>(address % kLargestMessage);
+  }
+};
+
+/// A NIC has one port in each plane of the fabric.
+using Plane = PortId;
+using PlaneMask = unsigned;
+inline constexpr Plane kMostPlanes = 16;
+
+/// The SRv6 address for one of the paths to a host. Any number names some path.
+using SourceRouter = std::function<Ipv6Address(HostId to, Plane plane, std::uint32_t path)>;
+
+/// Tells a NIC what a QP number stands for, the first time that it is used.
+class ConnectionDirectory {
+ public:
+  virtual ~ConnectionDirectory() = default;
+  virtual std::optional<Connection> connection_of(std::uint32_t local_qp) = 0;
+  /// A slowed link makes packets wait longer. An end asks for these before it takes one for lost.
+  virtual Timers slowed_timers(std::uint32_t /*local_qp*/, Time /*now*/) { return {}; }
+};
+
+}  // namespace sluice

@@ -1,0 +1,176 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "traffic-gen/setup/connection.hpp"
+#include "traffic-gen/setup/path_table.hpp"
+#include "traffic-gen/workload/pattern.hpp"
+#include "traffic-gen/workload/rank_runner.hpp"
+
+namespace sluice {
+
+/// The keys that every [[job]] has, apart from its name.
+struct JobSettings {
+  std::string pattern = "all-reduce";
+  Time start{};
+  Priority priority = 3;
+  std::optional<std::string> partition;
+  bool verify = false;
+  bool clear_to_send = false;
+  std::int64_t keep_flows = 100'000;
+
+  void declare(Settings& settings) {
+    settings.add("pattern", pattern, kind::Name{pattern_names()},
+                 "The kind of workload, which has further keys.");
+    settings.add("start", start, kind::Duration{0ns, kind::kLongestTime}, "When it begins.");
+    settings.add("priority", priority, kPriorityKind,
+                 "The priority of its data and ACKs. With credits, that is its service level.");
+    settings.add_automatic("partition", partition, kind::Text{},
+                           "The [[partition]] whose key its packets carry. auto is the first in which its "
+                           "hosts reach each other.");
+    settings.add("verify", verify, kind::Flag{},
+                 "Carry real data, with an ICRC on every frame, and check the result.");
+    settings.add("clear_to_send", clear_to_send, kind::Flag{},
+                 "As in NCCL, a message waits until its receiver has said in 64 B that it is ready for it.");
+    settings.add("keep_flows", keep_flows, kind::Integer{1000, 1'000'000'000},
+                 "Of a collective or repeated job with more messages, flows.csv and the percentiles take a "
+                 "random sample of about this many.");
+  }
+};
+
+/// A workload, placed on its hosts. It does not change during a run, and all its hosts share it.
+///
+/// Each host numbers the job's queue pairs alike: from first_qp, by peer, then channel, then role. Both ends
+/// of a connection can therefore work out each other's number.
+struct Job : PlacedWorkload {
+  std::string name;
+  JobSettings settings;
+  std::vector<std::shared_ptr<const NicProfile>> nics;  ///< by rank
+  std::uint32_t first_qp = 0;
+  std::uint32_t stripes = 1;  ///< the most queue pairs to a peer that any of its NICs asks for
+  bool is_lossless = false;   ///< every switch has its priority under flow control
+  bool is_trimmed = false;    ///< switches trim the packets of those that use MRC
+  LaneMap lanes = kOwnLanes;
+  std::vector<PartitionKey> partition_keys;  ///< by rank; empty without partitions
+  std::shared_ptr<const PathTable> paths;
+  Time longest_rtt{};  ///< of its flows through the fabric, when that is idle
+  /// By pair_key() of two ranks: the plane of their first queue pair, unless that sprays.
+  tsl::robin_map<std::uint64_t, Plane, MixedHash> planes;
+  std::set<std::string>
+      own_keys;  ///< such as nic.qps: those that it or its hosts set apart from the scenario
+  Time ideal{};
+  double keep_share = 1;    ///< of its messages, for the results
+  std::vector<Job> scaled;  ///< the same on each number of hosts in `scaling`
+
+  /// The queue that its data takes.
+  [[nodiscard]] Priority lane() const { return lanes[settings.priority]; }
+
+  /// Queue pairs from one rank to another.
+  [[nodiscard]] std::uint32_t channels() const {
+    return workload->channels() * stripes * (settings.clear_to_send ? 2 : 1);
+  }
+
+  /// Each pair of ranks between which messages go, at least once.
+  void for_each_pair(const PairVisitor& visit) const {
+    workload->for_each_pair(visit);
+    if (settings.clear_to_send) workload->for_each_pair([&](Rank from, Rank to) { visit(to, from); });
+  }
+
+  /// `messenger` must outlive it.
+  [[nodiscard]] RankRunner runner(Rank rank, Messenger& messenger, Time start) const {
+    const std::size_t most_spans = std::clamp<std::size_t>(16384 / hosts.size(), 8, 256);
+    return {workload->schedule(rank),
+            messenger,
+            start,
+            {.payload = settings.verify ? std::optional(RankPayload(rank, stripes)) : std::nullopt,
+             .stripes = stripes,
+             .clear_to_send = settings.clear_to_send ? std::optional(workload->channels()) : std::nullopt,
+             .sends = SendLog(keep_share, RandomStream(rank), most_spans)}};
+  }
+
+  [[nodiscard]] std::uint64_t qp_count() const { return std::uint64_t{2} * hosts.size() * channels(); }
+
+  [[nodiscard]] std::uint32_t qp_number(Rank peer, std::uint32_t channel, Role role) const {
+    return first_qp + 2 * (peer * channels() + channel) + (role == Role::kResponder ? 1 : 0);
+  }
+
+  /// The other way round. The number is one of this job's.
+  [[nodiscard]] std::pair<Rank, std::uint32_t> peer_and_channel(std::uint32_t local_qp) const {
+    return {(local_qp - first_qp) / 2 / channels(), (local_qp - first_qp) / 2 % channels()};
+  }
+
+  /// The sender's controller scales by this.
+  [[nodiscard]] Time base_rtt(Rank from, Rank to) const {
+    const NicSettings& nic = nics[from]->settings;
+    return nic.base_rtt == BaseRtt::kLongest ? longest_rtt
+                                             : paths->between(hosts[from], hosts[to]).base_rtt(nic);
+  }
+
+  /// The connection that `local_qp` stands for at `rank`. The number is one of this job's.
+  [[nodiscard]] Connection connection(Rank rank, std::uint32_t local_qp, MessageClient& client,
+                                      bool fabric_loses = true) const {
+    Connection result = bare_connection(rank, local_qp);
+    const auto [from, to] = sender_and_receiver(rank, local_qp);
+    const PathSpan path = paths->between(hosts[from], hosts[to]);
+    const Timers timers = timers_for(*nics[from], path, {.loses = fabric_loses || !is_lossless});
+    result.base_rtt = base_rtt(from, to);
+    result.timeout = timers.timeout;
+    result.reorder_window = timers.reorder_window;
+    result.width = path.width;
+    result.may_be_slowed = paths->most_slowdown > 1;
+    const auto plane = planes.find(pair_key(from, to));
+    result.plane_turn = (plane != planes.end() ? plane->second : hosts[from] + hosts[to]) + result.channel;
+    result.client = &client;
+    return result;
+  }
+
+  /// A connection's, if a link of its path is slowed now, or was so recently that it has yet to drain.
+  [[nodiscard]] Timers slowed_timers(Rank rank, std::uint32_t local_qp, bool fabric_loses, Time now) const {
+    const auto [from, to] = sender_and_receiver(rank, local_qp);
+    const PathSpan path = paths->between(hosts[from], hosts[to]);
+    PathCondition condition{.loses = fabric_loses || !is_lossless};
+    const Time usual = timers_for(*nics[from], path, condition).timeout;
+    condition.slowdown = paths->slowdown(hosts[from], hosts[to], {now - usual / 2, now});
+    return timers_for(*nics[from], path, condition);
+  }
+
+  [[nodiscard]] RoceRoute route(Rank rank, std::uint32_t local_qp) const {
+    return bare_connection(rank, local_qp).route();
+  }
+
+ private:
+  [[nodiscard]] std::pair<Rank, Rank> sender_and_receiver(Rank rank, std::uint32_t local_qp) const {
+    const Rank peer = peer_and_channel(local_qp).first;
+    return (local_qp - first_qp) % 2 == 0 ? std::pair(rank, peer) : std::pair(peer, rank);
+  }
+
+  [[nodiscard]] Connection bare_connection(Rank rank, std::uint32_t local_qp) const {
+    const auto [peer, channel] = peer_and_channel(local_qp);
+    const bool sends = (local_qp - first_qp) % 2 == 0;
+
+    return {.role = sends ? Role::kRequester : Role::kResponder,
+            .local = host_address(hosts[rank]),
+            .remote = host_address(hosts[peer]),
+            .local_qp = local_qp,
+            .remote_qp = qp_number(rank, channel, sends ? Role::kResponder : Role::kRequester),
+            .peer = peer,
+            .channel = channel,
+            .priority = settings.priority,
+            .carries_data = settings.verify,
+            .sender = nics[sends ? rank : peer].get(),
+            .receiver = nics[sends ? peer : rank].get(),
+            .base_rtt = {},
+            .timeout = {},
+            .reorder_window = {},
+            .client = nullptr,
+            .remote_host = hosts[peer],
+            .is_trimmed = is_trimmed,
+            .lanes = lanes,
+            .partition = partition_keys.empty() ? RoceRoute{}.partition : partition_keys[rank]};
+  }
+};
+
+}  // namespace sluice

@@ -1,0 +1,59 @@
+// The addresses of Sluice's own nodes follow from their numbers, so they need no ARP and no set-up.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "wire/format/byte_order.hpp"
+
+namespace sluice {
+
+using HostId = std::uint32_t;
+using MacAddress = std::array<std::uint8_t, 6>;
+using Ipv4Address = std::array<std::uint8_t, 4>;
+using Ipv6Address = std::array<std::uint8_t, 16>;
+
+struct HostAddress {
+  MacAddress mac{};
+  Ipv4Address ipv4{};
+  Ipv6Address ipv6{};
+};
+
+inline constexpr HostId kNoHost = ~HostId{0};
+
+namespace detail {
+
+// Locally administered: 02:53:48 ("SH") for hosts and 02:53:53 ("SS") for switches, then 24 bits of number.
+inline constexpr std::uint32_t kMacPrefix = 0x0253;
+inline constexpr std::uint32_t kHostMark = 0x48000000;
+inline constexpr std::uint32_t kSwitchMark = 0x53000000;
+
+inline MacAddress numbered_mac(std::uint32_t marked_number) {
+  MacAddress mac{};
+  store_be16(mac.data(), kMacPrefix);
+  store_be32(&mac[2], marked_number);
+  return mac;
+}
+
+}  // namespace detail
+
+inline MacAddress switch_mac(std::uint32_t index) {
+  return detail::numbered_mac(detail::kSwitchMark + index);
+}
+
+/// Host 0 is 10.0.0.1 and fd53::1.
+inline HostAddress host_address(HostId host) {
+  HostAddress address{.mac = detail::numbered_mac(detail::kHostMark + host), .ipv6 = {0xFD, 0x53}};
+  store_be32(address.ipv4.data(), 0x0A000001 + host);
+  store_be32(&address.ipv6[12], 1 + host);
+  return address;
+}
+
+inline bool is_group_address(const std::uint8_t* mac) { return (mac[0] & 1U) != 0; }
+
+/// For anyone else's address, a number above any host's.
+inline HostId host_with_mac(const std::uint8_t* mac) {
+  return load_be16(mac) == detail::kMacPrefix ? load_be32(mac + 2) - detail::kHostMark : kNoHost;
+}
+
+}  // namespace sluice

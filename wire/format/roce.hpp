@@ -1,0 +1,253 @@
+// RoCEv2's transport headers (InfiniBand Architecture, volume 1, chapter 9 and annex A17).
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "wire/format/address.hpp"
+#include "wire/frame.hpp"
+#include "wire/format/headers.hpp"
+
+namespace sluice {
+
+inline constexpr unsigned kRethSize = 16;
+inline constexpr unsigned kAethSize = 4;
+inline constexpr unsigned kImmediateSize = 4;
+inline constexpr unsigned kCnpReservedSize = 16;
+inline constexpr unsigned kMethSize = 4;
+inline constexpr unsigned kSackSize = 36;  ///< the SETH and CC_STATE
+inline constexpr unsigned kNethSize = 20;
+inline constexpr unsigned kPethSize = 16;
+inline constexpr unsigned kIcrcSize = 4;
+inline constexpr std::uint32_t kLow24Bits = 0xFFFFFF;
+
+enum class Opcode : std::uint8_t {
+  kWriteFirst = 0x06,
+  kWriteMiddle = 0x07,
+  kWriteLast = 0x08,
+  kWriteLastImmediate = 0x09,
+  kWriteOnly = 0x0A,
+  kWriteOnlyImmediate = 0x0B,
+  kAcknowledge = 0x11,
+  kCnp = 0x81,
+  // MRC's WRITEs and its transport ACK are those above, with kMrcBits.
+  kMrcAcknowledge = 0xD1,
+  kMrcSack = 0xDC,
+  kMrcNack = 0xDD,
+  kMrcProbe = 0xDE,
+};
+
+inline constexpr unsigned kMrcBits = 0xC0;
+constexpr bool is_mrc(Opcode opcode) { return (static_cast<unsigned>(opcode) & 0xE0U) == kMrcBits; }
+constexpr Opcode as_mrc(Opcode opcode) {
+  return static_cast<Opcode>(static_cast<unsigned>(opcode) | kMrcBits);
+}
+constexpr Opcode as_rc(Opcode opcode) {
+  return is_mrc(opcode) ? static_cast<Opcode>(static_cast<unsigned>(opcode) & ~kMrcBits) : opcode;
+}
+
+constexpr bool is_write(Opcode opcode) {
+  return as_rc(opcode) >= Opcode::kWriteFirst && as_rc(opcode) <= Opcode::kWriteOnlyImmediate;
+}
+constexpr bool is_mrc_write(Opcode opcode) { return is_mrc(opcode) && is_write(opcode); }
+/// It goes from a responder to a requester.
+constexpr bool is_control(Opcode opcode) {
+  return as_rc(opcode) == Opcode::kAcknowledge || opcode == Opcode::kCnp || opcode == Opcode::kMrcSack ||
+         opcode == Opcode::kMrcNack;
+}
+/// A table, since data and ACKs come mixed, and the processor would guess each test of the opcode wrong.
+inline constexpr auto kKnownOpcodes = [] {
+  std::array<bool, 256> known{};
+  for (unsigned code = 0; code < known.size(); ++code) {
+    const auto opcode = static_cast<Opcode>(code);
+    known[code] = is_write(opcode) || is_control(opcode) || opcode == Opcode::kMrcProbe;
+  }
+  return known;
+}();
+constexpr bool is_known(Opcode opcode) { return kKnownOpcodes[static_cast<unsigned>(opcode)]; }
+constexpr bool has_reth(Opcode opcode) {
+  return opcode == Opcode::kWriteFirst || opcode == Opcode::kWriteOnly ||
+         opcode == Opcode::kWriteOnlyImmediate || is_mrc_write(opcode);
+}
+constexpr bool has_immediate(Opcode opcode) {
+  return as_rc(opcode) == Opcode::kWriteLastImmediate || as_rc(opcode) == Opcode::kWriteOnlyImmediate;
+}
+/// Of a WRITE.
+constexpr bool ends_write(Opcode opcode) { return as_rc(opcode) >= Opcode::kWriteLast; }
+constexpr unsigned reth_offset(Opcode opcode) { return is_mrc(opcode) ? kMethSize : 0; }
+
+constexpr Opcode write_opcode(bool first, bool last, bool immediate) {
+  if (!last) return first ? Opcode::kWriteFirst : Opcode::kWriteMiddle;
+  if (first) return immediate ? Opcode::kWriteOnlyImmediate : Opcode::kWriteOnly;
+  return immediate ? Opcode::kWriteLastImmediate : Opcode::kWriteLast;
+}
+
+inline constexpr auto kExtensionSizes = [] {
+  std::array<std::uint8_t, 256> sizes{};
+  for (std::size_t code = 0; code < sizes.size(); ++code) {
+    const auto opcode = static_cast<Opcode>(code);
+    sizes[code] = static_cast<std::uint8_t>((has_reth(opcode) ? reth_offset(opcode) + kRethSize : 0) +
+                                            (has_immediate(opcode) ? kImmediateSize : 0));
+    if (as_rc(opcode) == Opcode::kAcknowledge) sizes[code] = kAethSize;
+    if (opcode == Opcode::kMrcSack) sizes[code] = kSackSize;
+    if (opcode == Opcode::kMrcNack) sizes[code] = kNethSize;
+    if (opcode == Opcode::kMrcProbe) sizes[code] = kPethSize;
+    if (opcode == Opcode::kCnp) sizes[code] = kCnpReservedSize;
+  }
+  return sizes;
+}();
+
+/// The bytes between the BTH and the payload.
+constexpr unsigned extension_size(Opcode opcode) { return kExtensionSizes[static_cast<std::size_t>(opcode)]; }
+
+/// The AETH's first byte.
+namespace syndrome {
+inline constexpr std::uint8_t kAck = 0x1F;  ///< with no credit count
+inline constexpr std::uint8_t kSequenceError = 0x60;
+inline constexpr std::uint8_t kInvalidRequest = 0x61;
+inline constexpr std::uint8_t kAccessError = 0x62;
+/// Sluice's own, from the reserved NAK codes: the MSN field counts the packets missing from the PSN on.
+inline constexpr std::uint8_t kLossReport = 0x7F;
+constexpr bool is_ack(std::uint8_t code) { return code <= kAck; }
+constexpr bool is_not_ready(std::uint8_t code) { return code >> 5U == 1; }
+
+/// How long a "receiver not ready" asks for (table 45): 0.01, 0.02, 0.03, 0.04, 0.06, 0.08 ms and so on, and
+/// 0 the longest.
+constexpr Time not_ready_delay(std::uint8_t code) {
+  const unsigned step = (code + 31U) % 32 + 1;
+  return step == 1 ? 10us : (step % 2 == 0 ? 10us : 15us) * (1 << (step / 2));
+}
+}  // namespace syndrome
+
+/// Packets are counted in 64 bits, which never wrap; the wire carries the low 24.
+using Sequence = std::int64_t;
+
+class Psn {
+ public:
+  constexpr Psn() = default;
+  explicit constexpr Psn(Sequence sequence) : bits_(static_cast<std::uint32_t>(sequence) & kLow24Bits) {}
+  [[nodiscard]] constexpr std::uint32_t bits() const { return bits_; }
+  constexpr bool operator==(const Psn&) const = default;
+
+  /// The sequence number with these low bits that lies within 2^23 of `reference`.
+  [[nodiscard]] constexpr Sequence nearest_to(Sequence reference) const {
+    const std::uint32_t ahead = (bits_ - static_cast<std::uint32_t>(reference)) & kLow24Bits;
+    return reference + (ahead <= kLow24Bits / 2 ? Sequence{ahead} : Sequence{ahead} - kLow24Bits - 1);
+  }
+
+ private:
+  std::uint32_t bits_ = 0;
+};
+
+inline constexpr std::uint8_t kBackwardCongestion = 0x40;  ///< in the BTH's fifth byte
+inline constexpr std::uint8_t kRetransmission = 0x20;      ///< in its ninth, for MRC
+
+/// What plain RoCE never changes from packet to packet. Whatever is absent stays as the route has it.
+struct RoceExtras {
+  std::optional<std::uint16_t> source_port{};
+  std::optional<Ipv6Address> segments{};
+  bool echoes_mark = false;
+  bool is_retransmission = false;
+  std::span<const std::uint8_t> telemetry{};  ///< to send back
+  std::span<const std::uint8_t> extension{};  ///< of a SACK, NACK or probe
+  std::optional<std::uint16_t> udp_length{};
+};
+
+/// The transport headers of a packet to be built. Only the fields that its opcode carries mean anything.
+struct RoceHeaders {
+  Opcode opcode{};
+  bool ack_request = false;
+  std::uint8_t syndrome = 0;  ///< AETH
+  Psn psn{};
+  std::uint32_t msn = 0;         ///< AETH; or the whole METH
+  std::uint32_t dma_length = 0;  ///< RETH
+  std::uint64_t address = 0;     ///< RETH
+  std::uint32_t key = 0;         ///< RETH
+  std::uint32_t immediate = 0;
+  Bytes payload_size = 0;  ///< without the pad
+  const RoceExtras* extras = nullptr;
+};
+
+/// The length of the frame up to the end of the ICRC, by the IP header: Ethernet may have added padding.
+inline Bytes ip_packet_end(const std::uint8_t* frame, Layout layout) {
+  return layout.network == Network::kIpv4 ? layout.ip + load_be16(frame + layout.ip + 2)
+                                          : layout.ip + kIpv6Size + load_be16(frame + layout.ip + 4);
+}
+
+inline std::uint32_t destination_qp_in(const std::uint8_t* bth) { return load_be32(bth + 4) & kLow24Bits; }
+
+/// It asks for no answer, and completes nothing.
+inline bool is_plain_data(const std::uint8_t* bth) {
+  // With the request bit on top of the opcode, both tests fail alike for ACKs and for data that wants one.
+  const auto kind = static_cast<Opcode>(bth[0] | (bth[8] & 0x80U));
+  return kind == Opcode::kWriteMiddle || kind == Opcode::kWriteOnly;
+}
+
+/// A view of a received packet, which reads each field when asked. Only those that its opcode carries may be
+/// read.
+class RocePacket {
+ public:
+  /// Nothing if the frame is not RoCEv2 or is shorter than its headers say. It does not check the ICRC.
+  static std::optional<RocePacket> parse(const Frame& frame, Layout layout) {
+    if (layout.bth == 0) return std::nullopt;
+    const std::uint8_t* const data = frame.data();
+    const std::uint8_t* const bth = data + layout.bth;
+    const Bytes payload_offset = layout.bth + kBthSize + extension_size(Opcode{bth[0]});
+    const Bytes end = ip_packet_end(data, layout);
+    const Bytes payload_size = end - payload_offset - ((bth[1] >> 4U) & 3U) - kIcrcSize;
+    if (payload_size < 0 || end > frame.size() || payload_offset > std::ssize(frame.stored()))
+      return std::nullopt;
+    return RocePacket(bth, layout.telemetry != 0 ? layout.bth - layout.telemetry : 0, payload_size,
+                      frame.is_whole(), (traffic_class(data, layout) & kEcnMask) == kEcnCongested);
+  }
+
+  [[nodiscard]] Opcode opcode() const { return Opcode{bth_[0]}; }
+  [[nodiscard]] std::uint32_t destination_qp() const { return destination_qp_in(bth_); }
+  [[nodiscard]] bool ack_request() const { return (bth_[8] & 0x80U) != 0; }
+  [[nodiscard]] Psn psn() const { return Psn(load_be32(bth_ + 8)); }
+  [[nodiscard]] std::uint8_t syndrome() const { return extension()[0]; }
+  [[nodiscard]] std::uint32_t msn() const { return load_be32(extension()) & kLow24Bits; }
+  [[nodiscard]] std::uint64_t address() const { return load_be64(reth()); }
+  [[nodiscard]] std::uint32_t key() const { return load_be32(reth() + 8); }
+  [[nodiscard]] std::uint32_t dma_length() const { return load_be32(reth() + 12); }
+  [[nodiscard]] std::uint32_t immediate() const {
+    return load_be32(extension() + extension_size(opcode()) - kImmediateSize);
+  }
+
+  /// An empty WRITE, with which a requester asks whether its peer is there.
+  [[nodiscard]] bool is_probe() const { return as_rc(opcode()) == Opcode::kWriteOnly && payload_size_ == 0; }
+  [[nodiscard]] std::uint16_t source_port() const { return load_be16(bth_ - kUdpSize); }
+  [[nodiscard]] std::uint16_t udp_length() const { return load_be16(bth_ - kUdpSize + 4); }
+  [[nodiscard]] bool echoes_mark() const { return (bth_[4] & kBackwardCongestion) != 0; }
+  [[nodiscard]] bool is_retransmission() const { return (bth_[8] & kRetransmission) != 0; }
+  [[nodiscard]] const std::uint8_t* extension() const { return bth_ + kBthSize; }
+  /// Empty if it has none.
+  [[nodiscard]] std::span<const std::uint8_t> telemetry() const {
+    return {bth_ - telemetry_before_, telemetry_before_ != 0 ? kTelemetrySize : 0};
+  }
+  /// It carries a CE mark.
+  [[nodiscard]] bool congested() const { return congested_; }
+  [[nodiscard]] Bytes payload_size() const { return payload_size_; }
+  /// Null in a hollow frame.
+  [[nodiscard]] const std::uint8_t* payload() const {
+    return whole_ ? extension() + extension_size(opcode()) : nullptr;
+  }
+
+ private:
+  RocePacket(const std::uint8_t* bth, int telemetry_before, Bytes payload_size, bool whole, bool congested)
+      : bth_(bth),
+        payload_size_(static_cast<std::int32_t>(payload_size)),
+        telemetry_before_(static_cast<std::uint8_t>(telemetry_before)),
+        whole_(whole),
+        congested_(congested) {}
+  [[nodiscard]] const std::uint8_t* reth() const { return extension() + reth_offset(opcode()); }
+
+  const std::uint8_t* bth_;
+  std::int32_t payload_size_;
+  std::uint8_t telemetry_before_;
+  bool whole_;
+  bool congested_;
+};
+
+}  // namespace sluice
