@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/error.hpp"
-#include "core/spelling.hpp"
 #include "analysis/findings/findings.hpp"
 #include "analysis/report/summary_json.hpp"
+#include "core/error.hpp"
+#include "core/spelling.hpp"
 
 namespace sluice {
 namespace {
@@ -31,10 +31,10 @@ RunResult specimen_run() {
   run.live = LiveResult{};
   run.deadlock = DeadlockResult{};
   JobResult& job = run.jobs.emplace_back();
-  job.iteration = job.latency = LapTimes{};
+  job.iteration = job.latency = LatencyTimes{};
   job.step = StepResult{};
   job.gap = GapResult{};
-  job.alone = AloneResult{{}, {}, LapTimes{}};
+  job.alone = AloneResult{{}, {}, LatencyTimes{}};
   job.unfinished = UnfinishedJob{};
   run.jobs.push_back(job);
   run.jobs.back().unfinished.value().has_requests = true;

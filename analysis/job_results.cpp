@@ -58,17 +58,17 @@ std::vector<double> measure_flows(JobResult& result, const Job& job, const Runne
   return rates;
 }
 
-std::optional<LapTimes> lap_times(const Runners& ranks) {
-  Laps laps;
+std::optional<LatencyTimes> latency_times(const Runners& ranks) {
+  LatencyHistogram latencies;
   for (const RankRunner* rank : ranks) {
-    if (rank != nullptr) laps.merge(rank->record().laps);
+    if (rank != nullptr) latencies.merge(rank->record().latencies);
   }
-  const TimeSums& sums = laps.sums();
+  const TimeSums& sums = latencies.sums();
   if (sums.count == 0) return std::nullopt;
-  return LapTimes{{sums.mean(), laps.percentile(500), laps.percentile(990), sums.longest},
-                  laps.percentile(999),
-                  sums.count,
-                  static_cast<double>(laps.within_target()) / static_cast<double>(sums.count)};
+  return LatencyTimes{{sums.mean(), latencies.percentile(500), latencies.percentile(990), sums.longest},
+                      latencies.percentile(999),
+                      sums.count,
+                      static_cast<double>(latencies.within_target()) / static_cast<double>(sums.count)};
 }
 
 /// The ranks have finished. The slowest is the one that computed longest, and of several, the last to end.
@@ -78,7 +78,7 @@ StepResult step_result(const Runners& ranks, const Workload::Computation& comput
   for (Rank rank = 0; rank < ranks.size(); ++rank) {
     if (ranks[rank] == nullptr) continue;
     const RankRecord& record = ranks[rank]->record();
-    step.time = later(step.time, record.laps.sums().mean());
+    step.time = later(step.time, record.latencies.sums().mean());
     const std::pair own{record.computing, ranks[rank]->finished_at().value()};
     if (own > slowest) std::tie(slowest, step.slowest_rank) = std::pair(own, rank);
   }
@@ -111,11 +111,11 @@ void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time n
   for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
     if (!fabric.runs(job.hosts[rank])) continue;
     const Host& host = fabric.host(job.hosts[rank]);
-    const DelayLedger& ledger = host.ledger(job);
-    result.acknowledged += ledger.acknowledged();
-    result.longest_timeout = later(result.longest_timeout, ledger.longest_timeout());
-    const DelayLedger::Delays delays = host.delays(job, now);
-    const GapResult own{delays.paused, delays.throttled(), ledger.resending() + ledger.timed_out(), {}};
+    const StallCounters& stalls = host.stalls(job);
+    result.acknowledged += stalls.acknowledged();
+    result.longest_timeout = later(result.longest_timeout, stalls.longest_timeout());
+    const StallCounters::Delays delays = host.delays(job, now);
+    const GapResult own{delays.paused, delays.throttled(), stalls.resending() + stalls.timed_out(), {}};
     if (own.rate_limited > result.most_throttled)
       std::tie(result.most_throttled, result.most_throttled_rank) = std::pair(own.rate_limited, rank);
     if (total_of(own) > total_of(worst)) worst = own;
@@ -154,7 +154,7 @@ JobResult measure_job(const Job& job, const Runners& ranks, PathModel& paths, Ti
   result.ranks = ranks.size();
   result.total_bytes = job.workload->total_bytes();
   result.ideal = job.ideal;
-  (job.workload->has_requests() ? result.latency : result.iteration) = lap_times(ranks);
+  (job.workload->has_requests() ? result.latency : result.iteration) = latency_times(ranks);
   const std::vector<double> rates = measure_flows(result, job, ranks, paths);
   Time end{};
   for (const RankRunner* rank : ranks) {
@@ -167,7 +167,7 @@ JobResult measure_job(const Job& job, const Runners& ranks, PathModel& paths, Ti
         result.unfinished.emplace(bound_job(job, ranks, paths, start_of(ranks), now));
     if (!unfinished.has_all_flows)
       std::tie(result.fct, result.slowdown) = std::pair(std::nullopt, std::nullopt);
-    if (!unfinished.has_all_laps) result.iteration = result.latency = std::nullopt;
+    if (!unfinished.has_all_timed) result.iteration = result.latency = std::nullopt;
     return result;
   }
 

@@ -1,9 +1,9 @@
 // What a run measured of one job. docs/results.md defines each figure.
 #pragma once
 
+#include "analysis/unfinished_job.hpp"
 #include "engine/packet/fabric.hpp"
 #include "model/ideal/path_model.hpp"
-#include "analysis/findings/unfinished_job.hpp"
 
 namespace sluice {
 
@@ -29,7 +29,7 @@ struct Distribution {
 using CompletionTimes = Distribution<Time>;
 
 /// Of iterations or requests, over all ranks.
-struct LapTimes : CompletionTimes {
+struct LatencyTimes : CompletionTimes {
   Time p999;
   std::int64_t count;
   double share_met;  ///< of requests
@@ -54,7 +54,7 @@ struct ScalingPoint {
 struct AloneResult {
   Time time;
   std::optional<double> slowdown;
-  std::optional<LapTimes> latency;
+  std::optional<LatencyTimes> latency;
 };
 
 /// A job's time beyond the ideal, by what held up the rank that was held up longest.
@@ -86,8 +86,8 @@ struct JobResult {
   std::optional<CompletionTimes> fct;
   std::optional<Distribution<double>> slowdown;
   std::optional<double> fairness;
-  std::optional<LapTimes> iteration;
-  std::optional<LapTimes> latency;
+  std::optional<LatencyTimes> iteration;
+  std::optional<LatencyTimes> latency;
   std::optional<StepResult> step;
   std::optional<GapResult> gap;
   Time most_throttled{};  ///< of any rank, by its controller or window

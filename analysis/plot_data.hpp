@@ -1,8 +1,8 @@
 // What the report draws. Each part is bounded, whatever the size and length of the run.
 #pragma once
 
-#include "core/time_series.hpp"
 #include "analysis/dynamics.hpp"
+#include "core/time_series.hpp"
 
 namespace sluice {
 

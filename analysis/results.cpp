@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "model/ideal/path_model.hpp"
 #include "analysis/explanations.hpp"
 #include "analysis/findings/findings.hpp"
+#include "model/ideal/path_model.hpp"
 
 namespace sluice {
 namespace {

@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "pcap/recorder.hpp"
-#include "model/live_timing.hpp"
-#include "model/ideal/path_model.hpp"
-#include "engine/referee.hpp"
-#include "analysis/findings/advice.hpp"
 #include "analysis/dynamics.hpp"
+#include "analysis/findings/advice.hpp"
 #include "analysis/job_results.hpp"
 #include "analysis/plot_data.hpp"
+#include "engine/run_monitor.hpp"
+#include "model/ideal/path_model.hpp"
+#include "model/live_timing.hpp"
+#include "pcap/recorder.hpp"
 
 namespace sluice {
 

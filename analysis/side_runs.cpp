@@ -54,7 +54,7 @@ class SideRuns {
     if (result_.status == Status::kCompleted && status != Status::kCompleted) {
       result_.status = status;
       result_.reason =
-          fmt::format("with job {}, {}", what, result ? result->reason : Referee::interrupted({}).reason);
+          fmt::format("with job {}, {}", what, result ? result->reason : RunMonitor::interrupted({}).reason);
     }
     if (!result) return std::nullopt;
     // Figures from a live run that fell behind would spoil the comparison unseen.

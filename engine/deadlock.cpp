@@ -6,7 +6,7 @@ namespace sluice {
 namespace {
 
 /// Beyond two round trips, which let any frame that would end the pause arrive. The rest is for the live
-/// clock, whose lcores are surveyed at slightly different times.
+/// clock, whose lcores are snapshot_at at slightly different times.
 constexpr Time kSettling = 500us;
 
 /// A link that goes down drains its queues, and one that loses frames loses its pauses too.

@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "switch/policy/switch_settings.hpp"
 #include "model/link_event.hpp"
 #include "model/partitions.hpp"
 #include "model/port_settings.hpp"
 #include "model/routes.hpp"
-#include "traffic-gen/setup/job.hpp"
+#include "switch/policy/switch_settings.hpp"
 #include "traffic-gen/server_link.hpp"
-#include "traffic-gen/verbs/card.hpp"
+#include "traffic-gen/setup/job.hpp"
+#include "traffic-gen/setup/peer_info.hpp"
 
 namespace sluice {
 

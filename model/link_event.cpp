@@ -66,8 +66,8 @@ struct LinkLayers {
 
 }  // namespace
 
-std::vector<LinkEvent> compose(std::vector<LinkSpell> spells, const Topology& topology) {
-  std::ranges::stable_sort(spells, {}, &LinkSpell::from);
+std::vector<LinkEvent> compose(std::vector<LinkInterval> spells, const Topology& topology) {
+  std::ranges::stable_sort(spells, {}, &LinkInterval::from);
   // Beginnings go first, so that a link does not recover for an instant between two spells that touch.
   std::vector<std::tuple<Time, bool, std::size_t>> steps;
   for (std::size_t order = 0; order < spells.size(); ++order) {
@@ -79,7 +79,7 @@ std::vector<LinkEvent> compose(std::vector<LinkSpell> spells, const Topology& to
   std::map<LinkId, LinkLayers> links;
   std::vector<LinkEvent> events;
   for (const auto& [at, ends, order] : steps) {
-    const LinkSpell& spell = spells[order];
+    const LinkInterval& spell = spells[order];
     const Link& usual = topology.links()[spell.link];
     LinkLayers& layers = links[spell.link];
     const LinkChange change{layers.up.change(order, spell.change.up, !ends, true),
@@ -138,7 +138,7 @@ std::vector<LinkId> EventSettings::links_in(const Topology& topology) const {
   return links;
 }
 
-std::vector<LinkSpell> EventSettings::resolve(const Topology& topology) const {
+std::vector<LinkInterval> EventSettings::resolve(const Topology& topology) const {
   const std::vector<LinkId> links = links_in(topology);
   if (period && duration.value_or(kNever) >= *period)
     throw SettingError("period", "it needs a duration that is shorter");
@@ -146,7 +146,7 @@ std::vector<LinkSpell> EventSettings::resolve(const Topology& topology) const {
   if (period && *period > kind::kLongestTime / count)
     throw SettingError("count", "the last would come after more than an hour");
 
-  std::vector<LinkSpell> spells;
+  std::vector<LinkInterval> spells;
   const LinkChange change{state ? std::optional(*state == State::kUp) : std::nullopt, rate, loss,
                           storm ? std::optional(true) : std::nullopt};
   for (int repeat = 0; repeat < (period ? count : 1); ++repeat) {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/settings.hpp"
-#include "switch/scripted_faults.hpp"
 #include "model/topology.hpp"
+#include "switch/scripted_faults.hpp"
 #include "wire/egress_port.hpp"
 
 namespace sluice {
@@ -20,7 +20,7 @@ struct LinkEvent {
 };
 
 /// One occurrence of an [[event]] on one link.
-struct LinkSpell {
+struct LinkInterval {
   Time from;
   Time until;  ///< kNever if it has no duration
   LinkId link;
@@ -29,7 +29,7 @@ struct LinkSpell {
 
 /// The changes, in time order, that let each spell last its own time. Of those under way on a link, the one
 /// that began last holds; with none, the link is as the topology has it.
-std::vector<LinkEvent> compose(std::vector<LinkSpell> spells, const Topology& topology);
+std::vector<LinkEvent> compose(std::vector<LinkInterval> spells, const Topology& topology);
 
 /// One [[event]] of a scenario.
 struct EventSettings {
@@ -48,7 +48,7 @@ struct EventSettings {
 
   void declare(Settings& settings);
   /// Throws SettingError, or an InputError that is about `link`.
-  [[nodiscard]] std::vector<LinkSpell> resolve(const Topology& topology) const;
+  [[nodiscard]] std::vector<LinkInterval> resolve(const Topology& topology) const;
 
  private:
   [[nodiscard]] std::vector<LinkId> links_in(const Topology& topology) const;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/settings.hpp"
-#include "switch/forwarder.hpp"
 #include "model/topology.hpp"
+#include "switch/forwarder.hpp"
 
 namespace sluice {
 

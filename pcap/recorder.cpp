@@ -3,7 +3,7 @@
 #include <boost/lockfree/spsc_queue.hpp>
 
 #include "core/error.hpp"
-#include "wire/format/icrc.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice {
 namespace {
@@ -83,7 +83,7 @@ Recorder::Input Recorder::add_input() {
       std::make_unique<Queue>(config_.is_live ? kQueueBytes : 0, config_.interfaces.size()));
   return [this, &queue](std::uint32_t interface, Time at, const Frame& frame) {
     if (is_full_.load(std::memory_order_relaxed)) return static_cast<void>(++queue.over_limit);
-    // A hollow frame's payload and ICRC are left to the writer.
+    // A header-only frame's payload and ICRC are left to the writer.
     const std::span<const std::uint8_t> bytes = frame.stored().first(
         frame.is_whole() ? static_cast<std::size_t>(std::min(frame.size(), config_.snap_length))
                          : frame.stored().size());
@@ -136,7 +136,7 @@ void Recorder::write_oldest() {
     ++counts_.over_limit;
     return;
   }
-  if (heading.is_hollow) {
+  if (heading.is_header_only) {
     bytes.resize(heading.size);
     write_checksums(bytes, parse_layout(bytes));
   }

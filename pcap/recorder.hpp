@@ -48,7 +48,7 @@ class Recorder {
     std::uint32_t interface;
     std::uint32_t size;
     std::uint32_t stored;
-    bool is_hollow;
+    bool is_header_only;
   };
 
   struct Held {

@@ -4,10 +4,10 @@
 
 #include <limits>
 
+#include "analysis/expectations.hpp"
 #include "cc/registry.hpp"
 #include "model/experiment.hpp"
 #include "model/topology_settings.hpp"
-#include "analysis/expectations.hpp"
 #include "scenario/presets.hpp"
 
 namespace sluice {

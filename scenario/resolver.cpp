@@ -201,7 +201,7 @@ class Resolver {
   }
 
   void read_events() {
-    std::vector<LinkSpell> spells;
+    std::vector<LinkInterval> spells;
     for (const Section& section : root_.items("event")) {
       EventSettings settings;
       read_table(section, "event", settings, {}, true);

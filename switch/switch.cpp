@@ -1,10 +1,10 @@
 #include "switch/switch.hpp"
 
 #include "wire/fabric_tag.hpp"
-#include "wire/format/icrc.hpp"
 #include "wire/format/mrc.hpp"
 #include "wire/format/segments.hpp"
 #include "wire/format/telemetry.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice {
 
@@ -55,7 +55,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
     watchdog_ =
         std::make_unique<Watchdog>(settings_.watchdog, settings_.buffer.lossless_mask(), ports_.size());
   review_plainness();
-  plan_timetables();
+  plan_events();
 }
 
 void Switch::review_plainness() {
@@ -244,7 +244,7 @@ void Switch::forward(Time now, PortId ingress, PortId egress, Frame frame, Layou
   });
   if (!survives || delay == Time{}) return survives;
   delayed_.insert({now + delay, std::move(frame), ingress, egress});
-  plan_timetables();
+  plan_events();
   return false;
 }
 
@@ -340,8 +340,8 @@ void Switch::release(const QueuedFrame& left, Priority priority, Time now) {
 }
 
 void Switch::on_due(Time now) {
-  if (timetables_due_ <= now) [[unlikely]] {
-    return follow_timetables(now);
+  if (events_due_ <= now) [[unlikely]] {
+    return run_due_events(now);
   }
   const auto egress = static_cast<PortId>(port_timers_.earliest_slot());
   if (ports_[egress].control_due_at() <= now) [[unlikely]] {
@@ -408,7 +408,7 @@ void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority prior
 void Switch::wake_watchdog(Time now) {
   if (!watchdog_) return;
   watchdog_->wake(now);
-  plan_timetables();
+  plan_events();
 }
 
 void Switch::on_storm(PortId port, Priority priority, bool in_storm, Time now) {
@@ -425,7 +425,7 @@ void Switch::on_storm(PortId port, Priority priority, bool in_storm, Time now) {
   reschedule(port, now);
 }
 
-[[gnu::noinline]] void Switch::follow_timetables(Time now) {
+[[gnu::noinline]] void Switch::run_due_events(Time now) {
   if (watchdog_ && watchdog_->next_due() <= now) {
     watchdog_->poll(ports_, now, [&](PortId port, Priority priority, bool in_storm) {
       on_storm(port, priority, in_storm, now);
@@ -438,7 +438,7 @@ void Switch::on_storm(PortId port, Priority priority, bool in_storm, Time now) {
     const Layout layout = parse_layout(late.frame.stored());
     offer(now, late.ingress, late.egress, std::move(late.frame), layout);
   }
-  plan_timetables();
+  plan_events();
 }
 
 void Switch::change_link(const PortEvent& event, Time now) {
@@ -458,25 +458,25 @@ void Switch::change_link(const PortEvent& event, Time now) {
   reschedule(event.port, now);
 }
 
-void Switch::plan_timetables() {
-  timetables_due_ = std::min({port_events_.next_due(), reroutes_.next_due(), delayed_.next_due(),
-                              watchdog_ ? watchdog_->next_due() : kNever});
+void Switch::plan_events() {
+  events_due_ = std::min({port_events_.next_due(), reroutes_.next_due(), delayed_.next_due(),
+                          watchdog_ ? watchdog_->next_due() : kNever});
 }
 
 void Switch::schedule(const PortEvent& event) {
   port_events_.insert(event);
-  plan_timetables();
+  plan_events();
 }
 
 void Switch::schedule(Reroute reroute) {
   reroutes_.insert(std::move(reroute));
-  plan_timetables();
+  plan_events();
 }
 
 void Switch::call_off_events(Time from) {
   port_events_.call_off_from(from);
   reroutes_.call_off_from(from);
-  plan_timetables();
+  plan_events();
 }
 
 void Switch::reconfigure(const SwitchSettings& settings, const BufferPlan& plan) {

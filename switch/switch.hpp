@@ -6,14 +6,14 @@
 #include "core/deadline_tree.hpp"
 #include "core/prefetch.hpp"
 #include "switch/bridge.hpp"
+#include "switch/policy/switch_settings.hpp"
 #include "switch/queue_gauge.hpp"
 #include "switch/scripted_faults.hpp"
 #include "switch/shared_buffer.hpp"
-#include "switch/policy/switch_settings.hpp"
 #include "switch/trim_budget.hpp"
-#include "wire/node.hpp"
 #include "wire/format/partition.hpp"
-#include "wire/port/timetable.hpp"
+#include "wire/node.hpp"
+#include "wire/port/event_queue.hpp"
 
 namespace sluice {
 
@@ -95,7 +95,7 @@ class Switch final : public Node {
     TrimBudget trim_budget;
   };
 
-  [[nodiscard]] Time next_due() const { return earlier(timetables_due_, port_timers_.earliest()); }
+  [[nodiscard]] Time next_due() const { return earlier(events_due_, port_timers_.earliest()); }
   void prefetch_ports(std::size_t arrivals) const;
   void on_due(Time now);
   void on_arrival(Time now, PortId ingress, Frame frame);
@@ -125,12 +125,12 @@ class Switch final : public Node {
   void wake_watchdog(Time now);
   void on_storm(PortId port, Priority priority, bool in_storm, Time now);
   void review_plainness();
-  void follow_timetables(Time now);
-  void plan_timetables();
+  void run_due_events(Time now);
+  void plan_events();
   void reschedule(PortId port, Time now);
 
   Departures* departures_ = nullptr;  // during a poll
-  Time timetables_due_{};
+  Time events_due_{};
   DeadlineTree port_timers_;
   Bytes largest_frame_;
   Bytes largest_plain_frame_ = 0;  // that needs only forwarding; 0 while every frame needs more
@@ -151,10 +151,10 @@ class Switch final : public Node {
 
   MacAddress mac_;
   FramePools& pools_;
-  Timetable<PortEvent> port_events_;
-  Timetable<Reroute> reroutes_;
+  EventQueue<PortEvent> port_events_;
+  EventQueue<Reroute> reroutes_;
   ScriptedFaults faults_;
-  Timetable<DelayedFrame> delayed_;
+  EventQueue<DelayedFrame> delayed_;
   std::vector<const PartitionTable*> partitions_;
   std::vector<PortScale> scales_;
   std::vector<Time> round_trips_;

@@ -29,9 +29,9 @@ class Host::Member final : public Messenger {
         runner_(
             job.runner(rank, *this, host.start_ == HostConfig::Start::kAtOnce ? job.settings.start : kNever)),
         slot_(host.own_timers_.add_slot()),
-        is_meeting_(host.start_ == HostConfig::Start::kWhenPeersAnswer) {
+        awaits_peers_(host.start_ == HostConfig::Start::kWhenPeersAnswer) {
     runner_.report_to(host.tally_, slot_ - kFirstMemberSlot);
-    wake_at(is_meeting_ ? Time{} : runner_.next_due());
+    wake_at(awaits_peers_ ? Time{} : runner_.next_due());
   }
 
   void start(Time now) {
@@ -54,37 +54,37 @@ class Host::Member final : public Messenger {
   void wake_at(Time time) override { host_.own_timers_.set(slot_, time); }
 
   void on_due(Time now) {
-    if (!is_meeting_) return runner_.on_due(now);
-    is_meeting_ = false;
+    if (!awaits_peers_) return runner_.on_due(now);
+    awaits_peers_ = false;
     for (Rank peer = 0; peer < job_.hosts.size(); ++peer) {
       if (peer != rank_ && !host_.nic_.reaches_peer(job_.qp_number(peer, 0, Role::kRequester), now))
-        is_meeting_ = true;
+        awaits_peers_ = true;
     }
-    if (!is_meeting_) return start(now);
+    if (!awaits_peers_) return start(now);
     wake_at(now + kProbeInterval);
   }
 
   template <class Archive>
   void transfer(Archive& archive) {
-    archive(runner_, ledger_, acknowledged_in_warm_up_);
+    archive(runner_, stalls_, acknowledged_in_warm_up_);
   }
 
-  void end_warm_up() { acknowledged_in_warm_up_ = ledger_.acknowledged(); }
+  void end_warm_up() { acknowledged_in_warm_up_ = stalls_.acknowledged(); }
   [[nodiscard]] Bytes acknowledged_after_warm_up() const {
-    return ledger_.acknowledged() - acknowledged_in_warm_up_;
+    return stalls_.acknowledged() - acknowledged_in_warm_up_;
   }
 
   [[nodiscard]] RankRunner& runner() { return runner_; }
-  [[nodiscard]] const DelayLedger& ledger() const { return ledger_; }
+  [[nodiscard]] const StallCounters& stalls() const { return stalls_; }
   [[nodiscard]] Rank rank() const { return rank_; }
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] std::optional<Connection> connection(std::uint32_t local_qp) {
     Connection connection = job_.connection(rank_, local_qp, runner_, host_.fabric_loses_);
-    connection.ledger = &ledger_;
-    const Card* const card = verbs_card(connection.peer);
-    if (card == nullptr) return connection;
-    if (!card->endpoints.contains(connection.remote_qp)) return std::nullopt;
-    const Endpoint remote = card->endpoint(connection.remote_qp);
+    connection.stalls = &stalls_;
+    const PeerInfo* const info = verbs_peer(connection.peer);
+    if (info == nullptr) return connection;
+    if (!info->endpoints.contains(connection.remote_qp)) return std::nullopt;
+    const Endpoint remote = info->endpoint(connection.remote_qp);
     connection.remote_qp = remote.qp;
     connection.region = {connection.role == Role::kRequester ? remote.key : local_qp,
                          StagedChannel::buffer_size(host_.verbs_, connection.carries_data)};
@@ -94,24 +94,24 @@ class Host::Member final : public Messenger {
 
  private:
   /// Null unless the peer has a real NIC.
-  [[nodiscard]] const Card* verbs_card(Rank peer) const {
-    if (host_.cards_ == nullptr) return nullptr;
-    const Card& card = host_.cards_->at(job_.hosts[peer]);
-    return card.is_verbs ? &card : nullptr;
+  [[nodiscard]] const PeerInfo* verbs_peer(Rank peer) const {
+    if (host_.peer_infos_ == nullptr) return nullptr;
+    const PeerInfo& info = host_.peer_infos_->at(job_.hosts[peer]);
+    return info.is_verbs ? &info : nullptr;
   }
 
   /// Likewise.
   [[gnu::noinline]] EmulatedEnd* end_towards(Rank peer, std::uint32_t channel) {
-    const Card* const card = verbs_card(peer);
-    if (card == nullptr) return nullptr;
+    const PeerInfo* const info = verbs_peer(peer);
+    if (info == nullptr) return nullptr;
     const std::uint32_t requester = job_.qp_number(peer, channel, Role::kRequester);
     // If nothing goes that way, the peer has no responder for it.
-    const auto responder = card->endpoints.find(job_.qp_number(rank_, channel, Role::kResponder));
+    const auto responder = info->endpoints.find(job_.qp_number(rank_, channel, Role::kResponder));
     return &ends_
                 .try_emplace(requester,
                              StagedChannel::Config{peer, channel, host_.verbs_, job_.settings.verify, {}, {}},
                              runner_, host_.nic_, requester,
-                             responder != card->endpoints.end() ? responder->second.address : 0)
+                             responder != info->endpoints.end() ? responder->second.address : 0)
                 .first->second;
   }
 
@@ -119,9 +119,9 @@ class Host::Member final : public Messenger {
   const Job& job_;
   Rank rank_;
   RankRunner runner_;
-  DelayLedger ledger_;
+  StallCounters stalls_;
   std::uint32_t slot_;
-  bool is_meeting_;
+  bool awaits_peers_;
   Bytes acknowledged_in_warm_up_ = 0;
   std::map<std::uint32_t, EmulatedEnd> ends_;  // by requester
 };
@@ -133,7 +133,7 @@ Host::Host(HostConfig config, FramePools& pools)
       fabric_loses_(config.loses_from == Time{}),
       shortest_timeout_(config.shortest_timeout),
       start_(config.start),
-      cards_(config.cards),
+      peer_infos_(config.peer_infos),
       verbs_(config.verbs),
       log_(std::move(config.log)),
       servers_(config.servers),
@@ -161,7 +161,7 @@ const Host::Member& Host::member_in(const Job& job) const {
                                     [](const auto& each) { return each->job().first_qp; });
 }
 
-const DelayLedger& Host::ledger(const Job& job) const { return member_in(job).ledger(); }
+const StallCounters& Host::stalls(const Job& job) const { return member_in(job).stalls(); }
 
 Bytes Host::acknowledged_after_warm_up(const Job& job) const {
   return member_in(job).acknowledged_after_warm_up();

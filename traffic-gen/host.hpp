@@ -6,13 +6,13 @@
 
 #include "core/deadline_tree.hpp"
 #include "traffic-gen/flow_log.hpp"
-#include "traffic-gen/setup/job.hpp"
 #include "traffic-gen/nic/nic.hpp"
 #include "traffic-gen/server_link.hpp"
-#include "traffic-gen/verbs/card.hpp"
+#include "traffic-gen/setup/job.hpp"
+#include "traffic-gen/setup/peer_info.hpp"
 #include "traffic-gen/workload/rank_runner.hpp"
 #include "wire/node.hpp"
-#include "wire/port/timetable.hpp"
+#include "wire/port/event_queue.hpp"
 
 namespace sluice {
 
@@ -24,7 +24,7 @@ struct HostConfig {
   /// On real ports, another rank may be in a process that has yet to start. A job's clock then starts when
   /// all have answered a probe, or after a set-up exchange, with start_jobs().
   enum class Start { kAtOnce, kWhenPeersAnswer, kWhenTold } start = Start::kAtOnce;
-  const Cards* cards = nullptr;  ///< after a set-up exchange; they must outlive the host
+  const PeerInfos* peer_infos = nullptr;  ///< after a set-up exchange; they must outlive the host
   VerbsSettings verbs{};
   FlowLog log{kNever, 0};
   HostId id = 0;
@@ -64,9 +64,9 @@ class Host final : public Node, private ConnectionDirectory {
   }
 
   /// These three are of its rank in that job.
-  [[nodiscard]] const DelayLedger& ledger(const Job& job) const;
-  [[nodiscard]] DelayLedger::Delays delays(const Job& job, Time now) const {
-    return ledger(job).until(now, ports(), job.lane());
+  [[nodiscard]] const StallCounters& stalls(const Job& job) const;
+  [[nodiscard]] StallCounters::Delays delays(const Job& job, Time now) const {
+    return stalls(job).until(now, ports(), job.lane());
   }
   [[nodiscard]] Bytes acknowledged_after_warm_up(const Job& job) const;
   [[nodiscard]] std::vector<FlowRecord> flow_records(Time now) const { return nic_.flow_records(now); }
@@ -95,11 +95,11 @@ class Host final : public Node, private ConnectionDirectory {
 
   DeadlineTree own_timers_;  // its own, and then each member's
   Nic nic_;
-  Timetable<PortEvent> port_events_;
+  EventQueue<PortEvent> port_events_;
   bool fabric_loses_;
   Time shortest_timeout_;
   HostConfig::Start start_;
-  const Cards* cards_;
+  const PeerInfos* peer_infos_;
   VerbsSettings verbs_;
   FlowLog log_;
   Servers servers_;

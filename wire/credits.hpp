@@ -5,8 +5,8 @@
 #include <span>
 
 #include "wire/format/address.hpp"
-#include "wire/frame_pool.hpp"
 #include "wire/format/priority.hpp"
+#include "wire/frame_pool.hpp"
 
 namespace sluice {
 

@@ -23,8 +23,9 @@ inline std::span<std::uint8_t> stored_bytes(const rte_mbuf* mbuf) {
 
 /// The one owner of an mbuf that holds an Ethernet frame, without its FCS.
 ///
-/// A frame is whole or hollow. A hollow frame stores its headers and stands for a payload of zeros followed
-/// by the right ICRC; whole_bytes() in icrc.hpp spells those out for anything that looks from outside.
+/// A frame is whole or header-only. A header-only frame stores its headers and stands for a payload of zeros
+/// followed by the right ICRC; whole_bytes() in icrc.hpp spells those out for anything that looks from
+/// outside.
 class Frame {
  public:
   Frame() = default;

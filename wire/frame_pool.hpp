@@ -43,13 +43,14 @@ struct FramePools {
   /// Room for the longest headers, and for a whole ACK, CNP or PFC frame.
   static constexpr Bytes kSmallCapacity = 256;
   /// Room for the usual headers. Most frames in a fabric are of this kind, so their size is its footprint.
-  static constexpr Bytes kHollowCapacity = 128;
+  static constexpr Bytes kHeaderOnlyCapacity = 128;
 
   explicit FramePools(Bytes largest_frame) : large(std::max(largest_frame, kSmallCapacity)) {}
 
   Frame allocate(Bytes size, Bytes stored) {
     if (stored > kSmallCapacity) return large.allocate(size, stored);
-    return (size > kSmallCapacity && stored <= kHollowCapacity ? hollow : small).allocate(size, stored);
+    return (size > kSmallCapacity && stored <= kHeaderOnlyCapacity ? header_only : small)
+        .allocate(size, stored);
   }
   Frame copy_of(std::span<const std::uint8_t> bytes) {
     Frame frame = allocate(std::ssize(bytes), std::ssize(bytes));
@@ -58,11 +59,12 @@ struct FramePools {
   }
 
   [[nodiscard]] std::size_t frames_in_use() const {
-    return small.frames_in_use() + hollow.frames_in_use() + large.frames_in_use();
+    return small.frames_in_use() + header_only.frames_in_use() + large.frames_in_use();
   }
 
   FramePool small{kSmallCapacity};
-  FramePool hollow{kHollowCapacity};  ///< apart from `small`, so that its frames' lengths seldom change
+  FramePool header_only{
+      kHeaderOnlyCapacity};  ///< apart from `small`, so that its frames' lengths seldom change
   FramePool large;
 };
 

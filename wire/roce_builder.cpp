@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "wire/format/icrc.hpp"
 #include "wire/format/segments.hpp"
 #include "wire/format/telemetry.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice {
 namespace {
@@ -90,14 +90,14 @@ unsigned RoceBuilder::frame_size(const RoceHeaders& headers) const {
   return frame;
 }
 
-RoceBuilder::Stencil RoceBuilder::stencil(const RoceHeaders& headers) const {
-  Stencil result{{}, frame_size(headers), header_size(headers), layout_};
+RoceBuilder::HeaderTemplate RoceBuilder::header_template(const RoceHeaders& headers) const {
+  HeaderTemplate result{{}, frame_size(headers), header_size(headers), layout_};
   write_headers(result.bytes.data(), headers, result.size);
   return result;
 }
 
-RoceBuilder::Stencil RoceBuilder::prefix() const {
-  Stencil result{{}, prefix_size_, prefix_size_, layout_};
+RoceBuilder::HeaderTemplate RoceBuilder::prefix() const {
+  HeaderTemplate result{{}, prefix_size_, prefix_size_, layout_};
   std::copy_n(rest_of_prefix_.begin(), std::min(rest_of_prefix_.size(), kLine),
               std::ranges::copy(prefix_, result.bytes.begin()).out);
   if (prefix_size_ > result.bytes.size()) result.layout = {Network::kOther};

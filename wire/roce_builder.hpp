@@ -5,10 +5,10 @@
 #include <span>
 
 #include "wire/format/address.hpp"
-#include "wire/frame_pool.hpp"
 #include "wire/format/partition.hpp"
 #include "wire/format/priority.hpp"
 #include "wire/format/roce.hpp"
+#include "wire/frame_pool.hpp"
 
 namespace sluice {
 
@@ -54,12 +54,12 @@ class RoceBuilder {
  public:
   explicit RoceBuilder(const RoceRoute& route);
 
-  [[nodiscard]] Frame hollow(FramePools& pools, const RoceHeaders& headers) const {
+  [[nodiscard]] Frame header_only(FramePools& pools, const RoceHeaders& headers) const {
     return start_frame(pools, headers, false);
   }
 
   /// The headers of a run of packets that differ only in their PSN and address.
-  struct Stencil {
+  struct HeaderTemplate {
     std::array<std::uint8_t, 128> bytes;
     unsigned size;
     unsigned header_size;
@@ -76,12 +76,12 @@ class RoceBuilder {
       if (header_size > layout.bth + kBthSize) store_be64(frame + layout.bth + kBthSize, address);
     }
   };
-  [[nodiscard]] bool fits_stencil() const {
+  [[nodiscard]] bool fits_template() const {
     return layout_.outer == 0 && prefix_size_ + kRethSize <= 2 * kLine;
   }
-  [[nodiscard]] Stencil stencil(const RoceHeaders& headers) const;
-  /// As much of the ready-made headers as a stencil holds.
-  [[nodiscard]] Stencil prefix() const;
+  [[nodiscard]] HeaderTemplate header_template(const RoceHeaders& headers) const;
+  /// As much of the ready-made headers as a header template holds.
+  [[nodiscard]] HeaderTemplate prefix() const;
 
   /// `fill` gets the payload to write, as a span of bytes.
   template <class Fill>

@@ -2,7 +2,7 @@
 
 #include <rte_mbuf.h>
 
-#include "wire/format/icrc.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice {
 namespace {
@@ -43,9 +43,9 @@ void ZeroedFrames::seal(const Frame& frame, std::size_t header_size, Layout layo
   write_udp_checksum(bytes, layout);
 }
 
-Frame ZeroedFrames::whole(const rte_mbuf* hollow) {
-  const std::span<const std::uint8_t> headers = stored_bytes(hollow);
-  Frame frame = allocate(hollow->pkt_len, hollow->data_len);
+Frame ZeroedFrames::whole(const rte_mbuf* header_only) {
+  const std::span<const std::uint8_t> headers = stored_bytes(header_only);
+  Frame frame = allocate(header_only->pkt_len, header_only->data_len);
   if (!frame) return frame;
   const Layout layout = parse_layout(headers);
   prefix_ = &icrc_.prefix_of(headers, layout);
@@ -54,11 +54,12 @@ Frame ZeroedFrames::whole(const rte_mbuf* hollow) {
   return frame;
 }
 
-Frame ZeroedFrames::whole(const RoceBuilder::Stencil& stencil, Psn psn, std::uint64_t address) {
-  Frame frame = allocate(stencil.size, stencil.header_size);
+Frame ZeroedFrames::whole(const RoceBuilder::HeaderTemplate& header_template, Psn psn,
+                          std::uint64_t address) {
+  Frame frame = allocate(header_template.size, header_template.header_size);
   if (!frame) return frame;
-  stencil.write(frame.data(), psn, address);
-  seal(frame, stencil.header_size, stencil.layout);
+  header_template.write(frame.data(), psn, address);
+  seal(frame, header_template.header_size, header_template.layout);
   return frame;
 }
 

@@ -2,14 +2,14 @@
 
 #include "wire/frame.hpp"
 #include "wire/roce_builder.hpp"
-#include "wire/format/zero_payload_icrc.hpp"
+#include "wire/zero_payload_icrc.hpp"
 
 struct rte_mempool;
 
 namespace sluice {
 
-/// Spells hollow frames out for a device, in mbufs that are zero already: a payload is neither written nor
-/// read. Each lcore needs its own, but they may share the pool.
+/// Spells header-only frames out for a device, in mbufs that are zero already: a payload is neither written
+/// nor read. Each lcore needs its own, but they may share the pool.
 class ZeroedFrames {
  public:
   /// Once for a new pool. Nothing else may allocate from it, or write to its frames.
@@ -18,11 +18,11 @@ class ZeroedFrames {
   explicit ZeroedFrames(rte_mempool* pool) : pool_(pool) {}
 
   // Both give an empty frame if there is no mbuf now.
-  Frame whole(const rte_mbuf* hollow);
-  /// Of the last stencil that was prepared.
-  Frame whole(const RoceBuilder::Stencil& stencil, Psn psn, std::uint64_t address);
-  void prepare(const RoceBuilder::Stencil& stencil) {
-    prefix_ = &icrc_.prefix_of(stencil.headers(), stencil.layout);
+  Frame whole(const rte_mbuf* header_only);
+  /// Of the last header template that was prepared.
+  Frame whole(const RoceBuilder::HeaderTemplate& header_template, Psn psn, std::uint64_t address);
+  void prepare(const RoceBuilder::HeaderTemplate& header_template) {
+    prefix_ = &icrc_.prefix_of(header_template.headers(), header_template.layout);
   }
 
  private:

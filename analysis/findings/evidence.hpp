@@ -1,8 +1,8 @@
 // What findings are drawn from: the records of a stopped fabric.
 #pragma once
 
-#include "analysis/results.hpp"
 #include "analysis/findings/traced_flows.hpp"
+#include "analysis/results.hpp"
 
 namespace sluice {
 

@@ -2,8 +2,8 @@
 
 #include <cctype>
 
-#include "analysis/findings/evidence.hpp"
 #include "analysis/explanations.hpp"
+#include "analysis/findings/evidence.hpp"
 
 namespace sluice {
 std::vector<Finding> find_causes(const Fabric& fabric, const RunResult& result, Time stopped_at) {

@@ -1,8 +1,8 @@
 // The finding about several senders that meet at one receiver.
 #include <fmt/format.h>
 
-#include "core/quantity.hpp"
 #include "analysis/findings/evidence.hpp"
+#include "core/quantity.hpp"
 
 namespace sluice {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "core/quantity.hpp"
 #include "analysis/findings/balancing_advice.hpp"
+#include "core/quantity.hpp"
 
 namespace sluice {
 namespace {

@@ -1,8 +1,8 @@
 // Findings about PFC: whom its pauses hit, and whether ECN had a chance first.
 #include <fmt/format.h>
 
-#include "core/quantity.hpp"
 #include "analysis/findings/evidence.hpp"
+#include "core/quantity.hpp"
 
 namespace sluice {
 namespace {

@@ -116,7 +116,8 @@ void TracedFlows::trace(TracedFlow& flow, const QueuePair& pair, Plane plane, co
   const Job& job = experiment_.jobs[pair.job];
   const NicProfile& nic = *job.nics[pair.rank];
   const bool keeps_its_hash = !nic.paths->needs().sprays && nic.settings.routing == Routing::kHash;
-  const RoceBuilder::Stencil headers = RoceBuilder(job.route(pair.rank, pair.record.local_qp)).prefix();
+  const RoceBuilder::HeaderTemplate headers =
+      RoceBuilder(job.route(pair.rank, pair.record.local_qp)).prefix();
   const std::uint32_t to_edge = experiment_.edges.of(flow.to, plane).edge;
   // A source route is one of the intact fabric.
   const bool is_intact =

@@ -238,15 +238,16 @@ class JobRows {
     row("  requests", [](const JobResult& job) -> Cell {
       if (job.latency) return count(job.latency->count);
       if (!job.unfinished || !job.unfinished->has_requests) return std::nullopt;
-      return fmt::format("{} so far", job.unfinished->laps_finished);
+      return fmt::format("{} so far", job.unfinished->timed_finished);
     });
     const auto least = [](std::optional<double> LowerBounds::*figure) {
-      return
-          [figure](const UnfinishedJob& job) { return job.has_requests ? job.lap_us.*figure : std::nullopt; };
+      return [figure](const UnfinishedJob& job) {
+        return job.has_requests ? job.latency_us.*figure : std::nullopt;
+      };
     };
-    time_row("    latency p50 (us)", &JobResult::latency, &LapTimes::p50, least(&LowerBounds::p50));
-    time_row("    latency p99 (us)", &JobResult::latency, &LapTimes::p99, least(&LowerBounds::p99));
-    time_row("    latency p99.9 (us)", &JobResult::latency, &LapTimes::p999, least(&LowerBounds::p999));
+    time_row("    latency p50 (us)", &JobResult::latency, &LatencyTimes::p50, least(&LowerBounds::p50));
+    time_row("    latency p99 (us)", &JobResult::latency, &LatencyTimes::p99, least(&LowerBounds::p99));
+    time_row("    latency p99.9 (us)", &JobResult::latency, &LatencyTimes::p999, least(&LowerBounds::p999));
     row_of("    p99 alone (us)", &JobResult::alone, [](const AloneResult& alone) {
       return alone.latency ? microseconds(alone.latency->p99) : std::nullopt;
     });

@@ -14,10 +14,10 @@ Json or_null(const std::optional<Type>& value) {
   return value ? Json(*value) : Json();
 }
 
-Json laps_json(const std::optional<LapTimes>& laps) {
-  if (!laps) return {};
-  return {{"count", laps->count},    {"mean", to_us(laps->mean)}, {"p50", to_us(laps->p50)},
-          {"p99", to_us(laps->p99)}, {"p999", to_us(laps->p999)}, {"max", to_us(laps->max)}};
+Json latencies_json(const std::optional<LatencyTimes>& latencies) {
+  if (!latencies) return {};
+  return {{"count", latencies->count},    {"mean", to_us(latencies->mean)}, {"p50", to_us(latencies->p50)},
+          {"p99", to_us(latencies->p99)}, {"p999", to_us(latencies->p999)}, {"max", to_us(latencies->max)}};
 }
 
 Json step_json(const std::optional<StepResult>& step) {
@@ -56,36 +56,36 @@ Json alone_json(const std::optional<AloneResult>& alone) {
   if (!alone) return {};
   return {{"time_us", to_us(alone->time)},
           {"slowdown", or_null(alone->slowdown)},
-          {"latency_us", laps_json(alone->latency)}};
+          {"latency_us", latencies_json(alone->latency)}};
 }
 
-Json bounds_json(const LowerBounds& bounds, bool is_of_laps) {
+Json bounds_json(const LowerBounds& bounds, bool has_p999) {
   Json json{{"mean", or_null(bounds.mean)}, {"p50", or_null(bounds.p50)}, {"p99", or_null(bounds.p99)}};
-  if (is_of_laps) json["p999"] = or_null(bounds.p999);
+  if (has_p999) json["p999"] = or_null(bounds.p999);
   json["max"] = or_null(bounds.max);
   return json;
 }
 
 Json unfinished_json(const std::optional<UnfinishedJob>& job) {
   if (!job) return {};
-  const Json laps = bounds_json(job->lap_us, true);
+  const Json latencies = bounds_json(job->latency_us, true);
   return {{"flows", job->flows},
           {"at_least",
            {{"time_us", job->least_time ? Json(to_us(*job->least_time)) : Json()},
             {"fct_us", bounds_json(job->fct_us, false)},
             {"slowdown", bounds_json(job->slowdown, false)},
-            {"iteration_us", job->has_requests ? Json() : laps},
-            {"latency_us", job->has_requests ? laps : Json()}}},
+            {"iteration_us", job->has_requests ? Json() : latencies},
+            {"latency_us", job->has_requests ? latencies : Json()}}},
           {"at_most", {{"share_met", or_null(job->most_share_met)}}}};
 }
 
 /// Of a job that was cut off, only the count is known.
-Json laps_json(const JobResult& job, bool of_requests) {
-  const std::optional<LapTimes>& laps = of_requests ? job.latency : job.iteration;
-  if (laps || !job.unfinished || job.unfinished->has_requests != of_requests ||
-      job.unfinished->laps_finished == 0)
-    return laps_json(laps);
-  Json json{{"count", job.unfinished->laps_finished}};
+Json latencies_json(const JobResult& job, bool of_requests) {
+  const std::optional<LatencyTimes>& latencies = of_requests ? job.latency : job.iteration;
+  if (latencies || !job.unfinished || job.unfinished->has_requests != of_requests ||
+      job.unfinished->timed_finished == 0)
+    return latencies_json(latencies);
+  Json json{{"count", job.unfinished->timed_finished}};
   json.update(bounds_json({}, true));
   return json;
 }
@@ -124,8 +124,8 @@ Json job_json(const JobResult& job) {
             {"p99", slowdown(&Distribution<double>::p99)},
             {"max", slowdown(&Distribution<double>::max)}}},
           {"fairness", or_null(job.fairness)},
-          {"iteration_us", laps_json(job, false)},
-          {"latency_us", laps_json(job, true)},
+          {"iteration_us", latencies_json(job, false)},
+          {"latency_us", latencies_json(job, true)},
           {"share_met", job.latency ? Json(job.latency->share_met) : Json()},
           {"step", step_json(job.step)},
           {"scaling", scaling_json(job.scaling)},

@@ -14,22 +14,22 @@ namespace {
 
 constexpr std::size_t kReservedFrames = 16384;
 
-/// Carries the latest survey from one lcore to another. Neither waits: if the other is at it, the reader
+/// Carries the latest snapshot from one lcore to another. Neither waits: if the other is at it, the reader
 /// makes do with an older one.
-class SurveyPost {
+class SnapshotSlot {
  public:
-  void put(const Survey& survey) {
-    if (const std::unique_lock lock(lock_, std::try_to_lock); lock) posted_ = survey;
+  void put(const ProgressSnapshot& snapshot) {
+    if (const std::unique_lock lock(lock_, std::try_to_lock); lock) posted_ = snapshot;
   }
-  const Survey& latest() {
+  const ProgressSnapshot& latest() {
     if (const std::unique_lock lock(lock_, std::try_to_lock); lock) fetched_ = posted_;
     return fetched_;
   }
 
  private:
   std::mutex lock_;
-  Survey posted_;
-  Survey fetched_;
+  ProgressSnapshot posted_;
+  ProgressSnapshot fetched_;
 };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps a cache line apart
@@ -41,14 +41,14 @@ class LiveClock {
         posts_(lcores_.size()),
         fabric_(fabric),
         options_(options),
-        referee_(fabric),
+        monitor_(fabric),
         picoseconds_per_cycle_(1e12 / tsc_hz() / options.dilation) {
     fabric.pools().small.reserve(kReservedFrames);
-    fabric.pools().hollow.reserve(kReservedFrames);
+    fabric.pools().header_only.reserve(kReservedFrames);
     for (std::size_t index = 0; index < lcores_.size(); ++index) {
-      Survey survey;
-      survey.take(fabric, lcores_[index]->nodes(), {});
-      posts_[index].put(survey);
+      ProgressSnapshot snapshot;
+      snapshot.take(fabric, lcores_[index]->nodes(), {});
+      posts_[index].put(snapshot);
       posts_[index].latest();
     }
   }
@@ -111,29 +111,29 @@ class LiveClock {
 
   void poll_nodes(std::size_t index) {
     LiveLcore& lcore = *lcores_[index];
-    Survey survey;
-    for (Time judgement = referee_.next_judgement({}); goes_on();) {
-      // Only the first stops exactly on the referee's grid: it alone judges.
+    ProgressSnapshot snapshot;
+    for (Time judgement = monitor_.next_judgement({}); goes_on();) {
+      // Only the first stops exactly on the monitor's grid: it alone judges.
       lcore.step(now(), index == 0 ? judgement : kNever);
       if (lcore.time() < judgement) continue;
-      judgement = referee_.next_judgement(lcore.time());
-      if (options_.errands && options_.errands(index, lcore.nodes(), lcore.time())) lcore.wake_all();
-      survey.take(fabric_, lcore.nodes(), lcore.time());
+      judgement = monitor_.next_judgement(lcore.time());
+      if (options_.commands && options_.commands(index, lcore.nodes(), lcore.time())) lcore.wake_all();
+      snapshot.take(fabric_, lcore.nodes(), lcore.time());
       if (index == 0) {
-        judge(lcore.time(), survey);
+        judge(lcore.time(), snapshot);
       } else {
-        posts_[index].put(survey);
+        posts_[index].put(snapshot);
       }
     }
   }
 
-  void judge(Time time, Survey& survey) {
-    for (SurveyPost& post : std::span(posts_).subspan(1)) survey.merge(post.latest());
-    const std::optional<Outcome> outcome = referee_.judge(time, survey);
+  void judge(Time time, ProgressSnapshot& snapshot) {
+    for (SnapshotSlot& post : std::span(posts_).subspan(1)) snapshot.merge(post.latest());
+    const std::optional<Outcome> outcome = monitor_.judge(time, snapshot);
     if (outcome && (outcome->status != Status::kCompleted || !options_.may_finish || options_.may_finish()))
       return finish(*outcome);
     judged_at_.store(time, std::memory_order_relaxed);
-    share_done_.store(referee_.share_done(), std::memory_order_relaxed);
+    share_done_.store(monitor_.share_done(), std::memory_order_relaxed);
   }
 
   /// Wakes seldom, since on a small machine it takes a polling lcore's CPU.
@@ -142,7 +142,7 @@ class LiveClock {
     while (!finished_.wait_for(lock, 100ms, [this] { return outcome_.has_value(); })) {
       lock.unlock();
       if (options_.observer && !options_.observer({judged_at_, share_done_}))
-        finish(Referee::interrupted({}));
+        finish(RunMonitor::interrupted({}));
       lock.lock();
     }
   }
@@ -157,10 +157,10 @@ class LiveClock {
 
   std::vector<LiveLcore*> lcores_;
   std::vector<std::vector<PortRelay*>> relays_;
-  std::vector<SurveyPost> posts_;
+  std::vector<SnapshotSlot> posts_;
   Fabric& fabric_;
   const LiveClockOptions& options_;
-  Referee referee_;
+  RunMonitor monitor_;
   std::atomic<Time> judged_at_{};
   std::atomic<double> share_done_ = 0;
   std::mutex outcome_lock_;

@@ -2,7 +2,7 @@
 
 #include "engine/live/live_lcore.hpp"
 #include "engine/live/port_relay.hpp"
-#include "engine/referee.hpp"
+#include "engine/run_monitor.hpp"
 
 namespace sluice {
 
@@ -12,7 +12,7 @@ struct LiveClockOptions {
   double dilation = 1;  ///< wall-clock time for each unit of fabric time
   ProgressObserver observer{};
   /// Runs on each lcore with nodes, between batches, every 100 us. It returns whether it touched the nodes.
-  std::function<bool(std::size_t lcore, std::span<const NodeId> nodes, Time now)> errands{};
+  std::function<bool(std::size_t lcore, std::span<const NodeId> nodes, Time now)> commands{};
   /// Asked on the first lcore once all its work is done, until it agrees. Without it, the run ends then.
   std::function<bool()> may_finish{};
 };

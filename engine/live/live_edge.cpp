@@ -10,7 +10,7 @@ constexpr std::size_t kBurst = 128;
 constexpr std::size_t kDeviceBurstBytes = 64 * kKiB;
 constexpr std::size_t kSmallestDeviceBurst = 32;
 
-Intake::Config intake_config(const Experiment& experiment, LinkEnd end) {
+ElasticBuffer::Config elastic_buffer_config(const Experiment& experiment, LinkEnd end) {
   const auto& settings = experiment.switches[end.node];
   return {experiment.top_rate(end), experiment.delay_from(experiment.topology.peer_of(end)),
           experiment.largest_frame, settings ? settings->classifier() : Classifier{}};
@@ -25,7 +25,7 @@ LiveEdge::LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit
       far_end_(fabric.experiment().topology.peer_of(exit.end)),
       egress_(fabric.node(exit.end.node).ports()[exit.end.port]),
       port_(std::move(port)),
-      intake_(intake_config(fabric.experiment(), exit.end)),
+      elastic_buffer_(elastic_buffer_config(fabric.experiment(), exit.end)),
       is_host_(fabric.experiment().topology.is_host(exit.end.node)),
       source_(source),
       device_burst_(kBurst) {
@@ -37,7 +37,7 @@ LiveEdge::LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit
 std::size_t LiveEdge::receive(Time now, LcoreTiming& timing) {
   std::array<TimedFrame, kBurst> burst;
   if (source_ == Source::kDevice) {
-    if (intake_.size() >= kSlackFrames) return 0;
+    if (elastic_buffer_.size() >= kSlackFrames) return 0;
     const std::span<TimedFrame> frames =
         std::span(burst).first(port_->receive(std::span(burst).first(device_burst_)));
     if (frames.empty()) return 0;
@@ -46,11 +46,12 @@ std::size_t LiveEdge::receive(Time now, LcoreTiming& timing) {
     for (TimedFrame& frame : frames) frame = frame.moved_to(now + pipeline_delay_, 0);
     if (loop_.has_tap()) loop_.tap_arrivals(far_end_, frames);
     if (is_host_) loop_.deliver_in_order(exit_.end.node, frames);
-    if (!is_host_) intake_.add(frames);
+    if (!is_host_) elastic_buffer_.add(frames);
     return frames.size();
   }
   std::size_t total = 0;
-  for (std::size_t count = kBurst; count == kBurst && intake_.size() + total < kSlackFrames; total += count) {
+  for (std::size_t count = kBurst; count == kBurst && elastic_buffer_.size() + total < kSlackFrames;
+       total += count) {
     count = port_->receive(burst);
     const std::span<const TimedFrame> frames = std::span(burst).first(count);
     if (is_host_) {
@@ -58,12 +59,12 @@ std::size_t LiveEdge::receive(Time now, LcoreTiming& timing) {
       continue;
     }
     for (const TimedFrame& frame : frames) Frame::prefetch(frame.mbuf());
-    intake_.add(frames);
+    elastic_buffer_.add(frames);
   }
   return total;
 }
 
-/// A host has no buffer for a late burst to overrun, and so needs no intake.
+/// A host has no buffer for a late burst to overrun, and so needs no elastic buffer.
 void LiveEdge::hand_to_host(std::span<const TimedFrame> frames, Time now, LcoreTiming& timing) {
   if (frames.empty()) return;
   for (const TimedFrame& frame : frames) {
@@ -74,8 +75,8 @@ void LiveEdge::hand_to_host(std::span<const TimedFrame> frames, Time now, LcoreT
 }
 
 void LiveEdge::before_window(Window window, LcoreTiming& timing) {
-  if (source_ == Source::kDevice) intake_.set_rate(egress_.rate());
-  intake_.release(window, [&](TimedFrame frame, Time at) {
+  if (source_ == Source::kDevice) elastic_buffer_.set_rate(egress_.rate());
+  elastic_buffer_.release(window, [&](TimedFrame frame, Time at) {
     if (source_ == Source::kLcore) timing.count_frame(at - frame.at());
     loop_.deliver(exit_.end.node, frame.moved_to(at, exit_.end.port));
   });
@@ -85,8 +86,8 @@ void LiveEdge::after_window(Window window) {
   const std::span<const TimedFrame> fresh = std::span(*exit_.frames).subspan(inspected_);
   inspected_ += fresh.size();
   // A blocked port cannot send its pause, but what has already come must wait as if it had.
-  if (is_blocked_ && (egress_.pausing_peer() & ~intake_.last_noted()) != 0)
-    intake_.note_pauses(egress_.pausing_peer() | intake_.last_noted(), window.from);
+  if (is_blocked_ && (egress_.pausing_peer() & ~elastic_buffer_.last_noted()) != 0)
+    elastic_buffer_.note_pauses(egress_.pausing_peer() | elastic_buffer_.last_noted(), window.from);
   if (pfc_frames_seen_ == egress_.counters().pfc_frames_sent) return;
   for (const TimedFrame& frame : fresh) {
     const std::optional<Pfc> pfc = parse_pfc(stored_bytes(frame.mbuf()));
@@ -95,12 +96,12 @@ void LiveEdge::after_window(Window window) {
     PriorityMask paused = 0;
     for_each_priority(pfc->enabled,
                       [&](Priority each) { paused |= pfc->quanta[each] != 0 ? mask_of(each) : 0; });
-    intake_.note_pauses(paused, frame.at());
+    elastic_buffer_.note_pauses(paused, frame.at());
   }
-  // The link has lost a PFC frame. If that was a resume, the intake must not wait for it.
+  // The link has lost a PFC frame. If that was a resume, the elastic buffer must not wait for it.
   if (std::exchange(pfc_frames_seen_, egress_.counters().pfc_frames_sent) !=
       egress_.counters().pfc_frames_sent) {
-    intake_.note_pauses(intake_.last_noted() & egress_.pausing_peer(), window.until);
+    elastic_buffer_.note_pauses(elastic_buffer_.last_noted() & egress_.pausing_peer(), window.until);
   }
 }
 

@@ -2,15 +2,15 @@
 
 #include <memory>
 
-#include "engine/live/intake.hpp"
+#include "engine/live/elastic_buffer.hpp"
 #include "engine/live/live_port.hpp"
-#include "model/live_timing.hpp"
 #include "engine/packet/window_loop.hpp"
+#include "model/live_timing.hpp"
 
 namespace sluice {
 
-/// Joins one of a WindowLoop's exits to a live port. Nothing is dropped here: a full intake leaves frames in
-/// the port, and a full port blocks the node's egress.
+/// Joins one of a WindowLoop's exits to a live port. Nothing is dropped here: a full elastic buffer leaves
+/// frames in the port, and a full port blocks the node's egress.
 ///
 /// A turn of the poll loop calls receive(), then before_window() and after_window() around each window, then
 /// send().
@@ -29,7 +29,7 @@ class LiveEdge {
 
   [[nodiscard]] const LivePort& port() const { return *port_; }
 
-  [[nodiscard]] bool has_arrivals() const { return intake_.size() > 0; }
+  [[nodiscard]] bool has_arrivals() const { return elastic_buffer_.size() > 0; }
   [[nodiscard]] std::size_t unsent() const { return exit_.frames->size(); }
 
   /// Says how many frames came.
@@ -47,7 +47,7 @@ class LiveEdge {
   const EgressPort& egress_;
   std::shared_ptr<LivePort> port_;
   Time longest_window_ = kNever;
-  Intake intake_;
+  ElasticBuffer elastic_buffer_;
   bool is_host_;
   Source source_;
   std::size_t device_burst_;

@@ -106,7 +106,7 @@ FlowLog automatic_log(const Experiment& experiment) {
 Fabric::Fabric(const Experiment& experiment, FabricOptions options)
     : experiment_(experiment),
       options_(std::move(options)),
-      division_(experiment, options_.processes, options_.cores),
+      sharding_(experiment, options_.processes, options_.cores),
       port_events_(port_events_by_node(experiment)),
       route_changes_(route_changes_of(experiment)),
       pools_(experiment.largest_frame),
@@ -121,7 +121,7 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
     ranks_.emplace_back(job.hosts.size());
   }
   for (const NodeId node : experiment.topology.all_nodes()) {
-    if (division_.process_of(node) == options_.process) make_node(node);
+    if (sharding_.process_of(node) == options_.process) make_node(node);
   }
 }
 
@@ -145,8 +145,8 @@ void Fabric::make_host(HostId host) {
   if (options_.keeps_history && !experiment_.run.sample) config.log = automatic_log(experiment_);
   if (options_.on_real_ports) {
     config.start =
-        options_.cards != nullptr ? HostConfig::Start::kWhenTold : HostConfig::Start::kWhenPeersAnswer;
-    config.cards = options_.cards;
+        options_.peer_infos != nullptr ? HostConfig::Start::kWhenTold : HostConfig::Start::kWhenPeersAnswer;
+    config.peer_infos = options_.peer_infos;
     config.verbs = experiment_.verbs;
     config.readdress = [this, host](Connection& connection, HostId peer) {
       readdress(connection, host, peer);
@@ -268,7 +268,8 @@ CreditPlan Fabric::credit_plan(LinkEnd end) const {
 }
 
 HostAddress Fabric::address_of(HostId host) const {
-  if (options_.cards != nullptr && options_.cards->contains(host)) return options_.cards->at(host).address;
+  if (options_.peer_infos != nullptr && options_.peer_infos->contains(host))
+    return options_.peer_infos->at(host).address;
   return options_.on_real_ports && experiment_.ports.contains(host) ? experiment_.ports.at(host).address()
                                                                     : host_address(host);
 }

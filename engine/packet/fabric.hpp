@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "core/archive.hpp"
+#include "engine/packet/sharding.hpp"
 #include "switch/switch.hpp"
-#include "engine/packet/division.hpp"
 #include "traffic-gen/host.hpp"
 
 namespace sluice {
@@ -19,7 +19,7 @@ struct FabricOptions {
   /// This process runs only some of the nodes: `hosts`, or the switches if that is empty.
   bool on_real_ports = false;
   std::vector<HostId> hosts{};
-  const Cards* cards = nullptr;  ///< after a set-up exchange; see Host::start_jobs()
+  const PeerInfos* peer_infos = nullptr;  ///< after a set-up exchange; see Host::start_jobs()
   // All by the host whose cable it is.
   std::map<HostId, Rate> physical_rates{};
   std::map<HostId, MacAddress> gateways{};
@@ -51,7 +51,7 @@ class Fabric {
 
   /// In time order. The first has the routes that the run starts with.
   [[nodiscard]] const std::vector<RouteChange>& route_changes() const { return route_changes_; }
-  [[nodiscard]] const Division& division() const { return division_; }
+  [[nodiscard]] const Sharding& sharding() const { return sharding_; }
   /// Of a divided fabric, a process has only its own nodes, until it takes over what the others ended as.
   void hand_over(NodeId node, Packer& message, Time stopped_at);
   void take_over(Unpacker& message, Time stopped_at);
@@ -92,7 +92,7 @@ class Fabric {
 
   const Experiment& experiment_;
   FabricOptions options_;
-  Division division_;
+  Sharding sharding_;
   std::vector<std::vector<PortEvent>> port_events_;  // by node, until it is made
   std::vector<RouteChange> route_changes_;
   FramePools pools_;  // before the nodes, which hold its frames

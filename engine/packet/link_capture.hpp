@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pcap/recorder.hpp"
 #include "engine/packet/fabric.hpp"
+#include "pcap/recorder.hpp"
 
 namespace sluice {
 

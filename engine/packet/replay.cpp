@@ -3,8 +3,8 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
-#include "pcap/dissection.hpp"
 #include "engine/packet/window_loop.hpp"
+#include "pcap/dissection.hpp"
 
 namespace sluice {
 namespace {
@@ -61,7 +61,7 @@ class FabricReplay {
   }
 
   void judge() {
-    if (!goes_on_()) outcome_ = Referee::interrupted(now_);
+    if (!goes_on_()) outcome_ = RunMonitor::interrupted(now_);
     if (now_ >= limit_) outcome_ = {Status::kInterrupted, "run.limit was reached", now_};
     if (now_ - last_move_ > experiment_.run.stall_timeout.value_or(10s))
       outcome_ = {Status::kStalled, "only pauses move", now_};

@@ -3,8 +3,8 @@
 
 #include <map>
 
+#include "engine/run_monitor.hpp"
 #include "pcap/capture_file.hpp"
-#include "engine/referee.hpp"
 
 namespace sluice {
 

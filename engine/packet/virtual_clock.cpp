@@ -1,7 +1,7 @@
 #include "engine/packet/virtual_clock.hpp"
 
 #include "core/error.hpp"
-#include "engine/packet/divided_loop.hpp"
+#include "engine/packet/parallel_loop.hpp"
 
 namespace sluice {
 namespace {
@@ -13,7 +13,7 @@ class VirtualClock {
       : fabric_(fabric),
         options_(options),
         loop_(fabric, options.peers, options.window_divisor, options.tap),
-        referee_(fabric) {}
+        monitor_(fabric) {}
 
   Outcome run() {
     Outcome outcome = run_to_end();
@@ -36,31 +36,32 @@ class VirtualClock {
   Outcome run_to_verdict() {
     while (true) {
       advance();
-      loop_.take_survey(survey_, now_);
-      if (auto outcome = referee_.judge(now_, survey_, loop_.next_work() == kNever)) return *outcome;
-      const bool stops = options_.observer && !options_.observer({now_, referee_.share_done()});
-      if (options_.peers != nullptr ? options_.peers->any(stops) : stops) return Referee::interrupted(now_);
+      loop_.take_snapshot(snapshot_, now_);
+      if (auto outcome = monitor_.judge(now_, snapshot_, loop_.next_work() == kNever)) return *outcome;
+      const bool stops = options_.observer && !options_.observer({now_, monitor_.share_done()});
+      if (options_.peers != nullptr ? options_.peers->any(stops) : stops)
+        return RunMonitor::interrupted(now_);
     }
   }
 
   /// To the next judgement that has any work before it.
   void advance() {
-    now_ = referee_.next_judgement(loop_.next_work());
+    now_ = monitor_.next_judgement(loop_.next_work());
     loop_.run_until(now_);
   }
 
   /// Late duplicates and CNPs may still be under way. Letting them land makes the counters add up.
   void drain() {
     fabric_.call_off_events(now_);
-    const Time deadline = std::min(now_ + referee_.stall_timeout(), referee_.next_judgement(kNever));
+    const Time deadline = std::min(now_ + monitor_.stall_timeout(), monitor_.next_judgement(kNever));
     while (loop_.has_frames() && loop_.next_work() < deadline) advance();
   }
 
   Fabric& fabric_;
   const VirtualClockOptions& options_;
-  DividedLoop loop_;
-  Referee referee_;
-  Survey survey_;
+  ParallelLoop loop_;
+  RunMonitor monitor_;
+  ProgressSnapshot snapshot_;
   Time now_{};
 };
 

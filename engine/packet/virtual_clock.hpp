@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/packet/peers.hpp"
-#include "engine/referee.hpp"
+#include "engine/run_monitor.hpp"
 
 namespace sluice {
 

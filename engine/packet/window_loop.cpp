@@ -5,37 +5,35 @@
 namespace sluice {
 
 WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
-    : nodes_(std::move(nodes)), station_of_(fabric.experiment().topology.node_count()) {
-  const auto add_station = [this]() -> Station& {
-    return *stations_.emplace_back(std::make_unique<Station>());
-  };
-  for (const NodeId node : nodes_) station_of_[node] = &add_station();
+    : nodes_(std::move(nodes)), slot_of_(fabric.experiment().topology.node_count()) {
+  const auto add_station = [this]() -> Slot& { return *slots_.emplace_back(std::make_unique<Slot>()); };
+  for (const NodeId node : nodes_) slot_of_[node] = &add_station();
   if (fabric.options().make_tap) tap_ = fabric.options().make_tap();
   const Experiment& experiment = fabric.experiment();
   for (const NodeId node : nodes_) {
-    Station& station = *station_of_[node];
-    station.node = &fabric.node(node);
-    station.index = sleepers_.add_slot();
-    awake_.push_back(&station);
+    Slot& slot = *slot_of_[node];
+    slot.node = &fabric.node(node);
+    slot.index = sleepers_.add_slot();
+    awake_.push_back(&slot);
     if (experiment.topology.is_host(node) && experiment.servers.gpus > 1) {
-      station.in_server = &fabric.host(node);
+      slot.in_server = &fabric.host(node);
       longest_window_ = earlier(longest_window_, experiment.servers.delay);
     }
 
     for (PortId port = 0; port < experiment.topology.port_count(node); ++port) {
       const LinkEnd peer = experiment.topology.peer_of({node, port});
-      const bool is_local = station_of_[peer.node] != nullptr;
-      // An exit's station counts as awake for ever, so it never gets on the list to be polled.
-      Station& to = is_local ? *station_of_[peer.node] : add_station();
+      const bool is_local = slot_of_[peer.node] != nullptr;
+      // An exit's slot counts as awake for ever, so it never gets on the list to be polled.
+      Slot& to = is_local ? *slot_of_[peer.node] : add_station();
       if (!is_local) exits_.push_back({{node, port}, &to.inbox.frames()});
-      station.cables.push_back({&to, experiment.delay_from({node, port}), peer.port});
-      if (is_local) longest_window_ = earlier(longest_window_, station.cables.back().delay);
+      slot.cables.push_back({&to, experiment.delay_from({node, port}), peer.port});
+      if (is_local) longest_window_ = earlier(longest_window_, slot.cables.back().delay);
     }
   }
 }
 
 void WindowLoop::run(Window window) {
-  while (sleepers_.earliest() < window.until) rouse(*stations_[sleepers_.earliest_slot()]);
+  while (sleepers_.earliest() < window.until) rouse(*slots_[sleepers_.earliest_slot()]);
   // Polling appends to the list, but only nodes whose work lies beyond this window.
   const std::size_t candidates = awake_.size();
   for (std::size_t index = 0; index < candidates; ++index) {
@@ -45,13 +43,13 @@ void WindowLoop::run(Window window) {
 
   const Time soon = window.until + 4 * (window.until - window.from);
   earliest_awake_ = kNever;
-  std::erase_if(awake_, [&](Station* station) {
-    if (station->next_work < soon) {
-      earliest_awake_ = earlier(earliest_awake_, station->next_work);
+  std::erase_if(awake_, [&](Slot* slot) {
+    if (slot->next_work < soon) {
+      earliest_awake_ = earlier(earliest_awake_, slot->next_work);
       return false;
     }
-    station->is_awake = false;
-    sleepers_.bring_forward(station->index, station->next_work);
+    slot->is_awake = false;
+    sleepers_.bring_forward(slot->index, slot->next_work);
     return true;
   });
 }
@@ -61,21 +59,21 @@ void WindowLoop::look_ahead(std::size_t index) const {
   if (index + 2 >= awake_.size()) return;
   __builtin_prefetch(awake_[index + 2]);
   __builtin_prefetch(&awake_[index + 2]->cables);
-  const Station& next = *awake_[index + 1];
+  const Slot& next = *awake_[index + 1];
   next.inbox.prefetch();
   __builtin_prefetch(next.cables.data());
   prefetch_lines(next.node, 12);
 }
 
-void WindowLoop::poll(Station& station, Window window) {
-  const Inbox::Burst burst = station.cables.size() == 1 ? station.inbox.take_in_order(window.until)
-                                                        : station.inbox.take(window, scratch_);
+void WindowLoop::poll(Slot& slot, Window window) {
+  const Inbox::Burst burst =
+      slot.cables.size() == 1 ? slot.inbox.take_in_order(window.until) : slot.inbox.take(window, scratch_);
   departures_.clear();
-  station.next_work = earlier(burst.next_arrival, station.node->poll(burst.frames, window, departures_));
-  if (station.in_server != nullptr) pass_signals(*station.in_server->server_link());
-  if (tap_) apply_tap(nodes_[station.index]);
+  slot.next_work = earlier(burst.next_arrival, slot.node->poll(burst.frames, window, departures_));
+  if (slot.in_server != nullptr) pass_signals(*slot.in_server->server_link());
+  if (tap_) apply_tap(nodes_[slot.index]);
   for (const TimedFrame& departure : departures_) {
-    const Cable& cable = station.cables[departure.port()];
+    const Cable& cable = slot.cables[departure.port()];
     const Time arrival = departure.at() + cable.delay;
     cable.to->inbox.add(departure.moved_to(arrival, cable.port));
     wake(*cable.to, arrival);
@@ -109,22 +107,22 @@ void WindowLoop::apply_tap(NodeId node) {
 
 [[gnu::noinline]] void WindowLoop::pass_signals(ServerLink& link) {
   for (Signal& signal : link.outbox()) {
-    Station& to = *station_of_[signal.to];
+    Slot& to = *slot_of_[signal.to];
     wake(to, signal.at);
     to.in_server->accept(std::move(signal));
   }
   link.outbox().clear();
 }
 
-void WindowLoop::rouse(Station& station) {
-  station.is_awake = true;
-  awake_.push_back(&station);
-  if (sleepers_.deadline(station.index) != kNever) sleepers_.set(station.index, kNever);
+void WindowLoop::rouse(Slot& slot) {
+  slot.is_awake = true;
+  awake_.push_back(&slot);
+  if (sleepers_.deadline(slot.index) != kNever) sleepers_.set(slot.index, kNever);
 }
 
 void WindowLoop::wake(NodeId node, Time now) {
-  wake(*station_of_[node], now);
-  earliest_awake_ = earlier(earliest_awake_, station_of_[node]->next_work);
+  wake(*slot_of_[node], now);
+  earliest_awake_ = earlier(earliest_awake_, slot_of_[node]->next_work);
 }
 
 void WindowLoop::wake_all(Time now) {
@@ -132,13 +130,13 @@ void WindowLoop::wake_all(Time now) {
 }
 
 void WindowLoop::skip(Window skipped) {
-  for (const auto& station : stations_) {
-    if (station->node != nullptr) station->node->skip(skipped);
+  for (const auto& slot : slots_) {
+    if (slot->node != nullptr) slot->node->skip(skipped);
   }
 }
 
 void WindowLoop::block_port(LinkEnd end, bool blocked, Time now) {
-  station_of_[end.node]->node->block_port(end.port, blocked, now);
+  slot_of_[end.node]->node->block_port(end.port, blocked, now);
   wake(end.node, now);
 }
 

@@ -42,16 +42,16 @@ class WindowLoop {
 
   /// A frame from outside the loop.
   void deliver(NodeId to, TimedFrame frame) {
-    Station& station = *station_of_[to];
-    station.inbox.add(frame);
-    wake(station, frame.at());
+    Slot& slot = *slot_of_[to];
+    slot.inbox.add(frame);
+    wake(slot, frame.at());
     // Not just the frame's time: a node that slept may have a timer before it.
-    earliest_awake_ = earlier(earliest_awake_, station.next_work);
+    earliest_awake_ = earlier(earliest_awake_, slot.next_work);
   }
 
   /// Some that came by one port.
   void deliver_in_order(NodeId to, std::span<const TimedFrame> frames) {
-    std::vector<TimedFrame>& inbox = station_of_[to]->inbox.frames();
+    std::vector<TimedFrame>& inbox = slot_of_[to]->inbox.frames();
     deliver(to, frames.front());
     inbox.insert(inbox.end(), frames.begin() + 1, frames.end());
   }
@@ -62,16 +62,16 @@ class WindowLoop {
   void block_port(LinkEnd end, bool blocked, Time now);
 
  private:
-  struct Station;
+  struct Slot;
 
   struct Cable {
-    Station* to;
+    Slot* to;
     Time delay;
     PortId port;
   };
 
   /// A node with its inbox and cables, or just an inbox for an Exit.
-  struct Station {
+  struct Slot {
     Node* node = nullptr;
     Host* in_server = nullptr;  // the node, if it is a host that shares a server
     Time next_work{};
@@ -81,26 +81,26 @@ class WindowLoop {
     std::vector<Cable> cables;
   };
 
-  void wake(Station& station, Time at) {
-    station.next_work = earlier(station.next_work, at);
-    if (!station.is_awake) rouse(station);
+  void wake(Slot& slot, Time at) {
+    slot.next_work = earlier(slot.next_work, at);
+    if (!slot.is_awake) rouse(slot);
   }
 
   void look_ahead(std::size_t index) const;
-  void rouse(Station& station);
+  void rouse(Slot& slot);
   void apply_tap(NodeId node);
   void pass_signals(ServerLink& link);
-  void poll(Station& station, Window window);
+  void poll(Slot& slot, Window window);
 
   std::vector<NodeId> nodes_;
-  bool is_large_ = nodes_.size() > 128;             // beyond the cache
-  std::vector<Station*> station_of_;                // by node; null for those that it does not run
-  std::vector<std::unique_ptr<Station>> stations_;  // the nodes in order, then the exits
+  bool is_large_ = nodes_.size() > 128;       // beyond the cache
+  std::vector<Slot*> slot_of_;                // by node; null for those that it does not run
+  std::vector<std::unique_ptr<Slot>> slots_;  // the nodes in order, then the exits
   std::vector<Exit> exits_;
   Time longest_window_ = kNever;
   // A node with work in the next few windows is awake, which is cheaper than keeping its place among the
   // sleepers.
-  std::vector<Station*> awake_;
+  std::vector<Slot*> awake_;
   Time earliest_awake_{};
   DeadlineTree sleepers_;
   Inbox::Scratch scratch_;

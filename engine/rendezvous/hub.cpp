@@ -36,7 +36,7 @@ std::string first_difference(const std::string& ours, const std::string& theirs,
 
 class Hub {
  public:
-  Hub(const Socket& listener, const MeetingTerms& terms)
+  Hub(const Socket& listener, const RendezvousTerms& terms)
       : listener_(listener), terms_(terms), missing_(terms.all_hosts.begin(), terms.all_hosts.end()) {}
 
   void step() {
@@ -105,7 +105,8 @@ class Hub {
     }
   }
 
-  /// After the last round this fails the meeting too, but that is behind the round's answer, and nobody asks.
+  /// After the last round this fails the rendezvous too, but that is behind the round's answer, and nobody
+  /// asks.
   bool has_gone(const Guest& guest) {
     if (guest.link.is_open() && guest.link.silence() < terms_.timeout) return false;
     if (!guest.hosts.empty())
@@ -124,7 +125,7 @@ class Hub {
   }
 
   const Socket& listener_;
-  const MeetingTerms& terms_;
+  const RendezvousTerms& terms_;
   LineLink::Clock::time_point opened_ = LineLink::Clock::now();
   std::set<HostId> missing_;
   std::list<Guest> guests_;
@@ -133,7 +134,7 @@ class Hub {
 
 }  // namespace
 
-void serve_meeting(const std::stop_token& stop, const Socket& listener, const MeetingTerms& terms) {
+void serve_rendezvous(const std::stop_token& stop, const Socket& listener, const RendezvousTerms& terms) {
   Hub hub(listener, terms);
   while (!stop.stop_requested()) hub.step();
   for (const auto end = LineLink::Clock::now() + 2s; hub.is_needed() && LineLink::Clock::now() < end;)

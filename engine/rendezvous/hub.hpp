@@ -10,7 +10,7 @@
 
 namespace sluice {
 
-struct MeetingTerms {
+struct RendezvousTerms {
   std::string address;  ///< [HOST:]PORT, where the process with the first host listens
   std::vector<HostId> own_hosts;
   std::vector<HostId> all_hosts;  ///< sorted
@@ -18,13 +18,13 @@ struct MeetingTerms {
   Time timeout;
 };
 
-/// The middle of a Meeting. Every process connects to it and says
+/// The middle of a Rendezvous. Every process connects to it and says
 ///
 ///     {"hosts": [...], "scenario": "..."}   once
 ///     {"part": ...}                         in each round, and gets {"parts": [...]} when all have
 ///     {"error": "..."}                      to give up, which all are told
 ///
 /// After a request to stop it stays a little, until all have left or have been told what went wrong.
-void serve_meeting(const std::stop_token& stop, const Socket& listener, const MeetingTerms& terms);
+void serve_rendezvous(const std::stop_token& stop, const Socket& listener, const RendezvousTerms& terms);
 
 }  // namespace sluice

@@ -51,17 +51,17 @@ class VerbsRun {
         host_(port_, experiment.jobs, {options.host, gid_, experiment.verbs, experiment.live.timeout_floor}) {
   }
 
-  RunResult run(Meeting& meeting) {
+  RunResult run(Rendezvous& rendezvous) {
     options_.inform(fmt::format("host{} is {}, whose {}; waiting for the other ranks", options_.host,
                                 port_.name(), gid_.describe()));
-    const Cards cards = meeting.exchange({{options_.host, host_.card()}});
-    host_.connect(cards);
+    const PeerInfos peer_infos = rendezvous.exchange({{options_.host, host_.info()}});
+    host_.connect(peer_infos);
     const RdmaPort::Counters before = port_.hardware_counters();
-    meeting.announce(Meeting::Round::kReady);
-    meeting.wait_for(Meeting::Round::kReady);
+    rendezvous.announce(Rendezvous::Round::kReady);
+    rendezvous.wait_for(Rendezvous::Round::kReady);
     Outcome outcome{};
     try {
-      outcome = poll_to_the_end(meeting, cards);
+      outcome = poll_to_the_end(rendezvous, peer_infos);
     } catch (const RunError& error) {
       outcome = {Status::kFailed, error.what(), now()};
     }
@@ -73,11 +73,11 @@ class VerbsRun {
 
   [[nodiscard]] Time now() const { return Clock::now() - start_; }
 
-  Outcome poll_to_the_end(Meeting& meeting, const Cards& cards) {
+  Outcome poll_to_the_end(Rendezvous& rendezvous, const PeerInfos& peer_infos) {
     // Waking up takes microseconds, so it sleeps only when completions are far apart anyway.
     constexpr Time kLongestSpin = 1ms;
     constexpr Time kJudgingPeriod = 20ms;
-    Referee referee(experiment_, {experiment_.live.timeout_floor, true, {options_.host}, &cards});
+    RunMonitor monitor(experiment_, {experiment_.live.timeout_floor, true, {options_.host}, &peer_infos});
     start_ = Clock::now();
     for (Time judged{}, worked{};;) {
       const Time time = now();
@@ -88,12 +88,12 @@ class VerbsRun {
       }
       if (time - judged < kJudgingPeriod) continue;
       judged = time;
-      const std::optional<Outcome> outcome = referee.judge(time, survey());
+      const std::optional<Outcome> outcome = monitor.judge(time, snapshot());
       // Until all have finished, a peer may still need credits.
       const bool is_done = outcome && outcome->status == Status::kCompleted;
-      if (is_done) meeting.announce(Meeting::Round::kFinished);
-      if (outcome && (!is_done || meeting.is_past(Meeting::Round::kFinished))) return *outcome;
-      if (!options_.observer({time, referee.share_done()})) return Referee::interrupted(time);
+      if (is_done) rendezvous.announce(Rendezvous::Round::kFinished);
+      if (outcome && (!is_done || rendezvous.is_past(Rendezvous::Round::kFinished))) return *outcome;
+      if (!options_.observer({time, monitor.share_done()})) return RunMonitor::interrupted(time);
     }
   }
 
@@ -107,12 +107,12 @@ class VerbsRun {
     }
   }
 
-  [[nodiscard]] Survey survey() const {
-    Survey result;
+  [[nodiscard]] ProgressSnapshot snapshot() const {
+    ProgressSnapshot result;
     result.jobs.resize(experiment_.jobs.size());
     result.delivered = host_.bytes_delivered();
     result.progress = host_.bytes_delivered() + host_.bytes_acknowledged();
-    for_each_rank(std::bind_front(&Survey::add_rank, &result));
+    for_each_rank(std::bind_front(&ProgressSnapshot::add_rank, &result));
     return result;
   }
 
@@ -155,8 +155,8 @@ class VerbsRun {
 
 }  // namespace
 
-RunResult run_on_verbs(const Experiment& experiment, const VerbsRunOptions& options, Meeting& meeting) {
-  return VerbsRun(experiment, options).run(meeting);
+RunResult run_on_verbs(const Experiment& experiment, const VerbsRunOptions& options, Rendezvous& rendezvous) {
+  return VerbsRun(experiment, options).run(rendezvous);
 }
 
 }  // namespace sluice

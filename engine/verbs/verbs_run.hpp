@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/rendezvous/meeting.hpp"
+#include "engine/rendezvous/rendezvous.hpp"
 
 namespace sluice {
 
@@ -12,8 +12,8 @@ struct VerbsRunOptions {
   std::function<void(const std::string&)> inform;
 };
 
-/// Runs one host's ranks on a real NIC, through the meeting's first three rounds. Throws InputError if the
+/// Runs one host's ranks on a real NIC, through the rendezvous's first three rounds. Throws InputError if the
 /// NIC cannot do it, and RunError if the jobs cannot start.
-RunResult run_on_verbs(const Experiment& experiment, const VerbsRunOptions& options, Meeting& meeting);
+RunResult run_on_verbs(const Experiment& experiment, const VerbsRunOptions& options, Rendezvous& rendezvous);
 
 }  // namespace sluice

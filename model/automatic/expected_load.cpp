@@ -32,9 +32,9 @@ struct ExpectedLoad::Route {
 };
 
 /// Pairs come by the million, so it sums them by route and by rank before it looks at any port.
-class ExpectedLoad::JobSurvey {
+class ExpectedLoad::JobFlows {
  public:
-  JobSurvey(ExpectedLoad& load, const Job& job)
+  JobFlows(ExpectedLoad& load, const Job& job)
       : load_(load),
         experiment_(load.experiment_),
         job_(job),
@@ -155,7 +155,7 @@ class ExpectedLoad::JobSurvey {
 ExpectedLoad::ExpectedLoad(const Experiment& experiment, PathStages& stages)
     : experiment_(experiment), stages_(stages), switches_spray_(spraying_switch(experiment).has_value()) {}
 
-Time ExpectedLoad::add(const Job& job) { return JobSurvey(*this, job).run(); }
+Time ExpectedLoad::add(const Job& job) { return JobFlows(*this, job).run(); }
 
 const PathSpan& ExpectedLoad::span_of(StageId stage) {
   if (stage >= spans_.size()) spans_.resize(stage + 1);

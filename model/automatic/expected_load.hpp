@@ -49,7 +49,7 @@ class ExpectedLoad {
 
  private:
   struct Route;
-  class JobSurvey;
+  class JobFlows;
 
   const Experiment& experiment_;
   PathStages& stages_;

@@ -82,7 +82,7 @@ TransferCost PathModel::cost(const Job& job, Rank from, Rank to, Bytes size) {
     const Time busy = capped(servers.rate.time_for(size));
     return {busy + servers.delay, servers.delay, 2 * servers.delay, busy, busy, busy, servers.delay, true};
   }
-  if (const std::pair ends(plug_of(sender), plug_of(receiver)); ends != last_ends_) {
+  if (const std::pair ends(port_of(sender), port_of(receiver)); ends != last_ends_) {
     last_ends_ = ends;
     // Unless routes are pinned, the way back is the same one, and an ACK's time has no direction.
     const Way* const there = way_between(sender, receiver);

@@ -43,8 +43,8 @@ class PathModel {
   const Way* way_between(HostId from, HostId to);
 
   /// All that a way depends on, of one end: its edge, and its link's rate and delay.
-  using Plug = std::tuple<std::uint32_t, Rate, Time>;
-  [[nodiscard]] Plug plug_of(HostId host) const {
+  using HostPort = std::tuple<std::uint32_t, Rate, Time>;
+  [[nodiscard]] HostPort port_of(HostId host) const {
     return {experiment_.edges.of(host).edge, links_.rate({host, 0}),
             experiment_.topology.link_at({host, 0}).delay};
   }
@@ -60,7 +60,7 @@ class PathModel {
   bool delays_frames_ = false;                                    // by a scripted fault
   std::map<std::ptrdiff_t, std::unique_ptr<PathModel>> earlier_;  // by how many changes they know of
   // Pairs come by the million, but mostly like the one before, and their ways and sizes are few.
-  std::optional<std::pair<Plug, Plug>> last_ends_;
+  std::optional<std::pair<HostPort, HostPort>> last_ends_;
   std::pair<const Way*, const Way*> last_ways_{};
   std::vector<Answer> answers_;  // by a hash of the question
   std::set<Way> ways_;

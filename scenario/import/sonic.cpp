@@ -8,9 +8,9 @@
 #include "core/quantity.hpp"
 #include "core/spelling.hpp"
 #include "core/text_file.hpp"
-#include "switch/policy/switch_settings.hpp"
 #include "scenario/import/config_db.hpp"
 #include "scenario/import/scenario_draft.hpp"
+#include "switch/policy/switch_settings.hpp"
 #include "traffic-gen/setup/nic_settings.hpp"
 
 namespace sluice {

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "core/settings.hpp"
+#include "switch/forwarder.hpp"
 #include "switch/policy/buffer_plan.hpp"
 #include "switch/policy/ecn.hpp"
-#include "switch/forwarder.hpp"
 #include "switch/watchdog.hpp"
 #include "wire/port/scheduler_settings.hpp"
 

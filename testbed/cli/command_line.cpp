@@ -191,8 +191,8 @@ void add_busbw(CLI::App& app, Actions& actions) {
   actions[&command] = [arguments] { return busbw_command(*arguments); };
 }
 
-void add_bench_commands(CLI::App& app, Actions& actions, const std::vector<std::string>& eal_arguments) {
-  const auto arguments = std::make_shared<BenchArguments>();
+void add_port_commands(CLI::App& app, Actions& actions, const std::vector<std::string>& eal_arguments) {
+  const auto arguments = std::make_shared<PortArguments>();
   arguments->eal_arguments = eal_arguments;
   CLI::App* const bridge = add_scenario_command(app, "switch", "Run its switches on real ports", *arguments);
   CLI::App* const gen = add_scenario_command(app, "gen", "Run its hosts on real ports", *arguments);
@@ -360,7 +360,7 @@ int dispatch(int argc, char** argv) {
   add_searches(app, actions);
   add_busbw(app, actions);
   const std::vector<std::string> eal_arguments(divider == end ? end : divider + 1, end);
-  add_bench_commands(app, actions, eal_arguments);
+  add_port_commands(app, actions, eal_arguments);
   add_pcap(app, actions, eal_arguments);
   add_control_commands(app, actions);
   add_import(app, actions);

@@ -106,7 +106,7 @@ struct BusbwArguments : RunArguments {
 
 int busbw_command(const BusbwArguments& arguments);
 
-struct BenchArguments : ScenarioArguments {
+struct PortArguments : ScenarioArguments {
   std::optional<std::string> hosts;
   std::optional<std::string> socket;
   std::optional<std::string> metrics;
@@ -118,9 +118,9 @@ struct BenchArguments : ScenarioArguments {
   std::vector<std::string> eal_arguments;
 };
 
-int switch_command(const BenchArguments& arguments);
-int gen_command(const BenchArguments& arguments);
-int verbs_command(const BenchArguments& arguments);
+int switch_command(const PortArguments& arguments);
+int gen_command(const PortArguments& arguments);
+int verbs_command(const PortArguments& arguments);
 
 struct StatsArguments {
   std::string file;

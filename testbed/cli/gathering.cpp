@@ -29,7 +29,7 @@ std::vector<HostId> hosts_with_jobs(const Experiment& experiment) {
 
 }  // namespace
 
-std::optional<HostId> host_by_rank(const BenchArguments& arguments, const Experiment& experiment) {
+std::optional<HostId> host_by_rank(const PortArguments& arguments, const Experiment& experiment) {
   std::string source = "--rank";
   std::optional<std::string> rank = arguments.rank;
   // Under mpirun within a Slurm job, Slurm's number is that of the node's daemon.
@@ -46,32 +46,33 @@ std::optional<HostId> host_by_rank(const BenchArguments& arguments, const Experi
   }
 }
 
-void record_with_meeting(ScenarioCommand& command, const std::string& address,
-                         const std::vector<HostId>& hosts, const std::function<RunResult(Meeting&)>& run) {
+void record_with_rendezvous(ScenarioCommand& command, const std::string& address,
+                            const std::vector<HostId>& hosts,
+                            const std::function<RunResult(Rendezvous&)>& run) {
   const Experiment& experiment = command.only_experiment();
-  MeetingTerms terms{address,
-                     {},
-                     hosts_with_jobs(experiment),
-                     shared_part_of(command.resolved()),
-                     experiment.verbs.meeting_timeout};
+  RendezvousTerms terms{address,
+                        {},
+                        hosts_with_jobs(experiment),
+                        shared_part_of(command.resolved()),
+                        experiment.verbs.meeting_timeout};
   std::ranges::set_intersection(hosts, terms.all_hosts, std::back_inserter(terms.own_hosts));
   if (terms.own_hosts.empty()) throw InputError("no job has a rank on the hosts of this generator");
-  Meeting meeting(std::move(terms), [] { return !was_interrupted(); });
+  Rendezvous rendezvous(std::move(terms), [] { return !was_interrupted(); });
   try {
     command.record([&] {
-      RunResult result = run(meeting);
-      if (meeting.is_past(Meeting::Round::kFinished)) {
-        meeting.pool_results(result, experiment.jobs);
-      } else if (meeting.has_failed() && !was_interrupted()) {
+      RunResult result = run(rendezvous);
+      if (rendezvous.is_past(Rendezvous::Round::kFinished)) {
+        rendezvous.pool_results(result, experiment.jobs);
+      } else if (rendezvous.has_failed() && !was_interrupted()) {
         result.status = Status::kFailed;
-        result.reason = meeting.failure();
+        result.reason = rendezvous.failure();
       } else {
-        meeting.abandon(result.reason);
+        rendezvous.abandon(result.reason);
       }
       return result;
     });
   } catch (const std::exception& error) {
-    meeting.abandon(error.what());
+    rendezvous.abandon(error.what());
     throw;
   }
 }

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "testbed/cli/lessons.hpp"
 #include "scenario/catalogue.hpp"
+#include "testbed/cli/lessons.hpp"
 
 namespace sluice {
 namespace {

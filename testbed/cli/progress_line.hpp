@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include "engine/referee.hpp"
+#include "engine/run_monitor.hpp"
 
 namespace sluice {
 

@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "engine/live/live_clock.hpp"
+#include "engine/packet/eal.hpp"
+#include "engine/packet/huge_heap.hpp"
+#include "engine/packet/virtual_clock.hpp"
 #include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/progress_line.hpp"
 #include "testbed/cli/scenario_command.hpp"
-#include "engine/packet/eal.hpp"
-#include "engine/packet/huge_heap.hpp"
-#include "engine/live/live_clock.hpp"
-#include "engine/packet/virtual_clock.hpp"
 
 namespace sluice {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "testbed/cli/scenario_command.hpp"
 #include "engine/packet/mpi_peers.hpp"
 #include "testbed/advice_trials.hpp"
+#include "testbed/cli/scenario_command.hpp"
 
 namespace sluice {
 

@@ -5,12 +5,12 @@
 #include <cctype>
 #include <ctime>
 
-#include "testbed/cli/interrupts.hpp"
 #include "analysis/report/comparison_table.hpp"
 #include "analysis/report/csv_tables.hpp"
 #include "analysis/report/html_report.hpp"
 #include "analysis/report/summary_json.hpp"
 #include "scenario/input_files.hpp"
+#include "testbed/cli/interrupts.hpp"
 
 namespace sluice {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <functional>
 
-#include "testbed/cli/commands.hpp"
-#include "engine/packet/link_capture.hpp"
 #include "analysis/report/output_folder.hpp"
 #include "analysis/results.hpp"
+#include "engine/packet/link_capture.hpp"
 #include "scenario/scenario.hpp"
+#include "testbed/cli/commands.hpp"
 
 namespace sluice {
 

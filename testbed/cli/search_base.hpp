@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
-#include "testbed/cli/commands.hpp"
-#include "testbed/cli/interrupts.hpp"
 #include "engine/packet/eal.hpp"
 #include "scenario/scenario.hpp"
+#include "testbed/cli/commands.hpp"
+#include "testbed/cli/interrupts.hpp"
 #include "testbed/search/child_runs.hpp"
 
 namespace sluice {

@@ -153,7 +153,7 @@ void Controls::change_link(std::vector<std::string> words) {
   settings.state = kind::Choice<EventSettings::State>{"down", "up"}.parse({words.back()});
   words.pop_back();
   settings.link = std::move(words);
-  const LinkSpell event = settings.resolve(experiment.topology).front();
+  const LinkInterval event = settings.resolve(experiment.topology).front();
   if (std::ranges::any_of(experiment.events,
                           [](const LinkEvent& each) { return each.change.up.has_value(); })) {
     throw InputError("the scenario's own events take links down or up, and their routes would undo this");

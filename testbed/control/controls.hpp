@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "testbed/control/mailbox.hpp"
 #include "engine/packet/fabric.hpp"
+#include "testbed/control/mailbox.hpp"
 
 namespace sluice {
 

@@ -14,33 +14,33 @@
 
 namespace sluice {
 
-/// The only way from the control plane to the nodes: errands that the polling lcores run between two batches.
-/// An lcore never waits and takes no lock.
+/// The only way from the control plane to the nodes: commands that the polling lcores run between two
+/// batches. An lcore never waits and takes no lock.
 class Mailbox {
  public:
   /// It is called for each node of this process, on that node's lcore; never for two at once.
-  using Errand = std::function<void(NodeId node, Time now)>;
+  using Command = std::function<void(NodeId node, Time now)>;
 
   explicit Mailbox(std::size_t lcores) : slots_(lcores) {}
 
-  /// From any other thread. Returns when the errand is done; throws RunError if the lcores have stopped.
-  void send(const Errand& errand) {
+  /// From any other thread. Returns when the command is done; throws RunError if the lcores have stopped.
+  void send(const Command& command) {
     const std::scoped_lock one_at_a_time(senders_);
     for (Slot& slot : slots_) {
       if (is_closed_) throw RunError("the run has ended");
-      slot.requests.push(&errand);
-      for (const Errand* done = nullptr; !slot.replies.pop(done); std::this_thread::sleep_for(100us)) {
+      slot.requests.push(&command);
+      for (const Command* done = nullptr; !slot.replies.pop(done); std::this_thread::sleep_for(100us)) {
         if (is_closed_) throw RunError("the run has ended");
       }
     }
   }
 
-  /// From an lcore. Says whether there was an errand.
+  /// From an lcore. Says whether there was a command.
   bool serve(std::size_t lcore, std::span<const NodeId> nodes, Time now) {
-    const Errand* errand = nullptr;
-    if (!slots_[lcore].requests.pop(errand)) return false;
-    for (const NodeId node : nodes) (*errand)(node, now);
-    slots_[lcore].replies.push(errand);
+    const Command* command = nullptr;
+    if (!slots_[lcore].requests.pop(command)) return false;
+    for (const NodeId node : nodes) (*command)(node, now);
+    slots_[lcore].replies.push(command);
     return true;
   }
 
@@ -48,7 +48,7 @@ class Mailbox {
   void close() { is_closed_ = true; }
 
  private:
-  using Queue = boost::lockfree::spsc_queue<const Errand*, boost::lockfree::capacity<1>>;
+  using Queue = boost::lockfree::spsc_queue<const Command*, boost::lockfree::capacity<1>>;
 
   struct Slot {
     Queue requests;

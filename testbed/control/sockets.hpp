@@ -1,4 +1,4 @@
-// The little of stream sockets that the control plane and the ranks' meeting need. Every wait is bounded.
+// The little of stream sockets that the control plane and the ranks' rendezvous need. Every wait is bounded.
 #pragma once
 
 #include <filesystem>

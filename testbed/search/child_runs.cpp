@@ -62,10 +62,10 @@ class ChildProcess {
     ChildResult result{contents_of(output_), {}, {}};
     result.runs = Figures::of_summary(result.summary);
     const auto was_signalled = [](const Figures& run) {
-      return run.text("reason").ends_with(Referee::interrupted({}).reason);
+      return run.text("reason").ends_with(RunMonitor::interrupted({}).reason);
     };
     if (std::ranges::any_of(result.runs, was_signalled))
-      return ChildResult{{}, {}, Referee::interrupted({}).reason};
+      return ChildResult{{}, {}, RunMonitor::interrupted({}).reason};
     if (result.runs.empty())
       result.error = WIFSIGNALED(status) ? fmt::format("it was ended by {}", signal_name(WTERMSIG(status)))
                                          : last_error();

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <isa-l/crc64.h>
 
+#include "analysis/report/output_folder.hpp"
 #include "core/error.hpp"
 #include "core/text_file.hpp"
-#include "analysis/report/output_folder.hpp"
 #include "scenario/input_files.hpp"
 
 namespace sluice {

@@ -42,7 +42,7 @@ class FarEnd {
   Device& first_device() { return devices_.front(); }
   DevicePort& port(std::size_t index) { return *ports_[index]; }
   void send(const RoceRoute& route, const RoceHeaders& headers) {
-    std::array one{TimedFrame({}, RoceBuilder(route).hollow(*frames_, headers), 0)};
+    std::array one{TimedFrame({}, RoceBuilder(route).header_only(*frames_, headers), 0)};
     if (port(0).send(one) == 0) free_frames(one);
   }
 

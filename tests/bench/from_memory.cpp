@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include "engine/packet/eal.hpp"
 #include "engine/live/live_clock.hpp"
+#include "engine/packet/eal.hpp"
 #include "scenario/scenario.hpp"
 #include "tests/bench/instruments.hpp"
 #include "tests/support/frames.hpp"
-#include "wire/format/icrc.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice::bench {
 namespace {

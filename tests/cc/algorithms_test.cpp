@@ -8,7 +8,7 @@
 #include "cc/registry.hpp"
 #include "tests/support/frames.hpp"
 #include "tests/support/runs.hpp"
-#include "wire/format/icrc.hpp"
+#include "wire/icrc.hpp"
 #include "wire/pfc.hpp"
 
 namespace sluice::test {

@@ -26,18 +26,18 @@ RunResult run_live(const std::string& toml, const std::vector<std::string>& assi
   LiveLcore switches(fabric, experiment.topology.switch_nodes(), script.dilation);
   LiveLcore::connect(std::array{&generator, &switches}, {}, script.ring_frames);
 
-  Referee referee(fabric);
+  RunMonitor monitor(fabric);
   std::optional<Outcome> outcome;
-  Time judgement = referee.next_judgement({});
+  Time judgement = monitor.next_judgement({});
   for (Time now{}; !outcome; now += 250ns) {
     const Time phase = now % script.period - script.period / 10;
     if (phase < Time{} || phase >= script.stall) generator.step(now, judgement);
     if (phase < script.period / 2 || phase >= script.period / 2 + script.stall) switches.step(now);
     if (generator.time() < judgement) continue;
-    Survey survey;
-    survey.take(fabric, generator.nodes(), generator.time());
-    outcome = referee.judge(generator.time(), survey);
-    judgement = referee.next_judgement(generator.time());
+    ProgressSnapshot snapshot;
+    snapshot.take(fabric, generator.nodes(), generator.time());
+    outcome = monitor.judge(generator.time(), snapshot);
+    judgement = monitor.next_judgement(generator.time());
   }
   const std::array timings{generator.timing(), switches.timing()};
   return measure(

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include "core/text_file.hpp"
+#include "engine/packet/replay.hpp"
 #include "pcap/statistics_text.hpp"
 #include "scenario/check/inspection.hpp"
-#include "engine/packet/replay.hpp"
 #include "scenario/import/importers.hpp"
 #include "scenario/import/nccl_tests_log.hpp"
 #include "tests/fuzz/harness.hpp"

@@ -7,7 +7,7 @@
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "wire/fabric_tag.hpp"
-#include "wire/format/icrc.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice::fuzz {
 namespace {

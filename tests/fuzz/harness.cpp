@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "engine/packet/virtual_clock.hpp"
 #include "analysis/report/comparison_table.hpp"
+#include "engine/packet/virtual_clock.hpp"
 #include "tests/support/runs.hpp"
 
 namespace sluice::fuzz {

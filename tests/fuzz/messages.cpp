@@ -1,11 +1,11 @@
-// Lines into a switch's control socket, and into the meeting of `gen --meet`.
+// Lines into a switch's control socket, and into the rendezvous of `gen --meet`.
 #include <sys/socket.h>
 
 #include <thread>
 
 #include "core/text_file.hpp"
-#include "testbed/control/protocol.hpp"
 #include "engine/rendezvous/hub.hpp"
+#include "testbed/control/protocol.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -33,11 +33,11 @@ void ask_switch(std::string_view input) {
   });
 }
 
-void visit_meeting(std::string_view input) {
+void visit_rendezvous(std::string_view input) {
   const std::filesystem::path path = scratch_folder() / "meeting";
   std::filesystem::remove(path);
   const Socket listener = Socket::listen_at_path(path);
-  const MeetingTerms terms{.own_hosts = {0}, .all_hosts = {0}, .scenario = "[a]\nb", .timeout = 1s};
+  const RendezvousTerms terms{.own_hosts = {0}, .all_hosts = {0}, .scenario = "[a]\nb", .timeout = 1s};
   // The hub stays until its host has come and all have left.
   std::vector<Socket> guests;
   for (const std::string_view lines : {input, std::string_view("{\"hosts\":[0],\"scenario\":\"\"}\n")}) {
@@ -47,14 +47,14 @@ void visit_meeting(std::string_view input) {
   }
   std::stop_source stopped;
   stopped.request_stop();
-  serve_meeting(stopped.get_token(), listener, terms);
+  serve_rendezvous(stopped.get_token(), listener, terms);
 }
 
 }  // namespace
 
 void feed_control(std::string_view input) {
   ask_switch(input);
-  visit_meeting(input);
+  visit_rendezvous(input);
 }
 
 }  // namespace sluice::fuzz

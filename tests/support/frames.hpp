@@ -25,7 +25,7 @@ inline RoceRoute route_between(HostId from, HostId to, unsigned dscp = 26) {
 
 /// A WRITE Middle, which is 58 bytes longer than its payload over IPv4, and 82 longer on the wire.
 inline Frame data_frame(FramePools& pools, const RoceRoute& route, Bytes payload, Sequence psn = 0) {
-  return RoceBuilder(route).hollow(
+  return RoceBuilder(route).header_only(
       pools, {.opcode = Opcode::kWriteMiddle, .psn = Psn(psn), .payload_size = payload});
 }
 

@@ -5,7 +5,7 @@
 #include "analysis/report/csv_tables.hpp"
 #include "analysis/report/summary_json.hpp"
 #include "scenario/scenario.hpp"
-#include "wire/format/icrc.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice::test {
 

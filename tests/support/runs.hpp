@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/packet/virtual_clock.hpp"
 #include "analysis/results.hpp"
+#include "engine/packet/virtual_clock.hpp"
 
 namespace sluice::test {
 

@@ -241,7 +241,7 @@ TEST_F(SwitchTest, SprayTakesTurnsWithAcksOnTheirOwnCounter) {
   // One ACK between each two data frames would pin data to every second port, if they shared a turn.
   const RoceBuilder acks(route_between(1, kFarHost, 8));
   for (int index = 0; index < 400; ++index)
-    arrive(index * kSlot + 50ns, 1, acks.hollow(pools(), {.opcode = Opcode::kAcknowledge}));
+    arrive(index * kSlot + 50ns, 1, acks.header_only(pools(), {.opcode = Opcode::kAcknowledge}));
   run_until(1ms);
   for (PortId port = 8; port < kPorts; ++port) {
     EXPECT_EQ(device().ports()[port].counters().sent[3].frames, 100);

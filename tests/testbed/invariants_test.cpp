@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include "analysis/report/csv_tables.hpp"
 #include "core/quantity.hpp"
 #include "model/traffic_class.hpp"
-#include "analysis/report/csv_tables.hpp"
 #include "testbed/advice_trials.hpp"
 #include "tests/support/everyday_scenario.hpp"
 #include "tests/support/random_scenario.hpp"

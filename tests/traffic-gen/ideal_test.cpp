@@ -417,17 +417,17 @@ RunResult run_on_two_lcores(const Experiment& experiment) {
   LiveLcore hosts(fabric, experiment.topology.host_nodes(), kDilation);
   LiveLcore switches(fabric, experiment.topology.switch_nodes(), kDilation);
   LiveLcore::connect(std::array{&hosts, &switches}, {}, 1024);
-  Referee referee(fabric);
+  RunMonitor monitor(fabric);
   RandomStream draws(experiment.seed);
-  Time judgement = referee.next_judgement({});
+  Time judgement = monitor.next_judgement({});
   for (Time now{};; now += draws.chance(0.002) ? Time{30us} : Time{250ns}) {
     hosts.step(now, judgement);
     switches.step(now);
     if (hosts.time() < judgement) continue;
-    Survey survey;
-    survey.take(fabric, hosts.nodes(), hosts.time());
-    if (const auto outcome = referee.judge(hosts.time(), survey)) return measure(fabric, *outcome);
-    judgement = referee.next_judgement(hosts.time());
+    ProgressSnapshot snapshot;
+    snapshot.take(fabric, hosts.nodes(), hosts.time());
+    if (const auto outcome = monitor.judge(hosts.time(), snapshot)) return measure(fabric, *outcome);
+    judgement = monitor.next_judgement(hosts.time());
   }
 }
 

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "core/portable_math.hpp"
 #include "analysis/side_runs.hpp"
+#include "core/portable_math.hpp"
 #include "tests/support/runs.hpp"
 
 namespace sluice::test {
@@ -144,7 +144,7 @@ TEST(Neighbours, RequestsOnAnIdleFabricTakeTheirRoundTrip) {
   const std::vector<std::string> keys{"job.f.pattern=inference", "job.f.request=1KB",    "job.f.response=2KB",
                                       "job.f.service=10us",      "job.f.duration=100ms", "job.f.verify=true"};
   const JobResult job = run(kOneFlow, keys).jobs[0];
-  const LapTimes latency = job.latency.value();
+  const LatencyTimes latency = job.latency.value();
   EXPECT_NEAR(static_cast<double>(latency.count), 1000, 130);
   EXPECT_NEAR(to_us(latency.p50), 10 + 4 + 2 * (1102 + 2102) * 80e-6, 0.015);
   EXPECT_EQ(latency.share_met, 1);
@@ -154,13 +154,13 @@ TEST(Neighbours, RequestsOnAnIdleFabricTakeTheirRoundTrip) {
   EXPECT_EQ(run(kOneFlow, strict).jobs[0].latency.value().share_met, 0);
 }
 
-TEST(Neighbours, PercentilesOfLapsAreWithinAThousandth) {
-  Laps laps;
-  for (int lap = 1; lap <= 10'000; ++lap) laps.add(lap * 1ns, 9us);
-  EXPECT_EQ(laps.within_target(), 9000);
+TEST(Neighbours, LatencyPercentilesAreWithinAThousandth) {
+  LatencyHistogram latencies;
+  for (int sample = 1; sample <= 10'000; ++sample) latencies.add(sample * 1ns, 9us);
+  EXPECT_EQ(latencies.within_target(), 9000);
   for (const int share : {500, 990, 999}) {
-    EXPECT_GE(laps.percentile(share), share * 10ns);
-    EXPECT_LE(laps.percentile(share), Time{share * 10ns} * 1001 / 1000);
+    EXPECT_GE(latencies.percentile(share), share * 10ns);
+    EXPECT_LE(latencies.percentile(share), Time{share * 10ns} * 1001 / 1000);
   }
 }
 

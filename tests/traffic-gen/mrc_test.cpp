@@ -4,7 +4,7 @@
 
 #include "tests/support/frames.hpp"
 #include "tests/support/runs.hpp"
-#include "wire/format/icrc.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice::test {
 namespace {

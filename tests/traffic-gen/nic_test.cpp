@@ -105,7 +105,7 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
                       region_,
                       1,
                       false,
-                      &ledger_};
+                      &stalls_};
   }
 
   void on_sent(std::uint64_t /*cookie*/, Time /*now*/) override { events_.emplace_back("sent"); }
@@ -121,7 +121,7 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
   FramePools pools_{4200};
   NicProfile profile_;
   std::optional<Connection::Region> region_;
-  DelayLedger ledger_;
+  StallCounters stalls_;
   Nic nic_;
   Time now_{};
   Lines events_;

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "wire/frame_queue.hpp"
-#include "wire/format/icrc.hpp"
+#include "wire/icrc.hpp"
 #include "wire/pfc.hpp"
 
 namespace sluice::test {
@@ -70,7 +70,7 @@ TEST(RoceBuilder, MakesAHardwareNicsAckByteForByte) {
                              .destination_qp = 69});
   const RoceHeaders ack{.opcode = Opcode::kAcknowledge, .syndrome = 6, .msn = 1};
   EXPECT_EQ(whole_bytes(builder.whole(pools, ack, [](auto) {})), from_hex(kVectors[3]));
-  EXPECT_EQ(whole_bytes(builder.hollow(pools, ack)), from_hex(kVectors[3]));
+  EXPECT_EQ(whole_bytes(builder.header_only(pools, ack)), from_hex(kVectors[3]));
 }
 
 TEST(RoceBuilder, MakesAConnectXCnpButForItsIpIdentification) {
@@ -79,7 +79,7 @@ TEST(RoceBuilder, MakesAConnectXCnpButForItsIpIdentification) {
                              .destination = {{0xe4, 0x1d, 0x2d, 0xab, 0x2b, 0xc2}, {10, 0, 18, 1}},
                              .dscp = 48,
                              .destination_qp = 0x118});
-  ByteVector ours = whole_bytes(builder.hollow(pools, {.opcode = Opcode::kCnp}));
+  ByteVector ours = whole_bytes(builder.header_only(pools, {.opcode = Opcode::kCnp}));
   EXPECT_TRUE(ipv4_checksum_is_right(ours));
   store_be16(&ours[18], 0x718c);
   store_be16(&ours[24], 0x9161);

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "tests/support/runs.hpp"
-#include "wire/format/icrc.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice::test {
 namespace {

@@ -1,9 +1,9 @@
-#include "wire/format/zero_payload_icrc.hpp"
+#include "wire/zero_payload_icrc.hpp"
 
 #include <gtest/gtest.h>
 
 #include "tests/support/frames.hpp"
-#include "wire/format/icrc.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice::test {
 namespace {
@@ -27,18 +27,19 @@ TEST(ZeroPayloadIcrc, CheckingNoticesAFlippedBitWhereverTheFullCheckDoes) {
   for (const bool ipv6 : {false, true}) {
     RoceRoute route = route_between(0, 1);
     route.encapsulation.ipv6 = ipv6;
-    const Frame hollow = RoceBuilder(route).hollow(pools, {.opcode = Opcode::kWriteOnlyImmediate,
-                                                           .psn = Psn(5),
-                                                           .address = 77,
-                                                           .immediate = 9,
-                                                           .payload_size = 301});
-    const Layout layout = parse_layout(hollow.stored());
-    ByteVector frame = whole_bytes(hollow);
+    const Frame header_only = RoceBuilder(route).header_only(pools, {.opcode = Opcode::kWriteOnlyImmediate,
+                                                                     .psn = Psn(5),
+                                                                     .address = 77,
+                                                                     .immediate = 9,
+                                                                     .payload_size = 301});
+    const Layout layout = parse_layout(header_only.stored());
+    ByteVector frame = whole_bytes(header_only);
     // From the addresses on, since the lengths before them decide where the ICRC is.
     for (std::size_t at = layout.ip + 8U; at < frame.size(); ++at) {
-      ASSERT_TRUE(shortcut.is_right(frame, layout, hollow.stored().size()));
+      ASSERT_TRUE(shortcut.is_right(frame, layout, header_only.stored().size()));
       frame[at] ^= 0x10U;
-      ASSERT_EQ(shortcut.is_right(frame, layout, hollow.stored().size()), icrc_is_right(frame, layout)) << at;
+      ASSERT_EQ(shortcut.is_right(frame, layout, header_only.stored().size()), icrc_is_right(frame, layout))
+          << at;
       frame[at] ^= 0x10U;
     }
   }

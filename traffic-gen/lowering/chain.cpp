@@ -1,5 +1,5 @@
 // Broadcast and reduce, as in NCCL: pieces follow each other along a ring, from the root or towards it.
-#include "traffic-gen/lowering/circle.hpp"
+#include "traffic-gen/lowering/ring_order.hpp"
 
 namespace sluice {
 namespace {
@@ -7,33 +7,33 @@ namespace {
 class Chain final : public Plan {
  public:
   explicit Chain(const Task& task)
-      : circle_(Circle::of(task)),
+      : order_(RingOrder::of(task)),
         reduces_(task.operation == Operation::kReduce),
-        head_(circle_.position_of(task.root) + (reduces_ ? 1 : 0)),
+        head_(order_.position_of(task.root) + (reduces_ ? 1 : 0)),
         extent_(task.on_channel(task.buffer)),
         // The first piece crosses the links one by one, so a long chain wants small pieces.
         pieces_(task.pieces_of(extent_, task.pipeline * task.pipeline * task.members)),
         pipeline_(task.pipeline) {}
 
-  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Seat& seat) const override {
-    const std::int64_t place = wrap_around(circle_.position_of(seat.member) - head_, circle_.count);
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const RankContext& context) const override {
+    const std::int64_t place = wrap_around(order_.position_of(context.member) - head_, order_.count);
     return write_steps(
         pieces_, static_cast<std::size_t>(4 * pipeline_),
-        [this, seat, place](std::int64_t index, StepWriter& steps) {
+        [this, context, place](std::int64_t index, StepWriter& steps) {
           const Extent piece = extent_.part(index, pieces_);
           std::vector<StepId> after;
           if (place > 0)
-            after = {steps.add(seat.receive(at(place - 1), index, piece,
-                                            reduces_ ? StepData::Use::kAdd : StepData::Use::kStore))};
-          if (place + 1 < circle_.count) steps.add(seat.send(at(place + 1), index, piece, after));
+            after = {steps.add(context.receive(at(place - 1), index, piece,
+                                               reduces_ ? StepData::Use::kAdd : StepData::Use::kStore))};
+          if (place + 1 < order_.count) steps.add(context.send(at(place + 1), index, piece, after));
         });
   }
 
   [[nodiscard]] std::int64_t tags() const override { return pieces_; }
-  [[nodiscard]] Bytes total_bytes() const override { return (circle_.count - 1) * extent_.size(); }
+  [[nodiscard]] Bytes total_bytes() const override { return (order_.count - 1) * extent_.size(); }
 
   void for_each_load(const LoadVisitor& visit) const override {
-    for (std::int64_t place = 1; place < circle_.count; ++place)
+    for (std::int64_t place = 1; place < order_.count; ++place)
       visit(at(place - 1), at(place), extent_.part(pieces_ - 1, pieces_).size(), pieces_);
   }
 
@@ -52,9 +52,9 @@ class Chain final : public Plan {
   }
 
  private:
-  [[nodiscard]] Member at(std::int64_t place) const { return circle_.at(head_ + place); }
+  [[nodiscard]] Member at(std::int64_t place) const { return order_.at(head_ + place); }
 
-  Circle circle_;
+  RingOrder order_;
   bool reduces_;
   std::int64_t head_;  // the position at which pieces start
   Extent extent_;

@@ -50,9 +50,10 @@ class DoubleTree final : public Plan {
               static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(task.members)))),
         pieces_(task.pieces_of(extent_.part(0, 2), task.pipeline * room_)) {}
 
-  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Seat& seat) const override {
-    return write_steps(
-        2, 2, [this, seat](std::int64_t half, StepWriter& steps) { steps.nest(schedule_half(seat, half)); });
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const RankContext& context) const override {
+    return write_steps(2, 2, [this, context](std::int64_t half, StepWriter& steps) {
+      steps.nest(schedule_half(context, half));
+    });
   }
 
   [[nodiscard]] std::int64_t tags() const override { return 2 * pieces_; }
@@ -102,30 +103,30 @@ class DoubleTree final : public Plan {
   }
 
   /// Each piece is a schedule of its own, so that every member has the same number of them under way.
-  [[nodiscard]] std::unique_ptr<Schedule> schedule_half(const Seat& seat, std::int64_t half) const {
+  [[nodiscard]] std::unique_ptr<Schedule> schedule_half(const RankContext& context, std::int64_t half) const {
     const Tree tree{members_, half == 1};
     return write_steps(
         pieces_, static_cast<std::size_t>(room_),
-        [this, seat, half, parent = tree.parent_of(seat.member), children = tree.children_of(seat.member)](
-            std::int64_t index, StepWriter& steps) {
-          steps.nest(schedule_piece(seat.with_tags_from(2 * index + half),
+        [this, context, half, parent = tree.parent_of(context.member),
+         children = tree.children_of(context.member)](std::int64_t index, StepWriter& steps) {
+          steps.nest(schedule_piece(context.with_tags_from(2 * index + half),
                                     extent_.part(half, 2).part(index, pieces_), parent, children));
         });
   }
 
-  static std::unique_ptr<Schedule> schedule_piece(const Seat& seat, Extent piece,
+  static std::unique_ptr<Schedule> schedule_piece(const RankContext& context, Extent piece,
                                                   std::optional<Member> parent,
                                                   const std::vector<Member>& children) {
     return write_steps(1, Schedule::kAllAtOnce, [=](std::int64_t /*unit*/, StepWriter& steps) {
       std::vector<StepId> after;
       after.reserve(children.size());
       for (const Member child : children)
-        after.push_back(steps.add(seat.receive(child, 0, piece, StepData::Use::kAdd)));
+        after.push_back(steps.add(context.receive(child, 0, piece, StepData::Use::kAdd)));
       if (parent) {
-        steps.add(seat.send(*parent, 0, piece, after));
-        after = {steps.add(seat.receive(*parent, 0, piece, StepData::Use::kStore))};
+        steps.add(context.send(*parent, 0, piece, after));
+        after = {steps.add(context.receive(*parent, 0, piece, StepData::Use::kStore))};
       }
-      for (const Member child : children) steps.add(seat.send(child, 0, piece, after));
+      for (const Member child : children) steps.add(context.send(child, 0, piece, after));
     });
   }
 

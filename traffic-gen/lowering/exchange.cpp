@@ -12,13 +12,13 @@ class Exchange final : public Plan {
     for (Extent& share : shares_) share = task.on_channel(share);
   }
 
-  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Seat& seat) const override {
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const RankContext& context) const override {
     return write_steps(rounds_, static_cast<std::size_t>(2 * at_once_),
-                       [this, seat](std::int64_t round, StepWriter& steps) {
-                         const Member to = ahead_of(seat.member, round + 1);
-                         steps.add(seat.send(to, 0, share_of(to)));
-                         steps.add(seat.receive(ahead_of(seat.member, -round - 1), 0, share_of(seat.member),
-                                                StepData::Use::kCheck));
+                       [this, context](std::int64_t round, StepWriter& steps) {
+                         const Member to = ahead_of(context.member, round + 1);
+                         steps.add(context.send(to, 0, share_of(to)));
+                         steps.add(context.receive(ahead_of(context.member, -round - 1), 0,
+                                                   share_of(context.member), StepData::Use::kCheck));
                        });
   }
 

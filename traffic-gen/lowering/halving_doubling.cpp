@@ -17,25 +17,25 @@ class HalvingDoubling final : public Plan {
         levels_(static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(task.members))) - 1),
         spare_(task.members - players()) {}
 
-  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Seat& seat) const override {
-    return write_steps(1, Schedule::kAllAtOnce, [this, seat](std::int64_t /*unit*/, StepWriter& steps) {
-      const Member member = seat.member;
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const RankContext& context) const override {
+    return write_steps(1, Schedule::kAllAtOnce, [this, context](std::int64_t /*unit*/, StepWriter& steps) {
+      const Member member = context.member;
       const bool is_paired = member < 2 * spare_;
       if (is_paired && member % 2 == 0) {
-        steps.add(seat.send(member + 1, 0, extent_));
-        steps.add(seat.receive(member + 1, 0, extent_, StepData::Use::kStore));
+        steps.add(context.send(member + 1, 0, extent_));
+        steps.add(context.receive(member + 1, 0, extent_, StepData::Use::kStore));
         return;
       }
       std::vector<StepId> after;
-      if (is_paired) after = {steps.add(seat.receive(member - 1, 0, extent_, StepData::Use::kAdd))};
+      if (is_paired) after = {steps.add(context.receive(member - 1, 0, extent_, StepData::Use::kAdd))};
       for (std::int64_t round = 0; round < 2 * levels_; ++round) {
         const Swap swap = swap_of(is_paired ? member / 2 : member - spare_, round);
-        steps.add(seat.send(member_of(swap.partner), round, swap.sent, after));
+        steps.add(context.send(member_of(swap.partner), round, swap.sent, after));
         after = {
-            steps.add(seat.receive(member_of(swap.partner), round, swap.received,
-                                   round < levels_ ? StepData::Use::kAdd : StepData::Use::kStore, after))};
+            steps.add(context.receive(member_of(swap.partner), round, swap.received,
+                                      round < levels_ ? StepData::Use::kAdd : StepData::Use::kStore, after))};
       }
-      if (is_paired) steps.add(seat.send(member - 1, 0, extent_, after));
+      if (is_paired) steps.add(context.send(member - 1, 0, extent_, after));
     });
   }
 

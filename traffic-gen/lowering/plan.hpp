@@ -34,14 +34,14 @@ struct Extent {
 };
 
 /// One member's place in one run of a collective, on one channel.
-struct Seat {
+struct RankContext {
   std::span<const Rank> ranks;  ///< by member
   Member member;
   std::uint32_t channel;
   std::int64_t first_tag;
 
   [[nodiscard]] Rank rank_of(Member other) const { return ranks[static_cast<std::size_t>(other)]; }
-  [[nodiscard]] Seat with_tags_from(std::int64_t tag) const {
+  [[nodiscard]] RankContext with_tags_from(std::int64_t tag) const {
     return {ranks, member, channel, first_tag + tag};
   }
 
@@ -107,8 +107,8 @@ class Plan {
   virtual ~Plan() = default;
 
   /// The schedule may refer to this plan.
-  [[nodiscard]] virtual std::unique_ptr<Schedule> schedule(const Seat& seat) const = 0;
-  /// How many it uses, from the seat's first.
+  [[nodiscard]] virtual std::unique_ptr<Schedule> schedule(const RankContext& context) const = 0;
+  /// How many it uses, from the context's first.
   [[nodiscard]] virtual std::int64_t tags() const = 0;
   [[nodiscard]] virtual Bytes total_bytes() const = 0;
   virtual void for_each_load(const LoadVisitor& visit) const = 0;

@@ -6,15 +6,15 @@
 // for one pass of all lanes takes several.
 #include <deque>
 
-#include "traffic-gen/lowering/circle.hpp"
+#include "traffic-gen/lowering/ring_order.hpp"
 
 namespace sluice {
 namespace {
 
 class Ring final : public Plan {
  public:
-  Ring(const Task& task, const Circle& circle) : task_(task), circle_(circle) {
-    const Extent share = task.on_channel(task.buffer).part(0, circle.count);
+  Ring(const Task& task, const RingOrder& order) : task_(task), order_(order) {
+    const Extent share = task.on_channel(task.buffer).part(0, order.count);
     lanes_ = std::min(task.pieces_of(share, task.pipeline), task.pipeline);
     passes_ = divide_up(task.pieces_of(share, 1), lanes_);
   }
@@ -22,12 +22,12 @@ class Ring final : public Plan {
   [[nodiscard]] std::int64_t lanes() const { return lanes_; }
   [[nodiscard]] std::int64_t pieces_per_member() const { return passes_ * lanes_; }
 
-  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Seat& seat) const override {
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const RankContext& context) const override {
     constexpr std::int64_t kRoundsAhead = 4;
     return write_steps(
         tags(), static_cast<std::size_t>(kRoundsAhead * 2 * lanes_),
-        [ring = *this, seat, position = circle_.position_of(seat.member)](
-            std::int64_t unit, StepWriter& steps) { ring.write(seat, position, unit, steps); });
+        [ring = *this, context, position = order_.position_of(context.member)](
+            std::int64_t unit, StepWriter& steps) { ring.write(context, position, unit, steps); });
   }
 
   [[nodiscard]] std::int64_t tags() const override { return pieces_per_member() * rounds(); }
@@ -35,20 +35,20 @@ class Ring final : public Plan {
   [[nodiscard]] Bytes total_bytes() const override {
     if (is_all_reduce()) return rounds() * task_.on_channel(task_.buffer).size();
     Bytes shares = 0;
-    for (std::int64_t owner = 0; owner < circle_.count; ++owner) shares += share_of(owner).size();
+    for (std::int64_t owner = 0; owner < order_.count; ++owner) shares += share_of(owner).size();
     return rounds() * shares;
   }
 
   void for_each_load(const LoadVisitor& visit) const override {
-    for (std::int64_t position = 0; position < circle_.count && rounds() > 0; ++position)
-      visit(circle_.at(position), circle_.at(position + 1), smallest_piece(), tags());
+    for (std::int64_t position = 0; position < order_.count && rounds() > 0; ++position)
+      visit(order_.at(position), order_.at(position + 1), smallest_piece(), tags());
   }
 
   /// A lane's messages form one chain from each position. Whichever of its senders starts latest, counting
   /// the way there, sets its end. Positions count on beyond one lap.
   void follow_chains(const MemberCost& cost_of, MemberTimes times) const override {
     if (rounds() == 0) return;
-    const std::int64_t count = circle_.count;
+    const std::int64_t count = order_.count;
     const auto slot = [count](std::int64_t position) { return static_cast<std::size_t>(position % count); };
     std::vector<Time> starts;
     std::vector<Time> acknowledgements;
@@ -73,48 +73,48 @@ class Ring final : public Plan {
       if (latest.front() < first) latest.pop_front();
       const std::int64_t end = first + length;
       const Time arrival = lateness(latest.front()) + way_to(end);
-      times.raise(circle_.at(end), arrival);
-      times.raise(circle_.at(end - 1), arrival + acknowledgements[slot(end - 1)]);
+      times.raise(order_.at(end), arrival);
+      times.raise(order_.at(end - 1), arrival + acknowledgements[slot(end - 1)]);
     }
   }
 
  private:
   [[nodiscard]] bool is_all_reduce() const { return task_.operation == Operation::kAllReduce; }
-  [[nodiscard]] std::int64_t rounds() const { return (is_all_reduce() ? 2 : 1) * (circle_.count - 1); }
+  [[nodiscard]] std::int64_t rounds() const { return (is_all_reduce() ? 2 : 1) * (order_.count - 1); }
   [[nodiscard]] Extent share_of(std::int64_t owner) const {
-    return task_.on_channel(task_.buffer.part(owner, circle_.count));
+    return task_.on_channel(task_.buffer.part(owner, order_.count));
   }
   [[nodiscard]] Bytes smallest_piece() const {
-    return piece_of(circle_.count - 1, passes_ - 1, lanes_ - 1).size();
+    return piece_of(order_.count - 1, passes_ - 1, lanes_ - 1).size();
   }
 
   /// An all-reduce has no need to keep an owner's pieces together, and works through the buffer in order.
   [[nodiscard]] Extent piece_of(std::int64_t owner, std::int64_t pass, std::int64_t lane) const {
     if (!is_all_reduce()) return share_of(owner).part(pass * lanes_ + lane, pieces_per_member());
     return task_.on_channel(task_.buffer)
-        .part((pass * circle_.count + owner) * lanes_ + lane, circle_.count * pieces_per_member());
+        .part((pass * order_.count + owner) * lanes_ + lane, order_.count * pieces_per_member());
   }
 
   /// Units come round by round and lane by lane, each a send and then a receive.
-  void write(const Seat& seat, std::int64_t position, std::int64_t unit, StepWriter& steps) const {
+  void write(const RankContext& context, std::int64_t position, std::int64_t unit, StepWriter& steps) const {
     const std::int64_t round = unit / lanes_ % rounds();
     // A reduce-scatter's piece starts just after its owner, so that it ends there.
     const std::int64_t lag = round + (task_.operation == Operation::kReduceScatter ? 1 : 0);
     const auto piece_from = [&](std::int64_t sender) {
-      return piece_of(circle_.index_at(sender - lag), unit / lanes_ / rounds(), unit % lanes_);
+      return piece_of(order_.index_at(sender - lag), unit / lanes_ / rounds(), unit % lanes_);
     };
     std::vector<StepId> after;
     if (unit >= lanes_) after.push_back(static_cast<StepId>(2 * (unit - lanes_) + 1));
     // A lane has two send buffers.
     if (unit >= 2 * lanes_) after.push_back(static_cast<StepId>(2 * (unit - 2 * lanes_)));
-    steps.add(seat.send(circle_.at(position + 1), unit, piece_from(position), std::move(after)));
-    const bool adds = task_.operation != Operation::kAllGather && round < circle_.count - 1;
-    steps.add(seat.receive(circle_.at(position - 1), unit, piece_from(position - 1),
-                           adds ? StepData::Use::kAdd : StepData::Use::kStore));
+    steps.add(context.send(order_.at(position + 1), unit, piece_from(position), std::move(after)));
+    const bool adds = task_.operation != Operation::kAllGather && round < order_.count - 1;
+    steps.add(context.receive(order_.at(position - 1), unit, piece_from(position - 1),
+                              adds ? StepData::Use::kAdd : StepData::Use::kStore));
   }
 
   Task task_;
-  Circle circle_;
+  RingOrder order_;
   std::int64_t lanes_;
   std::int64_t passes_;
 };
@@ -124,15 +124,15 @@ class Ring final : public Plan {
 class Hierarchical final : public Plan {
  public:
   Hierarchical(const Task& task, std::int64_t group_size)
-      : task_(task), group_size_(group_size), plain_(task, Circle{task.members}) {}
+      : task_(task), group_size_(group_size), plain_(task, RingOrder{task.members}) {}
 
-  [[nodiscard]] std::unique_ptr<Schedule> schedule(const Seat& seat) const override {
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(const RankContext& context) const override {
     return write_steps(
         slices(), static_cast<std::size_t>(plain_.lanes()),
-        [this, seat](std::int64_t slice, StepWriter& steps) {
-          steps.nest(write_steps(kPhases, 1, [this, seat, slice](std::int64_t phase, StepWriter& phases) {
-            phases.nest(ring_of(seat.member, slice, phase)
-                            .schedule(seat.with_tags_from((slice * kPhases + phase) * tags_per_ring())));
+        [this, context](std::int64_t slice, StepWriter& steps) {
+          steps.nest(write_steps(kPhases, 1, [this, context, slice](std::int64_t phase, StepWriter& phases) {
+            phases.nest(ring_of(context.member, slice, phase)
+                            .schedule(context.with_tags_from((slice * kPhases + phase) * tags_per_ring())));
           }));
         });
   }
@@ -184,10 +184,10 @@ class Hierarchical final : public Plan {
     const std::int64_t place = member % group_size_;
     if (phase == 1) {
       part.buffer = part.buffer.part(place, group_size_);
-      return {part, Circle{task_.members / group_size_, place, group_size_}};
+      return {part, RingOrder{task_.members / group_size_, place, group_size_}};
     }
     part.operation = phase == 0 ? Operation::kReduceScatter : Operation::kAllGather;
-    return {part, Circle{group_size_, member - place}};
+    return {part, RingOrder{group_size_, member - place}};
   }
 
   /// Those of the last slice, which is the smallest.
@@ -204,7 +204,9 @@ class Hierarchical final : public Plan {
 
 }  // namespace
 
-std::unique_ptr<Plan> plan_ring(const Task& task) { return std::make_unique<Ring>(task, Circle::of(task)); }
+std::unique_ptr<Plan> plan_ring(const Task& task) {
+  return std::make_unique<Ring>(task, RingOrder::of(task));
+}
 
 std::unique_ptr<Plan> plan_hierarchical(const Task& task, std::int64_t group_size) {
   return std::make_unique<Hierarchical>(task, group_size);

@@ -314,8 +314,8 @@ class MrcRequester final : public Requester {
     const auto header = mrc::encode_probe(probes_sent_++, ends_);
     RoceExtras extras = paths_.extras_for(plane, entropy);
     extras.extension = header;
-    nic_.ports[plane].enqueue(builder_.hollow(nic_.pools, {.opcode = Opcode::kMrcProbe, .extras = &extras}),
-                              priority_);
+    nic_.ports[plane].enqueue(
+        builder_.header_only(nic_.pools, {.opcode = Opcode::kMrcProbe, .extras = &extras}), priority_);
   }
 
   Fifo<Packet> packets_;  // from acknowledged_ to sent_

@@ -1,8 +1,8 @@
 #include "traffic-gen/nic/nic.hpp"
 
 #include "traffic-gen/nic/transport.hpp"
-#include "wire/format/icrc.hpp"
 #include "wire/format/neighbours.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice {
 

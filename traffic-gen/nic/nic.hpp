@@ -10,7 +10,7 @@
 #include "traffic-gen/nic/receive_buffer.hpp"
 #include "traffic-gen/nic/requester.hpp"
 #include "traffic-gen/nic/responder.hpp"
-#include "wire/format/zero_payload_icrc.hpp"
+#include "wire/zero_payload_icrc.hpp"
 
 namespace sluice {
 

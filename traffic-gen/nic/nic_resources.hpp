@@ -1,7 +1,7 @@
 #pragma once
 
-#include "traffic-gen/setup/connection.hpp"
 #include "traffic-gen/records/nic_counters.hpp"
+#include "traffic-gen/setup/connection.hpp"
 #include "wire/egress_port.hpp"
 #include "wire/zeroed_frames.hpp"
 
@@ -24,13 +24,13 @@ class ControlSender {
   ControlSender(const RoceRoute& route, bool whole) : builder_(route), priority_(route.lane), whole_(whole) {}
 
   [[gnu::flatten]] void send(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
-    if (!whole_) return send_hollow(nic, plane, headers);
+    if (!whole_) return send_header_only(nic, plane, headers);
     nic.ports[plane].enqueue(make_whole(nic, headers), priority_);
   }
 
   /// Nothing in it keeps `headers` in memory, so a caller's constants fold into the frame's layout.
-  void send_hollow(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
-    nic.ports[plane].enqueue(builder_.hollow(nic.pools, headers), priority_);
+  void send_header_only(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
+    nic.ports[plane].enqueue(builder_.header_only(nic.pools, headers), priority_);
   }
 
  private:

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "cc/controller.hpp"
-#include "traffic-gen/workload/messaging.hpp"
 #include "traffic-gen/setup/nic_settings.hpp"
+#include "traffic-gen/workload/messaging.hpp"
 
 namespace sluice {
 

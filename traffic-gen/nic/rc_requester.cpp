@@ -10,7 +10,7 @@ RcRequester::RcRequester(const Connection& connection, const NicResources& nic, 
       until_ack_request_(ack_every_),
       retries_left_(settings_.retry_limit),
       wants_feedback_(connection.sender->wants_feedback()),
-      may_send_runs_(!carries_data_ && !paths_.sprays() && builder_.fits_stencil()) {}
+      may_send_runs_(!carries_data_ && !paths_.sprays() && builder_.fits_template()) {}
 
 void RcRequester::review(Time /*now*/) {
   // With no ACK owed, only another packet can ask for one, however far the window has shrunk.
@@ -51,7 +51,7 @@ void RcRequester::review(Time /*now*/) {
   return make_frame(sequence, headers, now);
 }
 
-/// Its packets are full and hollow, and ask for nothing.
+/// Its packets are full and header-only, and ask for nothing.
 [[gnu::flatten]] Time RcRequester::send_plain_run(Window window, Time rival_ready, Departures& departures) {
   Time now = window.from;
   if (now >= window.until || !may_send_runs_ || !resends_.empty() || sent_ <= recent_work_.first) return now;
@@ -60,23 +60,24 @@ void RcRequester::review(Time /*now*/) {
                         1;
   if (most <= 0) return now;
   const RoceHeaders headers = headers_for(sent_, recent_work_);
-  const RoceBuilder::Stencil stencil = builder_.stencil(headers);
-  const Bytes on_wire = wire_bytes(stencil.size);
+  const RoceBuilder::HeaderTemplate header_template = builder_.header_template(headers);
+  const Bytes on_wire = wire_bytes(header_template.size);
   const Bytes window_left = pacer_.window() - in_flight();
   EgressPort& port = nic_.ports[paths_.first_plane()];
-  if (nic_.for_device != nullptr) nic_.for_device->prepare(stencil);
+  if (nic_.for_device != nullptr) nic_.for_device->prepare(header_template);
 
   Sequence count = 0;
   while (count < most && now < window.until && (count + 1) * mtu_ < window_left &&
          !pacer_.wakes_on_sending(on_wire)) {
     const Psn psn(sent_ + count);
     const std::uint64_t address = headers.address + static_cast<std::uint64_t>(count * mtu_);
-    Frame frame = nic_.for_device != nullptr ? nic_.for_device->whole(stencil, psn, address) : Frame();
+    Frame frame =
+        nic_.for_device != nullptr ? nic_.for_device->whole(header_template, psn, address) : Frame();
     if (!frame) {
-      frame = nic_.pools.allocate(stencil.size, stencil.header_size);
-      stencil.write(frame.data(), psn, address);
+      frame = nic_.pools.allocate(header_template.size, header_template.header_size);
+      header_template.write(frame.data(), psn, address);
     }
-    port.transmit(std::move(frame), stencil.size, priority_, now, departures);
+    port.transmit(std::move(frame), header_template.size, priority_, now, departures);
     pacer_.pace(now, on_wire);
     ++count;
     now = pacer_.next_send() < rival_ready ? later(pacer_.next_send(), port.open_at(priority_)) : kNever;

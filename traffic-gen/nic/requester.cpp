@@ -19,7 +19,7 @@ Requester::Requester(const Connection& connection, const NicResources& nic, Fram
       nic_(nic),
       builder_(connection.route()),
       recorder_(connection.local_qp, paths_.first_plane()),
-      ledger_(*connection.ledger),
+      stalls_(*connection.stalls),
       framing_(framing),
       may_be_slowed_(connection.may_be_slowed),
       peer_(connection.peer),
@@ -59,12 +59,13 @@ void Requester::probe(Time now) { probe(paths_.first_plane(), now); }
 
 void Requester::probe(Plane plane, Time now) {
   const RoceExtras extras = paths_.extras_for(plane, paths_.choose(plane, now));
-  nic_.ports[plane].enqueue(builder_.hollow(nic_.pools, {.opcode = data_opcode(framing_, true, true, false),
-                                                         .ack_request = true,
-                                                         .psn = Psn(acknowledged_ - 1),
-                                                         .key = key_,
-                                                         .extras = &extras}),
-                            priority_);
+  nic_.ports[plane].enqueue(
+      builder_.header_only(nic_.pools, {.opcode = data_opcode(framing_, true, true, false),
+                                        .ack_request = true,
+                                        .psn = Psn(acknowledged_ - 1),
+                                        .key = key_,
+                                        .extras = &extras}),
+      priority_);
 }
 
 Requester::Work Requester::find_work(Sequence sequence) const {
@@ -106,7 +107,7 @@ Frame Requester::make_frame(Sequence sequence, const RoceHeaders& headers, Time 
     client_.read_payload(work.cookie, work.offset + (sequence - work.first) * mtu_, payload);
   };
   Frame frame =
-      carries_data_ ? builder_.whole(nic_.pools, headers, fill) : builder_.hollow(nic_.pools, headers);
+      carries_data_ ? builder_.whole(nic_.pools, headers, fill) : builder_.header_only(nic_.pools, headers);
   pacer_.on_sent(now, wire_bytes(frame.size()));
   return frame;
 }
@@ -176,7 +177,7 @@ Timers Requester::timers_at(Time now) const {
 
 void Requester::count_timeout(Time length, Time now) {
   ++nic_.counters.timeouts;
-  ledger_.count_timeout(length, recorder_.note_timeout(length, !is_ready_, now), now);
+  stalls_.count_timeout(length, recorder_.note_timeout(length, !is_ready_, now), now);
   const Plane before = paths_.first_plane();
   paths_.leave_plane();
   next_look_home_ = now;
@@ -196,7 +197,7 @@ std::optional<FlowSample> Requester::sample(Time now) const {
 }
 
 [[gnu::noinline]] void Requester::change_waiting(PlaneMask planes, Time now) {
-  ledger_.change_waiting(std::exchange(waiting_planes_, planes), planes, nic_.ports, priority_, now);
+  stalls_.change_waiting(std::exchange(waiting_planes_, planes), planes, nic_.ports, priority_, now);
 }
 
 void Requester::fail(Failure failure, Time now) {

@@ -2,11 +2,11 @@
 
 #include "core/fifo.hpp"
 #include "traffic-gen/nic/flow_recorder.hpp"
-#include "traffic-gen/records/flow_sample.hpp"
 #include "traffic-gen/nic/nic_resources.hpp"
 #include "traffic-gen/nic/pacer.hpp"
 #include "traffic-gen/nic/paths.hpp"
 #include "traffic-gen/nic/sequence_set.hpp"
+#include "traffic-gen/records/flow_sample.hpp"
 #include "wire/format/mrc.hpp"
 #include "wire/node.hpp"
 
@@ -124,12 +124,12 @@ class Requester {
   void count_acknowledged(Bytes bytes) {
     bytes_acknowledged_ += bytes;
     nic_.counters.bytes_acknowledged += bytes;
-    ledger_.count_acknowledged(bytes);
+    stalls_.count_acknowledged(bytes);
   }
   void note_resend(Sequence sequence, Bytes payload) {
     resends_.erase_below(sequence + 1);
     ++nic_.counters.retransmits;
-    ledger_.count_resend(pacer_.line_rate().time_for_frame(payload));
+    stalls_.count_resend(pacer_.line_rate().time_for_frame(payload));
   }
   /// Longer than its own while a link of its path is slowed.
   [[nodiscard]] Timers timers_at(Time now) const;
@@ -174,7 +174,7 @@ class Requester {
   [[nodiscard]] Work find_work(Sequence sequence) const;
 
   FlowRecorder recorder_;
-  DelayLedger& ledger_;
+  StallCounters& stalls_;
   Framing framing_;
   bool may_be_slowed_;
   bool answered_ = false;

@@ -127,7 +127,7 @@ class Responder {
     if (!syndrome::is_ack(code)) ++nic_.counters.naks;
     if (gives_feedback_ || echoes_port_ || carries_data_)
       return send_any_acknowledge(code, psn, msn, trigger);
-    acks_.send_hollow(nic_, plane_, acknowledge_headers(code, psn, msn));
+    acks_.send_header_only(nic_, plane_, acknowledge_headers(code, psn, msn));
   }
 
   void send_control(Plane plane, const RoceHeaders& headers) const { acks_.send(nic_, plane, headers); }

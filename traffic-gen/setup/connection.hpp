@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "traffic-gen/workload/messaging.hpp"
-#include "traffic-gen/nic/delay_ledger.hpp"
+#include "traffic-gen/nic/stall_counters.hpp"
 #include "traffic-gen/setup/timers.hpp"
+#include "traffic-gen/workload/messaging.hpp"
 
 namespace sluice {
 
@@ -21,7 +21,7 @@ struct Connection {
   Rank peer;
   std::uint32_t channel;
   Priority priority;
-  bool carries_data;  ///< frames are whole, not hollow
+  bool carries_data;  ///< frames are whole, not header-only
   const NicProfile* sender;
   const NicProfile* receiver;
   Time base_rtt;
@@ -35,8 +35,8 @@ struct Connection {
   };
   std::optional<Region> region{};
   HostId remote_host = 0;
-  bool is_trimmed = false;        ///< switches trim its packets
-  DelayLedger* ledger = nullptr;  ///< of its rank; a requester needs one
+  bool is_trimmed = false;          ///< switches trim its packets
+  StallCounters* stalls = nullptr;  ///< of its rank; a requester needs one
   LaneMap lanes = kOwnLanes;
   PartitionKey partition = kDefaultPartition | kFullMember;
   std::uint32_t width = 1;       ///< the most links side by side on its way

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "traffic-gen/setup/timers.hpp"
 #include "traffic-gen/setup/slowdown.hpp"
+#include "traffic-gen/setup/timers.hpp"
 #include "wire/format/address.hpp"
 #include "wire/node.hpp"
 

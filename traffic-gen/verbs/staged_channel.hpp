@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "core/fifo.hpp"
+#include "traffic-gen/setup/peer_info.hpp"
 #include "traffic-gen/workload/messaging.hpp"
-#include "traffic-gen/verbs/card.hpp"
 
 namespace sluice {
 

@@ -71,21 +71,21 @@ class VerbsHost::Channel {
                     });
   }
 
-  void describe_in(Card& card) const {
+  void describe_in(PeerInfo& info) const {
     for (const auto& [role, end] : ends_) {
       const ibv_mr& region = end.buffer.region();
-      card.endpoints[own_number(role)] = {end.queue_pair.number(), region.rkey,
+      info.endpoints[own_number(role)] = {end.queue_pair.number(), region.rkey,
                                           reinterpret_cast<std::uintptr_t>(region.addr)};
     }
   }
 
-  void connect(const Cards& cards, const Config& config) {
-    const Card& card = cards.at(place_.job.hosts[place_.peer]);
+  void connect(const PeerInfos& peer_infos, const Config& config) {
+    const PeerInfo& info = peer_infos.at(place_.job.hosts[place_.peer]);
     for (auto& [role, end] : ends_) {
       Connection connection = place_.job.connection(place_.rank, own_number(role), runner_);
-      end.remote = card.endpoint(connection.remote_qp);
+      end.remote = info.endpoint(connection.remote_qp);
       connection.remote_qp = end.remote.qp;
-      connection.remote = card.address;
+      connection.remote = info.address;
       connection.timeout = std::max(connection.timeout, config.shortest_timeout);
       end.queue_pair.connect(connection, config.gid);
     }
@@ -172,14 +172,14 @@ VerbsHost::VerbsHost(const RdmaPort& port, const std::vector<Job>& jobs, Config 
 
 VerbsHost::~VerbsHost() = default;
 
-Card VerbsHost::card() const {
-  Card card{true, RdmaPort::address_of(config_.gid)};
-  for (const auto& channel : channels_) channel->describe_in(card);
-  return card;
+PeerInfo VerbsHost::info() const {
+  PeerInfo info{true, RdmaPort::address_of(config_.gid)};
+  for (const auto& channel : channels_) channel->describe_in(info);
+  return info;
 }
 
-void VerbsHost::connect(const Cards& cards) {
-  for (const auto& channel : channels_) channel->connect(cards, config_);
+void VerbsHost::connect(const PeerInfos& peer_infos) {
+  for (const auto& channel : channels_) channel->connect(peer_infos, config_);
 }
 
 bool VerbsHost::poll(Time now) {

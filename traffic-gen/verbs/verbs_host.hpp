@@ -1,7 +1,7 @@
 #pragma once
 
 #include "traffic-gen/setup/job.hpp"
-#include "traffic-gen/verbs/card.hpp"
+#include "traffic-gen/setup/peer_info.hpp"
 #include "traffic-gen/verbs/rdma_device.hpp"
 
 namespace sluice {
@@ -24,9 +24,9 @@ class VerbsHost {
   VerbsHost& operator=(const VerbsHost&) = delete;
   ~VerbsHost();
 
-  [[nodiscard]] Card card() const;
+  [[nodiscard]] PeerInfo info() const;
   // From here on they throw RunError.
-  void connect(const Cards& cards);
+  void connect(const PeerInfos& peer_infos);
 
   /// Handles completions and what is due, and says whether there were any. The jobs' clock starts at 0.
   bool poll(Time now);

@@ -43,7 +43,7 @@ std::unique_ptr<Schedule> Arrivals::schedule(Rank rank) const {
           response.after = {
               steps.add({.kind = Step::Kind::kCompute, .after = {first}, .duration = response_->service})};
         } else {
-          response.is_lap = true;
+          response.is_timed = true;
           response.duration = response_->target;
         }
         steps.add(std::move(response));

@@ -13,14 +13,14 @@ Forecast::Forecast(const Program& program, const CostModel& cost_of)
       op_ends_(program.ops.size()),
       arrivals_(program.ops.size()) {
   std::vector<std::int64_t> runs(program.collectives.size());
-  for (const Program::Meeting& meeting : program.meetings) ++runs[meeting.collective];
+  for (const Program::CollectiveInstance& instance : program.instances) ++runs[instance.collective];
   collectives_.reserve(runs.size());
   for (const Collective& collective : program.collectives)
     collectives_.emplace_back(collective, cost_of, loads_, runs[collectives_.size()]);
   for (const Program::Op& op : program.ops) {
     Time& own = own_work_[op.rank];
     if (op.kind == Step::Kind::kNested)
-      own = later(own, collectives_[program.meetings[op.link].collective].sending(op.peer));
+      own = later(own, collectives_[program.instances[op.link].collective].sending(op.peer));
     if (op.kind != Step::Kind::kSend) continue;
     const TransferCost cost = cost_of(op.rank, op.peer, op.amount);
     loads_.add(op.rank, op.peer, cost);
@@ -96,7 +96,7 @@ void Forecast::iterate(std::optional<std::int64_t> with_jitter) {
     const OpId id = left.front();
     const Program::Op& op = program_.ops[id];
     if (op.kind == Step::Kind::kNested) {
-      const std::size_t members = program_.groups[program_.meetings[op.link].group].ranks.size();
+      const std::size_t members = program_.groups[program_.instances[op.link].group].ranks.size();
       meet(left.first(members));
       left = left.subspan(members);
       continue;
@@ -118,8 +118,8 @@ void Forecast::iterate(std::optional<std::int64_t> with_jitter) {
 }
 
 void Forecast::meet(std::span<const OpId> members) {
-  const Program::Meeting& meeting = program_.meetings[program_.ops[members.front()].link];
-  CollectiveForecast& collective = collectives_[meeting.collective];
+  const Program::CollectiveInstance& instance = program_.instances[program_.ops[members.front()].link];
+  CollectiveForecast& collective = collectives_[instance.collective];
   members_.resize(members.size());
   for (const OpId id : members) members_[program_.ops[id].peer] = start_of(id);
   last_ = later(last_, std::ranges::min(members_) + collective.on_busiest_link());

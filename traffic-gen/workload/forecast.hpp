@@ -40,7 +40,7 @@ class Forecast {
   std::vector<Time> rank_ends_;  // of the iteration under way
   std::vector<Time> op_ends_;
   std::vector<Time> arrivals_;  // by send
-  std::vector<Time> members_;   // of the meeting under way
+  std::vector<Time> members_;   // of the instance under way
   Time last_{};                 // the job ends no sooner
 };
 

@@ -15,15 +15,15 @@ void Repetition::declare(Settings& settings) {
 }
 
 std::unique_ptr<Schedule> Program::schedule(Rank rank) const {
-  return write_steps(repetition.all(), 1, [this, rank](std::int64_t iteration, StepWriter& laps) {
+  return write_steps(repetition.all(), 1, [this, rank](std::int64_t iteration, StepWriter& latencies) {
     const double slowdown = slowdown_of(rank, iteration);
     const auto write_op = [this, rank, iteration, slowdown](std::int64_t index, StepWriter& steps) {
       steps.add(step_of(ops_of_rank[rank][static_cast<std::size_t>(index)], iteration, slowdown));
     };
-    laps.add({.kind = Step::Kind::kNested,
-              .not_before = repeated(repetition.interval, iteration),
-              .inner = write_steps(std::ssize(ops_of_rank[rank]), Schedule::kAllAtOnce, write_op),
-              .is_lap = iteration >= repetition.warmup});
+    latencies.add({.kind = Step::Kind::kNested,
+                   .not_before = repeated(repetition.interval, iteration),
+                   .inner = write_steps(std::ssize(ops_of_rank[rank]), Schedule::kAllAtOnce, write_op),
+                   .is_timed = iteration >= repetition.warmup});
   });
 }
 
@@ -34,10 +34,10 @@ Step Program::step_of(OpId id, std::int64_t iteration, double slowdown) const {
   if (op.kind == Step::Kind::kCompute) {
     step.duration = scaled(Time{op.amount}, slowdown);
   } else if (op.kind == Step::Kind::kNested) {
-    const Meeting& meeting = meetings[op.link];
-    const Group& group = groups[meeting.group];
-    step.inner = collectives[meeting.collective].schedule(
-        op.peer, group.first_channel, std::int64_t{wrap_tag(group.tags)} * iteration + meeting.first_tag);
+    const CollectiveInstance& instance = instances[op.link];
+    const Group& group = groups[instance.group];
+    step.inner = collectives[instance.collective].schedule(
+        op.peer, group.first_channel, std::int64_t{wrap_tag(group.tags)} * iteration + instance.first_tag);
   } else {
     step.message = {op.peer, message_channel, wrap_tag(message_tags * iteration + op.tag)};
     step.size = op.amount;
@@ -63,8 +63,8 @@ void Program::for_each_send(const SendVisitor& visit) const {
 Bytes Program::total_bytes() const {
   const Bytes most = std::numeric_limits<Bytes>::max() / 4 / repetition.all();
   Bytes each = 0;
-  for (const Meeting& meeting : meetings)
-    each = std::min(each + collectives[meeting.collective].total_bytes(), most);
+  for (const CollectiveInstance& instance : instances)
+    each = std::min(each + collectives[instance.collective].total_bytes(), most);
   for (const Op& op : ops) each = std::min(each + (op.kind == Step::Kind::kSend ? op.amount : 0), most);
   return each * repetition.all();
 }
@@ -73,7 +73,8 @@ double Program::generated_messages() const {
   std::vector<std::int64_t> counts(collectives.size());
   std::ranges::transform(collectives, counts.begin(), &Collective::messages);
   auto each = static_cast<double>(std::ranges::count(ops, Step::Kind::kSend, &Op::kind));
-  for (const Meeting& meeting : meetings) each += static_cast<double>(counts[meeting.collective]);
+  for (const CollectiveInstance& instance : instances)
+    each += static_cast<double>(counts[instance.collective]);
   return each * static_cast<double>(repetition.all());
 }
 

@@ -38,7 +38,7 @@ struct Program final : Workload {
     std::optional<std::uint8_t> processor{};
     Rank rank = 0;
     std::uint32_t peer = 0;  ///< of a message; for a collective, the rank's own number in the group
-    std::uint32_t link = 0;  ///< a receive's send, or a collective's meeting
+    std::uint32_t link = 0;  ///< a receive's send, or a collective's instance
     std::uint32_t tag = 0;
     std::uint32_t place = 0;  ///< in the input
     std::uint32_t index = 0;  ///< among its rank's
@@ -51,7 +51,7 @@ struct Program final : Workload {
   };
 
   /// One run of a collective.
-  struct Meeting {
+  struct CollectiveInstance {
     std::uint32_t group;
     std::uint32_t collective;
     std::int64_t first_tag;
@@ -73,12 +73,12 @@ struct Program final : Workload {
 
   std::vector<Op> ops;
   OpLists before;
-  /// Every op comes after those that it waits for, and a meeting's stand together.
+  /// Every op comes after those that it waits for, and a instance's stand together.
   std::vector<OpId> order;
   std::vector<std::vector<OpId>> ops_of_rank;  ///< in that order
   std::deque<Group> groups;
   std::deque<Collective> collectives;
-  std::vector<Meeting> meetings;
+  std::vector<CollectiveInstance> instances;
   std::uint32_t message_channel = 0;  ///< of sends and receives, above those of the groups
   std::uint32_t message_tags = 0;     ///< in an iteration
   Repetition repetition;

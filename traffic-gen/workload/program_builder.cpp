@@ -103,9 +103,9 @@ OpId ProgramBuilder::collective(GroupId group, Member member, const CollectiveCa
   if (ranks.size() == 1) return join(rank);
   Calls& calls = calls_[group];
   const std::uint32_t number = calls.made[static_cast<std::size_t>(member)]++;
-  if (number == calls.meetings.size()) calls.meetings.push_back(meeting_for(group, call));
+  if (number == calls.instances.size()) calls.instances.push_back(instance_for(group, call));
   const CollectiveCall& agreed =
-      program_->collectives[program_->meetings[calls.meetings[number]].collective].call();
+      program_->collectives[program_->instances[calls.instances[number]].collective].call();
   if (std::tie(call.operation, call.size, call.root) !=
       std::tie(agreed.operation, agreed.size, agreed.root)) {
     throw InputError(fmt::format("rank {}'s collective number {} is {}, but that of the others is {}", rank,
@@ -114,10 +114,10 @@ OpId ProgramBuilder::collective(GroupId group, Member member, const CollectiveCa
   return add({.kind = Step::Kind::kNested,
               .rank = rank,
               .peer = static_cast<std::uint32_t>(member),
-              .link = calls.meetings[number]});
+              .link = calls.instances[number]});
 }
 
-std::uint32_t ProgramBuilder::meeting_for(GroupId group_id, const CollectiveCall& call) {
+std::uint32_t ProgramBuilder::instance_for(GroupId group_id, const CollectiveCall& call) {
   Program::Group& group = program_->groups[group_id];
   if (call.root < 0 || call.root >= std::ssize(group.ranks))
     throw InputError(
@@ -126,9 +126,9 @@ std::uint32_t ProgramBuilder::meeting_for(GroupId group_id, const CollectiveCall
       collective_of_.try_emplace({group_id, call.operation, call.size, call.root},
                                  static_cast<std::uint32_t>(program_->collectives.size()));
   if (is_new) program_->collectives.emplace_back(call, group, settings_);
-  program_->meetings.push_back({group_id, entry->second, group.tags});
+  program_->instances.push_back({group_id, entry->second, group.tags});
   group.tags += program_->collectives[entry->second].tags();
-  return static_cast<std::uint32_t>(program_->meetings.size() - 1);
+  return static_cast<std::uint32_t>(program_->instances.size() - 1);
 }
 
 PlacedWorkload ProgramBuilder::finish(const Repetition& repetition, const PlaceName& name_of,
@@ -141,7 +141,7 @@ PlacedWorkload ProgramBuilder::finish(const Repetition& repetition, const PlaceN
   program.before = lists_of(edges_, program.ops.size(), &Edge::second, &Edge::first);
   const OpLists followers =
       lists_of(std::exchange(edges_, {}), program.ops.size(), &Edge::first, &Edge::second);
-  const std::size_t unreceived = rehearse(program, followers, name_of);
+  const std::size_t unreceived = dry_run(program, followers, name_of);
 
   program.ops_of_rank.resize(ranks());
   for (const OpId id : program.order) {

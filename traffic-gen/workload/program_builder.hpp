@@ -50,12 +50,12 @@ class ProgramBuilder {
 
  private:
   struct Calls {
-    std::vector<std::uint32_t> meetings;
+    std::vector<std::uint32_t> instances;
     std::vector<std::uint32_t> made;  // by member
   };
 
   OpId add(Program::Op op);
-  std::uint32_t meeting_for(GroupId group, const CollectiveCall& call);
+  std::uint32_t instance_for(GroupId group, const CollectiveCall& call);
 
   std::vector<HostId> hosts_;
   const Cluster& cluster_;
@@ -70,6 +70,6 @@ class ProgramBuilder {
 
 /// Fills in the order of the ops, and which send each receive takes. A send that has none gets one; it
 /// returns how many. Throws InputError if some ops could never run.
-std::size_t rehearse(Program& program, const OpLists& followers, const ProgramBuilder::PlaceName& name_of);
+std::size_t dry_run(Program& program, const OpLists& followers, const ProgramBuilder::PlaceName& name_of);
 
 }  // namespace sluice

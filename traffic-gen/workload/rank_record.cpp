@@ -4,7 +4,7 @@
 
 namespace sluice {
 
-void Laps::add(Time time, Time target) {
+void LatencyHistogram::add(Time time, Time target) {
   constexpr int kLeadingBits = 11;
   const int spare_bits =
       std::max(64 - std::countl_zero(static_cast<std::uint64_t>(time.count())) - kLeadingBits, 0);
@@ -13,13 +13,13 @@ void Laps::add(Time time, Time target) {
   if (time <= target) ++within_target_;
 }
 
-void Laps::merge(const Laps& other) {
+void LatencyHistogram::merge(const LatencyHistogram& other) {
   for (const auto& [floor, bin] : other.bins_) bins_[floor].merge(bin);
   sums_.merge(other.sums_);
   within_target_ += other.within_target_;
 }
 
-Time Laps::percentile(std::int64_t per_thousand) const {
+Time LatencyHistogram::percentile(std::int64_t per_thousand) const {
   std::int64_t left = (sums_.count * per_thousand + 999) / 1000;
   for (const auto& entry : bins_) {
     left -= entry.second.count;

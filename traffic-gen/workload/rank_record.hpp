@@ -38,10 +38,10 @@ struct TimeSums {
 };
 
 /// The times of iterations or requests.
-class Laps {
+class LatencyHistogram {
  public:
   void add(Time time, Time target);
-  void merge(const Laps& other);
+  void merge(const LatencyHistogram& other);
 
   [[nodiscard]] const TimeSums& sums() const { return sums_; }
   [[nodiscard]] std::int64_t within_target() const { return within_target_; }
@@ -104,7 +104,7 @@ class SendLog {
 
 /// A message that is posted, or an iteration or a request that has begun, and that has not ended.
 struct OpenStep {
-  bool is_lap;
+  bool is_timed;
   Rank peer;
   Bytes size;
   Time start;
@@ -126,7 +126,7 @@ struct RankTally {
 struct RankRecord {
   SendLog sends;
   Spans compute_spans = sends.spans({});  ///< with as much room
-  Laps laps{};
+  LatencyHistogram latencies{};
   Time computing{};  ///< with at least one compute step under way
 };
 

@@ -114,8 +114,8 @@ std::vector<OpenStep> RankRunner::open_steps() const {
   std::vector<OpenStep> steps;
   for (const StepState& state : states_) {
     const Step& step = state.step;
-    if (state.started != kNever && (step.is_lap || state.channel != nullptr))
-      steps.push_back({step.is_lap, step.message.peer, step.size, state.started, step.duration});
+    if (state.started != kNever && (step.is_timed || state.channel != nullptr))
+      steps.push_back({step.is_timed, step.message.peer, step.size, state.started, step.duration});
   }
   return steps;
 }
@@ -262,7 +262,7 @@ void RankRunner::finish(StepState& state, Time now) {
     record_.sends.finish(*state.channel, {step.message, step.size, state.started, now});
   if (step.kind == Step::Kind::kReceive && payload_)
     payload_->finish_receive(step.message, strand.buffer.get());
-  if (step.is_lap) record_.laps.add(now - state.started, step.duration);
+  if (step.is_timed) record_.latencies.add(now - state.started, step.duration);
   ++steps_finished_;
   if (tally_ != nullptr) ++tally_->steps_finished;
   for (StepState* const follower : state.followers) {

@@ -70,7 +70,7 @@ class RankRunner final : public MessageClient {
   template <class Archive>
   void transfer(Archive& archive) {
     Ending ending{next_due(), wrong(), waiting_for(), open_steps()};
-    archive(ending, record_.sends, record_.compute_spans, record_.laps, record_.computing, started_at_,
+    archive(ending, record_.sends, record_.compute_spans, record_.latencies, record_.computing, started_at_,
             finished_at_, unreachable_peer_, failure_, steps_taken_);
     if (!Archive::kUnpacks) return;
     ending_elsewhere_ = std::make_unique<Ending>(ending);

@@ -41,12 +41,12 @@ struct Step {
   Time not_before{};
   MessageId message{};
   Bytes size = 0;
-  Time duration{};  ///< of a compute step; for a lap, the time within which it should end
+  Time duration{};  ///< of a compute step; for a timed one, the time within which it should end
   StepData data{};
   std::shared_ptr<Schedule> inner{};
   std::optional<std::uint8_t> processor{};  ///< compute steps on the same one take turns
   bool is_signal = false;  ///< an empty message that only tells of an event, and is no flow in the results
-  bool is_lap = false;     ///< an iteration or a request, whose time is a result
+  bool is_timed = false;   ///< an iteration or a request, whose time is a result
 };
 
 /// One rank's steps, made on demand so that memory does not grow with the workload.

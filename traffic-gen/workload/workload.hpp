@@ -38,7 +38,7 @@ class Workload {
   /// For a collective, what nccl-tests divides by the time to get bus bandwidth.
   [[nodiscard]] virtual std::optional<double> bus_bytes() const { return std::nullopt; }
 
-  /// Whether its laps are requests, and not iterations.
+  /// Whether its timed steps are requests, and not iterations.
   [[nodiscard]] virtual bool has_requests() const { return false; }
 
   struct Computation {

@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "wire/format/address.hpp"
-#include "wire/frame.hpp"
 #include "wire/format/headers.hpp"
+#include "wire/frame.hpp"
 
 namespace sluice {
 
@@ -229,7 +229,7 @@ class RocePacket {
   /// It carries a CE mark.
   [[nodiscard]] bool congested() const { return congested_; }
   [[nodiscard]] Bytes payload_size() const { return payload_size_; }
-  /// Null in a hollow frame.
+  /// Null in a header-only frame.
   [[nodiscard]] const std::uint8_t* payload() const {
     return whole_ ? extension() + extension_size(opcode()) : nullptr;
   }

@@ -3,9 +3,9 @@
 #include <array>
 
 #include "wire/fabric_tag.hpp"
+#include "wire/format/roce.hpp"
 #include "wire/frame_pool.hpp"
 #include "wire/pfc.hpp"
-#include "wire/format/roce.hpp"
 
 namespace sluice {
 namespace {
@@ -40,7 +40,7 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
   std::size_t kept = 0;
   for (rte_mbuf* const mbuf : std::span(mbufs).first(count)) {
     Frame frame(mbuf);
-    // A chain of mbufs is a frame too long for one, and would pass for a hollow frame.
+    // A chain of mbufs is a frame too long for one, and would pass for a header-only frame.
     if (!frame.is_whole()) [[unlikely]] {
       count_drop(DropCause::kMalformed);
       continue;

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
+#include "engine/live/live_port.hpp"
 #include "engine/live/ports/device.hpp"
 #include "engine/live/ports/device_pools.hpp"
-#include "engine/live/live_port.hpp"
 #include "wire/format/address.hpp"
 #include "wire/port/port_counters.hpp"
 

@@ -6,10 +6,10 @@
 
 #include "core/quantity.hpp"
 #include "core/spelling.hpp"
+#include "scenario/import/nccl_tests_log.hpp"
 #include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/runner.hpp"
 #include "testbed/cli/scenario_command.hpp"
-#include "scenario/import/nccl_tests_log.hpp"
 #include "traffic-gen/lowering/collective.hpp"
 
 namespace sluice {

@@ -1,8 +1,8 @@
 #include <spdlog/spdlog.h>
 
 #include "scenario/check/inspection.hpp"
-#include "testbed/cli/commands.hpp"
 #include "scenario/scenario.hpp"
+#include "testbed/cli/commands.hpp"
 
 namespace sluice {
 

@@ -3,12 +3,12 @@
 
 #include <cmath>
 
+#include "analysis/results.hpp"
 #include "cc/registry.hpp"
-#include "testbed/cli/commands.hpp"
 #include "engine/packet/eal.hpp"
 #include "engine/packet/virtual_clock.hpp"
-#include "analysis/results.hpp"
 #include "scenario/scenario.hpp"
+#include "testbed/cli/commands.hpp"
 
 namespace sluice {
 namespace {

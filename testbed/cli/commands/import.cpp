@@ -3,8 +3,8 @@
 
 #include "core/error.hpp"
 #include "core/setting_kinds.hpp"
-#include "testbed/cli/commands.hpp"
 #include "scenario/import/importers.hpp"
+#include "testbed/cli/commands.hpp"
 
 namespace sluice {
 

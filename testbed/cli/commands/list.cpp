@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "testbed/cli/commands.hpp"
 #include "scenario/catalogue.hpp"
+#include "testbed/cli/commands.hpp"
 
 namespace sluice {
 namespace {

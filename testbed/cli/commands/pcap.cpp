@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
-#include "pcap/statistics_text.hpp"
 #include "engine/live/ports/port_replay.hpp"
+#include "engine/packet/eal.hpp"
+#include "pcap/statistics_text.hpp"
 #include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/scenario_command.hpp"
-#include "engine/packet/eal.hpp"
 
 namespace sluice {
 namespace {

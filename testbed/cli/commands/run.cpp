@@ -1,7 +1,7 @@
 #include <spdlog/spdlog.h>
 
-#include "testbed/cli/runner.hpp"
 #include "analysis/side_runs.hpp"
+#include "testbed/cli/runner.hpp"
 
 namespace sluice {
 

@@ -3,11 +3,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "analysis/report/output_folder.hpp"
 #include "core/environment.hpp"
+#include "engine/packet/mpi_peers.hpp"
 #include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/search_base.hpp"
-#include "engine/packet/mpi_peers.hpp"
-#include "analysis/report/output_folder.hpp"
 #include "testbed/search/sweep_results.hpp"
 
 namespace sluice {

@@ -1,16 +1,16 @@
 // `sluice gen --verbs`.
 #include <spdlog/spdlog.h>
 
+#include "engine/verbs/verbs_run.hpp"
 #include "testbed/cli/gathering.hpp"
 #include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/progress_line.hpp"
-#include "engine/verbs/verbs_run.hpp"
 #include "traffic-gen/workload/host_list.hpp"
 
 namespace sluice {
 namespace {
 
-HostId verbs_host(const BenchArguments& arguments, const Experiment& experiment) {
+HostId verbs_host(const PortArguments& arguments, const Experiment& experiment) {
   if (!arguments.hosts) {
     if (const std::optional<HostId> host = host_by_rank(arguments, experiment)) return *host;
     throw InputError("--verbs runs one rank; give --rank N, or start it with mpirun or srun");
@@ -26,7 +26,7 @@ HostId verbs_host(const BenchArguments& arguments, const Experiment& experiment)
 
 }  // namespace
 
-int verbs_command(const BenchArguments& arguments) {
+int verbs_command(const PortArguments& arguments) {
   if (!arguments.eal_arguments.empty())
     throw InputError("--verbs does not use DPDK, and takes no arguments after --");
   ScenarioCommand command(arguments);
@@ -34,16 +34,16 @@ int verbs_command(const BenchArguments& arguments) {
   command.require_jobs(experiment);
   const HostId host = verbs_host(arguments, experiment);
   command.require_whole_servers(experiment, {host});
-  record_with_meeting(command, arguments.meet.value(), {host}, [&](Meeting& meeting) {
+  record_with_rendezvous(command, arguments.meet.value(), {host}, [&](Rendezvous& rendezvous) {
     ProgressLine line(experiment);
     const ProgressObserver observer = [&](const Progress& progress) {
       line.update(progress);
-      return !was_interrupted() && !meeting.has_failed();
+      return !was_interrupted() && !rendezvous.has_failed();
     };
     return run_on_verbs(experiment,
                         {host, arguments.verbs.value(), arguments.gid, observer,
                          [](const std::string& text) { spdlog::info("{}", text); }},
-                        meeting);
+                        rendezvous);
   });
   return command.report();
 }

@@ -1,4 +1,4 @@
-#include "engine/rendezvous/meeting.hpp"
+#include "engine/rendezvous/rendezvous.hpp"
 
 #include <fmt/format.h>
 #include <sys/eventfd.h>
@@ -10,19 +10,19 @@ namespace sluice {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostAddress, mac, ipv4, ipv6)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Endpoint, qp, key, address)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Card, is_verbs, address, endpoints)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PeerInfo, is_verbs, address, endpoints)
 
 namespace {
 
-using MeetingJson = LineLink::Json;
+using RendezvousJson = LineLink::Json;
 
-std::string message_of(const char* key, const MeetingJson& value) {
-  return MeetingJson{{key, value}}.dump(-1, ' ', false, MeetingJson::error_handler_t::replace);
+std::string message_of(const char* key, const RendezvousJson& value) {
+  return RendezvousJson{{key, value}}.dump(-1, ' ', false, RendezvousJson::error_handler_t::replace);
 }
 
 }  // namespace
 
-Meeting::Meeting(MeetingTerms terms, std::function<bool()> keep_waiting)
+Rendezvous::Rendezvous(RendezvousTerms terms, std::function<bool()> keep_waiting)
     : terms_(std::move(terms)), keep_waiting_(std::move(keep_waiting)), doorbell_(eventfd(0, EFD_NONBLOCK)) {
   try {
     if (terms_.own_hosts.front() == terms_.all_hosts.front())
@@ -31,7 +31,7 @@ Meeting::Meeting(MeetingTerms terms, std::function<bool()> keep_waiting)
   } catch (const InputError& error) {
     throw InputError(fmt::format("--meet {}: {}", terms_.address, error.what()));
   }
-  if (listener_) hub_ = std::jthread(serve_meeting, std::cref(*listener_), std::cref(terms_));
+  if (listener_) hub_ = std::jthread(serve_rendezvous, std::cref(*listener_), std::cref(terms_));
   attendant_ = std::jthread([this](const std::stop_token& stop) {
     try {
       attend(stop);
@@ -41,9 +41,9 @@ Meeting::Meeting(MeetingTerms terms, std::function<bool()> keep_waiting)
   });
 }
 
-Meeting::~Meeting() = default;
+Rendezvous::~Rendezvous() = default;
 
-void Meeting::attend(const std::stop_token& stop) {
+void Rendezvous::attend(const std::stop_token& stop) {
   using Clock = LineLink::Clock;
   // It may have a reason to tell, so it keeps trying for a moment after it is asked to stop.
   Clock::time_point stop_at = Clock::time_point::max();
@@ -71,9 +71,10 @@ void Meeting::attend(const std::stop_token& stop) {
     is_leaving = stop.stop_requested();
     {
       const std::scoped_lock guard(lock_);
-      for (const std::string& message : std::exchange(to_say_, {})) link->send(MeetingJson::parse(message));
+      for (const std::string& message : std::exchange(to_say_, {}))
+        link->send(RendezvousJson::parse(message));
     }
-    for (const MeetingJson& message : link->exchange()) {
+    for (const RendezvousJson& message : link->exchange()) {
       if (message.contains("error")) return fail(message["error"].get<std::string>());
       hear(message.at("parts").dump());
     }
@@ -83,40 +84,40 @@ void Meeting::attend(const std::stop_token& stop) {
   }
 }
 
-void Meeting::say(std::string message) {
+void Rendezvous::say(std::string message) {
   const std::scoped_lock guard(lock_);
   to_say_.push_back(std::move(message));
   eventfd_write(doorbell_.descriptor(), 1);
 }
 
-void Meeting::hear(const std::string& parts) {
+void Rendezvous::hear(const std::string& parts) {
   const std::scoped_lock guard(lock_);
   last_parts_ = parts;
   ++rounds_done_;
   changed_.notify_all();
 }
 
-void Meeting::fail(const std::string& reason) {
+void Rendezvous::fail(const std::string& reason) {
   const std::scoped_lock guard(lock_);
   failure_ = reason;
   has_failed_ = true;
   changed_.notify_all();
 }
 
-std::string Meeting::failure() const {
+std::string Rendezvous::failure() const {
   const std::scoped_lock guard(lock_);
   return failure_;
 }
 
-void Meeting::abandon(const std::string& reason) { say(message_of("error", reason)); }
+void Rendezvous::abandon(const std::string& reason) { say(message_of("error", reason)); }
 
-void Meeting::announce(Round round) {
+void Rendezvous::announce(Round round) {
   if (rounds_joined_ > static_cast<int>(round)) return;
   ++rounds_joined_;
   say(message_of("part", true));
 }
 
-void Meeting::wait_for(Round round) {
+void Rendezvous::wait_for(Round round) {
   std::unique_lock guard(lock_);
   while (!changed_.wait_for(guard, 100ms, [&] { return is_past(round) || has_failed_; })) {
     if (!keep_waiting_()) throw RunError("a signal ended the run");
@@ -124,28 +125,29 @@ void Meeting::wait_for(Round round) {
   if (!is_past(round)) throw RunError(failure_);
 }
 
-Cards Meeting::exchange(const Cards& own) {
+PeerInfos Rendezvous::exchange(const PeerInfos& own) {
   ++rounds_joined_;
   say(message_of("part", own));
-  wait_for(Round::kCards);
+  wait_for(Round::kPeerInfo);
   const std::scoped_lock guard(lock_);
-  Cards cards;
-  for (const MeetingJson& part : MeetingJson::parse(last_parts_)) cards.merge(part.get<Cards>());
-  return cards;
+  PeerInfos peer_infos;
+  for (const RendezvousJson& part : RendezvousJson::parse(last_parts_))
+    peer_infos.merge(part.get<PeerInfos>());
+  return peer_infos;
 }
 
-void Meeting::pool_results(RunResult& result, const std::vector<Job>& jobs) {
-  MeetingJson own = MeetingJson::object();
+void Rendezvous::pool_results(RunResult& result, const std::vector<Job>& jobs) {
+  RendezvousJson own = RendezvousJson::object();
   for (const JobResult& job : result.jobs)
     own[job.name] = {{"time", job.time.value().count()}, {"wrong", job.wrong.value_or(0)}};
   say(message_of("part", own));
   wait_for(Round::kResults);
   const std::scoped_lock guard(lock_);
-  const MeetingJson parts = MeetingJson::parse(last_parts_);
+  const RendezvousJson parts = RendezvousJson::parse(last_parts_);
   for (const Job& job : jobs) {
     Time time{};
     std::int64_t wrong = 0;
-    for (const MeetingJson& part : parts) {
+    for (const RendezvousJson& part : parts) {
       if (!part.contains(job.name)) continue;
       time = std::max(time, Time{part[job.name].at("time").get<std::int64_t>()});
       wrong += part[job.name].at("wrong").get<std::int64_t>();

@@ -10,9 +10,9 @@
 namespace sluice {
 namespace {
 
-class Rehearsal {
+class DryRun {
  public:
-  Rehearsal(Program& program, const OpLists& followers, const ProgramBuilder::PlaceName& name_of)
+  DryRun(Program& program, const OpLists& followers, const ProgramBuilder::PlaceName& name_of)
       : program_(program),
         ops_(program.ops),
         followers_(followers),
@@ -20,7 +20,7 @@ class Rehearsal {
         waits_for_(ops_.size()),
         next_in_line_(ops_.size(), kNoOp),
         is_done_(ops_.size()),
-        attendees_(program.meetings.size()) {}
+        attendees_(program.instances.size()) {}
 
   std::size_t run() {
     for (OpId id = 0; id < ops_.size(); ++id) {
@@ -107,7 +107,7 @@ class Rehearsal {
   }
 
   [[nodiscard]] const std::vector<Rank>& members_of(const Op& op) const {
-    return program_.groups[program_.meetings[op.link].group].ranks;
+    return program_.groups[program_.instances[op.link].group].ranks;
   }
   [[nodiscard]] std::string name_of(OpId id) const {
     return name_of_ ? name_of_(ops_[id].rank, ops_[id].place) : fmt::format("step {}", id);
@@ -116,7 +116,7 @@ class Rehearsal {
   /// Follows what waits for what, until it comes round or finds that something is missing.
   [[nodiscard]] std::string explain_blockage() const {
     std::map<Envelope, OpId> pending_sends;
-    std::map<std::uint32_t, OpId> latecomers;  // by meeting
+    std::map<std::uint32_t, OpId> latecomers;  // by instance
     for (OpId id = 0; id < ops_.size(); ++id) {
       if (waits_for_[id] > 0 && ops_[id].kind == Step::Kind::kSend)
         pending_sends.emplace(envelope_of(ops_[id]), id);
@@ -177,7 +177,7 @@ class Rehearsal {
   std::vector<std::uint32_t> waits_for_;
   std::vector<OpId> next_in_line_;
   std::vector<bool> is_done_;
-  std::vector<std::vector<OpId>> attendees_;  // by meeting
+  std::vector<std::vector<OpId>> attendees_;  // by instance
   std::deque<OpId> ready_;
   std::unordered_map<Envelope, Line, boost::hash<Envelope>> lines_;
   std::unordered_map<std::uint64_t, std::uint32_t> messages_between_;
@@ -185,8 +185,8 @@ class Rehearsal {
 
 }  // namespace
 
-std::size_t rehearse(Program& program, const OpLists& followers, const ProgramBuilder::PlaceName& name_of) {
-  return Rehearsal(program, followers, name_of).run();
+std::size_t dry_run(Program& program, const OpLists& followers, const ProgramBuilder::PlaceName& name_of) {
+  return DryRun(program, followers, name_of).run();
 }
 
 }  // namespace sluice

@@ -8,14 +8,14 @@ namespace sluice {
 ///
 /// With several in a server, it goes through every other server backwards. It then leaves a server on the
 /// rail on which it enters the next, and each `turn` does so on other rails.
-struct Circle {
+struct RingOrder {
   std::int64_t count;
   Member first = 0;
   std::int64_t stride = 1;
   std::int64_t per_server = 1;
   std::int64_t turn = 0;
 
-  static Circle of(const Task& task) { return {task.members, 0, 1, task.per_server, task.channel}; }
+  static RingOrder of(const Task& task) { return {task.members, 0, 1, task.per_server, task.channel}; }
 
   /// From 0 to count-1, in the members' own order. Positions wrap.
   [[nodiscard]] std::int64_t index_at(std::int64_t position) const {

@@ -4,8 +4,8 @@
 #include <list>
 #include <map>
 
-#include "engine/live/ports/device_port.hpp"
 #include "engine/live/live_clock.hpp"
+#include "engine/live/ports/device_port.hpp"
 
 namespace sluice {
 
@@ -17,7 +17,7 @@ inline const std::optional<std::string>& device_on(Side side, const PortSettings
 }
 
 /// The devices of `sluice switch` or `sluice gen`, and the run on them. It starts EAL, so a process has one.
-class Bench {
+class PortSet {
  public:
   struct Options {
     Side side;
@@ -29,7 +29,7 @@ class Bench {
   };
 
   /// Throws InputError.
-  Bench(const Experiment& experiment, Options options);
+  PortSet(const Experiment& experiment, Options options);
 
   /// For the Fabric to run. It waits for gateways to answer, until `keep_waiting` says no. Throws RunError.
   FabricOptions prepare(const std::function<bool()>& keep_waiting);

@@ -6,7 +6,7 @@ namespace sluice {
 
 /// What held up one rank's data at its NIC. It looks at the ports only when the rank begins to have data
 /// waiting, and when it ceases to, so it costs nothing for each packet.
-class DelayLedger {
+class StallCounters {
  public:
   struct Delays {
     Time waiting{};     ///< with data to send

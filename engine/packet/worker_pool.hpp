@@ -11,15 +11,15 @@ namespace sluice {
 
 /// The main lcore and some of EAL's workers, which take up one task after another together.
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart
-class Crew {
+class WorkerPool {
  public:
   using Task = std::function<void(std::size_t member)>;
 
   /// Throws RunError if EAL has too few lcores.
-  explicit Crew(std::size_t size);
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
-  ~Crew();
+  explicit WorkerPool(std::size_t size);
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
+  ~WorkerPool();
 
   /// Returns when all have done it. It throws what the first of them threw.
   void run(const Task& task);

@@ -1,4 +1,4 @@
-#include "engine/live/ports/bench.hpp"
+#include "engine/live/ports/port_set.hpp"
 
 #include <fmt/format.h>
 
@@ -17,7 +17,7 @@ void send_now(LivePort& port, Frame frame) {
 
 }  // namespace
 
-Bench::Bench(const Experiment& experiment, Options options)
+PortSet::PortSet(const Experiment& experiment, Options options)
     : experiment_(experiment), options_(std::move(options)) {
   std::vector<DeviceSpec> specs;
   for (const HostId host : options_.hosts) {
@@ -44,12 +44,12 @@ Bench::Bench(const Experiment& experiment, Options options)
                               worker_lcores()));
 }
 
-std::vector<NodeId> Bench::own_nodes() const {
+std::vector<NodeId> PortSet::own_nodes() const {
   return options_.side == Side::kSwitch ? experiment_.topology.switch_nodes() : options_.hosts;
 }
 
 /// Nodes are dealt to the lcores in turn, but the hosts of a server stay together.
-std::vector<std::vector<NodeId>> Bench::node_shares() const {
+std::vector<std::vector<NodeId>> PortSet::node_shares() const {
   const std::vector<NodeId> nodes = own_nodes();
   std::vector<std::vector<NodeId>> shares(std::max<std::size_t>(worker_lcores(), 1));
   for (std::size_t index = 0, turn = 0; index < nodes.size(); ++index) {
@@ -62,7 +62,7 @@ std::vector<std::vector<NodeId>> Bench::node_shares() const {
   return shares;
 }
 
-DevicePools::Size Bench::pool_size(const std::vector<DeviceSpec>& specs) const {
+DevicePools::Size PortSet::pool_size(const std::vector<DeviceSpec>& specs) const {
   Bytes buffers = 0;
   for (const auto& settings : experiment_.switches) {
     if (settings && options_.side == Side::kSwitch) buffers += settings->buffer.size;
@@ -79,7 +79,7 @@ DevicePools::Size Bench::pool_size(const std::vector<DeviceSpec>& specs) const {
           ports * Device::kRingSize + in_transit, room};
 }
 
-void Bench::open(const PortSettings& settings, DeviceSpec spec, const DevicePools::Size& size) {
+void PortSet::open(const PortSettings& settings, DeviceSpec spec, const DevicePools::Size& size) {
   const bool is_switch = options_.side == Side::kSwitch;
   const int socket = Device::socket_of(spec);
   const LinkEnd end =
@@ -109,7 +109,7 @@ void Bench::open(const PortSettings& settings, DeviceSpec spec, const DevicePool
         fmt::format("{} may not be lossless: {} may hide the pauses that it receives", name, traits.name));
 }
 
-void Bench::tend_devices() {
+void PortSet::tend_devices() {
   for (Cable& cable : cables_) {
     cable.lost_in_device = cable.device.frames_lost();
     if (cable.device.tend())
@@ -118,7 +118,7 @@ void Bench::tend_devices() {
   }
 }
 
-FabricOptions Bench::prepare(const std::function<bool()>& keep_waiting) {
+FabricOptions PortSet::prepare(const std::function<bool()>& keep_waiting) {
   FabricOptions fabric{.shortest_timeout = shortest_live_timeout(experiment_, 1), .on_real_ports = true};
   fabric.hosts = options_.side == Side::kGenerator ? options_.hosts : std::vector<HostId>{};
   tend_devices();
@@ -132,7 +132,7 @@ FabricOptions Bench::prepare(const std::function<bool()>& keep_waiting) {
   return fabric;
 }
 
-MacAddress Bench::resolve_gateway(Cable& cable, const std::function<bool()>& keep_waiting) {
+MacAddress PortSet::resolve_gateway(Cable& cable, const std::function<bool()>& keep_waiting) {
   constexpr int kTries = 100;
   const Ipv4Address gateway = cable.settings.gateway.value();
   FramePools pools(kSmallestFrame);
@@ -152,7 +152,7 @@ MacAddress Bench::resolve_gateway(Cable& cable, const std::function<bool()>& kee
       fmt::format("host{}'s gateway {} did not answer ARP", cable.settings.host, format_ipv4(gateway)));
 }
 
-LiveOutcome Bench::run(Fabric& fabric, const LiveClockOptions& options) {
+LiveOutcome PortSet::run(Fabric& fabric, const LiveClockOptions& options) {
   const std::vector<std::vector<NodeId>> shares = node_shares();
   std::list<LiveLcore> lcores;
   LcorePlan plan;
@@ -174,14 +174,14 @@ LiveOutcome Bench::run(Fabric& fabric, const LiveClockOptions& options) {
     tend_devices();
     return options.observer(progress);
   };
-  LiveOutcome outcome = run_lcores(fabric, plan, {1, tending, options.errands, options.may_finish});
+  LiveOutcome outcome = run_lcores(fabric, plan, {1, tending, options.commands, options.may_finish});
   release_pauses(fabric);
   for (Cable& cable : cables_) cable.lost_in_device = cable.device.frames_lost();
   return outcome;
 }
 
 /// A neighbour would otherwise sit out its last pause.
-void Bench::release_pauses(Fabric& fabric) {
+void PortSet::release_pauses(Fabric& fabric) {
   for (Cable& cable : cables_) {
     const PriorityMask paused = fabric.node(cable.end.node).ports()[cable.end.port].pausing_peer();
     if (paused != 0)
@@ -191,14 +191,14 @@ void Bench::release_pauses(Fabric& fabric) {
   }
 }
 
-std::size_t Bench::close() {
+std::size_t PortSet::close() {
   cables_.clear();
   std::size_t leaked = 0;
   for (const auto& entry : pools_) leaked += entry.second.frames_in_use();
   return leaked;
 }
 
-DropCounts Bench::drops_at(LinkEnd end) const {
+DropCounts PortSet::drops_at(LinkEnd end) const {
   if (const auto loose = unplugged_.find({end.node, end.port}); loose != unplugged_.end())
     return loose->second->drops();
   DropCounts counts{};

@@ -29,7 +29,7 @@ using ProgressObserver = std::function<bool(const Progress&)>;
 
 /// How far some hosts' ranks have come, and what is stuck in some switches. Only the lcore that runs those
 /// nodes may take it, and always of the same nodes.
-struct Survey {
+struct ProgressSnapshot {
   struct JobState {
     bool finished = true;
     bool failed = false;
@@ -44,7 +44,7 @@ struct Survey {
 
   void take(const Fabric& fabric, std::span<const NodeId> nodes, Time now);
   void add_rank(std::size_t job_index, const Job& job, Rank rank, const RankRunner& runner);
-  void merge(const Survey& other);
+  void merge(const ProgressSnapshot& other);
 
   template <class Archive>
   void transfer(Archive& archive) {
@@ -64,22 +64,22 @@ struct Survey {
   void start_history(const Fabric& fabric, std::span<const NodeId> nodes);
   void add_ends(const Fabric& fabric, HostId host, std::size_t place);
 
-  std::shared_ptr<History> history_;  // shared, since a survey is copied at every judgement
+  std::shared_ptr<History> history_;  // shared, since a snapshot is copied at every judgement
 };
 
 /// Decides when a run is over.
-class Referee {
+class RunMonitor {
  public:
-  explicit Referee(const Fabric& fabric) : Referee(fabric.experiment(), fabric.options()) {}
+  explicit RunMonitor(const Fabric& fabric) : RunMonitor(fabric.experiment(), fabric.options()) {}
   /// For the hosts that a fabric with these options would run.
-  Referee(const Experiment& experiment, const FabricOptions& options);
+  RunMonitor(const Experiment& experiment, const FabricOptions& options);
 
   /// The first time after `time` at which to judge. The grid is fixed, so that no verdict depends on the
   /// windows.
   [[nodiscard]] Time next_judgement(Time time) const;
 
   /// Nothing while the run should go on. `is_silent` says that nothing will ever happen again.
-  std::optional<Outcome> judge(Time now, const Survey& survey, bool is_silent = false);
+  std::optional<Outcome> judge(Time now, const ProgressSnapshot& snapshot, bool is_silent = false);
 
   /// As of the last judgement.
   [[nodiscard]] double share_done() const { return share_done_; }

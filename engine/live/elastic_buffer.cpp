@@ -1,8 +1,8 @@
-#include "engine/live/intake.hpp"
+#include "engine/live/elastic_buffer.hpp"
 
 namespace sluice {
 
-Intake::~Intake() {
+ElasticBuffer::~ElasticBuffer() {
   const auto free_all = [](Fifo<TimedFrame>& queue) {
     while (!queue.empty()) (void)queue.pop().claim();
   };
@@ -10,7 +10,7 @@ Intake::~Intake() {
   std::ranges::for_each(held_, free_all);
 }
 
-Intake::Candidate Intake::earliest_candidate(Window window) const {
+ElasticBuffer::Candidate ElasticBuffer::earliest_candidate(Window window) const {
   Candidate best;
   const auto consider = [&](const TimedFrame& frame, Time earliest_start, std::optional<Priority> held) {
     const Time duration = serialisation(frame);
@@ -25,7 +25,7 @@ Intake::Candidate Intake::earliest_candidate(Window window) const {
   return best;
 }
 
-std::optional<TimedFrame> Intake::next_under_pause(Window window) {
+std::optional<TimedFrame> ElasticBuffer::next_under_pause(Window window) {
   // No frame that arrives after this window can have started before this.
   const Time settled = window.until - config_.top_rate.time_for_frame(wire_bytes(config_.largest_frame));
   while (true) {
@@ -49,7 +49,7 @@ std::optional<TimedFrame> Intake::next_under_pause(Window window) {
   }
 }
 
-bool Intake::hold_if_paused() {
+bool ElasticBuffer::hold_if_paused() {
   const std::span<const std::uint8_t> frame = stored_bytes(waiting_.front().mbuf());
   const Layout layout = parse_layout(frame);
   if (layout.network == Network::kMacControl || layout.network == Network::kRunt) return false;

@@ -19,13 +19,13 @@ struct UnfinishedJob {
   std::int64_t flows = 0;                ///< posted, and not ended
   std::optional<double> share_finished;  ///< of all its messages, if they could be counted
   bool has_all_flows = false;            ///< all have ended
-  bool has_all_laps = false;
+  bool has_all_timed = false;
   bool has_requests = false;
-  std::int64_t laps_finished = 0;
+  std::int64_t timed_finished = 0;
   std::optional<Time> least_time;
   LowerBounds fct_us;
   LowerBounds slowdown;
-  LowerBounds lap_us;
+  LowerBounds latency_us;
   std::optional<double> most_share_met;
 };
 

@@ -1,4 +1,4 @@
-#include "engine/referee.hpp"
+#include "engine/run_monitor.hpp"
 
 #include <fmt/format.h>
 
@@ -49,23 +49,23 @@ std::string failure_of(const Job& job, Rank rank, const RankRunner& runner) {
 
 }  // namespace
 
-Referee::Referee(const Experiment& experiment, const FabricOptions& options)
+RunMonitor::RunMonitor(const Experiment& experiment, const FabricOptions& options)
     : topology_(experiment.topology),
       limit_(experiment.run.limit.value_or(kNever / 2)),
       stall_timeout_(experiment.run.stall_timeout.value_or(automatic_stall_timeout(experiment, options))) {
   for (const Job& job : experiment.jobs) {
     const std::size_t here = options.ranks_here(job);
     has_ranks_ |= here > 0;
-    if (here > 0 && here < job.hosts.size() && options.cards == nullptr)
+    if (here > 0 && here < job.hosts.size() && options.peer_infos == nullptr)
       linger_ = 3 * options.shortest_timeout;
     total_bytes_ += static_cast<double>(job.workload->total_bytes()) * static_cast<double>(here) /
                     static_cast<double>(job.hosts.size());
   }
 }
 
-Time Referee::next_judgement(Time time) const { return std::min((time / kGrid + 1) * kGrid, limit_); }
+Time RunMonitor::next_judgement(Time time) const { return std::min((time / kGrid + 1) * kGrid, limit_); }
 
-void Survey::take(const Fabric& fabric, std::span<const NodeId> nodes, Time now) {
+void ProgressSnapshot::take(const Fabric& fabric, std::span<const NodeId> nodes, Time now) {
   const Experiment& experiment = fabric.experiment();
   if (!history_) start_history(fabric, nodes);
   has_timer = false;
@@ -88,7 +88,7 @@ void Survey::take(const Fabric& fabric, std::span<const NodeId> nodes, Time now)
   failure = history_->failure;
 }
 
-void Survey::start_history(const Fabric& fabric, std::span<const NodeId> nodes) {
+void ProgressSnapshot::start_history(const Fabric& fabric, std::span<const NodeId> nodes) {
   history_ = std::make_shared<History>();
   history_->jobs.resize(fabric.experiment().jobs.size());
   history_->ranks_left.resize(history_->jobs.size());
@@ -102,7 +102,7 @@ void Survey::start_history(const Fabric& fabric, std::span<const NodeId> nodes) 
   }
 }
 
-void Survey::add_ends(const Fabric& fabric, HostId host, std::size_t place) {
+void ProgressSnapshot::add_ends(const Fabric& fabric, HostId host, std::size_t place) {
   History& history = *history_;
   const std::vector<RankTally::End>& ends = fabric.host(host).tally().ends;
   for (std::size_t& seen = history.ends_seen[place]; seen < ends.size(); ++seen) {
@@ -120,7 +120,7 @@ void Survey::add_ends(const Fabric& fabric, HostId host, std::size_t place) {
   }
 }
 
-void Survey::add_rank(std::size_t job_index, const Job& job, Rank rank, const RankRunner& runner) {
+void ProgressSnapshot::add_rank(std::size_t job_index, const Job& job, Rank rank, const RankRunner& runner) {
   jobs[job_index].finished &= runner.finished_at().has_value();
   has_timer |= runner.next_due() != kNever;
   progress += runner.steps_finished();
@@ -129,7 +129,7 @@ void Survey::add_rank(std::size_t job_index, const Job& job, Rank rank, const Ra
   if (failure.empty()) failure = failure_of(job, rank, runner);
 }
 
-void Survey::merge(const Survey& other) {
+void ProgressSnapshot::merge(const ProgressSnapshot& other) {
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     jobs[index].finished &= other.jobs[index].finished;
     jobs[index].failed |= other.jobs[index].failed;
@@ -141,28 +141,28 @@ void Survey::merge(const Survey& other) {
   blockages.insert(blockages.end(), other.blockages.begin(), other.blockages.end());
 }
 
-std::optional<Outcome> Referee::judge(Time now, const Survey& survey, bool is_silent) {
+std::optional<Outcome> RunMonitor::judge(Time now, const ProgressSnapshot& snapshot, bool is_silent) {
   // A switch on its own has no work to finish.
   if (!has_ranks_) return now >= limit_ ? std::optional(Outcome{Status::kCompleted, "", now}) : std::nullopt;
 
-  share_done_ = std::min(static_cast<double>(survey.delivered) / std::max(total_bytes_, 1.0), 1.0);
-  if (std::exchange(progress_, survey.progress) != survey.progress || survey.has_timer)
+  share_done_ = std::min(static_cast<double>(snapshot.delivered) / std::max(total_bytes_, 1.0), 1.0);
+  if (std::exchange(progress_, snapshot.progress) != snapshot.progress || snapshot.has_timer)
     last_progress_at_ = now;
   const bool is_stuck = is_silent || now - last_progress_at_ >= stall_timeout_;
-  while (jobs_over_ < survey.jobs.size() &&
-         (survey.jobs[jobs_over_].finished || survey.jobs[jobs_over_].failed))
+  while (jobs_over_ < snapshot.jobs.size() &&
+         (snapshot.jobs[jobs_over_].finished || snapshot.jobs[jobs_over_].failed))
     ++jobs_over_;
-  const bool all_over = jobs_over_ == survey.jobs.size();
+  const bool all_over = jobs_over_ == snapshot.jobs.size();
 
-  if (const std::optional<Deadlock> deadlock = find_deadlock(survey.blockages, is_stuck || all_over)) {
+  if (const std::optional<Deadlock> deadlock = find_deadlock(snapshot.blockages, is_stuck || all_over)) {
     return Outcome{
         Status::kDeadlock,
         fmt::format("in priority {}, each of the ports {} waits for the next, and the last for the first",
                     deadlock->priority, fmt::join(deadlock->port_names(topology_), ", ")),
         now, deadlock};
   }
-  if (!survey.failure.empty() && (all_over || is_stuck || now >= limit_)) {
-    return Outcome{Status::kFailed, survey.failure, now};
+  if (!snapshot.failure.empty() && (all_over || is_stuck || now >= limit_)) {
+    return Outcome{Status::kFailed, snapshot.failure, now};
   }
   if (all_over && now < limit_ && now - last_progress_at_ < linger_) return std::nullopt;
   if (all_over) return Outcome{Status::kCompleted, "", now};

@@ -40,7 +40,7 @@ struct Endpoint {
 };
 
 /// One host's part of the set-up exchange.
-struct Card {
+struct PeerInfo {
   bool is_verbs = false;
   HostAddress address;
   std::map<std::uint32_t, Endpoint> endpoints{};  ///< a real NIC's, by Job::qp_number()
@@ -51,6 +51,6 @@ struct Card {
   }
 };
 
-using Cards = std::map<HostId, Card>;
+using PeerInfos = std::map<HostId, PeerInfo>;
 
 }  // namespace sluice

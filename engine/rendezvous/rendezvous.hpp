@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
-#include "engine/rendezvous/hub.hpp"
 #include "analysis/results.hpp"
+#include "engine/rendezvous/hub.hpp"
 
 namespace sluice {
 
@@ -15,19 +15,19 @@ namespace sluice {
 /// one fails, dies or never comes, all learn why.
 ///
 /// It goes in rounds, each of which ends when every process has done its part. The calls that wait throw
-/// RunError if the meeting fails, or when `keep_waiting` says no.
-class Meeting {
+/// RunError if the rendezvous fails, or when `keep_waiting` says no.
+class Rendezvous {
  public:
-  enum class Round { kCards, kReady, kFinished, kResults };
+  enum class Round { kPeerInfo, kReady, kFinished, kResults };
 
   /// It connects in the background. Throws InputError if the address cannot be right.
-  Meeting(MeetingTerms terms, std::function<bool()> keep_waiting);
-  Meeting(const Meeting&) = delete;
-  Meeting& operator=(const Meeting&) = delete;
-  ~Meeting();
+  Rendezvous(RendezvousTerms terms, std::function<bool()> keep_waiting);
+  Rendezvous(const Rendezvous&) = delete;
+  Rendezvous& operator=(const Rendezvous&) = delete;
+  ~Rendezvous();
 
   /// Gives this process's, and waits for everyone's.
-  Cards exchange(const Cards& own);
+  PeerInfos exchange(const PeerInfos& own);
   /// For kReady and kFinished. Saying it again does nothing.
   void announce(Round round);
   void wait_for(Round round);
@@ -47,7 +47,7 @@ class Meeting {
   void hear(const std::string& parts);
   void fail(const std::string& reason);
 
-  MeetingTerms terms_;
+  RendezvousTerms terms_;
   std::function<bool()> keep_waiting_;
   int rounds_joined_ = 0;
   std::atomic<int> rounds_done_ = 0;

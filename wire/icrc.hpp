@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "wire/frame.hpp"
 #include "wire/format/headers.hpp"
+#include "wire/frame.hpp"
 
 namespace sluice {
 
@@ -23,7 +23,7 @@ void write_icrc(std::span<std::uint8_t> frame, Layout layout);
 void write_checksums(std::span<std::uint8_t> frame, Layout layout);
 void write_udp_checksum(std::span<std::uint8_t> frame, Layout layout);
 
-/// The frame as it would be on a cable. A hollow one gets its zeros and its checksums.
+/// The frame as it would be on a cable. A header-only one gets its zeros and its checksums.
 std::vector<std::uint8_t> whole_bytes(const Frame& frame);
 
 }  // namespace sluice

@@ -1,4 +1,4 @@
-#include "engine/packet/crew.hpp"
+#include "engine/packet/worker_pool.hpp"
 
 #include <rte_pause.h>
 #include <sched.h>
@@ -24,14 +24,14 @@ void spin_until(Condition holds) {
 
 }  // namespace
 
-Crew::Crew(std::size_t size) : failures_(size), workers_(size - 1, [this] { serve(); }) {}
+WorkerPool::WorkerPool(std::size_t size) : failures_(size), workers_(size - 1, [this] { serve(); }) {}
 
-Crew::~Crew() {
+WorkerPool::~WorkerPool() {
   task_ = nullptr;
   ++tasks_begun_;
 }
 
-void Crew::run(const Task& task) {
+void WorkerPool::run(const Task& task) {
   if (failures_.size() == 1) return task(0);
   task_ = &task;
   working_ = failures_.size() - 1;
@@ -46,7 +46,7 @@ void Crew::run(const Task& task) {
   if (first) std::rethrow_exception(first);
 }
 
-void Crew::serve() {
+void WorkerPool::serve() {
   const std::size_t member = joined_++;
   for (std::uint64_t done = 0;; ++done) {
     spin_until([&] { return tasks_begun_ != done; });
@@ -56,7 +56,7 @@ void Crew::serve() {
   }
 }
 
-void Crew::attempt(std::size_t member) {
+void WorkerPool::attempt(std::size_t member) {
   try {
     (*task_)(member);
   } catch (...) {

@@ -18,9 +18,9 @@ struct PortEvent {
 
 /// Rare events, such as PortEvents. Those at the same time keep their order.
 template <class Event>
-class Timetable {
+class EventQueue {
  public:
-  explicit Timetable(std::vector<Event> events = {}) : events_(std::move(events)) {
+  explicit EventQueue(std::vector<Event> events = {}) : events_(std::move(events)) {
     std::ranges::stable_sort(events_, {}, &Event::at);
   }
 

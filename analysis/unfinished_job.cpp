@@ -1,11 +1,11 @@
-#include "analysis/findings/unfinished_job.hpp"
+#include "analysis/unfinished_job.hpp"
 
 namespace sluice {
 namespace {
 
 struct PlannedWork {
   std::int64_t flows = 0;
-  std::int64_t laps = 0;
+  std::int64_t latencies = 0;
 };
 
 /// Returns false if it ran out of steps.
@@ -13,7 +13,7 @@ bool count_planned(Schedule& schedule, PlannedWork& work, std::uint64_t& steps_l
   while (const std::optional<Step> step = schedule.next()) {
     if (steps_left-- == 0) return false;
     if (step->kind == Step::Kind::kSend && !step->is_signal) ++work.flows;
-    if (step->is_lap) ++work.laps;
+    if (step->is_timed) ++work.latencies;
     if (step->inner && !count_planned(*step->inner, work, steps_left)) return false;
   }
   return true;
@@ -80,9 +80,9 @@ UnfinishedJob bound_job(const Job& job, const std::vector<const RankRunner*>& ra
   if (start < now) result.least_time = now - start;
   LeastValues times;
   LeastValues slowdowns;
-  LeastValues lap_times;
+  LeastValues latency_times;
   std::int64_t flows_finished = 0;
-  std::int64_t laps_late = 0;
+  std::int64_t timed_late = 0;
   for (Rank rank = 0; rank < ranks.size(); ++rank) {
     if (ranks[rank] == nullptr) continue;
     const auto add_flow = [&](Rank peer, Bytes size, Time time) {
@@ -94,14 +94,14 @@ UnfinishedJob bound_job(const Job& job, const std::vector<const RankRunner*>& ra
     flows_finished += record.sends.sums().count;
     for (const SendRecord& send : record.sends.kept())
       add_flow(send.message.peer, send.size, send.end - send.start);
-    result.laps_finished += record.laps.sums().count;
-    laps_late += record.laps.sums().count - record.laps.within_target();
-    for (const auto& [floor, bin] : record.laps.bins()) lap_times.add(to_us(Time{floor}), bin.count);
+    result.timed_finished += record.latencies.sums().count;
+    timed_late += record.latencies.sums().count - record.latencies.within_target();
+    for (const auto& [floor, bin] : record.latencies.bins()) latency_times.add(to_us(Time{floor}), bin.count);
     for (const OpenStep& step : ranks[rank]->open_steps()) {
       const Time age = later(now - step.start, {});
-      if (step.is_lap) {
-        lap_times.add(to_us(age));
-        if (age > step.target) ++laps_late;
+      if (step.is_timed) {
+        latency_times.add(to_us(age));
+        if (age > step.target) ++timed_late;
       } else {
         add_flow(step.peer, step.size, age);
         ++result.flows;
@@ -115,11 +115,11 @@ UnfinishedJob bound_job(const Job& job, const std::vector<const RankRunner*>& ra
   };
   result.share_finished = share(flows_finished, planned.flows);
   result.has_all_flows = planned.flows > 0 && flows_finished == planned.flows;
-  result.has_all_laps = planned.laps > 0 && result.laps_finished == planned.laps;
+  result.has_all_timed = planned.latencies > 0 && result.timed_finished == planned.latencies;
   result.fct_us = std::move(times).bounds(planned.flows);
   result.slowdown = at_least_one(std::move(slowdowns).bounds(planned.flows));
-  result.lap_us = std::move(lap_times).bounds(planned.laps);
-  if (result.has_requests) result.most_share_met = share(planned.laps - laps_late, planned.laps);
+  result.latency_us = std::move(latency_times).bounds(planned.latencies);
+  if (result.has_requests) result.most_share_met = share(planned.latencies - timed_late, planned.latencies);
   return result;
 }
 

@@ -1,11 +1,11 @@
-#include "wire/format/zero_payload_icrc.hpp"
+#include "wire/zero_payload_icrc.hpp"
 
 #include <isa-l/crc.h>
 
 #include <bit>
 
-#include "wire/format/icrc.hpp"
 #include "wire/format/roce.hpp"
+#include "wire/icrc.hpp"
 
 namespace sluice {
 namespace {

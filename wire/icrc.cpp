@@ -1,4 +1,4 @@
-#include "wire/format/icrc.hpp"
+#include "wire/icrc.hpp"
 
 #include <isa-l/crc.h>
 #include <rte_ip.h>

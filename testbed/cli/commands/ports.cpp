@@ -2,7 +2,7 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
-#include "engine/live/ports/bench.hpp"
+#include "engine/live/ports/port_set.hpp"
 #include "testbed/cli/gathering.hpp"
 #include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/progress_line.hpp"
@@ -35,41 +35,41 @@ std::vector<HostId> chosen_hosts(const std::string& list, const std::vector<Host
   }
 }
 
-/// Starts and ends the hosts with the meeting's rounds. They answer ARP meanwhile, which real NICs need to
+/// Starts and ends the hosts with the rendezvous's rounds. They answer ARP meanwhile, which real NICs need to
 /// get ready.
-LiveClockOptions following(Meeting& meeting, Fabric& fabric, const LiveClockOptions& plain) {
+LiveClockOptions following(Rendezvous& rendezvous, Fabric& fabric, const LiveClockOptions& plain) {
   const auto is_done = std::make_shared<std::atomic<bool>>(false);
   const auto started = std::make_shared<std::vector<char>>(fabric.options().hosts.size());  // by lcore
-  meeting.announce(Meeting::Round::kReady);
+  rendezvous.announce(Rendezvous::Round::kReady);
   return {
       .observer =
-          [&meeting, plain, is_done](const Progress& progress) {
-            if (*is_done) meeting.announce(Meeting::Round::kFinished);
-            return plain.observer(progress) && !meeting.has_failed();
+          [&rendezvous, plain, is_done](const Progress& progress) {
+            if (*is_done) rendezvous.announce(Rendezvous::Round::kFinished);
+            return plain.observer(progress) && !rendezvous.has_failed();
           },
-      .errands =
-          [&meeting, &fabric, plain, started](std::size_t lcore, std::span<const NodeId> hosts, Time now) {
+      .commands =
+          [&rendezvous, &fabric, plain, started](std::size_t lcore, std::span<const NodeId> hosts, Time now) {
             const bool starts =
-                meeting.is_past(Meeting::Round::kReady) && std::exchange((*started)[lcore], 1) == 0;
+                rendezvous.is_past(Rendezvous::Round::kReady) && std::exchange((*started)[lcore], 1) == 0;
             for (const NodeId host : hosts.first(starts ? hosts.size() : 0))
               fabric.host(host).start_jobs(now);
-            return plain.errands(lcore, hosts, now) || starts;
+            return plain.commands(lcore, hosts, now) || starts;
           },
       .may_finish =
-          [&meeting, is_done] {
+          [&rendezvous, is_done] {
             *is_done = true;
-            return meeting.is_past(Meeting::Round::kFinished);
+            return rendezvous.is_past(Rendezvous::Round::kFinished);
           }};
 }
 
-RunResult run_on(Bench& bench, FabricOptions options, const ControlServer& server,
-                 const Experiment& experiment, Side side, Meeting* meeting) {
-  Cards cards;
-  if (meeting != nullptr) {
-    for (const HostId host : options.hosts) cards[host] = {false, experiment.ports.at(host).address()};
+RunResult run_on(PortSet& ports, FabricOptions options, const ControlServer& server,
+                 const Experiment& experiment, Side side, Rendezvous* rendezvous) {
+  PeerInfos peer_infos;
+  if (rendezvous != nullptr) {
+    for (const HostId host : options.hosts) peer_infos[host] = {false, experiment.ports.at(host).address()};
     spdlog::info("waiting for the other ranks");
-    cards = meeting->exchange(cards);
-    options.cards = &cards;
+    peer_infos = rendezvous->exchange(peer_infos);
+    options.peer_infos = &peer_infos;
   }
   Fabric fabric(experiment, std::move(options));
   const bool has_ranks = std::ranges::any_of(
@@ -83,25 +83,26 @@ RunResult run_on(Bench& bench, FabricOptions options, const ControlServer& serve
     if (has_ranks) line.update(progress);
     return !was_interrupted();
   };
-  const auto device_drops = [&bench](LinkEnd end) { return bench.drops_at(end); };
+  const auto device_drops = [&ports](LinkEnd end) { return ports.drops_at(end); };
   LiveOutcome live = [&] {
-    Mailbox mailbox(bench.node_lcores());
+    Mailbox mailbox(ports.node_lcores());
     Controls controls(fabric, mailbox, device_drops);
     const ControlServer::Serving serving(server, controls);
     const std::unique_ptr<Mailbox, void (*)(Mailbox*)> closer(&mailbox, [](Mailbox* open) { open->close(); });
-    const LiveClockOptions plain{.observer = observer, .errands = std::bind_front(&Mailbox::serve, &mailbox)};
-    return bench.run(fabric, meeting != nullptr ? following(*meeting, fabric, plain) : plain);
+    const LiveClockOptions plain{.observer = observer,
+                                 .commands = std::bind_front(&Mailbox::serve, &mailbox)};
+    return ports.run(fabric, rendezvous != nullptr ? following(*rendezvous, fabric, plain) : plain);
   }();
   // A signal is how a switch is meant to end.
   if (!has_ranks && live.outcome.status == Status::kInterrupted)
     live.outcome = {Status::kCompleted, "", live.outcome.stopped_at};
   RunResult result = measure(fabric, live.outcome, LiveResult{1, live.timing}, device_drops);
   const std::size_t leaked_in_fabric = fabric.dismantle();
-  result.leaked_mbufs = leaked_in_fabric + bench.close();
+  result.leaked_mbufs = leaked_in_fabric + ports.close();
   return result;
 }
 
-int bench_command(const BenchArguments& arguments, Side side) {
+int port_command(const PortArguments& arguments, Side side) {
   ScenarioCommand command(arguments);
   const Experiment& experiment = command.only_experiment();
   if (side == Side::kGenerator) command.require_jobs(experiment);
@@ -117,17 +118,18 @@ int bench_command(const BenchArguments& arguments, Side side) {
   const ControlServer server(
       arguments.socket ? std::filesystem::path(*arguments.socket) : socket_folder() / socket_name,
       arguments.metrics);
-  const auto run = [&](Meeting* meeting) {
-    Bench bench(experiment, {side, hosts, arguments.cores, arguments.eal_arguments,
-                             [](const std::string& text) { spdlog::info("{}", text); },
-                             [](const std::string& text) { spdlog::warn("{}", text); }});
+  const auto run = [&](Rendezvous* rendezvous) {
+    PortSet ports(experiment, {side, hosts, arguments.cores, arguments.eal_arguments,
+                               [](const std::string& text) { spdlog::info("{}", text); },
+                               [](const std::string& text) { spdlog::warn("{}", text); }});
     return command.observe(experiment, LinkCapture::Clock::kWall,
-                           bench.prepare([] { return !was_interrupted(); }), [&](FabricOptions options) {
-                             return run_on(bench, std::move(options), server, experiment, side, meeting);
+                           ports.prepare([] { return !was_interrupted(); }), [&](FabricOptions options) {
+                             return run_on(ports, std::move(options), server, experiment, side, rendezvous);
                            });
   };
   if (arguments.meet) {
-    record_with_meeting(command, *arguments.meet, hosts, [&](Meeting& meeting) { return run(&meeting); });
+    record_with_rendezvous(command, *arguments.meet, hosts,
+                           [&](Rendezvous& rendezvous) { return run(&rendezvous); });
   } else {
     command.record([&] { return run(nullptr); });
   }
@@ -136,7 +138,7 @@ int bench_command(const BenchArguments& arguments, Side side) {
 
 }  // namespace
 
-int switch_command(const BenchArguments& arguments) { return bench_command(arguments, Side::kSwitch); }
-int gen_command(const BenchArguments& arguments) { return bench_command(arguments, Side::kGenerator); }
+int switch_command(const PortArguments& arguments) { return port_command(arguments, Side::kSwitch); }
+int gen_command(const PortArguments& arguments) { return port_command(arguments, Side::kGenerator); }
 
 }  // namespace sluice

@@ -10,10 +10,10 @@ namespace sluice {
 /// The slack between a live port and its node, outside the modelled buffer.
 ///
 /// A frame that is on time passes untouched. After a stall, frames come late and all at once, and from a
-/// sender that has not yet seen the node's pause. The intake then stands in for an ideal sender: it spaces
-/// them at the link's rate and obeys the pause, so that the node's thresholds and headroom mean what they do
-/// on the virtual clock.
-class Intake {
+/// sender that has not yet seen the node's pause. The elastic buffer then stands in for an ideal sender: it
+/// spaces them at the link's rate and obeys the pause, so that the node's thresholds and headroom mean what
+/// they do on the virtual clock.
+class ElasticBuffer {
  public:
   struct Config {
     Rate top_rate;
@@ -22,10 +22,10 @@ class Intake {
     Classifier classifier;  ///< the node's
   };
 
-  explicit Intake(const Config& config) : config_(config) {}
-  Intake(const Intake&) = delete;
-  Intake& operator=(const Intake&) = delete;
-  ~Intake();
+  explicit ElasticBuffer(const Config& config) : config_(config) {}
+  ElasticBuffer(const ElasticBuffer&) = delete;
+  ElasticBuffer& operator=(const ElasticBuffer&) = delete;
+  ~ElasticBuffer();
 
   [[nodiscard]] std::size_t size() const { return waiting_.size() + held_count_; }
 

@@ -1,0 +1,167 @@
+#include "engine/packet/parallel_loop.hpp"
+
+#include "core/error.hpp"
+
+namespace sluice {
+namespace {
+
+struct RemoteFrameHeader {
+  Time at;
+  NodeId to;
+  std::uint32_t size;
+  std::uint16_t stored;
+  PortId port;
+};
+
+}  // namespace
+
+ParallelLoop::ParallelLoop(Fabric& fabric, Peers* peers, int window_divisor, const Tap& tap)
+    : fabric_(fabric),
+      sharding_(fabric.sharding()),
+      peers_(peers),
+      process_(fabric.options().process),
+      window_divisor_(window_divisor),
+      workers_(sharding_.cores),
+      shards_(sharding_.cores),
+      from_peers_(sharding_.cores) {
+  workers_.run([&](std::size_t index) {
+    Shard& shard = shards_[index];
+    shard.loop = std::make_unique<WindowLoop>(fabric, sharding_.nodes_of(process_ * sharding_.cores + index));
+    shard.loop->add_tap(tap);
+    shard.mail.resize(sharding_.cores + fabric.options().processes);
+    for (const WindowLoop::Exit& exit : shard.loop->exits()) {
+      const NodeId to = fabric.experiment().topology.peer_of(exit.end).node;
+      const std::size_t process = sharding_.process_of(to);
+      shard.outlets.push_back({exit.frames, to,
+                               &shard.mail[process == process_ ? sharding_.shard_of[to] % sharding_.cores
+                                                               : sharding_.cores + process]});
+    }
+  });
+}
+
+ParallelLoop::~ParallelLoop() {
+  const auto empty_out = [](const std::vector<Mailbox>& mail) {
+    for (const Mailbox& mailbox : mail) {
+      for (const std::vector<RemoteFrame>& frames : mailbox.frames) {
+        for (const RemoteFrame& remote : frames) (void)remote.frame.claim();
+      }
+    }
+  };
+  for (const Shard& shard : shards_) empty_out(shard.mail);
+  empty_out(from_peers_);
+}
+
+void ParallelLoop::run_until(Time end) {
+  while (next_work_ < end) {
+    const Time until = earlier(next_work_ + sharding_.lookahead, end);
+    std::string failure;
+    try {
+      workers_.run([this, until](std::size_t index) { run_shard(index, until); });
+    } catch (const RunError& error) {
+      if (peers_ == nullptr) throw;
+      failure = error.what();
+    }
+    next_work_ = std::ranges::min_element(shards_, {}, &Shard::next_work)->next_work;
+    if (peers_ != nullptr) trade_with_peers(failure);
+    writing_ ^= 1U;
+  }
+}
+
+void ParallelLoop::run_shard(std::size_t index, Time end) {
+  Shard& shard = shards_[index];
+  WindowLoop& loop = *shard.loop;
+  const auto deliver = [&](Mailbox& mailbox) {
+    std::vector<RemoteFrame>& frames = mailbox.frames[writing_ ^ 1U];
+    for (const RemoteFrame& remote : frames) loop.deliver(remote.to, remote.frame);
+    frames.clear();
+  };
+  for (Shard& sender : shards_) deliver(sender.mail[index]);
+  deliver(from_peers_[index]);
+
+  const Time window = later(loop.longest_window() / window_divisor_, Time{1});
+  for (Time from; (from = loop.next_work()) < end;) loop.run({from, earlier(from + window, end)});
+
+  Time next_work = loop.next_work();
+  for (const Outlet& outlet : shard.outlets) {
+    if (outlet.frames->empty()) continue;
+    next_work = earlier(next_work, outlet.frames->front().at());
+    for (const TimedFrame& frame : *outlet.frames)
+      outlet.mailbox->frames[writing_].push_back({frame, outlet.to});
+    outlet.frames->clear();
+  }
+  shard.next_work = next_work;
+}
+
+void ParallelLoop::trade_with_peers(const std::string& failure) {
+  std::vector<Packed> messages(peers_->size());
+  for (std::size_t process = 0; process < messages.size(); ++process) {
+    Packer message(messages[process]);
+    message(next_work_, failure);
+    for (Shard& shard : shards_) {
+      std::vector<RemoteFrame>& frames = shard.mail[sharding_.cores + process].frames[writing_];
+      for (const RemoteFrame& remote : frames) {
+        const Frame frame = remote.frame.claim();
+        message(RemoteFrameHeader{remote.frame.at(), remote.to, frame.mbuf()->pkt_len, frame.mbuf()->data_len,
+                                  remote.frame.port()});
+        message.raw(frame.data(), frame.stored().size());
+      }
+      frames.clear();
+    }
+  }
+  for (const Packed& bytes : peers_->exchange(messages)) {
+    Unpacker message(bytes);
+    next_work_ = earlier(next_work_, message.take<Time>());
+    if (const auto problem = message.take<std::string>(); !problem.empty()) throw RunError(problem);
+    take_remote_frames(message);
+  }
+}
+
+void ParallelLoop::take_remote_frames(Unpacker& message) {
+  try {
+    while (!message.empty()) {
+      const auto head = message.take<RemoteFrameHeader>();
+      Frame frame = fabric_.pools().allocate(head.size, head.stored);
+      message.raw(frame.data(), head.stored);
+      from_peers_[sharding_.shard_of[head.to] % sharding_.cores].frames[writing_].push_back(
+          {{head.at, std::move(frame), head.port}, head.to});
+    }
+  } catch (const RunError& error) {
+    // The others know nothing of it, so this must end the process, and with that the job.
+    throw std::runtime_error(error.what());
+  }
+}
+
+void ParallelLoop::take_snapshot(ProgressSnapshot& snapshot, Time now) {
+  workers_.run([this, now](std::size_t index) {
+    shards_[index].snapshot.take(fabric_, shards_[index].loop->nodes(), now);
+  });
+  snapshot = shards_.front().snapshot;
+  for (const Shard& shard : std::span(shards_).subspan(1)) snapshot.merge(shard.snapshot);
+  if (peers_ == nullptr) return;
+  const std::vector<ProgressSnapshot> all = peers_->gather(snapshot);
+  snapshot = all.front();
+  for (const ProgressSnapshot& other : std::span(all).subspan(1)) snapshot.merge(other);
+}
+
+bool ParallelLoop::has_frames() {
+  const bool here = fabric_.pools().frames_in_use() > 0;
+  return peers_ != nullptr ? peers_->any(here) : here;
+}
+
+void ParallelLoop::gather_nodes(Time stopped_at) {
+  // A few from each process at a time, which keeps the messages small.
+  constexpr NodeId kBatch = 1024;
+  const NodeId count = fabric_.experiment().topology.node_count();
+  for (NodeId first = 0; peers_ != nullptr && first < count; first += kBatch) {
+    std::vector<Packed> messages(peers_->size());
+    Packer own(messages.front());
+    for (NodeId node = first; node < std::min(first + kBatch, count) && process_ > 0; ++node) {
+      if (sharding_.process_of(node) == process_) fabric_.hand_over(node, own, stopped_at);
+    }
+    for (const Packed& bytes : peers_->exchange(messages)) {
+      for (Unpacker message(bytes); !message.empty();) fabric_.take_over(message, stopped_at);
+    }
+  }
+}
+
+}  // namespace sluice
