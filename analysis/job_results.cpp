@@ -114,7 +114,7 @@ void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time n
     const StallCounters& stalls = host.stalls(job);
     result.acknowledged += stalls.acknowledged();
     result.longest_timeout = later(result.longest_timeout, stalls.longest_timeout());
-    const StallCounters::Delays delays = host.delays(job, now);
+    const StallTimes delays = host.delays(job, now);
     const GapResult own{delays.paused, delays.throttled(), stalls.resending() + stalls.timed_out(), {}};
     if (own.rate_limited > result.most_throttled)
       std::tie(result.most_throttled, result.most_throttled_rank) = std::pair(own.rate_limited, rank);

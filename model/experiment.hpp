@@ -11,9 +11,9 @@
 #include "model/port_settings.hpp"
 #include "model/routes.hpp"
 #include "switch/policy/switch_settings.hpp"
-#include "traffic-gen/server_link.hpp"
 #include "traffic-gen/setup/job.hpp"
 #include "traffic-gen/setup/peer_info.hpp"
+#include "traffic-gen/setup/servers.hpp"
 
 namespace sluice {
 

@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/spelling.hpp"
 #include "core/text_file.hpp"
+#include "wire/format/roce.hpp"
 
 namespace sluice {
 namespace {

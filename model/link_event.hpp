@@ -6,8 +6,8 @@
 
 #include "core/settings.hpp"
 #include "model/topology.hpp"
-#include "switch/scripted_faults.hpp"
-#include "wire/egress_port.hpp"
+#include "switch/policy/fault_rule.hpp"
+#include "wire/port/link_change.hpp"
 
 namespace sluice {
 

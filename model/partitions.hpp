@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "traffic-gen/server_link.hpp"
 #include "traffic-gen/setup/job.hpp"
+#include "traffic-gen/setup/servers.hpp"
 #include "wire/format/partition.hpp"
 
 namespace sluice {

@@ -2,11 +2,12 @@
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
-#include <rte_ether.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "core/error.hpp"
+#include "core/text_file.hpp"
 #include "traffic-gen/workload/host_list.hpp"
 
 namespace sluice {
@@ -33,14 +34,30 @@ struct IpKind {
 
 using Ipv4Kind = IpKind<Ipv4Address, AF_INET>;
 
+/// Six groups of two hexadecimal digits, or three of four.
+std::optional<MacAddress> parse_mac(const std::string& text) {
+  std::vector<std::string_view> groups;
+  split_words(text, ":-.", groups);
+  if (groups.size() != 3 && groups.size() != 6) return std::nullopt;
+  const std::size_t digits = 12 / groups.size();
+  std::uint64_t bits = 0;
+  for (const std::string_view group : groups) {
+    std::uint16_t number = 0;
+    if (group.size() > digits || std::from_chars(group.begin(), group.end(), number, 16).ptr != group.end())
+      return std::nullopt;
+    bits = bits << 4 * digits | number;
+  }
+  MacAddress mac{};
+  for (std::size_t at = mac.size(); at-- > 0; bits >>= 8U) mac[at] = static_cast<std::uint8_t>(bits);
+  return mac;
+}
+
 struct MacKind {
   static MacAddress parse(const Value& value) {
-    rte_ether_addr parsed{};
-    if (rte_ether_unformat_addr(value.text().c_str(), &parsed) != 0 ||
-        is_group_address(&parsed.addr_bytes[0])) {
+    const std::optional<MacAddress> mac = parse_mac(value.text());
+    if (!mac || is_group_address(mac->data()))
       throw InputError(fmt::format("{} is not allowed; expected {}", value.literal(), describe()));
-    }
-    return std::to_array(parsed.addr_bytes);
+    return *mac;
   }
 
   static Value print(const MacAddress& mac) { return {fmt::format("{:02x}", fmt::join(mac, ":"))}; }

@@ -7,7 +7,7 @@
 
 #include "core/settings.hpp"
 #include "model/topology.hpp"
-#include "switch/forwarder.hpp"
+#include "switch/policy/forwarder.hpp"
 
 namespace sluice {
 

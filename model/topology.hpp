@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/units.hpp"
 #include "wire/format/address.hpp"
-#include "wire/timed_frame.hpp"
 
 namespace sluice {
 

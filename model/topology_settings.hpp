@@ -6,7 +6,7 @@
 
 #include "core/settings.hpp"
 #include "model/topology.hpp"
-#include "traffic-gen/server_link.hpp"
+#include "traffic-gen/setup/servers.hpp"
 
 namespace sluice {
 

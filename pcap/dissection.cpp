@@ -2,9 +2,9 @@
 
 #include <isa-l/crc.h>
 
+#include "wire/format/pfc.hpp"
 #include "wire/format/roce.hpp"
 #include "wire/icrc.hpp"
-#include "wire/pfc.hpp"
 
 namespace sluice {
 namespace {

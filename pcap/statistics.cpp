@@ -1,7 +1,7 @@
 #include "pcap/statistics.hpp"
 
 #include "core/random.hpp"
-#include "wire/pfc.hpp"
+#include "wire/format/pfc.hpp"
 
 namespace sluice {
 namespace {

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "switch/policy/buffer_plan.hpp"
-#include "wire/timed_frame.hpp"
 
 namespace sluice {
 

@@ -289,8 +289,10 @@ void Switch::offer(Time now, PortId ingress, PortId egress, Frame frame, Layout 
 [[gnu::noinline]] void Switch::trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame,
                                             Layout layout) {
   PortCounters& counters = ports_[egress].counters();
-  if (!settings_.does_trim() || !mrc::trim(frame, layout, faces_host_[egress]))
-    return counters.count_drop(DropCause::kQueueLimit);
+  const std::optional<Bytes> kept =
+      settings_.does_trim() ? mrc::trim(frame, layout, faces_host_[egress]) : std::nullopt;
+  if (!kept) return counters.count_drop(DropCause::kQueueLimit);
+  frame.truncate(*kept);
   ++counters.trims;
   offer(now, ingress, egress, std::move(frame), layout);
 }

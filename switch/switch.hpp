@@ -11,6 +11,7 @@
 #include "switch/scripted_faults.hpp"
 #include "switch/shared_buffer.hpp"
 #include "switch/trim_budget.hpp"
+#include "switch/watchdog.hpp"
 #include "wire/format/partition.hpp"
 #include "wire/node.hpp"
 #include "wire/port/event_queue.hpp"

@@ -2,21 +2,10 @@
 
 #include <functional>
 
+#include "switch/policy/watchdog_settings.hpp"
 #include "wire/egress_port.hpp"
 
 namespace sluice {
-
-struct WatchdogSettings {
-  enum class Action { kOff, kDrop, kForward, kAlert };
-
-  Action action = Action::kOff;
-  Time detect = 200ms;
-  Time restore = 200ms;
-
-  void declare(Settings& settings);
-  /// It gets a stuck queue moving.
-  [[nodiscard]] bool acts() const { return action == Action::kDrop || action == Action::kForward; }
-};
 
 /// Finds queues that a pause storm or a deadlock holds, as SONiC's PFC watchdog does. It polls, but only
 /// while some port is paused or in a storm.

@@ -65,7 +65,7 @@ class Host final : public Node, private ConnectionDirectory {
 
   /// These three are of its rank in that job.
   [[nodiscard]] const StallCounters& stalls(const Job& job) const;
-  [[nodiscard]] StallCounters::Delays delays(const Job& job, Time now) const {
+  [[nodiscard]] StallTimes delays(const Job& job, Time now) const {
     return stalls(job).until(now, ports(), job.lane());
   }
   [[nodiscard]] Bytes acknowledged_after_warm_up(const Job& job) const;

@@ -6,16 +6,9 @@
 #include <vector>
 
 #include "traffic-gen/setup/connection.hpp"
+#include "traffic-gen/setup/servers.hpp"
 
 namespace sluice {
-
-struct Servers {
-  HostId gpus = 1;  ///< each so many hosts in a row are one server
-  Rate rate = Rate::gbps(3600);
-  Time delay = 1us;
-
-  [[nodiscard]] bool joins(HostId one, HostId other) const { return gpus > 1 && one / gpus == other / gpus; }
-};
 
 /// What one GPU tells another in its server. It arrives a link's delay after it was sent.
 struct Signal {

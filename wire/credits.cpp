@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "wire/pfc.hpp"
+#include "wire/format/pfc.hpp"
 
 namespace sluice {
 namespace {
@@ -17,7 +17,8 @@ constexpr unsigned kWantsAnswer = 0x80;
 }  // namespace
 
 Frame build_credit_report(FramePools& pools, const MacAddress& source, const CreditReport& report) {
-  Frame frame = blank_mac_control(pools, source);
+  Frame frame = pools.allocate(kSmallestFrame, kSmallestFrame);
+  write_mac_control(frame.stored(), source);
   std::ranges::copy(kCreditOpcode, frame.data() + kEthernetSize);
   frame.data()[kLaneOffset] =
       static_cast<std::uint8_t>(report.lane | (report.wants_answer ? kWantsAnswer : 0));

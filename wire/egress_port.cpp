@@ -1,5 +1,7 @@
 #include "wire/egress_port.hpp"
 
+#include "wire/pfc_frame.hpp"
+
 namespace sluice {
 
 EgressPort::EgressPort(const Config& config, const SchedulerSettings& scheduler, Bytes largest_frame)

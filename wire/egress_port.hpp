@@ -5,22 +5,15 @@
 #include "core/random.hpp"
 #include "core/time_series.hpp"
 #include "wire/credits.hpp"
+#include "wire/format/pfc.hpp"
 #include "wire/frame_queue.hpp"
-#include "wire/pfc.hpp"
+#include "wire/port/link_change.hpp"
 #include "wire/port/port_counters.hpp"
 #include "wire/port/scheduler.hpp"
 #include "wire/port/shaper.hpp"
 #include "wire/timed_frame.hpp"
 
 namespace sluice {
-
-/// What a link event does. Whatever is absent stays as it is.
-struct LinkChange {
-  std::optional<bool> up{};
-  std::optional<Rate> rate{};
-  std::optional<double> loss{};
-  std::optional<bool> storm{};  ///< one begins or ends, in the NIC at its end
-};
 
 /// The sending end of a cable, in a switch or a NIC: eight queues, their scheduler, serialisation at the
 /// link's rate, and both halves of PFC or of credits. Its owner calls it in time order and decides what is

@@ -8,14 +8,9 @@
 #include <utility>
 
 #include "core/units.hpp"
+#include "wire/format/frame_view.hpp"
 
 namespace sluice {
-
-inline constexpr Bytes kSmallestFrame = 60;  ///< without the FCS
-inline constexpr Bytes kWireOverhead = 24;   ///< FCS 4, preamble 8, inter-frame gap 12
-
-/// The share of a link that a frame of `size` bytes takes.
-constexpr Bytes wire_bytes(Bytes size) { return std::max(size, kSmallestFrame) + kWireOverhead; }
 
 inline std::span<std::uint8_t> stored_bytes(const rte_mbuf* mbuf) {
   return {static_cast<std::uint8_t*>(mbuf->buf_addr) + mbuf->data_off, mbuf->data_len};
@@ -50,6 +45,10 @@ class Frame {
   [[nodiscard]] bool is_whole() const { return mbuf_->data_len == mbuf_->pkt_len; }
   [[nodiscard]] std::uint8_t* data() const { return stored().data(); }
   [[nodiscard]] std::span<std::uint8_t> stored() const { return stored_bytes(mbuf_); }
+  operator FrameView() const { return {stored(), size()}; }  // NOLINT(google-explicit-constructor)
+
+  /// All that stays must be stored.
+  void truncate(Bytes size) const { mbuf_->pkt_len = mbuf_->data_len = static_cast<std::uint16_t>(size); }
 
   /// Fetches the descriptor and the headers at once. Reading where the headers are would wait for the first
   /// of the two, so this assumes FramePool's layout; with any other it is merely useless.

@@ -4,18 +4,10 @@
 #include <span>
 
 #include "wire/egress_port.hpp"
+#include "wire/port/window.hpp"
 #include "wire/timed_frame.hpp"
 
 namespace sluice {
-
-/// The stretch of time that one poll covers: from `from` up to, but not including, `until`.
-///
-/// On the virtual clock nothing is ever due before `from`. On the live clock a stall can leave arrivals and
-/// timers overdue; they then happen at `from`, arrivals first.
-struct Window {
-  Time from;
-  Time until;
-};
 
 /// A state machine over Ethernet frames. It reads no clock, does no I/O, takes no lock, and reaches other
 /// nodes only through its departures. What it does must not depend on how time is cut into windows.

@@ -17,14 +17,6 @@ unsigned pad_after(Bytes payload_size) { return static_cast<unsigned>(-payload_s
 
 }  // namespace
 
-std::uint16_t source_port_for(std::uint32_t local_qp, std::uint32_t remote_qp) {
-  std::uint64_t mixed = std::uint64_t{local_qp} * remote_qp;
-  mixed ^= mixed >> 20U;
-  mixed ^= mixed >> 40U;
-  const std::uint64_t label = mixed & 0xFFFFFU;
-  return static_cast<std::uint16_t>(kFirstDynamicPort | ((label & 0x3FFFU) ^ (label >> 14U)));
-}
-
 RoceBuilder::RoceBuilder(const RoceRoute& route) : prefix_size_(route.encapsulation.prefix_size()) {
   std::array<std::uint8_t, FramePools::kSmallCapacity> prefix{};
   std::uint8_t* at = std::ranges::copy(route.destination.mac, prefix.data()).out;

@@ -4,11 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "wire/format/address.hpp"
 #include "wire/frame.hpp"
 
 namespace sluice {
-
-using PortId = std::uint16_t;
 
 /// An arrival or a departure: a frame, a port, and the time at which its last bit passes that port.
 ///

@@ -91,7 +91,7 @@ std::optional<Finding> underuse_in(const Evidence& evidence, std::size_t index, 
   const HostId host = job.hosts[evidence.result.jobs[index].most_throttled_rank];
   Flows flows = evidence.flows().of_job(index);
   std::erase_if(flows, [host](const TracedFlow* flow) { return flow->from != host; });
-  const StallCounters::Delays delays = evidence.fabric.host(host).delays(job, evidence.result.duration);
+  const StallTimes delays = evidence.fabric.host(host).delays(job, evidence.result.duration);
   const auto [limit, limited_for] = main_limit(flows);
   // A port also stands still under its max_rates.
   if (limit == Limit::kNone || limited_for < delays.throttled() / 2) return std::nullopt;

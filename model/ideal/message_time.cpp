@@ -2,7 +2,7 @@
 
 #include <boost/container/static_vector.hpp>
 
-#include "traffic-gen/nic/transport.hpp"
+#include "traffic-gen/setup/framing.hpp"
 
 namespace sluice {
 namespace {
@@ -25,7 +25,7 @@ struct Train {
 };
 
 Train train_of(const NicSettings& nic, Bytes size) {
-  const Framing framing = ends_of(nic.transport).framing;
+  const Framing framing = framing_of(nic.transport);
   const auto on_wire = [&](bool first, bool last, Bytes payload) {
     return wire_bytes(nic.encapsulation().frame_size(data_opcode(framing, first, last, true), payload));
   };

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/settings.hpp"
-#include "wire/pfc.hpp"
+#include "wire/format/pfc.hpp"
 
 namespace sluice {
 

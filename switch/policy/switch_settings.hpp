@@ -3,10 +3,10 @@
 #include <vector>
 
 #include "core/settings.hpp"
-#include "switch/forwarder.hpp"
 #include "switch/policy/buffer_plan.hpp"
 #include "switch/policy/ecn.hpp"
-#include "switch/watchdog.hpp"
+#include "switch/policy/forwarder.hpp"
+#include "switch/policy/watchdog_settings.hpp"
 #include "wire/port/scheduler_settings.hpp"
 
 namespace sluice {

@@ -8,8 +8,8 @@
 #include "cc/registry.hpp"
 #include "tests/support/frames.hpp"
 #include "tests/support/runs.hpp"
+#include "wire/format/pfc.hpp"
 #include "wire/icrc.hpp"
-#include "wire/pfc.hpp"
 
 namespace sluice::test {
 namespace {

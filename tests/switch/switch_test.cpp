@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/support/frames.hpp"
+#include "wire/pfc_frame.hpp"
 
 namespace sluice::test {
 namespace {

@@ -2,9 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include "wire/format/pfc.hpp"
 #include "wire/frame_queue.hpp"
 #include "wire/icrc.hpp"
-#include "wire/pfc.hpp"
+#include "wire/pfc_frame.hpp"
 
 namespace sluice::test {
 namespace {

@@ -2,6 +2,7 @@
 // when packets sent well after it have arrived, or when it times out.
 #include <bit>
 
+#include "core/error.hpp"
 #include "traffic-gen/nic/transport.hpp"
 #include "wire/format/telemetry.hpp"
 

@@ -1,5 +1,6 @@
 #include "traffic-gen/nic/nic.hpp"
 
+#include "core/error.hpp"
 #include "traffic-gen/nic/transport.hpp"
 #include "wire/format/neighbours.hpp"
 #include "wire/icrc.hpp"

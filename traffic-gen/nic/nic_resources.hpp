@@ -1,5 +1,6 @@
 #pragma once
 
+#include "traffic-gen/nic/stall_counters.hpp"
 #include "traffic-gen/records/nic_counters.hpp"
 #include "traffic-gen/setup/connection.hpp"
 #include "wire/egress_port.hpp"

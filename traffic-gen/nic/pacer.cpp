@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/error.hpp"
+
 namespace sluice {
 
 [[gnu::noinline]] void Pacer::refuse_decision(const std::string& fault) const {

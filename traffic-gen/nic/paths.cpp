@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/error.hpp"
+
 namespace sluice {
 
 Paths::Paths(const Connection& connection, const NicResources& nic)

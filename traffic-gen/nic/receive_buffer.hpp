@@ -1,6 +1,7 @@
 #pragma once
 
 #include "traffic-gen/setup/connection.hpp"
+#include "wire/egress_port.hpp"
 
 namespace sluice {
 

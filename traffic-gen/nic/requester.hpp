@@ -7,28 +7,11 @@
 #include "traffic-gen/nic/paths.hpp"
 #include "traffic-gen/nic/sequence_set.hpp"
 #include "traffic-gen/records/flow_sample.hpp"
+#include "traffic-gen/setup/framing.hpp"
 #include "wire/format/mrc.hpp"
 #include "wire/node.hpp"
 
 namespace sluice {
-
-/// How a transport cuts a message into RDMA WRITEs. Always, the message's last packet has immediate data.
-enum class Framing {
-  kPerMessage,  ///< First, Middle, ..., Last: only the first has an address
-  kPerPacket,   ///< every packet is a WRITE Only, with its own address
-  kMrc,         ///< First, Middle, ..., Last, each with its own address
-};
-
-constexpr Opcode data_opcode(Framing framing, bool first, bool last, bool immediate) {
-  if (framing == Framing::kPerPacket) return write_opcode(true, true, last && immediate);
-  return framing == Framing::kMrc ? as_mrc(write_opcode(first, last, immediate))
-                                  : write_opcode(first, last, immediate);
-}
-
-/// In packets. Under RC, a quarter of the PSN space keeps old and new packets apart at both ends.
-constexpr Sequence most_outstanding(Framing framing) {
-  return framing == Framing::kMrc ? mrc::kWindow : Sequence{1} << 22U;
-}
 
 /// The sending end of a connection, as far as all transports are alike: segmentation, pacing, paths and
 /// completion. A transport derives from it to say what has arrived, and what to send again.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "traffic-gen/records/stall_times.hpp"
 #include "wire/egress_port.hpp"
 
 namespace sluice {
@@ -8,15 +9,6 @@ namespace sluice {
 /// waiting, and when it ceases to, so it costs nothing for each packet.
 class StallCounters {
  public:
-  struct Delays {
-    Time waiting{};     ///< with data to send
-    Time paused{};      ///< of that
-    Time idle{};        ///< of that: the port sent nothing, paused or not
-    Time timing_out{};  ///< of that: nothing could be sent until a timeout
-
-    [[nodiscard]] Time throttled() const { return later(idle - paused - timing_out, {}); }
-  };
-
   /// A queue pair's data now waits for the ports `after`, in place of those `before`.
   void change_waiting(unsigned before, unsigned after, std::span<const EgressPort> ports, Priority priority,
                       Time now) {
@@ -32,10 +24,10 @@ class StallCounters {
   }
 
   /// Of the port that stood still longest. One that no queue pair could use does not count.
-  [[nodiscard]] Delays until(Time now, std::span<const EgressPort> ports, Priority priority) const {
-    Delays worst;
+  [[nodiscard]] StallTimes until(Time now, std::span<const EgressPort> ports, Priority priority) const {
+    StallTimes worst;
     for (std::size_t plane = 0; plane < accounts_.size(); ++plane) {
-      Delays delays = accounts_[plane].delays;
+      StallTimes delays = accounts_[plane].delays;
       if (accounts_[plane].waiting_queue_pairs > 0) add_readings(delays, 1, ports[plane], priority, now);
       if (std::pair(delays.idle, delays.waiting) > std::pair(worst.idle, worst.waiting)) worst = delays;
     }
@@ -67,10 +59,11 @@ class StallCounters {
  private:
   struct Account {
     int waiting_queue_pairs = 0;
-    Delays delays;
+    StallTimes delays;
   };
 
-  static void add_readings(Delays& delays, int sign, const EgressPort& port, Priority priority, Time now) {
+  static void add_readings(StallTimes& delays, int sign, const EgressPort& port, Priority priority,
+                           Time now) {
     const Time idle = port.time_idle(now);
     delays.waiting += sign * (idle + port.counters().busy);
     delays.paused += sign * port.time_paused(now, priority);

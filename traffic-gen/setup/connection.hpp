@@ -2,11 +2,12 @@
 
 #include <functional>
 
-#include "traffic-gen/nic/stall_counters.hpp"
 #include "traffic-gen/setup/timers.hpp"
 #include "traffic-gen/workload/messaging.hpp"
 
 namespace sluice {
+
+class StallCounters;
 
 /// A requester sends data and a responder takes it. Data in the other direction has a connection of its own.
 enum class Role { kRequester, kResponder };

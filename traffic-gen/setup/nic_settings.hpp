@@ -7,8 +7,8 @@
 #include "cc/controller.hpp"
 #include "cc/path_chooser.hpp"
 #include "core/settings.hpp"
+#include "wire/format/roce_route.hpp"
 #include "wire/port/scheduler_settings.hpp"
-#include "wire/roce_builder.hpp"
 
 namespace sluice {
 

@@ -7,7 +7,7 @@
 #include "traffic-gen/setup/slowdown.hpp"
 #include "traffic-gen/setup/timers.hpp"
 #include "wire/format/address.hpp"
-#include "wire/node.hpp"
+#include "wire/port/window.hpp"
 
 namespace sluice {
 

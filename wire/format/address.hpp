@@ -9,6 +9,7 @@
 namespace sluice {
 
 using HostId = std::uint32_t;
+using PortId = std::uint16_t;
 using MacAddress = std::array<std::uint8_t, 6>;
 using Ipv4Address = std::array<std::uint8_t, 4>;
 using Ipv6Address = std::array<std::uint8_t, 16>;

@@ -22,7 +22,7 @@ void write_ends(std::uint8_t* bytes, Ends ends) {
 
 Ends read_ends(const std::uint8_t* bytes) { return {load_be16(bytes + 8), load_be16(bytes + 10)}; }
 
-bool holds_write(const Frame& frame, Layout layout) {
+bool holds_write(FrameView frame, Layout layout) {
   return layout.bth != 0 && is_mrc_write(Opcode{frame.data()[layout.bth]});
 }
 
@@ -90,9 +90,9 @@ std::array<std::uint8_t, kPethSize> encode_probe(std::uint16_t id, Ends ends) {
   return bytes;
 }
 
-bool trim(const Frame& frame, Layout layout, bool at_last_hop) {
+std::optional<Bytes> trim(FrameView frame, Layout layout, bool at_last_hop) {
   const unsigned size = layout.bth + kBthSize + kKeptAfterBth;
-  if (!holds_write(frame, layout) || frame.stored().size() <= size) return false;
+  if (!holds_write(frame, layout) || frame.stored.size() <= size) return std::nullopt;
   std::uint8_t* const data = frame.data();
   set_dscp(data, layout, at_last_hop ? kTrimmedAtLastHopDscp : kTrimmedDscp);
   // The UDP length stays, and tells what the packet was.
@@ -104,11 +104,10 @@ bool trim(const Frame& frame, Layout layout, bool at_last_hop) {
     store_be16(data + layout.ip + 10, 0);
     store_be16(data + layout.ip + 10, ~fold_checksum(sum_of_words({data + layout.ip, data + layout.ports})));
   }
-  frame.mbuf()->pkt_len = frame.mbuf()->data_len = static_cast<std::uint16_t>(size);
-  return true;
+  return size;
 }
 
-std::optional<Trimmed> Trimmed::parse(const Frame& frame, Layout layout) {
+std::optional<Trimmed> Trimmed::parse(FrameView frame, Layout layout) {
   if (!holds_write(frame, layout) || !is_trimmed(frame.data(), layout)) return std::nullopt;
   const unsigned dscp = traffic_class(frame.data(), layout) >> 2U;
   const std::uint8_t* const bth = frame.data() + layout.bth;

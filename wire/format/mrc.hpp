@@ -68,9 +68,9 @@ struct Nack {
 std::array<std::uint8_t, kPethSize> encode_probe(std::uint16_t id, Ends ends);
 inline std::uint16_t probe_id(const std::uint8_t* bytes) { return load_be16(bytes + 4); }
 
-/// Cuts an MRC WRITE down to its headers, and gives it the DSCP that says so. False for any other frame, and
-/// for one that is cut already.
-bool trim(const Frame& frame, Layout layout, bool at_last_hop);
+/// Rewrites an MRC WRITE's headers as those of a trimmed one, and returns the size to cut it to. Nothing for
+/// any other frame, and for one that is cut already.
+std::optional<Bytes> trim(FrameView frame, Layout layout, bool at_last_hop);
 
 /// What is left to read of a trimmed packet.
 struct Trimmed {
@@ -81,7 +81,7 @@ struct Trimmed {
   bool is_retransmission;
   bool at_last_hop;
 
-  static std::optional<Trimmed> parse(const Frame& frame, Layout layout);
+  static std::optional<Trimmed> parse(FrameView frame, Layout layout);
 };
 
 }  // namespace sluice::mrc

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "wire/frame.hpp"
+#include "wire/format/frame_view.hpp"
 
 namespace sluice {
 namespace {

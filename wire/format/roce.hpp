@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "wire/format/address.hpp"
+#include "wire/format/frame_view.hpp"
 #include "wire/format/headers.hpp"
-#include "wire/frame.hpp"
 
 namespace sluice {
 
@@ -189,14 +189,14 @@ inline bool is_plain_data(const std::uint8_t* bth) {
 class RocePacket {
  public:
   /// Nothing if the frame is not RoCEv2 or is shorter than its headers say. It does not check the ICRC.
-  static std::optional<RocePacket> parse(const Frame& frame, Layout layout) {
+  static std::optional<RocePacket> parse(FrameView frame, Layout layout) {
     if (layout.bth == 0) return std::nullopt;
     const std::uint8_t* const data = frame.data();
     const std::uint8_t* const bth = data + layout.bth;
     const Bytes payload_offset = layout.bth + kBthSize + extension_size(Opcode{bth[0]});
     const Bytes end = ip_packet_end(data, layout);
     const Bytes payload_size = end - payload_offset - ((bth[1] >> 4U) & 3U) - kIcrcSize;
-    if (payload_size < 0 || end > frame.size() || payload_offset > std::ssize(frame.stored()))
+    if (payload_size < 0 || end > frame.size || payload_offset > std::ssize(frame.stored))
       return std::nullopt;
     return RocePacket(bth, layout.telemetry != 0 ? layout.bth - layout.telemetry : 0, payload_size,
                       frame.is_whole(), (traffic_class(data, layout) & kEcnMask) == kEcnCongested);

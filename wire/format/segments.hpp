@@ -4,10 +4,10 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "wire/format/address.hpp"
 #include "wire/format/headers.hpp"
-#include "wire/timed_frame.hpp"
 
 namespace sluice::segments {
 

@@ -5,7 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "wire/egress_port.hpp"
+#include "wire/format/address.hpp"
+#include "wire/port/link_change.hpp"
 
 namespace sluice {
 

@@ -3,9 +3,9 @@
 #include <array>
 
 #include "wire/fabric_tag.hpp"
+#include "wire/format/pfc.hpp"
 #include "wire/format/roce.hpp"
 #include "wire/frame_pool.hpp"
-#include "wire/pfc.hpp"
 
 namespace sluice {
 namespace {

@@ -8,7 +8,8 @@
 #include "engine/live/ports/device_port.hpp"
 #include "engine/packet/eal.hpp"
 #include "wire/format/neighbours.hpp"
-#include "wire/pfc.hpp"
+#include "wire/format/pfc.hpp"
+#include "wire/pfc_frame.hpp"
 
 namespace sluice {
 namespace {

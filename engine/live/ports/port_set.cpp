@@ -6,6 +6,7 @@
 
 #include "engine/packet/eal.hpp"
 #include "wire/format/neighbours.hpp"
+#include "wire/pfc_frame.hpp"
 
 namespace sluice {
 namespace {

@@ -2,6 +2,7 @@
 // receives in a row run together, as in an ncclGroup.
 #include <fmt/format.h>
 
+#include <numeric>
 #include <set>
 
 #include "core/text_file.hpp"

@@ -8,7 +8,6 @@
 #include "core/random.hpp"
 #include "wire/format/address.hpp"
 #include "wire/format/roce.hpp"
-#include "wire/timed_frame.hpp"
 
 namespace sluice {
 

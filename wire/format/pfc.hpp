@@ -6,8 +6,8 @@
 #include <span>
 
 #include "wire/format/address.hpp"
+#include "wire/format/frame_view.hpp"
 #include "wire/format/priority.hpp"
-#include "wire/frame_pool.hpp"
 
 namespace sluice {
 
@@ -29,8 +29,8 @@ inline bool is_mac_control(std::span<const std::uint8_t> frame) {
 }
 
 /// All zeros after its Ethernet header.
-Frame blank_mac_control(FramePools& pools, const MacAddress& source);
-Frame build_pfc(FramePools& pools, const MacAddress& source, const Pfc& pfc);
+void write_mac_control(std::span<std::uint8_t> frame, const MacAddress& source);
+void write_pfc(std::span<std::uint8_t> frame, const MacAddress& source, const Pfc& pfc);
 
 /// For NICs that will not pass MAC control frames: the same frame with an experimental EtherType and a local
 /// group address. Both leave other frames alone.

@@ -1,4 +1,4 @@
-#include "wire/pfc.hpp"
+#include "wire/format/pfc.hpp"
 
 #include <algorithm>
 
@@ -16,24 +16,20 @@ constexpr std::size_t time_offset(Priority priority) { return kTimesOffset + std
 
 }  // namespace
 
-Frame blank_mac_control(FramePools& pools, const MacAddress& source) {
-  Frame frame = pools.allocate(kSmallestFrame, kSmallestFrame);
-  std::ranges::fill(frame.stored(), 0);
-  std::uint8_t* const data = frame.data();
-  std::ranges::copy(source, std::ranges::copy(kMacControlGroup, data).out);
-  store_be16(data + kEtherTypeOffset, kEtherTypeMacControl);
-  return frame;
+void write_mac_control(std::span<std::uint8_t> frame, const MacAddress& source) {
+  std::ranges::fill(frame, 0);
+  std::ranges::copy(source, std::ranges::copy(kMacControlGroup, frame.begin()).out);
+  store_be16(&frame[kEtherTypeOffset], kEtherTypeMacControl);
 }
 
-Frame build_pfc(FramePools& pools, const MacAddress& source, const Pfc& pfc) {
-  Frame frame = blank_mac_control(pools, source);
+void write_pfc(std::span<std::uint8_t> frame, const MacAddress& source, const Pfc& pfc) {
+  write_mac_control(frame, source);
   std::uint8_t* const data = frame.data();
   store_be16(data + kOpcodeOffset, kOpcodePfc);
   store_be16(data + kEnableOffset, pfc.enabled);
   for (Priority priority = 0; priority < kPriorities; ++priority) {
     store_be16(data + time_offset(priority), pfc.quanta[priority]);
   }
-  return frame;
 }
 
 void tunnel_pause(std::span<std::uint8_t> frame) {

@@ -1,0 +1,20 @@
+analysis_sources = files(
+  'dynamics.cpp',
+  'expectations.cpp',
+  'explanations.cpp',
+  'figures.cpp',
+  'job_results.cpp',
+  'plot_data.cpp',
+  'results.cpp',
+  'side_runs.cpp',
+  'unfinished_job.cpp',
+)
+subdir('findings')
+subdir('report')
+
+analysis_library = static_library(
+  'analysis',
+  analysis_sources,
+  dependencies: [boost, dpdk, fmt, json],
+  kwargs: cold,
+)

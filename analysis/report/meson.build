@@ -1,0 +1,21 @@
+analysis_sources += files(
+  'comparison_table.cpp',
+  'csv_tables.cpp',
+  'html_report.cpp',
+  'output_folder.cpp',
+  'summary_json.cpp',
+)
+
+dygraphs = get_option('dygraphs')
+analysis_sources += custom_target(
+  input: [
+    dygraphs / 'dygraph.min.css',
+    dygraphs / 'dygraph.min.js',
+    'page/report.css',
+    'page/drawing.js',
+    'page/charts.js',
+    'page/report.js',
+  ],
+  output: 'page_assets.cpp',
+  command: embed,
+)

@@ -1,0 +1,11 @@
+engine_sources += files(
+  'device.cpp',
+  'device_pools.cpp',
+  'device_port.cpp',
+  'device_spec.cpp',
+  'diagnosis.cpp',
+  'fault_guard.cpp',
+  'loop_check.cpp',
+  'port_replay.cpp',
+  'port_set.cpp',
+)

@@ -1,0 +1,19 @@
+engine_sources = files('deadlock.cpp', 'run_monitor.cpp')
+rendezvous_sources = []
+subdir('packet')
+subdir('live')
+subdir('verbs')
+subdir('rendezvous')
+
+engine_library = static_library(
+  'engine',
+  engine_sources,
+  dependencies: [boost, dpdk, fmt, json, mpi, threads, verbs],
+  kwargs: warm,
+)
+rendezvous_library = static_library(
+  'rendezvous',
+  rendezvous_sources,
+  dependencies: [boost, dpdk, fmt, json, threads],
+  kwargs: cold,
+)

@@ -1,0 +1,1 @@
+rendezvous_sources += files('hub.cpp', 'rendezvous.cpp')

@@ -1,0 +1,1 @@
+model_sources += files('best_links.cpp', 'message_time.cpp', 'path_model.cpp')

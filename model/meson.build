@@ -1,0 +1,14 @@
+model_sources = files(
+  'link_event.cpp',
+  'live_timing.cpp',
+  'partitions.cpp',
+  'path_stages.cpp',
+  'port_settings.cpp',
+  'routes.cpp',
+  'topology.cpp',
+  'topology_settings.cpp',
+)
+subdir('automatic')
+subdir('ideal')
+
+model_library = static_library('model', model_sources, dependencies: [boost, fmt], kwargs: warm)

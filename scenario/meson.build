@@ -1,0 +1,21 @@
+scenario_sources = files(
+  'catalogue.cpp',
+  'document.cpp',
+  'feasibility.cpp',
+  'input_files.cpp',
+  'memory_estimate.cpp',
+  'presets.cpp',
+  'resolver.cpp',
+  'scenario.cpp',
+  'section.cpp',
+  'toml_limits.cpp',
+)
+subdir('check')
+subdir('import')
+
+scenario_library = static_library(
+  'scenario',
+  scenario_sources,
+  dependencies: [boost, dpdk, fmt, json, toml],
+  kwargs: cold,
+)

@@ -1,0 +1,17 @@
+cli_sources += files(
+  'busbw.cpp',
+  'check.cpp',
+  'conform.cpp',
+  'ctl.cpp',
+  'doctor.cpp',
+  'import.cpp',
+  'lesson.cpp',
+  'list.cpp',
+  'pcap.cpp',
+  'ports.cpp',
+  'run.cpp',
+  'sweep.cpp',
+  'top.cpp',
+  'tune.cpp',
+  'verbs.cpp',
+)

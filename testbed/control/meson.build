@@ -1,0 +1,1 @@
+testbed_sources += files('control_server.cpp', 'controls.cpp', 'protocol.cpp', 'sockets.cpp')

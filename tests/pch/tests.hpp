@@ -1,0 +1,3 @@
+#include <gmock/gmock.h>
+
+#include "core/pch/standard.hpp"

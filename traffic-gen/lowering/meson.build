@@ -1,0 +1,9 @@
+workload_sources += files(
+  'chain.cpp',
+  'collective.cpp',
+  'collective_forecast.cpp',
+  'double_tree.cpp',
+  'exchange.cpp',
+  'halving_doubling.cpp',
+  'ring.cpp',
+)

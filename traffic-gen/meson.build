@@ -1,0 +1,17 @@
+node_sources += files('host.cpp', 'server_link.cpp')
+
+workload_sources = []
+verbs_sources = []
+subdir('nic')
+subdir('setup')
+subdir('workload')
+subdir('lowering')
+subdir('verbs')
+
+workload_library = static_library(
+  'workload',
+  workload_sources,
+  dependencies: [boost, fmt, json, lzma],
+  kwargs: warm,
+)
+verbs_library = static_library('verbs', verbs_sources, dependencies: [boost, fmt, verbs], kwargs: warm)

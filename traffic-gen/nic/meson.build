@@ -1,0 +1,12 @@
+node_sources += files(
+  'go_back_n.cpp',
+  'mrc_requester.cpp',
+  'mrc_responder.cpp',
+  'nic.cpp',
+  'out_of_order.cpp',
+  'pacer.cpp',
+  'paths.cpp',
+  'rc_requester.cpp',
+  'receive_buffer.cpp',
+  'requester.cpp',
+)

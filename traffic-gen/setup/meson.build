@@ -1,0 +1,1 @@
+workload_sources += files('nic_settings.cpp', 'timers.cpp')

@@ -1,0 +1,15 @@
+workload_sources += files(
+  'arrivals.cpp',
+  'dry_run.cpp',
+  'forecast.cpp',
+  'host_list.cpp',
+  'pattern.cpp',
+  'payload.cpp',
+  'program.cpp',
+  'program_builder.cpp',
+  'rank_record.cpp',
+  'rank_runner.cpp',
+  'weights.cpp',
+)
+subdir('patterns')
+subdir('traces')

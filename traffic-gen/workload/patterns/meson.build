@@ -1,0 +1,7 @@
+workload_sources += files(
+  'collective_pattern.cpp',
+  'flow_list.cpp',
+  'flows.cpp',
+  'poisson.cpp',
+  'training.cpp',
+)

@@ -1,0 +1,1 @@
+wire_sources += files('mrc.cpp', 'neighbours.cpp', 'pfc.cpp')

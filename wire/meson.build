@@ -1,0 +1,15 @@
+node_sources += files(
+  'credits.cpp',
+  'egress_port.cpp',
+  'frame_pool.cpp',
+  'icrc.cpp',
+  'roce_builder.cpp',
+  'zero_payload_icrc.cpp',
+  'zeroed_frames.cpp',
+)
+
+wire_sources = []
+subdir('format')
+subdir('port')
+
+wire_library = static_library('wire', wire_sources, dependencies: [boost, fmt], kwargs: hot)

@@ -1,0 +1,1 @@
+wire_sources += files('scheduler_settings.cpp')
