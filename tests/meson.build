@@ -47,6 +47,19 @@ executable(
   build_by_default: false,
 )
 
+# For scripts/compare_builds.py. The generators draw from the registered algorithms.
+executable(
+  'write-scenarios',
+  'support/everyday_scenario.cpp',
+  'support/random_scenario.cpp',
+  'support/write_scenarios.cpp',
+  include_directories: root,
+  link_whole: algorithms,
+  dependencies: [fmt],
+  override_options: ['optimization=0'],
+  build_by_default: false,
+)
+
 # For scripts/fuzz, which builds with Clang.
 executable(
   'sluice-fuzz',
