@@ -72,6 +72,33 @@ void inspect_faults(const Experiment& experiment, PriorityMask lossless, Inspect
   }
 }
 
+/// A pause can wait behind a slow frame while its peer already sends fast. Automatic headroom grows for that.
+void inspect_rate_changes(const Experiment& experiment, Inspection& inspection) {
+  std::map<LinkId, Rate> rates;
+  for (const LinkEvent& event : experiment.events) {
+    if (!event.change.rate) continue;
+    const Link& link = experiment.topology.links()[event.link];
+    const Rate before =
+        std::exchange(rates.try_emplace(event.link, link.rate).first->second, *event.change.rate);
+    const Bytes frame = wire_bytes(experiment.largest_frame);
+    const Bytes more = event.change.rate->bytes_in(before.time_for(frame)) - frame;
+    for (const LinkEnd end : link.ends) {
+      const auto& settings = experiment.switches[end.node];
+      if (before >= *event.change.rate || event.at == Time{} || !settings ||
+          settings->buffer.lossless_mask() == 0 || settings->buffer.uses_credits())
+        continue;
+      const Bytes usual =
+          headroom_needed({experiment.top_rate(end), experiment.round_trip(end)}, experiment.largest_frame);
+      if (settings->buffer.headroom.value_or(kTiB) >= usual + more) continue;
+      inspection.add("headroom", Safety::kUnsafe,
+                     fmt::format("as {} speeds up from {} to {}, a pause can wait behind a slow frame. That "
+                                 "takes {} + {} B of headroom.",
+                                 experiment.topology.name_of(end), format_rate(before),
+                                 format_rate(*event.change.rate), usual, more));
+    }
+  }
+}
+
 /// The least part of a port that some lossless data gets beside the rest. 0 if it can be starved.
 double least_share(const Experiment& experiment, const SwitchSettings& settings) {
   PriorityMask used = 0;
@@ -163,6 +190,7 @@ void inspect_hazards(const Experiment& experiment, Inspection& inspection) {
   for (const auto& settings : experiment.switches)
     lossless |= settings ? settings->buffer.lossless_mask() : 0;
   inspect_faults(experiment, lossless, inspection);
+  inspect_rate_changes(experiment, inspection);
   if (lossless != 0) inspect_watchdogs(experiment, lossless, inspection);
 }
 

@@ -49,7 +49,7 @@ ON_THE_COMMAND_LINE = [
     (["--set", "switch.bufer=1MB"], '--set switch.bufer=1MB: switch.bufer: unknown key; did you mean "buffer"?'),
     (["--set", "job.f.size=5"], '--set job.f.size=5: job.f.size: 5 has no unit'),
     (["--set", "job.ff.size=5MB"], 'there is no such job; did you mean "f"?'),
-    (["--set", "switch.ecn.pmax=1", "--set", "topology.delay=2ms"], "error: s.toml: switch.buffer: in switch0"),
+    (["--set", "switch.buffer=32MiB", "--set", "topology.delay=2ms"], "switch.buffer: in switch0"),
     (["--set", "seed"], "expected KEY=VALUE"),
     (["--variant", "x"], "there is no such variant"),
     (["--dilate", "0"], "--dilate: \"0\" is not allowed; expected a number from 1"),

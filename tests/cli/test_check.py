@@ -19,7 +19,7 @@ def complaints(sluice, *settings, scenario=FABRIC):
     [
         # 100 Gb/s x 2 us + 3 x (4174 + 24) + 84
         ("switch.headroom=37677B", "headroom", "unsafe", "= 37678 B", "switch.headroom=37678B"),
-        ("topology.delay=200us", "buffer", "unsafe", "8 ports x 1 lossless", "topology.delay=20us"),
+        ("switch.buffer=300KB", "buffer", "unsafe", "8 ports x 1 lossless", "switch.buffer=32MiB"),
         ("switch.buffer=4MB", "ecn-before-pfc", "warning", "marks begin at 400000 B", "switch.buffer=8MB"),
         ("switch.ecn.enabled=false", "ecn-before-pfc", "warning", "ECN is off", "switch.ecn.enabled=true"),
         ("nic={cnp_dscp=26,cnp_priority=3}", "cnp-queue", "warning", 'data of job "f"', "nic.cnp_dscp=56"),
@@ -55,7 +55,11 @@ def test_a_cycle_that_only_a_failure_would_close_is_found(sluice):
     "name, scenario",
     [
         ("headroom", 'switch.headroom = "37677B"'),
-        ("headroom", 'event = [{ at = "1us", link = ["host1", "switch0"], rate = "100Mbps", duration = "340us" }]'),
+        (
+            "headroom",
+            'switch.headroom = "40KB"\n'
+            'event = [{ at = "1us", link = ["host1", "switch0"], rate = "100Mbps", duration = "340us" }]',
+        ),
         (
             "watchdog",
             'topology = { kind = "leaf-spine", leaves = 12, hosts_per_leaf = 24, spines = 1 }\n'

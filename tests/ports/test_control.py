@@ -78,7 +78,7 @@ def test_bad_requests_and_garbage_are_refused_and_change_nothing(bench):
     assert stat.S_IMODE(os.stat(path).st_mode) == 0o600
     for words, message in [
         (["set", "switch.buffer=8MiB"], "cannot change while running"),
-        (["set", "switch.ecn.kmin=1GB"], "is above kmax"),
+        (["set", "switch.ecn.kmin=1GB", "switch.ecn.kmax=1MB"], "is above kmax"),
         (["set", "switch.alfa=1"], "unknown key"),
         (["link", "switch0", "host9", "down"], "there is no"),
         (["sett"], 'did you mean "set"'),
