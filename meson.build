@@ -52,7 +52,8 @@ mpi = dependency('ompi-c', include_type: 'system', required: get_option('mpi'))
 if mpi.found()
   mpi = declare_dependency(dependencies: mpi, compile_args: '-DSLUICE_WITH_MPI')
 endif
-foreach header : ['protozero/pbf_reader.hpp', 'tsl/robin_map.h']
+boost_filesystem = dependency('boost', modules: 'filesystem') # for Boost.Process
+foreach header : ['cereal/cereal.hpp', 'protozero/pbf_reader.hpp', 'tsl/robin_map.h']
   compiler.has_header(header, required: true)
 endforeach
 
@@ -86,13 +87,11 @@ sluice_library = declare_dependency(
     rendezvous_library,
     model_library,
     pcap_library,
-    nodes_library,
     verbs_library,
-    workload_library,
     wire_library,
     core_library,
   ],
-  link_whole: [cc_library, policy_library], # nothing refers to an algorithm: it registers itself
+  link_whole: [cc_library, policy_library, nodes_library, workload_library], # nothing refers to an algorithm: it registers itself
   dependencies: [boost, dpdk, fmt, json, threads],
 )
 

@@ -11,18 +11,16 @@ std::vector<std::string> variable_names(const Component& component) {
   return names;
 }
 
-FlowTrace start_trace(const Fabric& fabric, HostId host, std::uint32_t local_qp) {
-  const std::vector<Job>& jobs = fabric.experiment().jobs;
-  // A host's ranks are in the order of their jobs' QP numbers.
-  const auto [index, rank] = *std::prev(std::ranges::upper_bound(
-      fabric.ranks_on(host), local_qp, {}, [&](const auto& each) { return jobs[each.job].first_qp; }));
-  const Job& job = jobs[index];
+FlowTrace start_trace(const Experiment& experiment, const RunRecord& record, HostId host,
+                      std::uint32_t local_qp) {
+  const auto [index, rank] = record.owner_of(experiment, host, local_qp);
+  const Job& job = experiment.jobs[index];
   const auto [peer, channel] = job.peer_and_channel(local_qp);
   return {job.name,
           host,
           job.hosts[peer],
           channel,
-          fabric.host(host).log().period(),
+          record.host(host).sample_period,
           variable_names(*job.nics[rank]->algorithm),
           variable_names(*job.nics[rank]->paths),
           {}};
@@ -78,13 +76,14 @@ std::optional<double> jain_index(const std::vector<double>& rates) {
   return std::min(sum * sum / (static_cast<double>(rates.size()) * sum_of_squares), 1.0);
 }
 
-std::vector<FlowTrace> flow_traces(const Fabric& fabric) {
+std::vector<FlowTrace> flow_traces(const Experiment& experiment, const RunRecord& record) {
   std::vector<FlowTrace> traces;
-  for (const HostId host : fabric.experiment().topology.host_nodes()) {
+  for (const HostId host : experiment.topology.host_nodes()) {
+    if (!record.has(host)) continue;
     std::map<std::uint32_t, std::size_t> trace_of_qp;
-    for (const FlowSample& sample : fabric.host(host).log().samples()) {
+    for (const FlowSample& sample : record.host(host).samples) {
       const auto [entry, is_new] = trace_of_qp.try_emplace(sample.local_qp, traces.size());
-      if (is_new) traces.push_back(start_trace(fabric, host, sample.local_qp));
+      if (is_new) traces.push_back(start_trace(experiment, record, host, sample.local_qp));
       traces[entry->second].samples.push_back(sample);
     }
   }
@@ -115,12 +114,14 @@ void for_each_value(const FlowTrace& trace,
   }
 }
 
-std::optional<Dynamics> measure_dynamics(const Fabric& fabric) {
-  if (!fabric.experiment().run.sample) return std::nullopt;
+std::optional<Dynamics> measure_dynamics(const Experiment& experiment, const RunRecord& record) {
+  if (!experiment.run.sample) return std::nullopt;
   Dynamics dynamics;
-  for (const HostId host : fabric.experiment().topology.host_nodes())
-    dynamics.period = std::max(dynamics.period, fabric.host(host).log().period());
-  dynamics.traces = flow_traces(fabric);
+  dynamics.period = *experiment.run.sample;
+  for (const HostId host : experiment.topology.host_nodes()) {
+    if (record.has(host)) dynamics.period = later(dynamics.period, record.host(host).sample_period);
+  }
+  dynamics.traces = flow_traces(experiment, record);
   add_fairness(dynamics);
   return dynamics;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/packet/fabric.hpp"
+#include "model/run_record.hpp"
 
 namespace sluice {
 
@@ -48,12 +48,12 @@ struct Dynamics {
 /// Nothing if all are 0.
 std::optional<double> jain_index(const std::vector<double>& rates);
 
-std::vector<FlowTrace> flow_traces(const Fabric& fabric);
+std::vector<FlowTrace> flow_traces(const Experiment& experiment, const RunRecord& record);
 /// Its goodput, limits and variables, sample by sample.
 void for_each_value(const FlowTrace& trace,
                     const std::function<void(Time at, const std::string& name, double value)>& visit);
 
 /// Nothing without run.sample.
-std::optional<Dynamics> measure_dynamics(const Fabric& fabric);
+std::optional<Dynamics> measure_dynamics(const Experiment& experiment, const RunRecord& record);
 
 }  // namespace sluice

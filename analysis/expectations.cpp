@@ -18,10 +18,6 @@ std::string in_short(const std::optional<Value>& value) {
   return std::abs(*number) >= 1000 ? fmt::format("{:.0f}", *number) : fmt::format("{:.4g}", *number);
 }
 
-bool is_status(const std::string& word) {
-  return std::ranges::any_of(kStatusNames, [&](std::string_view name) { return same_name(name, word); });
-}
-
 std::string wanted_by(const Expectation& expectation) {
   if (expectation.equals) return *expectation.equals;
   if (!expectation.at_most) return fmt::format("at least {}", expectation.at_least.value());
@@ -96,63 +92,6 @@ ExpectationResult judge_one(const Expectation& expectation, const std::string& v
 }
 
 }  // namespace
-
-void Expectation::declare(Settings& settings) {
-  const kind::Number any_number{-1e18, 1e18};
-  settings.add("claim", claim, kind::Text{}, "What it stands for, in words.");
-  settings.add("variant", variant, kind::Text{},
-               "The run that it is about. Without this, it must hold in each.");
-  settings
-      .add("figure", figure, kind::Text{},
-           "A dotted path into a run's summary, such as status, totals.drops or job.NAME.latency_us.p99; or "
-           "finding.KIND, which counts those findings.")
-      .required();
-  settings.add("per.variant", per_variant, kind::Text{}, "Divide the figure by that of this run.");
-  settings.add("per.figure", per_figure, kind::Text{}, "Divide it by this one.");
-  settings.add("equals", equals, kind::Text{}, "A word or a number.");
-  settings.add("at_least", at_least, any_number, "The lowest that is right.");
-  settings.add("at_most", at_most, any_number, "The highest.");
-}
-
-void Expectation::require_sound_bounds() const {
-  if (equals.has_value() == (at_least || at_most))
-    throw SettingError("equals", "give either this, or at_least, at_most or both");
-  if (at_least && at_most && *at_least > *at_most) throw SettingError("at_least", "it is above at_most");
-  if (figure == "status" && !is_status(equals.value_or("")))
-    throw SettingError("equals", fmt::format("a status is {} or {}",
-                                             fmt::join(kStatusNames.begin(), kStatusNames.end() - 1, ", "),
-                                             kStatusNames.back()));
-  if ((figure.starts_with("totals.") || figure.starts_with("finding.")) && equals && !number_in(*equals))
-    throw SettingError("equals", "this figure is a number");
-}
-
-bool Expectation::fits(const std::map<std::string, FigureNames>& runs,
-                       const std::vector<std::string>& all_variants) const {
-  require_sound_bounds();
-  const auto is_run = [&](const char* key, const std::optional<std::string>& name) {
-    if (name && std::ranges::count(all_variants, *name) == 0)
-      throw SettingError(key, fmt::format("there is no variant {}; {}", Value{*name}.literal(),
-                                          suggest(*name, all_variants)));
-    return !name || runs.contains(*name);
-  };
-  const bool has_own = is_run("variant", variant);
-  if (!is_run("per.variant", per_variant) || !has_own) return false;
-  const auto require = [&](const char* key, const std::optional<std::string>& run, const std::string& name) {
-    for (const auto& [own, figures] : runs) {
-      try {
-        if (!run || own == *run) figures.require(name);
-      } catch (const InputError& error) {
-        throw SettingError(
-            key, fmt::format("{}{}", all_variants.size() > 1 ? fmt::format("in variant \"{}\", ", own) : "",
-                             error.what()));
-      }
-    }
-  };
-  require("figure", variant, figure);
-  require(per_figure ? "per.figure" : "per.variant", per_variant ? per_variant : variant,
-          per_figure.value_or(figure));
-  return true;
-}
 
 std::vector<ExpectationResult> judge_expectations(std::span<const Expectation> expectations,
                                                   std::span<const RunResult> runs) {

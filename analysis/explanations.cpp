@@ -9,13 +9,13 @@ namespace {
 
 constexpr std::size_t kMostLines = 16;
 
-std::string describe_step(const Job& job, const RankRunner& runner) {
-  if (const std::optional<Rank> peer = runner.unreachable_peer()) {
+std::string describe_step(const Job& job, const RankRecord& rank) {
+  if (const std::optional<Rank> peer = rank.unreachable_peer) {
     return fmt::format("gave up on rank {} (host{})", *peer, job.hosts[*peer]);
   }
-  const std::optional<RankRunner::Wait> step = runner.waiting_for();
-  if (!step && runner.next_due() == kNever) return "waits for the job's other ranks to answer";
-  if (!step && runner.started_at()) return "waits for the time of its next step";
+  const std::optional<PendingStep>& step = rank.oldest_step;
+  if (!step && !rank.has_timer) return "waits for the job's other ranks to answer";
+  if (!step && rank.started_at) return "waits for the time of its next step";
   if (!step) return fmt::format("waits for the job's start at {}", format_time(job.settings.start));
   if (step->kind == Step::Kind::kCompute) return "is computing";
   const std::string peer = fmt::format("rank {} (host{})", step->peer, job.hosts[step->peer]);
@@ -26,36 +26,30 @@ std::string describe_step(const Job& job, const RankRunner& runner) {
              : fmt::format("waits for {} from {}", format_size(step->size), peer);
 }
 
-std::string describe_port(const Fabric& fabric, HostId host, Priority priority, Time now) {
-  const Topology& topology = fabric.experiment().topology;
-  const EgressPort& port = fabric.host(host).ports()[0];
-  if (!port.is_up()) return "; its link is down";
-  if (!port.is_paused(priority, now)) return "";
+std::string describe_port(const Topology& topology, const RunRecord& record, HostId host, Priority priority) {
+  if (!record.has_ports(host)) return "";
+  const PortRecord& port = record.port({host, 0});
+  if (!port.is_up) return "; its link is down";
+  if (!port.pauses.is_paused(priority, record.outcome.stopped_at)) return "";
   return fmt::format("; {} {} {}", topology.name_of(topology.peer_of({host, 0}).node),
-                     port.has_credits() ? "gives no credit for its lane" : "has paused its priority",
-                     priority);
+                     port.has_credits ? "gives no credit for its lane" : "has paused its priority", priority);
 }
 
 }  // namespace
 
-std::string describe_rank(const Job& job, Rank rank, const RankRunner& runner) {
-  return fmt::format("job {}: rank {} (host{}) {}", Value{job.name}.literal(), rank, job.hosts[rank],
-                     describe_step(job, runner));
-}
-
-std::vector<std::string> describe_waiting(const Fabric& fabric, Time now) {
+std::vector<std::string> describe_waiting(const Experiment& experiment, const RunRecord& record,
+                                          const std::vector<JobRanks>& ranks) {
   std::vector<std::string> with_cause;
   std::vector<std::string> others;
-  const std::vector<Job>& jobs = fabric.experiment().jobs;
-  for (std::size_t index = 0; index < jobs.size(); ++index) {
-    const Job& job = jobs[index];
-    for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
-      if (fabric.ranks_of(index)[rank] == nullptr) continue;
-      const RankRunner& runner = *fabric.ranks_of(index)[rank];
-      if (runner.finished_at()) continue;
-      const std::string port = describe_port(fabric, job.hosts[rank], job.lane(), now);
-      (port.empty() && !runner.unreachable_peer() ? others : with_cause)
-          .push_back(describe_rank(job, rank, runner) + port);
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    const Job& job = experiment.jobs[index];
+    for (const PlacedRank* rank : ranks[index]) {
+      if (rank == nullptr || rank->finished_at) continue;
+      const HostId host = job.hosts[rank->id.rank];
+      const std::string port = describe_port(experiment.topology, record, host, job.lane());
+      (port.empty() && !rank->unreachable_peer ? others : with_cause)
+          .push_back(fmt::format("job {}: rank {} (host{}) {}{}", Value{job.name}.literal(), rank->id.rank,
+                                 host, describe_step(job, *rank), port));
     }
   }
   std::vector<std::string> lines = std::move(with_cause);

@@ -28,7 +28,7 @@ void add_figures(std::map<std::string, std::optional<Value>>& values, const std:
 /// It has the optional parts whose figures may be asked for. Its jobs have no name.
 RunResult specimen_run() {
   RunResult run;
-  run.live = LiveResult{};
+  run.live = LiveRecord{};
   run.deadlock = DeadlockResult{};
   JobResult& job = run.jobs.emplace_back();
   job.iteration = job.latency = LatencyTimes{};

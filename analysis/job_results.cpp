@@ -1,13 +1,12 @@
 #include "analysis/job_results.hpp"
 
+#include <fmt/format.h>
 #include <numeric>
 
 #include "analysis/dynamics.hpp"
 
 namespace sluice {
 namespace {
-
-using Runners = std::vector<const RankRunner*>;
 
 double gbps(double bytes, Time time) { return bytes * 8 / to_seconds(time) / 1e9; }
 
@@ -32,12 +31,13 @@ CompletionTimes completion_times(const std::vector<FlowResult>& flows, const Tim
 }
 
 /// Returns the rate of each connection through the fabric, taken while it had a message outstanding.
-std::vector<double> measure_flows(JobResult& result, const Job& job, const Runners& ranks, PathModel& paths) {
+std::vector<double> measure_flows(JobResult& result, const Job& job, const JobRanks& ranks,
+                                  PathModel& paths) {
   std::vector<double> rates;
   TimeSums times;
   for (Rank rank = 0; rank < ranks.size(); ++rank) {
     if (ranks[rank] == nullptr) continue;
-    const SendLog& log = ranks[rank]->record().sends;
+    const SendLog& log = ranks[rank]->sends;
     times.merge(log.sums());
     for (const SendRecord& send : log.kept()) {
       const TransferCost cost = paths.before(send.end).cost(job, rank, send.message.peer, send.size);
@@ -58,10 +58,10 @@ std::vector<double> measure_flows(JobResult& result, const Job& job, const Runne
   return rates;
 }
 
-std::optional<LatencyTimes> latency_times(const Runners& ranks) {
+std::optional<LatencyTimes> latency_times(const JobRanks& ranks) {
   LatencyHistogram latencies;
-  for (const RankRunner* rank : ranks) {
-    if (rank != nullptr) latencies.merge(rank->record().latencies);
+  for (const PlacedRank* rank : ranks) {
+    if (rank != nullptr) latencies.merge(rank->latencies);
   }
   const TimeSums& sums = latencies.sums();
   if (sums.count == 0) return std::nullopt;
@@ -72,14 +72,14 @@ std::optional<LatencyTimes> latency_times(const Runners& ranks) {
 }
 
 /// The ranks have finished. The slowest is the one that computed longest, and of several, the last to end.
-StepResult step_result(const Runners& ranks, const Workload::Computation& computation) {
+StepResult step_result(const JobRanks& ranks, const Workload::Computation& computation) {
   StepResult step{};
   std::pair<Time, Time> slowest{Time{-1}, {}};
   for (Rank rank = 0; rank < ranks.size(); ++rank) {
     if (ranks[rank] == nullptr) continue;
-    const RankRecord& record = ranks[rank]->record();
+    const RankRecord& record = *ranks[rank];
     step.time = later(step.time, record.latencies.sums().mean());
-    const std::pair own{record.computing, ranks[rank]->finished_at().value()};
+    const std::pair own{record.computing, record.finished_at.value()};
     if (own > slowest) std::tie(slowest, step.slowest_rank) = std::pair(own, rank);
   }
   step.compute = earlier(later(computation.each, slowest.first / computation.iterations), step.time);
@@ -87,35 +87,33 @@ StepResult step_result(const Runners& ranks, const Workload::Computation& comput
   return step;
 }
 
-}  // namespace
-
-std::optional<double> steady_goodput(const Fabric& fabric, std::size_t index, std::optional<Time> time,
+/// After run.warm_up. A job that did not finish has one only if the run lasted to run.limit.
+std::optional<double> steady_goodput(const JobRanks& ranks, const RunSettings& run, bool has_finished,
                                      Time now) {
-  const Job& job = fabric.experiment().jobs[index];
-  const Time start = start_of(fabric.ranks_of(index));
-  const Time from = later(fabric.experiment().run.warm_up.value_or(kNever), start);
-  const Time until = time ? start + *time : now;
+  const Time from = later(run.warm_up.value_or(kNever), start_of(ranks));
+  const Time until = has_finished ? end_of(ranks) : now;
   // A rate up to a deadlock, say, would leave out all the time for which it was 0.
-  if (until <= from || (!time && now < fabric.experiment().run.limit.value_or(kNever))) return std::nullopt;
+  if (until <= from || (!has_finished && now < run.limit.value_or(kNever))) return std::nullopt;
   Bytes bytes = 0;
-  for (const HostId host : job.hosts)
-    bytes += fabric.runs(host) ? fabric.host(host).acknowledged_after_warm_up(job) : 0;
+  for (const PlacedRank* rank : ranks) {
+    if (rank != nullptr)
+      bytes += rank->sender.value().acknowledged - rank->sender.value().acknowledged_in_warm_up;
+  }
   return gbps(static_cast<double>(bytes), until - from);
 }
 
-void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time now) {
+void explain_gap(JobResult& result, const JobRanks& ranks) {
   GapResult worst{};
   const auto total_of = [](const GapResult& gap) {
     return gap.paused + gap.rate_limited + gap.retransmitting;
   };
-  for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
-    if (!fabric.runs(job.hosts[rank])) continue;
-    const Host& host = fabric.host(job.hosts[rank]);
-    const StallCounters& stalls = host.stalls(job);
-    result.acknowledged += stalls.acknowledged();
-    result.longest_timeout = later(result.longest_timeout, stalls.longest_timeout());
-    const StallTimes delays = host.delays(job, now);
-    const GapResult own{delays.paused, delays.throttled(), stalls.resending() + stalls.timed_out(), {}};
+  for (Rank rank = 0; rank < ranks.size(); ++rank) {
+    if (ranks[rank] == nullptr) continue;
+    const SenderRecord& sender = ranks[rank]->sender.value();
+    result.acknowledged += sender.acknowledged;
+    result.longest_timeout = later(result.longest_timeout, sender.longest_timeout);
+    const GapResult own{
+        sender.stalls.paused, sender.stalls.throttled(), sender.resending + sender.timed_out, {}};
     if (own.rate_limited > result.most_throttled)
       std::tie(result.most_throttled, result.most_throttled_rank) = std::pair(own.rate_limited, rank);
     if (total_of(own) > total_of(worst)) worst = own;
@@ -130,12 +128,15 @@ void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time n
   result.gap = worst;
 }
 
-Time start_of(const Runners& ranks) {
-  Time start = kNever;
-  for (const RankRunner* rank : ranks) {
-    if (rank != nullptr) start = std::min(start, rank->started_at().value_or(kNever));
-  }
-  return start;
+}  // namespace
+
+void add_what_nics_know(JobResult& result, const Job& job, const JobRanks& ranks, const RunSettings& run,
+                        Time stopped_at) {
+  std::set<std::string_view> titles;
+  for (const auto& nic : job.nics) titles.insert(nic->cc_title);
+  result.cc = fmt::to_string(fmt::join(titles, ", "));
+  result.steady_gbps = steady_goodput(ranks, run, result.time.has_value(), stopped_at);
+  explain_gap(result, ranks);
 }
 
 void JobResult::set_time(const Job& job, Time whole) {
@@ -146,25 +147,20 @@ void JobResult::set_time(const Job& job, Time whole) {
   if (const std::optional<double> bus_bytes = job.workload->bus_bytes()) busbw_gbps = gbps(*bus_bytes, whole);
 }
 
-JobResult measure_job(const Job& job, const Runners& ranks, PathModel& paths, Time now) {
+JobResult measure_job(const Job& job, const JobRanks& ranks, PathModel& paths, Time stopped_at) {
   JobResult result;
   result.name = job.name;
-  result.pattern = job.settings.pattern;
+  result.pattern = job.settings.pattern.name();
   result.notes = job.notes;
   result.ranks = ranks.size();
   result.total_bytes = job.workload->total_bytes();
   result.ideal = job.ideal;
   (job.workload->has_requests() ? result.latency : result.iteration) = latency_times(ranks);
   const std::vector<double> rates = measure_flows(result, job, ranks, paths);
-  Time end{};
-  for (const RankRunner* rank : ranks) {
-    if (rank == nullptr) continue;
-    end = std::max(end, rank->finished_at().value_or(kNever));
-    if (const auto wrong = rank->wrong()) result.wrong = result.wrong.value_or(0) + *wrong;
-  }
+  result.wrong = wrong_elements(ranks);
+  const Time end = end_of(ranks);
   if (end == kNever) {
-    const UnfinishedJob& unfinished =
-        result.unfinished.emplace(bound_job(job, ranks, paths, start_of(ranks), now));
+    const UnfinishedJob& unfinished = result.unfinished.emplace(bound_job(job, ranks, paths, stopped_at));
     if (!unfinished.has_all_flows)
       std::tie(result.fct, result.slowdown) = std::pair(std::nullopt, std::nullopt);
     if (!unfinished.has_all_timed) result.iteration = result.latency = std::nullopt;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/unfinished_job.hpp"
-#include "engine/packet/fabric.hpp"
 #include "model/ideal/path_model.hpp"
+#include "model/run_record.hpp"
 
 namespace sluice {
 
@@ -102,18 +102,10 @@ struct JobResult {
   void set_time(const Job& job, Time whole);
 };
 
-/// `ranks` is null for those that ran elsewhere, here and below.
-JobResult measure_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
-                      Time now);
+JobResult measure_job(const Job& job, const JobRanks& ranks, PathModel& paths, Time stopped_at);
 
-/// After run.warm_up. `time` is the job's, if it finished; if not, the run must have lasted to run.limit.
-std::optional<double> steady_goodput(const Fabric& fabric, std::size_t index, std::optional<Time> time,
-                                     Time now);
-
-/// Adds what the NICs know.
-void explain_gap(JobResult& result, const Job& job, const Fabric& fabric, Time now);
-
-/// On real ports, a job's ranks first wait for each other.
-Time start_of(const std::vector<const RankRunner*>& ranks);
+/// Its controller, its steady goodput, and what held it up. For ranks with emulated NICs.
+void add_what_nics_know(JobResult& result, const Job& job, const JobRanks& ranks, const RunSettings& run,
+                        Time stopped_at);
 
 }  // namespace sluice

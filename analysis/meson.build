@@ -6,7 +6,6 @@ analysis_sources = files(
   'job_results.cpp',
   'plot_data.cpp',
   'results.cpp',
-  'side_runs.cpp',
   'unfinished_job.cpp',
 )
 subdir('findings')
@@ -15,6 +14,6 @@ subdir('report')
 analysis_library = static_library(
   'analysis',
   analysis_sources,
-  dependencies: [boost, dpdk, fmt, json],
+  dependencies: [boost, fmt, json],
   kwargs: cold,
 )

@@ -31,7 +31,7 @@ struct PlotData {
   std::vector<SpanRow> ranks;
 };
 
-/// The fabric must have been made to keep its history.
-PlotData gather_plot_data(const Fabric& fabric, Time duration);
+/// The record must have its history.
+PlotData gather_plot_data(const Experiment& experiment, const RunRecord& record, Time duration);
 
 }  // namespace sluice

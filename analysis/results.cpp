@@ -12,34 +12,28 @@
 namespace sluice {
 namespace {
 
-PortResult measure_port(const Fabric& fabric, LinkEnd end, Time duration, Time stopped_at) {
-  const Topology& topology = fabric.experiment().topology;
-  const EgressPort& port = fabric.node(end.node).ports()[end.port];
+PortResult measure_port(const Topology& topology, const RunRecord& record, LinkEnd end, Time duration) {
+  const PortRecord& port = record.port(end);
   PortResult result;
   result.node = topology.name_of(end.node);
   result.port = end.port;
   result.peer = topology.name_of(topology.peer_of(end).node);
-  result.counters = port.counters();
-  result.frames = port.counters().pfc_frames_sent + port.counters().credit_frames_sent;
+  result.counters = port.counters;
+  result.frames = port.counters.pfc_frames_sent + port.counters.credit_frames_sent;
   result.bytes = result.frames * kSmallestFrame;
-  for (const PortCounters::Traffic& traffic : port.counters().sent) {
+  for (const PortCounters::Traffic& traffic : port.counters.sent) {
     result.frames += traffic.frames;
     result.bytes += traffic.bytes;
   }
   // A frame counts from its first bit, so the last one can reach past the end.
-  result.busy_share =
-      std::min(to_seconds(port.counters().busy) / to_seconds(std::max(duration, Time{1})), 1.0);
-  result.paused = port.time_paused(stopped_at);
+  result.busy_share = std::min(to_seconds(port.counters.busy) / to_seconds(std::max(duration, Time{1})), 1.0);
+  result.paused = port.pauses.time_paused(record.outcome.stopped_at);
   if (!topology.is_host(end.node)) {
-    const QueueGauge& gauge = fabric.switch_at(end.node).queue_gauge(end.port);
+    const QueueGauge& gauge = record.queue(end);
     result.queue_p99 = gauge.percentile(0.99, duration);
     result.queue_peak = gauge.peak();
   }
   return result;
-}
-
-void add_drops(DropCounts& sum, const DropCounts& more) {
-  std::ranges::transform(sum, more, sum.begin(), std::plus{});
 }
 
 void add_port(Totals& totals, const PortResult& port) {
@@ -68,72 +62,73 @@ void fail_on_wrong_data(RunResult& result, const std::string& job, std::optional
   result.reason = fmt::format("verify found {} wrong elements in job {}", *wrong, Value{job}.literal());
 }
 
-std::string controllers_of(const Job& job) {
-  std::set<std::string_view> titles;
-  for (const auto& nic : job.nics) titles.insert(nic->cc_title);
-  return fmt::to_string(fmt::join(titles, ", "));
+void add_jobs(RunResult& result, const Experiment& experiment, const RunRecord& record,
+              const std::vector<JobRanks>& ranks) {
+  const Time stopped_at = record.outcome.stopped_at;
+  PathModel paths(experiment);
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    if (std::ranges::count(ranks[index], nullptr) == std::ssize(ranks[index])) continue;
+    const Job& job = experiment.jobs[index];
+    JobResult& own = result.jobs.emplace_back(measure_job(job, ranks[index], paths, stopped_at));
+    result.duration = later(result.duration, own.time ? end_of(ranks[index]) : stopped_at);
+    if (!record.verbs) add_what_nics_know(own, job, ranks[index], experiment.run, stopped_at);
+    fail_on_wrong_data(result, job.name, own.wrong);
+  }
+  if (result.jobs.empty()) result.duration = stopped_at;
 }
 
-}  // namespace
-
-void add_job(RunResult& result, const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
-             Time stopped_at) {
-  const std::optional<Time> time = result.jobs.emplace_back(measure_job(job, ranks, paths, stopped_at)).time;
-  result.duration = std::max(result.duration, time ? start_of(ranks) + *time : stopped_at);
+void add_nodes(RunResult& result, const Topology& topology, const RunRecord& record) {
+  for (const NodeId node : topology.all_nodes()) {
+    for (PortId port = 0; record.has_ports(node) && port < topology.port_count(node); ++port)
+      add_port(result.totals,
+               result.ports.emplace_back(measure_port(topology, record, {node, port}, result.duration)));
+    if (!topology.is_host(node) || !record.has(node)) continue;
+    const NicCounters& counters = result.hosts[node] = record.host(node).counters;
+    for (const NicCounterField& field : kNicCounterFields)
+      result.totals.nics.*field.member += counters.*field.member;
+  }
 }
 
-void widen_job(RunResult& result, const Job& job, Time time, std::optional<std::int64_t> wrong) {
-  const auto own = std::ranges::find(result.jobs, job.name, &JobResult::name);
-  if (own != result.jobs.end()) {
-    own->set_time(job, time);
+/// Replaces what this process saw of a job by what all saw.
+void widen_job(RunResult& result, const Job& job, const PooledJob& pooled) {
+  const std::optional<std::int64_t> wrong = job.settings.verify ? std::optional(pooled.wrong) : std::nullopt;
+  if (const auto own = std::ranges::find(result.jobs, job.name, &JobResult::name); own != result.jobs.end()) {
+    own->set_time(job, pooled.time);
     own->wrong = wrong;
   }
   fail_on_wrong_data(result, job.name, wrong);
 }
 
-RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optional<LiveResult>& live,
-                  const std::function<DropCounts(LinkEnd)>& device_drops) {
-  const Experiment& experiment = fabric.experiment();
+}  // namespace
+
+RunResult analyse(const Experiment& experiment, const RunRecord& record) {
+  const Outcome& outcome = record.outcome;
   RunResult result;
   result.variant = experiment.variant;
   result.seed = experiment.seed;
-  result.live = live;
   result.status = outcome.status;
   result.reason = outcome.reason;
   if (outcome.deadlock)
     result.deadlock = {outcome.deadlock->priority, outcome.deadlock->port_names(experiment.topology)};
-  result.dynamics = measure_dynamics(fabric);
-  result.waiting = describe_waiting(fabric, outcome.stopped_at);
+  result.live = record.live;
+  result.verbs = record.verbs;
+  result.replay = record.replay;
+  if (record.capture) result.capture = {*record.capture};
+  result.capture_failure = record.capture_failure;
+  result.leaked_mbufs = record.leaked_mbufs;
 
-  PathModel paths(experiment);
-  for (std::size_t index = 0; index < experiment.jobs.size(); ++index) {
-    const Job& job = experiment.jobs[index];
-    if (fabric.options().ranks_here(job) == 0) continue;
-    add_job(result, job, fabric.ranks_of(index), paths, outcome.stopped_at);
-    result.jobs.back().cc = controllers_of(job);
-    result.jobs.back().steady_gbps =
-        steady_goodput(fabric, index, result.jobs.back().time, outcome.stopped_at);
-    explain_gap(result.jobs.back(), job, fabric, outcome.stopped_at);
+  const std::vector<JobRanks> ranks = record.ranks_by_job(experiment);
+  result.waiting = describe_waiting(experiment, record, ranks);
+  add_jobs(result, experiment, record, ranks);
+  add_nodes(result, experiment.topology, record);
+  // A real NIC shows nothing of its flows, or of the fabric.
+  if (!record.verbs) {
+    result.dynamics = measure_dynamics(experiment, record);
+    result.findings = find_causes(experiment, record, result);
   }
-  if (result.jobs.empty()) result.duration = outcome.stopped_at;
-  for (NodeId node = 0; node < experiment.topology.node_count(); ++node) {
-    if (!fabric.runs(node)) continue;
-    for (PortId port = 0; port < experiment.topology.port_count(node); ++port) {
-      PortResult& measured =
-          result.ports.emplace_back(measure_port(fabric, {node, port}, result.duration, outcome.stopped_at));
-      if (device_drops) add_drops(measured.counters.drops, device_drops({node, port}));
-      add_port(result.totals, measured);
-    }
-  }
-  for (HostId host = 0; host < experiment.topology.host_count(); ++host) {
-    if (!fabric.runs(host)) continue;
-    const NicCounters& counters = result.hosts[host] = fabric.host(host).counters();
-    for (const NicCounterField& field : kNicCounterFields)
-      result.totals.nics.*field.member += counters.*field.member;
-  }
-  for (const JobResult& job : result.jobs) fail_on_wrong_data(result, job.name, job.wrong);
-  result.findings = find_causes(fabric, result, outcome.stopped_at);
-  if (fabric.options().keeps_history) result.plots = gather_plot_data(fabric, result.duration);
+  if (record.has_history) result.plots = gather_plot_data(experiment, record, result.duration);
+  for (std::size_t index = 0; index < record.pooled.size(); ++index)
+    widen_job(result, experiment.jobs[index], record.pooled[index]);
   return result;
 }
 

@@ -11,10 +11,6 @@
 #include "analysis/findings/advice.hpp"
 #include "analysis/job_results.hpp"
 #include "analysis/plot_data.hpp"
-#include "engine/run_monitor.hpp"
-#include "model/ideal/path_model.hpp"
-#include "model/live_timing.hpp"
-#include "pcap/recorder.hpp"
 
 namespace sluice {
 
@@ -49,26 +45,8 @@ struct Totals {
   NicCounters nics;
 };
 
-struct LiveResult {
-  double dilation;
-  LiveTiming timing;
-};
-
-/// What is known of a run on a real NIC.
-struct VerbsResult {
-  std::string device;
-  std::string gid;
-  std::map<std::string, std::int64_t> hardware_counters;  ///< their change, under the driver's names
-  std::set<std::string, std::less<>> known_totals{};      ///< of the NIC's; nothing is known of the fabric's
-};
-
 struct CaptureResult : CaptureCounts {
-  std::string file;
-};
-
-struct ReplayResult {
-  std::int64_t sent;
-  std::int64_t delivered;
+  std::string file{};
 };
 
 struct DeadlockResult {
@@ -85,7 +63,7 @@ struct RunResult {
   std::string variant;
   std::uint64_t seed = 0;
   std::optional<LiveResult> live;
-  std::optional<VerbsResult> verbs;
+  std::optional<VerbsRecord> verbs;
   Status status{};
   std::string reason;
   std::optional<DeadlockResult> deadlock;
@@ -99,7 +77,8 @@ struct RunResult {
   std::optional<Dynamics> dynamics;
   std::optional<PlotData> plots;
   std::optional<CaptureResult> capture;
-  std::optional<ReplayResult> replay;
+  std::string capture_failure;  ///< why there is none, if one was asked for
+  std::optional<ReplayCounts> replay;
   std::optional<std::size_t> leaked_mbufs;  ///< on real ports
   Cost cost;
 
@@ -109,19 +88,7 @@ struct RunResult {
   }
 };
 
-inline constexpr std::array<std::string_view, 5> kStatusNames{"completed", "stalled", "failed", "interrupted",
-                                                              "deadlock"};
-
-inline std::string_view status_name(Status status) { return kStatusNames[static_cast<std::size_t>(status)]; }
-
-/// `ranks` is null for those that ran elsewhere.
-void add_job(RunResult& result, const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
-             Time stopped_at);
-/// Replaces what one process saw of a job by what all saw. It fails the run if any data was wrong.
-void widen_job(RunResult& result, const Job& job, Time time, std::optional<std::int64_t> wrong);
-
-/// Reads the figures off a fabric that has stopped. All but the cost follow from it.
-RunResult measure(const Fabric& fabric, const Outcome& outcome, const std::optional<LiveResult>& live = {},
-                  const std::function<DropCounts(LinkEnd)>& device_drops = {});
+/// All but the cost follow from the record.
+RunResult analyse(const Experiment& experiment, const RunRecord& record);
 
 }  // namespace sluice

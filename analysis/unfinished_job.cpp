@@ -20,10 +20,10 @@ bool count_planned(Schedule& schedule, PlannedWork& work, std::uint64_t& steps_l
 }
 
 /// Nothing if that would take long beside the run itself: a job may be all but endless.
-std::optional<PlannedWork> planned_work(const Job& job, const std::vector<const RankRunner*>& ranks) {
+std::optional<PlannedWork> planned_work(const Job& job, const JobRanks& ranks) {
   constexpr std::uint64_t kMostSteps = 10'000'000;
   std::uint64_t steps_left = 0;
-  for (const RankRunner* rank : ranks) steps_left += rank != nullptr ? 16 * rank->steps_taken() : 0;
+  for (const PlacedRank* rank : ranks) steps_left += rank != nullptr ? 16 * rank->steps_taken : 0;
   steps_left = std::min(steps_left, kMostSteps);
   PlannedWork work;
   for (Rank rank = 0; rank < ranks.size(); ++rank) {
@@ -73,11 +73,10 @@ LowerBounds at_least_one(LowerBounds bounds) {
 
 }  // namespace
 
-UnfinishedJob bound_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
-                        Time start, Time now) {
+UnfinishedJob bound_job(const Job& job, const JobRanks& ranks, PathModel& paths, Time now) {
   UnfinishedJob result;
   result.has_requests = job.workload->has_requests();
-  if (start < now) result.least_time = now - start;
+  if (const Time start = start_of(ranks); start < now) result.least_time = now - start;
   LeastValues times;
   LeastValues slowdowns;
   LeastValues latency_times;
@@ -90,14 +89,14 @@ UnfinishedJob bound_job(const Job& job, const std::vector<const RankRunner*>& ra
       times.add(to_us(time));
       slowdowns.add(to_seconds(time) / to_seconds(cost.delivery + cost.acknowledgement));
     };
-    const RankRecord& record = ranks[rank]->record();
+    const RankRecord& record = *ranks[rank];
     flows_finished += record.sends.sums().count;
     for (const SendRecord& send : record.sends.kept())
       add_flow(send.message.peer, send.size, send.end - send.start);
     result.timed_finished += record.latencies.sums().count;
     timed_late += record.latencies.sums().count - record.latencies.within_target();
     for (const auto& [floor, bin] : record.latencies.bins()) latency_times.add(to_us(Time{floor}), bin.count);
-    for (const OpenStep& step : ranks[rank]->open_steps()) {
+    for (const OpenStep& step : record.open_steps) {
       const Time age = later(now - step.start, {});
       if (step.is_timed) {
         latency_times.add(to_us(age));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/ideal/path_model.hpp"
+#include "model/run_record.hpp"
 
 namespace sluice {
 
@@ -29,8 +30,6 @@ struct UnfinishedJob {
   std::optional<double> most_share_met;
 };
 
-/// `ranks` is null for those that ran elsewhere. The job began at `start`, or that is kNever.
-UnfinishedJob bound_job(const Job& job, const std::vector<const RankRunner*>& ranks, PathModel& paths,
-                        Time start, Time now);
+UnfinishedJob bound_job(const Job& job, const JobRanks& ranks, PathModel& paths, Time now);
 
 }  // namespace sluice

@@ -142,6 +142,7 @@ struct Needs {
   bool telemetry = false;  ///< and each switch's Hop, which takes a flow that keeps to one path
   bool marks = false;      ///< it slows down for the marks in that feedback, so `check` and `tune` see to ECN
   Marking marking = Marking::kDcqcn;  ///< if it heeds marks or CNPs: how switches mark unless told otherwise
+  bool slows_down = true;  ///< it ever limits a sender, so a run in which it did not says nothing about it
 };
 
 /// A congestion control algorithm with its settings, which stand under [cc.NAME] in a scenario.
@@ -152,6 +153,9 @@ class Algorithm : public Component {
   [[nodiscard]] virtual Needs needs() const { return {}; }
   /// The receiver's default for the least time between CNPs; nothing if it should send none.
   [[nodiscard]] virtual std::optional<Time> cnp_interval() const { return std::nullopt; }
+
+  /// The settings that `sluice tune` varies unless it is told which, each as KEY=LOW..HIGH.
+  [[nodiscard]] virtual std::vector<std::string> tunables() const { return {}; }
 };
 
 }  // namespace sluice

@@ -255,6 +255,10 @@ class Dcqcn final : public Algorithm {
 
   [[nodiscard]] std::optional<Time> cnp_interval() const override { return parameters_.cnp_interval; }
 
+  [[nodiscard]] std::vector<std::string> tunables() const override {
+    return {"increase_period=10us..1ms", "additive_step=5Mbps..2Gbps", "decrease_period=2us..100us"};
+  }
+
  private:
   Parameters parameters_;
 };

@@ -1,4 +1,5 @@
 cc_sources = files(
+  'cnp_source.cpp',
   'dcqcn.cpp',
   'dctcp.cpp',
   'hpcc.cpp',

@@ -9,6 +9,8 @@ class None final : public Algorithm {
   [[nodiscard]] std::string summary() const override {
     return "Always the line rate; the rest is left to flow control.";
   }
+  [[nodiscard]] Needs needs() const override { return {.slows_down = false}; }
+
   [[nodiscard]] std::unique_ptr<Controller> start_flow(const FlowContext& flow) const override {
     return std::make_unique<Controller>(flow);
   }

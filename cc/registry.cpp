@@ -6,16 +6,26 @@
 #include <filesystem>
 
 #include "core/error.hpp"
-#include "core/spelling.hpp"
+#include "core/registry.hpp"
 
 namespace sluice {
 namespace {
 
+template <class Type>
+struct ComponentMaker {
+  void* (*make)();
+
+  static std::unique_ptr<Type> make_named(std::string_view name) {
+    void* const made = Registry<ComponentMaker>::at(name).second.make();
+    return std::unique_ptr<Type>(static_cast<Type*>(static_cast<Component*>(made)));
+  }
+};
+
+/// A plugin registers while it is being loaded, when it cannot be refused yet.
 struct Registration {
   int interface_version;
-  ComponentKind kind;
   std::string name;
-  void* (*make)();
+  std::optional<std::string> namesake;
 };
 
 std::vector<Registration>& registrations() {
@@ -23,25 +33,15 @@ std::vector<Registration>& registrations() {
   return all;
 }
 
-std::vector<std::string> names_of(ComponentKind kind) {
-  std::vector<std::string> names;
-  for (const Registration& each : registrations()) {
-    if (each.kind == kind) names.push_back(each.name);
-  }
-  std::ranges::sort(names);
-  return names;
-}
-
 template <class Type>
-std::unique_ptr<Type> make(ComponentKind kind, std::string_view name) {
-  for (const Registration& each : registrations()) {
-    if (each.kind == kind && each.name == name)
-      return std::unique_ptr<Type>(static_cast<Type*>(static_cast<Component*>(each.make())));
-  }
-  throw std::out_of_range(fmt::format("no algorithm is called {}", name));
+void register_as(int interface_version, const std::string& name, void* (*make)()) {
+  const auto* const namesake = Registry<ComponentMaker<Type>>::find(name);
+  if (namesake == nullptr) Registry<ComponentMaker<Type>>::add(name, {make});
+  registrations().push_back(
+      {interface_version, name, namesake != nullptr ? std::optional(namesake->first) : std::nullopt});
 }
 
-void check(const Registration& fresh, std::span<const Registration> earlier) {
+void check(const Registration& fresh) {
   if (fresh.interface_version != kInterfaceVersion) {
     throw InputError(
         fmt::format("it was built for plugin interface {}, and this Sluice has {}; build it again with this "
@@ -52,10 +52,8 @@ void check(const Registration& fresh, std::span<const Registration> earlier) {
       fresh.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string::npos)
     throw InputError(
         fmt::format("\"{}\" cannot name an algorithm; use small letters, digits and hyphens", fresh.name));
-  for (const Registration& other : earlier) {
-    if (other.kind == fresh.kind && same_name(other.name, fresh.name))
-      throw InputError(fmt::format("there is already an algorithm called \"{}\"", other.name));
-  }
+  if (fresh.namesake)
+    throw InputError(fmt::format("there is already an algorithm called \"{}\"", *fresh.namesake));
 }
 
 }  // namespace
@@ -74,24 +72,25 @@ void load_plugin(const std::string& path) try {
   const std::span<const Registration> all = registrations();
   if (all.size() == known)
     throw InputError("it registers no algorithm; see register_algorithm() in cc/registry.hpp");
-  for (std::size_t index = known; index < all.size(); ++index) check(all[index], all.first(index));
+  std::ranges::for_each(all.subspan(known), check);
 } catch (const InputError& error) {
   throw InputError(fmt::format("--plugin {}: {}", path, error.what()));
 }
 
-std::vector<std::string> algorithm_names() { return names_of(ComponentKind::kController); }
-std::vector<std::string> path_algorithm_names() { return names_of(ComponentKind::kPathChooser); }
+std::vector<std::string> algorithm_names() { return Registry<ComponentMaker<Algorithm>>::names(); }
+std::vector<std::string> path_algorithm_names() { return Registry<ComponentMaker<PathAlgorithm>>::names(); }
 
 std::unique_ptr<Algorithm> make_algorithm(std::string_view name) {
-  return make<Algorithm>(ComponentKind::kController, name);
+  return ComponentMaker<Algorithm>::make_named(name);
 }
 std::unique_ptr<PathAlgorithm> make_path_algorithm(std::string_view name) {
-  return make<PathAlgorithm>(ComponentKind::kPathChooser, name);
+  return ComponentMaker<PathAlgorithm>::make_named(name);
 }
 
 }  // namespace sluice
 
 void sluice_register(int interface_version, int kind, const char* name, void* (*make)()) noexcept {
-  sluice::registrations().push_back(
-      {interface_version, static_cast<sluice::ComponentKind>(kind), name, make});
+  const bool is_controller = kind == static_cast<int>(sluice::ComponentKind::kController);
+  (is_controller ? sluice::register_as<sluice::Algorithm>
+                 : sluice::register_as<sluice::PathAlgorithm>)(interface_version, name, make);
 }

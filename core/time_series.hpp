@@ -12,6 +12,7 @@ namespace sluice {
 /// The highest value in each period. When it is full, neighbours merge and the period doubles.
 class PeakSeries {
  public:
+  PeakSeries() = default;
   PeakSeries(Time period, std::size_t most) : period_(period), most_(most) {}
 
   /// The value held at some time in every period from that of `from` to that of `to`.
@@ -42,14 +43,14 @@ class PeakSeries {
   [[nodiscard]] const std::vector<Bytes>& peaks() const { return peaks_; }
 
   template <class Archive>
-  void transfer(Archive& archive) {
-    archive(period_, last_starts_, peaks_);
+  void serialize(Archive& archive) {
+    archive(period_, last_starts_, most_, peaks_);
   }
 
  private:
-  Time period_;
+  Time period_{};
   Time last_starts_ = kNever;
-  std::size_t most_;
+  std::size_t most_ = 0;
   std::vector<Bytes> peaks_;
 };
 
@@ -67,6 +68,7 @@ class Spans {
     }
   };
 
+  Spans() = default;
   explicit Spans(std::size_t most) : most_(most) {}
 
   /// `from` never goes back.
@@ -87,8 +89,8 @@ class Spans {
   [[nodiscard]] const std::vector<Span>& all() const { return spans_; }
 
   template <class Archive>
-  void transfer(Archive& archive) {
-    archive(bridged_, spans_);
+  void serialize(Archive& archive) {
+    archive(most_, bridged_, spans_);
   }
 
  private:
@@ -99,7 +101,7 @@ class Spans {
     last.to = later(last.to, span.to);
   }
 
-  std::size_t most_;
+  std::size_t most_ = 1;
   Time bridged_{};
   std::vector<Span> spans_;
 };

@@ -1,4 +1,4 @@
-engine_sources = files('deadlock.cpp', 'run_monitor.cpp')
+engine_sources = files('deadlock.cpp', 'engine.cpp', 'run_monitor.cpp')
 rendezvous_sources = []
 subdir('packet')
 subdir('live')
@@ -14,6 +14,6 @@ engine_library = static_library(
 rendezvous_library = static_library(
   'rendezvous',
   rendezvous_sources,
-  dependencies: [boost, dpdk, fmt, json, threads],
+  dependencies: [boost, fmt, json, threads],
   kwargs: cold,
 )

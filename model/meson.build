@@ -1,10 +1,12 @@
 model_sources = files(
+  'expectation.cpp',
   'link_event.cpp',
   'live_timing.cpp',
   'partitions.cpp',
   'path_stages.cpp',
   'port_settings.cpp',
   'routes.cpp',
+  'run_record.cpp',
   'topology.cpp',
   'topology_settings.cpp',
 )

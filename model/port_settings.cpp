@@ -55,7 +55,7 @@ std::optional<MacAddress> parse_mac(const std::string& text) {
 struct MacKind {
   static MacAddress parse(const Value& value) {
     const std::optional<MacAddress> mac = parse_mac(value.text());
-    if (!mac || is_group_address(mac->data()))
+    if (!mac || is_group_address(*mac))
       throw InputError(fmt::format("{} is not allowed; expected {}", value.literal(), describe()));
     return *mac;
   }

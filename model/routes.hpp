@@ -7,7 +7,7 @@
 
 #include "core/settings.hpp"
 #include "model/topology.hpp"
-#include "switch/policy/forwarder.hpp"
+#include "switch/policy/route_table.hpp"
 
 namespace sluice {
 

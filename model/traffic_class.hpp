@@ -31,9 +31,7 @@ inline TrafficClass control_class(const NicSettings& nic) {
 /// The first switch that moves a flow's packets between paths one by one.
 inline std::optional<NodeId> spraying_switch(const Experiment& experiment) {
   for (const NodeId node : experiment.topology.switch_nodes()) {
-    const Balance balance = experiment.switches[node]->balance;
-    if (balance != Balance::kEcmp && balance != Balance::kFlowlet && experiment.routes[node]->has_choice())
-      return node;
+    if (experiment.switches[node]->balance->sprays && experiment.routes[node]->has_choice()) return node;
   }
   return std::nullopt;
 }

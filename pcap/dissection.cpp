@@ -13,6 +13,11 @@ constexpr std::uint16_t kEtherTypeRoceV1 = 0x8915;
 constexpr std::uint16_t kEtherTypeServiceVlan = 0x88A8;
 constexpr std::uint8_t kProtocolRouting = 43;
 
+struct Ipv6Extension {
+  std::uint8_t next_header;
+  std::uint8_t length;  // in units of 8 bytes, less the first
+};
+
 /// As over IPv6, without the UDP header (annex A16).
 bool roce_v1_icrc_is_right(std::span<const std::uint8_t> packet) {
   constexpr std::size_t kRouteHeader = 8;
@@ -20,11 +25,11 @@ bool roce_v1_icrc_is_right(std::span<const std::uint8_t> packet) {
   std::array<std::uint8_t, kRouteHeader + kHeaders> masked{};
   masked.fill(0xFF);
   std::ranges::copy(packet.first(kHeaders), &masked[kRouteHeader]);
-  masked[kRouteHeader] |= 0x0FU;
-  for (const std::size_t offset : {1U, 2U, 3U, 7U, kIpv6Size + 4}) masked[kRouteHeader + offset] = 0xFF;
+  mask_for_icrc(header_at<Ipv6Header>(masked.data(), kRouteHeader));
+  mask_for_icrc(header_at<Bth>(masked.data(), kRouteHeader + kIpv6Size));
   const std::uint32_t crc = crc32_gzip_refl(crc32_gzip_refl(0, masked.data(), masked.size()),
                                             &packet[kHeaders], packet.size() - kHeaders - kIcrcSize);
-  return crc == le32toh(load_raw<std::uint32_t>(&packet[packet.size() - kIcrcSize]));
+  return crc == header_at<Icrc>(packet.data(), packet.size() - kIcrcSize);
 }
 
 }  // namespace
@@ -39,7 +44,7 @@ Dissection Dissection::of(std::span<const std::uint8_t> bytes, LinkType link_typ
   if (header == 0) {
     result.first_type = bytes[0] >> 4U == 6 ? kEtherTypeIpv6 : kEtherTypeIpv4;
   } else {
-    result.first_type = load_be16(&bytes[link_type == LinkType::kCooked2 ? 0 : header - 2]);
+    result.first_type = type_before(bytes.data(), link_type == LinkType::kCooked2 ? sizeof(Be16) : header);
   }
   result.after_link = bytes = bytes.subspan(header);
 
@@ -47,7 +52,7 @@ Dissection Dissection::of(std::span<const std::uint8_t> bytes, LinkType link_typ
   while (type == kEtherTypeVlan || type == kEtherTypeServiceVlan || type == kEtherTypeTelemetry) {
     const std::size_t size = type == kEtherTypeTelemetry ? kTelemetrySize : kVlanTagSize;
     if (bytes.size() < size) return result;
-    type = load_be16(&bytes[size - 2]);
+    type = type_before(bytes.data(), size);
     bytes = bytes.subspan(size);
   }
   if (type == kEtherTypeMacControl || type == kEtherTypeTunnelledPause) {
@@ -63,9 +68,13 @@ void Dissection::read_network(std::span<const std::uint8_t> bytes, std::uint16_t
   is_congested = layout.is_ip() && (traffic_class(bytes.data(), layout) & kEcnMask) == kEcnCongested;
   if (layout.network == Network::kIpv6) {
     // SRv6, with or without a routing header.
-    const bool has_route = bytes[6] == kProtocolRouting && bytes.size() > kIpv6Size + 1;
-    const std::size_t inner = kIpv6Size + (has_route ? 8 * (bytes[kIpv6Size + 1] + 1U) : 0);
-    const std::uint8_t protocol = bytes[has_route ? kIpv6Size : 6];
+    std::uint8_t protocol = header_at<Ipv6Header>(bytes.data()).next_header;
+    std::size_t inner = kIpv6Size;
+    if (protocol == kProtocolRouting && bytes.size() >= inner + sizeof(Ipv6Extension)) {
+      const auto& routing = header_at<Ipv6Extension>(bytes.data(), inner);
+      protocol = routing.next_header;
+      inner += 8 * (routing.length + 1U);
+    }
     if ((protocol == kProtocolIpv4 || protocol == kProtocolIpv6) && bytes.size() > inner) {
       bytes = bytes.subspan(inner);
       layout = parse_network_layout(bytes, {Network::kOther},
@@ -80,8 +89,8 @@ void Dissection::read_network(std::span<const std::uint8_t> bytes, std::uint16_t
 }
 
 bool Dissection::is_trimmed() const {
-  return layout.ports != 0 && is_mrc_write(Opcode{packet[layout.bth]}) &&
-         load_be16(&packet[layout.ports + 4U]) + std::size_t{layout.ports} > packet_size;
+  return layout.ports != 0 && is_mrc_write(bth_of(packet.data(), layout).opcode) &&
+         header_at<UdpHeader>(packet.data(), layout.ports).length + std::size_t{layout.ports} > packet_size;
 }
 
 Dissection::Icrc Dissection::check_icrc() const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pcap/capture_file.hpp"
-#include "wire/format/headers.hpp"
+#include "wire/format/layout.hpp"
 
 namespace sluice {
 
@@ -33,8 +33,10 @@ struct Dissection {
 
  private:
   [[nodiscard]] std::span<const std::uint8_t> address_at(std::size_t index) const {
-    return layout.network == Network::kIpv4 ? packet.subspan(12 + 4 * index, 4)
-                                            : packet.subspan(8 + 16 * index, 16);
+    const bool is_ipv4 = layout.network == Network::kIpv4;
+    const std::size_t size = is_ipv4 ? sizeof(Ipv4Address) : sizeof(Ipv6Address);
+    return packet.subspan(
+        (is_ipv4 ? offsetof(Ipv4Header, source) : offsetof(Ipv6Header, source)) + size * index, size);
   }
   void read_network(std::span<const std::uint8_t> bytes, std::uint16_t type);
 };

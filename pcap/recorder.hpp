@@ -8,16 +8,11 @@
 #include <mutex>
 #include <thread>
 
+#include "pcap/capture_counts.hpp"
 #include "pcap/capture_file.hpp"
 #include "wire/frame.hpp"
 
 namespace sluice {
-
-struct CaptureCounts {
-  std::int64_t frames = 0;      ///< in the file
-  std::int64_t missed = 0;      ///< for which a live capture had no room
-  std::int64_t over_limit = 0;  ///< that came when the file was full
-};
 
 class Recorder {
  public:

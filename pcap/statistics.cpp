@@ -1,5 +1,6 @@
 #include "pcap/statistics.hpp"
 
+#include <cstring>
 #include "core/random.hpp"
 #include "wire/format/pfc.hpp"
 
@@ -8,7 +9,8 @@ namespace {
 
 /// What an opcode is, by InfiniBand's table 38: a transport in the top three bits, and an operation below.
 struct OpcodeKind {
-  explicit OpcodeKind(std::uint8_t opcode) : transport(opcode >> 5U), operation(opcode & 0x1FU) {}
+  explicit OpcodeKind(Opcode opcode)
+      : transport(static_cast<unsigned>(opcode) >> 5U), operation(static_cast<unsigned>(opcode) & 0x1FU) {}
 
   [[nodiscard]] bool is_cnp() const { return transport == 4; }
   [[nodiscard]] bool is_datagram() const { return transport == 3; }
@@ -28,25 +30,28 @@ struct OpcodeKind {
   unsigned operation;
 };
 
-void count_answer(RoceCounts& counts, std::span<const std::uint8_t> bth) {
-  const OpcodeKind kind(bth[0]);
+void count_answer(RoceCounts& counts, const Bth& bth, std::span<const std::uint8_t> extension) {
+  const OpcodeKind kind(bth.opcode);
   counts.cnps = kind.is_cnp() ? 1 : 0;
-  counts.naks = Opcode{bth[0]} == Opcode::kMrcNack ? 1 : 0;
-  if (!kind.has_aeth() || bth.size() <= kBthSize) return;
-  counts.naks = bth[kBthSize] >> 5U == 3 ? 1 : 0;
-  counts.rnr_naks = syndrome::is_not_ready(bth[kBthSize]) ? 1 : 0;
+  counts.naks = bth.opcode == Opcode::kMrcNack ? 1 : 0;
+  if (!kind.has_aeth() || extension.empty()) return;
+  const std::uint8_t code = extension.front();  // a snap length may have cut the rest of the AETH
+  counts.naks = code >> 5U == 3 ? 1 : 0;
+  counts.rnr_naks = syndrome::is_not_ready(code) ? 1 : 0;
 }
 
-void count_request(RoceCounts& counts, std::span<const std::uint8_t> bth, PsnTracker* psns) {
+void count_request(RoceCounts& counts, const Bth& bth, std::span<const std::uint8_t> extension,
+                   PsnTracker* psns) {
   using Verdict = PsnTracker::Verdict;
-  const OpcodeKind kind(bth[0]);
+  const OpcodeKind kind(bth.opcode);
   constexpr Sequence kSmallestMtu = 256;
-  const bool has_length = bth.size() >= kBthSize + kRethSize;
-  const Sequence spare =
-      kind.is_read() ? (has_length ? load_be32(&bth[kBthSize + 12]) / kSmallestMtu : kLow24Bits) : 0;
+  Sequence spare = 0;
+  if (kind.is_read())
+    spare = extension.size() >= kRethSize ? header_at<Reth>(extension.data()).dma_length / kSmallestMtu
+                                          : kLow24Bits;
   // A datagram's PSN counts for all its sender's destinations.
   const Verdict verdict =
-      psns != nullptr && !kind.is_datagram() ? psns->take(Psn(load_be32(&bth[8])), spare) : Verdict::kNext;
+      psns != nullptr && !kind.is_datagram() ? psns->take(bth.psn(), spare) : Verdict::kNext;
   counts.retransmissions = verdict == Verdict::kAgain ? 1 : 0;
   counts.gaps = verdict == Verdict::kAfterGap ? 1 : 0;
   counts.late = verdict == Verdict::kLate ? 1 : 0;
@@ -99,7 +104,7 @@ void CaptureStatistics::add(const CapturedFrame& frame, const CaptureInterface& 
 void CaptureStatistics::add_pause(const CapturedFrame& frame, const CaptureInterface& interface,
                                   std::span<const std::uint8_t> control) {
   std::array<std::uint8_t, kSmallestFrame> plain{};
-  store_be16(&plain[kEtherTypeOffset], kEtherTypeMacControl);
+  header_at<EthernetHeader>(plain.data()).type = kEtherTypeMacControl;
   std::ranges::copy(control.first(std::min(control.size(), plain.size() - kEthernetSize)),
                     &plain[kEthernetSize]);
   const std::optional<Pfc> pfc = parse_pfc(plain);
@@ -111,7 +116,7 @@ void CaptureStatistics::add_pause(const CapturedFrame& frame, const CaptureInter
       interface.link_type == LinkType::kEthernet || interface.link_type == LinkType::kCooked;
   if (pauses_end_.size() >= kMostQueuePairs) pauses_end_.clear();
   PerPriority<double>& ends =
-      pauses_end_[{frame.interface, has_sender ? load_be64(&frame.bytes[4]) << 16U : 0}];
+      pauses_end_[{frame.interface, has_sender ? as_number(ethernet_of(frame.bytes.data()).source) : 0}];
   if (!epoch_) epoch_ = frame.at;
   const double now = static_cast<double>((frame.at - *epoch_).count()) / 1e3;
   bool stops = false;
@@ -126,7 +131,7 @@ void CaptureStatistics::add_pause(const CapturedFrame& frame, const CaptureInter
 }
 
 QueuePairStatistics* CaptureStatistics::queue_pair_of(const CapturedFrame& frame, const Dissection& parts) {
-  const std::uint32_t qp = destination_qp_in(&parts.packet[parts.layout.bth]);
+  const std::uint32_t qp = bth_of(parts.packet.data(), parts.layout).destination_qp();
   const std::span<const std::uint8_t> source = parts.source();
   Key key{std::uint64_t{frame.interface} << 32U | source.size() << 24U | qp};
   std::memcpy(&key[1], source.data(), 2 * source.size());
@@ -146,15 +151,16 @@ QueuePairStatistics* CaptureStatistics::queue_pair_of(const CapturedFrame& frame
 void CaptureStatistics::add_roce(const CapturedFrame& frame, const Dissection& parts) {
   ++icrcs[static_cast<std::size_t>(parts.check_icrc())];
   QueuePairStatistics* const queue_pair = queue_pair_of(frame, parts);
-  const std::span<const std::uint8_t> bth = parts.packet.subspan(parts.layout.bth);
+  const Bth& bth = bth_of(parts.packet.data(), parts.layout);
+  const std::span<const std::uint8_t> extension = parts.packet.subspan(parts.layout.bth + kBthSize);
   RoceCounts counts{.frames = 1,
                     .bytes = frame.size,
                     .ecn_ce = parts.is_congested ? 1 : 0,
                     .trimmed = parts.is_trimmed() ? 1 : 0};
-  if (!OpcodeKind(bth[0]).is_request()) {
-    count_answer(counts, bth);
+  if (!OpcodeKind(bth.opcode).is_request()) {
+    count_answer(counts, bth, extension);
   } else if (counts.trimmed == 0) {
-    count_request(counts, bth, queue_pair != nullptr ? &queue_pair->psns : nullptr);
+    count_request(counts, bth, extension, queue_pair != nullptr ? &queue_pair->psns : nullptr);
   }
   for (const RoceCountField& field : kRoceCountFields) {
     roce.*field.member += counts.*field.member;

@@ -4,8 +4,8 @@
 
 #include <limits>
 
-#include "analysis/expectations.hpp"
 #include "cc/registry.hpp"
+#include "model/expectation.hpp"
 #include "model/experiment.hpp"
 #include "model/topology_settings.hpp"
 #include "scenario/presets.hpp"
@@ -63,8 +63,9 @@ std::vector<CatalogueSection> catalogue() {
       sections.back().rows.begin(),
       {"name", "", "text",
        "For results and dotted paths, which cannot change it. Unnamed jobs are job0, job1, ..."});
-  for (const std::string& name : pattern_names()) {
-    sections.push_back(describe(fmt::format("[[job]] with pattern = \"{}\"", name), *make_pattern(name)));
+  for (const std::string& name : Registry<PatternKind>::names()) {
+    sections.push_back(
+        describe(fmt::format("[[job]] with pattern = \"{}\"", name), *Chosen<PatternKind>(name)->make()));
   }
   sections.push_back(describe("[[event]]", EventSettings{}));
   sections.push_back(describe("[[fault]]", FaultSettings{}));

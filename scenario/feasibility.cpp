@@ -49,11 +49,13 @@ void check_combination(const Experiment& experiment, const NicProfile& nic, std:
                        const Section& section) {
   const NicSettings& settings = nic.settings;
   const bool has_source_routes = settings.routing == Routing::kSrv6;
-  if (nic.paths->needs().probes && !settings.is_mrc())
-    section.fail("nic.paths", fmt::format(R"("{}" sends probes, which only nic.transport = "mrc" has)",
-                                          settings.paths_name()));
-  if (has_source_routes && !settings.is_mrc())
-    section.fail("nic.routing", R"(srv6 needs nic.transport = "mrc")");
+  if (!settings.transport->steers_paths) {
+    const std::string fitting = Registry<TransportKind>::quoted_names(&TransportKind::steers_paths);
+    if (nic.paths->needs().probes)
+      section.fail("nic.paths", fmt::format(R"("{}" sends probes, which only nic.transport = {} has)",
+                                            settings.paths_name(), fitting));
+    if (has_source_routes) section.fail("nic.routing", "srv6 needs nic.transport = " + fitting);
+  }
   if (has_source_routes && most_switches > segments::kMostSwitches)
     section.fail("nic.routing", fmt::format("an SRv6 address holds {} switches, and a path here has {}",
                                             segments::kMostSwitches, most_switches));

@@ -16,6 +16,6 @@ subdir('import')
 scenario_library = static_library(
   'scenario',
   scenario_sources,
-  dependencies: [boost, dpdk, fmt, json, toml],
+  dependencies: [boost, fmt, json, toml],
   kwargs: cold,
 )

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/spelling.hpp"
+#include "traffic-gen/setup/nic_settings.hpp"
 
 namespace sluice {
 namespace {
@@ -31,15 +32,23 @@ std::string text_at(const Entry& table, std::initializer_list<std::string_view> 
   return entry != nullptr && entry->value ? entry->value->text() : otherwise;
 }
 
-/// `job` may be any table without a transport of its own.
-bool uses_mrc(const Entry& job, const Entry& document) {
-  return same_name(text_at(job, {"nic", "transport"}, text_at(document, {"nic", "transport"}, "rc")), "mrc");
+/// `job` may be any table without a transport of its own. Null for a name that the resolver will refuse.
+const TransportKind* transport_of(const Entry& job, const Entry& document) {
+  const std::string usual = text_at(document, {"nic", "transport"}, NicSettings{}.transport.name());
+  const auto* const found = Registry<TransportKind>::find(text_at(job, {"nic", "transport"}, usual));
+  return found != nullptr ? &found->second : nullptr;
 }
 
-bool all_use_mrc(const Entry& document) {
+/// That of the transport, if all jobs have the same and it asks for one.
+std::optional<std::string> preset_of_transport(const Entry& document) {
   const Entry* const jobs = document.find("job");
-  if (jobs == nullptr || jobs->children.empty()) return uses_mrc({}, document);
-  return std::ranges::all_of(jobs->children, [&](const Entry& job) { return uses_mrc(job, document); });
+  const bool has_jobs = jobs != nullptr && !jobs->children.empty();
+  const TransportKind* const first = transport_of(has_jobs ? jobs->children.front() : Entry{}, document);
+  const auto is_like_first = [&](const Entry& job) { return transport_of(job, document) == first; };
+  if (first == nullptr || first->usual_preset == nullptr ||
+      (has_jobs && !std::ranges::all_of(jobs->children, is_like_first)))
+    return std::nullopt;
+  return first->usual_preset;
 }
 
 /// Adds what `document` lacks. All of its own entries keep their places and origins.
@@ -73,13 +82,14 @@ bool arranges_priorities(const Entry& table) {
 }
 
 /// Beside standard RoCE, MRC gets a lossy class with trimming, so that each runs as it would by itself.
-void give_mrc_its_own_class(Entry& document) {
+void add_trimmed_class(Entry& document) {
   Entry* const jobs = document.find("job");
   if (jobs == nullptr) return;
   const Entry priority = parse_document(arranges_priorities(document) ? "" : "priority = 2", "mrc");
   bool any = false;
   for (Entry& job : jobs->children) {
-    if (job.value || !uses_mrc(job, document)) continue;
+    const TransportKind* const transport = transport_of(job, document);
+    if (job.value || transport == nullptr || !transport->is_trimmable) continue;
     fill_in(job, priority, document.origin);
     any = true;
   }
@@ -96,8 +106,8 @@ std::vector<std::string> preset_names() {
 
 Entry with_preset(Entry document) {
   std::string name = text_at(document, {"preset"}, "auto");
-  if (name == "auto" && all_use_mrc(document)) name = "mrc";
-  if (name == "auto") give_mrc_its_own_class(document);
+  if (name == "auto") name = preset_of_transport(document).value_or(name);
+  if (name == "auto") add_trimmed_class(document);
   for (const Preset& preset : kPresets) {
     if (same_name(preset.name, name))
       fill_in(document, parse_document(preset.toml, preset.name), document.origin);

@@ -72,7 +72,7 @@ void for_each_size(Job& job, const std::function<void(Job&)>& visit) {
 
 class Resolver {
  public:
-  Resolver(const Entry& document, Warnings& warnings, Purpose purpose)
+  Resolver(const Entry& document, Warnings& warnings, const Purpose& purpose)
       : root_(document, warnings), purpose_(purpose), memory_(purpose.processes, purpose.memory) {}
 
   ResolvedVariant run() && {
@@ -310,7 +310,7 @@ class Resolver {
     Settings settings;
     unplaced.settings.declare(settings);
     section.read_only(settings);  // the pattern decides which other keys there are
-    const std::unique_ptr<Pattern> pattern = make_pattern(unplaced.settings.pattern);
+    const std::unique_ptr<Pattern> pattern = unplaced.settings.pattern->make();
     pattern->declare(settings);
     section.read(settings, {"nic", "cc", "paths"});
     for (const char* const key : {"nic.strict", "nic.weights", "nic.min_rates", "nic.max_rates",
@@ -335,7 +335,7 @@ class Resolver {
   }
 
   Section root_;
-  Purpose purpose_;
+  const Purpose& purpose_;
   MemoryEstimate memory_;
   Experiment experiment_;
   std::vector<ResolvedTable> tables_;
@@ -345,7 +345,7 @@ class Resolver {
 
 }  // namespace
 
-ResolvedVariant resolve(const Entry& document, Warnings& warnings, Purpose purpose) {
+ResolvedVariant resolve(const Entry& document, Warnings& warnings, const Purpose& purpose) {
   const Entry whole = with_preset(document);
   return Resolver(whole, warnings, purpose).run();
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "model/expectation.hpp"
 #include "model/experiment.hpp"
 #include "scenario/section.hpp"
 
@@ -24,9 +25,11 @@ struct Purpose {
   bool only_checks = false;  ///< so a buffer may be too small, and the run too large for memory
   std::size_t processes = 1;
   std::optional<Bytes> memory{};  ///< in place of this machine's
+  /// For [[expect]]s. Without it, any name of a figure passes.
+  std::function<FigureCheck(const Experiment&)> figure_check{};
 };
 
 /// Reads a document that has no variants, and whose jobs are keyed by name. Throws InputError.
-ResolvedVariant resolve(const Entry& document, Warnings& warnings, Purpose purpose = {});
+ResolvedVariant resolve(const Entry& document, Warnings& warnings, const Purpose& purpose = {});
 
 }  // namespace sluice

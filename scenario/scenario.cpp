@@ -80,7 +80,7 @@ Entry merged_assignments(const std::vector<std::string>& assignments) {
 }
 
 /// Whether the error is there without any variant too.
-bool fails_alike(Entry document, const Entry& command_line, const InputError& error, Purpose purpose) {
+bool fails_alike(Entry document, const Entry& command_line, const InputError& error, const Purpose& purpose) {
   try {
     Warnings ignored;
     lay_over(document, command_line);
@@ -133,13 +133,16 @@ std::string to_toml(const std::vector<ResolvedTable>& tables, const std::optiona
 }
 
 /// Those about variants that were not chosen are left out.
-void read_expectations(Scenario& scenario, const Section& root,
-                       const std::vector<std::string>& all_variants) {
+void read_expectations(Scenario& scenario, const Section& root, const std::vector<std::string>& all_variants,
+                       const Purpose& purpose) {
   std::vector<ResolvedTable> tables;
   const std::vector<Section> sections = root.items("expect");
   if (sections.empty()) return;
-  std::map<std::string, FigureNames> runs;
-  for (const Experiment& experiment : scenario.experiments) runs.emplace(experiment.variant, experiment);
+  std::map<std::string, FigureCheck> runs;
+  for (const Experiment& experiment : scenario.experiments)
+    runs.emplace(
+        experiment.variant,
+        purpose.figure_check ? purpose.figure_check(experiment) : [](const std::string&) {});
   for (const Section& section : sections) {
     Expectation expectation;
     Settings settings;
@@ -155,7 +158,7 @@ void read_expectations(Scenario& scenario, const Section& root,
 }  // namespace
 
 Scenario load_scenario(Entry document, const std::vector<std::string>& assignments,
-                       const std::vector<std::string>& only_variants, Purpose purpose) {
+                       const std::vector<std::string>& only_variants, const Purpose& purpose) {
   Warnings warnings;
   key_by_name(document, "job", kMostJobs);
   key_by_name(document, "variant", kMostVariants);
@@ -200,7 +203,7 @@ Scenario load_scenario(Entry document, const std::vector<std::string>& assignmen
     }
   }
   if (const Entry* const given = command_line.find("expect")) document.merge({.children = {*given}});
-  read_expectations(scenario, Section(document, warnings), keys_of(&variants));
+  read_expectations(scenario, Section(document, warnings), keys_of(&variants), purpose);
   scenario.warnings = warnings.all();
   return scenario;
 }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/expectations.hpp"
+#include "model/expectation.hpp"
 #include "scenario/resolver.hpp"
 
 namespace sluice {
@@ -18,6 +18,6 @@ struct Scenario {
 /// Each variant is the document, then the variant's keys, then the `assignments` (KEY=VALUE).
 /// `only_variants` picks some; empty means all. Everything is checked before this returns. Throws InputError.
 Scenario load_scenario(Entry document, const std::vector<std::string>& assignments = {},
-                       const std::vector<std::string>& only_variants = {}, Purpose purpose = {});
+                       const std::vector<std::string>& only_variants = {}, const Purpose& purpose = {});
 
 }  // namespace sluice

@@ -1,4 +1,13 @@
-node_sources += files('switch.cpp', 'watchdog.cpp')
+node_sources += files(
+  'admit.cpp',
+  'events.cpp',
+  'filter.cpp',
+  'link_control.cpp',
+  'lookup.cpp',
+  'services.cpp',
+  'switch.cpp',
+  'transmit.cpp',
+)
 
 policy_sources = []
 subdir('policy')

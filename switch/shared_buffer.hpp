@@ -4,10 +4,12 @@
 #include <vector>
 
 #include "switch/policy/buffer_plan.hpp"
+#include "switch/policy/switch_record.hpp"
 
 namespace sluice {
 
-/// Accounts for queued bytes, with the dynamic threshold of Choudhury and Hahne (1998).
+/// Accounts for queued bytes. Each `threshold` is called with the free bytes of the pool, and is a
+/// BufferPolicy's.
 ///
 /// A lossless frame is charged to its group, which is its ingress port and priority: first to the group's
 /// reserve, then to the shared pool up to the threshold, then to its headroom. A lossy frame is charged to
@@ -22,7 +24,7 @@ class SharedBuffer {
   /// Takes the thresholds of another plan, which divides the buffer in the same way.
   void retune(const BufferPlan& plan) {
     plan_.alpha = plan.alpha;
-    plan_.lossy_alpha = plan.lossy_alpha;
+
     plan_.xon_offset = plan.xon_offset;
   }
 
@@ -40,11 +42,12 @@ class SharedBuffer {
 
   [[nodiscard]] bool is_lossless(Priority priority) const { return contains(plan_.lossless, priority); }
 
-  Admission admit_lossless(PortId ingress, Priority priority, Bytes size) {
+  template <class Threshold>
+  Admission admit_lossless(PortId ingress, Priority priority, Bytes size, Threshold threshold) {
     Group& group = groups_[ingress * kPriorities + priority];
     const Bytes shared_after = shared_part(group.held + size);
     const Bytes growth = shared_after - shared_part(group.held);
-    if (growth == 0 || (growth <= free_ && shared_after <= threshold(plan_.alpha))) [[likely]] {
+    if (growth == 0 || (growth <= free_ && shared_after <= threshold(free_))) [[likely]] {
       group.held += size;
       group.peak = std::max(group.peak, group.held);
       free_ -= growth;
@@ -63,7 +66,8 @@ class SharedBuffer {
   }
 
   /// Says whether the group's pause should end.
-  bool release_lossless(PortId ingress, Priority priority, Bytes size) {
+  template <class Threshold>
+  bool release_lossless(PortId ingress, Priority priority, Bytes size, Threshold threshold) {
     Group& group = groups_[ingress * kPriorities + priority];
     const Bytes from_headroom = std::min(group.in_headroom, size);
     const Bytes shared_before = shared_part(group.held);
@@ -73,14 +77,15 @@ class SharedBuffer {
     free_ += shared_before - shared;
     // Resuming only with empty headroom leaves all of it for the next pause.
     if (!group.paused || group.in_headroom > 0) return false;
-    group.paused = shared > 0 && shared + plan_.xon_offset > threshold(plan_.alpha);
+    group.paused = shared > 0 && shared + plan_.xon_offset > threshold(free_);
     return !group.paused;
   }
 
-  bool admit_lossy(Bytes egress_queue, Bytes size) {
+  template <class Threshold>
+  bool admit_lossy(Bytes egress_queue, Bytes size, Threshold threshold) {
     // A pool that paused data has filled must not cost the CNPs and ACKs that would relieve it.
     const bool is_guaranteed = size <= kLargestControlFrame && egress_queue + size <= kControlReserve;
-    if ((size > free_ || egress_queue > threshold(plan_.lossy_alpha)) && !is_guaranteed) return false;
+    if ((size > free_ || egress_queue > threshold(free_)) && !is_guaranteed) return false;
     free_ -= size;
     return true;
   }
@@ -93,22 +98,11 @@ class SharedBuffer {
     return used;
   }
 
-  struct Occupancy {
-    Bytes peak;           ///< of the fullest group, without its headroom
-    std::int64_t groups;  ///< those that reached a quarter of that
-    Bytes xoff;           ///< for so many
-  };
-
-  [[nodiscard]] Occupancy occupancy() const {
+  [[nodiscard]] BufferOccupancy occupancy() const {
     const Bytes peak = groups_.empty() ? 0 : std::ranges::max(groups_, {}, &Group::peak).peak;
     const std::int64_t groups =
         std::ranges::count_if(groups_, [peak](const Group& group) { return 4 * group.peak >= peak; });
     return {peak, groups, plan_.xoff(groups)};
-  }
-
-  template <class Archive>
-  void transfer(Archive& archive) {
-    archive(free_, plan_.shared, groups_);
   }
 
  private:
@@ -123,9 +117,6 @@ class SharedBuffer {
   };
 
   [[nodiscard]] Bytes shared_part(Bytes held) const { return std::max<Bytes>(held - plan_.reserved, 0); }
-  [[nodiscard]] Bytes threshold(double alpha) const {
-    return static_cast<Bytes>(alpha * static_cast<double>(free_));
-  }
 
   BufferPlan plan_;
   Bytes free_;  // in the shared pool

@@ -1,17 +1,11 @@
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include "core/deadline_tree.hpp"
-#include "core/prefetch.hpp"
-#include "switch/bridge.hpp"
-#include "switch/policy/switch_settings.hpp"
-#include "switch/queue_gauge.hpp"
-#include "switch/scripted_faults.hpp"
+#include "switch/forwarding_table.hpp"
+#include "switch/policy/policies.hpp"
 #include "switch/shared_buffer.hpp"
 #include "switch/trim_budget.hpp"
-#include "switch/watchdog.hpp"
+#include "wire/egress_port.hpp"
 #include "wire/format/partition.hpp"
 #include "wire/node.hpp"
 #include "wire/port/event_queue.hpp"
@@ -26,6 +20,7 @@ struct Reroute {
 
 struct SwitchConfig {
   SwitchSettings settings;
+  SwitchPolicies policies;
   MacAddress mac;
   Bytes largest_frame;
   BufferPlan buffer;
@@ -33,133 +28,165 @@ struct SwitchConfig {
   std::shared_ptr<const HostDirectory> hosts;
   std::uint32_t edge;  ///< or kNotAnEdge
   std::shared_ptr<const RouteTable> routes;
-  std::vector<PortEvent> port_events;
-  std::vector<Reroute> reroutes;
-  RandomStream draws;
-  bool bridges = false;  ///< it learns and floods, and every frame has a FabricTag
-  std::vector<FaultRule> faults{};
-  std::vector<bool> faces_host{};  ///< by port
-  bool is_one_of_many = false;     ///< so that it has left the cache by its next poll
+  std::vector<PortEvent> port_events{};
+  std::vector<Reroute> reroutes{};
+  bool on_real_ports = false;   ///< every frame has a FabricTag, and some have strangers' addresses
+  bool is_one_of_many = false;  ///< so that it has left the cache by its next poll
   Priority usual_priority = 3;
-  bool keeps_history = false;                       ///< of its queues
-  std::vector<const PartitionTable*> partitions{};  ///< by port, for its hosts; empty if there are none
-  std::vector<PortScale> scales{};                  ///< by port
-  std::vector<Time> round_trips{};                  ///< likewise, of the cables
+  bool keeps_history = false;  ///< of its queues
+
+  // By port.
+  std::vector<bool> faces_host{};
+  std::vector<const PartitionTable*> partitions{};  ///< of its hosts; empty if there are none
+  std::vector<PortScale> scales{};
+  std::vector<Time> round_trips{};  ///< of the cables
 };
 
-/// An output-queued, store-and-forward switch with a shared buffer.
+/// An output-queued, store-and-forward switch with a shared buffer. Every frame takes one pipeline, which is
+/// run_pipeline() in switch.cpp; each stage has a file.
 ///
 /// A frame holds buffer space from its arrival until it starts to leave, so one that finds its port idle
 /// holds none. The clock adds the pipeline delay to the cable's.
-class Switch final : public Node {
+class Switch final : public Node, private SwitchServices {
  public:
   Switch(SwitchConfig config, FramePools& pools);
 
   Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
   void block_port(PortId port, bool blocked, Time now) override;
   void skip(Window skipped) override;
-  [[nodiscard]] std::span<const EgressPort> ports() const override { return ports_; }
+  void call_off_events(Time from) override;
 
   // Changes between polls. The node needs a poll afterwards.
+
   /// Takes over ECN, the scheduler, and PFC's thresholds and quanta.
   void reconfigure(const SwitchSettings& settings, const BufferPlan& plan);
   void schedule(const PortEvent& event);
   void schedule(Reroute reroute);
-  void call_off_events(Time from);
 
-  [[nodiscard]] const QueueGauge& queue_gauge(PortId port) const { return queues_[port].gauge; }
-  [[nodiscard]] const SharedBuffer& buffer() const { return buffer_; }
-  [[nodiscard]] const Forwarder& forwarder() const { return forwarder_; }
+  [[nodiscard]] std::span<const EgressPort> ports() const { return ports_; }
   [[nodiscard]] Bytes buffer_in_use() const { return buffer_.bytes_in_use(); }
-
-  /// All that results are read from; see core/archive.hpp.
-  template <class Archive>
-  void transfer(Archive& archive) {
-    for (EgressPort& port : ports_) archive(port);
-    for (QueueState& queue : queues_) archive(queue.gauge);
-    archive(buffer_);
-  }
+  [[nodiscard]] SwitchRecord record() const;
 
  private:
-  struct DelayedFrame {
+  struct HeldFrame {
     Time at;
     Frame frame;
-    PortId ingress;
-    PortId egress;
+    Metadata meta;
   };
 
   struct alignas(kCacheLine) QueueState {
     Bytes lossy_limit = 0;
+    MarkingPolicy::Floors marking;
     QueueGauge gauge;
-    EcnProfile ecn{};  // of the usual priority
-    PriorityMask marks_otherwise = 0;
     TrimBudget trim_budget;
   };
 
+  // switch.cpp
   [[nodiscard]] Time next_due() const { return earlier(events_due_, port_timers_.earliest()); }
   void prefetch_ports(std::size_t arrivals) const;
-  void on_due(Time now);
   void on_arrival(Time now, PortId ingress, Frame frame);
-  void on_any_arrival(Time now, PortId ingress, Frame frame);
+  void on_unusual_arrival(Time now, PortId ingress, Frame frame);
+  void run_pipeline(Metadata meta, Frame frame, bool is_usual);
+  void forward(Metadata meta, Frame frame, bool is_usual);
+  void review_usual_frames();
 
-  void route(Time now, PortId ingress, Frame frame, Layout layout);
-  PortId choose_port(HostId destination, const std::uint8_t* frame, Layout layout, Time now);
-  void follow_source_route(Time now, PortId ingress, Frame frame, Layout layout);
-  void bridge(Time now, PortId ingress, Frame frame, Layout layout);
-  void forward(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
-  bool is_let_through(PortId ingress, PortId egress, const Frame& frame, Layout layout);
-  bool survives_faults(Time now, PortId ingress, PortId egress, Frame& frame, Layout layout);
-  void change_link(const PortEvent& event, Time now);
-  void offer(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
-  bool admit_lossless(PortId ingress, Priority priority, Bytes size, Time now);
-  bool admit_on_credit(PortId ingress, Priority lane, Bytes size);
+  // link_control.cpp
+  bool is_for_the_link(const Metadata& meta, const Frame& frame);
+  bool admit_lossless(QueueId ingress, Bytes size, Time now);
+  bool admit_on_credit(QueueId ingress, Bytes size);
+  void return_credit(QueueId ingress, Bytes size, Time now);
   void release(const QueuedFrame& left, Priority priority, Time now);
-  [[nodiscard]] bool is_spared_limit(const Frame& frame, Layout layout, PortId egress,
-                                     Priority priority) const;
-  void trim_or_drop(Time now, PortId ingress, PortId egress, Frame frame, Layout layout);
-  void add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now);
-  void set_thresholds(PortId port);
+
+  // lookup.cpp
+  [[nodiscard]] bool is_lookup_miss(const Metadata& meta, const Frame& frame) const;
+  void on_lookup_miss(Metadata meta, Frame frame);
+  PortId look_up(const Metadata& meta, const Frame& frame);
+  PortId next_hop(HostId destination, const Metadata& meta, const Frame& frame);
+  PortId balance(NextHops hops, const Metadata& meta, const Frame& frame);
+
+  // filter.cpp
+  bool passes_filters(Metadata& meta, Frame& frame);
+  bool passes_port(PortId port, const Packet& packet, bool (PartitionTable::*allows)(PartitionKey) const);
+  bool passes_agents(SwitchAgent::Verdict (SwitchAgent::*hook)(Packet&, SwitchServices&), Metadata& meta,
+                     Frame& frame);
+
+  // admit.cpp
+  void admit(const Metadata& meta, Frame frame);
+  bool admit_lossy(const Metadata& meta, const Frame& frame, Priority priority);
+  [[nodiscard]] bool is_spared_limit(const Packet& packet, Priority priority) const;
+  void trim_or_drop(Metadata meta, Frame frame);
+  void enqueue(const Metadata& meta, Frame frame, Priority priority);
+
+  // transmit.cpp
+  void serve_port(PortId egress, Time now);
   void send_next(PortId egress, Time now);
   Priority pick_beside_trimmed(PortId egress, Time now);
-  [[nodiscard]] bool marks_by_own_profile(PortId egress, Priority priority);
-  void mark_if_congested(const Frame& frame, PortId egress, Priority priority);
-  void wake_watchdog(Time now);
-  void on_storm(PortId port, Priority priority, bool in_storm, Time now);
-  void review_plainness();
+  void mark_if_congested(const Frame& frame, QueueId queue, Bytes floor);
+  void add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now);
+  void reschedule(PortId port, Time now) {
+    port_timers_.set(port, later(ports_[port].next_departure(), now));
+  }
+
+  // events.cpp
   void run_due_events(Time now);
   void plan_events();
-  void reschedule(PortId port, Time now);
+  void tell_agents_of_pause(Time now);
+  void change_link(const PortEvent& event, Time now);
+  void set_thresholds(PortId port);
 
+  // services.cpp
+  [[nodiscard]] const SwitchSettings& settings() const override;
+  [[nodiscard]] const PortScale& scale(PortId port) const override;
+  [[nodiscard]] Priority priority_of(const Packet& packet) const override;
+  [[nodiscard]] PortLoad load(QueueId queue) const override;
+  [[nodiscard]] Bytes queued(QueueId queue) const override;
+  [[nodiscard]] const PauseTimes& pauses(PortId port) const override;
+  PortCounters& counters(PortId port) override;
+  void send(const Packet& packet, FabricTag tag) override;
+  void drop_priority(QueueId queue, bool on, Time now) override;
+  void ignore_pauses(QueueId queue, bool on, Time now) override;
+  [[nodiscard]] bool is_host(HostId host) const override;
+  [[nodiscard]] PortId port_of(HostId host) const override;
+  [[nodiscard]] std::span<const PortId> flood_ports() const override;
+  [[nodiscard]] FabricTag tag() const override;
+  PortId port_towards(HostId host, const Packet& packet) override;
+  void spell_out(Packet& packet) override;
+  void hold(const Packet& packet, Time until) override;
+
+  // What every frame touches comes first.
   Departures* departures_ = nullptr;  // during a poll
   Time events_due_{};
   DeadlineTree port_timers_;
-  Bytes largest_frame_;
-  Bytes largest_plain_frame_ = 0;  // that needs only forwarding; 0 while every frame needs more
+  Bytes largest_usual_frame_ = 0;  // 0 while credits or filters make every frame unusual
+  bool on_real_ports_;
+  bool uses_credits_;
+  bool is_one_of_many_;
+  bool has_seen_telemetry_ = false;
+  Priority usual_priority_;
   Classifier classifier_;
-  Forwarder forwarder_;
-  std::unique_ptr<AddressTable> addresses_;  // null unless it bridges
+  PriorityMask trimmed_classes_;  // none unless it trims
+  ForwardingTable table_;
   std::vector<EgressPort> ports_;
   std::vector<QueueState> queues_;
   SharedBuffer buffer_;
-  SwitchSettings settings_;
-  bool has_seen_telemetry_ = false;
-  PriorityMask trimmed_classes_;  // none unless it trims
-  bool uses_credits_;
-  bool is_one_of_many_;
-  Priority usual_priority_;
-  std::vector<bool> faces_host_;
-  RandomStream ecn_draws_;
+  SwitchPolicies policies_;
 
+  SwitchSettings settings_;
+  Bytes largest_frame_;
   MacAddress mac_;
   FramePools& pools_;
   EventQueue<PortEvent> port_events_;
   EventQueue<Reroute> reroutes_;
-  ScriptedFaults faults_;
-  EventQueue<DelayedFrame> delayed_;
+  EventQueue<HeldFrame> held_;
+  bool has_filters_ = false;
+  Frame* with_agent_ = nullptr;  // during an agent's call about a packet
+
+  // By port.
+  std::vector<PriorityMask> dropped_priorities_;
+  std::vector<bool> faces_host_;
   std::vector<const PartitionTable*> partitions_;
   std::vector<PortScale> scales_;
   std::vector<Time> round_trips_;
-  std::unique_ptr<Watchdog> watchdog_;  // null if it is off
 };
 
 }  // namespace sluice

@@ -1,8 +1,7 @@
 // Advice is held against the whole scenario before it is offered, and where that is cheap or asked for, run.
 #pragma once
 
-#include "analysis/side_runs.hpp"
-#include "scenario/scenario.hpp"
+#include "testbed/side_runs.hpp"
 
 namespace sluice {
 

@@ -1,10 +1,10 @@
-testbed_sources = files('advice_trials.cpp')
+testbed_sources = files('advice_trials.cpp', 'run.cpp', 'side_runs.cpp')
 subdir('control')
 subdir('search')
 
 testbed_library = static_library(
   'testbed',
   testbed_sources,
-  dependencies: [boost, dpdk, fmt, json, nlopt, threads],
+  dependencies: [boost, boost_filesystem, dpdk, fmt, json, nlopt, threads],
   kwargs: cold,
 )

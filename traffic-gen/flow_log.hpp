@@ -15,7 +15,7 @@ class FlowLog {
       : period_(period), most_samples_(most_samples), most_periods_(most_periods) {}
 
   [[nodiscard]] Time period() const { return period_; }
-  [[nodiscard]] const std::vector<FlowSample>& samples() const { return samples_; }
+  std::vector<FlowSample> take_samples() { return std::move(samples_); }
   /// The first instant at or after `now` that has not been taken; kNever if it takes none.
   [[nodiscard]] Time next_after(Time now) const {
     return period_ == kNever ? kNever
@@ -33,11 +33,6 @@ class FlowLog {
       std::erase_if(samples_, [this](const FlowSample& sample) { return sample.at % period_ != Time{}; });
     }
     return any_work ? next_after(now) : kNever;
-  }
-
-  template <class Archive>
-  void transfer(Archive& archive) {
-    archive(period_, samples_);
   }
 
  private:

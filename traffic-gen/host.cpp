@@ -1,6 +1,5 @@
 #include "traffic-gen/host.hpp"
 
-#include "core/archive.hpp"
 #include "traffic-gen/verbs/emulated_end.hpp"
 
 namespace sluice {
@@ -22,12 +21,13 @@ constexpr Time kProbeInterval = 500us;
 /// A rank, joined to the host's NIC and timers.
 class Host::Member final : public Messenger {
  public:
-  Member(Host& host, const Job& job, Rank rank)
+  Member(Host& host, const Job& job, RankId id)
       : host_(host),
         job_(job),
-        rank_(rank),
-        runner_(
-            job.runner(rank, *this, host.start_ == HostConfig::Start::kAtOnce ? job.settings.start : kNever)),
+        job_index_(id.job),
+        rank_(id.rank),
+        runner_(job.runner(rank_, *this,
+                           host.start_ == HostConfig::Start::kAtOnce ? job.settings.start : kNever)),
         slot_(host.own_timers_.add_slot()),
         awaits_peers_(host.start_ == HostConfig::Start::kWhenPeersAnswer) {
     runner_.report_to(host.tally_, slot_ - kFirstMemberSlot);
@@ -64,18 +64,15 @@ class Host::Member final : public Messenger {
     wake_at(now + kProbeInterval);
   }
 
-  template <class Archive>
-  void transfer(Archive& archive) {
-    archive(runner_, stalls_, acknowledged_in_warm_up_);
+  PlacedRank take_record(Time now) {
+    SenderRecord sender = stalls_.record(now, host_.ports(), job_.lane());
+    sender.acknowledged_in_warm_up = acknowledged_in_warm_up_;
+    return {runner_.take_record(), {job_index_, rank_}, sender};
   }
 
   void end_warm_up() { acknowledged_in_warm_up_ = stalls_.acknowledged(); }
-  [[nodiscard]] Bytes acknowledged_after_warm_up() const {
-    return stalls_.acknowledged() - acknowledged_in_warm_up_;
-  }
+  [[nodiscard]] const RankRunner& runner() const { return runner_; }
 
-  [[nodiscard]] RankRunner& runner() { return runner_; }
-  [[nodiscard]] const StallCounters& stalls() const { return stalls_; }
   [[nodiscard]] Rank rank() const { return rank_; }
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] std::optional<Connection> connection(std::uint32_t local_qp) {
@@ -117,6 +114,7 @@ class Host::Member final : public Messenger {
 
   Host& host_;
   const Job& job_;
+  std::uint32_t job_index_;
   Rank rank_;
   RankRunner runner_;
   StallCounters stalls_;
@@ -130,6 +128,7 @@ Host::Host(HostConfig config, FramePools& pools)
     : own_timers_(kFirstMemberSlot),
       nic_(config.nic, *this, pools),
       port_events_(std::move(config.port_events)),
+      id_(config.id),
       fabric_loses_(config.loses_from == Time{}),
       shortest_timeout_(config.shortest_timeout),
       start_(config.start),
@@ -148,38 +147,25 @@ Host::Host(HostConfig config, FramePools& pools)
 
 Host::~Host() = default;
 
-const RankRunner& Host::add_rank(const Job& job, Rank rank) {
-  return members_.emplace_back(std::make_unique<Member>(*this, job, rank))->runner();
+void Host::add_rank(const Job& job, RankId id) {
+  members_.push_back(std::make_unique<Member>(*this, job, id));
 }
 
 void Host::start_jobs(Time now) {
   for (const auto& member : members_) member->start(now);
 }
 
-const Host::Member& Host::member_in(const Job& job) const {
-  return **std::ranges::lower_bound(members_, job.first_qp, {},
-                                    [](const auto& each) { return each->job().first_qp; });
+const RankRunner& Host::runner_at(std::size_t place) const { return members_[place]->runner(); }
+
+HostRecord Host::take_record(Time now) {
+  HostRecord record{nic_.counters(), {}, nic_.flow_records(now), log_.period(), log_.take_samples()};
+  for (const auto& member : members_) record.ranks.push_back(member->take_record(now));
+  return record;
 }
 
-const StallCounters& Host::stalls(const Job& job) const { return member_in(job).stalls(); }
-
-Bytes Host::acknowledged_after_warm_up(const Job& job) const {
-  return member_in(job).acknowledged_after_warm_up();
-}
-
-template <class Archive>
-void Host::transfer(Archive& archive, Time stopped_at) {
-  nic_.transfer(archive, stopped_at);
-  archive(log_);
-  for (const auto& member : members_) archive(*member);
-}
-
-template void Host::transfer(Packer&, Time);
-template void Host::transfer(Unpacker&, Time);
-
-void Host::accept(Signal signal) {
-  own_timers_.bring_forward(kServerLinkSlot, signal.at);
-  server_link_->accept(std::move(signal));
+void Host::accept(LinkMessage message) {
+  own_timers_.bring_forward(kServerLinkSlot, message.at);
+  server_link_->accept(std::move(message));
 }
 
 // Flattened, since the calls would cost as much as the work in them.

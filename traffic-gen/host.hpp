@@ -7,6 +7,7 @@
 #include "core/deadline_tree.hpp"
 #include "traffic-gen/flow_log.hpp"
 #include "traffic-gen/nic/nic.hpp"
+#include "traffic-gen/records/host_record.hpp"
 #include "traffic-gen/server_link.hpp"
 #include "traffic-gen/setup/job.hpp"
 #include "traffic-gen/setup/peer_info.hpp"
@@ -42,49 +43,43 @@ class Host final : public Node, private ConnectionDirectory {
   ~Host() override;
 
   /// Before the first poll, in the order of the jobs' QP numbers. The job must outlive the host.
-  const RankRunner& add_rank(const Job& job, Rank rank);
+  void add_rank(const Job& job, RankId id);
 
   void start_jobs(Time now);
-  void call_off_events(Time from);
   /// The host needs a poll afterwards.
   void inject(Frame frame, Priority priority, Time now) { nic_.inject(std::move(frame), priority, now); }
 
   Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
   void block_port(PortId port, bool blocked, Time now) override;
   void skip(Window skipped) override;
-  [[nodiscard]] std::span<const EgressPort> ports() const override { return nic_.ports(); }
+  void call_off_events(Time from) override;
 
-  /// Null if it is alone in its server.
-  [[nodiscard]] ServerLink* server_link() const { return server_link_.get(); }
-  /// The host needs a poll at the signal's time.
-  void accept(Signal signal);
+  [[nodiscard]] HostId id() const { return id_; }
+  [[nodiscard]] Time next_due() const { return earlier(nic_.next_due(), own_timers_.earliest()); }
+  [[nodiscard]] std::span<const EgressPort> ports() const { return nic_.ports(); }
+
+  // These two are for its Server.
+  [[nodiscard]] ServerLink& server_link() const { return *server_link_; }
+  void accept(LinkMessage message);
+
   /// Over the fabric and inside its server.
   [[nodiscard]] Bytes bytes_delivered() const {
     return counters().bytes_delivered + (server_link_ ? server_link_->bytes_delivered() : 0);
   }
 
-  /// These three are of its rank in that job.
-  [[nodiscard]] const StallCounters& stalls(const Job& job) const;
-  [[nodiscard]] StallTimes delays(const Job& job, Time now) const {
-    return stalls(job).until(now, ports(), job.lane());
-  }
-  [[nodiscard]] Bytes acknowledged_after_warm_up(const Job& job) const;
-  [[nodiscard]] std::vector<FlowRecord> flow_records(Time now) const { return nic_.flow_records(now); }
-  /// It numbers the ranks in the order in which they were added.
-  [[nodiscard]] const RankTally& tally() const { return tally_; }
-  [[nodiscard]] const FlowLog& log() const { return log_; }
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
 
-  /// All that results are read from, into a host that never ran.
-  template <class Archive>
-  void transfer(Archive& archive, Time stopped_at);
+  /// Its ranks have places, in the order in which they were added.
+  [[nodiscard]] const RankTally& tally() const { return tally_; }
+  [[nodiscard]] const RankRunner& runner_at(std::size_t place) const;
+
+  /// Once the run has stopped. The host is of no further use.
+  HostRecord take_record(Time now);
 
  private:
   class Member;
-
-  [[nodiscard]] Time next_due() const { return earlier(nic_.next_due(), own_timers_.earliest()); }
   Time poll_buffered(std::span<const TimedFrame> burst, Window window, Departures& departures);
-  [[nodiscard]] const Member& member_in(const Job& job) const;
+
   void run_timers(Window window, Departures& departures);
   void run_own_timer(Time now);
   /// Null if it is none of this host's.
@@ -96,6 +91,7 @@ class Host final : public Node, private ConnectionDirectory {
   DeadlineTree own_timers_;  // its own, and then each member's
   Nic nic_;
   EventQueue<PortEvent> port_events_;
+  HostId id_;
   bool fabric_loses_;
   Time shortest_timeout_;
   HostConfig::Start start_;

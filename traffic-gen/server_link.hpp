@@ -11,7 +11,7 @@
 namespace sluice {
 
 /// What one GPU tells another in its server. It arrives a link's delay after it was sent.
-struct Signal {
+struct LinkMessage {
   enum class Kind { kPieceStarts, kPieceEnds, kMessageTaken };
 
   Kind kind;
@@ -19,7 +19,7 @@ struct Signal {
   HostId from = 0;
   HostId to = 0;
   std::uint32_t qp = 0;  ///< at `to`: its number names the job, the peer and the channel
-  OutgoingMessage message;
+  OutgoingMessage about;
   Bytes offset = 0;
   Bytes size = 0;
   std::vector<std::uint8_t> bytes{};  ///< if the job carries real data
@@ -33,9 +33,9 @@ class ServerLink {
       : host_(host), servers_(servers), directory_(directory) {}
 
   void post(std::uint32_t local_qp, const OutgoingMessage& message, Time now);
-  void accept(Signal signal);
-  /// Whoever polls the host passes these on, and empties it.
-  std::vector<Signal>& outbox() { return outbox_; }
+  void accept(LinkMessage message);
+  /// The Server passes these on, and empties it.
+  std::vector<LinkMessage>& outbox() { return outbox_; }
 
   [[nodiscard]] Time next_due() const {
     return earlier(inbox_.empty() ? kNever : inbox_.front().at, waiting_.empty() ? kNever : can_send_at_);
@@ -52,18 +52,18 @@ class ServerLink {
   };
 
   void send_piece(Time now);
-  void emit(Signal signal, const Connection& connection, Time now);
-  void handle(Signal signal, Time now);
+  void emit(LinkMessage message, const Connection& connection, Time now);
+  void handle(LinkMessage message, Time now);
 
   HostId host_;
   Servers servers_;
   ConnectionDirectory& directory_;
   std::deque<Waiting> waiting_;
-  std::vector<Signal> inbox_;  // a heap
-  std::vector<Signal> outbox_;
+  std::vector<LinkMessage> inbox_;  // a heap
+  std::vector<LinkMessage> outbox_;
   Time can_send_at_{};
   Time can_take_at_{};
-  std::uint64_t signals_sent_ = 0;
+  std::uint64_t messages_sent_ = 0;
   Bytes bytes_delivered_ = 0;
 };
 

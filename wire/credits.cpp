@@ -7,34 +7,40 @@
 namespace sluice {
 namespace {
 
-/// IEEE 802.3's opcode for extensions, and a locally administered company ID.
-constexpr std::array<std::uint8_t, 5> kCreditOpcode{0xFF, 0xFE, 0x02, 0x53, 0x50};
-constexpr std::size_t kLaneOffset = kEthernetSize + kCreditOpcode.size();
-constexpr std::size_t kSentOffset = kLaneOffset + 1;
-constexpr std::size_t kLimitOffset = kSentOffset + sizeof(Blocks);
-constexpr unsigned kWantsAnswer = 0x80;
+struct CreditFrame {
+  using Code = std::array<std::uint8_t, 5>;
+  /// IEEE 802.3's opcode for extensions, and a locally administered company ID.
+  static constexpr Code kCode{0xFF, 0xFE, 0x02, 0x53, 0x50};
+  static constexpr unsigned kWantsAnswer = 0x80;
+
+  EthernetHeader ethernet;
+  Code code;
+  std::uint8_t lane;  // and kWantsAnswer
+  Be32 sent;
+  Be32 limit;
+};
+static_assert(sizeof(CreditFrame) == 28);
 
 }  // namespace
 
 Frame build_credit_report(FramePools& pools, const MacAddress& source, const CreditReport& report) {
   Frame frame = pools.allocate(kSmallestFrame, kSmallestFrame);
   write_mac_control(frame.stored(), source);
-  std::ranges::copy(kCreditOpcode, frame.data() + kEthernetSize);
-  frame.data()[kLaneOffset] =
-      static_cast<std::uint8_t>(report.lane | (report.wants_answer ? kWantsAnswer : 0));
-  store_be32(frame.data() + kSentOffset, report.sent);
-  store_be32(frame.data() + kLimitOffset, report.limit);
+  auto& fields = header_at<CreditFrame>(frame.data());
+  fields.code = CreditFrame::kCode;
+  fields.lane =
+      static_cast<std::uint8_t>(report.lane | (report.wants_answer ? CreditFrame::kWantsAnswer : 0));
+  fields.sent = report.sent;
+  fields.limit = report.limit;
   return frame;
 }
 
 std::optional<CreditReport> parse_credit_report(std::span<const std::uint8_t> frame) {
-  if (frame.size() < kLimitOffset + sizeof(Blocks) || !is_mac_control(frame) ||
-      !std::ranges::equal(frame.subspan(kEthernetSize, kCreditOpcode.size()), kCreditOpcode))
-    return std::nullopt;
-  const Priority lane = frame[kLaneOffset] & ~kWantsAnswer;
-  if (lane >= kPriorities) return std::nullopt;
-  return CreditReport{lane, (frame[kLaneOffset] & kWantsAnswer) != 0, load_be32(&frame[kSentOffset]),
-                      load_be32(&frame[kLimitOffset])};
+  if (frame.size() < sizeof(CreditFrame) || !is_mac_control(frame)) return std::nullopt;
+  const auto& fields = header_at<CreditFrame>(frame.data());
+  const Priority lane = fields.lane & ~CreditFrame::kWantsAnswer;
+  if (fields.code != CreditFrame::kCode || lane >= kPriorities) return std::nullopt;
+  return CreditReport{lane, (fields.lane & CreditFrame::kWantsAnswer) != 0, fields.sent, fields.limit};
 }
 
 Credits::Credits(const CreditPlan& plan, Bytes largest_frame)

@@ -88,11 +88,11 @@ void EgressPort::obey(const Pfc& pfc, Time now) {
 
 void EgressPort::follow_credits(Priority lane, Time now) {
   const bool is_starved = up_ && credits_->is_starved(lane);
-  if (is_starved == (paused_until_[lane] == kNever)) return;
+  if (is_starved == (pauses_.until[lane] == kNever)) return;
   // Credit that comes back while the port is still sending has cost no time.
   const Time from = later(now, last_frame_ends_at());
   if (is_starved) return set_pause(lane, kNever, from);
-  const Time end = later(now, paused_since_[lane]);
+  const Time end = later(now, pauses_.since[lane]);
   set_pause(lane, end, end);
 }
 
@@ -102,43 +102,37 @@ void EgressPort::ignore_pauses(Priority priority, bool ignored, Time now) {
 }
 
 void EgressPort::set_pause(Priority priority, Time until, Time now) {
-  if (paused_until_[priority] <= now) paused_since_[priority] = now;
-  pause_totals_[priority] += until - std::max(paused_until_[priority], now);
-  paused_until_[priority] = until;
+  if (pauses_.until[priority] <= now) pauses_.since[priority] = now;
+  pauses_.totals[priority] += until - std::max(pauses_.until[priority], now);
+  pauses_.until[priority] = until;
   set_gate(priority);
-  const Time all_end = std::ranges::max(paused_until_);
+  const Time all_end = std::ranges::max(pauses_.until);
   pause_spans_.cut_at(later(all_end, now));
   pause_spans_.add(now, all_end);
 }
 
 void EgressPort::set_gate(Priority priority) {
-  closed_until_[priority] = later(paused_until_[priority], shaper_ ? shaper_->allowed_at(priority) : Time{});
+  closed_until_[priority] = later(pauses_.until[priority], shaper_ ? shaper_->allowed_at(priority) : Time{});
   all_open_at_ = std::ranges::max(closed_until_);
 }
 
 PriorityMask EgressPort::paused_since(Time since, Time now) const {
   PriorityMask paused = 0;
   for (Priority priority = 0; all_open_at_ > now && priority < kPriorities; ++priority) {
-    if (is_paused(priority, now) && paused_since_[priority] <= since) paused |= mask_of(priority);
+    if (pauses_.is_paused_since(priority, since, now)) paused |= mask_of(priority);
   }
   return paused;
 }
 
 void EgressPort::extend_pauses(Time skipped_from, Time skipped_until) {
   for (Priority priority = 0; priority < kPriorities; ++priority) {
-    const Time left = paused_until_[priority] - skipped_from;
+    const Time left = pauses_.until[priority] - skipped_from;
     if (left <= Time{}) continue;
-    if (paused_until_[priority] != kNever) set_pause(priority, skipped_until + left, skipped_from);
+    if (pauses_.until[priority] != kNever) set_pause(priority, skipped_until + left, skipped_from);
     // Nor could the peer have lifted it, so it is no sign of a storm or a deadlock.
-    paused_since_[priority] =
-        earlier(paused_since_[priority] + (skipped_until - skipped_from), skipped_until);
+    pauses_.since[priority] =
+        earlier(pauses_.since[priority] + (skipped_until - skipped_from), skipped_until);
   }
-}
-
-Time EgressPort::time_paused(Time now) const {
-  Time total{};
-  for (Priority priority = 0; priority < kPriorities; ++priority) total += time_paused(now, priority);
-  return total;
 }
 
 void EgressPort::pause_peer(Priority priority, Time now) {

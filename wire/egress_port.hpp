@@ -3,12 +3,11 @@
 #include <optional>
 
 #include "core/random.hpp"
-#include "core/time_series.hpp"
 #include "wire/credits.hpp"
 #include "wire/format/pfc.hpp"
 #include "wire/frame_queue.hpp"
 #include "wire/port/link_change.hpp"
-#include "wire/port/port_counters.hpp"
+#include "wire/port/port_record.hpp"
 #include "wire/port/scheduler.hpp"
 #include "wire/port/shaper.hpp"
 #include "wire/timed_frame.hpp"
@@ -130,7 +129,7 @@ class alignas(64) EgressPort {
   /// Obeys a MAC control frame, or counts it as malformed.
   void obey(const Frame& mac_control, Time now);
 
-  [[nodiscard]] bool is_paused(Priority priority, Time now) const { return paused_until_[priority] > now; }
+  [[nodiscard]] const PauseTimes& pauses() const { return pauses_; }
   /// The priorities that are paused, and have been without a break since then.
   [[nodiscard]] PriorityMask paused_since(Time since, Time now) const;
   /// Pauses of this priority have no effect while it is ignored.
@@ -138,14 +137,6 @@ class alignas(64) EgressPort {
 
   /// Time that the live clock skipped does not count towards a pause, since no refresh could be sent in it.
   void extend_pauses(Time skipped_from, Time skipped_until);
-
-  /// Summed over the priorities, up to `now`.
-  [[nodiscard]] Time time_paused(Time now) const;
-  [[nodiscard]] Time time_paused(Time now, Priority priority) const {
-    return pause_totals_[priority] - later(paused_until_[priority] - later(now, paused_since_[priority]), {});
-  }
-  /// When any priority was.
-  [[nodiscard]] const Spans& pause_spans() const { return pause_spans_; }
 
   // Pauses and credit reports that it sends. They go ahead of all queues.
 
@@ -169,10 +160,8 @@ class alignas(64) EgressPort {
   void transmit_control(FramePools& pools, const MacAddress& source, int quanta, Time now,
                         Departures& departures);
 
-  /// All that results are read from.
-  template <class Archive>
-  void transfer(Archive& archive) {
-    archive(free_at_, rate_, up_, counters_, paused_until_, paused_since_, pause_totals_, pause_spans_);
+  [[nodiscard]] PortRecord record() const {
+    return {rate_, up_, has_credits(), counters_, pauses_, pause_spans_};
   }
 
  private:
@@ -216,9 +205,7 @@ class alignas(64) EgressPort {
   std::optional<Rate> physical_rate_;
 
   Time free_when_unblocked_{};
-  PerPriority<Time> paused_until_{};  // kNever for want of credit
-  PerPriority<Time> paused_since_{};
-  PerPriority<Time> pause_totals_{};  // including what is still to run
+  PauseTimes pauses_;
   Spans pause_spans_{256};
   PriorityMask ignored_ = 0;
   PriorityMask pausing_peer_ = 0;

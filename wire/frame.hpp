@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/units.hpp"
+#include "wire/format/fabric_tag.hpp"
 #include "wire/format/frame_view.hpp"
 
 namespace sluice {
@@ -46,6 +47,10 @@ class Frame {
   [[nodiscard]] std::uint8_t* data() const { return stored().data(); }
   [[nodiscard]] std::span<std::uint8_t> stored() const { return stored_bytes(mbuf_); }
   operator FrameView() const { return {stored(), size()}; }  // NOLINT(google-explicit-constructor)
+
+  /// It lives in the mbuf's hash field, which is the application's to use.
+  [[nodiscard]] FabricTag tag() const { return {mbuf_->hash.usr >> 1U, (mbuf_->hash.usr & 1U) != 0}; }
+  void set_tag(FabricTag tag) const { mbuf_->hash.usr = tag.origin << 1U | (tag.is_flooded ? 1U : 0U); }
 
   /// All that stays must be stored.
   void truncate(Bytes size) const { mbuf_->pkt_len = mbuf_->data_len = static_cast<std::uint16_t>(size); }

@@ -25,36 +25,32 @@ std::uint32_t icrc_up_to(std::span<const std::uint8_t> frame, Layout layout, std
   // Eight bytes of ones stand in for InfiniBand's local route header.
   constexpr std::size_t kRouteHeaderSize = 8;
   constexpr std::size_t kLongestIpHeader = 60;
-  constexpr std::uint8_t kOnes = 0xFF;
+
   std::array<std::uint8_t, kRouteHeaderSize + kLongestIpHeader + kUdpSize + kBthSize> masked{};
-  std::fill_n(masked.data(), kRouteHeaderSize, kOnes);
+  std::fill_n(masked.data(), kRouteHeaderSize, 0xFF);
   const std::size_t headers_end = std::min<std::size_t>(layout.bth + kBthSize, end);
   std::uint8_t* const ip = &masked[kRouteHeaderSize];
   const std::uint8_t* const masked_end = std::copy(frame.data() + layout.ip, frame.data() + headers_end, ip);
 
   if (layout.network == Network::kIpv4) {
-    ip[1] = ip[8] = ip[10] = ip[11] = kOnes;  // type of service, time to live, checksum
+    mask_for_icrc(header_at<Ipv4Header>(ip));
   } else {
-    ip[0] |= 0x0FU;                         // traffic class and flow label
-    ip[1] = ip[2] = ip[3] = ip[7] = kOnes;  // ... and the hop limit
+    mask_for_icrc(header_at<Ipv6Header>(ip));
   }
-  std::uint8_t* const udp = ip + (layout.ports - layout.ip);
-  udp[6] = udp[7] = kOnes;    // checksum
-  udp[kUdpSize + 4] = kOnes;  // the BTH's FECN, BECN and reserved bits
+  header_at<UdpHeader>(ip, layout.ports - layout.ip).checksum = 0xFFFF;
+  mask_for_icrc(header_at<Bth>(ip, layout.bth - layout.ip));
 
   const std::uint32_t crc =
       crc32_gzip_refl(0, masked.data(), static_cast<std::size_t>(masked_end - masked.data()));
   return crc32_gzip_refl(crc, frame.data() + headers_end, end - headers_end);
 }
 
-// Unlike every other field, the ICRC is stored least significant byte first.
-
 bool icrc_is_right(std::span<const std::uint8_t> frame, Layout layout) {
-  return le32toh(load_raw<std::uint32_t>(&frame[icrc_offset(frame, layout)])) == compute_icrc(frame, layout);
+  return header_at<Icrc>(frame.data(), icrc_offset(frame, layout)) == compute_icrc(frame, layout);
 }
 
 void write_icrc(std::span<std::uint8_t> frame, Layout layout) {
-  store_raw(&frame[icrc_offset(frame, layout)], htole32(compute_icrc(frame, layout)));
+  header_at<Icrc>(frame.data(), icrc_offset(frame, layout)) = compute_icrc(frame, layout);
 }
 
 void write_checksums(std::span<std::uint8_t> frame, Layout layout) {
@@ -63,15 +59,16 @@ void write_checksums(std::span<std::uint8_t> frame, Layout layout) {
 }
 
 void write_udp_checksum(std::span<std::uint8_t> frame, Layout layout) {
-  if (layout.network != Network::kIpv6 || is_mrc(Opcode{frame[layout.bth]})) return;  // MRC's is always 0
-  std::uint8_t* const udp = &frame[layout.ports];
-  store_raw<std::uint16_t>(udp + 6, 0);
+  if (layout.network != Network::kIpv6 || is_mrc(bth_of(frame.data(), layout).opcode))
+    return;  // MRC's is always 0
+  auto& udp = header_at<UdpHeader>(frame.data(), layout.ports);
+  udp.checksum = 0;
   // The addresses lie just before the UDP header, so one sum covers them and the datagram.
-  constexpr std::size_t kAddressesSize = 32;
-  const std::uint16_t length = load_be16(udp + 4);
-  const std::uint16_t sum = be16toh(rte_raw_cksum(udp - kAddressesSize, kAddressesSize + length));
-  const std::uint32_t total = fold_checksum(std::uint32_t{sum} + length + kProtocolUdp);
-  store_be16(udp + 6, total == 0xFFFF ? total : ~total);
+  constexpr std::size_t kAddressesSize = 2 * sizeof(Ipv6Address);
+  const std::uint16_t sum = boost::endian::big_to_native(
+      rte_raw_cksum(&frame[layout.ports - kAddressesSize], kAddressesSize + udp.length));
+  const std::uint16_t checksum = checksum_for(std::uint32_t{sum} + udp.length + kProtocolUdp);
+  udp.checksum = checksum == 0 ? std::uint16_t{0xFFFF} : checksum;
 }
 
 std::vector<std::uint8_t> whole_bytes(const Frame& frame) {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "wire/format/headers.hpp"
+#include "wire/format/layout.hpp"
 #include "wire/frame.hpp"
 
 namespace sluice {

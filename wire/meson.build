@@ -3,6 +3,7 @@ node_sources += files(
   'egress_port.cpp',
   'frame_pool.cpp',
   'icrc.cpp',
+  'inbox.cpp',
   'roce_builder.cpp',
   'zero_payload_icrc.cpp',
   'zeroed_frames.cpp',

@@ -1,9 +1,8 @@
-// The one interface through which both clocks drive switches and hosts.
+// The one interface through which both clocks drive switches, hosts and servers.
 #pragma once
 
 #include <span>
 
-#include "wire/egress_port.hpp"
 #include "wire/port/window.hpp"
 #include "wire/timed_frame.hpp"
 
@@ -30,7 +29,11 @@ class Node {
   /// The live clock has given up on this stretch of time. It brings no work forward.
   virtual void skip(Window skipped) = 0;
 
-  [[nodiscard]] virtual std::span<const EgressPort> ports() const = 0;
+  /// Drops the link events that begin then or later.
+  virtual void call_off_events(Time from) = 0;
+
+  /// If so, poll() gets all that is on its way, due or not, and in order only for each port.
+  [[nodiscard]] virtual bool sorts_arrivals() const { return false; }
 };
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstring>
 #include <optional>
 #include <span>
 
@@ -32,17 +33,15 @@ class RoceBuilder {
     void write(std::uint8_t* frame, Psn psn, std::uint64_t address) const {
       std::memcpy(frame, bytes.data(), kLine);
       if (header_size > kLine) std::memcpy(frame + kLine, &bytes[kLine], kLine);
-      store_be32(frame + layout.bth + 8, psn.bits());
-      if (header_size > layout.bth + kBthSize) store_be64(frame + layout.bth + kBthSize, address);
+      header_at<Bth>(frame, layout.bth).psn_word = psn.bits();
+      if (header_size > layout.bth + kBthSize)
+        header_at<Reth>(frame, layout.bth + kBthSize).address = address;
     }
   };
   [[nodiscard]] bool fits_template() const {
     return layout_.outer == 0 && prefix_size_ + kRethSize <= 2 * kLine;
   }
   [[nodiscard]] HeaderTemplate header_template(const RoceHeaders& headers) const;
-  /// As much of the ready-made headers as a header template holds.
-  [[nodiscard]] HeaderTemplate prefix() const;
-
   /// `fill` gets the payload to write, as a span of bytes.
   template <class Fill>
   [[nodiscard]] Frame whole(FramePools& pools, const RoceHeaders& headers, Fill fill) const {

@@ -31,6 +31,13 @@ class TimedFrame {
   /// The same frame at another time and port.
   [[nodiscard]] TimedFrame moved_to(Time at, PortId port) const { return {at, address(), port}; }
 
+  /// At the port whose number is so much higher.
+  [[nodiscard]] TimedFrame renumbered(int by) const {
+    TimedFrame result = *this;
+    result.packed_ += static_cast<std::uintptr_t>(by);
+    return result;
+  }
+
  private:
   // Linux keeps a process's addresses below 2^48 unless it asks for more.
   static constexpr unsigned kPortBits = 16;

@@ -3,6 +3,7 @@
 #include <isa-l/crc.h>
 
 #include <bit>
+#include <cstring>
 
 #include "wire/format/roce.hpp"
 #include "wire/icrc.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 constexpr std::array<std::uint8_t, 16384> kZeros{};
 constexpr std::size_t kCrcWord = 4;
-constexpr std::size_t kPsnOffset = 8;  // in the BTH
+constexpr std::size_t kPsnOffset = offsetof(Bth, psn_word);
 
 std::uint32_t through_zeros(std::uint32_t crc, std::size_t count) {
   return crc32_gzip_refl(crc, kZeros.data(), count);
@@ -28,9 +29,9 @@ ZeroPayloadIcrc::ZeroPayloadIcrc() : through_word_(table_for(kCrcWord)) {}
 
 const ZeroPayloadIcrc::Prefix& ZeroPayloadIcrc::prefix_of(std::span<const std::uint8_t> headers,
                                                           Layout layout) {
-  const std::uint8_t* const bth = headers.data() + layout.bth;
+  const Bth& bth = bth_of(headers.data(), layout);
   const std::size_t fixed = layout.bth + kPsnOffset;
-  Prefix& prefix = prefixes_[(bth[0] + bth[7]) % prefixes_.size()];
+  Prefix& prefix = prefixes_[(static_cast<unsigned>(bth.opcode) + bth.destination_qp()) % prefixes_.size()];
   if (prefix.header_size != headers.size() || std::memcmp(prefix.bytes.data(), headers.data(), fixed) != 0)
       [[unlikely]] {
     remember(prefix, headers, layout);
@@ -46,7 +47,7 @@ std::uint32_t ZeroPayloadIcrc::finish(const Prefix& prefix, std::span<const std:
   std::uint32_t crc = prefix.crc_register;
   for (std::size_t at = layout.bth + kPsnOffset; at < headers.size(); at += kCrcWord) {
     const Table& table = at + kCrcWord == headers.size() ? *prefix.through_last_word : *through_word_;
-    crc ^= le32toh(load_raw<std::uint32_t>(&headers[at]));
+    crc ^= header_at<Le32>(headers.data(), at);
     crc = table[0][crc & 0xFFU] ^ table[1][crc >> 8U & 0xFFU] ^ table[2][crc >> 16U & 0xFFU] ^
           table[3][crc >> 24U];
   }
@@ -58,7 +59,7 @@ bool ZeroPayloadIcrc::is_right(std::span<const std::uint8_t> frame, Layout layou
   const std::size_t zeros = zeros_after(headers, layout);
   if (zeros > kZeros.size() || std::memcmp(&frame[header_size], kZeros.data(), zeros) != 0)
     return icrc_is_right(frame, layout);
-  return le32toh(load_raw<std::uint32_t>(&frame[header_size + zeros])) == compute(headers, layout);
+  return header_at<Icrc>(frame.data(), header_size + zeros) == compute(headers, layout);
 }
 
 [[gnu::noinline]] void ZeroPayloadIcrc::remember(Prefix& prefix, std::span<const std::uint8_t> headers,

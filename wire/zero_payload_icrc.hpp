@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 
-#include "wire/format/headers.hpp"
+#include "wire/format/layout.hpp"
 
 namespace sluice {
 

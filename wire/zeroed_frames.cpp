@@ -38,8 +38,8 @@ Frame ZeroedFrames::allocate(std::uint32_t size, std::uint32_t header_size) {
 
 void ZeroedFrames::seal(const Frame& frame, std::size_t header_size, Layout layout) const {
   const std::span<std::uint8_t> bytes = frame.stored();
-  store_raw(&bytes[bytes.size() - kIcrcSize],
-            htole32(icrc_.finish(*prefix_, bytes.first(header_size), layout)));
+  header_at<Icrc>(bytes.data(), bytes.size() - kIcrcSize) =
+      icrc_.finish(*prefix_, bytes.first(header_size), layout);
   write_udp_checksum(bytes, layout);
 }
 

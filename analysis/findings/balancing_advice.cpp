@@ -30,14 +30,13 @@ void add_steering_by_nics(const Evidence& evidence, const TracedFlow& flow, std:
   if (nic.paths->needs().feedback) return;
   const Job& job = evidence.job_of(flow);
   std::vector<std::string> reps;
-  if (evidence.experiment.leaf_settings(flow.from).balance != Balance::kEcmp)
+  if (!evidence.experiment.leaf_settings(flow.from).balance->follows_hash)
     reps.emplace_back("switch.balance=ecmp");
   std::vector<std::string> mrc = reps;
-  if (nic.settings.transport == Transport::kRc)
-    reps.push_back(evidence.nic_setting(job, "transport", "rc-ooo"));
+  if (nic.settings.transport->goes_back_n) reps.push_back(evidence.nic_setting(job, "transport", "rc-ooo"));
   reps.push_back(evidence.nic_setting(job, "paths", "reps"));
   advice.push_back({reps});
-  if (nic.settings.is_mrc()) return;
+  if (nic.settings.transport->steers_paths) return;
   mrc.push_back(evidence.nic_setting(job, "transport", "mrc"));
   advice.push_back({mrc});
 }
@@ -47,8 +46,7 @@ void add_steering_by_nics(const Evidence& evidence, const TracedFlow& flow, std:
 std::vector<std::string> accepting_reordering(const Evidence& evidence) {
   std::set<std::string> settings;
   for (const Job& job : evidence.experiment.jobs) {
-    if (std::ranges::none_of(job.nics,
-                             [](const auto& nic) { return nic->settings.transport == Transport::kRc; }))
+    if (std::ranges::none_of(job.nics, [](const auto& nic) { return nic->settings.transport->goes_back_n; }))
       continue;
     settings.insert(job.own_keys.contains("nic.transport") ? job_key(job, "nic.transport=rc-ooo")
                                                            : "nic.transport=rc-ooo");
@@ -76,7 +74,7 @@ std::vector<Advice> advice_on_collision(const Evidence& evidence, const Flows& f
         {{job.own_keys.contains("nic.qps") ? evidence.nic_setting(job, "qps", qps) : "nic.qps=" + qps},
          is_clear && job.stripes == 1});
   }
-  if (is_equal && !nic.is_mrc()) {
+  if (is_equal && !nic.transport->steers_paths) {
     advice.push_back({with_balancer(evidence, "spray"), is_clear});
   } else {
     add_steering_by_nics(evidence, largest, advice);
@@ -87,8 +85,7 @@ std::vector<Advice> advice_on_collision(const Evidence& evidence, const Flows& f
 std::vector<Advice> advice_on_slow_link(const Evidence& evidence, const Flows& flows,
                                         bool chooser_sees_queue) {
   std::vector<Advice> advice;
-  if (chooser_sees_queue &&
-      evidence.experiment.leaf_settings(flows.front()->from).balance != Balance::kAdaptive)
+  if (chooser_sees_queue && !evidence.experiment.leaf_settings(flows.front()->from).balance->avoids_queues)
     advice.push_back({with_balancer(evidence, "adaptive")});
   add_steering_by_nics(evidence, *flows.front(), advice);
   return advice;

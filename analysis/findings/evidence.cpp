@@ -4,29 +4,29 @@
 
 namespace sluice {
 
-Evidence::Evidence(const Fabric& of_fabric, const RunResult& of_result, Time stopped_at)
-    : fabric(of_fabric),
-      experiment(fabric.experiment()),
+Evidence::Evidence(const Experiment& of_experiment, const RunRecord& of_record, const RunResult& of_result)
+    : experiment(of_experiment),
       topology(experiment.topology),
+      record(of_record),
+      ranks(record.ranks_by_job(experiment)),
       result(of_result),
-      stopped_at_(stopped_at),
       events_(experiment.events.begin(),
               std::ranges::lower_bound(experiment.events, result.duration, {}, &LinkEvent::at)) {
   for (const LinkEvent& event : events_) events_of_link_[event.link].push_back(&event);
 }
 
 Bytes Evidence::bytes_sent(LinkEnd end) const {
-  const PortCounters& counters = port(end).counters();
+  const PortCounters& counters = port(end).counters;
   Bytes bytes = (counters.pfc_frames_sent + counters.credit_frames_sent) * wire_bytes(kSmallestFrame);
   for (const PortCounters::Traffic& sent : counters.sent) bytes += sent.bytes + sent.frames * kWireOverhead;
   return bytes;
 }
 
 Time Evidence::paused(LinkEnd end, Priority lane, Window window) const {
-  const Time of_lane = port(end).time_paused(stopped_at_, lane);
+  const Time of_lane = port(end).pauses.time_paused(record.outcome.stopped_at, lane);
   if (of_lane == Time{}) return {};
   Time within{};  // of any priority
-  for (const Spans::Span& span : port(end).pause_spans().all()) {
+  for (const Spans::Span& span : port(end).pause_spans.all()) {
     const Time overlap = later(earlier(span.to, window.until) - later(span.from, window.from), {});
     within += span.gaps == Time{} ? overlap : scaled(overlap, span.share());
   }
@@ -81,9 +81,9 @@ Time Evidence::job_time(std::size_t job) const {
 }
 
 const NicProfile& Evidence::nic_of(const TracedFlow& flow) const {
-  const auto member =
-      std::ranges::lower_bound(fabric.ranks_on(flow.from), flow.job, {}, &Fabric::Membership::job);
-  return *job_of(flow).nics[member->rank];
+  const auto job_index = [](const PlacedRank& rank) { return rank.id.job; };
+  return *job_of(flow)
+              .nics[std::ranges::lower_bound(record.host(flow.from).ranks, flow.job, {}, job_index)->id.rank];
 }
 
 Bytes Evidence::round_trip_bytes(const TracedFlow& flow) const {
@@ -94,7 +94,7 @@ Bytes Evidence::round_trip_bytes(const TracedFlow& flow) const {
   return in_plane * (nic.paths->needs().sprays ? topology.plane_count() : 1);
 }
 
-const TracedFlows& Evidence::flows() const { return flows_ ? *flows_ : flows_.emplace(fabric, stopped_at_); }
+const TracedFlows& Evidence::flows() const { return flows_ ? *flows_ : flows_.emplace(experiment, record); }
 
 bool Evidence::is_plain_run() const {
   return experiment.jobs.size() == 1 && result.status == Status::kCompleted && events_.empty() &&

@@ -1,4 +1,4 @@
-// What findings are drawn from: the records of a stopped fabric.
+// What findings are drawn from: the record of a run, and its other results.
 #pragma once
 
 #include "analysis/findings/traced_flows.hpp"
@@ -10,10 +10,10 @@ using Flows = std::vector<const TracedFlow*>;
 
 class Evidence {
  public:
-  Evidence(const Fabric& of_fabric, const RunResult& of_result, Time stopped_at);
+  Evidence(const Experiment& of_experiment, const RunRecord& of_record, const RunResult& of_result);
 
-  [[nodiscard]] const EgressPort& port(LinkEnd end) const { return fabric.node(end.node).ports()[end.port]; }
-  [[nodiscard]] Time busy(LinkEnd end) const { return port(end).counters().busy; }
+  [[nodiscard]] const PortRecord& port(LinkEnd end) const { return record.port(end); }
+  [[nodiscard]] Time busy(LinkEnd end) const { return port(end).counters.busy; }
   /// On the wire, in all priorities.
   [[nodiscard]] Bytes bytes_sent(LinkEnd end) const;
   [[nodiscard]] Time paused(LinkEnd end, Priority lane) const { return paused(end, lane, whole_run()); }
@@ -30,9 +30,7 @@ class Evidence {
   [[nodiscard]] Window whole_run() const { return {{}, result.duration}; }
 
   /// Of a switch's port, here and below.
-  [[nodiscard]] Bytes queue_peak(LinkEnd end) const {
-    return fabric.switch_at(end.node).queue_gauge(end.port).peak();
-  }
+  [[nodiscard]] Bytes queue_peak(LinkEnd end) const { return record.queue(end).peak(); }
   [[nodiscard]] const SwitchSettings& settings(LinkEnd end) const { return *experiment.switches[end.node]; }
   [[nodiscard]] Bytes bdp(LinkEnd end) const { return experiment.scale_of(end).bdp(rates_of(end).second); }
 
@@ -57,13 +55,13 @@ class Evidence {
   /// An assignment that reaches a job's NICs, whatever else sets them.
   [[nodiscard]] std::string nic_setting(const Job& job, std::string_view key, std::string_view value) const;
 
-  const Fabric& fabric;
   const Experiment& experiment;
   const Topology& topology;
+  const RunRecord& record;
+  const std::vector<JobRanks> ranks;  ///< by job
   const RunResult& result;
 
  private:
-  Time stopped_at_;
   std::span<const LinkEvent> events_;
   std::map<LinkId, std::vector<const LinkEvent*>> events_of_link_;
   mutable std::optional<TracedFlows> flows_;

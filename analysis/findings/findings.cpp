@@ -6,11 +6,11 @@
 #include "analysis/findings/evidence.hpp"
 
 namespace sluice {
-std::vector<Finding> find_causes(const Fabric& fabric, const RunResult& result, Time stopped_at) {
-  const bool is_whole = !fabric.options().on_real_ports;
-  const Evidence evidence(fabric, result, stopped_at);
+std::vector<Finding> find_causes(const Experiment& experiment, const RunRecord& record,
+                                 const RunResult& result) {
+  const Evidence evidence(experiment, record, result);
   Findings findings;
-  if (is_whole && !result.jobs.empty()) {
+  if (record.is_whole && !result.jobs.empty()) {
     for (const auto find :
          {find_overloaded_links, find_incast, find_head_of_line_blocking, find_slow_receiver,
           find_pfc_before_ecn, find_controller_faults, find_idle_planes, find_straggler, find_reordering})
@@ -25,7 +25,8 @@ std::vector<Finding> find_causes(const Fabric& fabric, const RunResult& result, 
     findings.insert(findings.begin(),
                     {"pause-lapse", describe_lapses(lapses, result.totals.longest_refresh_gap.value())});
   if (result.live && !result.live->timing.kept_up())
-    findings.insert(findings.begin(), {"timing", describe_falling_behind(result.live->timing, is_whole)});
+    findings.insert(findings.begin(),
+                    {"timing", describe_falling_behind(result.live->timing, record.is_whole)});
   return findings;
 }
 

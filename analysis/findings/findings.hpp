@@ -10,6 +10,7 @@ inline constexpr std::array<std::string_view, 16> kFindingKinds{
     "pause-lapse",    "slow-receiver",    "pause-storm", "idle-planes"};
 
 /// Why the run took as long as it did, the most costly cause first. `result` has all its other figures.
-std::vector<Finding> find_causes(const Fabric& fabric, const RunResult& result, Time stopped_at);
+std::vector<Finding> find_causes(const Experiment& experiment, const RunRecord& record,
+                                 const RunResult& result);
 
 }  // namespace sluice

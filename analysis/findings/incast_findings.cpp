@@ -34,8 +34,8 @@ std::string limiter_of(const Evidence& evidence, LinkEnd end, const Flows& flows
                  evidence.paused(feeder, evidence.job_of(*flow).lane(), flow->lifetime) > Time{};
         });
   };
-  if (std::ranges::any_of(flows, was_paused)) return evidence.port(end).has_credits() ? "credits" : "PFC";
-  const PortCounters& counters = evidence.port(end).counters();
+  if (std::ranges::any_of(flows, was_paused)) return evidence.port(end).has_credits ? "credits" : "PFC";
+  const PortCounters& counters = evidence.port(end).counters;
   if (counters.dropped(DropCause::kQueueLimit) + counters.trims > 0) return "the queue's limit";
   const Limit limit = main_limit(flows).first;
   if (limit == Limit::kNone) return "the flows' size";
@@ -77,12 +77,11 @@ std::optional<Finding> incast_at(const Evidence& evidence, LinkEnd end, Time wai
     if (uplinks.insert(flow->stages.front()).second)
       sending.add(evidence.busy(evidence.flows().ports(flow->stages.front()).front()));
   }
-  const Time still_queued = evidence.rates_of(end).second.time_for(
-      evidence.fabric.switch_at(end.node).queue_gauge(end.port).depth());
+  const Time still_queued = evidence.rates_of(end).second.time_for(evidence.record.queue(end).depth());
   // In an all-to-all, every sender is as busy as the receiver.
   if (ratio_of(evidence.busy(end) + still_queued, sending.mean()) < 1.5) return std::nullopt;
 
-  const SharedBuffer::Occupancy ingress = evidence.fabric.switch_at(end.node).buffer().occupancy();
+  const BufferOccupancy& ingress = evidence.record.switch_at(end.node).occupancy;
   const BufferSettings& buffer = evidence.settings(end).buffer;
   const bool has_pfc =
       contains(buffer.lossless_mask(), evidence.job_of(*flows.front()).lane()) && !buffer.uses_credits();
@@ -105,16 +104,17 @@ void find_incast(const Evidence& evidence, Findings& findings) {
   std::vector<std::pair<Time, LinkEnd>> suspects;
   for (const HostId host : evidence.topology.host_nodes()) {
     for (PortId plane = 0; plane < evidence.topology.plane_count(); ++plane) {
-      const LinkEnd plug = evidence.topology.peer_of({host, plane});
-      const Bytes peak = evidence.queue_peak(plug);
+      const LinkEnd host_port = evidence.topology.peer_of({host, plane});
+      const Bytes peak = evidence.queue_peak(host_port);
       // Where the NIC pauses its switch, one sender is enough to fill the queue.
-      if (peak == 0 || peak < evidence.bdp(plug) / 2 || evidence.most_paused(plug) > evidence.busy(plug))
+      if (peak == 0 || peak < evidence.bdp(host_port) / 2 ||
+          evidence.most_paused(host_port) > evidence.busy(host_port))
         continue;
       // At the mean rate at which the port sent.
-      suspects.emplace_back(
-          scaled(evidence.busy(plug), static_cast<double>(peak) /
-                                          static_cast<double>(std::max<Bytes>(evidence.bytes_sent(plug), 1))),
-          plug);
+      suspects.emplace_back(scaled(evidence.busy(host_port),
+                                   static_cast<double>(peak) / static_cast<double>(std::max<Bytes>(
+                                                                   evidence.bytes_sent(host_port), 1))),
+                            host_port);
     }
   }
   keep_worst(suspects);

@@ -34,15 +34,15 @@ Time even_spread(const Evidence& evidence, const std::vector<LinkEnd>& ends, Win
   return capacity > 0 ? scaled(1s, bits / capacity) : Time{};
 }
 
-class LinkSurvey {
+class BundleFinder {
  public:
-  explicit LinkSurvey(const Evidence& evidence)
+  explicit BundleFinder(const Evidence& evidence)
       : evidence_(evidence), topology_(evidence.topology), busiest_host_(topology_.node_count()) {
     for (const HostId host : topology_.host_nodes()) {
       for (PortId plane = 0; plane < topology_.plane_count(); ++plane) {
-        const LinkEnd plug = topology_.peer_of({host, plane});
-        const Time busy = later(evidence.busy({host, plane}), evidence.busy(plug));
-        busiest_host_[plug.node] = later(busiest_host_[plug.node], busy);
+        const LinkEnd host_port = topology_.peer_of({host, plane});
+        const Time busy = later(evidence.busy({host, plane}), evidence.busy(host_port));
+        busiest_host_[host_port.node] = later(busiest_host_[host_port.node], busy);
         busiest_anywhere_ = later(busiest_anywhere_, busy);
       }
     }
@@ -179,11 +179,11 @@ std::optional<Finding> explain_imbalance(const Evidence& evidence, const Bundle&
 
   const TracedFlow& largest = *bundle.flows.front();
   const NicProfile& nic = evidence.nic_of(largest);
-  const Balance balance = evidence.experiment.leaf_settings(largest.from).balance;
+  const Chosen<BalancerKind> balance = evidence.experiment.leaf_settings(largest.from).balance;
   Flows hashed;
   std::ranges::copy_if(bundle.flows, std::back_inserter(hashed),
                        [&](const TracedFlow* flow) { return flow->is_exact && flow->overlaps(largest); });
-  if (balance == Balance::kEcmp && largest.is_exact && hashed.size() > 1) {
+  if (balance->follows_hash && largest.is_exact && hashed.size() > 1) {
     return Finding{
         "ecmp-collision",
         fmt::format("ECMP put {} flows on one link: {}. {}.", hashed.size(), list_flows(hashed), load), cost,
@@ -192,11 +192,11 @@ std::optional<Finding> explain_imbalance(const Evidence& evidence, const Bundle&
   // Which way each packet went is not recorded, and an event would be another reason for an uneven load.
   if (largest.is_exact || !evidence.events().empty() || nic.settings.routing != Routing::kHash)
     return std::nullopt;
-  if (balance == Balance::kFlowlet && !nic.paths->needs().sprays && bundle.flows.size() > 1) {
+  if (balance->moves_flowlets && !nic.paths->needs().sprays && bundle.flows.size() > 1) {
     return Finding{"ecmp-collision", fmt::format("Flowlets stayed together on one link: {}.", load), cost,
                    advice_on_collision(evidence, bundle.flows, excess)};
   }
-  if (balance != Balance::kEcmp || !nic.paths->needs().sprays || nic.paths->needs().feedback)
+  if (!balance->follows_hash || !nic.paths->needs().sprays || nic.paths->needs().feedback)
     return std::nullopt;
   return Finding{"ecmp-collision",
                  fmt::format("ECMP hashed the NICs' entropy values unevenly: {}.", load),
@@ -302,7 +302,7 @@ void add_slow_host_link(const Evidence& evidence, Findings& findings) {
 void find_overloaded_links(const Evidence& evidence, Findings& findings) {
   std::vector<Bundle> queued;
   TimeSums upper_tiers;
-  LinkSurvey(evidence).for_each_bundle([&](const Bundle& bundle) {
+  BundleFinder(evidence).for_each_bundle([&](const Bundle& bundle) {
     if (!bundle.has_hosts) upper_tiers.add(bundle.even);
     if (evidence.queue_peak(bundle.busiest) >= 4 * evidence.experiment.scale_of(bundle.busiest).largest_frame)
       queued.push_back(bundle);

@@ -93,7 +93,7 @@ std::vector<std::string> longer_reorder_windows(const Evidence& evidence) {
   std::vector<std::string> settings;
   for (const Job& job : evidence.experiment.jobs) {
     const NicProfile& nic = *job.nics.front();
-    if (nic.settings.transport == Transport::kRc) continue;
+    if (nic.settings.transport->goes_back_n) continue;
     const Time longer = timers_for(nic, job.paths->worst, {}).timeout / 2us * 1us;
     settings.push_back(
         evidence.nic_setting(job, "reorder_window", format_time(earlier(longer, kind::kLongestTime))));

@@ -95,7 +95,7 @@ std::vector<Advice> advice_for_victim(const Evidence& evidence, const TracedFlow
 
 /// `cost` is how long the queue at `root` kept a neighbour paused.
 std::optional<Finding> unmarked_queue(const Evidence& evidence, LinkEnd root, Priority lane, Time cost) {
-  const PortCounters& counters = evidence.port(root).counters();
+  const PortCounters& counters = evidence.port(root).counters;
   const Bytes peak = evidence.queue_peak(root);
   const EcnProfile ecn = evidence.experiment.ecn_at(root, evidence.rates_of(root).second, lane);
   const bool hardly_marked =
@@ -140,11 +140,11 @@ std::vector<LinkEnd> stormed_ports(const Evidence& evidence) {
   for (const LinkEvent& event : evidence.events()) {
     if (event.change.storm) links.insert(event.link);
   }
-  std::vector<LinkEnd> plugs;
-  plugs.reserve(links.size());
+  std::vector<LinkEnd> host_ports;
+  host_ports.reserve(links.size());
   for (const LinkId link : links)
-    plugs.push_back(std::ranges::max(evidence.topology.links()[link].ends, {}, &LinkEnd::node));
-  return plugs;
+    host_ports.push_back(std::ranges::max(evidence.topology.links()[link].ends, {}, &LinkEnd::node));
+  return host_ports;
 }
 
 }  // namespace
@@ -188,10 +188,10 @@ void find_slow_receiver(const Evidence& evidence, Findings& findings) {
     for (PortId plane = 0;
          evidence.experiment.nics[host]->settings.receive_rate && plane < evidence.topology.plane_count();
          ++plane) {
-      const LinkEnd plug = evidence.topology.peer_of({host, plane});
-      if (const Time paused = evidence.most_paused(plug);
-          paused > cost && std::ranges::count(stormed, plug) == 0)
-        std::tie(worst, cost) = std::pair(plug, paused);
+      const LinkEnd host_port = evidence.topology.peer_of({host, plane});
+      if (const Time paused = evidence.most_paused(host_port);
+          paused > cost && std::ranges::count(stormed, host_port) == 0)
+        std::tie(worst, cost) = std::pair(host_port, paused);
     }
   }
   if (!worst) return;
@@ -229,15 +229,15 @@ void find_pause_storm(const Evidence& evidence, Findings& findings) {
          cost});
     return;
   }
-  for (const LinkEnd plug : stormed_ports(evidence)) {
-    if (!evidence.fabric.runs(plug.node) || evidence.queue_peak(plug) == 0) continue;
-    const Time held = evidence.most_paused(plug);
+  for (const LinkEnd host_port : stormed_ports(evidence)) {
+    if (!evidence.record.has(host_port.node) || evidence.queue_peak(host_port) == 0) continue;
+    const Time held = evidence.most_paused(host_port);
     if (held <= evidence.result.duration / 20) continue;
     const std::string detect = format_time(later(earlier(held / 10, 1ms) / 1us * 1us, 8us));
     return findings.push_back({"pause-storm",
                                fmt::format("A storm held {} for {}, and no watchdog stepped in. One would "
                                            "free the other hosts, by dropping what is sent to this one.",
-                                           evidence.name(plug), approximate_time(held)),
+                                           evidence.name(host_port), approximate_time(held)),
                                held,
                                {{{"switch.watchdog.action=drop", "switch.watchdog.detect=" + detect,
                                   "switch.watchdog.restore=" + detect}}}});

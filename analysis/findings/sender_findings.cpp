@@ -5,7 +5,6 @@
 
 #include "analysis/findings/evidence.hpp"
 #include "core/quantity.hpp"
-#include "traffic-gen/nic/transport.hpp"
 
 namespace sluice {
 namespace {
@@ -22,7 +21,7 @@ Time occupied(const Evidence& evidence, LinkEnd end, Priority lane) {
   double of_rivals = 0;
   double of_all = 0;
   for (Priority each = 0; each < kPriorities; ++each) {
-    const auto bytes = static_cast<double>(evidence.port(end).counters().sent[each].bytes);
+    const auto bytes = static_cast<double>(evidence.port(end).counters.sent[each].bytes);
     of_all += bytes;
     of_rivals += contains(rivals, each) ? bytes : 0;
   }
@@ -72,12 +71,12 @@ std::pair<std::string, std::vector<Advice>> explain_limit(const Evidence& eviden
             {{{evidence.nic_setting(job, "window", window)}, is_uncontended(evidence, flow.job)}}};
   }
   if (limit == Limit::kTransport) {
-    const Sequence packets = most_outstanding(ends_of(nic.transport).framing);
+    const Sequence packets = most_outstanding(nic.transport->framing);
     const auto needed = std::bit_ceil(static_cast<std::uint64_t>(round_trip / (packets * nic.mtu)) + 1);
     const std::uint64_t qps =
         std::min<std::uint64_t>(std::max<std::uint64_t>(needed, std::uint64_t{2} * job.stripes), 128);
     return {fmt::format("{}'s limit of {} outstanding packets ({}, where a round trip holds {})",
-                        nic.is_mrc() ? "MRC" : "RC", packets, approximate_size(packets * nic.mtu),
+                        nic.transport->title, packets, approximate_size(packets * nic.mtu),
                         approximate_size(round_trip)),
             {{{evidence.nic_setting(job, "qps", std::to_string(qps))}, is_uncontended(evidence, flow.job)}}};
   }
@@ -88,10 +87,11 @@ std::pair<std::string, std::vector<Advice>> explain_limit(const Evidence& eviden
 
 std::optional<Finding> underuse_in(const Evidence& evidence, std::size_t index, Time lost) {
   const Job& job = evidence.experiment.jobs[index];
-  const HostId host = job.hosts[evidence.result.jobs[index].most_throttled_rank];
+  const Rank rank = evidence.result.jobs[index].most_throttled_rank;
+  const HostId host = job.hosts[rank];
   Flows flows = evidence.flows().of_job(index);
   std::erase_if(flows, [host](const TracedFlow* flow) { return flow->from != host; });
-  const StallTimes delays = evidence.fabric.host(host).delays(job, evidence.result.duration);
+  const StallTimes delays = evidence.ranks[index][rank]->sender.value().stalls;
   const auto [limit, limited_for] = main_limit(flows);
   // A port also stands still under its max_rates.
   if (limit == Limit::kNone || limited_for < delays.throttled() / 2) return std::nullopt;
@@ -127,7 +127,7 @@ void add_idle_controllers(const Evidence& evidence, Findings& findings) {
   bool heeds_ecn = false;
   for (std::size_t index = 0; index < evidence.result.jobs.size(); ++index) {
     const NicProfile& nic = *evidence.experiment.jobs[index].nics.front();
-    if (nic.settings.cc_name() == "none" || evidence.result.jobs[index].fabric_bytes == 0) continue;
+    if (!nic.algorithm->needs().slows_down || evidence.result.jobs[index].fabric_bytes == 0) continue;
     if (has_controller_acted(evidence, index)) return;
     names.insert(nic.settings.cc_name());
     heeds_ecn |= nic.heeds_ecn();
@@ -225,7 +225,7 @@ void find_straggler(const Evidence& evidence, Findings& findings) {
     const std::optional<StepResult>& step = evidence.result.jobs[index].step;
     if (!step) continue;
     std::vector<Time> times;
-    for (const RankRunner* rank : evidence.fabric.ranks_of(index)) times.push_back(rank->record().computing);
+    for (const PlacedRank* rank : evidence.ranks[index]) times.push_back(rank->computing);
     const Time slowest = times[step->slowest_rank];
     std::ranges::sort(times);
     const Time usual = times[(times.size() - 1) / 2];
@@ -240,9 +240,10 @@ void find_straggler(const Evidence& evidence, Findings& findings) {
              cost};
     // Ranks that end their compute together also send together, which matters unless compute is most of the
     // time.
-    if (job.settings.pattern == "training")
-      worst->advice = {{{job_key(job, "straggler_slowdown=1"), job_key(job, "jitter=0")},
-                        evidence.is_plain_run() && step->exposed < step->time / 10}};
+    Advice steadier{{}, evidence.is_plain_run() && step->exposed < step->time / 10};
+    for (const std::string& setting : job.settings.pattern->without_stragglers)
+      steadier.settings.push_back(job_key(job, setting));
+    if (!steadier.settings.empty()) worst->advice = {steadier};
   }
   if (worst) findings.push_back(std::move(*worst));
 }

@@ -1,7 +1,8 @@
 #include "analysis/findings/traced_flows.hpp"
+#include "switch/policy/flow_hash.hpp"
 
 namespace sluice {
-std::optional<TracedFlows::Tenure::Overlap> TracedFlows::Tenure::overlap(Window window) const {
+std::optional<TracedFlows::RouteEpochs::Overlap> TracedFlows::RouteEpochs::overlap(Window window) const {
   const auto first = std::ranges::upper_bound(terms, window.from, {}, &Term::until);
   const auto end =
       std::ranges::lower_bound(terms, later(window.until, window.from + Time{1}), {}, &Term::from);
@@ -11,36 +12,31 @@ std::optional<TracedFlows::Tenure::Overlap> TracedFlows::Tenure::overlap(Window 
   return Overlap{span, last.before + (span.until - last.from) - first->before - (span.from - first->from)};
 }
 
-std::vector<TracedFlows::Tenure> TracedFlows::tenures_of(const std::vector<RouteChange>& changes) {
-  std::vector<Tenure> tenures;
+std::vector<TracedFlows::RouteEpochs> TracedFlows::epochs_of(const std::vector<RouteChange>& changes) {
+  std::vector<RouteEpochs> epochs;
   std::map<const Routes*, std::size_t> places;
   for (auto change = changes.begin(); change != changes.end(); ++change) {
     const Window term{later(change->at, {}), change + 1 == changes.end() ? kNever : (change + 1)->at};
     if (term.until <= term.from) continue;
-    const auto [place, is_new] = places.try_emplace(change->routes.get(), tenures.size());
-    if (is_new) tenures.push_back({change->routes.get(), {}});
-    std::vector<Tenure::Term>& terms = tenures[place->second].terms;
+    const auto [place, is_new] = places.try_emplace(change->routes.get(), epochs.size());
+    if (is_new) epochs.push_back({change->routes.get(), {}});
+    std::vector<RouteEpochs::Term>& terms = epochs[place->second].terms;
     terms.push_back({term.from, term.until,
                      terms.empty() ? Time{} : terms.back().before + terms.back().until - terms.back().from});
   }
-  return tenures;
+  return epochs;
 }
 
-TracedFlows::TracedFlows(const Fabric& fabric, Time stopped_at)
-    : fabric_(fabric),
-      experiment_(fabric.experiment()),
-      tenures_(tenures_of(fabric.route_changes())),
+TracedFlows::TracedFlows(const Experiment& experiment, const RunRecord& record)
+    : record_(record),
+      experiment_(experiment),
+      epochs_(epochs_of(record.routes)),
       stages_(experiment_),
       by_job_(experiment_.jobs.size()) {
-  for (const HostId host : experiment_.topology.host_nodes()) {
-    const std::vector<Fabric::Membership>& members = fabric.ranks_on(host);
-    for (const FlowRecord& record : fabric.host(host).flow_records(stopped_at)) {
-      const auto member = std::ranges::upper_bound(members, record.local_qp, {},
-                                                   [&](const Fabric::Membership& each) {
-                                                     return experiment_.jobs[each.job].first_qp;
-                                                   }) -
-                          1;
-      if (record.first != kNever) add_queue_pair({member->job, member->rank, record});
+  for (const HostId host : experiment.topology.host_nodes()) {
+    for (const FlowRecord& flow : record.host(host).flows) {
+      const RankId owner = record.owner_of(experiment, host, flow.local_qp);
+      if (flow.first != kNever) add_queue_pair({owner.job, owner.rank, flow});
     }
   }
   // Flows come by the million, so no list gets more room than it needs.
@@ -81,8 +77,8 @@ void TracedFlows::add_in_plane(const QueuePair& pair, Plane plane, Window window
   const Job& job = experiment_.jobs[pair.job];
   const FlowRecord& record = pair.record;
   const std::size_t first_flow = flows_.size();
-  for (const Tenure& tenure : tenures_) {
-    const std::optional<Tenure::Overlap> overlap = tenure.overlap(window);
+  for (const RouteEpochs& epochs : epochs_) {
+    const std::optional<RouteEpochs::Overlap> overlap = epochs.overlap(window);
     if (!overlap) continue;
     const Window part = overlap->span;
     // What it did under each set of routes is not recorded, so that goes by the time.
@@ -97,7 +93,7 @@ void TracedFlows::add_in_plane(const QueuePair& pair, Plane plane, Window window
                     scaled(record.active, of_time),
                     record.limited};
     for (Time& time : flow.limited) time = scaled(time, of_time);
-    trace(flow, pair, plane, *tenure.routes);
+    trace(flow, pair, plane, *epochs.routes);
     const auto same = std::find_if(flows_.begin() + static_cast<std::ptrdiff_t>(first_flow), flows_.end(),
                                    [&](const TracedFlow& other) { return other.stages == flow.stages; });
     if (same == flows_.end()) {
@@ -116,23 +112,22 @@ void TracedFlows::trace(TracedFlow& flow, const QueuePair& pair, Plane plane, co
   const Job& job = experiment_.jobs[pair.job];
   const NicProfile& nic = *job.nics[pair.rank];
   const bool keeps_its_hash = !nic.paths->needs().sprays && nic.settings.routing == Routing::kHash;
-  const RoceBuilder::HeaderTemplate headers =
-      RoceBuilder(job.route(pair.rank, pair.record.local_qp)).prefix();
+  const RoceRoute::Prefix headers = job.route(pair.rank, pair.record.local_qp).prefix();
   const std::uint32_t to_edge = experiment_.edges.of(flow.to, plane).edge;
   // A source route is one of the intact fabric.
   const bool is_intact =
-      &routes == fabric_.route_changes().front().routes.get() || nic.settings.routing != Routing::kHash;
+      &routes == record_.routes.front().routes.get() || nic.settings.routing != Routing::kHash;
 
   flow.stages.push_back(stages_.of_port({flow.from, plane}));
   for (NodeId node = topology.peer_of({flow.from, plane}).node;
        node != experiment_.edges.switches[to_edge];) {
     const std::vector<PortId>& choices =
         (is_intact ? experiment_.routes : routes)[node]->ports_towards(to_edge);
-    flow.is_exact = choices.size() == 1 || (!choices.empty() && keeps_its_hash &&
-                                            experiment_.switches[node]->balance == Balance::kEcmp);
+    flow.is_exact = choices.size() == 1 ||
+                    (!choices.empty() && keeps_its_hash && experiment_.switches[node]->balance->follows_hash);
     if (!flow.is_exact) break;
     const LinkEnd port{
-        node, fabric_.switch_at(node).forwarder().hashed_port(choices, headers.bytes.data(), headers.layout)};
+        node, hashed_port(choices, headers.data(), parse_layout(headers), record_.switch_at(node).hash_salt)};
     flow.stages.push_back(stages_.of_port(port));
     node = topology.peer_of(port).node;
   }

@@ -3,8 +3,8 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "engine/packet/fabric.hpp"
 #include "model/path_stages.hpp"
+#include "model/run_record.hpp"
 
 namespace sluice {
 
@@ -27,10 +27,10 @@ struct TracedFlow {
   [[nodiscard]] Time limited_by(Limit limit) const { return limited[static_cast<std::size_t>(limit)]; }
 };
 
-/// The whole fabric must have run in this process, or have been gathered in it.
+/// The record must be whole.
 class TracedFlows {
  public:
-  TracedFlows(const Fabric& fabric, Time stopped_at);
+  TracedFlows(const Experiment& experiment, const RunRecord& record);
 
   [[nodiscard]] const std::deque<TracedFlow>& all() const { return flows_; }
   [[nodiscard]] const std::vector<const TracedFlow*>& of_job(std::size_t job) const { return by_job_[job]; }
@@ -51,7 +51,7 @@ class TracedFlows {
   };
 
   /// When one set of routes held. A link that flaps gives it many terms.
-  struct Tenure {
+  struct RouteEpochs {
     struct Term {
       Time from;
       Time until;
@@ -68,14 +68,14 @@ class TracedFlows {
     [[nodiscard]] std::optional<Overlap> overlap(Window window) const;
   };
 
-  static std::vector<Tenure> tenures_of(const std::vector<RouteChange>& changes);
+  static std::vector<RouteEpochs> epochs_of(const std::vector<RouteChange>& changes);
   void add_queue_pair(const QueuePair& pair);
   void add_in_plane(const QueuePair& pair, Plane plane, Window window, double share);
   void trace(TracedFlow& flow, const QueuePair& pair, Plane plane, const Routes& routes);
 
-  const Fabric& fabric_;
+  const RunRecord& record_;
   const Experiment& experiment_;
-  std::vector<Tenure> tenures_;
+  std::vector<RouteEpochs> epochs_;
   PathStages stages_;
   std::deque<TracedFlow> flows_;
   std::vector<std::vector<const TracedFlow*>> by_job_;

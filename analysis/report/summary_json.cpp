@@ -170,7 +170,7 @@ Json timing_json(const LiveTiming& timing) {
           {"suggested_dilate", timing.kept_up() ? Json() : Json(timing.suggested_dilation)}};
 }
 
-Json verbs_json(const VerbsResult& verbs) {
+Json verbs_json(const VerbsRecord& verbs) {
   return {{"device", verbs.device}, {"gid", verbs.gid}, {"hardware_counters", verbs.hardware_counters}};
 }
 

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "engine/packet/eal.hpp"
+#include "engine/packet/progress_reader.hpp"
 #include "engine/packet/workers.hpp"
 
 namespace sluice {
@@ -41,14 +42,12 @@ class LiveClock {
         posts_(lcores_.size()),
         fabric_(fabric),
         options_(options),
-        monitor_(fabric),
+        monitor_(fabric.experiment(), fabric.part()),
         picoseconds_per_cycle_(1e12 / tsc_hz() / options.dilation) {
     fabric.pools().small.reserve(kReservedFrames);
     fabric.pools().header_only.reserve(kReservedFrames);
     for (std::size_t index = 0; index < lcores_.size(); ++index) {
-      ProgressSnapshot snapshot;
-      snapshot.take(fabric, lcores_[index]->nodes(), {});
-      posts_[index].put(snapshot);
+      posts_[index].put(ProgressReader(fabric, lcores_[index]->nodes()).read({}));
       posts_[index].latest();
     }
   }
@@ -111,6 +110,7 @@ class LiveClock {
 
   void poll_nodes(std::size_t index) {
     LiveLcore& lcore = *lcores_[index];
+    ProgressReader reader(fabric_, lcore.nodes());
     ProgressSnapshot snapshot;
     for (Time judgement = monitor_.next_judgement({}); goes_on();) {
       // Only the first stops exactly on the monitor's grid: it alone judges.
@@ -118,7 +118,7 @@ class LiveClock {
       if (lcore.time() < judgement) continue;
       judgement = monitor_.next_judgement(lcore.time());
       if (options_.commands && options_.commands(index, lcore.nodes(), lcore.time())) lcore.wake_all();
-      snapshot.take(fabric_, lcore.nodes(), lcore.time());
+      snapshot = reader.read(lcore.time());
       if (index == 0) {
         judge(lcore.time(), snapshot);
       } else {
@@ -141,8 +141,7 @@ class LiveClock {
     std::unique_lock lock(outcome_lock_);
     while (!finished_.wait_for(lock, 100ms, [this] { return outcome_.has_value(); })) {
       lock.unlock();
-      if (options_.observer && !options_.observer({judged_at_, share_done_}))
-        finish(RunMonitor::interrupted({}));
+      if (options_.goes_on && !options_.goes_on({judged_at_, share_done_})) finish(Outcome::interrupted({}));
       lock.lock();
     }
   }
@@ -179,14 +178,6 @@ class LiveClock {
 Time shortest_live_timeout(const Experiment& experiment, double dilation) {
   return Time{
       static_cast<std::int64_t>(static_cast<double>(experiment.live.timeout_floor.count()) / dilation)};
-}
-
-LiveOutcome run_on_live_clock(Fabric& fabric, const LiveClockOptions& options) {
-  LiveLcore generator(fabric, fabric.experiment().topology.host_nodes(), options.dilation);
-  LiveLcore switches(fabric, fabric.experiment().topology.switch_nodes(), options.dilation);
-  const LcorePlan plan{{&generator, &switches}};
-  LiveLcore::connect(plan.with_nodes);
-  return run_lcores(fabric, plan, options);
 }
 
 LiveOutcome run_lcores(Fabric& fabric, LcorePlan plan, const LiveClockOptions& options) {

@@ -1,16 +1,15 @@
 #pragma once
 
+#include "engine/engine.hpp"
 #include "engine/live/live_lcore.hpp"
 #include "engine/live/port_relay.hpp"
-#include "engine/run_monitor.hpp"
 
 namespace sluice {
 
-inline constexpr std::size_t kLiveLcores = 2;
-
 struct LiveClockOptions {
   double dilation = 1;  ///< wall-clock time for each unit of fabric time
-  ProgressObserver observer{};
+  /// Called every 100 ms, off the lcores. Returning false interrupts the run.
+  std::function<bool(const Progress&)> goes_on{};
   /// Runs on each lcore with nodes, between batches, every 100 us. It returns whether it touched the nodes.
   std::function<bool(std::size_t lcore, std::span<const NodeId> nodes, Time now)> commands{};
   /// Asked on the first lcore once all its work is done, until it agrees. Without it, the run ends then.
@@ -33,9 +32,5 @@ struct LcorePlan {
 
 /// Runs them by the TSC.
 LiveOutcome run_lcores(Fabric& fabric, LcorePlan plan, const LiveClockOptions& options);
-
-/// Runs the hosts on one worker lcore and the switches on another, by the TSC. EAL must have kLiveLcores
-/// workers.
-LiveOutcome run_on_live_clock(Fabric& fabric, const LiveClockOptions& options);
 
 }  // namespace sluice

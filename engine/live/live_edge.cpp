@@ -23,7 +23,7 @@ LiveEdge::LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit
     : loop_(loop),
       exit_(exit),
       far_end_(fabric.experiment().topology.peer_of(exit.end)),
-      egress_(fabric.node(exit.end.node).ports()[exit.end.port]),
+      egress_(fabric.ports_of(exit.end.node)[exit.end.port]),
       port_(std::move(port)),
       elastic_buffer_(elastic_buffer_config(fabric.experiment(), exit.end)),
       is_host_(fabric.experiment().topology.is_host(exit.end.node)),

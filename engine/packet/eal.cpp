@@ -18,7 +18,6 @@
 
 #include "core/error.hpp"
 #include "core/units.hpp"
-#include "engine/packet/sleep_cutter.hpp"
 
 namespace sluice {
 namespace {
@@ -138,9 +137,6 @@ void start_eal(const EalOptions& options) {
   std::vector<char*> pointers;
   pointers.reserve(arguments.size());
   for (std::string& argument : arguments) pointers.push_back(argument.data());
-  // EAL sleeps for 0.1 s to measure the TSC, and makes do with less. Only drivers need its figure.
-  std::optional<SleepCutter> sleep_cutter;
-  if (options.device_memory == 0) sleep_cutter.emplace();
   if (rte_eal_init(static_cast<int>(pointers.size()), pointers.data()) < 0) {
     const std::string problem =
         fmt::format("DPDK could not start: {}{}", rte_strerror(rte_errno), first_dpdk_complaint());
@@ -148,6 +144,10 @@ void start_eal(const EalOptions& options) {
     throw RunError(problem);
   }
   sched_setaffinity(0, sizeof inherited, &inherited);
+}
+
+void need_eal(const EalOptions& options) {
+  if (rte_lcore_count() == 0) start_eal(options);
 }
 
 std::size_t worker_lcores() { return rte_lcore_count() - 1; }

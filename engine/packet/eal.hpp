@@ -24,6 +24,8 @@ struct EalOptions {
 /// Starts EAL, once in a process. The calling thread becomes the main lcore and keeps its affinity, so that
 /// parallel runs do not crowd one CPU. Throws RunError, or InputError if there are devices.
 void start_eal(const EalOptions& options);
+/// The same, unless it is running already.
+void need_eal(const EalOptions& options);
 
 /// Once EAL is running.
 std::size_t worker_lcores();

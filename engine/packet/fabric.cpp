@@ -1,290 +1,79 @@
 #include "engine/packet/fabric.hpp"
-
-#include "wire/format/segments.hpp"
+#include "traffic-gen/server.hpp"
 
 namespace sluice {
-namespace {
-
-/// By name, so that a node's draws do not depend on how many others there are.
-RandomStream draws_of(const Experiment& experiment, NodeId node) {
-  return RandomStream(experiment.seed).fork("node").fork(experiment.topology.name_of(node));
-}
-
-std::vector<std::vector<PortEvent>> port_events_by_node(const Experiment& experiment) {
-  std::vector<std::vector<PortEvent>> events(experiment.topology.node_count());
-  for (const LinkEvent& event : experiment.events) {
-    for (const LinkEnd end : experiment.topology.links()[event.link].ends) {
-      events[end.node].push_back({event.at, end.port, event.change, event.cause_at});
-    }
-  }
-  return events;
-}
-
-std::vector<RouteChange> route_changes_of(const Experiment& experiment) {
-  std::vector<bool> is_down(experiment.topology.links().size());
-  std::map<Time, std::vector<const LinkEvent*>> by_time;
-  for (const LinkEvent& event : experiment.events) {
-    if (event.change.up) by_time[event.at].push_back(&event);
-  }
-  std::vector<RouteChange> changes{{-kNever, std::make_shared<const Routes>(experiment.routes)}};
-  // A flapping link needs only two sets.
-  std::map<std::vector<bool>, std::shared_ptr<const Routes>> known{{is_down, changes.front().routes}};
-  for (const auto& [at, events] : by_time) {
-    for (const LinkEvent* event : events) is_down[event->link] = !*event->change.up;
-    std::shared_ptr<const Routes>& routes = known[is_down];
-    if (!routes)
-      routes = std::make_shared<const Routes>(compute_routes(experiment.topology, experiment.edges, is_down));
-    changes.push_back({at + experiment.reroute_delay, routes,
-                       std::ranges::min(events, {}, &LinkEvent::cause_at)->cause_at});
-  }
-  return changes;
-}
-
-std::vector<Reroute> reroutes_of(NodeId node, const std::vector<RouteChange>& changes) {
-  std::vector<Reroute> reroutes;
-  for (std::size_t index = 1; index < changes.size(); ++index) {
-    const std::shared_ptr<const RouteTable>& table = (*changes[index].routes)[node];
-    if (*table != *(*changes[index - 1].routes)[node])
-      reroutes.push_back({changes[index].at, table, changes[index].cause_at});
-  }
-  return reroutes;
-}
-
-/// It is asked for every packet, and the routes never change, so it remembers its recent answers.
-SourceRouter source_router_of(const Experiment& experiment, HostId host) {
-  using Answer = std::pair<std::uint64_t, Ipv6Address>;
-  return [&experiment, host, recent = std::vector<Answer>()](HostId to, Plane plane,
-                                                             std::uint32_t path) mutable {
-    constexpr std::uint32_t kRemembered = 512;
-    if (recent.empty()) recent.assign(kRemembered, {~std::uint64_t{0}, {}});
-    const std::uint64_t peer = std::uint64_t{to} * kMostPlanes + plane;
-    auto& [question, address] = recent[(mix_bits(peer) + path) % kRemembered];
-    if (std::exchange(question, peer << 32U | path) == (peer << 32U | path)) return address;
-    std::array<PortId, segments::kMostSwitches> ports{};
-    return address = segments::address_of(trace_path(experiment.topology, experiment.edges, experiment.routes,
-                                                     {host, plane}, to, path, ports));
-  };
-}
-
-std::vector<Bytes> lane_buffers_of(const Experiment& experiment) {
-  const Topology& topology = experiment.topology;
-  std::vector<Bytes> buffers(topology.node_count());
-  for (const HostId host : topology.host_nodes()) {
-    const NicSettings& nic = experiment.nics[host]->settings;
-    if (nic.receive_rate) buffers[host] = nic.receive_buffer;
-    // A NIC gives credit from the start, since a storm could not take back credit without a limit.
-    if (nic.receive_rate || !experiment.leaf_settings(host).buffer.uses_credits()) continue;
-    const PauseLoop loop{topology.link_at({host, 0}).rate, experiment.round_trip({host, 0})};
-    buffers[host] = std::max(nic.receive_buffer, 2 * line_rate_buffer(loop, experiment.largest_frame));
-  }
-  for (const LinkEvent& event : experiment.events) {
-    const auto& ends = topology.links()[event.link].ends;
-    const NodeId host = std::min(ends[0].node, ends[1].node);
-    if (event.change.storm && buffers[host] == 0)
-      buffers[host] = experiment.nics[host]->settings.receive_buffer;
-  }
-  for (const NodeId node : topology.switch_nodes()) {
-    const SwitchSettings& settings = *experiment.switches[node];
-    if (settings.buffer.uses_credits()) buffers[node] = experiment.first_plan(node).reserved;
-  }
-  return buffers;
-}
-
-/// Enough for a plot, at a small share of the run's cost.
-FlowLog automatic_log(const Experiment& experiment) {
-  constexpr std::int64_t kMostPeriods = 512;
-  Time shortest{};
-  for (const Job& job : experiment.jobs) shortest = later(shortest, job.settings.start + job.ideal);
-  // Over less than a few frames, a rate is mostly noise.
-  Time period = 8us;
-  while (shortest / period > kMostPeriods / 2) period *= 2;
-  return {period, std::clamp<std::size_t>(50'000 / experiment.topology.host_count(), 64, 2048), kMostPeriods};
-}
-
-}  // namespace
 
 Fabric::Fabric(const Experiment& experiment, FabricOptions options)
     : experiment_(experiment),
-      options_(std::move(options)),
-      sharding_(experiment, options_.processes, options_.cores),
-      port_events_(port_events_by_node(experiment)),
-      route_changes_(route_changes_of(experiment)),
+      sharding_(experiment, options.shards),
+      make_tap_(std::move(options.make_tap)),
       pools_(experiment.largest_frame),
-      lane_buffers_(lane_buffers_of(experiment)),
+      builder_(experiment, std::move(options.nodes), pools_),
+      owners_(experiment.topology.node_count()),
+      placements_(owners_.size()),
       hosts_(experiment.topology.host_count()),
-      switches_(experiment.topology.node_count() - hosts_.size()),
-      memberships_(hosts_.size()) {
-  for (const Job& job : experiment.jobs) {
-    for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
-      if (runs(job.hosts[rank])) memberships_[job.hosts[rank]].push_back({ranks_.size(), rank});
-    }
-    ranks_.emplace_back(job.hosts.size());
+      switches_(owners_.size() - hosts_.size()) {
+  const Topology& topology = experiment.topology;
+  const auto is_own = [&](NodeId node) {
+    return sharding_.process_of(node) == sharding_.process && part().has(topology, node);
+  };
+
+  std::vector<HostId> gpus;
+  for (const HostId host : topology.host_nodes()) {
+    if (is_own(host)) gpus.push_back(host);
+    if (!gpus.empty() && !experiment.servers.joins(host, host + 1)) add_server(std::exchange(gpus, {}));
   }
-  for (const NodeId node : experiment.topology.all_nodes()) {
-    if (sharding_.process_of(node) == options_.process) make_node(node);
+  for (const NodeId node : topology.switch_nodes()) {
+    if (!is_own(node)) continue;
+    std::unique_ptr<Switch> made = builder_.make_switch(node);
+    placements_[node].node = switches_[node - hosts_.size()] = made.get();
+    owners_[node] = std::move(made);
   }
 }
 
-void Fabric::make_node(NodeId node) {
-  if (experiment_.topology.is_host(node)) return make_host(node);
-  SwitchConfig config = switch_config(node);
-  config.port_events = std::move(port_events_[node]);
-  config.reroutes = reroutes_of(node, route_changes_);
-  switches_[node - hosts_.size()] = std::make_unique<Switch>(std::move(config), pools_);
-}
-
-void Fabric::make_host(HostId host) {
-  HostConfig config{nic_config(host), std::move(port_events_[host]), options_.shortest_timeout};
-  config.id = host;
-  config.loses_from = experiment_.loses_from;
-  config.servers = experiment_.servers;
-  config.warm_up = experiment_.run.warm_up.value_or(kNever);
-  constexpr std::size_t kMostSamples = 1'000'000;
-  config.log = {experiment_.run.sample.value_or(kNever),
-                std::max<std::size_t>(kMostSamples / hosts_.size(), 100)};
-  if (options_.keeps_history && !experiment_.run.sample) config.log = automatic_log(experiment_);
-  if (options_.on_real_ports) {
-    config.start =
-        options_.peer_infos != nullptr ? HostConfig::Start::kWhenTold : HostConfig::Start::kWhenPeersAnswer;
-    config.peer_infos = options_.peer_infos;
-    config.verbs = experiment_.verbs;
-    config.readdress = [this, host](Connection& connection, HostId peer) {
-      readdress(connection, host, peer);
-    };
+void Fabric::add_server(std::span<const HostId> hosts) {
+  std::vector<std::unique_ptr<Host>> gpus;
+  for (const HostId host : hosts) hosts_[host] = gpus.emplace_back(builder_.make_host(host)).get();
+  std::unique_ptr<Node>& owner = owners_[hosts.back()];
+  if (experiment_.servers.gpus == 1) {
+    owner = std::move(gpus.front());
+  } else {
+    owner = std::make_unique<Server>(std::move(gpus), experiment_.servers.delay);
   }
-  hosts_[host] = std::make_unique<Host>(std::move(config), pools_);
-  for (const auto [job, rank] : memberships_[host])
-    ranks_[job][rank] = &hosts_[host]->add_rank(experiment_.jobs[job], rank);
+  for (std::size_t index = 0; index < hosts.size(); ++index)
+    placements_[hosts[index]] = {owner.get(),
+                                 static_cast<PortId>(index * experiment_.topology.plane_count())};
 }
 
-void Fabric::hand_over(NodeId node, Packer& message, Time stopped_at) {
-  message(node);
-  experiment_.topology.is_host(node) ? host(node).transfer(message, stopped_at) : message(switch_at(node));
-}
-
-void Fabric::take_over(Unpacker& message, Time stopped_at) {
-  const auto node = message.take<NodeId>();
-  make_node(node);
-  experiment_.topology.is_host(node) ? host(node).transfer(message, stopped_at) : message(switch_at(node));
+std::span<const EgressPort> Fabric::ports_of(NodeId node) const {
+  return node < hosts_.size() ? host(node).ports() : switch_at(node).ports();
 }
 
 void Fabric::call_off_events(Time from) {
-  for (const auto& host : hosts_) {
-    if (host) host->call_off_events(from);
-  }
-  for (const auto& a_switch : switches_) {
-    if (a_switch) a_switch->call_off_events(from);
+  for (const std::unique_ptr<Node>& node : owners_) {
+    if (node) node->call_off_events(from);
   }
 }
 
-bool Fabric::runs(NodeId node) const {
-  if (!options_.on_real_ports) return true;
-  return options_.hosts.empty() ? !experiment_.topology.is_host(node)
-                                : std::ranges::count(options_.hosts, node) > 0;
-}
-
-std::size_t Fabric::dismantle() {
-  hosts_.clear();
-  switches_.clear();
-  return pools_.frames_in_use();
-}
-
-SwitchConfig Fabric::switch_config(NodeId node) const {
-  const Topology& topology = experiment_.topology;
-  SwitchConfig config{.settings = *experiment_.switches[node],
-                      .mac = switch_mac(node - topology.host_count()),
-                      .largest_frame = experiment_.largest_frame,
-                      .buffer = experiment_.first_plan(node),
-                      .ports = port_configs(node),
-                      .hosts = experiment_.edges.planes[topology.plane_of(node)],
-                      .edge = experiment_.edges.edge_of_node[node],
-                      .routes = experiment_.routes[node],
-                      .port_events = {},
-                      .reroutes = {},
-                      .draws = draws_of(experiment_, node),
-                      .bridges = options_.on_real_ports,
-                      .keeps_history = options_.keeps_history};
-  constexpr std::size_t kLinksInCache = 256;
-  config.is_one_of_many = topology.links().size() > kLinksInCache;
-  if (!experiment_.jobs.empty()) config.usual_priority = experiment_.jobs.front().lane();
-  if (experiment_.faults.contains(node)) config.faults = experiment_.faults.at(node);
-  for (PortId port = 0; port < topology.port_count(node); ++port) {
-    const NodeId peer = topology.peer_of({node, port}).node;
-    config.faces_host.push_back(topology.is_host(peer));
-    config.scales.push_back(experiment_.scale_of({node, port}));
-    config.round_trips.push_back(experiment_.round_trip({node, port}));
-    if (!experiment_.partitions.empty() && config.edge != kNotAnEdge)
-      config.partitions.push_back(topology.is_host(peer) ? &experiment_.partitions.of(peer) : nullptr);
+RunRecord Fabric::take_record(const Outcome& outcome) {
+  RunRecord record{.outcome = outcome,
+                   .routes = builder_.route_changes(),
+                   .is_whole = !part().on_real_ports,
+                   .has_history = builder_.options().keeps_history};
+  record.nodes.resize(owners_.size());
+  for (const NodeId node : experiment_.topology.all_nodes()) {
+    if (!runs(node)) continue;
+    NodeRecord& own = record.nodes[node].emplace();
+    own.ports.reserve(ports_of(node).size());
+    for (const EgressPort& port : ports_of(node)) own.ports.push_back(port.record());
+    if (node < hosts_.size()) {
+      own.as_host = host(node).take_record(outcome.stopped_at);
+    } else {
+      own.as_switch = switch_at(node).record();
+    }
+    owners_[node].reset();  // at once, so that a large run never holds all its nodes and all their records
   }
-  return config;
-}
-
-Nic::Config Fabric::nic_config(HostId host) const {
-  std::optional<ReceiveBuffer::Config> buffer;
-  if (const SwitchSettings& leaf = experiment_.leaf_settings(host); lane_buffers_[host] > 0)
-    buffer = {experiment_.nics[host]->settings.receive_rate, lane_buffers_[host], leaf.buffer.lossless_mask(),
-              leaf.classifier()};
-  return {address_of(host),
-          port_configs(host),
-          experiment_.nics[host]->settings.scheduler,
-          experiment_.largest_frame,
-          options_.zeroed_pools.contains(host) ? options_.zeroed_pools.at(host) : nullptr,
-          draws_of(experiment_, host).fork("paths"),
-          source_router_of(experiment_, host),
-          buffer};
-}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of the std::function
-
-std::vector<EgressPort::Config> Fabric::port_configs(NodeId node) const {
-  std::vector<EgressPort::Config> configs;
-  for (PortId port = 0; port < experiment_.topology.port_count(node); ++port)
-    configs.push_back(port_config({node, port}));
-  return configs;
-}
-
-EgressPort::Config Fabric::port_config(LinkEnd end) const {
-  const Link& link = experiment_.topology.link_at(end);
-  const auto physical = options_.physical_rates.find(std::min(link.ends[0].node, link.ends[1].node));
-  return {end.port,
-          link.rate,
-          link.loss,
-          draws_of(experiment_, end.node).fork("loss").fork(end.port),
-          physical == options_.physical_rates.end() ? std::nullopt : std::optional(physical->second),
-          credit_plan(end)};
-}
-
-CreditPlan Fabric::credit_plan(LinkEnd end) const {
-  const NodeId peer = experiment_.topology.peer_of(end).node;
-  const BufferSettings& settings = experiment_.switches[std::max(end.node, peer)]->buffer;
-  if (!settings.uses_credits()) return {};
-  const PauseLoop loop{experiment_.topology.link_at(end).rate, experiment_.round_trip(end)};
-  const Bytes enough = line_rate_buffer(loop, experiment_.largest_frame);
-  // InfiniBand repeats a report every 65,536 symbols. On a long cable, that would be before its answer.
-  return {settings.lossless_mask(),
-          lane_buffers_[end.node],
-          lane_buffers_[peer],
-          enough,
-          loop.rate.time_for(std::max(64 * kKiB, 2 * enough)),
-          loop.round_trip};
-}
-
-HostAddress Fabric::address_of(HostId host) const {
-  if (options_.peer_infos != nullptr && options_.peer_infos->contains(host))
-    return options_.peer_infos->at(host).address;
-  return options_.on_real_ports && experiment_.ports.contains(host) ? experiment_.ports.at(host).address()
-                                                                    : host_address(host);
-}
-
-void Fabric::readdress(Connection& connection, HostId host, HostId peer) const {
-  connection.local = address_of(host);
-  connection.remote = address_of(peer);
-  const bool same_subnet = experiment_.ports.contains(peer) &&
-                           experiment_.ports.at(peer).gateway == experiment_.ports.at(host).gateway;
-  if (options_.gateways.contains(host) && !same_subnet) connection.remote.mac = options_.gateways.at(host);
-}
-
-Node& Fabric::node(NodeId node) const {
-  if (node < hosts_.size()) return *hosts_[node];
-  return *switches_[node - hosts_.size()];
+  return record;
 }
 
 }  // namespace sluice

@@ -1,26 +1,17 @@
 #pragma once
 
+#include "engine/engine.hpp"
 #include "engine/packet/fabric.hpp"
 #include "pcap/recorder.hpp"
 
 namespace sluice {
-
-struct CaptureSettings {
-  std::vector<std::string> links;  ///< each is "all", a node, or two with a comma between
-  Bytes snap_length = 65535;
-  Bytes size_limit = 1000 * kMB;
-
-  /// Both directions of each. Throws InputError.
-  [[nodiscard]] std::vector<LinkEnd> ends_in(const Topology& topology) const;
-};
 
 /// Records what crosses some links of one run. Each direction is an interface in the file.
 class LinkCapture {
  public:
   enum class Clock { kVirtual, kLive, kWall };
 
-  LinkCapture(const Experiment& experiment, const CaptureSettings& settings,
-              const std::filesystem::path& path, Clock clock);
+  LinkCapture(const Experiment& experiment, const CaptureSettings& settings, Clock clock);
 
   /// For FabricOptions. This must outlive the run.
   [[nodiscard]] std::function<Tap()> taps();

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/environment.hpp"
+#include "core/error.hpp"
 
 #ifdef SLUICE_WITH_MPI
 #define OMPI_SKIP_MPICXX
@@ -38,7 +39,7 @@ class MpiPeers final : public Peers {
   [[nodiscard]] std::size_t rank() const override { return static_cast<std::size_t>(rank_); }
   [[nodiscard]] std::size_t size() const override { return static_cast<std::size_t>(size_); }
 
-  std::vector<Packed> exchange(const std::vector<Packed>& messages) override {
+  std::vector<std::string> exchange(const std::vector<std::string>& messages) override {
     std::vector<MPI_Request> sends(size());
     for (std::size_t to = 0; to < size(); ++to) {
       if (messages[to].size() > std::numeric_limits<int>::max())
@@ -46,13 +47,13 @@ class MpiPeers final : public Peers {
       MPI_Isend(messages[to].data(), static_cast<int>(messages[to].size()), MPI_BYTE, static_cast<int>(to), 0,
                 MPI_COMM_WORLD, &sends[to]);
     }
-    std::vector<Packed> answers(size());
+    std::vector<std::string> answers(size());
     for (int from = 0; from < size_; ++from) {
       MPI_Status status;
       int count = 0;
       MPI_Probe(from, 0, MPI_COMM_WORLD, &status);
       MPI_Get_count(&status, MPI_BYTE, &count);
-      Packed& answer = answers[static_cast<std::size_t>(from)];
+      std::string& answer = answers[static_cast<std::size_t>(from)];
       answer.resize(static_cast<std::size_t>(count));
       MPI_Recv(answer.data(), count, MPI_BYTE, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }

@@ -1,40 +1,54 @@
 #include "engine/packet/parallel_loop.hpp"
 
 #include "core/error.hpp"
+#include "engine/packet/serialization.hpp"
 
 namespace sluice {
-namespace {
 
-struct RemoteFrameHeader {
-  Time at;
-  NodeId to;
-  std::uint32_t size;
-  std::uint16_t stored;
-  PortId port;
+/// What one process sends another after each lookahead.
+struct ParallelLoop::Parcel {
+  struct Heading {
+    Time at;
+    NodeId to;
+    std::uint32_t size;
+    std::uint16_t stored;
+    PortId port;
+  };
+
+  Time next_work{};
+  std::string failure{};
+  std::vector<Heading> frames{};
+  std::vector<std::uint8_t> bytes{};  // what they store, end to end
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(next_work, failure, frames, bytes);
+  }
 };
-
-}  // namespace
 
 ParallelLoop::ParallelLoop(Fabric& fabric, Peers* peers, int window_divisor, const Tap& tap)
     : fabric_(fabric),
       sharding_(fabric.sharding()),
       peers_(peers),
-      process_(fabric.options().process),
+
       window_divisor_(window_divisor),
       workers_(sharding_.cores),
       shards_(sharding_.cores),
       from_peers_(sharding_.cores) {
   workers_.run([&](std::size_t index) {
     Shard& shard = shards_[index];
-    shard.loop = std::make_unique<WindowLoop>(fabric, sharding_.nodes_of(process_ * sharding_.cores + index));
+    shard.loop =
+        std::make_unique<WindowLoop>(fabric, sharding_.nodes_of(sharding_.process * sharding_.cores + index));
     shard.loop->add_tap(tap);
-    shard.mail.resize(sharding_.cores + fabric.options().processes);
+    shard.reader.emplace(fabric, shard.loop->nodes());
+    shard.mail.resize(sharding_.cores + sharding_.processes);
     for (const WindowLoop::Exit& exit : shard.loop->exits()) {
       const NodeId to = fabric.experiment().topology.peer_of(exit.end).node;
       const std::size_t process = sharding_.process_of(to);
-      shard.outlets.push_back({exit.frames, to,
-                               &shard.mail[process == process_ ? sharding_.shard_of[to] % sharding_.cores
-                                                               : sharding_.cores + process]});
+      shard.outlets.push_back(
+          {exit.frames, to,
+           &shard.mail[process == sharding_.process ? sharding_.shard_of[to] % sharding_.cores
+                                                    : sharding_.cores + process]});
     }
   });
 }
@@ -93,35 +107,35 @@ void ParallelLoop::run_shard(std::size_t index, Time end) {
 }
 
 void ParallelLoop::trade_with_peers(const std::string& failure) {
-  std::vector<Packed> messages(peers_->size());
+  std::vector<std::string> messages(peers_->size());
   for (std::size_t process = 0; process < messages.size(); ++process) {
-    Packer message(messages[process]);
-    message(next_work_, failure);
+    Parcel parcel{next_work_, failure};
     for (Shard& shard : shards_) {
       std::vector<RemoteFrame>& frames = shard.mail[sharding_.cores + process].frames[writing_];
       for (const RemoteFrame& remote : frames) {
         const Frame frame = remote.frame.claim();
-        message(RemoteFrameHeader{remote.frame.at(), remote.to, frame.mbuf()->pkt_len, frame.mbuf()->data_len,
-                                  remote.frame.port()});
-        message.raw(frame.data(), frame.stored().size());
+        parcel.frames.push_back({remote.frame.at(), remote.to, frame.mbuf()->pkt_len, frame.mbuf()->data_len,
+                                 remote.frame.port()});
+        parcel.bytes.insert(parcel.bytes.end(), frame.stored().begin(), frame.stored().end());
       }
       frames.clear();
     }
+    messages[process] = pack(parcel);
   }
-  for (const Packed& bytes : peers_->exchange(messages)) {
-    Unpacker message(bytes);
-    next_work_ = earlier(next_work_, message.take<Time>());
-    if (const auto problem = message.take<std::string>(); !problem.empty()) throw RunError(problem);
-    take_remote_frames(message);
+  for (std::string& message : peers_->exchange(messages)) {
+    const auto parcel = unpack<Parcel>(std::move(message));
+    next_work_ = earlier(next_work_, parcel.next_work);
+    if (!parcel.failure.empty()) throw RunError(parcel.failure);
+    take_remote_frames(parcel);
   }
 }
 
-void ParallelLoop::take_remote_frames(Unpacker& message) {
+void ParallelLoop::take_remote_frames(const Parcel& parcel) {
   try {
-    while (!message.empty()) {
-      const auto head = message.take<RemoteFrameHeader>();
+    const std::uint8_t* bytes = parcel.bytes.data();
+    for (const Parcel::Heading& head : parcel.frames) {
       Frame frame = fabric_.pools().allocate(head.size, head.stored);
-      message.raw(frame.data(), head.stored);
+      std::copy_n(std::exchange(bytes, bytes + head.stored), head.stored, frame.data());
       from_peers_[sharding_.shard_of[head.to] % sharding_.cores].frames[writing_].push_back(
           {{head.at, std::move(frame), head.port}, head.to});
     }
@@ -132,36 +146,19 @@ void ParallelLoop::take_remote_frames(Unpacker& message) {
 }
 
 void ParallelLoop::take_snapshot(ProgressSnapshot& snapshot, Time now) {
-  workers_.run([this, now](std::size_t index) {
-    shards_[index].snapshot.take(fabric_, shards_[index].loop->nodes(), now);
-  });
-  snapshot = shards_.front().snapshot;
-  for (const Shard& shard : std::span(shards_).subspan(1)) snapshot.merge(shard.snapshot);
+  workers_.run(
+      [this, now](std::size_t index) { shards_[index].snapshot = &shards_[index].reader.value().read(now); });
+  snapshot = *shards_.front().snapshot;
+  for (const Shard& shard : std::span(shards_).subspan(1)) snapshot.merge(*shard.snapshot);
   if (peers_ == nullptr) return;
-  const std::vector<ProgressSnapshot> all = peers_->gather(snapshot);
-  snapshot = all.front();
-  for (const ProgressSnapshot& other : std::span(all).subspan(1)) snapshot.merge(other);
+  const std::vector<std::string> all = peers_->gather(pack(snapshot));
+  snapshot = unpack<ProgressSnapshot>(all.front());
+  for (const std::string& other : std::span(all).subspan(1)) snapshot.merge(unpack<ProgressSnapshot>(other));
 }
 
 bool ParallelLoop::has_frames() {
   const bool here = fabric_.pools().frames_in_use() > 0;
   return peers_ != nullptr ? peers_->any(here) : here;
-}
-
-void ParallelLoop::gather_nodes(Time stopped_at) {
-  // A few from each process at a time, which keeps the messages small.
-  constexpr NodeId kBatch = 1024;
-  const NodeId count = fabric_.experiment().topology.node_count();
-  for (NodeId first = 0; peers_ != nullptr && first < count; first += kBatch) {
-    std::vector<Packed> messages(peers_->size());
-    Packer own(messages.front());
-    for (NodeId node = first; node < std::min(first + kBatch, count) && process_ > 0; ++node) {
-      if (sharding_.process_of(node) == process_) fabric_.hand_over(node, own, stopped_at);
-    }
-    for (const Packed& bytes : peers_->exchange(messages)) {
-      for (Unpacker message(bytes); !message.empty();) fabric_.take_over(message, stopped_at);
-    }
-  }
 }
 
 }  // namespace sluice

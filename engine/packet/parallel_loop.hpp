@@ -1,9 +1,9 @@
 #pragma once
 
 #include "engine/packet/peers.hpp"
+#include "engine/packet/progress_reader.hpp"
 #include "engine/packet/window_loop.hpp"
 #include "engine/packet/worker_pool.hpp"
-#include "engine/run_monitor.hpp"
 
 namespace sluice {
 
@@ -27,10 +27,9 @@ class ParallelLoop {
   void take_snapshot(ProgressSnapshot& snapshot, Time now);
   [[nodiscard]] bool has_frames();
 
-  /// Gives the first process the nodes of all others, as they ended.
-  void gather_nodes(Time stopped_at);
-
  private:
+  struct Parcel;
+
   struct RemoteFrame {
     TimedFrame frame;
     NodeId to;
@@ -52,17 +51,18 @@ class ParallelLoop {
     std::vector<Outlet> outlets;
     std::vector<Mailbox> mail;  // for each shard of this process, and then for each process
     Time next_work{};           // of its nodes and the frames that it has just posted
-    ProgressSnapshot snapshot;
+    std::optional<ProgressReader> reader;
+    const ProgressSnapshot* snapshot = nullptr;
   };
 
   void run_shard(std::size_t index, Time end);
   void trade_with_peers(const std::string& failure);
-  void take_remote_frames(Unpacker& message);
+  void take_remote_frames(const Parcel& parcel);
 
   Fabric& fabric_;
   const Sharding& sharding_;
   Peers* peers_;
-  std::size_t process_;
+
   int window_divisor_;
   WorkerPool workers_;
   std::vector<Shard> shards_;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
+#include <vector>
 
-#include "core/archive.hpp"
+#include <algorithm>
 
 namespace sluice {
 
@@ -15,24 +17,13 @@ class Peers {
   [[nodiscard]] virtual std::size_t size() const = 0;
 
   /// All must call it together. It takes a message for each rank, itself included, and returns one from each.
-  virtual std::vector<Packed> exchange(const std::vector<Packed>& messages) = 0;
+  virtual std::vector<std::string> exchange(const std::vector<std::string>& messages) = 0;
 
-  /// Everyone's item, by rank.
-  template <class Item>
-  std::vector<Item> gather(Item own) {
-    Packed bytes;
-    Packer{bytes}(own);
-    std::vector<Item> items;
-    for (const Packed& message : exchange(std::vector(size(), bytes)))
-      items.push_back(Unpacker(message).take<Item>());
-    return items;
-  }
+  /// Everyone's message, by rank.
+  std::vector<std::string> gather(const std::string& own) { return exchange(std::vector(size(), own)); }
 
   /// Whether it holds in any process.
-  bool any(bool own) {
-    const std::vector<int> all = gather(own ? 1 : 0);
-    return std::ranges::find(all, 1) != all.end();
-  }
+  bool any(bool own) { return std::ranges::count(gather(own ? "y" : "n"), "y") > 0; }
 };
 
 }  // namespace sluice

@@ -5,7 +5,7 @@
 namespace sluice {
 namespace {
 
-constexpr std::uint32_t kNoPart = ~std::uint32_t{0};
+constexpr std::uint32_t kNoShard = ~std::uint32_t{0};
 
 void divide_hosts(const Experiment& experiment, std::size_t shards, std::vector<std::uint32_t>& shard_of) {
   const HostId hosts = experiment.topology.host_count();
@@ -42,7 +42,7 @@ void divide_switches(const Topology& topology, std::size_t shards, std::vector<s
     std::uint32_t& best = shard_of[node];
     for (std::uint32_t shard = 0; shard < shards; ++shard) {
       if (2 * votes[shard] >= most &&
-          (best == kNoPart || members[{tiers[node], shard}] < members[{tiers[node], best}]))
+          (best == kNoShard || members[{tiers[node], shard}] < members[{tiers[node], best}]))
         best = shard;
     }
     ++members[{tiers[node], best}];
@@ -51,8 +51,8 @@ void divide_switches(const Topology& topology, std::size_t shards, std::vector<s
 
 }  // namespace
 
-Sharding::Sharding(const Experiment& experiment, std::size_t processes, std::size_t cores_each)
-    : cores(cores_each), shard_of(experiment.topology.node_count(), processes * cores > 1 ? kNoPart : 0) {
+Sharding::Sharding(const Experiment& experiment, ShardCounts counts)
+    : ShardCounts(counts), shard_of(experiment.topology.node_count(), processes * cores > 1 ? kNoShard : 0) {
   if (processes * cores == 1) return;
   divide_hosts(experiment, processes * cores, shard_of);
   divide_switches(experiment.topology, processes * cores, shard_of);

@@ -5,31 +5,41 @@
 namespace sluice {
 
 WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
-    : nodes_(std::move(nodes)), slot_of_(fabric.experiment().topology.node_count()) {
-  const auto add_station = [this]() -> Slot& { return *slots_.emplace_back(std::make_unique<Slot>()); };
-  for (const NodeId node : nodes_) slot_of_[node] = &add_station();
-  if (fabric.options().make_tap) tap_ = fabric.options().make_tap();
-  const Experiment& experiment = fabric.experiment();
+    : nodes_(std::move(nodes)),
+      slot_of_(fabric.experiment().topology.node_count()),
+      first_port_of_(slot_of_.size()),
+      tap_(fabric.make_tap()) {
   for (const NodeId node : nodes_) {
-    Slot& slot = *slot_of_[node];
-    slot.node = &fabric.node(node);
-    slot.index = sleepers_.add_slot();
-    awake_.push_back(&slot);
-    if (experiment.topology.is_host(node) && experiment.servers.gpus > 1) {
-      slot.in_server = &fabric.host(node);
-      longest_window_ = earlier(longest_window_, experiment.servers.delay);
+    const Fabric::Placement placement = fabric.placement_of(node);
+    if (placement.first_port == 0) {
+      Slot& slot = *slots_.emplace_back(std::make_unique<Slot>());
+      slot.node = placement.node;
+      slot.sorts_arrivals = slot.node->sorts_arrivals();
+      slot.index = sleepers_.add_slot();
+      awake_.push_back(&slot);
     }
-
-    for (PortId port = 0; port < experiment.topology.port_count(node); ++port) {
-      const LinkEnd peer = experiment.topology.peer_of({node, port});
-      const bool is_local = slot_of_[peer.node] != nullptr;
-      // An exit's slot counts as awake for ever, so it never gets on the list to be polled.
-      Slot& to = is_local ? *slot_of_[peer.node] : add_station();
-      if (!is_local) exits_.push_back({{node, port}, &to.inbox.frames()});
-      slot.cables.push_back({&to, experiment.delay_from({node, port}), peer.port});
-      if (is_local) longest_window_ = earlier(longest_window_, slot.cables.back().delay);
-    }
+    slot_of_[node] = slots_.back().get();
+    first_port_of_[node] = placement.first_port;
   }
+  for (const NodeId node : nodes_) {
+    for (PortId port = 0; port < fabric.experiment().topology.port_count(node); ++port)
+      connect(fabric.experiment(), {node, port});
+  }
+}
+
+void WindowLoop::connect(const Experiment& experiment, LinkEnd end) {
+  const LinkEnd peer = experiment.topology.peer_of(end);
+  Cable cable{slot_of_[peer.node], experiment.delay_from(end),
+              static_cast<PortId>(first_port_of_[peer.node] + peer.port)};
+  if (cable.to != nullptr) {
+    longest_window_ = earlier(longest_window_, cable.delay);
+  } else {
+    // An exit's slot counts as awake for ever, so it never gets on the list to be polled.
+    cable.to = slots_.emplace_back(std::make_unique<Slot>()).get();
+    exits_.push_back({end, &cable.to->inbox.frames()});
+  }
+  slot_of_[end.node]->cables.push_back(cable);
+  slot_of_[end.node]->ends.push_back(end);
 }
 
 void WindowLoop::run(Window window) {
@@ -65,13 +75,17 @@ void WindowLoop::look_ahead(std::size_t index) const {
   prefetch_lines(next.node, 12);
 }
 
+inline Inbox::Burst WindowLoop::take_arrivals(Slot& slot, Window window) {
+  if (slot.sorts_arrivals) return slot.inbox.take_all(scratch_);
+  return slot.cables.size() == 1 ? slot.inbox.take_in_order(window.until) : slot.inbox.take(window, scratch_);
+}
+
 void WindowLoop::poll(Slot& slot, Window window) {
-  const Inbox::Burst burst =
-      slot.cables.size() == 1 ? slot.inbox.take_in_order(window.until) : slot.inbox.take(window, scratch_);
+  const Inbox::Burst burst = take_arrivals(slot, window);
   departures_.clear();
   slot.next_work = earlier(burst.next_arrival, slot.node->poll(burst.frames, window, departures_));
-  if (slot.in_server != nullptr) pass_signals(*slot.in_server->server_link());
-  if (tap_) apply_tap(nodes_[slot.index]);
+
+  if (tap_) apply_tap(slot);
   for (const TimedFrame& departure : departures_) {
     const Cable& cable = slot.cables[departure.port()];
     const Time arrival = departure.at() + cable.delay;
@@ -96,22 +110,13 @@ void WindowLoop::add_tap(Tap tap) {
   }
 }
 
-void WindowLoop::apply_tap(NodeId node) {
+void WindowLoop::apply_tap(const Slot& slot) {
   std::erase_if(departures_, [&](const TimedFrame& departure) {
     Frame frame = departure.claim();
-    if (!tap_({node, departure.port()}, departure.at(), frame)) return true;
+    if (!tap_(slot.ends[departure.port()], departure.at(), frame)) return true;
     (void)frame.release();
     return false;
   });
-}
-
-[[gnu::noinline]] void WindowLoop::pass_signals(ServerLink& link) {
-  for (Signal& signal : link.outbox()) {
-    Slot& to = *slot_of_[signal.to];
-    wake(to, signal.at);
-    to.in_server->accept(std::move(signal));
-  }
-  link.outbox().clear();
 }
 
 void WindowLoop::rouse(Slot& slot) {
@@ -136,7 +141,8 @@ void WindowLoop::skip(Window skipped) {
 }
 
 void WindowLoop::block_port(LinkEnd end, bool blocked, Time now) {
-  slot_of_[end.node]->node->block_port(end.port, blocked, now);
+  slot_of_[end.node]->node->block_port(static_cast<PortId>(first_port_of_[end.node] + end.port), blocked,
+                                       now);
   wake(end.node, now);
 }
 

@@ -6,7 +6,7 @@
 
 #include "core/deadline_tree.hpp"
 #include "engine/packet/fabric.hpp"
-#include "engine/packet/inbox.hpp"
+#include "wire/inbox.hpp"
 
 namespace sluice {
 
@@ -22,10 +22,10 @@ class WindowLoop {
     std::vector<TimedFrame>* frames;  ///< stamped with their arrival at the other end; the clock empties it
   };
 
-  /// The hosts of a server that exchange messages must all be among `nodes`.
+  /// They are in order. With any host of a server, `nodes` has all that the fabric runs of that server.
   WindowLoop(Fabric& fabric, std::vector<NodeId> nodes);
 
-  /// The shortest delay of any cable or server's link between its nodes.
+  /// The shortest delay of any cable between its nodes.
   [[nodiscard]] Time longest_window() const { return longest_window_; }
   [[nodiscard]] const std::vector<NodeId>& nodes() const { return nodes_; }
   [[nodiscard]] const std::vector<Exit>& exits() const { return exits_; }
@@ -43,7 +43,7 @@ class WindowLoop {
   /// A frame from outside the loop.
   void deliver(NodeId to, TimedFrame frame) {
     Slot& slot = *slot_of_[to];
-    slot.inbox.add(frame);
+    slot.inbox.add(frame.renumbered(first_port_of_[to]));
     wake(slot, frame.at());
     // Not just the frame's time: a node that slept may have a timer before it.
     earliest_awake_ = earlier(earliest_awake_, slot.next_work);
@@ -53,7 +53,10 @@ class WindowLoop {
   void deliver_in_order(NodeId to, std::span<const TimedFrame> frames) {
     std::vector<TimedFrame>& inbox = slot_of_[to]->inbox.frames();
     deliver(to, frames.front());
-    inbox.insert(inbox.end(), frames.begin() + 1, frames.end());
+    const auto rest = inbox.insert(inbox.end(), frames.begin() + 1, frames.end());
+    if (const PortId first_port = first_port_of_[to]; first_port != 0)
+      std::for_each(rest, inbox.end(),
+                    [first_port](TimedFrame& frame) { frame = frame.renumbered(first_port); });
   }
   /// For nodes that were changed from outside.
   void wake(NodeId node, Time now);
@@ -67,18 +70,19 @@ class WindowLoop {
   struct Cable {
     Slot* to;
     Time delay;
-    PortId port;
+    PortId port;  // of that slot
   };
 
   /// A node with its inbox and cables, or just an inbox for an Exit.
   struct Slot {
     Node* node = nullptr;
-    Host* in_server = nullptr;  // the node, if it is a host that shares a server
     Time next_work{};
     bool is_awake = true;
+    bool sorts_arrivals = false;
     std::uint32_t index = 0;
     Inbox inbox;
     std::vector<Cable> cables;
+    std::vector<LinkEnd> ends;  // by port, as the topology names them
   };
 
   void wake(Slot& slot, Time at) {
@@ -88,13 +92,15 @@ class WindowLoop {
 
   void look_ahead(std::size_t index) const;
   void rouse(Slot& slot);
-  void apply_tap(NodeId node);
-  void pass_signals(ServerLink& link);
+  void apply_tap(const Slot& slot);
+  void connect(const Experiment& experiment, LinkEnd end);
+  Inbox::Burst take_arrivals(Slot& slot, Window window);
   void poll(Slot& slot, Window window);
 
   std::vector<NodeId> nodes_;
   bool is_large_ = nodes_.size() > 128;       // beyond the cache
   std::vector<Slot*> slot_of_;                // by node; null for those that it does not run
+  std::vector<PortId> first_port_of_;         // likewise, in its slot
   std::vector<std::unique_ptr<Slot>> slots_;  // the nodes in order, then the exits
   std::vector<Exit> exits_;
   Time longest_window_ = kNever;

@@ -36,16 +36,14 @@ std::string first_difference(const std::string& ours, const std::string& theirs,
 
 class Hub {
  public:
-  Hub(const Socket& listener, const RendezvousTerms& terms)
-      : listener_(listener), terms_(terms), missing_(terms.all_hosts.begin(), terms.all_hosts.end()) {}
+  Hub(asio::io_context& io, Tcp::acceptor& listener, const RendezvousTerms& terms)
+      : io_(io), terms_(terms), missing_(terms.all_hosts.begin(), terms.all_hosts.end()) {
+    accept_each(listener,
+                [this](Tcp::socket socket) { guests_.push_back({LineLink::open(std::move(socket))}); });
+  }
 
   void step() {
-    std::vector<pollfd> events{{listener_.descriptor(), POLLIN, 0}};
-    for (const Guest& guest : guests_) events.push_back(guest.link.wanted_events());
-    poll(events.data(), events.size(), 100);
-    if (Socket arrival = listener_.accept(); arrival.descriptor() >= 0)
-      guests_.push_back({LineLink(std::move(arrival))});
-
+    run_briefly(io_);
     for (Guest& guest : guests_) hear(guest);
     finish_round();
     guests_.remove_if([this](const Guest& guest) { return has_gone(guest); });
@@ -58,14 +56,14 @@ class Hub {
 
  private:
   struct Guest {
-    LineLink link;
+    std::shared_ptr<LineLink> link;
     std::vector<HostId> hosts{};  // empty until it has said who it is
     std::optional<LineLink::Json> part{};
   };
 
   void hear(Guest& guest) {
     try {
-      for (const LineLink::Json& message : guest.link.exchange()) {
+      for (const LineLink::Json& message : guest.link->take_messages()) {
         if (guest.hosts.empty()) {
           admit(guest, message.at("hosts").get<std::vector<HostId>>(),
                 message.at("scenario").get<std::string>());
@@ -84,7 +82,7 @@ class Hub {
   void admit(Guest& guest, const std::vector<HostId>& hosts, const std::string& scenario) {
     if (hosts.empty()) return;
     guest.hosts = hosts;
-    if (failure_) guest.link.send({{"error", *failure_}});
+    if (failure_) guest.link->send({{"error", *failure_}});
     if (scenario != terms_.scenario)
       fail(first_difference(terms_.scenario, scenario, name_hosts(terms_.own_hosts), name_hosts(hosts)));
     for (const HostId host : hosts) {
@@ -101,18 +99,19 @@ class Hub {
       if (guest.part) parts.push_back(std::exchange(guest.part, std::nullopt).value());
     }
     for (Guest& guest : guests_) {
-      if (!guest.hosts.empty()) guest.link.send({{"parts", parts}});
+      if (!guest.hosts.empty()) guest.link->send({{"parts", parts}});
     }
   }
 
   /// After the last round this fails the rendezvous too, but that is behind the round's answer, and nobody
   /// asks.
   bool has_gone(const Guest& guest) {
-    if (guest.link.is_open() && guest.link.silence() < terms_.timeout) return false;
+    if (guest.link->is_open() && guest.link->silence() < terms_.timeout) return false;
     if (!guest.hosts.empty())
-      fail(name_hosts(guest.hosts) + (guest.link.is_open()
+      fail(name_hosts(guest.hosts) + (guest.link->is_open()
                                           ? " has been silent for " + format_time(terms_.timeout)
                                           : " ended before the jobs did"));
+    guest.link->close();
     return true;
   }
 
@@ -120,11 +119,11 @@ class Hub {
     if (failure_) return;
     failure_ = reason;
     for (Guest& guest : guests_) {
-      if (!guest.hosts.empty()) guest.link.send({{"error", reason}});
+      if (!guest.hosts.empty()) guest.link->send({{"error", reason}});
     }
   }
 
-  const Socket& listener_;
+  asio::io_context& io_;
   const RendezvousTerms& terms_;
   LineLink::Clock::time_point opened_ = LineLink::Clock::now();
   std::set<HostId> missing_;
@@ -134,8 +133,9 @@ class Hub {
 
 }  // namespace
 
-void serve_rendezvous(const std::stop_token& stop, const Socket& listener, const RendezvousTerms& terms) {
-  Hub hub(listener, terms);
+void serve_rendezvous(const std::stop_token& stop, asio::io_context& io, Tcp::acceptor& listener,
+                      const RendezvousTerms& terms) {
+  Hub hub(io, listener, terms);
   while (!stop.stop_requested()) hub.step();
   for (const auto end = LineLink::Clock::now() + 2s; hub.is_needed() && LineLink::Clock::now() < end;)
     hub.step();

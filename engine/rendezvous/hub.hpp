@@ -4,19 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "core/units.hpp"
-#include "testbed/control/sockets.hpp"
-#include "wire/format/address.hpp"
+#include "core/sockets.hpp"
+#include "engine/rendezvous/terms.hpp"
 
 namespace sluice {
-
-struct RendezvousTerms {
-  std::string address;  ///< [HOST:]PORT, where the process with the first host listens
-  std::vector<HostId> own_hosts;
-  std::vector<HostId> all_hosts;  ///< sorted
-  std::string scenario;           ///< all must have the same
-  Time timeout;
-};
 
 /// The middle of a Rendezvous. Every process connects to it and says
 ///
@@ -25,6 +16,7 @@ struct RendezvousTerms {
 ///     {"error": "..."}                      to give up, which all are told
 ///
 /// After a request to stop it stays a little, until all have left or have been told what went wrong.
-void serve_rendezvous(const std::stop_token& stop, const Socket& listener, const RendezvousTerms& terms);
+void serve_rendezvous(const std::stop_token& stop, asio::io_context& io, Tcp::acceptor& listener,
+                      const RendezvousTerms& terms);
 
 }  // namespace sluice

@@ -1,9 +1,10 @@
 #include "engine/rendezvous/rendezvous.hpp"
 
 #include <fmt/format.h>
-#include <sys/eventfd.h>
+#include <boost/asio/post.hpp>
 
 #include "core/quantity.hpp"
+#include "engine/rendezvous/hub.hpp"
 #include "engine/rendezvous/line_link.hpp"
 
 namespace sluice {
@@ -22,16 +23,40 @@ std::string message_of(const char* key, const RendezvousJson& value) {
 
 }  // namespace
 
+struct Rendezvous::Network {
+  asio::io_context for_hub;
+  std::optional<Tcp::acceptor> listener;
+  asio::io_context for_attendant;
+  Tcp::endpoint hub;
+
+  /// Null if nobody answers within a second.
+  std::shared_ptr<LineLink> connect() {
+    Tcp::socket socket(for_attendant);
+    error_code outcome = asio::error::timed_out;
+    socket.async_connect(hub, [&outcome](error_code error) { outcome = error; });
+    for_attendant.restart();
+    for_attendant.run_for(1s);
+    if (!outcome) return LineLink::open(std::move(socket));
+    socket = Tcp::socket(for_attendant);
+    for_attendant.run();  // the handler must not outlive `outcome`
+    return nullptr;
+  }
+};
+
 Rendezvous::Rendezvous(RendezvousTerms terms, std::function<bool()> keep_waiting)
-    : terms_(std::move(terms)), keep_waiting_(std::move(keep_waiting)), doorbell_(eventfd(0, EFD_NONBLOCK)) {
+    : terms_(std::move(terms)),
+      keep_waiting_(std::move(keep_waiting)),
+      network_(std::make_unique<Network>()) {
   try {
     if (terms_.own_hosts.front() == terms_.all_hosts.front())
-      listener_.emplace(Socket::listen_on_tcp(terms_.address));
-    Socket::check_address(terms_.address);
+      network_->listener = listen_on_tcp(network_->for_hub, terms_.address);
+    network_->hub = tcp_endpoint(network_->for_attendant, terms_.address);
   } catch (const InputError& error) {
     throw InputError(fmt::format("--meet {}: {}", terms_.address, error.what()));
   }
-  if (listener_) hub_ = std::jthread(serve_rendezvous, std::cref(*listener_), std::cref(terms_));
+  if (network_->listener)
+    hub_ = std::jthread(serve_rendezvous, std::ref(network_->for_hub), std::ref(*network_->listener),
+                        std::cref(terms_));
   attendant_ = std::jthread([this](const std::stop_token& stop) {
     try {
       attend(stop);
@@ -53,28 +78,26 @@ void Rendezvous::attend(const std::stop_token& stop) {
   };
   const std::string hub = fmt::format("host{} at {}", terms_.all_hosts.front(), terms_.address);
 
-  std::optional<LineLink> link;
+  std::shared_ptr<LineLink> link;
   for (const Clock::time_point start = Clock::now(); !link;) {
     if (!may_stay()) return;
     if (Clock::now() - start > terms_.timeout)
       return fail(fmt::format("{} did not answer within {}", hub, format_time(terms_.timeout)));
-    if (std::optional<Socket> socket = Socket::connect_over_tcp(terms_.address))
-      link.emplace(std::move(*socket));
+    link = network_->connect();
     if (!link) std::this_thread::sleep_for(100ms);
   }
+  const std::unique_ptr<LineLink, void (*)(LineLink*)> closer(link.get(),
+                                                              [](LineLink* open) { open->close(); });
   link->send({{"hosts", terms_.own_hosts}, {"scenario", terms_.scenario}});
   for (bool is_leaving = false; may_stay() && !(is_leaving && !link->has_unsent());) {
-    std::array events{link->wanted_events(), pollfd{doorbell_.descriptor(), POLLIN, 0}};
-    poll(events.data(), events.size(), 100);
-    eventfd_t rings = 0;
-    eventfd_read(doorbell_.descriptor(), &rings);
+    run_briefly(network_->for_attendant);
     is_leaving = stop.stop_requested();
     {
       const std::scoped_lock guard(lock_);
       for (const std::string& message : std::exchange(to_say_, {}))
         link->send(RendezvousJson::parse(message));
     }
-    for (const RendezvousJson& message : link->exchange()) {
+    for (const RendezvousJson& message : link->take_messages()) {
       if (message.contains("error")) return fail(message["error"].get<std::string>());
       hear(message.at("parts").dump());
     }
@@ -87,7 +110,7 @@ void Rendezvous::attend(const std::stop_token& stop) {
 void Rendezvous::say(std::string message) {
   const std::scoped_lock guard(lock_);
   to_say_.push_back(std::move(message));
-  eventfd_write(doorbell_.descriptor(), 1);
+  asio::post(network_->for_attendant, [] {});  // wakes it
 }
 
 void Rendezvous::hear(const std::string& parts) {
@@ -120,7 +143,7 @@ void Rendezvous::announce(Round round) {
 void Rendezvous::wait_for(Round round) {
   std::unique_lock guard(lock_);
   while (!changed_.wait_for(guard, 100ms, [&] { return is_past(round) || has_failed_; })) {
-    if (!keep_waiting_()) throw RunError("a signal ended the run");
+    if (!keep_waiting_()) throw RunError(Outcome::kBySignal);
   }
   if (!is_past(round)) throw RunError(failure_);
 }
@@ -136,23 +159,42 @@ PeerInfos Rendezvous::exchange(const PeerInfos& own) {
   return peer_infos;
 }
 
-void Rendezvous::pool_results(RunResult& result, const std::vector<Job>& jobs) {
-  RendezvousJson own = RendezvousJson::object();
-  for (const JobResult& job : result.jobs)
-    own[job.name] = {{"time", job.time.value().count()}, {"wrong", job.wrong.value_or(0)}};
-  say(message_of("part", own));
+std::vector<PooledJob> Rendezvous::pool_results(const std::vector<PooledJob>& own) {
+  RendezvousJson part = RendezvousJson::array();
+  for (const PooledJob& job : own) part.push_back({{"time", job.time.count()}, {"wrong", job.wrong}});
+  say(message_of("part", part));
   wait_for(Round::kResults);
+
   const std::scoped_lock guard(lock_);
-  const RendezvousJson parts = RendezvousJson::parse(last_parts_);
-  for (const Job& job : jobs) {
-    Time time{};
-    std::int64_t wrong = 0;
-    for (const RendezvousJson& part : parts) {
-      if (!part.contains(job.name)) continue;
-      time = std::max(time, Time{part[job.name].at("time").get<std::int64_t>()});
-      wrong += part[job.name].at("wrong").get<std::int64_t>();
+  std::vector<PooledJob> pooled(own.size());
+  for (const RendezvousJson& theirs : RendezvousJson::parse(last_parts_)) {
+    for (std::size_t job = 0; job < pooled.size(); ++job) {
+      pooled[job].time = later(pooled[job].time, Time{theirs.at(job).at("time").get<std::int64_t>()});
+      pooled[job].wrong += theirs.at(job).at("wrong").get<std::int64_t>();
     }
-    widen_job(result, job, time, job.settings.verify ? std::optional(wrong) : std::nullopt);
+  }
+  return pooled;
+}
+
+RunRecord run_with_rendezvous(const Experiment& experiment, const RendezvousTerms& terms, Observer& observer,
+                              const std::function<RunRecord(Rendezvous&)>& run) {
+  Rendezvous rendezvous(terms, [&] { return !observer.wants_to_stop(); });
+  try {
+    RunRecord record = run(rendezvous);
+    if (rendezvous.is_past(Rendezvous::Round::kFinished)) {
+      std::vector<PooledJob> own;
+      for (const JobRanks& ranks : record.ranks_by_job(experiment))
+        own.push_back({later(end_of(ranks) - start_of(ranks), {}), wrong_elements(ranks).value_or(0)});
+      record.pooled = rendezvous.pool_results(own);
+    } else if (rendezvous.has_failed() && !observer.wants_to_stop()) {
+      record.outcome = {Status::kFailed, rendezvous.failure(), record.outcome.stopped_at};
+    } else {
+      rendezvous.abandon(record.outcome.reason);
+    }
+    return record;
+  } catch (const std::exception& error) {
+    rendezvous.abandon(error.what());
+    throw;
   }
 }
 

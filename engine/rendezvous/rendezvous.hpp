@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
-#include "analysis/results.hpp"
-#include "engine/rendezvous/hub.hpp"
+#include "engine/engine.hpp"
+#include "engine/rendezvous/terms.hpp"
 
 namespace sluice {
 
@@ -31,8 +31,8 @@ class Rendezvous {
   /// For kReady and kFinished. Saying it again does nothing.
   void announce(Round round);
   void wait_for(Round round);
-  /// The last round: the jobs' times and errors become those of all their ranks.
-  void pool_results(RunResult& result, const std::vector<Job>& jobs);
+  /// The last round. It gives this process's part of each job, and returns the whole.
+  std::vector<PooledJob> pool_results(const std::vector<PooledJob>& own);
 
   /// Any thread may ask these two; they take no lock.
   [[nodiscard]] bool is_past(Round round) const { return rounds_done_ > static_cast<int>(round); }
@@ -59,10 +59,15 @@ class Rendezvous {
   std::string last_parts_;
   std::string failure_;
 
-  Socket doorbell_;  // wakes the attendant
-  std::optional<Socket> listener_;
+  struct Network;
+  std::unique_ptr<Network> network_;
   std::jthread hub_;
   std::jthread attendant_;
 };
+
+/// Returns the record of `run`, which takes this process through the first three rounds. However it ends, the
+/// other processes learn of it.
+RunRecord run_with_rendezvous(const Experiment& experiment, const RendezvousTerms& terms, Observer& observer,
+                              const std::function<RunRecord(Rendezvous&)>& run);
 
 }  // namespace sluice

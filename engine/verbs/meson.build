@@ -1,1 +1,1 @@
-engine_sources += files('verbs_run.cpp')
+engine_sources += files('verbs_engine.cpp')

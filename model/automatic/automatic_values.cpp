@@ -46,10 +46,10 @@ std::vector<PortScale> port_scales(const Experiment& experiment, const ExpectedL
     for (const auto& lane : load.lanes()) all += lane.second.by_port[port];
     if (all.flows == 0) continue;
     scales[port] = scale_for(all);
-    scales[port].with_mrc = 0;
+    scales[port].trimmable = 0;
     for (const auto& [lane, own] : load.lanes()) {
       scales[port].marking[lane] = own.by_port[port].marking().value_or(scales[port].marking[lane]);
-      scales[port].with_mrc |= own.by_port[port].has_mrc ? mask_of(lane) : 0;
+      scales[port].trimmable |= own.by_port[port].is_trimmable ? mask_of(lane) : 0;
     }
   }
   for (std::size_t port = in_plane; port < scales.size(); ++port) scales[port] = scales[port - in_plane];

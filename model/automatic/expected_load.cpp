@@ -10,7 +10,7 @@ Demand& Demand::operator+=(const Demand& more) {
   offered_bps += more.offered_bps;
   longest_rtt = later(longest_rtt, more.longest_rtt);
   largest_frame = std::max(largest_frame, more.largest_frame);
-  has_mrc |= more.has_mrc;
+  is_trimmable |= more.is_trimmable;
   for (std::size_t index = 0; index < kMarkings; ++index) wanting[index] += more.wanting[index];
   return *this;
 }
@@ -44,12 +44,12 @@ class ExpectedLoad::JobFlows {
     lane_.by_port.resize(2 * experiment_.topology.links().size() / experiment_.topology.plane_count());
     for (Rank rank = 0; rank < ranks_.size(); ++rank) {
       const NicProfile& nic = *job.nics[rank];
-      ranks_[rank] = {
-          .edge = experiment_.edges.of(job.hosts[rank]).edge,
-          .uplink = load.uplink(job.hosts[rank]),
-          .downlink = load.downlink(job.hosts[rank]),
-          .sprays = nic.paths->needs().sprays || load.switches_spray_,
-          .each = {.largest_frame = nic.settings.largest_frame(), .has_mrc = nic.settings.is_mrc()}};
+      ranks_[rank] = {.edge = experiment_.edges.of(job.hosts[rank]).edge,
+                      .uplink = load.uplink(job.hosts[rank]),
+                      .downlink = load.downlink(job.hosts[rank]),
+                      .sprays = nic.paths->needs().sprays || load.switches_spray_,
+                      .each = {.largest_frame = nic.settings.largest_frame(),
+                               .is_trimmable = nic.settings.transport->is_trimmable}};
     }
   }
 

@@ -16,7 +16,7 @@ struct Demand {
   Time longest_rtt{};
   Bytes largest_frame = 0;
   std::array<double, kMarkings> wanting{};  ///< by Marking: about how many bytes want it
-  bool has_mrc = false;
+  bool is_trimmable = false;
 
   Demand& operator+=(const Demand& more);
   void want(std::optional<Marking> marking, double weight);

@@ -2,7 +2,7 @@
 
 #include <boost/container/static_vector.hpp>
 
-#include "traffic-gen/setup/framing.hpp"
+#include "traffic-gen/setup/transport.hpp"
 
 namespace sluice {
 namespace {
@@ -25,7 +25,7 @@ struct Train {
 };
 
 Train train_of(const NicSettings& nic, Bytes size) {
-  const Framing framing = framing_of(nic.transport);
+  const Framing framing = nic.transport->framing;
   const auto on_wire = [&](bool first, bool last, Bytes payload) {
     return wire_bytes(nic.encapsulation().frame_size(data_opcode(framing, first, last, true), payload));
   };

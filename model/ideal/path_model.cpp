@@ -8,7 +8,7 @@ namespace sluice {
 PathModel::PathModel(const Experiment& experiment, Time until)
     : experiment_(experiment), links_(experiment, until), stages_(experiment) {
   for (const auto& settings : experiment.switches)
-    all_hash_ = all_hash_ && (!settings || settings->balance == Balance::kEcmp);
+    all_hash_ = all_hash_ && (!settings || settings->balance->follows_hash);
   for (const auto& entry : experiment.faults)
     delays_frames_ |= std::ranges::count(entry.second, FaultRule::Action::kDelay, &FaultRule::action) > 0;
 }

@@ -34,7 +34,7 @@ class ClassInspector {
       add("class", settings_.buffer.lossless_mask() == 0 ? Safety::kOk : Safety::kWarning,
           lands + ", which is lossy. Its transport resends only what is lost.");
     }
-    if (!settings_.does_trim() || !sender.nic->settings.is_mrc() || is_lossless(queue)) return;
+    if (!settings_.does_trim() || !sender.nic->settings.transport->is_trimmable || is_lossless(queue)) return;
     for (const unsigned dscp : {mrc::kTrimmedDscp, mrc::kTrimmedAtLastHopDscp}) {
       const Priority trimmed = TrafficClass{dscp / 8, dscp, traffic.is_tagged}.queue_at(settings_);
       if (is_lossless(trimmed))
@@ -48,11 +48,12 @@ class ClassInspector {
   /// After the data of all senders.
   void control(const SenderKind& sender) {
     const NicSettings& nic = sender.nic->settings;
-    if (!sender.nic->algorithm->cnp_interval() && !nic.is_mrc()) return;
+    if (!sender.nic->algorithm->cnp_interval() && !nic.transport->has_sacks) return;
     const TrafficClass traffic = control_class(nic);
     const Priority queue = traffic.queue_at(settings_);
     const std::string lands =
-        fmt::format("{} ({}) land in priority {}", nic.is_mrc() ? "MRC's answers" : "CNPs",
+        fmt::format("{} ({}) land in priority {}",
+                    nic.transport->has_sacks ? fmt::format("{}'s answers", nic.transport->title) : "CNPs",
                     marking_of(traffic, settings_), queue);
     if (is_lossless(queue)) can_be_stopped(traffic, lands);
     const auto sharer = first_sender_in_.find(queue);

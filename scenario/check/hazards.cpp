@@ -35,7 +35,7 @@ void inspect_reordering(const Experiment& experiment, Inspection& inspection) {
       experiment.topology.plane_count() > 1 ||
       std::ranges::any_of(experiment.routes, [](const auto& table) { return table && table->has_choice(); });
   const bool has_flowlets = has_choices && std::ranges::any_of(experiment.switches, [](const auto& settings) {
-                              return settings && settings->balance == Balance::kFlowlet;
+                              return settings && settings->balance->moves_flowlets;
                             });
   bool is_fine = true;
   for (const SenderKind& sender : senders_of(experiment)) {

@@ -46,7 +46,7 @@ struct SenderKind {
   const NicProfile* nic;
   Priority priority;
 
-  [[nodiscard]] bool goes_back_n() const { return nic->settings.transport == Transport::kRc; }
+  [[nodiscard]] bool goes_back_n() const { return nic->settings.transport->goes_back_n; }
 };
 
 std::vector<SenderKind> senders_of(const Experiment& experiment);

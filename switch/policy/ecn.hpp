@@ -1,4 +1,4 @@
-// RED marking on the instantaneous length of an egress queue, as DCQCN expects it.
+// The thresholds of RED marking.
 #pragma once
 
 #include <optional>

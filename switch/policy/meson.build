@@ -1,1 +1,10 @@
-policy_sources += files('buffer_plan.cpp', 'ecn.cpp', 'switch_settings.cpp', 'watchdog_settings.cpp')
+policy_sources += files(
+  'buffer_plan.cpp',
+  'ecn.cpp',
+  'policies.cpp',
+  'red.cpp',
+  'switch_settings.cpp',
+  'watchdog_settings.cpp',
+)
+subdir('agents')
+subdir('balancers')

@@ -11,7 +11,7 @@ struct PortScale {
   Time base_rtt = 12us;  ///< their longest
   Bytes largest_frame = 0;
   PerPriority<Marking> marking{};
-  PriorityMask with_mrc = ~PriorityMask{0};  ///< the queues that an automatic queue_limit is for
+  PriorityMask trimmable = ~PriorityMask{0};  ///< the queues that an automatic queue_limit is for
 
   /// A waiting frame or two are no congestion.
   [[nodiscard]] Bytes least_to_mark() const { return 3 * largest_frame; }

@@ -26,14 +26,12 @@ void SwitchSettings::declare(Settings& settings) {
   ecn.declare(settings);
   scheduler.declare(settings);
   watchdog.declare(settings);
-  settings.add("balance", balance,
-               kind::Choice<Balance>{"ecmp", "spray", "spray-random", "flowlet", "adaptive"},
-               "How a frame picks among equal paths: by a hash of its flow, in turn, at random, anew after "
-               "each gap in its flow, or by the shortest queue.");
+  settings.add("balance", balance, Chosen<BalancerKind>::Choices{},
+               "How a frame picks among equal paths." + Registry<BalancerKind>::summaries());
   settings
       .add("flowlet_gap", flowlet_gap, kind::Duration{1ns, 1s},
            "A flow that is idle this long may change its port.")
-      .only_if("balance is flowlet", [this] { return balance == Balance::kFlowlet; });
+      .only_if("balance is flowlet", [this] { return balance->moves_flowlets; });
   settings.add("trim", trim, kind::Flag{},
                "Cut an MRC packet down to its headers where a lossy queue would drop it. Not with credits.");
   settings

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "core/settings.hpp"
+#include "switch/policy/balancer.hpp"
 #include "switch/policy/buffer_plan.hpp"
 #include "switch/policy/ecn.hpp"
-#include "switch/policy/forwarder.hpp"
 #include "switch/policy/watchdog_settings.hpp"
 #include "wire/port/scheduler_settings.hpp"
 
@@ -17,7 +17,7 @@ struct SwitchSettings {
   EcnSettings ecn;
   SchedulerSettings scheduler;
   WatchdogSettings watchdog;
-  Balance balance = Balance::kEcmp;
+  Chosen<BalancerKind> balance{"ecmp"};
   Time flowlet_gap = 100us;
   bool trim = false;
   double trim_share = 0.1;

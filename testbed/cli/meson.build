@@ -1,11 +1,11 @@
 cli_sources = files(
+  'clock_choice.cpp',
   'command_line.cpp',
-  'gathering.cpp',
   'interrupts.cpp',
   'main.cpp',
   'manual.cpp',
   'progress_line.cpp',
-  'runner.cpp',
+  'rank_arguments.cpp',
   'scenario_command.cpp',
 )
 subdir('commands')

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include "engine/run_monitor.hpp"
+#include "engine/engine.hpp"
 
 namespace sluice {
 

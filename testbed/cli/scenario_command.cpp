@@ -10,7 +10,7 @@
 #include "analysis/report/html_report.hpp"
 #include "analysis/report/summary_json.hpp"
 #include "scenario/input_files.hpp"
-#include "testbed/cli/interrupts.hpp"
+#include "testbed/cli/terminal_observer.hpp"
 
 namespace sluice {
 namespace {
@@ -33,8 +33,8 @@ ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry docum
     : arguments_(arguments),
       document_(std::move(document)),
       inputs_(with_inputs_of(std::move(inputs), document_, arguments)),
-      scenario_(load_scenario(document_, arguments.assignments, arguments.variants,
-                              {.processes = arguments.processes})) {
+      scenario_(
+          load(document_, arguments.assignments, arguments.variants, {.processes = arguments.processes})) {
   if (arguments.writes_files) prepare_files();
   if (introduce) introduce();
   for (const std::string& warning : scenario_.warnings) spdlog::warn("{}", warning);
@@ -74,39 +74,43 @@ std::string ScenarioCommand::capture_name(const std::string& variant) const {
       std::ranges::find(experiments(), variant, &Experiment::variant) - experiments().begin() + 1, plain);
 }
 
-RunResult ScenarioCommand::observe(const Experiment& experiment, LinkCapture::Clock clock,
-                                   FabricOptions options,
-                                   const std::function<RunResult(FabricOptions)>& run) {
-  options.keeps_history = arguments_.out.has_value();
-  if (capture_.links.empty()) return run(std::move(options));
+RunResult& ScenarioCommand::run(const Experiment& experiment, RunOptions options) {
+  TerminalObserver observer(options.engine->is_first_process());
+  options.observer = &observer;
+  options.recording = {arguments_.out.has_value(), capture_};
+  if (capture_.links.empty()) return runs_.emplace_back(sluice::run(experiment, options));
+
   const std::string name = capture_name(experiment.variant);
-  const std::filesystem::path path = folder_.value().path() / name;
-  const std::filesystem::path draft = folder_.value().draft_of(name);
+  options.recording.capture.file = folder_.value().draft_of(name);
   std::unique_ptr<const std::filesystem::path, void (*)(const std::filesystem::path*)> remover(
-      &draft, [](const std::filesystem::path* left) { (void)std::remove(left->c_str()); });
-  LinkCapture capture(experiment, capture_, draft, clock);
-  options.make_tap = capture.taps();
-  RunResult result = run(std::move(options));
-  try {
-    const CaptureCounts counts = capture.finish();
-    folder_.value().add_draft(name);
-    std::ignore = remover.release();
-    result.capture = {counts, name};
-    spdlog::log(counts.missed + counts.over_limit > 0 ? spdlog::level::warn : spdlog::level::info,
-                "{} has {} frames; {} were missed, and {} came after --capture-limit", path.string(),
-                counts.frames, counts.missed, counts.over_limit);
-  } catch (const RunError& error) {
-    write_failure_ =
-        std::make_exception_ptr(RunError(fmt::format("cannot write {}: {}", path.string(), error.what())));
-  }
+      &options.recording.capture.file,
+      [](const std::filesystem::path* left) { (void)std::remove(left->c_str()); });
+  RunResult& result = runs_.emplace_back(sluice::run(experiment, options));
+  if (result.capture) std::ignore = remover.release();
+  keep_capture(result, name);
   return result;
+}
+
+void ScenarioCommand::keep_capture(RunResult& result, const std::string& name) {
+  const std::string path = folder_.value().path() / name;
+  if (!result.capture) {
+    write_failure_ =
+        std::make_exception_ptr(RunError(fmt::format("cannot write {}: {}", path, result.capture_failure)));
+    return;
+  }
+  folder_.value().add_draft(name);
+  CaptureResult& capture = *result.capture;
+  capture.file = name;
+  spdlog::log(capture.missed + capture.over_limit > 0 ? spdlog::level::warn : spdlog::level::info,
+              "{} has {} frames; {} were missed, and {} came after --capture-limit", path, capture.frames,
+              capture.missed, capture.over_limit);
 }
 
 Experiment ScenarioCommand::reload(const std::string& variant, const std::vector<std::string>& more) const {
   std::vector<std::string> assignments = arguments_.assignments;
   assignments.insert(assignments.end(), more.begin(), more.end());
-  return std::move(load_scenario(document_, assignments, {variant}, {.processes = arguments_.processes})
-                       .experiments.front());
+  return std::move(
+      load(document_, assignments, {variant}, {.processes = arguments_.processes}).experiments.front());
 }
 
 const Experiment& ScenarioCommand::only_experiment() const {
@@ -142,15 +146,6 @@ void ScenarioCommand::require_whole_servers(const Experiment& experiment,
                       arguments_.scenario, one, other));
     });
   }
-}
-
-RunResult& ScenarioCommand::record(const std::function<RunResult()>& run) {
-  const auto wall_start = std::chrono::steady_clock::now();
-  const std::clock_t cpu_start = std::clock();
-  RunResult& result = runs_.emplace_back(run());
-  result.cost = {std::chrono::duration<double>(std::chrono::steady_clock::now() - wall_start).count(),
-                 static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC};
-  return result;
 }
 
 std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {

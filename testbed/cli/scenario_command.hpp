@@ -2,11 +2,11 @@
 
 #include <functional>
 
+#include "analysis/expectations.hpp"
 #include "analysis/report/output_folder.hpp"
-#include "analysis/results.hpp"
-#include "engine/packet/link_capture.hpp"
-#include "scenario/scenario.hpp"
 #include "testbed/cli/commands.hpp"
+#include "testbed/load.hpp"
+#include "testbed/run.hpp"
 
 namespace sluice {
 
@@ -31,12 +31,8 @@ class ScenarioCommand {
   /// `hosts` are this process's, in order.
   void require_whole_servers(const Experiment& experiment, const std::vector<HostId>& hosts) const;
 
-  /// Calls `run` with what --out and --capture add to the options, and keeps the capture.
-  RunResult observe(const Experiment& experiment, LinkCapture::Clock clock, FabricOptions options,
-                    const std::function<RunResult(FabricOptions)>& run);
-
-  /// Keeps the result of `run`, with what it cost.
-  RunResult& record(const std::function<RunResult()>& run);
+  /// Runs it with what --out and --capture ask for, and keeps the result.
+  RunResult& run(const Experiment& experiment, RunOptions options);
 
   /// Prints and saves the results, and returns the exit status.
   int report();
@@ -49,6 +45,7 @@ class ScenarioCommand {
 
   [[nodiscard]] std::vector<OutputFile> output_files() const;
   [[nodiscard]] std::string capture_name(const std::string& variant) const;
+  void keep_capture(RunResult& result, const std::string& name);
   void prepare_files();
   void write_files();
 

@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "engine/packet/eal.hpp"
-#include "scenario/scenario.hpp"
 #include "testbed/cli/commands.hpp"
 #include "testbed/cli/interrupts.hpp"
+#include "testbed/load.hpp"
 #include "testbed/search/child_runs.hpp"
 
 namespace sluice {
@@ -16,11 +16,8 @@ inline SearchBase start_search(const SearchArguments& arguments) {
   if (!std::filesystem::is_regular_file(arguments.scenario))
     throw InputError(arguments.scenario + ": every run reads it anew, so it must be a file");
   catch_interrupts();
-  return {arguments.scenario,
-          arguments.assignments,
-          arguments.variants,
-          arguments.plugins,
-          arguments.jobs.value_or(usable_cpus().size()),
+  return {"/proc/self/exe",   arguments.scenario, arguments.assignments,
+          arguments.variants, arguments.plugins,  arguments.jobs.value_or(usable_cpus().size()),
           was_interrupted};
 }
 

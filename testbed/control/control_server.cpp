@@ -1,17 +1,19 @@
 #include "testbed/control/control_server.hpp"
 
 #include <fmt/format.h>
-#include <poll.h>
 #include <rte_telemetry.h>
 #include <rte_version.h>
+#include <boost/beast/core.hpp>
+#include <boost/beast/http.hpp>
 
+#include "testbed/control/control_socket.hpp"
 #include "testbed/control/protocol.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr std::size_t kLongestRequest = 16 * kKiB;
-constexpr int kRequestTimeoutMs = 500;
+constexpr auto kRequestTimeout = 500ms;
 
 /// DPDK's callbacks carry no context, and cannot be taken back.
 struct Telemetry {
@@ -65,29 +67,64 @@ int show_port(const char* /*command*/, const char* parameters, rte_tel_data* dat
   return -1;
 }
 
-std::string http_response(const std::string& request, const Controls& controls) {
-  const bool wants_metrics = request.starts_with("GET /metrics ") || request.starts_with("GET /metrics?");
-  const std::string body = wants_metrics ? prometheus_text(controls.read()) : "There is only /metrics.\n";
-  return fmt::format(
-      "HTTP/1.0 {}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: {}\r\n\r\n{}",
-      wants_metrics ? "200 OK" : "404 Not Found", body.size(), body);
+void answer_control(LocalStream::socket socket, Controls& controls) {
+  LocalStream::iostream stream(std::move(socket));
+  stream.expires_after(kRequestTimeout);
+  std::string line(kLongestRequest, '\0');
+  const bool is_whole = stream.getline(line.data(), std::ssize(line)).good();
+  line.resize(is_whole ? static_cast<std::size_t>(stream.gcount()) : 0);
+  const std::string answer = answer_request(line, controls);
+  stream.clear();
+  stream.expires_after(1s);
+  stream << answer << std::flush;
 }
 
-std::optional<Socket> listen_for_metrics(const std::optional<std::string>& address) {
-  try {
-    return address ? std::optional(Socket::listen_on_tcp(*address)) : std::nullopt;
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("--metrics: {}", error.what()));
-  }
+namespace http = boost::beast::http;
+
+void answer_scrape(Tcp::socket socket, const Controls& controls) {
+  struct Scrape {
+    explicit Scrape(Tcp::socket open) : stream(std::move(open)) {}
+    boost::beast::tcp_stream stream;
+    boost::beast::flat_buffer buffer;
+    http::request_parser<http::empty_body> request;
+    http::response<http::string_body> response{http::status::not_found, 10, "There is only /metrics.\n"};
+  };
+  const auto scrape = std::make_shared<Scrape>(std::move(socket));
+  scrape->request.header_limit(kLongestRequest);
+  scrape->stream.expires_after(kRequestTimeout);
+  http::async_read(
+      scrape->stream, scrape->buffer, scrape->request, [scrape, &controls](error_code error, std::size_t) {
+        const auto& request = scrape->request.get();
+        if (!error && request.method() == http::verb::get &&
+            request.target().substr(0, request.target().find('?')) == "/metrics") {
+          scrape->response.result(http::status::ok);
+          scrape->response.body() = prometheus_text(controls.read());
+        }
+        scrape->response.set(http::field::content_type, "text/plain; version=0.0.4; charset=utf-8");
+        scrape->response.prepare_payload();
+        scrape->stream.expires_after(1s);
+        http::async_write(scrape->stream, scrape->response, [scrape](error_code, std::size_t) {});
+      });
 }
 
 }  // namespace
 
-ControlServer::ControlServer(std::filesystem::path socket_path,
+struct ControlServer::Listeners {
+  asio::io_context io;
+  std::optional<Tcp::acceptor> metrics;
+  std::optional<LocalStream::acceptor> control;
+};
+
+ControlServer::ControlServer(const std::optional<std::string>& socket_path, const std::string& name,
                              const std::optional<std::string>& metrics_address)
-    : socket_path_(std::move(socket_path)),
-      metrics_(listen_for_metrics(metrics_address)),
-      control_(Socket::listen_at_path(socket_path_)) {
+    : socket_path_(socket_path ? std::filesystem::path(*socket_path) : socket_folder() / name),
+      listeners_(std::make_unique<Listeners>()) {
+  try {
+    if (metrics_address) listeners_->metrics = listen_on_tcp(listeners_->io, *metrics_address);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--metrics: {}", error.what()));
+  }
+  listeners_->control = listen_at_path(listeners_->io, socket_path_);
   rte_telemetry_register_cmd("/sluice/ports", list_ports, "Lists the fabric's ports. Takes no parameters");
   rte_telemetry_register_cmd("/sluice/port", show_port, "Returns a port's counters. Parameters: NODE:PORT");
 }
@@ -97,33 +134,27 @@ ControlServer::~ControlServer() {
   std::filesystem::remove(socket_path_, ignored);
 }
 
-void ControlServer::serve_once(Controls& controls) const {
-  std::array<pollfd, 2> listeners{
-      {{control_.descriptor(), POLLIN, 0}, {metrics_ ? metrics_->descriptor() : -1, POLLIN, 0}}};
-  if (poll(listeners.data(), listeners.size(), 100) <= 0) return;
-  if (listeners[0].revents != 0) {
-    const Socket client = control_.accept();
-    client.write(
-        answer_request(client.read("\n", kLongestRequest, kRequestTimeoutMs).value_or(""), controls));
+void ControlServer::serve(const RunningFabric* running) {
+  if (running == nullptr) {
+    offer_to_telemetry(nullptr);
+    listeners_->io.stop();
+    thread_ = {};
+    return;
   }
-  if (listeners[1].revents != 0) {
-    const Socket client = metrics_.value().accept();
-    client.write(
-        http_response(client.read("\r\n\r\n", kLongestRequest, kRequestTimeoutMs).value_or(""), controls));
-  }
-}
-
-ControlServer::Serving::Serving(const ControlServer& server, Controls& controls)
-    : thread_([&server, &controls](const std::stop_token& stop) {
-        try {
-          while (!stop.stop_requested()) server.serve_once(controls);
-        } catch (const RunError&) {
-          return;  // the run ended during a request
-        }
-      }) {
+  Controls& controls = controls_.emplace(*running);
+  accept_each(listeners_->control.value(),
+              [&controls](LocalStream::socket socket) { answer_control(std::move(socket), controls); });
+  if (listeners_->metrics)
+    accept_each(*listeners_->metrics,
+                [&controls](Tcp::socket socket) { answer_scrape(std::move(socket), controls); });
+  thread_ = std::jthread([this] {
+    try {
+      listeners_->io.run();
+    } catch (const RunError&) {
+      return;  // the run ended during a request
+    }
+  });
   offer_to_telemetry(&controls);
 }
-
-ControlServer::Serving::~Serving() { offer_to_telemetry(nullptr); }
 
 }  // namespace sluice

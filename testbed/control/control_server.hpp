@@ -1,10 +1,8 @@
 #pragma once
 
-#include <optional>
-#include <thread>
+#include <filesystem>
 
 #include "testbed/control/controls.hpp"
-#include "testbed/control/sockets.hpp"
 
 namespace sluice {
 
@@ -12,30 +10,24 @@ namespace sluice {
 /// asked.
 class ControlServer {
  public:
-  /// It listens from here on, so that a taken address is refused before anything runs. Throws InputError.
-  ControlServer(std::filesystem::path socket_path, const std::optional<std::string>& metrics_address);
+  /// Without a path, the socket is `name` in socket_folder(). It listens from here on, so that a taken
+  /// address is refused before anything runs. Throws InputError.
+  ControlServer(const std::optional<std::string>& socket_path, const std::string& name,
+                const std::optional<std::string>& metrics_address);
   ControlServer(const ControlServer&) = delete;
   ControlServer& operator=(const ControlServer&) = delete;
   ~ControlServer();
 
-  /// Answers until it is destroyed. Close the controls' mailbox before that.
-  class Serving {
-   public:
-    Serving(const ControlServer& server, Controls& controls);
-    Serving(const Serving&) = delete;
-    Serving& operator=(const Serving&) = delete;
-    ~Serving();
-
-   private:
-    std::jthread thread_;
-  };
+  /// Starts to answer, or with null, stops for good. The run's mailbox must be closed before that.
+  void serve(const RunningFabric* running);
 
  private:
-  void serve_once(Controls& controls) const;
+  struct Listeners;
 
   std::filesystem::path socket_path_;
-  std::optional<Socket> metrics_;
-  Socket control_;
+  std::unique_ptr<Listeners> listeners_;
+  std::optional<Controls> controls_;
+  std::jthread thread_;
 };
 
 }  // namespace sluice

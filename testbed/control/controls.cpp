@@ -71,12 +71,12 @@ void require_changeable(const Section& section) {
 
 }  // namespace
 
-Controls::Controls(Fabric& fabric, Mailbox& mailbox, DeviceDrops device_drops)
-    : fabric_(fabric),
-      mailbox_(mailbox),
-      device_drops_(std::move(device_drops)),
-      settings_(fabric.experiment().switches),
-      is_down_(fabric.experiment().topology.links().size()) {}
+Controls::Controls(const RunningFabric& running)
+    : fabric_(running.fabric),
+      mailbox_(running.mailbox),
+      device_drops_(running.device_drops),
+      settings_(fabric_.experiment().switches),
+      is_down_(fabric_.experiment().topology.links().size()) {}
 
 std::vector<PortReading> Controls::read() const {
   const Topology& topology = fabric_.experiment().topology;
@@ -91,12 +91,12 @@ std::vector<PortReading> Controls::read() const {
     for (; next != samples.end() && next->end.node == node; ++next) {
       PortSample& sample = *next;
 
-      const EgressPort& port = fabric_.node(sample.end.node).ports()[sample.end.port];
+      const EgressPort& port = fabric_.ports_of(sample.end.node)[sample.end.port];
       sample.counters = port.counters();
       sample.device_drops = device_drops_(sample.end);
       for (Priority priority = 0; priority < kPriorities; ++priority)
         sample.queued += port.queue(priority).bytes();
-      sample.paused = port.time_paused(now);
+      sample.paused = port.pauses().time_paused(now);
       sample.is_up = port.is_up();
       sample.at = now;
       if (topology.is_host(sample.end.node)) sample.nic = fabric_.host(sample.end.node).counters();

@@ -4,8 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/packet/fabric.hpp"
-#include "testbed/control/mailbox.hpp"
+#include "engine/live/ports/port_engine.hpp"
 
 namespace sluice {
 
@@ -22,10 +21,7 @@ struct PortReading {
 /// What can be read and changed in a running fabric, from outside its lcores.
 class Controls {
  public:
-  /// Gives a port's drops outside the node. It runs on an lcore.
-  using DeviceDrops = std::function<DropCounts(LinkEnd)>;
-
-  Controls(Fabric& fabric, Mailbox& mailbox, DeviceDrops device_drops);
+  explicit Controls(const RunningFabric& running);
 
   /// Any thread may call this.
   [[nodiscard]] std::vector<PortReading> read() const;
@@ -42,7 +38,7 @@ class Controls {
 
   Fabric& fabric_;
   Mailbox& mailbox_;
-  DeviceDrops device_drops_;
+  std::function<DropCounts(LinkEnd)> device_drops_;
   std::vector<std::shared_ptr<const SwitchSettings>> settings_;  // by node
   std::vector<bool> is_down_;                                    // by link
 };

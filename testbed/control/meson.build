@@ -1,1 +1,1 @@
-testbed_sources += files('control_server.cpp', 'controls.cpp', 'protocol.cpp', 'sockets.cpp')
+testbed_sources += files('control_server.cpp', 'control_socket.cpp', 'controls.cpp', 'protocol.cpp')

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/shallow_json.hpp"
-#include "testbed/control/sockets.hpp"
+#include "testbed/control/control_socket.hpp"
 
 namespace sluice {
 
@@ -24,7 +24,7 @@ std::filesystem::path find_running_process() {
   std::vector<std::string> all;
   std::vector<std::string> switches;
   for (const auto& entry : std::filesystem::directory_iterator(socket_folder())) {
-    if (!Socket::connect_to(entry.path())) continue;
+    if (!connect_to(entry.path())) continue;
     all.push_back(entry.path());
     if (entry.path().filename().string().starts_with("switch")) switches.push_back(entry.path());
   }
@@ -67,10 +67,10 @@ std::string answer_request(const std::string& line, Controls& controls) {
 std::vector<PortReading> ask(const std::optional<std::string>& socket_path, const ControlRequest& request) {
   const std::filesystem::path path =
       socket_path ? std::filesystem::path(*socket_path) : find_running_process();
-  const std::optional<Socket> socket = Socket::connect_to(path);
-  if (!socket) throw InputError(fmt::format("nothing answers at {}", path.string()));
-  socket->write(as_line(request));
-  const ControlJson answer = ControlJson::parse(socket->read("", kGiB, 10'000).value_or(""), nullptr, false);
+  LocalStream::iostream stream = connect_to(path);
+  if (!stream) throw InputError(fmt::format("nothing answers at {}", path.string()));
+  stream << as_line(request) << std::flush;
+  const ControlJson answer = ControlJson::parse(stream, nullptr, false);
   if (answer.contains("error")) throw InputError(answer["error"].get<std::string>());
   if (!answer.contains("ports")) throw RunError(fmt::format("{} gave no answer", path.string()));
   return answer["ports"].get<std::vector<PortReading>>();

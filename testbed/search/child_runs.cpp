@@ -6,6 +6,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <boost/process/args.hpp>
+#include <boost/process/child.hpp>
+#include <boost/process/env.hpp>
+#include <boost/process/error.hpp>
+#include <boost/process/exe.hpp>
+#include <boost/process/extend.hpp>
+#include <boost/process/io.hpp>
 #include <csignal>
 #include <cstring>
 #include <list>
@@ -17,55 +24,46 @@
 namespace sluice {
 namespace {
 
-/// A child under mpirun must not take itself for one of its ranks.
-std::vector<char*> environment_without_mpi() {
-  std::vector<char*> kept;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("OMPI_COMM_WORLD_")) kept.push_back(*entry);
-  }
-  kept.push_back(nullptr);
-  return kept;
-}
+namespace process = boost::process;
 
 class ChildProcess {
  public:
-  ChildProcess(std::size_t index, std::vector<std::string> arguments, std::chrono::seconds longest)
-      : index_(index), output_(memfd_create("output", MFD_CLOEXEC)), log_(memfd_create("log", MFD_CLOEXEC)) {
-    std::vector<char*> words(arguments.size() + 1);
-    std::ranges::transform(arguments, words.begin(), [](std::string& word) { return word.data(); });
-    const std::vector<char*> environment = environment_without_mpi();
-    pid_ = output_ < 0 || log_ < 0 ? -1 : fork();
-    if (pid_ < 0) throw RunError("cannot start a process: " + std::generic_category().message(errno));
-    if (pid_ > 0) return;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    alarm(static_cast<unsigned>(longest.count()));
-    dup2(output_, STDOUT_FILENO);
-    dup2(log_, STDERR_FILENO);
-    execve("/proc/self/exe", words.data(), environment.data());
-    _exit(EXIT_FAILURE);
+  ChildProcess(std::size_t index, const std::string& program, const std::vector<std::string>& arguments,
+               std::chrono::seconds longest)
+      : index_(index), output_(memory_file()), log_(memory_file()) {
+    // A child under mpirun must not take itself for one of its ranks.
+    process::environment environment = boost::this_process::environment();
+    for (const char* const name : {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}) environment.erase(name);
+    const auto in_child = [longest](auto& /*executor*/) {
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      alarm(static_cast<unsigned>(longest.count()));
+    };
+    std::error_code error;
+    child_ = process::child(process::exe = program, process::args = arguments, environment,
+                            process::std_out > output_.get(), process::std_err > log_.get(),
+                            process::extend::on_exec_setup = in_child, error);
+    if (error) throw RunError("cannot start a process: " + error.message());
   }
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
+
   ~ChildProcess() {
-    if (pid_ > 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
-    close(output_);
-    close(log_);
+    std::error_code ignored;
+    if (child_.running(ignored) && kill(child_.id(), SIGKILL) == 0) child_.wait(ignored);
   }
 
   [[nodiscard]] std::size_t index() const { return index_; }
 
   /// Nothing while it runs.
   std::optional<ChildResult> result() {
-    int status = 0;
-    if (waitpid(pid_, &status, WNOHANG) != pid_) return std::nullopt;
-    pid_ = -1;
+    if (child_.running()) return std::nullopt;
+    const int status = child_.native_exit_code();
     ChildResult result{contents_of(output_), {}, {}};
     result.runs = Figures::of_summary(result.summary);
     const auto was_signalled = [](const Figures& run) {
-      return run.text("reason").ends_with(RunMonitor::interrupted({}).reason);
+      return run.text("reason").ends_with(Outcome::kBySignal);
     };
-    if (std::ranges::any_of(result.runs, was_signalled))
-      return ChildResult{{}, {}, RunMonitor::interrupted({}).reason};
+    if (std::ranges::any_of(result.runs, was_signalled)) return ChildResult{{}, {}, Outcome::kBySignal};
     if (result.runs.empty())
       result.error = WIFSIGNALED(status) ? fmt::format("it was ended by {}", signal_name(WTERMSIG(status)))
                                          : last_error();
@@ -73,12 +71,22 @@ class ChildProcess {
   }
 
  private:
+  using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
   static std::string signal_name(int signal) {
     const char* const name = sigabbrev_np(signal);
     return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
   }
 
-  static std::string contents_of(int file) { return read_bytes(fmt::format("/proc/self/fd/{}", file), kGiB); }
+  static File memory_file() {
+    File file(fdopen(memfd_create("output", MFD_CLOEXEC), "w"), std::fclose);
+    if (!file) throw RunError("cannot start a process: " + std::generic_category().message(errno));
+    return file;
+  }
+
+  static std::string contents_of(const File& file) {
+    return read_bytes(fmt::format("/proc/self/fd/{}", fileno(file.get())), kGiB);
+  }
 
   [[nodiscard]] std::string last_error() const {
     constexpr std::string_view kMark = "sluice: error: ";
@@ -89,13 +97,13 @@ class ChildProcess {
   }
 
   std::size_t index_;
-  int output_;
-  int log_;
-  pid_t pid_ = -1;
+  File output_;
+  File log_;
+  process::child child_;
 };
 
 std::vector<std::string> command_for(const SearchBase& base, const std::vector<std::string>& more) {
-  std::vector<std::string> words{"sluice", "run", base.scenario, "--json", "--no-try"};
+  std::vector<std::string> words{"run", base.scenario, "--json", "--no-try"};
   for (const std::string& plugin : base.plugins) words.push_back("--plugin=" + plugin);
   for (const std::string& variant : base.variants) words.push_back("--variant=" + variant);
   for (const std::string& assignment : base.with(more)) words.push_back("--set=" + assignment);
@@ -116,7 +124,7 @@ void run_children(const SearchBase& base, const ChildRuns& runs) {
   std::list<ChildProcess> running;
   for (std::size_t next = 0; (next < runs.count || !running.empty()) && !base.must_stop();) {
     for (; next < runs.count && running.size() < base.jobs; ++next)
-      running.emplace_back(next, command_for(base, runs.assignments_of(next)), runs.longest);
+      running.emplace_back(next, base.program, command_for(base, runs.assignments_of(next)), runs.longest);
     std::this_thread::sleep_for(2ms);
     running.remove_if([&](ChildProcess& child) {
       const std::optional<ChildResult> result = child.result();

@@ -12,6 +12,7 @@ namespace sluice {
 
 /// What all the runs of a search have in common.
 struct SearchBase {
+  std::string program;  ///< the path of `sluice`
   std::string scenario;
   std::vector<std::string> assignments;
   std::vector<std::string> variants;

@@ -92,9 +92,13 @@ std::vector<Knob> Knob::usual_for(const Experiment& experiment) {
   add_if(any_nic([](const NicProfile& nic) { return nic.heeds_ecn(); }),
          {"switch.ecn.kmin=5KB..2MB", "switch.ecn.kmax=50KB..16MB", "switch.ecn.pmax=0.01..1"});
   add_if(experiment.leaf_settings(0).buffer.flow_control == FlowControl::kPfc, {"switch.alpha=0.03..4"});
-  add_if(any_nic([](const NicProfile& nic) { return nic.settings.cc_name() == "dcqcn"; }),
-         {"cc.dcqcn.increase_period=10us..1ms", "cc.dcqcn.additive_step=5Mbps..2Gbps",
-          "cc.dcqcn.decrease_period=2us..100us"});
+  std::set<std::string> controllers;
+  for (const Job& job : experiment.jobs) {
+    const NicProfile& nic = *job.nics.front();
+    if (!controllers.insert(nic.settings.cc_name()).second) continue;
+    for (const std::string& range : nic.algorithm->tunables())
+      knobs.emplace_back(fmt::format("cc.{}.{}", nic.settings.cc_name(), range));
+  }
   return knobs;
 }
 

@@ -14,7 +14,7 @@ class Knob {
   /// `place` is from 0 to 1, on a logarithmic scale unless the range starts at 0. The value has three digits.
   [[nodiscard]] std::string assignment(double place) const;
 
-  /// For ECN, PFC and DCQCN, as far as the experiment uses them.
+  /// For ECN, PFC and the controllers, as far as the experiment uses them.
   static std::vector<Knob> usual_for(const Experiment& experiment);
 
  private:

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "core/text_file.hpp"
-#include "engine/packet/replay.hpp"
+#include "engine/packet/replay_engine.hpp"
 #include "pcap/statistics_text.hpp"
 #include "scenario/check/inspection.hpp"
 #include "scenario/import/importers.hpp"

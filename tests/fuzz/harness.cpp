@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "analysis/report/comparison_table.hpp"
-#include "engine/packet/virtual_clock.hpp"
+#include "engine/packet/virtual_engine.hpp"
 #include "tests/support/runs.hpp"
 
 namespace sluice::fuzz {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/results.hpp"
-#include "engine/packet/virtual_clock.hpp"
+#include "engine/packet/virtual_engine.hpp"
 
 namespace sluice::test {
 

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "analysis/side_runs.hpp"
 #include "core/portable_math.hpp"
+#include "testbed/side_runs.hpp"
 #include "tests/support/runs.hpp"
 
 namespace sluice::test {

@@ -136,8 +136,8 @@ class DoubleTree final : public Plan {
   std::int64_t pieces_;  // of each half
 };
 
+const bool kDoubleTree =
+    Registry<AllReduceKind>::add("tree", {.summary = "a double binary tree.", .plan = make_plan<DoubleTree>});
+
 }  // namespace
-
-std::unique_ptr<Plan> plan_double_tree(const Task& task) { return std::make_unique<DoubleTree>(task); }
-
 }  // namespace sluice

@@ -105,10 +105,9 @@ class HalvingDoubling final : public Plan {
   std::int64_t spare_;
 };
 
+const bool kHalvingDoubling = Registry<AllReduceKind>::add(
+    "halving-doubling",
+    {.summary = "pairs exchange halves, then quarters, and so on.", .plan = make_plan<HalvingDoubling>});
+
 }  // namespace
-
-std::unique_ptr<Plan> plan_halving_doubling(const Task& task) {
-  return std::make_unique<HalvingDoubling>(task);
-}
-
 }  // namespace sluice

@@ -6,4 +6,5 @@ workload_sources += files(
   'exchange.cpp',
   'halving_doubling.cpp',
   'ring.cpp',
+  'textbook.cpp',
 )

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "core/registry.hpp"
 #include "traffic-gen/workload/costs.hpp"
 #include "traffic-gen/workload/schedule.hpp"
 
@@ -75,6 +76,7 @@ struct Task {
   Bytes chunk;
   std::int64_t pipeline;
   std::int64_t per_server;  ///< each so many members in a row share a server
+  std::int64_t per_group;   ///< so many in a row reduce among themselves first, in an algorithm with groups
 
   [[nodiscard]] Extent on_channel(Extent extent) const { return extent.part(channel, channels); }
   /// Into how many pieces to cut `extent` for a pipeline with room for `room`.
@@ -123,10 +125,21 @@ class Plan {
   virtual void follow_chains(const MemberCost& cost_of, MemberTimes times) const = 0;
 };
 
+/// A value of a job's `algorithm`.
+struct AllReduceKind {
+  const char* summary;      ///< for the setting's help
+  bool has_groups = false;  ///< it heeds Task::per_group
+  /// Throws SettingError.
+  std::unique_ptr<Plan> (*plan)(const Task&);
+};
+
+/// For AllReduceKind::plan.
+template <class Type>
+std::unique_ptr<Plan> make_plan(const Task& task) {
+  return std::make_unique<Type>(task);
+}
+
 std::unique_ptr<Plan> plan_ring(const Task& task);
-std::unique_ptr<Plan> plan_hierarchical(const Task& task, std::int64_t group_size);
-std::unique_ptr<Plan> plan_double_tree(const Task& task);
-std::unique_ptr<Plan> plan_halving_doubling(const Task& task);
 std::unique_ptr<Plan> plan_chain(const Task& task);
 std::unique_ptr<Plan> plan_send_receive(const Task& task);
 /// `shares` says what each member gets from every other. `peers` of those are served at once.

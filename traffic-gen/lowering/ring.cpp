@@ -4,8 +4,10 @@
 // (a reduce-scatter), n-1 that hand it to the others (an all-gather), or both (an all-reduce). A member works
 // on several pieces at once, one in each lane, so that its link is busy while it waits. A buffer too large
 // for one pass of all lanes takes several.
+#include <fmt/format.h>
 #include <deque>
 
+#include "core/error.hpp"
 #include "traffic-gen/lowering/ring_order.hpp"
 
 namespace sluice {
@@ -202,14 +204,24 @@ class Hierarchical final : public Plan {
   Ring plain_;
 };
 
+std::unique_ptr<Plan> plan_hierarchical(const Task& task) {
+  if (task.members % task.per_group != 0)
+    throw SettingError("group",
+                       fmt::format("{} ranks do not make whole groups of {}", task.members, task.per_group));
+  return std::make_unique<Hierarchical>(task, task.per_group);
+}
+
+const bool kRing = Registry<AllReduceKind>::add(
+    "ring", {.summary = "each rank passes pieces to the next.", .plan = plan_ring});
+const bool kHierarchical =
+    Registry<AllReduceKind>::add("hierarchical", {.summary = "rings within groups, and rings between them.",
+                                                  .has_groups = true,
+                                                  .plan = plan_hierarchical});
+
 }  // namespace
 
 std::unique_ptr<Plan> plan_ring(const Task& task) {
   return std::make_unique<Ring>(task, RingOrder::of(task));
-}
-
-std::unique_ptr<Plan> plan_hierarchical(const Task& task, std::int64_t group_size) {
-  return std::make_unique<Hierarchical>(task, group_size);
 }
 
 }  // namespace sluice

@@ -1,14 +1,13 @@
 // Transport "rc": InfiniBand's reliable connection (volume 1, section 9.7). The responder takes packets in
 // order only, and the requester resends everything from the first one missing.
 #include "traffic-gen/nic/rc_requester.hpp"
-#include "traffic-gen/nic/transport.hpp"
+#include "traffic-gen/nic/responder.hpp"
 
 namespace sluice {
 namespace {
 
 class GoBackNRequester final : public RcRequester {
  public:
-  static constexpr Framing kFraming = Framing::kPerMessage;
   using RcRequester::RcRequester;
 
  private:
@@ -71,8 +70,14 @@ class GoBackNResponder final : public Responder {
   Bytes bytes_left_ = 0;
 };
 
+const bool kGoBackN =
+    Registry<TransportKind>::add("rc", {.summary = "go-back-N.",
+                                        .title = "RC",
+                                        .framing = Framing::kPerMessage,
+                                        .goes_back_n = true,
+                                        .is_standard = true,
+                                        .make_requester = make_end<Requester, GoBackNRequester>,
+                                        .make_responder = make_end<Responder, GoBackNResponder>});
+
 }  // namespace
-
-TransportEnds go_back_n_transport() { return TransportEnds::of<GoBackNRequester, GoBackNResponder>(); }
-
 }  // namespace sluice

@@ -3,7 +3,8 @@
 #include <bit>
 
 #include "core/error.hpp"
-#include "traffic-gen/nic/transport.hpp"
+#include "traffic-gen/nic/mrc_responder.hpp"
+#include "traffic-gen/nic/requester.hpp"
 #include "wire/format/telemetry.hpp"
 
 namespace sluice {
@@ -11,8 +12,11 @@ namespace {
 
 class MrcRequester final : public Requester {
  public:
+  /// After retry_limit timeouts in a row, there are this many more, each twice as long.
+  static constexpr int kDoublings = 5;
+
   MrcRequester(const Connection& connection, const NicResources& nic)
-      : Requester(connection, nic, Framing::kMrc),
+      : Requester(connection, nic),
         unjudged_(sent_),
 
         ack_every_(connection.sender->ack_every()),
@@ -57,8 +61,6 @@ class MrcRequester final : public Requester {
   }
 
  private:
-  /// After retry_limit timeouts in a row, there are this many more, each twice as long.
-  static constexpr int kDoublings = 5;
   static constexpr int kMostPolls = 2;
 
   enum class State : std::uint8_t { kInFlight, kLost, kArrived };
@@ -346,10 +348,18 @@ class MrcRequester final : public Requester {
   Time last_probe_at_{};
 };
 
+const bool kMrc = Registry<TransportKind>::add("mrc", {.summary = "OCP's Multipath Reliable Connection.",
+                                                       .title = "MRC",
+                                                       .framing = Framing::kMrc,
+                                                       .has_sacks = true,
+                                                       .is_trimmable = true,
+                                                       .steers_paths = true,
+                                                       .extra_timeouts = 2 << MrcRequester::kDoublings,
+                                                       .usual_cc = "nscc",
+                                                       .usual_paths = "mrc",
+                                                       .usual_preset = "mrc",
+                                                       .make_requester = make_end<Requester, MrcRequester>,
+                                                       .make_responder = make_mrc_responder});
+
 }  // namespace
-
-std::unique_ptr<Requester> make_mrc_requester(const Connection& connection, const NicResources& nic) {
-  return std::make_unique<MrcRequester>(connection, nic);
-}
-
 }  // namespace sluice

@@ -2,7 +2,7 @@
 // arrived, and a transport ACK that their WRITE was carried out.
 #include <array>
 
-#include "traffic-gen/nic/transport.hpp"
+#include "traffic-gen/nic/mrc_responder.hpp"
 
 namespace sluice {
 namespace {

@@ -1,7 +1,6 @@
 #include "traffic-gen/nic/nic.hpp"
 
 #include "core/error.hpp"
-#include "traffic-gen/nic/transport.hpp"
 #include "wire/format/neighbours.hpp"
 #include "wire/icrc.hpp"
 
@@ -15,7 +14,10 @@ Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools
       source_router_(config.source_router),
       for_device_(config.zeroed_pool != nullptr ? std::make_unique<ZeroedFrames>(config.zeroed_pool)
                                                 : nullptr),
-      resources_{pools_, {}, counters_, source_router_, draws_, for_device_.get(), directory} {
+      receiver_(config.make_receiver()),
+      resources_{pools_,         {},         counters_,
+                 source_router_, draws_,     for_device_.get(),
+                 directory,      *receiver_, config.takes_short_cuts} {
   ports_.reserve(plane_count_);
   for (const EgressPort::Config& port : config.ports)
     ports_.emplace_back(port, config.scheduler, config.largest_frame);
@@ -61,13 +63,13 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
   if (known == queue_pairs_.end()) {
     const std::optional<Connection> connection = resources_.directory.connection_of(number);
     if (!connection || connection->role != role) return nullptr;
-    const TransportEnds transport = ends_of(connection->sender->settings.transport);
+
     std::uint32_t index = 0;
     if (role == Role::kRequester) {
       const Priority lane = connection->lanes[connection->priority];
       SendQueue& queue = send_queues_[lane];
       index = requester_timers_.add_slot();
-      requesters_.push_back(transport.make_requester(*connection, resources_));
+      requesters_.push_back(connection->transport()->make_requester(*connection, resources_));
       queue.ready_at.resize(plane_count_);
       for (DeadlineTree& tree : queue.ready_at) tree.add_slot();
       senders_.push_back({requesters_.back().get(), index, static_cast<std::uint32_t>(queue.senders.size())});
@@ -75,7 +77,7 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
       used_priorities_ |= mask_of(lane);
     } else {
       index = responder_timers_.add_slot();
-      responders_.push_back(transport.make_responder(*connection, resources_));
+      responders_.push_back(connection->transport()->make_responder(*connection, resources_));
     }
     known = queue_pairs_.emplace(number, QueuePair{number, role, index}).first;
   }
@@ -83,7 +85,7 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
 }
 
 bool Nic::absorb(const Frame& frame) {
-  if (!has_plain_layout(frame.stored()) || !is_plain_data(frame.data() + kPlainLayout.bth)) return false;
+  if (!has_plain_layout(frame.stored()) || !bth_of(frame.data(), kPlainLayout).is_plain_data()) return false;
   const std::optional<RocePacket> packet = RocePacket::parse(frame, kPlainLayout);
   if (!packet || packet->congested() || !is_for_me(frame)) return false;
   const QueuePair& cached = recent_[packet->destination_qp() % recent_.size()];
@@ -95,20 +97,21 @@ bool Nic::absorb(const Frame& frame) {
   return true;
 }
 
+/// As in the switch, one path is compiled twice, and for the usual frame its offsets are constants.
 void Nic::on_arrival(Time now, Plane plane, const Frame& frame) {
-  // The usual frame needs few of the checks, and its offsets are constants.
-  if (has_plain_layout(frame.stored()) && !frame.is_whole() && is_for_me(frame)) [[likely]] {
-    const std::optional<RocePacket> packet = RocePacket::parse(frame, kPlainLayout);
-    if (packet && is_known(packet->opcode())) return dispatch(*packet, plane, now);
+  if (has_plain_layout(frame.stored())) [[likely]] {
+    return receive(now, plane, frame, kPlainLayout);
   }
-  on_any_arrival(now, plane, frame);
+  on_unusual_arrival(now, plane, frame);
 }
 
-[[gnu::noinline, gnu::flatten]] void Nic::on_any_arrival(Time now, Plane plane, const Frame& frame) {
-  EgressPort& port = ports_[plane];
-  const Layout layout = parse_layout(frame.stored());
+[[gnu::noinline, gnu::flatten]] void Nic::on_unusual_arrival(Time now, Plane plane, const Frame& frame) {
+  receive(now, plane, frame, parse_layout(frame.stored()));
+}
+
+void Nic::receive(Time now, Plane plane, const Frame& frame, Layout layout) {
   if (layout.network == Network::kMacControl) [[unlikely]] {
-    port.obey(frame, now);
+    ports_[plane].obey(frame, now);
     return plan_transmission(now);
   }
   const std::optional<RocePacket> packet = RocePacket::parse(frame, layout);
@@ -116,28 +119,28 @@ void Nic::on_arrival(Time now, Plane plane, const Frame& frame) {
     return on_other_frame(frame, layout, plane, now);
   }
   if (frame.is_whole() && !is_intact(frame, layout, *packet)) [[unlikely]] {
-    return port.counters().count_drop(DropCause::kBadIcrc);
+    return ports_[plane].counters().count_drop(DropCause::kBadIcrc);
   }
   if (!is_for_me(frame)) [[unlikely]] {
-    return port.counters().count_drop(DropCause::kUnknownQueuePair);
+    return ports_[plane].counters().count_drop(DropCause::kUnknownQueuePair);
   }
   dispatch(*packet, plane, now);
 }
 
 void Nic::on_buffered_arrival(Time now, Plane plane, Frame frame) {
   if (const Frame urgent = receive_buffer_->accept(std::move(frame), plane, now))
-    on_any_arrival(now, plane, urgent);
+    on_unusual_arrival(now, plane, urgent);
   plan_transmission(now);
 }
 
 void Nic::take_buffered(Time now) {
   const QueuedFrame next = receive_buffer_->take(now);
-  on_any_arrival(now, next.ingress, next.frame);
+  on_unusual_arrival(now, next.ingress, next.frame);
   plan_transmission(now);
 }
 
 [[gnu::noinline]] bool Nic::is_intact(const Frame& frame, Layout layout, RocePacket packet) {
-  if (packet.payload_size() == 0 || load_raw<std::uint32_t>(packet.payload()) != 0)
+  if (packet.payload_size() == 0 || header_at<Le32>(packet.payload()) != 0)
     return icrc_is_right(frame.stored(), layout);
   if (!zero_icrc_) zero_icrc_ = std::make_unique<ZeroPayloadIcrc>();
   return zero_icrc_->is_right(frame.stored(), layout,
@@ -151,7 +154,8 @@ void Nic::take_buffered(Time now) {
     return on_trimmed(*trimmed, plane, now);
   const std::vector<std::uint8_t> answer = answer_neighbour(frame.stored(), layout, address_);
   // Broadcasts and multicasts are a subnet's usual chatter.
-  if (answer.empty() && !is_group_address(frame.data())) port.counters().count_drop(DropCause::kMalformed);
+  if (answer.empty() && !is_group_address(ethernet_of(frame.data()).destination))
+    port.counters().count_drop(DropCause::kMalformed);
   constexpr Bytes kMostQueuedAnswers = 64 * kKiB;
   if (answer.empty() || port.queue(0).bytes() > kMostQueuedAnswers) return;
   port.enqueue(pools_.copy_of(answer), 0);
@@ -239,7 +243,8 @@ void Nic::retime(Time now) {
 }
 
 std::vector<FlowRecord> Nic::flow_records(Time now) const {
-  std::vector<FlowRecord> records = records_from_elsewhere_;
+  std::vector<FlowRecord> records;
+  records.reserve(requesters_.size());
   for (const auto& requester : requesters_) records.push_back(requester->record(now));
   return records;
 }

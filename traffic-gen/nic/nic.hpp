@@ -28,6 +28,9 @@ class Nic {
     RandomStream draws{0};
     SourceRouter source_router{};
     std::optional<ReceiveBuffer::Config> receive_buffer{};
+    std::function<std::unique_ptr<ReceiverController>()> make_receiver = make_cnp_source;
+    /// absorb() and Requester::send_plain_run(), which save time and change no result.
+    bool takes_short_cuts = true;
   };
 
   Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools);
@@ -72,17 +75,6 @@ class Nic {
   /// Of each requester. `now` is when the run stopped.
   [[nodiscard]] std::vector<FlowRecord> flow_records(Time now) const;
 
-  template <class Archive>
-  void transfer(Archive& archive, Time stopped_at) {
-    if constexpr (Archive::kUnpacks) {
-      archive(records_from_elsewhere_);
-    } else {
-      archive(flow_records(stopped_at));
-    }
-    archive(counters_);
-    for (EgressPort& port : ports_) archive(port);
-  }
-
  private:
   /// `index` is into senders_ or responders_.
   struct QueuePair {
@@ -110,7 +102,8 @@ class Nic {
     return std::memcmp(frame.data(), address_.mac.data(), sizeof address_.mac) == 0;
   }
   bool is_intact(const Frame& frame, Layout layout, RocePacket packet);
-  void on_any_arrival(Time now, Plane plane, const Frame& frame);
+  void on_unusual_arrival(Time now, Plane plane, const Frame& frame);
+  void receive(Time now, Plane plane, const Frame& frame, Layout layout);
   void on_other_frame(const Frame& frame, Layout layout, Plane plane, Time now);
   void on_trimmed(const mrc::Trimmed& packet, Plane plane, Time now);
   void dispatch(const RocePacket& packet, Plane plane, Time now);
@@ -142,10 +135,10 @@ class Nic {
   RandomStream draws_;
   SourceRouter source_router_;
   std::unique_ptr<ZeroedFrames> for_device_;
+  std::unique_ptr<ReceiverController> receiver_;
   NicResources resources_;
   std::unique_ptr<ZeroPayloadIcrc> zero_icrc_;  // once a payload of zeros has come in full
   std::unique_ptr<ReceiveBuffer> receive_buffer_;
-  std::vector<FlowRecord> records_from_elsewhere_;
 };
 
 }  // namespace sluice

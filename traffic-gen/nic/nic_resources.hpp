@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cc/receiver.hpp"
 #include "traffic-gen/nic/stall_counters.hpp"
 #include "traffic-gen/records/nic_counters.hpp"
 #include "traffic-gen/setup/connection.hpp"
@@ -17,6 +18,8 @@ struct NicResources {
   const RandomStream& draws;
   ZeroedFrames* for_device;  ///< null unless the port is a device
   ConnectionDirectory& directory;
+  ReceiverController& receiver;
+  bool takes_short_cuts;
 };
 
 /// Puts the ACKs or CNPs of one route in the port's queue.

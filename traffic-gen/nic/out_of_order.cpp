@@ -5,14 +5,13 @@
 #include <vector>
 
 #include "traffic-gen/nic/rc_requester.hpp"
-#include "traffic-gen/nic/transport.hpp"
+#include "traffic-gen/nic/responder.hpp"
 
 namespace sluice {
 namespace {
 
 class OutOfOrderRequester final : public RcRequester {
  public:
-  static constexpr Framing kFraming = Framing::kPerPacket;
   using RcRequester::RcRequester;
 
  private:
@@ -158,10 +157,12 @@ class OutOfOrderResponder final : public Responder {
   std::vector<Deferred> deferred_;
 };
 
+const bool kOutOfOrder = Registry<TransportKind>::add(
+    "rc-ooo", {.summary = "it accepts reordering, and resends only what is missing.",
+               .title = "RC",
+               .framing = Framing::kPerPacket,
+               .make_requester = make_end<Requester, OutOfOrderRequester>,
+               .make_responder = make_end<Responder, OutOfOrderResponder>});
+
 }  // namespace
-
-TransportEnds out_of_order_transport() {
-  return TransportEnds::of<OutOfOrderRequester, OutOfOrderResponder>();
-}
-
 }  // namespace sluice

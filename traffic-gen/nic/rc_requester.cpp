@@ -4,13 +4,14 @@
 
 namespace sluice {
 
-RcRequester::RcRequester(const Connection& connection, const NicResources& nic, Framing framing)
-    : Requester(connection, nic, framing),
+RcRequester::RcRequester(const Connection& connection, const NicResources& nic)
+    : Requester(connection, nic),
       ack_every_(connection.sender->ack_every()),
       until_ack_request_(ack_every_),
       retries_left_(settings_.retry_limit),
       wants_feedback_(connection.sender->wants_feedback()),
-      may_send_runs_(!carries_data_ && !paths_.sprays() && builder_.fits_template()) {}
+      may_send_runs_(nic.takes_short_cuts && !carries_data_ && !paths_.sprays() && builder_.fits_template()) {
+}
 
 void RcRequester::review(Time /*now*/) {
   // With no ACK owed, only another packet can ask for one, however far the window has shrunk.

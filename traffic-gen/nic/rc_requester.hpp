@@ -8,7 +8,7 @@ namespace sluice {
 /// NAK or a timeout makes it resend.
 class RcRequester : public Requester {
  public:
-  RcRequester(const Connection& connection, const NicResources& nic, Framing framing);
+  RcRequester(const Connection& connection, const NicResources& nic);
 
   Frame take_frame(Plane plane, Time now) final;
   Time send_plain_run(Window window, Time rival_ready, Departures& departures) final;

@@ -8,7 +8,7 @@ Frame ReceiveBuffer::accept(Frame frame, Plane plane, Time now) {
   const Priority priority = config_.classifier.classify(frame.data(), layout);
   const Bytes size = frame.size();
   // What is slow is the way to memory, which ACKs and CNPs do not take.
-  if (config_.rate && layout.bth != 0 && !is_control(Opcode{frame.data()[layout.bth]})) {
+  if (config_.rate && layout.bth != 0 && !is_control(bth_of(frame.data(), layout).opcode)) {
     if (admit(plane, priority, size, now)) {
       busy_until_ = later(busy_until_, now) + config_.rate->time_for(wire_bytes(size));
       turns_.push({busy_until_, priority});

@@ -2,25 +2,25 @@
 
 namespace sluice {
 
-Requester::Requester(const Connection& connection, const NicResources& nic, Framing framing)
+Requester::Requester(const Connection& connection, const NicResources& nic)
     : acknowledged_(connection.sender->settings.first_psn),
       sent_(acknowledged_),
       posted_(acknowledged_),
       mtu_(connection.sender->settings.mtu),
       timeout_(connection.timeout),
       reorder_window_(connection.reorder_window),
-      most_outstanding_(most_outstanding(framing)),
+      most_outstanding_(most_outstanding(connection.transport()->framing)),
       carries_data_(connection.carries_data),
       priority_(connection.lanes[connection.priority]),
       paths_(connection, nic),
       pacer_(*connection.sender, {paths_.line_rate(), connection.base_rtt, mtu_,
-                                  connection.is_trimmed && framing == Framing::kMrc}),
+                                  connection.is_trimmed && connection.transport()->is_trimmable}),
       settings_(connection.sender->settings),
       nic_(nic),
       builder_(connection.route()),
       recorder_(connection.local_qp, paths_.first_plane()),
       stalls_(*connection.stalls),
-      framing_(framing),
+      framing_(connection.transport()->framing),
       may_be_slowed_(connection.may_be_slowed),
       peer_(connection.peer),
       local_qp_(connection.local_qp),

@@ -7,7 +7,7 @@
 #include "traffic-gen/nic/paths.hpp"
 #include "traffic-gen/nic/sequence_set.hpp"
 #include "traffic-gen/records/flow_sample.hpp"
-#include "traffic-gen/setup/framing.hpp"
+#include "traffic-gen/setup/transport.hpp"
 #include "wire/format/mrc.hpp"
 #include "wire/node.hpp"
 
@@ -17,7 +17,7 @@ namespace sluice {
 /// completion. A transport derives from it to say what has arrived, and what to send again.
 class Requester {
  public:
-  Requester(const Connection& connection, const NicResources& nic, Framing framing);
+  Requester(const Connection& connection, const NicResources& nic);
   Requester(const Requester&) = delete;
   Requester& operator=(const Requester&) = delete;
   virtual ~Requester() = default;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "traffic-gen/nic/cnp_source.hpp"
+#include "traffic-gen/nic/flow_feedback.hpp"
 #include "traffic-gen/nic/nic_resources.hpp"
 #include "traffic-gen/nic/paths.hpp"
 #include "traffic-gen/setup/timers.hpp"
@@ -22,7 +22,8 @@ class Responder {
         key_(connection.key()),
         region_size_(connection.region ? connection.region->size : 0),
         carries_data_(connection.carries_data),
-        speaks_mrc_(connection.sender->settings.is_mrc()),
+        speaks_mrc_(connection.transport()->framing == Framing::kMrc),
+        may_absorb_(nic.takes_short_cuts && !carries_data_ && !speaks_mrc_),
         gives_feedback_(connection.sender->wants_feedback()),
         echoes_port_(connection.sender->paths->needs().sprays),
         may_be_slowed_(connection.may_be_slowed),
@@ -42,15 +43,14 @@ class Responder {
     plane_ = plane;
     if (packet.congested()) {
       ++nic_.counters.marked_received;
-      cnp_source().on_mark(nic_, plane, now);
+      feedback().on_mark(plane, now);
     }
     receive(packet, now);
   }
 
   /// Plain data that is next in line, and whose bytes are of no interest, needs no time and leads to nothing.
   [[nodiscard]] bool can_absorb(const RocePacket& packet) const {
-    return is_in_step_ && !carries_data_ && !speaks_mrc_ && packet.psn() == Psn(frontier_) &&
-           may_write(packet);
+    return is_in_step_ && may_absorb_ && packet.psn() == Psn(frontier_) && may_write(packet);
   }
   void absorb(const RocePacket& packet) {
     nic_.counters.bytes_delivered += packet.payload_size();
@@ -58,11 +58,11 @@ class Responder {
   }
 
   [[nodiscard]] Time next_timer() const {
-    return earlier(cnps_ ? cnps_->next_timer() : kNever, gap_check_at_);
+    return earlier(feedback_ ? feedback_->next_timer() : kNever, gap_check_at_);
   }
 
   void on_timer(Time now) {
-    if (cnps_) cnps_->on_timer(nic_, now);
+    if (feedback_ && feedback_->next_timer() <= now) feedback_->on_timer(now);
     if (gap_check_at_ <= now) gap_check_at_ = check_gaps(now);
   }
 
@@ -137,7 +137,7 @@ class Responder {
  private:
   /// MRC's answers travel in the class of CNPs, which is never trimmed.
   static RoceRoute ack_route(const Connection& connection) {
-    return connection.sender->settings.is_mrc() ? connection.control_route() : connection.route();
+    return connection.transport()->has_sacks ? connection.control_route() : connection.route();
   }
 
   static RoceHeaders acknowledge_headers(std::uint8_t code, Sequence psn, Sequence msn) {
@@ -158,9 +158,10 @@ class Responder {
     send_control(plane_, headers);
   }
 
-  [[gnu::noinline]] CnpSource& cnp_source() {
-    if (!cnps_) cnps_ = std::make_unique<CnpSource>(nic_.directory.connection_of(local_qp_).value());
-    return *cnps_;
+  [[gnu::noinline]] FlowFeedback& feedback() {
+    if (!feedback_)
+      feedback_ = std::make_unique<FlowFeedback>(nic_.directory.connection_of(local_qp_).value(), nic_);
+    return *feedback_;
   }
 
   Sequence frontier_;
@@ -173,6 +174,7 @@ class Responder {
   Bytes region_size_;  // 0 if any address will do
   bool carries_data_;
   bool speaks_mrc_;
+  bool may_absorb_;
   bool gives_feedback_;
   bool echoes_port_;
   bool is_in_step_ = true;
@@ -181,7 +183,8 @@ class Responder {
   bool may_be_slowed_;
   Timers timers_;
   ControlSender acks_;
-  std::unique_ptr<CnpSource> cnps_;  // from the first mark on, since most connections of a large job see none
+  std::unique_ptr<FlowFeedback>
+      feedback_;  // from the first mark on, since most connections of a large job see none
 };
 
 }  // namespace sluice

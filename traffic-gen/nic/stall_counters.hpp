@@ -1,6 +1,6 @@
 #pragma once
 
-#include "traffic-gen/records/stall_times.hpp"
+#include "traffic-gen/records/sender_record.hpp"
 #include "wire/egress_port.hpp"
 
 namespace sluice {
@@ -23,8 +23,9 @@ class StallCounters {
     }
   }
 
-  /// Of the port that stood still longest. One that no queue pair could use does not count.
-  [[nodiscard]] StallTimes until(Time now, std::span<const EgressPort> ports, Priority priority) const {
+  /// The stalls are those of the port that stood still longest. One that no queue pair could use does not
+  /// count.
+  [[nodiscard]] SenderRecord record(Time now, std::span<const EgressPort> ports, Priority priority) const {
     StallTimes worst;
     for (std::size_t plane = 0; plane < accounts_.size(); ++plane) {
       StallTimes delays = accounts_[plane].delays;
@@ -32,7 +33,7 @@ class StallCounters {
       if (std::pair(delays.idle, delays.waiting) > std::pair(worst.idle, worst.waiting)) worst = delays;
     }
     worst.timing_out = shut_by_loss_;
-    return worst;
+    return {worst, acknowledged_, 0, resending_, timed_out_, longest_timeout_};
   }
 
   void count_acknowledged(Bytes payload) { acknowledged_ += payload; }
@@ -47,14 +48,6 @@ class StallCounters {
   }
 
   [[nodiscard]] Bytes acknowledged() const { return acknowledged_; }
-  [[nodiscard]] Time resending() const { return resending_; }
-  [[nodiscard]] Time longest_timeout() const { return longest_timeout_; }
-  [[nodiscard]] Time timed_out() const { return timed_out_; }
-
-  template <class Archive>
-  void transfer(Archive& archive) {
-    archive(acknowledged_, accounts_, resending_, shut_by_loss_, timed_out_, longest_timeout_);
-  }
 
  private:
   struct Account {
@@ -66,7 +59,7 @@ class StallCounters {
                            Time now) {
     const Time idle = port.time_idle(now);
     delays.waiting += sign * (idle + port.counters().busy);
-    delays.paused += sign * port.time_paused(now, priority);
+    delays.paused += sign * port.pauses().time_paused(now, priority);
     delays.idle += sign * idle;
   }
 

@@ -36,7 +36,7 @@ struct FlowRecord {
   std::vector<Move> moves{};
 
   template <class Archive>
-  void transfer(Archive& archive) {
+  void serialize(Archive& archive) {
     archive(local_qp, acknowledged, first, last, active, limited, plane, moves);
   }
 };

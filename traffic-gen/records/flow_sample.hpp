@@ -17,7 +17,7 @@ struct FlowSample {
   std::vector<double> controller;  ///< its variables
   std::vector<double> chooser;
   template <class Archive>
-  void transfer(Archive& archive) {
+  void serialize(Archive& archive) {
     archive(at, local_qp, acknowledged, sent, allowed, window, controller, chooser);
   }
 };

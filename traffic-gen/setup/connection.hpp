@@ -44,6 +44,8 @@ struct Connection {
   std::uint32_t plane_turn = 0;  ///< unless it sprays, it uses this plane, counting round
   bool may_be_slowed = false;    ///< by an event; see ConnectionDirectory::slowed_timers()
 
+  [[nodiscard]] Chosen<TransportKind> transport() const { return sender->settings.transport; }
+
   [[nodiscard]] std::uint32_t key() const {
     if (region) return region->key;
     return role == Role::kRequester ? remote_qp : local_qp;

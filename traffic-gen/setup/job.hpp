@@ -14,7 +14,7 @@ namespace sluice {
 
 /// The keys that every [[job]] has, apart from its name.
 struct JobSettings {
-  std::string pattern = "all-reduce";
+  Chosen<PatternKind> pattern{"all-reduce"};
   Time start{};
   Priority priority = 3;
   std::optional<std::string> partition;
@@ -23,7 +23,7 @@ struct JobSettings {
   std::int64_t keep_flows = 100'000;
 
   void declare(Settings& settings) {
-    settings.add("pattern", pattern, kind::Name{pattern_names()},
+    settings.add("pattern", pattern, Chosen<PatternKind>::Choices{},
                  "The kind of workload, which has further keys.");
     settings.add("start", start, kind::Duration{0ns, kind::kLongestTime}, "When it begins.");
     settings.add("priority", priority, kPriorityKind,

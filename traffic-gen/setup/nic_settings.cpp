@@ -16,9 +16,8 @@ void NicSettings::declare(Settings& settings) {
         if (mtu % 4 == 0) return;
         throw InputError(fmt::format("{} is not a multiple of 4; did you mean {}?", mtu, mtu / 4 * 4));
       });
-  settings.add("transport", transport, kind::Choice<Transport>{"rc", "rc-ooo", "mrc"},
-               "rc repairs a gap by go-back-N. rc-ooo accepts reordering and resends only what is missing. "
-               "mrc is OCP's Multipath Reliable Connection.");
+  settings.add("transport", transport, Chosen<TransportKind>::Choices{},
+               "How loss and reordering are repaired." + Registry<TransportKind>::summaries());
   constexpr const char* kPluginHint = " (one of your own needs --plugin)";
   settings.add_automatic("cc", cc, kind::Name{algorithm_names(), kPluginHint},
                          "The congestion controller; its settings go under cc.NAME. auto is nscc with mrc, "

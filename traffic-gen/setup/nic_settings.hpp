@@ -7,12 +7,12 @@
 #include "cc/controller.hpp"
 #include "cc/path_chooser.hpp"
 #include "core/settings.hpp"
+#include "traffic-gen/setup/transport.hpp"
 #include "wire/format/roce_route.hpp"
 #include "wire/port/scheduler_settings.hpp"
 
 namespace sluice {
 
-enum class Transport { kRc, kRcOutOfOrder, kMrc };
 enum class Routing { kHash, kSrv6 };
 enum class IpVersion { kV4, kV6 };
 enum class BaseRtt { kPath, kLongest };
@@ -20,7 +20,7 @@ enum class BaseRtt { kPath, kLongest };
 /// The [nic] section of a scenario. A connection follows its sender's settings, and its receiver's for CNPs.
 struct NicSettings {
   Bytes mtu = 4096;
-  Transport transport = Transport::kRc;
+  Chosen<TransportKind> transport{"rc"};
   std::optional<std::string> cc;
   std::optional<std::string> paths;
   Routing routing = Routing::kHash;
@@ -49,20 +49,18 @@ struct NicSettings {
 
   void declare(Settings& settings);
 
-  [[nodiscard]] bool is_mrc() const { return transport == Transport::kMrc; }
   [[nodiscard]] std::string cc_name() const {
     if (cc) return *cc;
-    if (is_mrc()) return "nscc";
+    if (transport->usual_cc != nullptr) return transport->usual_cc;
     return is_on_credits ? "none" : "dcqcn";
   }
-  [[nodiscard]] std::string paths_name() const { return paths.value_or(is_mrc() ? "mrc" : "single"); }
+  [[nodiscard]] std::string paths_name() const { return paths.value_or(transport->usual_paths); }
   [[nodiscard]] Encapsulation encapsulation() const {
     return {ip == IpVersion::kV6, vlan, carries_telemetry, routing == Routing::kSrv6};
   }
   [[nodiscard]] unsigned dscp_for(Priority priority) const;
   [[nodiscard]] Bytes largest_frame() const {
-    return encapsulation().frame_size(
-        is_mrc() ? as_mrc(Opcode::kWriteOnlyImmediate) : Opcode::kWriteOnlyImmediate, mtu);
+    return encapsulation().frame_size(data_opcode(transport->framing, true, true, true), mtu);
   }
 };
 
@@ -85,7 +83,7 @@ struct NicProfile {
     return paths->needs().feedback ? std::optional(Marking::kNscc) : std::nullopt;
   }
   [[nodiscard]] int ack_every() const {
-    if (settings.is_mrc()) return settings.ack_every.value_or(std::numeric_limits<int>::max());
+    if (settings.transport->has_sacks) return settings.ack_every.value_or(std::numeric_limits<int>::max());
     return settings.ack_every.value_or(wants_feedback() ? 1 : 16);
   }
 };

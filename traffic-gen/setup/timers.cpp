@@ -50,7 +50,7 @@ Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathConditi
   // A packet that merely queues must not time out.
   Time timeout = timeout_above(std::max(4 * (base_rtt + one_buffer), 2 * (base_rtt + behind_others)), 4096ns);
 
-  if (settings.is_mrc()) {
+  if (settings.transport->has_sacks) {
     // As in uet-htsim, a packet may wait in six full queues.
     if (path.longest_queue != kNever)
       timeout = timeout_above(base_rtt + slowed(6 * path.longest_queue + path.trimmed, condition) + outranked,

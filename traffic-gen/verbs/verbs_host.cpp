@@ -27,8 +27,9 @@ std::map<Rank, Directions> peers_of(const Job& job, Rank rank) {
 void require_possible(const Job& job, Rank sender, const RdmaPort& port) {
   const NicSettings& nic = job.nics[sender]->settings;
   const std::string who = fmt::format("in job {}", Value{job.name}.literal());
-  if (nic.transport != Transport::kRc)
-    throw InputError(who + R"(, a real NIC and its peers need nic.transport = "rc")");
+  if (!nic.transport->is_standard)
+    throw InputError(who + ", a real NIC and its peers need nic.transport = " +
+                     Registry<TransportKind>::quoted_names(&TransportKind::is_standard));
   if (nic.carries_telemetry || job.nics[sender]->paths->needs().sprays)
     throw InputError(who + ", a real NIC takes neither telemetry nor spraying");
   if (nic.mtu >= 256 && nic.mtu <= port.mtu() && std::has_single_bit(static_cast<unsigned>(nic.mtu))) return;
@@ -95,7 +96,7 @@ class VerbsHost::Channel {
     if (status == IBV_WC_RETRY_EXC_ERR) return runner_.on_connection_failed(place_.peer, Failure::kNoAnswer);
     if (status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR)
       return runner_.on_connection_failed(place_.peer, Failure::kRefused);
-    if (runner_.unreachable_peer()) return;  // what was queued behind the failure
+    if (runner_.record().unreachable_peer) return;  // what was queued behind the failure
     throw RunError(fmt::format("a queue pair with host{} failed: {}", place_.job.hosts[place_.peer],
                                ibv_wc_status_str(status)));
   }
@@ -216,12 +217,8 @@ void VerbsHost::sleep(Time now, Time longest) {
   if (longest > Time{}) domain_->sleep(longest);
 }
 
-std::vector<const RankRunner*> VerbsHost::ranks_of(const Job& job) const {
-  std::vector<const RankRunner*> ranks(job.hosts.size());
-  for (const auto& member : members_) {
-    if (&member->job == &job) ranks[member->rank] = &member->runner;
-  }
-  return ranks;
+void VerbsHost::for_each_rank(const std::function<void(const Job&, Rank, RankRunner&)>& visit) {
+  for (const auto& member : members_) visit(member->job, member->rank, member->runner);
 }
 
 }  // namespace sluice

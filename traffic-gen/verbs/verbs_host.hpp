@@ -33,8 +33,8 @@ class VerbsHost {
   /// Until a completion comes or a rank's timer is due, but at most for `longest`.
   void sleep(Time now, Time longest);
 
-  /// By rank, for one job; null but for this host's.
-  [[nodiscard]] std::vector<const RankRunner*> ranks_of(const Job& job) const;
+  /// In the order of the jobs.
+  void for_each_rank(const std::function<void(const Job&, Rank, RankRunner&)>& visit);
   [[nodiscard]] Bytes bytes_delivered() const { return bytes_delivered_; }
   [[nodiscard]] Bytes bytes_acknowledged() const { return bytes_acknowledged_; }
 

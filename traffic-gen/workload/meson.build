@@ -3,7 +3,6 @@ workload_sources += files(
   'dry_run.cpp',
   'forecast.cpp',
   'host_list.cpp',
-  'pattern.cpp',
   'payload.cpp',
   'program.cpp',
   'program_builder.cpp',

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "core/registry.hpp"
 #include "core/settings.hpp"
 #include "traffic-gen/workload/host_list.hpp"
 #include "traffic-gen/workload/workload.hpp"
@@ -44,19 +45,11 @@ class Pattern {
   [[nodiscard]] virtual PlacedWorkload place(const Cluster& cluster) const = 0;
 };
 
-std::vector<std::string> pattern_names();
-/// `name` is one of pattern_names().
-std::unique_ptr<Pattern> make_pattern(const std::string& name);
-
-/// `name` is one of operation_names().
-std::unique_ptr<Pattern> make_collective_pattern(const std::string& name);
-std::unique_ptr<Pattern> make_checkpoint();
-std::unique_ptr<Pattern> make_flow_list();
-std::unique_ptr<Pattern> make_flows();
-std::unique_ptr<Pattern> make_inference();
-std::unique_ptr<Pattern> make_permutation();
-std::unique_ptr<Pattern> make_poisson();
-std::unique_ptr<Pattern> make_trace();
-std::unique_ptr<Pattern> make_training();
+/// A value of a job's `pattern`.
+struct PatternKind {
+  std::function<std::unique_ptr<Pattern>()> make;
+  /// Its own settings, as KEY=VALUE, that make all ranks compute equally long.
+  std::vector<std::string> without_stragglers{};
+};
 
 }  // namespace sluice

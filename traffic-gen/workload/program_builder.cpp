@@ -37,9 +37,8 @@ std::string describe_call(const CollectiveCall& call) {
 
 }  // namespace
 
-ProgramBuilder::ProgramBuilder(std::vector<HostId> hosts, const Cluster& cluster,
-                               const CollectiveSettings& settings)
-    : hosts_(std::move(hosts)), cluster_(cluster), settings_(settings), next_channel_(hosts_.size()) {}
+ProgramBuilder::ProgramBuilder(std::vector<HostId> hosts, const Cluster& cluster, const Lowering& lowering)
+    : hosts_(std::move(hosts)), cluster_(cluster), lowering_(lowering), next_channel_(hosts_.size()) {}
 
 OpId ProgramBuilder::add(Program::Op op) {
   if (program_->ops.size() == kMostOps || edges_.size() > 4 * kMostOps)
@@ -84,7 +83,7 @@ ProgramBuilder::GroupId ProgramBuilder::group(std::vector<Rank> ranks) {
     for (const Rank rank : group.ranks)
       group.first_channel = std::max(group.first_channel, next_channel_[rank]);
     for (const Rank rank : group.ranks)
-      next_channel_[rank] = group.first_channel + static_cast<std::uint32_t>(group.channels(settings_));
+      next_channel_[rank] = group.first_channel + static_cast<std::uint32_t>(lowering_.channels(group));
   }
   return static_cast<GroupId>(calls_.size() - 1);
 }
@@ -125,7 +124,7 @@ std::uint32_t ProgramBuilder::instance_for(GroupId group_id, const CollectiveCal
   const auto [entry, is_new] =
       collective_of_.try_emplace({group_id, call.operation, call.size, call.root},
                                  static_cast<std::uint32_t>(program_->collectives.size()));
-  if (is_new) program_->collectives.emplace_back(call, group, settings_);
+  if (is_new) program_->collectives.emplace_back(call, group, lowering_);
   program_->instances.push_back({group_id, entry->second, group.tags});
   group.tags += program_->collectives[entry->second].tags();
   return static_cast<std::uint32_t>(program_->instances.size() - 1);

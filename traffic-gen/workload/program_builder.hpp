@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "traffic-gen/lowering/textbook.hpp"
 #include "traffic-gen/workload/pattern.hpp"
 #include "traffic-gen/workload/program.hpp"
 
@@ -16,8 +17,9 @@ class ProgramBuilder {
 
   static constexpr std::size_t kMostOps = 50'000'000;
 
-  /// The cluster must outlive it.
-  ProgramBuilder(std::vector<HostId> hosts, const Cluster& cluster, const CollectiveSettings& settings = {});
+  /// The cluster and the lowering must outlive it.
+  ProgramBuilder(std::vector<HostId> hosts, const Cluster& cluster,
+                 const Lowering& lowering = TextbookLowering::usual());
 
   [[nodiscard]] Rank ranks() const { return static_cast<Rank>(hosts_.size()); }
   /// For the ops that follow.
@@ -59,7 +61,7 @@ class ProgramBuilder {
 
   std::vector<HostId> hosts_;
   const Cluster& cluster_;
-  CollectiveSettings settings_;
+  const Lowering& lowering_;
   std::shared_ptr<Program> program_ = std::make_shared<Program>();
   std::vector<std::pair<OpId, OpId>> edges_;
   std::vector<Calls> calls_;                 // by group

@@ -7,7 +7,7 @@
 
 #include "core/random.hpp"
 #include "core/time_series.hpp"
-#include "traffic-gen/workload/messaging.hpp"
+#include "traffic-gen/workload/schedule.hpp"
 
 namespace sluice {
 
@@ -51,7 +51,7 @@ class LatencyHistogram {
   [[nodiscard]] const std::map<std::int64_t, TimeSums>& bins() const { return bins_; }
 
   template <class Archive>
-  void transfer(Archive& archive) {
+  void serialize(Archive& archive) {
     archive(sums_, within_target_, bins_);
   }
 
@@ -71,6 +71,7 @@ class SendLog {
     Time active{};    ///< with a message outstanding; while one is, less the time now
   };
 
+  SendLog() = default;
   /// It keeps the record of each message with the chance `keep_share`, and counts them all.
   SendLog(double keep_share, RandomStream draws, std::size_t most_spans)
       : keep_share_(keep_share), draws_(draws), spans_(most_spans) {}
@@ -87,13 +88,13 @@ class SendLog {
   [[nodiscard]] Spans spans(Time now) const;
 
   template <class Archive>
-  void transfer(Archive& archive) {
+  void serialize(Archive& archive) {
     archive(kept_, sums_, spans_, outstanding_, outstanding_since_, channels_);
   }
 
  private:
-  double keep_share_;
-  RandomStream draws_;
+  double keep_share_ = 1;
+  RandomStream draws_{0};
   std::vector<SendRecord> kept_;
   TimeSums sums_;
   Spans spans_;
@@ -123,11 +124,35 @@ struct RankTally {
   std::vector<End> ends;
 };
 
+/// A send, receive or compute step that has started and not finished.
+struct PendingStep {
+  Step::Kind kind;
+  Rank peer;
+  Bytes size;
+  bool needs_clearance;  ///< a send whose receiver has yet to say that it is ready
+};
+
 struct RankRecord {
-  SendLog sends;
+  SendLog sends{};
   Spans compute_spans = sends.spans({});  ///< with as much room
   LatencyHistogram latencies{};
   Time computing{};  ///< with at least one compute step under way
+  std::optional<Time> started_at{};
+  std::optional<Time> finished_at{};
+  std::optional<Rank> unreachable_peer{};
+  std::uint64_t steps_taken = 0;
+
+  // As the rank was when the run stopped.
+  std::optional<std::int64_t> wrong{};  ///< elements, if it carries real data
+  bool has_timer = false;
+  std::optional<PendingStep> oldest_step{};
+  std::vector<OpenStep> open_steps{};
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(sends, compute_spans, latencies, computing, started_at, finished_at, unreachable_peer,
+            steps_taken, wrong, has_timer, oldest_step, open_steps);
+  }
 };
 
 }  // namespace sluice

@@ -33,7 +33,7 @@ void RankRunner::tally_timer() {
 }
 
 void RankRunner::on_due(Time now) {
-  if (!started_at_) started_at_ = start_;
+  if (!record_.started_at) record_.started_at = start_;
   start_ = kNever;
   while (!timers_.empty() && timers_.top().at <= now) {
     StepState& state = *timers_.top().state;
@@ -73,8 +73,8 @@ void RankRunner::on_due(Time now) {
 }
 
 void RankRunner::on_connection_failed(Rank peer, Failure failure) {
-  if (unreachable_peer_) return;
-  unreachable_peer_ = peer;
+  if (record_.unreachable_peer) return;
+  record_.unreachable_peer = peer;
   failure_ = failure;
   if (tally_ != nullptr) tally_->ends.push_back({place_in_tally_, true});
 }
@@ -91,33 +91,29 @@ void RankRunner::write_payload(MessageId id, Bytes offset, std::span<const std::
   payload_.value().write({id.peer, id.channel / stripes_, id.tag}, offset, piece, id.channel % stripes_);
 }
 
-std::optional<std::int64_t> RankRunner::wrong() const {
-  if (ending_elsewhere_) return ending_elsewhere_->wrong;
-  return payload_ ? std::optional(payload_->wrong()) : std::nullopt;
-}
-
-std::optional<RankRunner::Wait> RankRunner::waiting_for() const {
-  if (ending_elsewhere_) return ending_elsewhere_->wait;
+std::optional<PendingStep> RankRunner::oldest_step() const {
   const StepState* oldest = nullptr;
   for (const StepState& state : states_) {
     if (state.started == kNever || state.step.kind == Step::Kind::kNested) continue;
     if (oldest == nullptr || state.age < oldest->age) oldest = &state;
   }
   if (oldest == nullptr) return {};
-  return Wait{
+  return PendingStep{
       oldest->step.kind, oldest->step.message.peer, oldest->step.size,
       oldest->step.kind == Step::Kind::kSend && oldest->channel == nullptr && !oldest->step.is_signal};
 }
 
-std::vector<OpenStep> RankRunner::open_steps() const {
-  if (ending_elsewhere_) return ending_elsewhere_->open_steps;
-  std::vector<OpenStep> steps;
+RankRecord RankRunner::take_record() {
+  if (payload_) record_.wrong = payload_->wrong();
+  record_.has_timer = next_due() != kNever;
+  record_.oldest_step = oldest_step();
   for (const StepState& state : states_) {
     const Step& step = state.step;
     if (state.started != kNever && (step.is_timed || state.channel != nullptr))
-      steps.push_back({step.is_timed, step.message.peer, step.size, state.started, step.duration});
+      record_.open_steps.push_back(
+          {step.is_timed, step.message.peer, step.size, state.started, step.duration});
   }
-  return steps;
+  return std::move(record_);
 }
 
 std::unique_ptr<RankRunner::Strand> RankRunner::open(std::shared_ptr<Schedule> schedule, StepState* owner) {
@@ -155,7 +151,7 @@ bool RankRunner::feed(Time now) {
     if (payload_ && strand.schedule->expected_result)
       payload_->check(*strand.buffer, strand.schedule->expected_result());
     if (strand.owner == nullptr) {
-      finished_at_ = now;
+      record_.finished_at = now;
       if (tally_ != nullptr) tally_->ends.push_back({place_in_tally_, false});
     } else {
       finish(*strand.owner, now);
@@ -180,7 +176,7 @@ bool RankRunner::take_step(Strand& strand, Time now) {
   state.step = std::move(*step);
   state.strand = &strand;
   state.id = strand.oldest + strand.steps.size();
-  state.age = steps_taken_++;
+  state.age = record_.steps_taken++;
   strand.steps.push(&state);
   ++strand.unfinished;
 
@@ -190,7 +186,7 @@ bool RankRunner::take_step(Strand& strand, Time now) {
     before->followers.push_back(&state);
     ++state.unfinished_before;
   }
-  if (const Time due = started_at_.value() + state.step.not_before; due > now) {
+  if (const Time due = record_.started_at.value() + state.step.not_before; due > now) {
     strand.is_held = true;
     ++state.unfinished_before;
     timers_.push({due, &state});

@@ -21,7 +21,7 @@ struct RankOptions {
   std::uint32_t stripes = 1;             ///< each of the schedule's channels is this many of the messenger's
   /// If set, a send waits until its receiver has said that it is ready, on the channel this much higher.
   std::optional<std::uint32_t> clear_to_send{};
-  SendLog sends{1, RandomStream(0), 1};
+  SendLog sends{};
 };
 
 /// Carries out one rank's schedule: each step starts as soon as those before it have finished.
@@ -47,50 +47,16 @@ class RankRunner final : public MessageClient {
   void read_payload(std::uint64_t cookie, Bytes offset, std::span<std::uint8_t> piece) override;
   void write_payload(MessageId id, Bytes offset, std::span<const std::uint8_t> piece) override;
 
-  [[nodiscard]] std::optional<Time> started_at() const { return started_at_; }
-  [[nodiscard]] std::optional<Time> finished_at() const { return finished_at_; }
-  [[nodiscard]] std::optional<Rank> unreachable_peer() const { return unreachable_peer_; }
   [[nodiscard]] Failure failure() const { return failure_; }
   [[nodiscard]] std::int64_t steps_finished() const { return steps_finished_; }
-  [[nodiscard]] std::uint64_t steps_taken() const { return steps_taken_; }
+
+  /// So far.
   [[nodiscard]] const RankRecord& record() const { return record_; }
-  [[nodiscard]] std::optional<std::int64_t> wrong() const;
-
-  struct Wait {
-    Step::Kind kind;
-    Rank peer;
-    Bytes size;
-    bool needs_clearance;  ///< a send whose receiver has yet to say that it is ready
-  };
-  /// The oldest send, receive or compute step that has started and not finished.
-  [[nodiscard]] std::optional<Wait> waiting_for() const;
-  [[nodiscard]] std::vector<OpenStep> open_steps() const;
-
-  /// All that results are read from, into a runner that never ran.
-  template <class Archive>
-  void transfer(Archive& archive) {
-    Ending ending{next_due(), wrong(), waiting_for(), open_steps()};
-    archive(ending, record_.sends, record_.compute_spans, record_.latencies, record_.computing, started_at_,
-            finished_at_, unreachable_peer_, failure_, steps_taken_);
-    if (!Archive::kUnpacks) return;
-    ending_elsewhere_ = std::make_unique<Ending>(ending);
-    start_ = ending.next_due;
-  }
+  /// Once the run has stopped. The runner is of no further use.
+  RankRecord take_record();
 
  private:
   struct StepState;
-
-  struct Ending {
-    Time next_due;
-    std::optional<std::int64_t> wrong;
-    std::optional<Wait> wait;
-    std::vector<OpenStep> open_steps;
-
-    template <class Archive>
-    void transfer(Archive& archive) {
-      archive(next_due, wrong, wait, open_steps);
-    }
-  };
 
   /// A schedule under way.
   struct Strand {
@@ -135,6 +101,7 @@ class RankRunner final : public MessageClient {
   };
 
   std::unique_ptr<Strand> open(std::shared_ptr<Schedule> schedule, StepState* owner);
+  [[nodiscard]] std::optional<PendingStep> oldest_step() const;
   void make_hungry(Strand& strand);
   void advance(Time now);
   void tally_timer();
@@ -158,7 +125,7 @@ class RankRunner final : public MessageClient {
 
   std::deque<StepState> states_;
   std::vector<StepState*> spare_states_;
-  std::uint64_t steps_taken_ = 0;
+
   Fifo<StepState*> ready_;
   Fifo<Strand*> hungry_;  // those that may take a further step, or have ended
   std::unique_ptr<Strand> outermost_;
@@ -174,11 +141,7 @@ class RankRunner final : public MessageClient {
 
   std::int64_t steps_finished_ = 0;
   RankRecord record_;
-  std::optional<Time> started_at_;
-  std::optional<Time> finished_at_;
-  std::optional<Rank> unreachable_peer_;
   Failure failure_{};
-  std::unique_ptr<Ending> ending_elsewhere_;
 };
 
 }  // namespace sluice

@@ -1,33 +1,32 @@
-// Fields in network byte order, at any alignment.
+// What headers are made of: numbers in network byte order, at any alignment.
 #pragma once
 
-#include <endian.h>
-
+#include <boost/endian/arithmetic.hpp>
+#include <boost/endian/conversion.hpp>
+#include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 namespace sluice {
 
-template <class Word>
-Word load_raw(const std::uint8_t* at) {
-  Word word{};
-  std::memcpy(&word, at, sizeof word);
-  return word;
+using Be16 = boost::endian::big_uint16_t;
+using Be32 = boost::endian::big_uint32_t;
+using Be64 = boost::endian::big_uint64_t;
+using Le32 = boost::endian::little_uint32_t;
+using Le64 = boost::endian::little_uint64_t;
+
+constexpr std::uint16_t low16(std::uint64_t value) { return static_cast<std::uint16_t>(value); }
+
+/// The caller has checked that so many bytes are there.
+template <class Header>
+Header& header_at(std::uint8_t* bytes, std::size_t offset = 0) {
+  static_assert(alignof(Header) == 1);
+  return *reinterpret_cast<Header*>(bytes + offset);
 }
 
-template <class Word>
-void store_raw(std::uint8_t* at, Word word) {
-  std::memcpy(at, &word, sizeof word);
+template <class Header>
+const Header& header_at(const std::uint8_t* bytes, std::size_t offset = 0) {
+  static_assert(alignof(Header) == 1);
+  return *reinterpret_cast<const Header*>(bytes + offset);
 }
-
-inline std::uint16_t load_be16(const std::uint8_t* at) { return be16toh(load_raw<std::uint16_t>(at)); }
-inline std::uint32_t load_be32(const std::uint8_t* at) { return be32toh(load_raw<std::uint32_t>(at)); }
-inline std::uint64_t load_be64(const std::uint8_t* at) { return be64toh(load_raw<std::uint64_t>(at)); }
-
-inline void store_be16(std::uint8_t* at, std::uint32_t value) {
-  store_raw(at, htobe16(static_cast<std::uint16_t>(value)));
-}
-inline void store_be32(std::uint8_t* at, std::uint32_t value) { store_raw(at, htobe32(value)); }
-inline void store_be64(std::uint8_t* at, std::uint64_t value) { store_raw(at, htobe64(value)); }
 
 }  // namespace sluice

@@ -1,1 +1,1 @@
-wire_sources += files('mrc.cpp', 'neighbours.cpp', 'pfc.cpp')
+wire_sources += files('mrc.cpp', 'neighbours.cpp', 'pfc.cpp', 'roce_route.cpp')

@@ -1,6 +1,7 @@
 #include "wire/format/mrc.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace sluice::mrc {
 namespace {
@@ -11,84 +12,128 @@ constexpr std::uint8_t kProbeAnswer = 0x02;
 constexpr Bytes kReceivedUnit = 256;
 constexpr unsigned kKeptAfterBth = 8;  // the METH, and room for a TSETH
 
-// The SETH, NETH and PETH have these in the same places. The flow label's half of the entropy stays 0.
-constexpr std::size_t kSourcePortOffset = 6;
-constexpr std::size_t kPsnWordOffset = 12;
+struct EndsField {
+  Be16 requester;
+  Be16 responder;
+};
 
-void write_ends(std::uint8_t* bytes, Ends ends) {
-  store_be16(bytes + 8, ends.requester);
-  store_be16(bytes + 10, ends.responder);
+/// The SACK extended transport header, and CC_STATE.
+struct Seth {
+  std::uint8_t reserved;
+  std::uint8_t flags;
+  Be16 trigger;
+  Be16 flow_label;  // the entropy's other half, which stays 0
+  Be16 source_port;
+  EndsField ends;
+  Be32 cumulative;
+  Be16 cc_type_and_range;
+  Be16 bitmap_offset;
+  Be64 bitmap;
+  Be16 service_time;
+  Be16 out_of_order;
+  Be32 received;
+};
+static_assert(sizeof(Seth) == kSackSize);
+
+/// The NACK extended transport header.
+struct Neth {
+  Be16 flags;
+  std::uint8_t reason;
+  std::uint8_t vendor_code;
+  Be16 flow_label;
+  Be16 source_port;
+  EndsField ends;
+  Be32 psn;
+  Be32 cc_word;  // cc_type in its top four bits
+};
+static_assert(sizeof(Neth) == kNethSize);
+
+/// The probe extended transport header.
+struct Peth {
+  Be32 flags;
+  Be16 id;
+  Be16 reserved;
+  EndsField ends;
+  Be32 timestamp;
+};
+static_assert(sizeof(Peth) == kPethSize);
+
+template <class Header>
+auto bytes_of(const Header& header) {
+  return std::bit_cast<std::array<std::uint8_t, sizeof header>>(header);
 }
-
-Ends read_ends(const std::uint8_t* bytes) { return {load_be16(bytes + 8), load_be16(bytes + 10)}; }
 
 bool holds_write(FrameView frame, Layout layout) {
-  return layout.bth != 0 && is_mrc_write(Opcode{frame.data()[layout.bth]});
+  return layout.bth != 0 && is_mrc_write(bth_of(frame.data(), layout).opcode);
 }
 
+/// It leaves IPv4's checksum wrong.
 void set_dscp(std::uint8_t* frame, Layout layout, unsigned dscp) {
   const unsigned field = dscp << 2U | (traffic_class(frame, layout) & kEcnMask);
-  const Layout outer = outermost(layout);
-  const unsigned shift = outer.network == Network::kIpv4 ? 0 : 4;
-  store_be16(frame + outer.ip, (load_be16(frame + outer.ip) & ~(0xFFU << shift)) | field << shift);
-  if (layout.is_tagged)
-    frame[kEthernetSize] = static_cast<std::uint8_t>((frame[kEthernetSize] & 0x1FU) | dscp / 8 << 5U);
+  if (const Layout outer = outermost(layout); outer.network == Network::kIpv4) {
+    header_at<Ipv4Header>(frame, outer.ip).traffic_class = static_cast<std::uint8_t>(field);
+  } else {
+    header_at<Ipv6Header>(frame, outer.ip).set_traffic_class(field);
+  }
+  if (layout.is_tagged) header_at<VlanTag>(frame, kEthernetSize).set_priority(dscp / 8);
 }
 
 }  // namespace
 
 std::array<std::uint8_t, kSackSize> Sack::encode() const {
-  std::array<std::uint8_t, kSackSize> bytes{};
-  bytes[1] = static_cast<std::uint8_t>((is_marked ? kSkipOnce : 0) | (answers_probe ? kProbeAnswer : 0));
-  store_be16(&bytes[2], static_cast<std::uint16_t>(trigger));
-  store_be16(&bytes[kSourcePortOffset], source_port);
-  write_ends(bytes.data(), ends);
-  store_be32(&bytes[kPsnWordOffset], cumulative.bits());
-  store_be16(&bytes[18], static_cast<std::uint16_t>(bitmap_offset));
-  store_be64(&bytes[20], bitmap);
-  store_be16(&bytes[28],
-             static_cast<std::uint32_t>(std::min<std::int64_t>(service_time / kTimestampUnit, 0xFFFF)));
-  store_be16(&bytes[30], out_of_order & 0x7FFFU);
-  store_be32(&bytes[32],
-             static_cast<std::uint32_t>((received + kReceivedUnit - 1) / kReceivedUnit) & kLow24Bits);
-  return bytes;
+  Seth seth{};
+  seth.flags = static_cast<std::uint8_t>((is_marked ? kSkipOnce : 0) | (answers_probe ? kProbeAnswer : 0));
+  seth.trigger = static_cast<std::uint16_t>(trigger);
+  seth.source_port = source_port;
+  seth.ends = {ends.requester, ends.responder};
+  seth.cumulative = cumulative.bits();
+  seth.bitmap_offset = static_cast<std::uint16_t>(bitmap_offset);
+  seth.bitmap = bitmap;
+  seth.service_time =
+      static_cast<std::uint16_t>(std::min<std::int64_t>(service_time / kTimestampUnit, 0xFFFF));
+  seth.out_of_order = out_of_order & 0x7FFFU;
+  seth.received = static_cast<std::uint32_t>((received + kReceivedUnit - 1) / kReceivedUnit) & kLow24Bits;
+  return bytes_of(seth);
 }
 
 Sack Sack::decode(const std::uint8_t* bytes) {
-  return {.is_marked = (bytes[1] & kMarkMask) != 0,
-          .answers_probe = (bytes[1] & kProbeAnswer) != 0,
-          .trigger = static_cast<std::int16_t>(load_be16(bytes + 2)),
-          .source_port = load_be16(bytes + kSourcePortOffset),
-          .ends = read_ends(bytes),
-          .cumulative = Psn(load_be32(bytes + kPsnWordOffset)),
-          .bitmap_offset = static_cast<std::int16_t>(load_be16(bytes + 18)),
-          .bitmap = load_be64(bytes + 20),
-          .service_time = load_be16(bytes + 28) * kTimestampUnit,
-          .out_of_order = static_cast<std::uint16_t>(load_be16(bytes + 30) & 0x7FFFU),
-          .received = (load_be32(bytes + 32) & kLow24Bits) * kReceivedUnit};
+  const auto& seth = header_at<Seth>(bytes);
+  return {.is_marked = (seth.flags & kMarkMask) != 0,
+          .answers_probe = (seth.flags & kProbeAnswer) != 0,
+          .trigger = static_cast<std::int16_t>(seth.trigger),
+          .source_port = seth.source_port,
+          .ends = {seth.ends.requester, seth.ends.responder},
+          .cumulative = Psn(seth.cumulative),
+          .bitmap_offset = static_cast<std::int16_t>(seth.bitmap_offset),
+          .bitmap = seth.bitmap,
+          .service_time = seth.service_time.value() * kTimestampUnit,
+          .out_of_order = low16(seth.out_of_order & 0x7FFFU),
+          .received = (seth.received & kLow24Bits) * kReceivedUnit};
 }
 
 std::array<std::uint8_t, kNethSize> Nack::encode() const {
-  std::array<std::uint8_t, kNethSize> bytes{};
-  bytes[2] = reason;
-  store_be16(&bytes[kSourcePortOffset], source_port);
-  write_ends(bytes.data(), ends);
-  store_be32(&bytes[kPsnWordOffset], psn.bits());
-  bytes[16] = 2U << 4U;  // cc_type
-  return bytes;
+  Neth neth{};
+  neth.reason = reason;
+  neth.source_port = source_port;
+  neth.ends = {ends.requester, ends.responder};
+  neth.psn = psn.bits();
+  neth.cc_word = 2U << 28U;
+  return bytes_of(neth);
 }
 
 Nack Nack::decode(const std::uint8_t* bytes) {
-  return {bytes[2], load_be16(bytes + kSourcePortOffset), read_ends(bytes),
-          Psn(load_be32(bytes + kPsnWordOffset))};
+  const auto& neth = header_at<Neth>(bytes);
+  return {neth.reason, neth.source_port, {neth.ends.requester, neth.ends.responder}, Psn(neth.psn)};
 }
 
 std::array<std::uint8_t, kPethSize> encode_probe(std::uint16_t id, Ends ends) {
-  std::array<std::uint8_t, kPethSize> bytes{};
-  store_be16(&bytes[4], id);
-  write_ends(bytes.data(), ends);
-  return bytes;
+  Peth peth{};
+  peth.id = id;
+  peth.ends = {ends.requester, ends.responder};
+  return bytes_of(peth);
 }
+
+std::uint16_t probe_id(const std::uint8_t* bytes) { return header_at<Peth>(bytes).id; }
 
 std::optional<Bytes> trim(FrameView frame, Layout layout, bool at_last_hop) {
   const unsigned size = layout.bth + kBthSize + kKeptAfterBth;
@@ -96,27 +141,25 @@ std::optional<Bytes> trim(FrameView frame, Layout layout, bool at_last_hop) {
   std::uint8_t* const data = frame.data();
   set_dscp(data, layout, at_last_hop ? kTrimmedAtLastHopDscp : kTrimmedDscp);
   // The UDP length stays, and tells what the packet was.
-  if (layout.outer != 0) store_be16(data + layout.outer + 4, size - layout.ip);
+  if (layout.outer != 0) header_at<Ipv6Header>(data, layout.outer).payload_length = low16(size - layout.ip);
   if (layout.network == Network::kIpv6) {
-    store_be16(data + layout.ip + 4, size - layout.ports);
-  } else {
-    store_be16(data + layout.ip + 2, size - layout.ip);
-    store_be16(data + layout.ip + 10, 0);
-    store_be16(data + layout.ip + 10, ~fold_checksum(sum_of_words({data + layout.ip, data + layout.ports})));
+    header_at<Ipv6Header>(data, layout.ip).payload_length = low16(size - layout.ports);
+    return size;
   }
+  auto& ip = header_at<Ipv4Header>(data, layout.ip);
+  ip.total_length = low16(size - layout.ip);
+  ip.checksum = 0;
+  ip.checksum = checksum_for(sum_of_words({data + layout.ip, data + layout.ports}));
   return size;
 }
 
 std::optional<Trimmed> Trimmed::parse(FrameView frame, Layout layout) {
   if (!holds_write(frame, layout) || !is_trimmed(frame.data(), layout)) return std::nullopt;
-  const unsigned dscp = traffic_class(frame.data(), layout) >> 2U;
-  const std::uint8_t* const bth = frame.data() + layout.bth;
-  return Trimmed{destination_qp_in(bth),
-                 Psn(load_be32(bth + 8)),
-                 load_be16(frame.data() + layout.ports),
-                 load_be16(frame.data() + layout.ports + 4),
-                 (bth[8] & kRetransmission) != 0,
-                 dscp == kTrimmedAtLastHopDscp};
+  const auto& udp = header_at<UdpHeader>(frame.data(), layout.ports);
+  const Bth& bth = bth_of(frame.data(), layout);
+  return Trimmed{bth.destination_qp(),    bth.psn(),
+                 udp.source_port,         udp.length,
+                 bth.is_retransmission(), traffic_class(frame.data(), layout) >> 2U == kTrimmedAtLastHopDscp};
 }
 
 }  // namespace sluice::mrc

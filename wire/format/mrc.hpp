@@ -19,7 +19,7 @@ inline constexpr Time kTimestampUnit = 128ns;
 constexpr Bytes counted_size(Bytes udp_length) { return udp_length + 40; }
 
 inline bool is_trimmed(const std::uint8_t* frame, Layout layout) {
-  if (layout.bth == 0 || !is_mrc(Opcode{frame[layout.bth]})) return false;
+  if (layout.bth == 0 || !is_mrc(bth_of(frame, layout).opcode)) return false;
   const unsigned dscp = traffic_class(frame, layout) >> 2U;
   return dscp == kTrimmedDscp || dscp == kTrimmedAtLastHopDscp;
 }
@@ -66,7 +66,7 @@ struct Nack {
 
 /// The PETH.
 std::array<std::uint8_t, kPethSize> encode_probe(std::uint16_t id, Ends ends);
-inline std::uint16_t probe_id(const std::uint8_t* bytes) { return load_be16(bytes + 4); }
+std::uint16_t probe_id(const std::uint8_t* bytes);
 
 /// Rewrites an MRC WRITE's headers as those of a trimmed one, and returns the size to cut it to. Nothing for
 /// any other frame, and for one that is cut already.

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "wire/format/address.hpp"
-#include "wire/format/headers.hpp"
+#include "wire/format/layout.hpp"
 
 namespace sluice {
 

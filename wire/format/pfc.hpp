@@ -25,7 +25,7 @@ struct Pfc {
 inline Time pause_duration(int quanta, Rate rate) { return rate.time_for(quanta * kBytesPerQuantum); }
 
 inline bool is_mac_control(std::span<const std::uint8_t> frame) {
-  return frame.size() >= kEthernetSize && load_be16(&frame[kEtherTypeOffset]) == kEtherTypeMacControl;
+  return frame.size() >= kEthernetSize && ethernet_of(frame.data()).type == kEtherTypeMacControl;
 }
 
 /// All zeros after its Ethernet header.
@@ -37,10 +37,10 @@ void write_pfc(std::span<std::uint8_t> frame, const MacAddress& source, const Pf
 void tunnel_pause(std::span<std::uint8_t> frame);
 
 inline void untunnel_pause(std::span<std::uint8_t> frame) {
-  if (frame.size() >= kEthernetSize && load_be16(&frame[kEtherTypeOffset]) == kEtherTypeTunnelledPause &&
-      std::ranges::equal(frame.first(6), kTunnelledPauseGroup)) {
-    store_be16(&frame[kEtherTypeOffset], kEtherTypeMacControl);
-  }
+  if (frame.size() < kEthernetSize) return;
+  auto& ethernet = header_at<EthernetHeader>(frame.data());
+  if (ethernet.type == kEtherTypeTunnelledPause && ethernet.destination == kTunnelledPauseGroup)
+    ethernet.type = kEtherTypeMacControl;
 }
 
 /// An 802.3x PAUSE reads as a PFC frame for every priority. Nothing for any other frame.

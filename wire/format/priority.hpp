@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "wire/format/headers.hpp"
+#include "wire/format/layout.hpp"
 
 namespace sluice {
 
@@ -46,7 +46,7 @@ struct Classifier {
 
   [[nodiscard]] Priority classify(const std::uint8_t* frame, Layout layout) const {
     if (trust == Trust::kDscp && layout.is_ip()) return priority_of_dscp[traffic_class(frame, layout) >> 2U];
-    return priority_of_tag[layout.is_tagged ? priority_code_point(frame) : 0];
+    return priority_of_tag[layout.is_tagged ? header_at<VlanTag>(frame, kEthernetSize).priority() : 0];
   }
 };
 

@@ -7,7 +7,7 @@
 
 #include "wire/format/address.hpp"
 #include "wire/format/frame_view.hpp"
-#include "wire/format/headers.hpp"
+#include "wire/format/layout.hpp"
 
 namespace sluice {
 
@@ -140,8 +140,76 @@ class Psn {
   std::uint32_t bits_ = 0;
 };
 
-inline constexpr std::uint8_t kBackwardCongestion = 0x40;  ///< in the BTH's fifth byte
-inline constexpr std::uint8_t kRetransmission = 0x20;      ///< in its ninth, for MRC
+/// The base transport header.
+struct Bth {
+  static constexpr std::uint8_t kMigrationRequest = 0x40;  ///< in `flags`; hardware sets it
+  static constexpr std::uint32_t kBackwardCongestion = 1U << 30U;
+  static constexpr std::uint32_t kAckRequest = 1U << 31U;
+  static constexpr std::uint32_t kRetransmission = 1U << 29U;  ///< MRC's
+
+  Opcode opcode;
+  std::uint8_t flags;
+  Be16 partition;
+  Be32 qp_word;   ///< kBackwardCongestion, and the destination QP
+  Be32 psn_word;  ///< kAckRequest, kRetransmission, and the PSN
+
+  [[nodiscard]] unsigned pad() const { return flags >> 4U & 3U; }
+  [[nodiscard]] std::uint32_t destination_qp() const { return qp_word & kLow24Bits; }
+  [[nodiscard]] Psn psn() const { return Psn(psn_word); }
+  [[nodiscard]] bool ack_request() const { return (psn_word & kAckRequest) != 0; }
+  [[nodiscard]] bool is_retransmission() const { return (psn_word & kRetransmission) != 0; }
+
+  /// It asks for no answer, and completes nothing.
+  [[nodiscard]] bool is_plain_data() const {
+    // With the request bit on top of the opcode, both tests fail alike for ACKs and for data that wants one.
+    const auto kind =
+        static_cast<Opcode>(static_cast<unsigned>(opcode) | (*psn_word.data() & kAckRequest >> 24U));
+    return kind == Opcode::kWriteMiddle || kind == Opcode::kWriteOnly;
+  }
+};
+static_assert(sizeof(Bth) == kBthSize);
+
+/// The RDMA extended transport header: where a WRITE goes.
+struct Reth {
+  Be64 address;
+  Be32 key;
+  Be32 dma_length;
+};
+static_assert(sizeof(Reth) == kRethSize);
+
+/// The ACK extended transport header.
+struct Aeth {
+  Be32 word;
+
+  static Aeth of(std::uint8_t syndrome, std::uint32_t msn) {
+    return {std::uint32_t{syndrome} << 24U | (msn & kLow24Bits)};
+  }
+  [[nodiscard]] std::uint8_t syndrome() const { return *word.data(); }
+  [[nodiscard]] std::uint32_t msn() const { return word & kLow24Bits; }
+};
+static_assert(sizeof(Aeth) == kAethSize);
+
+/// Unlike every other field, it is stored least significant byte first.
+using Icrc = Le32;
+static_assert(sizeof(Icrc) == kIcrcSize);
+
+/// For RoCE frames.
+inline const Bth& bth_of(const std::uint8_t* frame, Layout layout) {
+  return header_at<Bth>(frame, layout.bth);
+}
+
+// The ICRC takes all that a switch may change as ones (annex A17.3.3).
+inline void mask_for_icrc(Ipv4Header& ip) {
+  ip.traffic_class = ip.time_to_live = 0xFF;
+  ip.checksum = 0xFFFF;
+}
+
+inline void mask_for_icrc(Ipv6Header& ip) {
+  ip.first_word |= 0x0FFFFFFFU;
+  ip.hop_limit = 0xFF;
+}
+
+inline void mask_for_icrc(Bth& bth) { bth.qp_word |= ~kLow24Bits; }
 
 /// What plain RoCE never changes from packet to packet. Whatever is absent stays as the route has it.
 struct RoceExtras {
@@ -169,21 +237,6 @@ struct RoceHeaders {
   const RoceExtras* extras = nullptr;
 };
 
-/// The length of the frame up to the end of the ICRC, by the IP header: Ethernet may have added padding.
-inline Bytes ip_packet_end(const std::uint8_t* frame, Layout layout) {
-  return layout.network == Network::kIpv4 ? layout.ip + load_be16(frame + layout.ip + 2)
-                                          : layout.ip + kIpv6Size + load_be16(frame + layout.ip + 4);
-}
-
-inline std::uint32_t destination_qp_in(const std::uint8_t* bth) { return load_be32(bth + 4) & kLow24Bits; }
-
-/// It asks for no answer, and completes nothing.
-inline bool is_plain_data(const std::uint8_t* bth) {
-  // With the request bit on top of the opcode, both tests fail alike for ACKs and for data that wants one.
-  const auto kind = static_cast<Opcode>(bth[0] | (bth[8] & 0x80U));
-  return kind == Opcode::kWriteMiddle || kind == Opcode::kWriteOnly;
-}
-
 /// A view of a received packet, which reads each field when asked. Only those that its opcode carries may be
 /// read.
 class RocePacket {
@@ -192,35 +245,36 @@ class RocePacket {
   static std::optional<RocePacket> parse(FrameView frame, Layout layout) {
     if (layout.bth == 0) return std::nullopt;
     const std::uint8_t* const data = frame.data();
-    const std::uint8_t* const bth = data + layout.bth;
-    const Bytes payload_offset = layout.bth + kBthSize + extension_size(Opcode{bth[0]});
+    const Bth& bth = bth_of(data, layout);
+    const Bytes payload_offset = layout.bth + kBthSize + extension_size(bth.opcode);
     const Bytes end = ip_packet_end(data, layout);
-    const Bytes payload_size = end - payload_offset - ((bth[1] >> 4U) & 3U) - kIcrcSize;
+    const Bytes payload_size = end - payload_offset - bth.pad() - kIcrcSize;
     if (payload_size < 0 || end > frame.size || payload_offset > std::ssize(frame.stored))
       return std::nullopt;
-    return RocePacket(bth, layout.telemetry != 0 ? layout.bth - layout.telemetry : 0, payload_size,
-                      frame.is_whole(), (traffic_class(data, layout) & kEcnMask) == kEcnCongested);
+    return RocePacket(data + layout.bth, layout.telemetry != 0 ? layout.bth - layout.telemetry : 0,
+                      payload_size, frame.is_whole(),
+                      (traffic_class(data, layout) & kEcnMask) == kEcnCongested);
   }
 
-  [[nodiscard]] Opcode opcode() const { return Opcode{bth_[0]}; }
-  [[nodiscard]] std::uint32_t destination_qp() const { return destination_qp_in(bth_); }
-  [[nodiscard]] bool ack_request() const { return (bth_[8] & 0x80U) != 0; }
-  [[nodiscard]] Psn psn() const { return Psn(load_be32(bth_ + 8)); }
-  [[nodiscard]] std::uint8_t syndrome() const { return extension()[0]; }
-  [[nodiscard]] std::uint32_t msn() const { return load_be32(extension()) & kLow24Bits; }
-  [[nodiscard]] std::uint64_t address() const { return load_be64(reth()); }
-  [[nodiscard]] std::uint32_t key() const { return load_be32(reth() + 8); }
-  [[nodiscard]] std::uint32_t dma_length() const { return load_be32(reth() + 12); }
+  [[nodiscard]] Opcode opcode() const { return bth().opcode; }
+  [[nodiscard]] std::uint32_t destination_qp() const { return bth().destination_qp(); }
+  [[nodiscard]] bool ack_request() const { return bth().ack_request(); }
+  [[nodiscard]] Psn psn() const { return bth().psn(); }
+  [[nodiscard]] std::uint8_t syndrome() const { return header_at<Aeth>(extension()).syndrome(); }
+  [[nodiscard]] std::uint32_t msn() const { return header_at<Aeth>(extension()).msn(); }
+  [[nodiscard]] std::uint64_t address() const { return reth().address; }
+  [[nodiscard]] std::uint32_t key() const { return reth().key; }
+  [[nodiscard]] std::uint32_t dma_length() const { return reth().dma_length; }
   [[nodiscard]] std::uint32_t immediate() const {
-    return load_be32(extension() + extension_size(opcode()) - kImmediateSize);
+    return header_at<Be32>(extension(), extension_size(opcode()) - kImmediateSize);
   }
 
   /// An empty WRITE, with which a requester asks whether its peer is there.
   [[nodiscard]] bool is_probe() const { return as_rc(opcode()) == Opcode::kWriteOnly && payload_size_ == 0; }
-  [[nodiscard]] std::uint16_t source_port() const { return load_be16(bth_ - kUdpSize); }
-  [[nodiscard]] std::uint16_t udp_length() const { return load_be16(bth_ - kUdpSize + 4); }
-  [[nodiscard]] bool echoes_mark() const { return (bth_[4] & kBackwardCongestion) != 0; }
-  [[nodiscard]] bool is_retransmission() const { return (bth_[8] & kRetransmission) != 0; }
+  [[nodiscard]] std::uint16_t source_port() const { return udp().source_port; }
+  [[nodiscard]] std::uint16_t udp_length() const { return udp().length; }
+  [[nodiscard]] bool echoes_mark() const { return (bth().qp_word & Bth::kBackwardCongestion) != 0; }
+  [[nodiscard]] bool is_retransmission() const { return bth().is_retransmission(); }
   [[nodiscard]] const std::uint8_t* extension() const { return bth_ + kBthSize; }
   /// Empty if it has none.
   [[nodiscard]] std::span<const std::uint8_t> telemetry() const {
@@ -241,7 +295,9 @@ class RocePacket {
         telemetry_before_(static_cast<std::uint8_t>(telemetry_before)),
         whole_(whole),
         congested_(congested) {}
-  [[nodiscard]] const std::uint8_t* reth() const { return extension() + reth_offset(opcode()); }
+  [[nodiscard]] const UdpHeader& udp() const { return header_at<UdpHeader>(bth_ - kUdpSize); }
+  [[nodiscard]] const Bth& bth() const { return header_at<Bth>(bth_); }
+  [[nodiscard]] const Reth& reth() const { return header_at<Reth>(extension(), reth_offset(opcode())); }
 
   const std::uint8_t* bth_;
   std::int32_t payload_size_;

@@ -38,6 +38,10 @@ struct RoceRoute {
   std::uint32_t destination_qp = 0;
   PartitionKey partition = kDefaultPartition | kFullMember;
   Priority lane = 0;  ///< the queue at its sender
+
+  using Prefix = std::array<std::uint8_t, 192>;
+  /// Its frames up to the end of the BTH, with zeros for all that differs between packets.
+  [[nodiscard]] Prefix prefix() const;
 };
 
 /// Data has a source port from here up.

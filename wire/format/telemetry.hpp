@@ -7,14 +7,22 @@
 #include <utility>
 
 #include "cc/controller.hpp"
-#include "wire/format/headers.hpp"
+#include "wire/format/layout.hpp"
 
 namespace sluice::telemetry {
 
 inline constexpr std::size_t kMostHops = 5;
-inline constexpr std::uint8_t kEcho = 1;  ///< in the first byte: it is on its way back, and switches leave it
-inline constexpr std::size_t kCountOffset = 1;
-inline constexpr std::size_t kRecordsOffset = 2;
+
+/// It follows kEtherTypeTelemetry.
+struct Header {
+  static constexpr std::uint8_t kEcho = 1;  ///< it is on its way back, and switches leave it
+
+  std::uint8_t flags;
+  std::uint8_t count;
+  std::array<Be64, kMostHops> records;
+  Be16 next_type;
+};
+static_assert(sizeof(Header) == kTelemetrySize);
 
 inline constexpr Bytes kQueueUnit = 256;
 inline constexpr unsigned kQueueBits = 14;
@@ -42,8 +50,8 @@ class CodedRate {
 };
 
 /// Adds a port's record, if there is room. `busy` is how long it has spent sending.
-inline void add_hop(std::uint8_t* block, Rate rate, Time now, Time busy, Bytes queued) {
-  if ((block[0] & kEcho) != 0 || block[kCountOffset] >= kMostHops) return;
+inline void add_hop(Header& header, Rate rate, Time now, Time busy, Bytes queued) {
+  if ((header.flags & Header::kEcho) != 0 || header.count >= kMostHops) return;
   const auto wrapped = [rate](Time time, Bytes unit, unsigned bits) {
     return static_cast<std::uint64_t>(time / rate.time_for_frame(unit)) % (std::uint64_t{1} << bits);
   };
@@ -52,15 +60,17 @@ inline void add_hop(std::uint8_t* block, Rate rate, Time now, Time busy, Bytes q
   record = record << Hop::kSentBits | wrapped(busy, Hop::kSentUnit, Hop::kSentBits);
   record = record << kQueueBits |
            static_cast<std::uint64_t>(std::min<Bytes>(queued / kQueueUnit, (1 << kQueueBits) - 1));
-  store_be64(block + kRecordsOffset + sizeof record * block[kCountOffset]++, record);
+  header.records[header.count++] = record;
 }
 
 /// Those of a block that may be empty.
 inline std::span<const Hop> read_hops(std::span<const std::uint8_t> block,
                                       std::array<Hop, kMostHops>& space) {
-  const std::size_t count = block.empty() ? 0 : std::min<std::size_t>(block[kCountOffset], kMostHops);
+  if (block.empty()) return {};
+  const auto& header = header_at<Header>(block.data());
+  const std::size_t count = std::min<std::size_t>(header.count, kMostHops);
   for (std::size_t index = 0; index < count; ++index) {
-    std::uint64_t record = load_be64(&block[kRecordsOffset + sizeof record * index]);
+    std::uint64_t record = header.records[index];
     const auto take = [&record](unsigned bits) {
       return static_cast<std::uint32_t>(std::exchange(record, record >> bits) % (1U << bits));
     };

@@ -32,6 +32,10 @@ inline constexpr std::array<std::string_view, 14> kDropCauseNames{
 
 using DropCounts = std::array<std::int64_t, kDropCauseNames.size()>;
 
+inline void add_drops(DropCounts& sum, const DropCounts& more) {
+  std::ranges::transform(sum, more, sum.begin(), std::plus{});
+}
+
 struct PortCounters {
   struct Traffic {
     std::int64_t frames = 0;

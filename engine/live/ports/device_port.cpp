@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "wire/fabric_tag.hpp"
 #include "wire/format/pfc.hpp"
 #include "wire/format/roce.hpp"
 #include "wire/frame_pool.hpp"
@@ -13,7 +12,7 @@ namespace {
 constexpr std::size_t kDeviceBurst = 128;
 
 bool only_asks(const Frame& frame) {
-  if (is_group_address(frame.data())) return true;
+  if (is_group_address(ethernet_of(frame.data()).destination)) return true;
   const std::optional<RocePacket> packet = RocePacket::parse(frame, parse_layout(frame.stored()));
   return packet && packet->is_probe();
 }
@@ -23,7 +22,7 @@ bool only_asks(const Frame& frame) {
 std::size_t OuterPort::send(std::span<TimedFrame> frames) {
   for (const TimedFrame& each : frames) {
     const Frame frame = each.claim();
-    if (!FabricTag::of(frame.mbuf()).is_flooded && !only_asks(frame)) count_drop(DropCause::kLinkDown);
+    if (!frame.tag().is_flooded && !only_asks(frame)) count_drop(DropCause::kLinkDown);
   }
   return frames.size();
 }
@@ -46,7 +45,7 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
       continue;
     }
     untunnel_pause(frame.stored());
-    FabricTag{config_.host, false}.put_on(mbuf);
+    frame.set_tag({config_.host, false});
     into[kept++] = {Time{}, std::move(frame), 0};
   }
   return kept;

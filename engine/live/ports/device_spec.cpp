@@ -12,7 +12,7 @@
 #include <filesystem>
 
 #include "core/error.hpp"
-#include "wire/format/headers.hpp"
+#include "wire/format/layout.hpp"
 
 namespace sluice {
 namespace {

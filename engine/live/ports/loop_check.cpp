@@ -18,7 +18,7 @@ constexpr const char* kNothingArrives = "no frame arrives";
 
 /// Says whether a frame of the same kind came out at the other end.
 bool crosses(Device& from, Device& to, DevicePools& pools, const Frame& frame) {
-  const std::uint16_t ether_type = load_be16(frame.data() + kEtherTypeOffset);
+  const std::uint16_t ether_type = ethernet_of(frame.data()).type;
 
   // Up to four seconds, since a link may be slow to come up.
   for (int attempt = 0; attempt < 40; ++attempt) {
@@ -32,7 +32,7 @@ bool crosses(Device& from, Device& to, DevicePools& pools, const Frame& frame) {
     bool seen = false;
     for (rte_mbuf* const mbuf : std::span(burst).first(to.receive(burst))) {
       const Frame arrived(mbuf);
-      seen |= arrived.size() >= kEthernetSize && load_be16(arrived.data() + kEtherTypeOffset) == ether_type;
+      seen |= arrived.size() >= kEthernetSize && ethernet_of(arrived.data()).type == ether_type;
     }
     if (seen) return true;
   }
@@ -67,7 +67,7 @@ Throughput measure_throughput(Device& from, Device& to, DevicePools& pools, Rate
   using Clock = std::chrono::steady_clock;
   std::vector<std::uint8_t> bytes = arp_request(host_address(0), host_address(0).ipv4, std::nullopt);
   // A broadcast would wake every host, were this not a loop.
-  std::ranges::copy(host_address(1).mac, bytes.begin());
+  header_at<EthernetHeader>(bytes.data()).destination = host_address(1).mac;
   bytes.resize(kEthernetSize + 1500);
   const Bytes on_wire = wire_bytes(std::ssize(bytes));
   constexpr auto kSending = 500ms;

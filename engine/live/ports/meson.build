@@ -6,6 +6,7 @@ engine_sources += files(
   'diagnosis.cpp',
   'fault_guard.cpp',
   'loop_check.cpp',
+  'port_engine.cpp',
   'port_replay.cpp',
   'port_set.cpp',
 )

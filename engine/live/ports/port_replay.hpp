@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/packet/replay.hpp"
+#include "engine/packet/replay_engine.hpp"
 
 namespace sluice {
 

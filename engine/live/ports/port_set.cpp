@@ -18,8 +18,8 @@ void send_now(LivePort& port, Frame frame) {
 
 }  // namespace
 
-PortSet::PortSet(const Experiment& experiment, Options options)
-    : experiment_(experiment), options_(std::move(options)) {
+PortSet::PortSet(const Experiment& experiment, Options options, Observer& observer)
+    : experiment_(experiment), options_(std::move(options)), observer_(observer) {
   std::vector<DeviceSpec> specs;
   for (const HostId host : options_.hosts) {
     specs.emplace_back(device_on(options_.side, experiment.ports.at(host)).value(), experiment.largest_frame);
@@ -41,8 +41,8 @@ PortSet::PortSet(const Experiment& experiment, Options options)
       unplugged_[{end.node, end.port}] = std::make_shared<OuterPort>();
   }
   if (const std::size_t useful = own_nodes().size() + cables_.size(); worker_lcores() > useful)
-    options_.warn(fmt::format("only {} of the {} polling lcores have a node or a port to run", useful,
-                              worker_lcores()));
+    observer_.warn(fmt::format("only {} of the {} polling lcores have a node or a port to run", useful,
+                               worker_lcores()));
 }
 
 std::vector<NodeId> PortSet::own_nodes() const {
@@ -99,14 +99,14 @@ void PortSet::open(const PortSettings& settings, DeviceSpec spec, const DevicePo
       std::make_shared<DevicePort>(cable.device, cable.pools, DevicePort::Config{settings.host, tunnels});
 
   const std::string name = fmt::format("host{}'s port {}", settings.host, cable.device.spec().name());
-  if (!traits.loss.empty()) options_.warn(fmt::format("{} cannot be lossless: {}", name, traits.loss));
-  if (tunnels && is_switch) options_.inform(name + " tunnels its pauses");
+  if (!traits.loss.empty()) observer_.warn(fmt::format("{} cannot be lossless: {}", name, traits.loss));
+  if (tunnels && is_switch) observer_.inform(name + " tunnels its pauses");
   if (tunnels) return;
   if (is_switch && !traits.sends_pauses)
-    options_.warn(
+    observer_.warn(
         fmt::format("{} may not be lossless: {} may drop the pauses that it sends", name, traits.name));
   if (!traits.receives_pauses)
-    options_.warn(
+    observer_.warn(
         fmt::format("{} may not be lossless: {} may hide the pauses that it receives", name, traits.name));
 }
 
@@ -114,31 +114,33 @@ void PortSet::tend_devices() {
   for (Cable& cable : cables_) {
     cable.lost_in_device = cable.device.frames_lost();
     if (cable.device.tend())
-      options_.inform(
+      observer_.inform(
           fmt::format("host{}'s link is {}", cable.settings.host, cable.device.is_up() ? "up" : "down"));
   }
 }
 
-FabricOptions PortSet::prepare(const std::function<bool()>& keep_waiting) {
-  FabricOptions fabric{.shortest_timeout = shortest_live_timeout(experiment_, 1), .on_real_ports = true};
-  fabric.hosts = options_.side == Side::kGenerator ? options_.hosts : std::vector<HostId>{};
+NodeOptions PortSet::prepare() {
+  const LocalPart part{.on_real_ports = true,
+                       .hosts = options_.side == Side::kGenerator ? options_.hosts : std::vector<HostId>{},
+                       .shortest_timeout = shortest_live_timeout(experiment_, 1)};
+  DeviceFacts facts;
   tend_devices();
   for (Cable& cable : cables_) {
     if (const std::optional<Rate> rate = cable.device.physical_rate())
-      fabric.physical_rates.emplace(cable.settings.host, *rate);
-    fabric.zeroed_pools[cable.settings.host] = cable.pools.zeroed_pool();
+      facts.physical_rates.emplace(cable.settings.host, *rate);
+    facts.zeroed_pools[cable.settings.host] = cable.pools.zeroed_pool();
     if (options_.side == Side::kGenerator && cable.settings.gateway)
-      fabric.gateways[cable.settings.host] = resolve_gateway(cable, keep_waiting);
+      facts.gateways[cable.settings.host] = resolve_gateway(cable);
   }
-  return fabric;
+  return {part, facts};
 }
 
-MacAddress PortSet::resolve_gateway(Cable& cable, const std::function<bool()>& keep_waiting) {
+MacAddress PortSet::resolve_gateway(Cable& cable) {
   constexpr int kTries = 100;
   const Ipv4Address gateway = cable.settings.gateway.value();
   FramePools pools(kSmallestFrame);
   std::optional<MacAddress> found;
-  for (int attempt = 0; attempt < kTries && keep_waiting(); ++attempt) {
+  for (int attempt = 0; attempt < kTries && !observer_.wants_to_stop(); ++attempt) {
     tend_devices();
     send_now(*cable.port, pools.copy_of(arp_request(cable.settings.address(), gateway,
                                                     experiment_.nics[cable.settings.host]->settings.vlan)));
@@ -171,9 +173,9 @@ LiveOutcome PortSet::run(Fabric& fabric, const LiveClockOptions& options) {
     plan.with_relays[relays.size() % plan.with_relays.size()].push_back(&relay);
     return relay.node_end();
   });
-  const ProgressObserver tending = [&](const Progress& progress) {
+  const auto tending = [&](const Progress& progress) {
     tend_devices();
-    return options.observer(progress);
+    return options.goes_on(progress);
   };
   LiveOutcome outcome = run_lcores(fabric, plan, {1, tending, options.commands, options.may_finish});
   release_pauses(fabric);
@@ -184,7 +186,7 @@ LiveOutcome PortSet::run(Fabric& fabric, const LiveClockOptions& options) {
 /// A neighbour would otherwise sit out its last pause.
 void PortSet::release_pauses(Fabric& fabric) {
   for (Cable& cable : cables_) {
-    const PriorityMask paused = fabric.node(cable.end.node).ports()[cable.end.port].pausing_peer();
+    const PriorityMask paused = fabric.ports_of(cable.end.node)[cable.end.port].pausing_peer();
     if (paused != 0)
       send_now(*cable.port,
                build_pfc(fabric.pools(), switch_mac(cable.end.node - experiment_.topology.host_count()),

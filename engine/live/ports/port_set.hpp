@@ -24,15 +24,13 @@ class PortSet {
     std::vector<HostId> hosts;  ///< whose [[port]]s to open; each has a device on this side
     std::size_t lcores;         ///< that poll, unless the EAL arguments name them
     std::vector<std::string> eal_arguments;
-    std::function<void(const std::string&)> inform;
-    std::function<void(const std::string&)> warn;
   };
 
   /// Throws InputError.
-  PortSet(const Experiment& experiment, Options options);
+  PortSet(const Experiment& experiment, Options options, Observer& observer);
 
-  /// For the Fabric to run. It waits for gateways to answer, until `keep_waiting` says no. Throws RunError.
-  FabricOptions prepare(const std::function<bool()>& keep_waiting);
+  /// For the nodes to be built. It waits for gateways to answer. Throws RunError.
+  NodeOptions prepare();
 
   /// How many lcores run nodes. Any others poll devices.
   [[nodiscard]] std::size_t node_lcores() const { return node_shares().size(); }
@@ -69,11 +67,12 @@ class PortSet {
   /// By lcore; none is empty.
   [[nodiscard]] std::vector<std::vector<NodeId>> node_shares() const;
   void tend_devices();
-  MacAddress resolve_gateway(Cable& cable, const std::function<bool()>& keep_waiting);
+  MacAddress resolve_gateway(Cable& cable);
   void release_pauses(Fabric& fabric);
 
   const Experiment& experiment_;
   Options options_;
+  Observer& observer_;
   std::map<int, DevicePools> pools_;  // by NUMA node; before the devices, whose rings hold their mbufs
   std::list<Cable> cables_;
   std::map<std::pair<NodeId, PortId>, std::shared_ptr<OuterPort>> unplugged_;

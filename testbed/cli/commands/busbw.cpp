@@ -7,9 +7,10 @@
 #include "core/quantity.hpp"
 #include "core/spelling.hpp"
 #include "scenario/import/nccl_tests_log.hpp"
+#include "testbed/cli/clock_choice.hpp"
 #include "testbed/cli/interrupts.hpp"
-#include "testbed/cli/runner.hpp"
 #include "testbed/cli/scenario_command.hpp"
+#include "testbed/cli/terminal_observer.hpp"
 #include "traffic-gen/lowering/collective.hpp"
 
 namespace sluice {
@@ -68,13 +69,13 @@ class SizeSweep {
   }
 
   /// One table for each variant. Returns false if a run did not complete.
-  bool run(const std::vector<Bytes>& sizes, const std::optional<NcclTestsLog>& log, FabricRunner& runner) {
+  bool run(const std::vector<Bytes>& sizes, const std::optional<NcclTestsLog>& log, ClockChoice& clock) {
     // This refuses too large a job at once.
     (void)load(std::max(sizes.back() / kElementSize * kElementSize, kElementSize));
-    runner.start();
+    Engine& engine = clock.start();
     catch_interrupts();
     return std::ranges::all_of(variants_, [&](const std::string& variant) {
-      const bool completed = print_table(variant, sizes, runner);
+      const bool completed = print_table(variant, sizes, engine);
       if (log) print_comparison(*log);
       return completed;
     });
@@ -110,7 +111,7 @@ class SizeSweep {
                                            fmt::format("{}.iterations={}", job, arguments_.iterations),
                                            fmt::format("{}.warmup={}", job, arguments_.warmup)});
     if (arguments_.check) assignments.push_back(fmt::format("{}.verify={}", job, *arguments_.check > 0));
-    return load_scenario(document_, assignments, variant ? std::vector{*variant} : arguments_.variants);
+    return load(document_, assignments, variant ? std::vector{*variant} : arguments_.variants);
   }
 
   [[nodiscard]] std::size_t job_index(const Experiment& experiment) const {
@@ -141,7 +142,8 @@ class SizeSweep {
                "   (us)  (GB/s)  (GB/s)");
   }
 
-  bool print_table(const std::string& variant, const std::vector<Bytes>& sizes, const FabricRunner& runner) {
+  bool print_table(const std::string& variant, const std::vector<Bytes>& sizes, Engine& engine) {
+    TerminalObserver observer;
     print_heading(load(kElementSize, variant).experiments.front(), sizes);
     const auto operation = static_cast<Operation>(kind::Name{operation_names()}.index_of({operation_}));
     const bool has_shares = operation == Operation::kAllGather || operation == Operation::kReduceScatter ||
@@ -154,7 +156,8 @@ class SizeSweep {
       const Bytes size = wanted / unit * unit;
       if (size == 0 || rows_.contains(size)) continue;
       const Experiment experiment = std::move(load(size, variant).experiments.front());
-      const RunResult result = runner.run(experiment);
+      const RunResult result =
+          sluice::run(experiment, {.engine = &engine, .observer = &observer, .adds_side_runs = false});
       const JobResult& job = result.jobs[job_index(experiment)];
       if (result.live && !result.live->timing.kept_up())
         spdlog::warn("at {} B, the live clock did not keep up; try --dilate", size);
@@ -226,11 +229,11 @@ class SizeSweep {
 }  // namespace
 
 int busbw_command(const BusbwArguments& arguments) {
-  FabricRunner runner(arguments);
+  ClockChoice clock(arguments);
   const std::optional<NcclTestsLog> log =
       arguments.compare ? std::optional(NcclTestsLog::read(*arguments.compare)) : std::nullopt;
   const std::vector<Bytes> sizes = sweep_sizes(arguments, log);
-  return SizeSweep(arguments).run(sizes, log, runner) ? kExitFinished : kExitUnfinished;
+  return SizeSweep(arguments).run(sizes, log, clock) ? kExitFinished : kExitUnfinished;
 }
 
 }  // namespace sluice

@@ -3,12 +3,10 @@
 
 #include <cmath>
 
-#include "analysis/results.hpp"
 #include "cc/registry.hpp"
-#include "engine/packet/eal.hpp"
-#include "engine/packet/virtual_clock.hpp"
-#include "scenario/scenario.hpp"
 #include "testbed/cli/commands.hpp"
+#include "testbed/load.hpp"
+#include "testbed/run.hpp"
 
 namespace sluice {
 namespace {
@@ -78,11 +76,10 @@ constexpr std::array<Trial, 6> kTrials{{
 
 Verdict run_trial(const Trial& trial, const std::string& controller) {
   const Scenario scenario =
-      load_scenario(parse_document(trial.scenario, trial.name),
-                    {"job.f.pattern=flows", "nic.cc=" + Value{controller}.literal(), "run.limit=20s"});
-  Fabric fabric(scenario.experiments[0]);
-  const RunResult run = measure(fabric, run_on_virtual_clock(fabric));
-  return run.status == Status::kCompleted ? trial.judge(run) : Verdict{false, run.reason};
+      load(parse_document(trial.scenario, trial.name),
+           {"job.f.pattern=flows", "nic.cc=" + Value{controller}.literal(), "run.limit=20s"});
+  const RunResult result = run(scenario.experiments[0]);
+  return result.status == Status::kCompleted ? trial.judge(result) : Verdict{false, result.reason};
 }
 
 }  // namespace
@@ -90,7 +87,7 @@ Verdict run_trial(const Trial& trial, const std::string& controller) {
 int conform_command(const std::vector<std::string>& names) {
   std::vector<std::string> controllers = names.empty() ? algorithm_names() : names;
   for (std::string& name : controllers) name = kind::Name{algorithm_names()}.parse({name});
-  start_eal({});
+
   bool all_pass = true;
   for (const std::string& controller : controllers) {
     for (const Trial& trial : kTrials) {

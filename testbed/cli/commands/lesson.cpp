@@ -5,8 +5,8 @@
 
 #include "core/setting_kinds.hpp"
 #include "core/text_file.hpp"
+#include "testbed/cli/clock_choice.hpp"
 #include "testbed/cli/lessons.hpp"
-#include "testbed/cli/runner.hpp"
 
 namespace sluice {
 namespace {
@@ -56,13 +56,13 @@ int lesson_command(LessonArguments arguments) {
     return kExitFinished;
   }
   arguments.scenario = fmt::format("{}.toml", lesson.name);
-  FabricRunner runner(arguments);
+  ClockChoice clock(arguments);
   const std::size_t result = lesson.page.find(kResultHeading);
   // A warning may give the answer away, so the question comes first.
   ScenarioCommand command(arguments, parse_document(lesson.scenario, arguments.scenario), [&] {
     if (!arguments.json) ask_for_prediction(lesson.page.substr(0, result));
   });
-  const int status = run_and_report(command, runner);
+  const int status = run_and_report(command, clock);
   if (arguments.json) return status;
   if (status != kExitFinished && !arguments.assignments.empty())
     fmt::print("\nThe expectations, and the text below, are about the lesson without --set.\n");

@@ -2,7 +2,6 @@
 #include <spdlog/spdlog.h>
 
 #include "engine/live/ports/port_replay.hpp"
-#include "engine/packet/eal.hpp"
 #include "pcap/statistics_text.hpp"
 #include "testbed/cli/interrupts.hpp"
 #include "testbed/cli/scenario_command.hpp"
@@ -54,28 +53,21 @@ int replay_to_port(const ReplayArguments& arguments, CaptureReader& reader) {
   return was_interrupted() ? kExitUnfinished : kExitFinished;
 }
 
-RunResult replay_once(ScenarioCommand& command, Experiment experiment, const ReplayArguments& arguments) {
+void replay_once(ScenarioCommand& command, Experiment experiment, const ReplayArguments& arguments) {
   experiment.jobs.clear();
   experiment.run.sample.reset();
   // The usual allowance for IPv6 and every extension header.
   for (const HostId host : experiment.topology.host_nodes())
     experiment.largest_frame = std::max(
         experiment.largest_frame, experiment.nics[host]->settings.mtu + 104 + kEthernetSize + kVlanTagSize);
-  return command.observe(experiment, LinkCapture::Clock::kVirtual, {}, [&](FabricOptions options) {
-    CaptureReader reader(arguments.file);
-    Fabric fabric(experiment, std::move(options));
-    ReplayCounts counts;
-    RunResult result =
-        measure(fabric, replay_through(
-                            fabric, frames_of(reader, arguments), [] { return !was_interrupted(); }, counts));
-    result.replay = {counts.sent, counts.delivered};
-    constexpr std::size_t kMostNamed = 16;
-    if (!counts.hosts.empty())
-      spdlog::info("{}",
-                   fmt::join(std::span(counts.hosts).first(std::min(counts.hosts.size(), kMostNamed)), ", "));
-    for (const std::string& line : describe_replay(counts, reader)) spdlog::info("{}", line);
-    return result;
-  });
+  CaptureReader reader(arguments.file);
+  ReplayEngine engine(frames_of(reader, arguments));
+  const ReplayCounts& counts = command.run(experiment, {.engine = &engine}).replay.value();
+  constexpr std::size_t kMostNamed = 16;
+  if (!counts.hosts.empty())
+    spdlog::info("{}",
+                 fmt::join(std::span(counts.hosts).first(std::min(counts.hosts.size(), kMostNamed)), ", "));
+  for (const std::string& line : describe_replay(counts, reader)) spdlog::info("{}", line);
 }
 
 }  // namespace
@@ -112,9 +104,9 @@ int pcap_replay_command(const ReplayArguments& arguments) {
   ScenarioCommand command(arguments, std::vector{arguments.file});
   if (arguments.file == "-" && command.experiments().size() > 1)
     throw InputError("a pipe can be read only once; pick one variant with --variant");
-  start_eal({});
+
   for (const Experiment& experiment : command.experiments()) {
-    if (!was_interrupted()) command.record([&] { return replay_once(command, experiment, arguments); });
+    if (!was_interrupted()) replay_once(command, experiment, arguments);
   }
   return command.report();
 }

@@ -69,7 +69,7 @@ void refuse_slips(const SearchBase& base, const Grid& grid, const std::vector<st
   for (const std::size_t point : {std::size_t{0}, grid.size() - 1, grid.size() / 2}) {
     Scenario scenario;
     try {
-      scenario = load_scenario(document, base.with(grid.assignments_at(point)), base.variants);
+      scenario = load(document, base.with(grid.assignments_at(point)), base.variants);
     } catch (const InputError&) {
       if (!first_error) first_error = std::current_exception();
       continue;

@@ -61,7 +61,7 @@ bool is_confirmed(const Candidate& winner, const Candidate& before, const Tuning
 int tune_command(const TuneArguments& arguments) {
   const SearchBase base = start_search(arguments);
   const Entry document = read_document(base.scenario);
-  const Scenario original = load_scenario(document, base.assignments, base.variants);
+  const Scenario original = load(document, base.assignments, base.variants);
   if (original.experiments.size() > 1)
     throw InputError(fmt::format("{}: tune one variant at a time; pick one, as with --variant {}",
                                  base.scenario, original.experiments.front().variant));
@@ -75,7 +75,7 @@ int tune_command(const TuneArguments& arguments) {
                              parse_option("--time", kind::Duration{1s, 240h}, arguments.time)};
   std::vector<std::string> middle(knobs.size());
   std::ranges::transform(knobs, middle.begin(), [](const Knob& knob) { return knob.assignment(0.5); });
-  if (!arguments.varied.empty()) (void)load_scenario(document, base.with(middle), base.variants);
+  if (!arguments.varied.empty()) (void)load(document, base.with(middle), base.variants);
 
   Tuner tuner(base, goal);
   const std::size_t seeds = arguments.seeds.value_or(4);
@@ -106,7 +106,7 @@ int tune_command(const TuneArguments& arguments) {
     spdlog::info("{}", line);
     heading += "# " + line + "\n";
   }
-  fmt::print("{}\n{}", heading, load_scenario(document, base.with(best.assignments), base.variants).resolved);
+  fmt::print("{}\n{}", heading, load(document, base.with(best.assignments), base.variants).resolved);
   return has_won ? kExitFinished : kExitUnfinished;
 }
 

@@ -1,10 +1,8 @@
 // `sluice gen --verbs`.
 #include <spdlog/spdlog.h>
 
-#include "engine/verbs/verbs_run.hpp"
-#include "testbed/cli/gathering.hpp"
-#include "testbed/cli/interrupts.hpp"
-#include "testbed/cli/progress_line.hpp"
+#include "engine/verbs/verbs_engine.hpp"
+#include "testbed/cli/rank_arguments.hpp"
 #include "traffic-gen/workload/host_list.hpp"
 
 namespace sluice {
@@ -34,17 +32,9 @@ int verbs_command(const PortArguments& arguments) {
   command.require_jobs(experiment);
   const HostId host = verbs_host(arguments, experiment);
   command.require_whole_servers(experiment, {host});
-  record_with_rendezvous(command, arguments.meet.value(), {host}, [&](Rendezvous& rendezvous) {
-    ProgressLine line(experiment);
-    const ProgressObserver observer = [&](const Progress& progress) {
-      line.update(progress);
-      return !was_interrupted() && !rendezvous.has_failed();
-    };
-    return run_on_verbs(experiment,
-                        {host, arguments.verbs.value(), arguments.gid, observer,
-                         [](const std::string& text) { spdlog::info("{}", text); }},
-                        rendezvous);
-  });
+  VerbsEngine engine({host, arguments.verbs.value(), arguments.gid,
+                      rendezvous_terms(command, arguments.meet.value(), {host})});
+  command.run(experiment, {.engine = &engine, .adds_side_runs = false});
   return command.report();
 }
 

@@ -71,15 +71,19 @@ class CollectivePattern final : public Pattern {
   Bytes size_ = 64 * kMiB;
   Rank root_ = 0;
   double skew_ = 0;
-  CollectiveSettings collectives_;
+  TextbookLowering collectives_;
   Repetition repetition_;
 };
 
+const bool kCollectives = [] {
+  int index = 0;
+  for (const std::string& name : operation_names()) {
+    const auto operation = static_cast<Operation>(index++);
+    Registry<PatternKind>::add(name,
+                               {[operation] { return std::make_unique<CollectivePattern>(operation); }});
+  }
+  return true;
+}();
+
 }  // namespace
-
-std::unique_ptr<Pattern> make_collective_pattern(const std::string& name) {
-  return std::make_unique<CollectivePattern>(
-      static_cast<Operation>(kind::Name{operation_names()}.index_of({name})));
-}
-
 }  // namespace sluice

@@ -199,8 +199,7 @@ class FlowList final : public Pattern {
   std::vector<ListedFlow> flows_;
 };
 
+const bool kFlowList = Registry<PatternKind>::add("flow-list", {[] { return std::make_unique<FlowList>(); }});
+
 }  // namespace
-
-std::unique_ptr<Pattern> make_flow_list() { return std::make_unique<FlowList>(); }
-
 }  // namespace sluice

@@ -109,10 +109,11 @@ class Permutation final : public Pattern {
   Repetition repetition_;
 };
 
+const bool kFlows = Registry<PatternKind>::add("flows", {[] { return std::make_unique<Flows>(); }});
+const bool kCheckpoint =
+    Registry<PatternKind>::add("checkpoint", {[] { return std::make_unique<Checkpoint>(); }});
+const bool kPermutation =
+    Registry<PatternKind>::add("permutation", {[] { return std::make_unique<Permutation>(); }});
+
 }  // namespace
-
-std::unique_ptr<Pattern> make_flows() { return std::make_unique<Flows>(); }
-std::unique_ptr<Pattern> make_checkpoint() { return std::make_unique<Checkpoint>(); }
-std::unique_ptr<Pattern> make_permutation() { return std::make_unique<Permutation>(); }
-
 }  // namespace sluice

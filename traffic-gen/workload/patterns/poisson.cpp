@@ -129,9 +129,9 @@ class Inference final : public Pattern {
   Time duration_ = 10ms;
 };
 
+const bool kPoisson = Registry<PatternKind>::add("poisson", {[] { return std::make_unique<Poisson>(); }});
+const bool kInference =
+    Registry<PatternKind>::add("inference", {[] { return std::make_unique<Inference>(); }});
+
 }  // namespace
-
-std::unique_ptr<Pattern> make_poisson() { return std::make_unique<Poisson>(); }
-std::unique_ptr<Pattern> make_inference() { return std::make_unique<Inference>(); }
-
 }  // namespace sluice

@@ -223,12 +223,12 @@ class Training final : public Pattern {
   std::optional<std::vector<Rank>> stragglers_;
   double straggler_slowdown_ = 1.5;
   std::vector<int> scaling_;
-  CollectiveSettings collectives_;
+  TextbookLowering collectives_;
   Repetition repetition_;
 };
 
+const bool kTraining = Registry<PatternKind>::add(
+    "training", {[] { return std::make_unique<Training>(); }, {"straggler_slowdown=1", "jitter=0"}});
+
 }  // namespace
-
-std::unique_ptr<Pattern> make_training() { return std::make_unique<Training>(); }
-
 }  // namespace sluice

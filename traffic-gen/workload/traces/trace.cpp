@@ -61,13 +61,13 @@ class Trace final : public Pattern {
   std::vector<std::string> files_;
   std::optional<TraceFormat> format_;
   RankPlacement placement_;
-  CollectiveSettings collectives_;
+  TextbookLowering collectives_;
   Repetition repetition_;
 };
 
-}  // namespace
+const bool kTrace = Registry<PatternKind>::add("trace", {[] { return std::make_unique<Trace>(); }});
 
-std::unique_ptr<Pattern> make_trace() { return std::make_unique<Trace>(); }
+}  // namespace
 
 ProgramBuilder TraceRequest::program_for(std::size_t ranks) const {
   const std::size_t hosts = placement.host_count(cluster);

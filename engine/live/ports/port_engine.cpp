@@ -1,0 +1,102 @@
+#include "engine/live/ports/port_engine.hpp"
+#include "engine/packet/run_fabric.hpp"
+
+namespace sluice {
+namespace {
+
+/// Starts and ends the hosts with the rendezvous's rounds. They answer ARP meanwhile, which real NICs need to
+/// get ready.
+LiveClockOptions following(Rendezvous& rendezvous, Fabric& fabric, const LiveClockOptions& plain) {
+  const auto is_done = std::make_shared<std::atomic<bool>>(false);
+  const auto started = std::make_shared<std::vector<char>>(fabric.part().hosts.size());  // by lcore
+  rendezvous.announce(Rendezvous::Round::kReady);
+  return {
+      .goes_on =
+          [&rendezvous, plain, is_done](const Progress& progress) {
+            if (*is_done) rendezvous.announce(Rendezvous::Round::kFinished);
+            return plain.goes_on(progress) && !rendezvous.has_failed();
+          },
+      .commands =
+          [&rendezvous, &fabric, plain, started](std::size_t lcore, std::span<const NodeId> hosts, Time now) {
+            const bool starts =
+                rendezvous.is_past(Rendezvous::Round::kReady) && std::exchange((*started)[lcore], 1) == 0;
+            for (const NodeId host : hosts.first(starts ? hosts.size() : 0))
+              fabric.host(host).start_jobs(now);
+            return plain.commands(lcore, hosts, now) || starts;
+          },
+      .may_finish =
+          [&rendezvous, is_done] {
+            *is_done = true;
+            return rendezvous.is_past(Rendezvous::Round::kFinished);
+          }};
+}
+
+}  // namespace
+
+RunRecord PortEngine::run(const Experiment& experiment, const Recording& recording, Observer& observer) {
+  if (!options_.rendezvous) return run_on_ports(experiment, recording, observer, nullptr);
+  return run_with_rendezvous(experiment, *options_.rendezvous, observer, [&](Rendezvous& rendezvous) {
+    return run_on_ports(experiment, recording, observer, &rendezvous);
+  });
+}
+
+RunRecord PortEngine::run_on_ports(const Experiment& experiment, const Recording& recording,
+                                   Observer& observer, Rendezvous* rendezvous) {
+  PortSet ports(experiment, options_.ports, observer);
+  NodeOptions nodes = ports.prepare();
+  PeerInfos peer_infos;
+  if (rendezvous != nullptr) {
+    for (const HostId host : nodes.part.hosts)
+      peer_infos[host] = {false, experiment.ports.at(host).address()};
+    observer.inform("waiting for the other ranks");
+    peer_infos = rendezvous->exchange(peer_infos);
+    nodes.part.has_rendezvous = true;
+    nodes.devices.peer_infos = &peer_infos;
+  }
+
+  LiveOutcome live;
+  RunRecord record =
+      run_fabric(experiment, {std::move(nodes)}, recording, LinkCapture::Clock::kWall, [&](Fabric& fabric) {
+        live = drive(fabric, ports, observer, rendezvous);
+        return live.outcome;
+      });
+  record.live = {1, live.timing};
+  for (const NodeId node : experiment.topology.all_nodes()) {
+    for (PortId port = 0; record.has(node) && port < experiment.topology.port_count(node); ++port)
+      add_drops(record.nodes[node].value().ports[port].counters.drops, ports.drops_at({node, port}));
+  }
+  record.leaked_mbufs = record.leaked_mbufs.value_or(0) + ports.close();
+  return record;
+}
+
+LiveOutcome PortEngine::drive(Fabric& fabric, PortSet& ports, Observer& observer, Rendezvous* rendezvous) {
+  const bool has_ranks = std::ranges::any_of(fabric.experiment().jobs,
+                                             [&](const Job& job) { return fabric.part().ranks_of(job) > 0; });
+  if (options_.ports.side == Side::kGenerator && !has_ranks)
+    throw InputError("no job has a rank on the hosts of this generator");
+  observer.inform(has_ranks ? "the jobs start when all their ranks have answered"
+                            : "switching; Ctrl-C ends it and prints the counters");
+  if (has_ranks) observer.on_start(fabric.experiment());
+
+  Mailbox mailbox(ports.node_lcores());
+  const RunningFabric running{fabric, mailbox, [&ports](LinkEnd end) { return ports.drops_at(end); }};
+  const auto withdraw = [this](Mailbox* open) {
+    open->close();
+    if (options_.offer_controls) options_.offer_controls(nullptr);
+  };
+  const std::unique_ptr<Mailbox, decltype(withdraw)> offered(&mailbox, withdraw);
+  if (options_.offer_controls) options_.offer_controls(&running);
+
+  const auto goes_on = [&](const Progress& progress) {
+    if (has_ranks) observer.on_progress(progress);
+    return !observer.wants_to_stop();
+  };
+  const LiveClockOptions plain{.goes_on = goes_on, .commands = std::bind_front(&Mailbox::serve, &mailbox)};
+  LiveOutcome live = ports.run(fabric, rendezvous != nullptr ? following(*rendezvous, fabric, plain) : plain);
+  // That is how a switch is meant to end.
+  if (!has_ranks && live.outcome.status == Status::kInterrupted)
+    live.outcome = {.stopped_at = live.outcome.stopped_at};
+  return live;
+}
+
+}  // namespace sluice

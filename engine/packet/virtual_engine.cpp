@@ -1,0 +1,109 @@
+#include "engine/packet/virtual_engine.hpp"
+
+#include "core/error.hpp"
+#include "engine/packet/eal.hpp"
+#include "engine/packet/huge_heap.hpp"
+#include "engine/packet/parallel_loop.hpp"
+#include "engine/packet/run_fabric.hpp"
+#include "engine/packet/serialization.hpp"
+
+namespace sluice {
+namespace {
+
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart
+class VirtualClock {
+ public:
+  VirtualClock(Fabric& fabric, const VirtualOptions& options, Engine& engine, Observer& observer)
+      : fabric_(fabric),
+        engine_(engine),
+        observer_(observer),
+        loop_(fabric, options.peers, options.window_divisor, options.tap),
+        monitor_(fabric.experiment(), fabric.part()) {}
+
+  Outcome run() {
+    try {
+      Outcome outcome = run_to_verdict();
+      if (outcome.status == Status::kCompleted) drain();
+      outcome.stopped_at = now_;
+      return outcome;
+    } catch (const RunError& error) {
+      return {Status::kFailed, error.what(), now_};
+    }
+  }
+
+ private:
+  Outcome run_to_verdict() {
+    while (true) {
+      advance();
+      loop_.take_snapshot(snapshot_, now_);
+      if (auto outcome = monitor_.judge(now_, snapshot_, loop_.next_work() == kNever)) return *outcome;
+      observer_.on_progress({now_, monitor_.share_done()});
+      if (engine_.holds_in_any_process(observer_.wants_to_stop())) return Outcome::interrupted(now_);
+    }
+  }
+
+  /// To the next judgement that has any work before it.
+  void advance() {
+    now_ = monitor_.next_judgement(loop_.next_work());
+    loop_.run_until(now_);
+  }
+
+  /// Late duplicates and CNPs may still be under way. Letting them land makes the counters add up.
+  void drain() {
+    fabric_.call_off_events(now_);
+    const Time deadline = std::min(now_ + monitor_.stall_timeout(), monitor_.next_judgement(kNever));
+    while (loop_.has_frames() && loop_.next_work() < deadline) advance();
+  }
+
+  Fabric& fabric_;
+  Engine& engine_;
+  Observer& observer_;
+  ParallelLoop loop_;
+  RunMonitor monitor_;
+  ProgressSnapshot snapshot_;
+  Time now_{};
+};
+
+/// Gives the first process the others' nodes, a few from each at a time, which keeps the messages small.
+void gather_nodes(RunRecord& record, Peers& peers) {
+  using Batch = std::map<NodeId, NodeRecord>;
+  constexpr NodeId kBatchSize = 1024;
+  const auto count = static_cast<NodeId>(record.nodes.size());
+  for (NodeId first = 0; first < count; first += kBatchSize) {
+    Batch own;
+    for (NodeId node = first; node < std::min(first + kBatchSize, count) && peers.rank() > 0; ++node) {
+      if (record.has(node)) own[node] = std::exchange(record.nodes[node], std::nullopt).value();
+    }
+    std::vector<std::string> messages(peers.size(), pack(Batch{}));
+    messages.front() = pack(own);
+    for (std::string& message : peers.exchange(messages)) {
+      for (auto& [node, theirs] : unpack<Batch>(std::move(message))) record.nodes[node] = std::move(theirs);
+    }
+  }
+}
+
+}  // namespace
+
+VirtualEngine::VirtualEngine(VirtualOptions options) : options_(std::move(options)) {
+  need_eal({.workers = std::vector(options_.cores - 1, usable_cpus())});
+}
+
+RunRecord VirtualEngine::run(const Experiment& experiment, const Recording& recording, Observer& observer) {
+  FabricOptions options{.nodes = {.takes_short_cuts = options_.takes_short_cuts}, .shards = {options_.cores}};
+  if (options_.peers != nullptr)
+    options.shards = {options_.cores, options_.peers->size(), options_.peers->rank()};
+  observer.on_start(experiment);
+
+  constexpr Bytes kHeapForALink = 32 * kKiB;
+  const Bytes heap =
+      kHeapForALink * std::ssize(experiment.topology.links()) / static_cast<Bytes>(options.shards.processes);
+  if (heap > 4 * kMiB) reserve_huge_heap(heap);
+
+  RunRecord record =
+      run_fabric(experiment, std::move(options), recording, LinkCapture::Clock::kVirtual,
+                 [&](Fabric& fabric) { return VirtualClock(fabric, options_, *this, observer).run(); });
+  if (options_.peers != nullptr) gather_nodes(record, *options_.peers);
+  return record;
+}
+
+}  // namespace sluice

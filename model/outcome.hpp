@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+
+#include "model/topology.hpp"
+#include "wire/format/priority.hpp"
+
+namespace sluice {
+
+enum class Status { kCompleted, kStalled, kFailed, kInterrupted, kDeadlock };
+
+inline constexpr std::array<std::string_view, 5> kStatusNames{"completed", "stalled", "failed", "interrupted",
+                                                              "deadlock"};
+
+inline std::string_view status_name(Status status) { return kStatusNames[static_cast<std::size_t>(status)]; }
+
+struct Deadlock {
+  Priority priority;
+  std::vector<LinkEnd> cycle;  ///< each waits for the next
+
+  /// Such as "s0>s1".
+  [[nodiscard]] std::vector<std::string> port_names(const Topology& topology) const {
+    std::vector<std::string> names(cycle.size());
+    std::ranges::transform(cycle, names.begin(), [&](LinkEnd end) { return topology.name_of(end); });
+    return names;
+  }
+};
+
+/// How a run ended.
+struct Outcome {
+  static constexpr const char* kBySignal = "a signal ended the run";
+
+  Status status = Status::kCompleted;
+  std::string reason{};  ///< empty if it completed
+  Time stopped_at{};
+  std::optional<Deadlock> deadlock{};
+
+  static Outcome interrupted(Time now) { return {Status::kInterrupted, kBySignal, now}; }
+};
+
+}  // namespace sluice

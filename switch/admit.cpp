@@ -1,0 +1,65 @@
+// The stages that find room for a frame in the buffer, and put it in its queue.
+#include "switch/switch.hpp"
+#include "wire/format/mrc.hpp"
+
+namespace sluice {
+
+void Switch::admit(const Metadata& meta, Frame frame) {
+  const Bytes size = frame.size();
+  const Priority priority = classifier_.classify(frame.data(), meta.layout);
+  EgressPort& port = ports_[meta.egress];
+  has_seen_telemetry_ |= meta.layout.telemetry != 0;
+  if (port.is_idle(priority, meta.now)) {
+    if (meta.layout.telemetry != 0) add_telemetry(frame.stored(), meta.egress, meta.now);
+    port.transmit(std::move(frame), size, priority, meta.now, *departures_);
+    if (uses_credits_) [[unlikely]] {
+      reschedule(meta.egress, meta.now);  // it may have run out, and have to ask for more
+    }
+    return;
+  }
+  if (buffer_.is_lossless(priority)) {
+    if (!admit_lossless({meta.ingress, priority}, size, meta.now)) return;
+  } else if (!admit_lossy(meta, frame, priority)) {
+    return trim_or_drop(meta, std::move(frame));
+  }
+  enqueue(meta, std::move(frame), priority);
+}
+
+bool Switch::admit_lossy(const Metadata& meta, const Frame& frame, Priority priority) {
+  const QueueId queue{meta.egress, priority};
+  const Bytes ahead = queued(queue);
+  if (ahead + frame.size() > queues_[queue.port].lossy_limit && !is_spared_limit({meta, frame}, priority))
+    return false;
+  return buffer_.admit_lossy(
+      ahead, frame.size(), [&](Bytes free) { return policies_.buffer->drop_threshold(queue, free, *this); });
+}
+
+[[gnu::noinline]] bool Switch::is_spared_limit(const Packet& packet, Priority priority) const {
+  if (!settings_.does_trim() || !packet.is_roce()) return false;
+  const Opcode opcode = packet.bth().opcode;
+  if (!is_mrc(opcode)) return !settings_.queue_limit && !contains(scales_[packet.egress].trimmable, priority);
+  // What is no more than a header cannot be trimmed, and its loss could cost a timeout.
+  return is_control(opcode) || opcode == Opcode::kMrcProbe ||
+         mrc::is_trimmed(packet.frame.data(), packet.layout);
+}
+
+[[gnu::noinline]] void Switch::trim_or_drop(Metadata meta, Frame frame) {
+  const std::optional<Bytes> kept =
+      settings_.does_trim() ? mrc::trim(frame, meta.layout, faces_host_[meta.egress]) : std::nullopt;
+  if (!kept) return counters(meta.egress).count_drop(DropCause::kQueueLimit);
+  frame.truncate(*kept);
+  ++counters(meta.egress).trims;
+  admit(meta, std::move(frame));
+}
+
+void Switch::enqueue(const Metadata& meta, Frame frame, Priority priority) {
+  EgressPort& port = ports_[meta.egress];
+  QueueState& state = queues_[meta.egress];
+  mark_if_congested(frame, {meta.egress, priority}, state.marking.on_enqueue);
+  const bool had_backlog = contains(port.backlogged(), priority);
+  state.gauge.add(frame.size(), meta.now);
+  port.enqueue(std::move(frame), priority, meta.ingress);
+  if (!had_backlog) reschedule(meta.egress, meta.now);
+}
+
+}  // namespace sluice

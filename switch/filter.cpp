@@ -1,0 +1,37 @@
+// The stage that can keep a frame from its port: partitions, priorities that are being dropped, and agents.
+#include "switch/switch.hpp"
+
+namespace sluice {
+
+[[gnu::noinline]] bool Switch::passes_filters(Metadata& meta, Frame& frame) {
+  const Packet packet{meta, frame};
+  return passes_port(meta.ingress, packet, &PartitionTable::may_send) &&
+         passes_port(meta.egress, packet, &PartitionTable::may_receive) &&
+         passes_agents(&SwitchAgent::on_packet, meta, frame);
+}
+
+bool Switch::passes_port(PortId port, const Packet& packet,
+                         bool (PartitionTable::*allows)(PartitionKey) const) {
+  const PartitionTable* const keys = packet.is_roce() && !partitions_.empty() ? partitions_[port] : nullptr;
+  const bool is_stranger = keys != nullptr && !(keys->*allows)(packet.bth().partition);
+  if (!is_stranger && !contains(dropped_priorities_[port], priority_of(packet))) return true;
+  counters(port).count_drop(is_stranger ? DropCause::kPartition : DropCause::kWatchdog);
+  return false;
+}
+
+/// Until one of them takes the frame.
+bool Switch::passes_agents(SwitchAgent::Verdict (SwitchAgent::*hook)(Packet&, SwitchServices&),
+                           Metadata& meta, Frame& frame) {
+  if (policies_.agents.empty()) return true;
+  Packet packet{meta, frame};
+  Frame* const outer = std::exchange(with_agent_, &frame);  // a frame that an agent sends comes here too
+  const bool passes = std::ranges::all_of(policies_.agents, [&](const std::unique_ptr<SwitchAgent>& agent) {
+    return (*agent.*hook)(packet, *this) == SwitchAgent::Verdict::kPass;
+  });
+  with_agent_ = outer;
+  meta.egress = packet.egress;
+  plan_events();
+  return passes;
+}
+
+}  // namespace sluice

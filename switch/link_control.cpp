@@ -1,0 +1,70 @@
+// Flow control with the neighbours: pauses and credits, both ways.
+#include "switch/switch.hpp"
+
+namespace sluice {
+
+/// Obeys a pause or a credit report, and refuses what cannot be a frame.
+bool Switch::is_for_the_link(const Metadata& meta, const Frame& frame) {
+  if (meta.layout.network == Network::kMacControl) {
+    ports_[meta.ingress].obey(frame, meta.now);
+    tell_agents_of_pause(meta.now);
+    reschedule(meta.ingress, meta.now);
+    return true;
+  }
+  const bool is_malformed = meta.layout.network == Network::kRunt || frame.size() > largest_frame_;
+  if (is_malformed) counters(meta.ingress).count_drop(DropCause::kMalformed);
+  return is_malformed;
+}
+
+bool Switch::admit_lossless(QueueId ingress, Bytes size, Time now) {
+  if (uses_credits_) [[unlikely]] {
+    return admit_on_credit(ingress, size);
+  }
+  const auto threshold = [this, ingress](Bytes free) {
+    return policies_.buffer->pause_threshold(ingress, free, *this);
+  };
+  const SharedBuffer::Admission admission =
+      buffer_.admit_lossless(ingress.port, ingress.priority, size, threshold);
+  if (admission == SharedBuffer::Admission::kAdmit) [[likely]] {
+    return true;
+  }
+  const bool dropped = admission == SharedBuffer::Admission::kDrop;
+  if (dropped) counters(ingress.port).count_drop(DropCause::kHeadroomOverflow);
+  if (!dropped || buffer_.pause_after_drop(ingress.port, ingress.priority)) {
+    ports_[ingress.port].pause_peer(ingress.priority, now);
+    reschedule(ingress.port, now);
+  }
+  return !dropped;
+}
+
+[[gnu::noinline]] bool Switch::admit_on_credit(QueueId ingress, Bytes size) {
+  bool fits = false;
+  ports_[ingress.port].change_credits([&](Credits& credits) { fits = credits.hold(ingress.priority, size); });
+  if (!fits) counters(ingress.port).count_drop(DropCause::kNoCredit);
+  return fits;
+}
+
+/// Once the pipeline is done with a frame. One that waits in a queue keeps its credit until release().
+void Switch::return_credit(QueueId ingress, Bytes size, Time now) {
+  ports_[ingress.port].change_credits(
+      [&](Credits& credits) { credits.count_arrival(ingress.priority, size, now); });
+  reschedule(ingress.port, now);
+}
+
+/// A frame has left its queue.
+void Switch::release(const QueuedFrame& left, Priority priority, Time now) {
+  if (!buffer_.is_lossless(priority)) return buffer_.release_lossy(left.size);
+  const auto threshold = [&](Bytes free) {
+    return policies_.buffer->pause_threshold({left.ingress, priority}, free, *this);
+  };
+  if (uses_credits_) [[unlikely]] {
+    ports_[left.ingress].change_credits([&](Credits& credits) { credits.release(priority, left.size, now); });
+  } else if (buffer_.release_lossless(left.ingress, priority, left.size, threshold)) {
+    ports_[left.ingress].resume_peer(priority, now);
+  } else {
+    return;
+  }
+  reschedule(left.ingress, now);
+}
+
+}  // namespace sluice

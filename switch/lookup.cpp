@@ -1,0 +1,42 @@
+// The stages that choose the egress port: the lookup, and then the balancer.
+#include "switch/policy/flow_hash.hpp"
+#include "switch/switch.hpp"
+#include "wire/format/segments.hpp"
+
+namespace sluice {
+
+bool Switch::is_lookup_miss(const Metadata& meta, const Frame& frame) const {
+  const EthernetHeader& ethernet = ethernet_of(frame.data());
+  return meta.layout.outer == 0 && !(table_.is_host(host_with_mac(ethernet.destination)) &&
+                                     table_.is_host(host_with_mac(ethernet.source)));
+}
+
+[[gnu::noinline]] void Switch::on_lookup_miss(Metadata meta, Frame frame) {
+  if (passes_agents(&SwitchAgent::on_lookup_miss, meta, frame)) forward(meta, std::move(frame), false);
+}
+
+/// By the source route, or else by the destination's MAC address. kNoPort if there is no way.
+PortId Switch::look_up(const Metadata& meta, const Frame& frame) {
+  if (meta.layout.outer == 0)
+    return next_hop(host_with_mac(ethernet_of(frame.data()).destination), meta, frame);
+  const PortId egress =
+      segments::advance(header_at<Ipv6Header>(frame.data(), meta.layout.outer)).value_or(kNoPort);
+  return egress < ports_.size() ? egress : kNoPort;
+}
+
+PortId Switch::next_hop(HostId destination, const Metadata& meta, const Frame& frame) {
+  if (!table_.is_host(destination)) return kNoPort;
+  const Attachment attachment = table_.attachment_of(destination);
+  if (table_.is_here(attachment)) return attachment.port;
+  const std::span<const PortId> ports = table_.ports_towards(attachment.edge);
+  if (ports.size() <= 1) return ports.empty() ? kNoPort : ports.front();
+  return balance({ports, attachment.edge}, meta, frame);
+}
+
+PortId Switch::balance(NextHops hops, const Metadata& meta, const Frame& frame) {
+  if (!policies_.balancer || (meta.layout.bth == 0 && settings_.balance->sprays))
+    return hashed_port(hops.ports, frame.data(), meta.layout, policies_.hash_salt);
+  return policies_.balancer->choose({meta, frame}, hops, *this);
+}
+
+}  // namespace sluice

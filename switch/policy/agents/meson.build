@@ -1,0 +1,5 @@
+policy_sources += files(
+  'bridge.cpp',
+  'scripted_faults.cpp',
+  'watchdog.cpp',
+)

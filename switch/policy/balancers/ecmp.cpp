@@ -1,0 +1,12 @@
+// Equal-cost multi-path routing. The hash is in flow_hash.hpp.
+#include "switch/policy/balancer.hpp"
+
+namespace sluice {
+namespace {
+
+const bool kEcmp =
+    Registry<BalancerKind>::add("ecmp", {.summary = "by a hash of its flow.", .follows_hash = true});
+
+}  // namespace
+
+}  // namespace sluice

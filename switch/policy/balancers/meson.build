@@ -1,0 +1,6 @@
+policy_sources += files(
+  'adaptive.cpp',
+  'ecmp.cpp',
+  'flowlet.cpp',
+  'spray.cpp',
+)

@@ -1,0 +1,38 @@
+// Packet spraying that takes no notice of load.
+#include "switch/policy/balancers/turns.hpp"
+
+namespace sluice {
+namespace {
+
+class SprayInTurn final : public Balancer {
+ public:
+  explicit SprayInTurn(const BalancerContext& context) : turns_(context) {}
+
+  PortId choose(const Packet& packet, NextHops hops, const SwitchView& /*view*/) override {
+    return hops.ports[turns_.take(packet, hops)];
+  }
+
+ private:
+  Turns turns_;
+};
+
+class SprayAtRandom final : public Balancer {
+ public:
+  explicit SprayAtRandom(const BalancerContext& context) : draws_(context.draws) {}
+
+  PortId choose(const Packet& /*packet*/, NextHops hops, const SwitchView& /*view*/) override {
+    return hops.ports[draws_.below(hops.count())];
+  }
+
+ private:
+  RandomStream draws_;
+};
+
+const bool kSprayInTurn = Registry<BalancerKind>::add(
+    "spray", {.summary = "each in turn.", .sprays = true, .make = make_balancer<SprayInTurn>});
+const bool kSprayAtRandom = Registry<BalancerKind>::add(
+    "spray-random", {.summary = "at random.", .sprays = true, .make = make_balancer<SprayAtRandom>});
+
+}  // namespace
+
+}  // namespace sluice

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "switch/policy/switch_settings.hpp"
+
+namespace sluice {
+
+/// How much of the shared pool one queue may take. The switch keeps the accounts, and sends the pauses.
+class BufferPolicy {
+ public:
+  virtual ~BufferPolicy() = default;
+
+  /// Called at the start, and when the settings change.
+  virtual void configure(const SwitchSettings& /*settings*/) {}
+
+  // `free` is what the pool has left.
+
+  /// The most that may be held of what came by one port in one lossless priority, before that is paused.
+  virtual Bytes pause_threshold(QueueId ingress, Bytes free, const SwitchView& view) = 0;
+  /// The longest that a lossy queue may be and still take a frame.
+  virtual Bytes drop_threshold(QueueId egress, Bytes free, const SwitchView& view) = 0;
+};
+
+/// Choudhury and Hahne (1998): a fixed multiple of what is free.
+class DynamicThreshold final : public BufferPolicy {
+ public:
+  void configure(const SwitchSettings& settings) override {
+    alpha_ = settings.buffer.alpha;
+    lossy_alpha_ = settings.buffer.lossy_alpha;
+  }
+
+  Bytes pause_threshold(QueueId /*ingress*/, Bytes free, const SwitchView& /*view*/) override {
+    return static_cast<Bytes>(alpha_ * static_cast<double>(free));
+  }
+
+  Bytes drop_threshold(QueueId /*egress*/, Bytes free, const SwitchView& /*view*/) override {
+    return static_cast<Bytes>(lossy_alpha_ * static_cast<double>(free));
+  }
+
+ private:
+  double alpha_ = 0;
+  double lossy_alpha_ = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,40 @@
+// RED marking on the instantaneous length of an egress queue, as DCQCN expects it.
+#include "switch/policy/marking_policy.hpp"
+#include "switch/policy/switch_settings.hpp"
+
+namespace sluice {
+namespace {
+
+class Red final : public MarkingPolicy {
+ public:
+  Red(std::size_t ports, RandomStream draws) : profiles_(ports), draws_(draws) {}
+
+  Floors configure(PortId port, const SwitchView& view) override {
+    const EcnSettings& ecn = view.settings().ecn;
+    const PortScale& scale = view.scale(port);
+    const Rate rate = view.load({port, 0}).rate;
+    PerPriority<EcnProfile>& profiles = profiles_[port];
+    for (Priority priority = 0; priority < kPriorities; ++priority) {
+      const bool is_like_first = priority > 0 && scale.marking[priority] == scale.marking[0];
+      profiles[priority] = is_like_first ? profiles[0] : ecn.profile_for(rate, scale, priority);
+    }
+    const Bytes lowest = std::ranges::min(profiles, {}, &EcnProfile::kmin).kmin;
+    return ecn.at == MarkAt::kEnqueue ? Floors{.on_enqueue = lowest} : Floors{.on_dequeue = lowest};
+  }
+
+  bool marks(QueueId queue, Bytes queued, const SwitchView& /*view*/) override {
+    return profiles_[queue.port][queue.priority].marks(queued, draws_);
+  }
+
+ private:
+  std::vector<PerPriority<EcnProfile>> profiles_;
+  RandomStream draws_;
+};
+
+}  // namespace
+
+std::unique_ptr<MarkingPolicy> make_red(std::size_t ports, RandomStream draws) {
+  return std::make_unique<Red>(ports, draws);
+}
+
+}  // namespace sluice

@@ -1,0 +1,40 @@
+// Forwarding in two steps: from the destination to its edge switch, and from that to a group of ports.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "wire/format/address.hpp"
+
+namespace sluice {
+
+inline constexpr PortId kNoPort = 0xFFFF;
+inline constexpr std::uint32_t kNotAnEdge = ~std::uint32_t{0};
+
+/// Where a host is plugged in. Edge switches, those with hosts, have numbers of their own.
+struct Attachment {
+  std::uint32_t edge;
+  PortId port;
+};
+
+/// By host. All switches share one.
+using HostDirectory = std::vector<Attachment>;
+
+/// One switch's shortest paths. Edges that are reached through the same ports share a group.
+struct RouteTable {
+  std::vector<std::vector<PortId>> groups;
+  std::vector<std::uint32_t> group_of_edge;
+  std::vector<PortId> flood_ports{};  ///< to its hosts, and along one tree that spans the switches
+
+  [[nodiscard]] const std::vector<PortId>& ports_towards(std::uint32_t edge) const {
+    return groups[group_of_edge[edge]];
+  }
+
+  [[nodiscard]] bool has_choice() const {
+    return std::ranges::any_of(groups, [](const std::vector<PortId>& group) { return group.size() > 1; });
+  }
+
+  bool operator==(const RouteTable&) const = default;
+};
+
+}  // namespace sluice

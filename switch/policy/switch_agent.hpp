@@ -1,0 +1,71 @@
+#pragma once
+
+#include "switch/policy/fault_rule.hpp"
+#include "switch/policy/switch_view.hpp"
+#include "wire/format/fabric_tag.hpp"
+#include "wire/port/port_counters.hpp"
+
+namespace sluice {
+
+/// What an agent may do to its switch.
+class SwitchServices : public SwitchView {
+ public:
+  virtual PortCounters& counters(PortId port) = 0;
+
+  /// Makes a frame with the packet's bytes, which joins the pipeline before the filters.
+  virtual void send(const Packet& packet, FabricTag tag) = 0;
+
+  /// While it is on, the port drops all of that priority: what waits, what comes in and what would go out.
+  virtual void drop_priority(QueueId queue, bool on, Time now) = 0;
+  virtual void ignore_pauses(QueueId queue, bool on, Time now) = 0;
+
+  // The routes.
+
+  [[nodiscard]] virtual bool is_host(HostId host) const = 0;
+  /// kNoPort unless the host's cable ends at this switch.
+  [[nodiscard]] virtual PortId port_of(HostId host) const = 0;
+  /// To its hosts, and along one tree that spans the switches.
+  [[nodiscard]] virtual std::span<const PortId> flood_ports() const = 0;
+
+  // These are about the packet that the agent has been given.
+
+  [[nodiscard]] virtual FabricTag tag() const = 0;
+  /// As the balancer chooses; kNoPort if there is no way.
+  virtual PortId port_towards(HostId host, const Packet& packet) = 0;
+  /// Stores a header-only frame's payload and ICRC too, so that they can be changed.
+  virtual void spell_out(Packet& packet) = 0;
+  /// Takes it out of the pipeline until then, when it goes on to be admitted. Return kTaken after this.
+  virtual void hold(const Packet& packet, Time until) = 0;
+};
+
+/// Code in a switch that has timers of its own, and that takes, holds or makes frames.
+class SwitchAgent {
+ public:
+  enum class Verdict {
+    kPass,
+    kTaken,  ///< the pipeline is done with it; an agent that drops a frame counts that itself
+  };
+
+  virtual ~SwitchAgent() = default;
+
+  /// Whether it wants on_packet(), which costs every frame of the switch some time.
+  [[nodiscard]] virtual bool sees_every_packet() const { return false; }
+  /// After the lookup and the filters.
+  virtual Verdict on_packet(Packet& /*packet*/, SwitchServices& /*services*/) { return Verdict::kPass; }
+
+  /// On real ports, a frame with an address that is no Sluice host's. It may set the packet's egress.
+  virtual Verdict on_lookup_miss(Packet& /*packet*/, SwitchServices& /*services*/) { return Verdict::kPass; }
+
+  /// Some port may have been paused, or have run out of credit.
+  virtual void on_pause(Time /*now*/) {}
+
+  /// The switch asks after each of the other calls.
+  [[nodiscard]] virtual Time next_timer() const { return kNever; }
+  virtual void on_timer(Time /*now*/, SwitchServices& /*services*/) {}
+};
+
+std::unique_ptr<SwitchAgent> make_bridge();
+std::unique_ptr<SwitchAgent> make_scripted_faults(std::vector<FaultRule> rules);
+std::unique_ptr<SwitchAgent> make_watchdog(const SwitchSettings& settings, std::size_t ports);
+
+}  // namespace sluice

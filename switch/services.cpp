@@ -1,0 +1,69 @@
+// What policies and agents call.
+#include "switch/switch.hpp"
+#include "wire/icrc.hpp"
+
+namespace sluice {
+
+const SwitchSettings& Switch::settings() const { return settings_; }
+const PortScale& Switch::scale(PortId port) const { return scales_[port]; }
+Priority Switch::priority_of(const Packet& packet) const {
+  return classifier_.classify(packet.frame.data(), packet.layout);
+}
+
+PortLoad Switch::load(QueueId queue) const {
+  const EgressPort& port = ports_[queue.port];
+  return {port.rate(), queues_[queue.port].gauge.depth(), port.open_at(queue.priority)};
+}
+
+Bytes Switch::queued(QueueId queue) const { return ports_[queue.port].queue(queue.priority).bytes(); }
+const PauseTimes& Switch::pauses(PortId port) const { return ports_[port].pauses(); }
+PortCounters& Switch::counters(PortId port) { return ports_[port].counters(); }
+
+void Switch::send(const Packet& packet, FabricTag tag) {
+  Frame frame = pools_.allocate(packet.frame.size, std::ssize(packet.frame.stored));
+  std::ranges::copy(packet.frame.stored, frame.data());
+  frame.set_tag(tag);
+  forward(packet, std::move(frame), false);
+}
+
+void Switch::drop_priority(QueueId queue, bool on, Time now) {
+  PriorityMask& dropped = dropped_priorities_[queue.port];
+  dropped = on ? dropped | mask_of(queue.priority) : dropped & ~mask_of(queue.priority);
+  while (on && queued(queue) > 0) {
+    const QueuedFrame next = ports_[queue.port].dequeue(queue.priority);
+    queues_[queue.port].gauge.add(-next.size, now);
+    counters(queue.port).count_drop(DropCause::kWatchdog);
+    release(next, queue.priority, now);
+  }
+  review_usual_frames();
+  reschedule(queue.port, now);
+}
+
+void Switch::ignore_pauses(QueueId queue, bool on, Time now) {
+  ports_[queue.port].ignore_pauses(queue.priority, on, now);
+  reschedule(queue.port, now);
+}
+
+bool Switch::is_host(HostId host) const { return table_.is_host(host); }
+
+PortId Switch::port_of(HostId host) const {
+  const Attachment attachment = table_.attachment_of(host);
+  return table_.is_here(attachment) ? attachment.port : kNoPort;
+}
+
+std::span<const PortId> Switch::flood_ports() const { return table_.flood_ports(); }
+FabricTag Switch::tag() const { return with_agent_->tag(); }
+PortId Switch::port_towards(HostId host, const Packet& packet) {
+  return next_hop(host, packet, *with_agent_);
+}
+
+void Switch::spell_out(Packet& packet) {
+  if (!with_agent_->is_whole()) *with_agent_ = pools_.copy_of(whole_bytes(*with_agent_));
+  packet.frame = *with_agent_;
+}
+
+void Switch::hold(const Packet& packet, Time until) {
+  held_.insert({until, std::move(*with_agent_), packet});
+}
+
+}  // namespace sluice

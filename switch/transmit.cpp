@@ -1,0 +1,69 @@
+// The last stage: a port that is free picks a queue, marks its first frame, and sends that.
+#include "switch/switch.hpp"
+#include "wire/format/mrc.hpp"
+#include "wire/format/telemetry.hpp"
+
+namespace sluice {
+
+void Switch::serve_port(PortId egress, Time now) {
+  if (ports_[egress].control_due_at() <= now) [[unlikely]] {
+    ports_[egress].transmit_control(pools_, mac_, settings_.buffer.pause_quanta, now, *departures_);
+    if (uses_credits_) tell_agents_of_pause(now);
+  } else {
+    send_next(egress, now);
+  }
+  reschedule(egress, now);
+}
+
+void Switch::send_next(PortId egress, Time now) {
+  EgressPort& port = ports_[egress];
+  const bool has_rivals =
+      (port.backlogged() & trimmed_classes_) != 0 && (port.backlogged() & ~trimmed_classes_) != 0;
+  const Priority priority =
+      has_rivals ? pick_beside_trimmed(egress, now) : port.pick_queued(port.backlogged(), now);
+  if (trimmed_classes_ != 0 && !contains(trimmed_classes_, priority))
+    queues_[egress].trim_budget.credit_data(wire_bytes(port.queue(priority).head_size()),
+                                            settings_.trim_share);
+  QueuedFrame next = port.dequeue(priority);
+  queues_[egress].gauge.add(-next.size, now);
+  if (has_seen_telemetry_) add_telemetry(next.frame.stored(), egress, now);
+  mark_if_congested(next.frame, {egress, priority}, queues_[egress].marking.on_dequeue);
+  release(next, priority, now);
+  port.transmit(std::move(next.frame), next.size, priority, now, *departures_);
+}
+
+[[gnu::noinline]] Priority Switch::pick_beside_trimmed(PortId egress, Time now) {
+  EgressPort& port = ports_[egress];
+  PriorityMask headers = 0;
+  PriorityMask others = 0;
+  for_each_priority(port.backlogged(), [&](Priority each) {
+    if (port.open_at(each) > now) return;
+    const std::span<const std::uint8_t> head = port.queue(each).head();
+    const bool is_header =
+        contains(trimmed_classes_, each) && mrc::is_trimmed(head.data(), parse_layout(head));
+    (is_header ? headers : others) |= mask_of(each);
+  });
+  if (headers == 0 || others == 0) return port.pick_queued(port.backlogged(), now);
+  TrimBudget& budget = queues_[egress].trim_budget;
+  const Priority priority = port.pick_queued(port.backlogged() & ~(budget.is_spent() ? headers : 0), now);
+  if (contains(headers, priority))
+    budget.charge_header(wire_bytes(port.queue(priority).head_size()), settings_.trim_share);
+  return priority;
+}
+
+void Switch::mark_if_congested(const Frame& frame, QueueId queue, Bytes floor) {
+  const Bytes length = queued(queue);
+  if (length > floor && policies_.marking->marks(queue, length, *this) &&
+      mark_congestion(frame.data(), parse_layout(frame.stored())))
+    ++counters(queue.port).ecn_marks;
+}
+
+[[gnu::noinline]] void Switch::add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now) {
+  const Layout layout = parse_layout(frame);
+  const EgressPort& port = ports_[egress];
+  if (layout.telemetry != 0)
+    telemetry::add_hop(header_at<telemetry::Header>(frame.data(), layout.telemetry), port.rate(), now,
+                       port.counters().busy, queues_[egress].gauge.depth());
+}
+
+}  // namespace sluice

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "core/registry.hpp"
+#include "wire/format/mrc.hpp"
+
+namespace sluice {
+
+/// How a transport cuts a message into RDMA WRITEs. Always, the message's last packet has immediate data.
+enum class Framing {
+  kPerMessage,  ///< First, Middle, ..., Last: only the first has an address
+  kPerPacket,   ///< every packet is a WRITE Only, with its own address
+  kMrc,         ///< First, Middle, ..., Last, each with its own address
+};
+
+constexpr Opcode data_opcode(Framing framing, bool first, bool last, bool immediate) {
+  if (framing == Framing::kPerPacket) return write_opcode(true, true, last && immediate);
+  return framing == Framing::kMrc ? as_mrc(write_opcode(first, last, immediate))
+                                  : write_opcode(first, last, immediate);
+}
+
+/// In packets. Under RC, a quarter of the PSN space keeps old and new packets apart at both ends.
+constexpr Sequence most_outstanding(Framing framing) {
+  return framing == Framing::kMrc ? mrc::kWindow : Sequence{1} << 22U;
+}
+
+class Requester;
+class Responder;
+struct Connection;
+struct NicResources;
+
+/// A value of nic.transport: how loss and reordering are repaired. The transports are in traffic-gen/nic/.
+struct TransportKind {
+  const char* summary;  ///< for the setting's help
+  const char* title;    ///< of its protocol, in messages
+  Framing framing;
+
+  bool goes_back_n = false;  ///< it takes any reordering for loss
+  bool is_standard = false;  ///< every RoCE NIC has it
+  /// The receiver chooses when to answer, and does so in the class of CNPs. Each packet has its own timeout.
+  bool has_sacks = false;
+  bool is_trimmable = false;  ///< switches may cut its packets down to their headers
+  bool steers_paths = false;  ///< it has probes and source routes
+  int extra_timeouts = 0;  ///< it waits this many times the timeout, beyond nic.retry_limit, before it fails
+
+  // What `auto` stands for with it. Null leaves the choice to the fabric.
+  const char* usual_cc = nullptr;
+  const char* usual_paths = "single";
+  const char* usual_preset = nullptr;
+
+  std::unique_ptr<Requester> (*make_requester)(const Connection&, const NicResources&);
+  std::unique_ptr<Responder> (*make_responder)(const Connection&, const NicResources&);
+};
+
+/// For a TransportKind's two makers.
+template <class End, class Type>
+std::unique_ptr<End> make_end(const Connection& connection, const NicResources& nic) {
+  return std::make_unique<Type>(connection, nic);
+}
+
+}  // namespace sluice
