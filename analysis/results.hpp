@@ -62,7 +62,7 @@ struct Cost {
 struct RunResult {
   std::string variant;
   std::uint64_t seed = 0;
-  std::optional<LiveResult> live;
+  std::optional<LiveRecord> live;
   std::optional<VerbsRecord> verbs;
   Status status{};
   std::string reason;

@@ -1,4 +1,4 @@
-"""Checks that includes point downwards only, and that the lowest layers know nothing of DPDK."""
+"""Checks that includes point to lower levels only, and that the folders which must not reach DPDK do not."""
 
 import re
 import sys
@@ -11,41 +11,92 @@ LEVELS = [
     ["cc"],
     ["wire"],
     ["switch", "traffic-gen", "pcap"],
-    ["testbed/fabric"],
-    ["testbed/bench", "testbed/report"],
-    ["testbed/scenario", "testbed/check"],
-    ["testbed/control", "testbed/import"],
-    ["testbed/ranks", "testbed/search"],
-    ["testbed/cli"],
+    ["model"],
+    ["scenario", "analysis", "engine"],
+    ["testbed"],
 ]
-WITHOUT_DPDK = ["core", "cc"]
+# Inside engine/ and testbed/ too. Each may include the files of its parent, and the folders listed for it.
+PARTS = {
+    "engine": [],
+    "engine/rendezvous": [],
+    "engine/packet": [],
+    "engine/live": ["engine/packet", "engine/rendezvous"],
+    "engine/verbs": ["engine/rendezvous"],
+    "testbed": [],
+    "testbed/search": [],
+    "testbed/control": [],
+    "testbed/cli": ["testbed/search", "testbed/control"],
+}
+# Not even through another file.
+WITHOUT_DPDK = (
+    "core/",
+    "cc/",
+    "wire/format/",
+    "wire/port/",
+    "switch/policy/",
+    "traffic-gen/lowering/",
+    "traffic-gen/records/",
+    "traffic-gen/setup/",
+    "traffic-gen/workload/",
+    "model/",
+    "scenario/",
+    "analysis/",
+)
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
-INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
+INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)
+
+Includes = dict[str, list[tuple[str, str]]]  # by file: the opening bracket, and the header
 
 
-def layer_of(path: str) -> str | None:
-    return next((folder for folder in LEVEL_OF if path.startswith(folder + "/")), None)
+def read_includes(root: Path) -> Includes:
+    paths = {path.relative_to(root).as_posix(): path for path in root.glob("*/**/*.[ch]pp")}
+    return {
+        name: INCLUDE.findall(path.read_text(encoding="utf-8"))
+        for name, path in sorted(paths.items())
+        if not name.startswith(("tests/", "examples/", "build"))
+    }
 
 
-def is_allowed(layer: str, bracket: str, header: str) -> bool:
-    target = layer_of(header)
-    if target is None:
-        return bracket == "<" and not (layer in WITHOUT_DPDK and header.startswith("rte_"))
-    return ".." not in header and (target == layer or LEVEL_OF[target] < LEVEL_OF[layer])
+def top_of(path: str) -> str:
+    return path.split("/")[0]
+
+
+def part_of(path: str) -> str:
+    return max((part for part in PARTS if path.startswith(part + "/")), key=len, default=top_of(path))
+
+
+def is_allowed(name: str, bracket: str, header: str) -> bool:
+    if top_of(header) not in LEVEL_OF:
+        return bracket == "<"
+    if ".." in header:
+        return False
+    if top_of(header) != top_of(name):
+        return LEVEL_OF[top_of(header)] < LEVEL_OF[top_of(name)]
+    return part_of(header) in (top_of(name), part_of(name), *PARTS.get(part_of(name), []))
+
+
+def way_to_dpdk(name: str, includes: Includes, seen: set[str]) -> list[str]:
+    """The files from this one to a header of DPDK's; empty if there is no way."""
+    if name.startswith("rte_"):
+        return [name]
+    seen.add(name)
+    for _, header in includes.get(name, []):
+        if header not in seen and (way := way_to_dpdk(header, includes, seen)):
+            return [name, *way]
+    return []
 
 
 def violations(root: Path) -> Iterator[str]:
-    for path in sorted(root.glob("*/**/*.[ch]pp")):
-        name = path.relative_to(root).as_posix()
-        if name.startswith(("tests/", "examples/", "build")):
-            continue
-        layer = layer_of(name)
-        if layer is None:
+    includes = read_includes(root)
+    for name, headers in includes.items():
+        if top_of(name) not in LEVEL_OF:
             yield f"{name}: its folder has no level in {Path(__file__).name}"
             continue
-        for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
-            if (match := INCLUDE.match(line)) and not is_allowed(layer, match[1], match[2]):
-                yield f"{name}:{number}: {layer} may not include {match[2]}"
+        for bracket, header in headers:
+            if not is_allowed(name, bracket, header):
+                yield f"{name}: {part_of(name)} may not include {header}"
+        if name.startswith(WITHOUT_DPDK) and (way := way_to_dpdk(name, includes, set())):
+            yield f"{name} may not reach DPDK: {' > '.join(way)}"
 
 
 if __name__ == "__main__":

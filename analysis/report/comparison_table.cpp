@@ -337,7 +337,7 @@ void add_convergence(Table& table, std::span<const RunResult> runs) {
   });
 }
 
-void add_clock(Table& table, const std::optional<LiveResult>& live) {
+void add_clock(Table& table, const std::optional<LiveRecord>& live) {
   if (!live) {
     table.heading("virtual clock");
   } else {
@@ -351,7 +351,7 @@ void add_clock(Table& table, const std::optional<LiveResult>& live) {
   table.row("  wall time (s)", [](const RunResult& run) { return decimal(run.cost.wall_s, 2); });
 }
 
-void add_device(Table& table, const VerbsResult& verbs) {
+void add_device(Table& table, const VerbsRecord& verbs) {
   table.heading(fmt::format(
       "{} at {}: {}", verbs.device, verbs.gid,
       verbs.hardware_counters.empty() ? "it has no hardware counters" : "hardware counters that changed"));

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/fifo.hpp"
+#include "wire/format/priority.hpp"
 #include "wire/node.hpp"
 
 namespace sluice {

@@ -6,9 +6,9 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
+#include "engine/packet/lcores/workers.hpp"
 #include "engine/packet/progress_reader.hpp"
-#include "engine/packet/workers.hpp"
 
 namespace sluice {
 namespace {

@@ -1,5 +1,4 @@
 engine_sources += files(
-  'eal.cpp',
   'fabric.cpp',
   'link_capture.cpp',
   'mpi_peers.cpp',
@@ -11,6 +10,5 @@ engine_sources += files(
   'sharding.cpp',
   'virtual_engine.cpp',
   'window_loop.cpp',
-  'worker_pool.cpp',
-  'workers.cpp',
 )
+subdir('lcores')

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "engine/packet/lcores/worker_pool.hpp"
 #include "engine/packet/peers.hpp"
 #include "engine/packet/progress_reader.hpp"
 #include "engine/packet/window_loop.hpp"
-#include "engine/packet/worker_pool.hpp"
 
 namespace sluice {
 

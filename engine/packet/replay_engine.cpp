@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 #include "engine/packet/run_fabric.hpp"
 #include "engine/packet/window_loop.hpp"
 #include "pcap/dissection.hpp"

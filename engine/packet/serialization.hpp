@@ -12,19 +12,26 @@
 #include <cereal/types/utility.hpp>
 #include <cereal/types/vector.hpp>
 #include <sstream>
+#include "core/units.hpp"
 
 namespace sluice {
 
 /// Numbers and nothing else. Such a struct goes as it is, so a new counter needs no line here; any other has
 /// a serialize() of its own.
 template <class Type>
-concept PlainStruct = std::is_class_v<Type> && std::is_trivially_copyable_v<Type> && !requires {
+concept PlainStruct = std::is_class_v<Type> && std::is_trivially_copyable_v<Type> &&
+    std::is_default_constructible_v<Type> && !requires {
   typename Type::value_type;
 };
 
 template <class Archive, PlainStruct Type>
 void serialize(Archive& archive, Type& item) {
   archive(cereal::binary_data(&item, sizeof item));
+}
+
+template <class Archive>
+void serialize(Archive& archive, Rate& rate) {
+  archive(cereal::binary_data(&rate, sizeof rate));
 }
 
 template <class Item>

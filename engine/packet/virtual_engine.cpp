@@ -1,8 +1,8 @@
 #include "engine/packet/virtual_engine.hpp"
 
 #include "core/error.hpp"
-#include "engine/packet/eal.hpp"
-#include "engine/packet/huge_heap.hpp"
+#include "engine/packet/lcores/eal.hpp"
+#include "engine/packet/lcores/huge_heap.hpp"
 #include "engine/packet/parallel_loop.hpp"
 #include "engine/packet/run_fabric.hpp"
 #include "engine/packet/serialization.hpp"
@@ -99,11 +99,14 @@ RunRecord VirtualEngine::run(const Experiment& experiment, const Recording& reco
       kHeapForALink * std::ssize(experiment.topology.links()) / static_cast<Bytes>(options.shards.processes);
   if (heap > 4 * kMiB) reserve_huge_heap(heap);
 
-  RunRecord record =
-      run_fabric(experiment, std::move(options), recording, LinkCapture::Clock::kVirtual,
-                 [&](Fabric& fabric) { return VirtualClock(fabric, options_, *this, observer).run(); });
+  RunRecord record = run_fabric(experiment, std::move(options), recording, LinkCapture::Clock::kVirtual,
+                                [&](Fabric& fabric) { return drive(fabric, observer); });
   if (options_.peers != nullptr) gather_nodes(record, *options_.peers);
   return record;
+}
+
+Outcome VirtualEngine::drive(Fabric& fabric, Observer& observer) {
+  return VirtualClock(fabric, options_, *this, observer).run();
 }
 
 }  // namespace sluice

@@ -23,6 +23,8 @@ class VirtualEngine final : public Engine {
   explicit VirtualEngine(VirtualOptions options = {});
 
   RunRecord run(const Experiment& experiment, const Recording& recording, Observer& observer) override;
+  /// The middle of run(), for a caller that wants to look at the nodes afterwards.
+  Outcome drive(Fabric& fabric, Observer& observer);
 
   [[nodiscard]] bool is_first_process() const override {
     return options_.peers == nullptr || options_.peers->rank() == 0;

@@ -12,7 +12,7 @@ Import import_trace(const std::vector<std::string>& paths) {
   if (paths.empty()) throw InputError("expected sluice import trace FILE...");
   Value::List files;
   for (const std::string& path : paths) files.push_back({std::filesystem::absolute(path).string()});
-  const std::unique_ptr<Pattern> pattern = make_trace();
+  const std::unique_ptr<Pattern> pattern = Chosen<PatternKind>("trace")->make();
   Settings settings;
   pattern->declare(settings);
   std::ranges::find(settings.all(), "file", &Setting::key)->read({files});

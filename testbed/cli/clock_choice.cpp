@@ -4,7 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include "engine/live/live_engine.hpp"
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 #include "engine/packet/virtual_engine.hpp"
 #include "testbed/cli/interrupts.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 #include "testbed/cli/commands.hpp"
 #include "testbed/cli/interrupts.hpp"
 #include "testbed/load.hpp"

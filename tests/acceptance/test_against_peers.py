@@ -17,6 +17,7 @@ def reference():
 
 
 def check(comparisons):
+    assert comparisons
     assert all(abs(each.difference) <= each.tolerance for each in comparisons), [each.row() for each in comparisons]
 
 

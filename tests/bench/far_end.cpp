@@ -10,6 +10,7 @@
 #include "engine/live/ports/device.hpp"
 #include "engine/live/ports/device_port.hpp"
 #include "tests/bench/instruments.hpp"
+#include "tests/support/bytes.hpp"
 #include "tests/support/frames.hpp"
 
 namespace sluice::bench {
@@ -93,10 +94,10 @@ void count_and_acknowledge(std::span<const std::string> devices) {
       for (const rte_mbuf* mbuf : std::span(burst).first(count)) {
         const std::uint8_t* const bth = stored_bytes(mbuf).data() + kPlainLayout.bth;
         if ((bth[8] & 0x80U) == 0) continue;
-        back.destination_qp = (load_be32(bth + 4) & kLow24Bits) - 3;  // see Job::qp_number()
+        back.destination_qp = (load_big_u32(bth + 4) & kLow24Bits) - 3;  // see Job::qp_number()
         far.send(
             back,
-            {.opcode = Opcode::kAcknowledge, .syndrome = syndrome::kAck, .psn = Psn(load_be32(bth + 8))});
+            {.opcode = Opcode::kAcknowledge, .syndrome = syndrome::kAck, .psn = Psn(load_big_u32(bth + 8))});
       }
       rte_pktmbuf_free_bulk(burst.data(), static_cast<unsigned>(count));
     }

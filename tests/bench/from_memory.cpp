@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "engine/live/live_clock.hpp"
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 #include "scenario/scenario.hpp"
 #include "tests/bench/instruments.hpp"
 #include "tests/support/frames.hpp"
@@ -46,7 +46,7 @@ double frames_a_second(const std::string& host_rate, const std::string& slowed_t
   for (HostId host = 0; host < kHosts; ++host)
     toml += fmt::format("[[event]]\nlink = ['host{}', 'switch0']\nrate = '{}'\n", host, slowed_to);
   const Scenario scenario = load_scenario(parse_document(toml, "memory"));
-  Fabric fabric(scenario.experiments[0], {.on_real_ports = true});
+  Fabric fabric(scenario.experiments[0], {.nodes = {.part = {.on_real_ports = true}}});
 
   std::array<std::shared_ptr<MemoryPort>, kHosts> ports;
   for (auto& port : ports) port = std::make_shared<MemoryPort>();

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cc/registry.hpp"
+#include "tests/support/bytes.hpp"
 #include "tests/support/frames.hpp"
 #include "tests/support/runs.hpp"
 #include "wire/format/pfc.hpp"
@@ -120,16 +121,16 @@ TEST(Telemetry, EachSwitchAddsItsRateAndQueueAndTheAckBringsThemBack) {
   ASSERT_EQ(result.totals.drops, 0);  // so the ICRC held
   ASSERT_EQ(std::pair(to_receiver.size(), to_sender.size()), std::pair(2UL, 2UL));
   const auto field = [](const ByteVector& frame, std::size_t hop, unsigned shift, unsigned bits) {
-    return load_be64(&frame[16 + 8 * hop]) >> shift & ((1U << bits) - 1);
+    return load_big_u64(&frame[16 + 8 * hop]) >> shift & ((1U << bits) - 1);
   };
-  EXPECT_EQ(load_be32(&to_receiver[1][12]), 0x88B60003);
+  EXPECT_EQ(load_big_u32(&to_receiver[1][12]), 0x88B60003);
   EXPECT_EQ(field(to_receiver[1], 0, 54, 10), 3 << 7U | 25);
   EXPECT_EQ(field(to_receiver[1], 2, 54, 10), 3 << 7U | 100);
   // The second left right behind the first, which is 4096 + 98 + 44 B on the wire.
   EXPECT_NEAR(static_cast<double>(field(to_receiver[1], 0, 32, 22) - field(to_receiver[0], 0, 32, 22)),
               4238 / 8.0, 1);
   EXPECT_EQ(field(to_receiver[1], 0, 14, 18), 4238 / 128);
-  EXPECT_EQ(load_be32(&to_sender[1][12]), 0x88B60103);
+  EXPECT_EQ(load_big_u32(&to_sender[1][12]), 0x88B60103);
   EXPECT_TRUE(std::equal(&to_sender[1][16], &to_sender[1][56], &to_receiver[1][16]));
 }
 

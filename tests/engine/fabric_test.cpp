@@ -280,8 +280,7 @@ hosts = 2
 switches = ["leaf", "lost", "stray"]
 link = [{ between = ["host0", "leaf"] }, { between = ["host1", "leaf"] }, { between = ["lost", "stray"] }]
 )");
-  Fabric fabric(experiment, {.keeps_history = true});
-  const RunResult result = measure(fabric, run_on_virtual_clock(fabric));
+  const RunResult result = analyse(experiment, record_of(experiment, {}, {.keeps_history = true}));
   EXPECT_THAT(result.plots.value().tier_of_node, testing::ElementsAre(0, 0, 1, 1, 1));
 }
 

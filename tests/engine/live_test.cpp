@@ -3,6 +3,7 @@
 
 #include "cc/registry.hpp"
 #include "engine/live/live_lcore.hpp"
+#include "engine/packet/progress_reader.hpp"
 #include "tests/support/random_scenario.hpp"
 #include "tests/support/runs.hpp"
 
@@ -26,7 +27,8 @@ RunResult run_live(const std::string& toml, const std::vector<std::string>& assi
   LiveLcore switches(fabric, experiment.topology.switch_nodes(), script.dilation);
   LiveLcore::connect(std::array{&generator, &switches}, {}, script.ring_frames);
 
-  RunMonitor monitor(fabric);
+  RunMonitor monitor(experiment, fabric.part());
+  ProgressReader reader(fabric, generator.nodes());
   std::optional<Outcome> outcome;
   Time judgement = monitor.next_judgement({});
   for (Time now{}; !outcome; now += 250ns) {
@@ -34,15 +36,13 @@ RunResult run_live(const std::string& toml, const std::vector<std::string>& assi
     if (phase < Time{} || phase >= script.stall) generator.step(now, judgement);
     if (phase < script.period / 2 || phase >= script.period / 2 + script.stall) switches.step(now);
     if (generator.time() < judgement) continue;
-    ProgressSnapshot snapshot;
-    snapshot.take(fabric, generator.nodes(), generator.time());
-    outcome = monitor.judge(generator.time(), snapshot);
+    outcome = monitor.judge(generator.time(), reader.read(generator.time()));
     judgement = monitor.next_judgement(generator.time());
   }
   const std::array timings{generator.timing(), switches.timing()};
-  return measure(
-      fabric, *outcome,
-      LiveResult{script.dilation, judge_timing(timings, script.dilation, experiment.live.catch_up)});
+  RunRecord record = fabric.take_record(*outcome);
+  record.live = {script.dilation, judge_timing(timings, script.dilation, experiment.live.catch_up)};
+  return analyse(experiment, record);
 }
 
 constexpr const char* kFourToOne = R"(

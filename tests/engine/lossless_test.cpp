@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "tests/support/bytes.hpp"
 #include "tests/support/runs.hpp"
 
 namespace sluice::test {
@@ -155,7 +156,7 @@ job = [{ name = "f", pattern = "flows", size = "100KB" }])";
             Status::kCompleted);
   std::map<NodeId, unsigned> keys;
   run(kTenants, {"job.f.from=3"}, {.tap = [&](LinkEnd from, Time, const Frame& frame) {
-        keys[from.node] = load_be16(frame.data() + 44);
+        keys[from.node] = load_big_u16(frame.data() + 44);
         return true;
       }});
   EXPECT_EQ(keys[3], 0x0001);

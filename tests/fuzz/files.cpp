@@ -91,16 +91,15 @@ void feed_captures(std::string_view input) {
   unless_refused([&] {
     static const Experiment experiment = load_small("topology.hosts = 4").experiments.front();
     CaptureReader reader(file);
-    Fabric fabric(experiment);
-    ReplayCounts counts;
+
     const auto next = [&]() -> FrameSource::result_type {
       std::optional<CapturedFrame> frame = reader.next();
       if (!frame) return std::nullopt;
       frame->at = {};
       return std::pair(*frame, reader.interfaces()[frame->interface].link_type);
     };
-    (void)replay_through(
-        fabric, next, [] { return true; }, counts);
+    Observer nobody;
+    (void)ReplayEngine(next).run(experiment, {}, nobody);
   });
 }
 

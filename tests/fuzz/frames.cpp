@@ -6,7 +6,8 @@
 #include "engine/packet/fabric.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "wire/fabric_tag.hpp"
+#include "tests/support/bytes.hpp"
+#include "wire/format/fabric_tag.hpp"
 #include "wire/icrc.hpp"
 
 namespace sluice::fuzz {
@@ -71,8 +72,8 @@ class Tamperer {
     const Layout layout = parse_layout(frame);
     if (layout.bth == 0) return;
     const std::size_t end = layout.network == Network::kIpv4
-                                ? std::size_t{layout.ip} + load_be16(&frame[layout.ip + 2U])
-                                : std::size_t{layout.ip} + kIpv6Size + load_be16(&frame[layout.ip + 4U]);
+                                ? std::size_t{layout.ip} + load_big_u16(&frame[layout.ip + 2U])
+                                : std::size_t{layout.ip} + kIpv6Size + load_big_u16(&frame[layout.ip + 4U]);
     if (end <= frame.size() && end >= std::size_t{layout.bth} + kBthSize + kIcrcSize)
       write_icrc(frame, layout);
   }
@@ -87,6 +88,11 @@ Frame tight_copy(FramePools& pools, std::span<const std::uint8_t> bytes) {
   return frame;
 }
 
+void require_no_leak(Fabric& fabric) {
+  fabric.take_record({});
+  require(fabric.pools().frames_in_use() == 0, "frames have leaked");
+}
+
 void run_tampered(std::string_view input, bool towards_switch) {
   Tamperer tamperer(input);
   const std::uint8_t choice = tamperer.next_byte();
@@ -94,7 +100,8 @@ void run_tampered(std::string_view input, bool towards_switch) {
   const Topology& topology = experiment.topology;
   Fabric fabric(experiment);
   std::optional<Fabric> bridge;
-  if (towards_switch && choice % 2 == 1) bridge.emplace(experiment, FabricOptions{.on_real_ports = true});
+  if (towards_switch && choice % 2 == 1)
+    bridge.emplace(experiment, FabricOptions{.nodes = {.part = {.on_real_ports = true}}});
 
   std::vector<std::vector<std::pair<PortId, std::vector<std::uint8_t>>>> inboxes(topology.node_count());
   Departures departures;
@@ -108,17 +115,19 @@ void run_tampered(std::string_view input, bool towards_switch) {
         if (is_host != towards_switch) bytes = tamperer.change(std::move(bytes));
         bytes.resize(std::min(bytes.size(), static_cast<std::size_t>(experiment.largest_frame)));
         if (bytes.empty()) continue;
-        burst.emplace_back(now, tight_copy(owner.pools(), bytes), port);
-        FabricTag{port, false}.put_on(burst.back().mbuf());
+        Frame frame = tight_copy(owner.pools(), bytes);
+        frame.set_tag({port, false});
+        burst.emplace_back(now, std::move(frame), port);
       }
-      owner.node(node).poll(burst, {now, now + 1us}, departures);
+      owner.placement_of(node).node->poll(burst, {now, now + 1us}, departures);
       for (const TimedFrame& departure : std::exchange(departures, {})) {
         const LinkEnd to = topology.peer_of({node, departure.port()});
         inboxes[to.node].emplace_back(to.port, whole_bytes(departure.claim()));
       }
     }
   }
-  require(fabric.dismantle() + (bridge ? bridge->dismantle() : 0) == 0, "frames have leaked");
+  require_no_leak(fabric);
+  if (bridge) require_no_leak(*bridge);
 }
 
 }  // namespace

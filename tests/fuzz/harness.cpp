@@ -5,27 +5,27 @@
 
 #include "analysis/report/comparison_table.hpp"
 #include "engine/packet/virtual_engine.hpp"
+#include "testbed/load.hpp"
 #include "tests/support/runs.hpp"
 
 namespace sluice::fuzz {
 
 Scenario load_small(std::string_view toml, const std::vector<std::string>& assignments) {
-  return load_scenario(parse_document(toml, scratch_folder() / "s.toml"), assignments, {},
-                       {.memory = 2 * kMiB});
+  return load(parse_document(toml, scratch_folder() / "s.toml"), assignments, {}, {.memory = 2 * kMiB});
 }
 
 void run_briefly(const Experiment& experiment) {
   if (experiment.jobs.empty() || experiment.topology.host_count() > 32) return;
   int frames_left = 3000;
-  int judgements_left = 20;
-  Fabric fabric(experiment);
-  const VirtualClockOptions options{.tap =
-                                        [&](LinkEnd, Time, const Frame&) {
-                                          if (--frames_left < 0) throw RunError("that is enough");
-                                          return true;
-                                        },
-                                    .observer = [&](const Progress&) { return --judgements_left > 0; }};
-  const RunResult result = measure(fabric, run_on_virtual_clock(fabric, options));
+  VirtualEngine engine({.tap = [&](LinkEnd, Time, const Frame&) {
+    if (--frames_left < 0) throw RunError("that is enough");
+    return true;
+  }});
+  struct : Observer {
+    int judgements_left = 20;
+    bool wants_to_stop() override { return --judgements_left <= 0; }
+  } impatient;
+  const RunResult result = analyse(experiment, engine.run(experiment, {}, impatient));
   require(!test::all_figures(result).empty() && !comparison_table({&result, 1}).empty(), "no results");
 }
 

@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 #include "tests/fuzz/targets.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name

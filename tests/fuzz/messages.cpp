@@ -1,5 +1,5 @@
 // Lines into a switch's control socket, and into the rendezvous of `gen --meet`.
-#include <sys/socket.h>
+#include <boost/asio/write.hpp>
 
 #include <thread>
 
@@ -16,15 +16,15 @@ void ask_switch(std::string_view input) {
   static const Experiment experiment =
       load_small(R"(topology = { kind = "leaf-spine", leaves = 2, spines = 2, hosts_per_leaf = 1 })")
           .experiments.front();
-  Fabric fabric(experiment, {.on_real_ports = true});
+  Fabric fabric(experiment, {.nodes = {.part = {.on_real_ports = true}}});
   Mailbox mailbox(1);
-  Controls controls(fabric, mailbox, [](LinkEnd) { return DropCounts{}; });
+  Controls controls({fabric, mailbox, [](LinkEnd) { return DropCounts{}; }});
   const std::jthread lcore([&](const std::stop_token& stop) {
     const std::vector<NodeId> nodes = experiment.topology.switch_nodes();
     Departures none;
     for (Time now{}; !stop.stop_requested(); std::this_thread::yield()) {
       if (!mailbox.serve(0, nodes, now)) continue;
-      for (const NodeId node : nodes) fabric.node(node).poll({}, {now, now + 1s}, none);
+      for (const NodeId node : nodes) fabric.switch_at(node).poll({}, {now, now + 1s}, none);
       now += 1s;
     }
   });
@@ -34,20 +34,20 @@ void ask_switch(std::string_view input) {
 }
 
 void visit_rendezvous(std::string_view input) {
-  const std::filesystem::path path = scratch_folder() / "meeting";
-  std::filesystem::remove(path);
-  const Socket listener = Socket::listen_at_path(path);
+  asio::io_context io;
+  Tcp::acceptor listener(io, {asio::ip::address_v4::loopback(), 0});
   const RendezvousTerms terms{.own_hosts = {0}, .all_hosts = {0}, .scenario = "[a]\nb", .timeout = 1s};
   // The hub stays until its host has come and all have left.
-  std::vector<Socket> guests;
+  std::vector<Tcp::socket> guests;
   for (const std::string_view lines : {input, std::string_view("{\"hosts\":[0],\"scenario\":\"\"}\n")}) {
-    guests.push_back(Socket::connect_to(path).value());
-    guests.back().write(lines);
-    shutdown(guests.back().descriptor(), SHUT_WR);
+    Tcp::socket& guest = guests.emplace_back(io);
+    guest.connect(listener.local_endpoint());
+    asio::write(guest, asio::buffer(lines));
+    guest.shutdown(Tcp::socket::shutdown_send);
   }
   std::stop_source stopped;
   stopped.request_stop();
-  serve_rendezvous(stopped.get_token(), listener, terms);
+  serve_rendezvous(stopped.get_token(), io, listener, terms);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);

@@ -4,23 +4,27 @@
 
 #include "analysis/report/csv_tables.hpp"
 #include "analysis/report/summary_json.hpp"
-#include "scenario/scenario.hpp"
+#include "testbed/load.hpp"
 #include "wire/icrc.hpp"
 
 namespace sluice::test {
 
 Experiment experiment_of(const std::string& toml, const std::vector<std::string>& assignments) {
-  return load_scenario(parse_document(toml, "test.toml"), assignments).experiments.front();
+  return load(parse_document(toml, "test.toml"), assignments).experiments.front();
 }
 
 RunResult run(const std::string& toml, const std::vector<std::string>& assignments,
-              const VirtualClockOptions& options) {
-  return run(experiment_of(toml, assignments), options);
+              const VirtualOptions& options) {
+  return run_once(experiment_of(toml, assignments), options);
 }
 
-RunResult run(const Experiment& experiment, const VirtualClockOptions& options) {
-  Fabric fabric(experiment);
-  return measure(fabric, run_on_virtual_clock(fabric, options));
+RunRecord record_of(const Experiment& experiment, const VirtualOptions& options, const Recording& recording) {
+  Observer nobody;
+  return VirtualEngine(options).run(experiment, recording, nobody);
+}
+
+RunResult run_once(const Experiment& experiment, const VirtualOptions& options) {
+  return analyse(experiment, record_of(experiment, options));
 }
 
 const PortResult& port_between(const RunResult& result, const std::string& node, const std::string& peer) {

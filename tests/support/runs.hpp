@@ -12,9 +12,13 @@ namespace sluice::test {
 Experiment experiment_of(const std::string& toml, const std::vector<std::string>& assignments = {});
 
 RunResult run(const std::string& toml, const std::vector<std::string>& assignments = {},
-              const VirtualClockOptions& options = {});
+              const VirtualOptions& options = {});
 
-RunResult run(const Experiment& experiment, const VirtualClockOptions& options = {});
+RunRecord record_of(const Experiment& experiment, const VirtualOptions& options = {},
+                    const Recording& recording = {});
+
+/// Without side runs.
+RunResult run_once(const Experiment& experiment, const VirtualOptions& options = {});
 
 const PortResult& port_between(const RunResult& result, const std::string& node, const std::string& peer);
 

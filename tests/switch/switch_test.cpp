@@ -27,6 +27,7 @@ class SwitchTest : public testing::Test {
   };
 
   SwitchSettings& settings() { return settings_; }
+  void replace(std::function<void(SwitchPolicies&)> change) { replace_ = std::move(change); }
   FramePools& pools() { return pools_; }
   Switch& device() { return device_.value(); }
   std::int64_t dropped(PortId port, DropCause cause) {
@@ -79,21 +80,22 @@ class SwitchTest : public testing::Test {
       ports.push_back({port, Rate::gbps(100), 0, RandomStream(port)});
     }
     const std::vector<PauseLoop> loops(kPorts, {Rate::gbps(100), 2us});
+    SwitchPolicies policies = SwitchPolicies::choose(settings_, kPorts, 2, RandomStream(1));
+    if (replace_) replace_(policies);
     return {.settings = settings_,
+            .policies = std::move(policies),
             .mac = switch_mac(0),
             .largest_frame = 4200,
             .buffer = plan_buffer(settings_.buffer, loops, 4200),
             .ports = ports,
             .hosts = std::make_shared<HostDirectory>(hosts),
             .edge = 0,
-            .routes = std::make_shared<RouteTable>(RouteTable{{{}, {8, 9, 10, 11}}, {0, 1}}),
-            .port_events = {},
-            .reroutes = {},
-            .draws = RandomStream(1)};
+            .routes = std::make_shared<RouteTable>(RouteTable{{{}, {8, 9, 10, 11}}, {0, 1}})};
   }
 
   FramePools pools_{9000};
   SwitchSettings settings_;
+  std::function<void(SwitchPolicies&)> replace_;
   std::vector<TimedFrame> arrivals_;
   std::optional<Switch> device_;
 };
@@ -105,7 +107,7 @@ TEST_F(SwitchTest, SerialisesAtThePortsRate) {
   ASSERT_EQ(sent.size(), 10);
   for (std::size_t index = 0; index < sent.size(); ++index) EXPECT_EQ(sent[index].at, (index + 1) * kSlot);
   EXPECT_EQ(device().buffer_in_use(), 0);
-  EXPECT_EQ(device().queue_gauge(0).peak(),
+  EXPECT_EQ(device().record().queues[0].peak(),
             6 * kFrameSize);  // at 400 ns ten have come, and four have begun to leave
 }
 
@@ -151,8 +153,8 @@ TEST_F(SwitchTest, APauseHoldsOnePriorityUntilItExpiresOrIsLifted) {
   EXPECT_EQ(on_port(sent, 0).at(0).at, 1100ns);
   EXPECT_EQ(on_port(sent, 0).at(1).at, 5220ns);
   EXPECT_EQ(on_port(sent, 4).at(0).at, 2100ns);
-  EXPECT_EQ(device().ports()[0].time_paused(1ms), 5120ns);
-  EXPECT_EQ(device().ports()[4].time_paused(1ms), 2us);
+  EXPECT_EQ(device().ports()[0].pauses().time_paused(1ms), 5120ns);
+  EXPECT_EQ(device().ports()[4].pauses().time_paused(1ms), 2us);
 }
 
 TEST_F(SwitchTest, PausesAtTheDynamicThresholdRefreshesAndResumes) {
@@ -237,7 +239,7 @@ TEST_F(SwitchTest, EcmpKeepsAFlowOnOnePortAndSpreadsFlows) {
 }
 
 TEST_F(SwitchTest, SprayTakesTurnsWithAcksOnTheirOwnCounter) {
-  settings().balance = Balance::kSpray;
+  settings().balance = Chosen<BalancerKind>("spray");
   stream(0, kFarHost, 400);
   // One ACK between each two data frames would pin data to every second port, if they shared a turn.
   const RoceBuilder acks(route_between(1, kFarHost, 8));
@@ -248,6 +250,95 @@ TEST_F(SwitchTest, SprayTakesTurnsWithAcksOnTheirOwnCounter) {
     EXPECT_EQ(device().ports()[port].counters().sent[3].frames, 100);
     EXPECT_EQ(device().ports()[port].counters().sent[1].frames, 100);
   }
+}
+
+TEST_F(SwitchTest, AnotherBalancerPicksAmongTheEqualPaths) {
+  struct LastPort : Balancer {
+    PortId choose(const Packet& /*packet*/, NextHops hops, const SwitchView& /*view*/) override {
+      return hops.ports.back();
+    }
+  };
+  replace([](SwitchPolicies& policies) { policies.balancer = std::make_unique<LastPort>(); });
+  stream(0, kFarHost, 5);
+  stream(1, 2, 3);
+  const auto sent = run_until(1ms);
+  EXPECT_EQ(on_port(sent, 11).size(), 5);
+  EXPECT_EQ(on_port(sent, 2).size(), 3);
+}
+
+TEST_F(SwitchTest, AnotherBufferPolicySetsWhenItPausesAndDrops) {
+  struct StaticThreshold : BufferPolicy {
+    Bytes pause_threshold(QueueId /*ingress*/, Bytes /*free*/, const SwitchView& /*view*/) override {
+      return 10 * kFrameSize;
+    }
+    Bytes drop_threshold(QueueId /*egress*/, Bytes /*free*/, const SwitchView& /*view*/) override {
+      return 4 * kFrameSize;
+    }
+  };
+  replace([](SwitchPolicies& policies) { policies.buffer = std::make_unique<StaticThreshold>(); });
+  pause(0ns, 0, 3, 65535);
+  stream(1, 0, 12, 3, 1us);
+  for (int index = 0; index < 20; ++index)
+    arrive(1us, 2, data_frame(pools(), route_between(2, 3, 8), kPayload));
+  const auto sent = run_until(10us);
+  // The eleventh frame comes at 2 us, and a pause frame takes 84 B on the wire.
+  EXPECT_EQ(on_port(sent, 1).at(0).at, 2us + Time{84 * 80});
+  // One goes straight out. Then the queue takes a frame while it has 0 to 4.
+  EXPECT_EQ(on_port(sent, 3).size(), 6);
+  EXPECT_EQ(dropped(3, DropCause::kQueueLimit), 14);
+}
+
+TEST_F(SwitchTest, AnotherMarkingPolicyIsAskedAboveItsFloor) {
+  struct UnderFiveFrames : MarkingPolicy {
+    Floors configure(PortId /*port*/, const SwitchView& /*view*/) override {
+      return {.on_enqueue = 2 * kFrameSize};
+    }
+    bool marks(QueueId /*queue*/, Bytes queued, const SwitchView& /*view*/) override {
+      return queued < 5 * kFrameSize;
+    }
+  };
+  replace([](SwitchPolicies& policies) { policies.marking = std::make_unique<UnderFiveFrames>(); });
+  pause(0ns, 0, 3, 1000);
+  stream(1, 0, 7, 3, 1us);
+  std::vector<bool> marked;
+  for (const Sent& each : run_until(1ms)) marked.push_back(each.marked);
+  EXPECT_THAT(marked, testing::ElementsAre(false, false, false, true, true, false, false));
+}
+
+TEST_F(SwitchTest, AnAgentCanHoldAFrameAndSendItsOwnOnATimer) {
+  class Echo : public SwitchAgent {
+   public:
+    [[nodiscard]] bool sees_every_packet() const override { return true; }
+    Verdict on_packet(Packet& packet, SwitchServices& services) override {
+      if (first_) return Verdict::kPass;
+      bytes_.assign(packet.frame.stored.begin(), packet.frame.stored.end());
+      first_ = packet;
+      first_->frame.stored = bytes_;
+      due_ = packet.now + 5us;
+      services.hold(packet, packet.now + 2us);
+      return Verdict::kTaken;
+    }
+    [[nodiscard]] Time next_timer() const override { return due_; }
+    void on_timer(Time now, SwitchServices& services) override {
+      due_ = kNever;
+      Packet copy = first_.value();
+      copy.now = now;
+      copy.egress = copy.ingress;
+      services.send(copy, {});
+    }
+
+   private:
+    std::optional<Packet> first_;
+    ByteVector bytes_;
+    Time due_ = kNever;
+  };
+  replace([](SwitchPolicies& policies) { policies.agents.push_back(std::make_unique<Echo>()); });
+  stream(1, 0, 2, 3, 1us);
+  std::vector<std::pair<Time, PortId>> sent;
+  for (const Sent& each : run_until(1ms)) sent.emplace_back(each.at, each.port);
+  using testing::Pair;
+  EXPECT_THAT(sent,
+              testing::ElementsAre(Pair(1us + 2 * kSlot, 0), Pair(3us + kSlot, 0), Pair(6us + kSlot, 1)));
 }
 
 TEST_F(SwitchTest, CountsWhatItCannotForward) {

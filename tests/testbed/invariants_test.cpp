@@ -18,7 +18,7 @@ struct EverydayRun {
   explicit EverydayRun(std::uint64_t seed)
       : scenario(everyday_scenario(seed)),
         experiment(experiment_of(scenario.toml)),
-        result(run(experiment)) {}
+        result(run_once(experiment)) {}
 
   EverydayScenario scenario;
   Experiment experiment;
@@ -30,7 +30,7 @@ bool is_lossless_single_path(const EverydayRun& base) {
   const auto keeps_order = [](const Job& job) {
     return job.is_lossless && !job.nics.front()->paths->needs().sprays;
   };
-  return !base.scenario.has_faults && base.experiment.leaf_settings(0).balance == Balance::kEcmp &&
+  return !base.scenario.has_faults && base.experiment.leaf_settings(0).balance->follows_hash &&
          std::ranges::all_of(base.experiment.jobs, keeps_order);
 }
 
@@ -73,7 +73,7 @@ void expect_bystander_to_change_nothing(const EverydayRun& base) {
   if (more.largest_frame != base.experiment.largest_frame ||
       more.jobs.front().lane() != base.experiment.jobs.front().lane())
     return;
-  const RunResult result = run(more);
+  const RunResult result = run_once(more);
   for (std::size_t index = 0; index < base.result.jobs.size(); ++index) {
     EXPECT_EQ(result.jobs[index].time, base.result.jobs[index].time);
     EXPECT_EQ(result.jobs[index].ideal, base.result.jobs[index].ideal);
@@ -86,7 +86,7 @@ int expect_advice_to_hurt_no_job(const EverydayRun& base, Trying trying) {
   review_advice(
       result, base.experiment, trying,
       [&](const std::vector<std::string>& more) { return experiment_of(base.scenario.toml, more); },
-      [](const Experiment& changed) { return run(changed); });
+      [](const Experiment& changed) { return run_once(changed); });
   int count = 0;
   for (const Finding& finding : result.findings) {
     for (const Advice* advice : finding.offered()) {

@@ -68,13 +68,15 @@ TEST(Properties, EveryByteArrivesOnceAndNothingIsLeftBehind) {
   for_random_scenarios([&](const RandomScenario& scenario) {
     const Experiment experiment = experiment_of(scenario.toml);
     Fabric fabric(experiment);
-    const RunResult result = measure(fabric, run_on_virtual_clock(fabric, {.tap = RateWatcher(experiment)}));
-    ASSERT_EQ(result.status, Status::kCompleted) << result.reason;
-    expect_all_delivered_once(experiment, result);
+    Observer nobody;
+    const Outcome outcome = VirtualEngine({.tap = RateWatcher(experiment)}).drive(fabric, nobody);
+    ASSERT_EQ(outcome.status, Status::kCompleted) << outcome.reason;
     EXPECT_EQ(fabric.pools().frames_in_use(), 0);
     for (NodeId node = experiment.topology.host_count(); node < experiment.topology.node_count(); ++node) {
       EXPECT_EQ(fabric.switch_at(node).buffer_in_use(), 0);
     }
+    const RunResult result = analyse(experiment, fabric.take_record(outcome));
+    expect_all_delivered_once(experiment, result);
     if (!scenario.is_lossless) return;
     EXPECT_EQ(result.totals.drops, 0);
     EXPECT_EQ(result.totals.pause_lapses, 0);
@@ -94,11 +96,18 @@ TEST(Properties, ResultsDoNotDependOnTheWindow) {
 TEST(Properties, ResultsDoNotDependOnTheCores) {
   std::size_t turn = 0;
   for_random_scenarios([&](const RandomScenario& scenario) {
-    if (++turn % 3 != 0) return;  // such small fabrics spend most of their time meeting
+    if (++turn % 3 != 0) return;  // such small fabrics spend most of their time synchronising
     const Experiment experiment = experiment_of(scenario.toml);
-    Fabric fabric(experiment, {.cores = turn % 8 == 0 ? 3U : 2U});
-    EXPECT_EQ(all_figures(measure(fabric, run_on_virtual_clock(fabric))), all_figures(run(scenario.toml)));
-    EXPECT_EQ(fabric.dismantle(), 0);
+    const RunRecord record = record_of(experiment, {.cores = turn % 8 == 0 ? 3U : 2U});
+    EXPECT_EQ(all_figures(analyse(experiment, record)), all_figures(run(scenario.toml)));
+    EXPECT_EQ(record.leaked_mbufs, std::nullopt);
+  });
+}
+
+TEST(Properties, TheNicsShortCutsChangeNoResult) {
+  for_random_scenarios([](const RandomScenario& scenario) {
+    EXPECT_EQ(all_figures(run(scenario.toml, {}, {.takes_short_cuts = false})),
+              all_figures(run(scenario.toml)));
   });
 }
 

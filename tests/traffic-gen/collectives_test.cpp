@@ -36,7 +36,7 @@ std::vector<CollectiveCase> collective_cases() {
 }
 
 RunResult run_collective(std::vector<std::string> keys, int ranks, Bytes size,
-                         const std::vector<std::string>& more = {}, const VirtualClockOptions& options = {}) {
+                         const std::vector<std::string>& more = {}, const VirtualOptions& options = {}) {
   keys.insert(keys.end(), {fmt::format("topology.hosts={}", ranks), fmt::format("job.c.size={}B", size)});
   keys.insert(keys.end(), more.begin(), more.end());
   return run(kCollective, keys, options);

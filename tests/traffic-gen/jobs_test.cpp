@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/portable_math.hpp"
-#include "testbed/side_runs.hpp"
+#include "testbed/run.hpp"
 #include "tests/support/runs.hpp"
 
 namespace sluice::test {
@@ -107,12 +107,7 @@ TEST(Training, EveryPlacementKeepsATensorGroupInItsServer) {
 }
 
 RunResult run_with_sides(const std::string& toml, const std::vector<std::string>& keys) {
-  RunResult result = run(toml, keys);
-  add_side_runs(result, experiment_of(toml, keys), [](const Experiment& side) {
-    Fabric fabric(side);
-    return measure(fabric, run_on_virtual_clock(fabric));
-  });
-  return result;
+  return sluice::run(experiment_of(toml, keys));
 }
 
 TEST(Training, ScalingEfficiencyIsTheRatioOfStepTimes) {

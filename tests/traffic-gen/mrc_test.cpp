@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "tests/support/bytes.hpp"
 #include "tests/support/frames.hpp"
 #include "tests/support/runs.hpp"
 #include "wire/icrc.hpp"
@@ -18,7 +19,7 @@ struct Seen {
   ByteVector bytes;
 
   [[nodiscard]] std::uint8_t opcode() const { return bytes[kBth]; }
-  [[nodiscard]] std::uint32_t psn() const { return load_be32(&bytes[kBth + 8]) & 0xFFFFFFU; }
+  [[nodiscard]] std::uint32_t psn() const { return load_big_u32(&bytes[kBth + 8]) & 0xFFFFFFU; }
   [[nodiscard]] bool is_resend() const { return (bytes[kBth + 8] & 0x20U) != 0; }
 };
 
@@ -54,16 +55,16 @@ TEST(Mrc, EveryWriteHasItsOwnAddressAndTheWholeLength) {
   for (std::size_t index = 0; index < data.size(); ++index) {
     EXPECT_EQ(data[index].opcode(), opcodes[index]);
     EXPECT_EQ(data[index].bytes.size(), sizes[index]);
-    EXPECT_EQ(load_be64(&data[index].bytes[kAfterBth + 4]), 4096 * index);
-    EXPECT_EQ(load_be32(&data[index].bytes[kAfterBth + 16]), 10000);
+    EXPECT_EQ(load_big_u64(&data[index].bytes[kAfterBth + 4]), 4096 * index);
+    EXPECT_EQ(load_big_u32(&data[index].bytes[kAfterBth + 16]), 10000);
   }
   const Seen sack = capture.sent_by(0, 0xDC).back();
   EXPECT_EQ(sack.bytes.size(), 94);
   EXPECT_EQ(sack.bytes[15] >> 2U, 48);
-  EXPECT_EQ(load_be32(&sack.bytes[kAfterBth + 4]), load_be16(&data[2].bytes[34]));
-  EXPECT_EQ(load_be32(&sack.bytes[kAfterBth + 12]), 2);
+  EXPECT_EQ(load_big_u32(&sack.bytes[kAfterBth + 4]), load_big_u16(&data[2].bytes[34]));
+  EXPECT_EQ(load_big_u32(&sack.bytes[kAfterBth + 12]), 2);
   // Each packet counts as its UDP length and 40, which is its frame's length and 6.
-  EXPECT_EQ(load_be32(&sack.bytes[kAfterBth + 32]), (sizes[0] + sizes[1] + sizes[2] + 18 + 255) / 256);
+  EXPECT_EQ(load_big_u32(&sack.bytes[kAfterBth + 32]), (sizes[0] + sizes[1] + sizes[2] + 18 + 255) / 256);
   const std::vector<Seen> acks = capture.sent_by(0, 0xD1);
   ASSERT_EQ(acks.size(), 1);
   EXPECT_EQ(std::pair(acks[0].bytes.size(), acks[0].psn()), std::pair(62UL, 2U));
@@ -75,12 +76,12 @@ TEST(Mrc, ASackShowsTheGapAndOnlyTheLostPacketIsSentAgain) {
   });
   const std::vector<Seen> sacks = capture.sent_by(0, 0xDC);
   const auto first_with_gap = std::ranges::find_if(sacks, [](const Seen& each) {
-    return each.psn() == 9 && (load_be16(&each.bytes[kAfterBth + 30]) & 0x7FFFU) == 3;
+    return each.psn() == 9 && (load_big_u16(&each.bytes[kAfterBth + 30]) & 0x7FFFU) == 3;
   });
   ASSERT_NE(first_with_gap, sacks.end());
-  EXPECT_EQ(load_be16(&first_with_gap->bytes[kAfterBth + 2]), 4);  // packet 13 drew it
-  EXPECT_EQ(load_be16(&first_with_gap->bytes[kAfterBth + 18]), 0);
-  EXPECT_EQ(load_be64(&first_with_gap->bytes[kAfterBth + 20]), 0b11101);
+  EXPECT_EQ(load_big_u16(&first_with_gap->bytes[kAfterBth + 2]), 4);  // packet 13 drew it
+  EXPECT_EQ(load_big_u16(&first_with_gap->bytes[kAfterBth + 18]), 0);
+  EXPECT_EQ(load_big_u64(&first_with_gap->bytes[kAfterBth + 20]), 0b11101);
   EXPECT_EQ(capture.result.totals.nics.retransmits, 1);
   EXPECT_EQ(capture.result.totals.nics.timeouts, 0);
   const std::vector<Seen> probes = capture.sent_by(1, 0xDE);
@@ -95,10 +96,10 @@ TEST(Mrc, ATrimmedPacketKeepsItsUdpLengthAndDrawsANack) {
   const auto trimmed = std::ranges::find_if(to_host, is_trimmed);
   ASSERT_NE(trimmed, to_host.end());
   EXPECT_EQ(trimmed->bytes[15] >> 2U, 50);
-  EXPECT_EQ(load_be16(&trimmed->bytes[16]), 62 - 14);
-  EXPECT_EQ(load_be16(&trimmed->bytes[38]), 78 + 4096 - 34);
+  EXPECT_EQ(load_big_u16(&trimmed->bytes[16]), 62 - 14);
+  EXPECT_EQ(load_big_u16(&trimmed->bytes[38]), 78 + 4096 - 34);
   std::uint32_t sum = 0;
-  for (std::size_t at = 14; at < 34; at += 2) sum += load_be16(&trimmed->bytes[at]);
+  for (std::size_t at = 14; at < 34; at += 2) sum += load_big_u16(&trimmed->bytes[at]);
   EXPECT_EQ(sum % 0xFFFF, 0);
 
   const std::vector<Seen> nacks = capture.sent_by(0, 0xDD);
@@ -106,7 +107,7 @@ TEST(Mrc, ATrimmedPacketKeepsItsUdpLengthAndDrawsANack) {
   EXPECT_EQ(nacks[0].bytes.size(), 78);
   EXPECT_EQ(nacks[0].bytes[kAfterBth + 2], 0x02);
   EXPECT_EQ(nacks[0].psn(), trimmed->psn());
-  EXPECT_EQ(load_be16(&nacks[0].bytes[38]), 78 + 4096 - 34);
+  EXPECT_EQ(load_big_u16(&nacks[0].bytes[38]), 78 + 4096 - 34);
 
   const Totals& totals = capture.result.totals;
   EXPECT_EQ(std::ranges::count_if(to_host, is_trimmed), totals.trims);
@@ -131,9 +132,9 @@ TEST(Mrc, SwitchesFollowTheSegmentsAndShiftThem) {
     const ByteVector& bytes = way[hop].bytes;
     EXPECT_EQ(bytes[20], 4);
     EXPECT_EQ(bytes[21], 64 - hop);
-    EXPECT_EQ(load_be32(&bytes[38]), 0xFC000000);
+    EXPECT_EQ(load_big_u32(&bytes[38]), 0xFC000000);
     for (std::size_t index = 0; index < 6; ++index)
-      EXPECT_EQ(load_be16(&bytes[42 + 2 * index]), segments[hop + index]);
+      EXPECT_EQ(load_big_u16(&bytes[42 + 2 * index]), segments[hop + index]);
   }
 }
 

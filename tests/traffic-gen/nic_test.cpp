@@ -19,7 +19,12 @@ constexpr Bytes kMtu = 1024;
 
 class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
  protected:
-  NicTest() : nic_({host_address(0), {{0, Rate::gbps(100), 0, RandomStream(1)}}, {}, 4200}, *this, pools_) {
+  explicit NicTest(std::function<std::unique_ptr<ReceiverController>()> make_receiver = make_cnp_source)
+      : nic_({.address = host_address(0),
+              .ports = {{0, Rate::gbps(100), 0, RandomStream(1)}},
+              .largest_frame = 4200,
+              .make_receiver = std::move(make_receiver)},
+             *this, pools_) {
     profile_.settings.mtu = kMtu;
     profile_.algorithm = make_algorithm("dcqcn");
     profile_.paths = make_path_algorithm("single");
@@ -224,7 +229,7 @@ TEST_F(NicTest, AFullWindowAsksForAnAck) {
 }
 
 TEST_F(NicTest, OutOfOrderResponderToleratesReorderingAndCompletesInOrder) {
-  settings().transport = Transport::kRcOutOfOrder;
+  settings().transport = Chosen<TransportKind>("rc-ooo");
   write(3, true, Opcode::kWriteOnlyImmediate);
   write(1, true, Opcode::kWriteOnlyImmediate);
   EXPECT_THAT(sent_within(49us), IsEmpty());
@@ -237,7 +242,7 @@ TEST_F(NicTest, OutOfOrderResponderToleratesReorderingAndCompletesInOrder) {
 }
 
 TEST_F(NicTest, OutOfOrderResponderReportsEachGapAfterTheWindowAndAgainIfItStays) {
-  settings().transport = Transport::kRcOutOfOrder;
+  settings().transport = Chosen<TransportKind>("rc-ooo");
   for (const Sequence psn : {0, 6, 3, 3}) write(psn);
   EXPECT_THAT(sent_within(50us), ElementsAre("ack 0"));
   EXPECT_THAT(sent_within(1us), ElementsAre("lost 1 x2", "lost 4 x2"));
@@ -247,7 +252,7 @@ TEST_F(NicTest, OutOfOrderResponderReportsEachGapAfterTheWindowAndAgainIfItStays
 }
 
 TEST_F(NicTest, OutOfOrderRequesterResendsOnlyWhatIsReported) {
-  settings().transport = Transport::kRcOutOfOrder;
+  settings().transport = Chosen<TransportKind>("rc-ooo");
   post(8 * kMtu);
   sent_within(10us);
   acknowledge(syndrome::kLossReport, 5, 1);
@@ -267,6 +272,37 @@ TEST_F(NicTest, CnpsKeepTheirIntervalAndDelay) {
   sent_within(1s);
   constexpr Time kCnp{98 * 80};
   EXPECT_THAT(departure_times(), ElementsAre(3us + kCnp, 13us + kCnp, 23us + kCnp));
+}
+
+class EveryThirdMark : public ReceiverController {
+ public:
+  FlowId add_flow(const IncomingFlow& /*flow*/) override { return 0; }
+  Time on_mark(Time now, FlowId /*flow*/, Feedback& /*feedback*/) override {
+    if (++marks_ % 3 == 0) due_ = now + 500ns;
+    return due_;
+  }
+  Time on_timer(Time /*now*/, FlowId /*flow*/, Feedback& feedback) override {
+    feedback.send_cnp();
+    return due_ = kNever;
+  }
+
+ private:
+  int marks_ = 0;
+  Time due_ = kNever;
+};
+
+class NicWithAnotherReceiver : public NicTest {
+ protected:
+  NicWithAnotherReceiver() : NicTest([] { return std::make_unique<EveryThirdMark>(); }) {}
+};
+
+TEST_F(NicWithAnotherReceiver, SendsTheCnpsThatItAsksFor) {
+  for (Sequence psn = 0; psn < 7; ++psn) {
+    write(psn, false, Opcode::kWriteOnly, true);
+    sent_within(1us);
+  }
+  constexpr Time kCnp{98 * 80};
+  EXPECT_THAT(departure_times(), ElementsAre(2500ns + kCnp, 5500ns + kCnp));
 }
 
 TEST_F(NicTest, PacesAtTheControllersRate) {

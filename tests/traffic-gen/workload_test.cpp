@@ -160,9 +160,9 @@ TEST(RankRunner, FollowsDependenciesAndMatchesAMessageThatCameEarly) {
   EXPECT_EQ(host.wake, 6us);
   runner.on_due(6us);
   EXPECT_THAT(host.sends, ElementsAre(6us));
-  EXPECT_EQ(runner.finished_at(), std::nullopt);
+  EXPECT_EQ(runner.record().finished_at, std::nullopt);
   runner.on_sent(host.cookie, 9us);
-  EXPECT_EQ(runner.finished_at(), 9us);
+  EXPECT_EQ(runner.record().finished_at, 9us);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/support/bytes.hpp"
 #include "wire/format/pfc.hpp"
 #include "wire/frame_queue.hpp"
 #include "wire/icrc.hpp"
@@ -35,7 +36,8 @@ constexpr std::array<std::string_view, 6> kVectors{
 
 bool ipv4_checksum_is_right(const ByteVector& frame) {
   std::uint32_t sum = 0;
-  for (unsigned offset = 0; offset < kIpv4Size; offset += 2) sum += load_be16(&frame[kEthernetSize + offset]);
+  for (unsigned offset = 0; offset < kIpv4Size; offset += 2)
+    sum += load_big_u16(&frame[kEthernetSize + offset]);
   return sum % 0xFFFF == 0;
 }
 
@@ -82,8 +84,8 @@ TEST(RoceBuilder, MakesAConnectXCnpButForItsIpIdentification) {
                              .destination_qp = 0x118});
   ByteVector ours = whole_bytes(builder.header_only(pools, {.opcode = Opcode::kCnp}));
   EXPECT_TRUE(ipv4_checksum_is_right(ours));
-  store_be16(&ours[18], 0x718c);
-  store_be16(&ours[24], 0x9161);
+  store_big_u16(&ours[18], 0x718c);
+  store_big_u16(&ours[24], 0x9161);
   write_icrc(ours, parse_layout(ours));
   EXPECT_EQ(ours, from_hex(kVectors[0]));
 }

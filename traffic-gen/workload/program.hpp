@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "core/random.hpp"
+#include "core/settings.hpp"
 #include "traffic-gen/lowering/collective.hpp"
 
 namespace sluice {

@@ -12,7 +12,7 @@
 
 #include "core/error.hpp"
 #include "engine/live/ports/fault_guard.hpp"
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 
 namespace sluice {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 
 namespace sluice {
 

@@ -13,7 +13,7 @@
 #include "core/error.hpp"
 #include "core/quantity.hpp"
 #include "engine/live/ports/device.hpp"
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 #include "traffic-gen/verbs/rdma_device.hpp"
 
 namespace sluice {

@@ -6,7 +6,7 @@
 
 #include "core/quantity.hpp"
 #include "engine/live/ports/device_port.hpp"
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 #include "wire/format/neighbours.hpp"
 #include "wire/format/pfc.hpp"
 #include "wire/pfc_frame.hpp"

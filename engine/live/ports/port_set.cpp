@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 #include "wire/format/neighbours.hpp"
 #include "wire/pfc_frame.hpp"
 

@@ -111,7 +111,7 @@ class SizeSweep {
                                            fmt::format("{}.iterations={}", job, arguments_.iterations),
                                            fmt::format("{}.warmup={}", job, arguments_.warmup)});
     if (arguments_.check) assignments.push_back(fmt::format("{}.verify={}", job, *arguments_.check > 0));
-    return load(document_, assignments, variant ? std::vector{*variant} : arguments_.variants);
+    return sluice::load(document_, assignments, variant ? std::vector{*variant} : arguments_.variants);
   }
 
   [[nodiscard]] std::size_t job_index(const Experiment& experiment) const {

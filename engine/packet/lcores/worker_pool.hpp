@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "engine/packet/workers.hpp"
+#include "engine/packet/lcores/workers.hpp"
 
 namespace sluice {
 

@@ -1,11 +1,11 @@
-#include "engine/packet/workers.hpp"
+#include "engine/packet/lcores/workers.hpp"
 
 #include <fmt/format.h>
 #include <rte_launch.h>
 #include <rte_lcore.h>
 
 #include "core/error.hpp"
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 
 namespace sluice {
 

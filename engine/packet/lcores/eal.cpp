@@ -1,4 +1,4 @@
-#include "engine/packet/eal.hpp"
+#include "engine/packet/lcores/eal.hpp"
 
 #include <fmt/format.h>
 #include <rte_cycles.h>

@@ -8,6 +8,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "engine/live/live_lcore.hpp"
+#include "engine/packet/progress_reader.hpp"
 #include "tests/support/random_scenario.hpp"
 #include "tests/support/runs.hpp"
 #include "tests/support/scenario_writer.hpp"
@@ -417,16 +418,16 @@ RunResult run_on_two_lcores(const Experiment& experiment) {
   LiveLcore hosts(fabric, experiment.topology.host_nodes(), kDilation);
   LiveLcore switches(fabric, experiment.topology.switch_nodes(), kDilation);
   LiveLcore::connect(std::array{&hosts, &switches}, {}, 1024);
-  RunMonitor monitor(fabric);
+  RunMonitor monitor(experiment, fabric.part());
+  ProgressReader reader(fabric, hosts.nodes());
   RandomStream draws(experiment.seed);
   Time judgement = monitor.next_judgement({});
   for (Time now{};; now += draws.chance(0.002) ? Time{30us} : Time{250ns}) {
     hosts.step(now, judgement);
     switches.step(now);
     if (hosts.time() < judgement) continue;
-    ProgressSnapshot snapshot;
-    snapshot.take(fabric, hosts.nodes(), hosts.time());
-    if (const auto outcome = monitor.judge(hosts.time(), snapshot)) return measure(fabric, *outcome);
+    if (const auto outcome = monitor.judge(hosts.time(), reader.read(hosts.time())))
+      return analyse(experiment, fabric.take_record(*outcome));
     judgement = monitor.next_judgement(hosts.time());
   }
 }

@@ -1,4 +1,4 @@
-#include "engine/packet/worker_pool.hpp"
+#include "engine/packet/lcores/worker_pool.hpp"
 
 #include <rte_pause.h>
 #include <sched.h>

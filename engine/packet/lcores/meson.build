@@ -1,0 +1,1 @@
+engine_sources += files('eal.cpp', 'worker_pool.cpp', 'workers.cpp')
