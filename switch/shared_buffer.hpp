@@ -24,7 +24,6 @@ class SharedBuffer {
   /// Takes the thresholds of another plan, which divides the buffer in the same way.
   void retune(const BufferPlan& plan) {
     plan_.alpha = plan.alpha;
-
     plan_.xon_offset = plan.xon_offset;
   }
 

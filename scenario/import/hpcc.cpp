@@ -105,31 +105,37 @@ class HpccImporter {
   }
 
   void set_controller() {
-    const std::map<double, std::string> names{
-        {1, "dcqcn"}, {3, "hpcc"}, {7, "timely"}, {8, "dctcp"}, {10, "hpcc"}};
+    using Setter = void (HpccImporter::*)(const std::string&);
+    const std::map<double, std::pair<std::string, Setter>> controllers{
+        {1, {"dcqcn", &HpccImporter::set_dcqcn}},
+        {3, {"hpcc", &HpccImporter::set_hpcc}},
+        {7, {"timely", &HpccImporter::set_timely}},
+        {8, {"dctcp", &HpccImporter::set_dctcp}},
+        {10, {"hpcc", &HpccImporter::set_hpcc}}};
     const double mode = config_.number("CC_MODE", 1);
-    if (!names.contains(mode))
+    if (!controllers.contains(mode))
       config_.fail(
           "CC_MODE",
           fmt::format("{} is none of 1 (DCQCN), 3 (HPCC), 7 (TIMELY), 8 (DCTCP) and 10 (HPCC-PINT)", mode));
     if (mode == 10) draft_.note("HPCC-PINT: HPCC with full telemetry stands in for it");
-    const std::string& name = names.at(mode);
-    const std::string table = "cc." + name;
+    const auto& [name, set_parameters] = controllers.at(mode);
     draft_.set_text("nic", "cc", name);
-    if (name == "dcqcn") set_dcqcn(table);
-    if (name == "hpcc") set_hpcc(table);
-    if (name == "dctcp") {
-      copy_number(table, "g", "EWMA_GAIN", 0);
-      draft_.set(table, "max_window", "1");
-      copy_rate(table, "additive_step", "DCTCP_RATE_AI", Rate::gbps(1));
-      if (!has_window_ || !config_.flag("VAR_WIN", false))
-        draft_.note("DCTCP without a variable window: Sluice's always has one");
-    } else {
-      copy_rate(table, "additive_step", "RATE_AI");
-    }
-    if (name == "dcqcn" || name == "timely") copy_rate(table, "hyper_step", "RATE_HAI");
-    if (name == "timely") draft_.set(table, "min_rtt", Time{20us});
-    copy_rate(table, "min_rate", "MIN_RATE", Rate::mbps(100));
+    (this->*set_parameters)("cc." + name);
+    copy_rate("cc." + name, "min_rate", "MIN_RATE", Rate::mbps(100));
+  }
+
+  void set_timely(const std::string& table) {
+    copy_rate(table, "additive_step", "RATE_AI");
+    copy_rate(table, "hyper_step", "RATE_HAI");
+    draft_.set(table, "min_rtt", Time{20us});
+  }
+
+  void set_dctcp(const std::string& table) {
+    copy_number(table, "g", "EWMA_GAIN", 0);
+    draft_.set(table, "max_window", "1");
+    copy_rate(table, "additive_step", "DCTCP_RATE_AI", Rate::gbps(1));
+    if (!has_window_ || !config_.flag("VAR_WIN", false))
+      draft_.note("DCTCP without a variable window: Sluice's always has one");
   }
 
   void set_dcqcn(const std::string& table) {
@@ -141,6 +147,8 @@ class HpccImporter {
     draft_.set(table, "increase_period", microseconds("RP_TIMER", 0));
     copy_number(table, "fast_recovery_steps", "FAST_RECOVERY_TIMES", 5);
     copy_flag(table, "clamp_target", "CLAMP_TARGET_RATE", false);
+    copy_rate(table, "additive_step", "RATE_AI");
+    copy_rate(table, "hyper_step", "RATE_HAI");
   }
 
   void set_hpcc(const std::string& table) {
@@ -152,6 +160,7 @@ class HpccImporter {
     if (config_.flag("SAMPLE_FEEDBACK", false)) draft_.note("SAMPLE_FEEDBACK: every hop of every ACK counts");
     if (!has_window_ || !config_.flag("VAR_WIN", false))
       draft_.note("HPCC without a variable window: Sluice's always has one");
+    copy_rate(table, "additive_step", "RATE_AI");
   }
 
   void set_switch() {

@@ -14,7 +14,7 @@ class BufferPolicy {
 
   // `free` is what the pool has left.
 
-  /// The most that may be held of what came by one port in one lossless priority, before that is paused.
+  /// What one ingress port and lossless priority may hold beyond switch.reserved, before it is paused.
   virtual Bytes pause_threshold(QueueId ingress, Bytes free, const SwitchView& view) = 0;
   /// The longest that a lossy queue may be and still take a frame.
   virtual Bytes drop_threshold(QueueId egress, Bytes free, const SwitchView& view) = 0;

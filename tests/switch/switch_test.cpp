@@ -276,6 +276,7 @@ TEST_F(SwitchTest, AnotherBufferPolicySetsWhenItPausesAndDrops) {
     }
   };
   replace([](SwitchPolicies& policies) { policies.buffer = std::make_unique<StaticThreshold>(); });
+  settings().buffer.reserved = 0;
   pause(0ns, 0, 3, 65535);
   stream(1, 0, 12, 3, 1us);
   for (int index = 0; index < 20; ++index)
