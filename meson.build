@@ -28,8 +28,8 @@ add_project_arguments(
 )
 # Without it, x86 prefetches only for reading. Processors that lack the instruction ignore it.
 add_project_arguments(compiler.get_supported_arguments('-mprfchw'), language: 'cpp')
-# GCC would do a scalar min or max in vector registers, and the moves there and back cost more than they save.
-add_project_arguments(compiler.get_supported_arguments('-mno-stv'), language: 'cpp')
+# GCC would do a scalar min, or a pair of counters, in vector registers. The moves there and back cost more than they save.
+add_project_arguments(compiler.get_supported_arguments('-mno-stv', '-fno-tree-slp-vectorize'), language: 'cpp')
 if compiler.get_id() == 'gcc' and compiler.version().version_compare('< 13')
   # At -O3, GCC 12 reports these inside std::string (its bug 105651) and inside fmt 9, for correct code.
   # The last is for every std::variant that holds a string or a vector.

@@ -1,5 +1,6 @@
 #include "engine/deadlock.hpp"
 
+#include <algorithm>
 #include <map>
 
 namespace sluice {

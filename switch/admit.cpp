@@ -18,7 +18,7 @@ void Switch::admit(const Metadata& meta, Frame frame) {
     return;
   }
   if (buffer_.is_lossless(priority)) {
-    if (!admit_lossless({meta.ingress, priority}, size, meta.now)) return;
+    if (!admit_lossless(meta.ingress, priority, size, meta.now)) return;
   } else if (!admit_lossy(meta, frame, priority)) {
     return trim_or_drop(meta, std::move(frame));
   }
@@ -26,12 +26,12 @@ void Switch::admit(const Metadata& meta, Frame frame) {
 }
 
 bool Switch::admit_lossy(const Metadata& meta, const Frame& frame, Priority priority) {
-  const QueueId queue{meta.egress, priority};
-  const Bytes ahead = queued(queue);
-  if (ahead + frame.size() > queues_[queue.port].lossy_limit && !is_spared_limit({meta, frame}, priority))
+  const Bytes ahead = ports_[meta.egress].queue(priority).bytes();
+  if (ahead + frame.size() > queues_[meta.egress].lossy_limit && !is_spared_limit({meta, frame}, priority))
     return false;
-  return buffer_.admit_lossy(
-      ahead, frame.size(), [&](Bytes free) { return policies_.buffer->drop_threshold(queue, free, *this); });
+  return buffer_.admit_lossy(ahead, frame.size(), [&](Bytes free) {
+    return policies_.buffer->drop_threshold({meta.egress, priority}, free, *this);
+  });
 }
 
 [[gnu::noinline]] bool Switch::is_spared_limit(const Packet& packet, Priority priority) const {
@@ -55,7 +55,7 @@ bool Switch::admit_lossy(const Metadata& meta, const Frame& frame, Priority prio
 void Switch::enqueue(const Metadata& meta, Frame frame, Priority priority) {
   EgressPort& port = ports_[meta.egress];
   QueueState& state = queues_[meta.egress];
-  mark_if_congested(frame, {meta.egress, priority}, state.marking.on_enqueue);
+  mark_if_congested(frame, meta.egress, priority, state.marking.on_enqueue);
   const bool had_backlog = contains(port.backlogged(), priority);
   state.gauge.add(frame.size(), meta.now);
   port.enqueue(std::move(frame), priority, meta.ingress);

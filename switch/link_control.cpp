@@ -16,31 +16,30 @@ bool Switch::is_for_the_link(const Metadata& meta, const Frame& frame) {
   return is_malformed;
 }
 
-bool Switch::admit_lossless(QueueId ingress, Bytes size, Time now) {
+bool Switch::admit_lossless(PortId ingress, Priority priority, Bytes size, Time now) {
   if (uses_credits_) [[unlikely]] {
-    return admit_on_credit(ingress, size);
+    return admit_on_credit(ingress, priority, size);
   }
-  const auto threshold = [this, ingress](Bytes free) {
-    return policies_.buffer->pause_threshold(ingress, free, *this);
+  const auto threshold = [&](Bytes free) {
+    return policies_.buffer->pause_threshold({ingress, priority}, free, *this);
   };
-  const SharedBuffer::Admission admission =
-      buffer_.admit_lossless(ingress.port, ingress.priority, size, threshold);
+  const SharedBuffer::Admission admission = buffer_.admit_lossless(ingress, priority, size, threshold);
   if (admission == SharedBuffer::Admission::kAdmit) [[likely]] {
     return true;
   }
   const bool dropped = admission == SharedBuffer::Admission::kDrop;
-  if (dropped) counters(ingress.port).count_drop(DropCause::kHeadroomOverflow);
-  if (!dropped || buffer_.pause_after_drop(ingress.port, ingress.priority)) {
-    ports_[ingress.port].pause_peer(ingress.priority, now);
-    reschedule(ingress.port, now);
+  if (dropped) counters(ingress).count_drop(DropCause::kHeadroomOverflow);
+  if (!dropped || buffer_.pause_after_drop(ingress, priority)) {
+    ports_[ingress].pause_peer(priority, now);
+    reschedule(ingress, now);
   }
   return !dropped;
 }
 
-[[gnu::noinline]] bool Switch::admit_on_credit(QueueId ingress, Bytes size) {
+[[gnu::noinline]] bool Switch::admit_on_credit(PortId ingress, Priority priority, Bytes size) {
   bool fits = false;
-  ports_[ingress.port].change_credits([&](Credits& credits) { fits = credits.hold(ingress.priority, size); });
-  if (!fits) counters(ingress.port).count_drop(DropCause::kNoCredit);
+  ports_[ingress].change_credits([&](Credits& credits) { fits = credits.hold(priority, size); });
+  if (!fits) counters(ingress).count_drop(DropCause::kNoCredit);
   return fits;
 }
 

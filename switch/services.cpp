@@ -23,7 +23,8 @@ void Switch::send(const Packet& packet, FabricTag tag) {
   Frame frame = pools_.allocate(packet.frame.size, std::ssize(packet.frame.stored));
   std::ranges::copy(packet.frame.stored, frame.data());
   frame.set_tag(tag);
-  forward(packet, std::move(frame), false);
+  Metadata meta = static_cast<const Metadata&>(packet);
+  forward(meta, std::move(frame), false);
 }
 
 void Switch::drop_priority(QueueId queue, bool on, Time now) {

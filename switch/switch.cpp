@@ -119,7 +119,7 @@ void Switch::run_pipeline(Metadata meta, Frame frame, bool is_usual) {
   forward(meta, std::move(frame), is_usual);
 }
 
-void Switch::forward(Metadata meta, Frame frame, bool is_usual) {
+void Switch::forward(Metadata& meta, Frame frame, bool is_usual) {
   if (meta.egress == kNoPort) [[unlikely]] {
     return counters(meta.ingress).count_drop(DropCause::kNoRoute);
   }

@@ -87,13 +87,13 @@ class Switch final : public Node, private SwitchServices {
   void on_arrival(Time now, PortId ingress, Frame frame);
   void on_unusual_arrival(Time now, PortId ingress, Frame frame);
   void run_pipeline(Metadata meta, Frame frame, bool is_usual);
-  void forward(Metadata meta, Frame frame, bool is_usual);
+  void forward(Metadata& meta, Frame frame, bool is_usual);
   void review_usual_frames();
 
   // link_control.cpp
   bool is_for_the_link(const Metadata& meta, const Frame& frame);
-  bool admit_lossless(QueueId ingress, Bytes size, Time now);
-  bool admit_on_credit(QueueId ingress, Bytes size);
+  bool admit_lossless(PortId ingress, Priority priority, Bytes size, Time now);
+  bool admit_on_credit(PortId ingress, Priority priority, Bytes size);
   void return_credit(QueueId ingress, Bytes size, Time now);
   void release(const QueuedFrame& left, Priority priority, Time now);
 
@@ -121,7 +121,7 @@ class Switch final : public Node, private SwitchServices {
   void serve_port(PortId egress, Time now);
   void send_next(PortId egress, Time now);
   Priority pick_beside_trimmed(PortId egress, Time now);
-  void mark_if_congested(const Frame& frame, QueueId queue, Bytes floor);
+  void mark_if_congested(const Frame& frame, PortId egress, Priority priority, Bytes floor);
   void add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now);
   void reschedule(PortId port, Time now) {
     port_timers_.set(port, later(ports_[port].next_departure(), now));

@@ -27,7 +27,7 @@ void Switch::send_next(PortId egress, Time now) {
   QueuedFrame next = port.dequeue(priority);
   queues_[egress].gauge.add(-next.size, now);
   if (has_seen_telemetry_) add_telemetry(next.frame.stored(), egress, now);
-  mark_if_congested(next.frame, {egress, priority}, queues_[egress].marking.on_dequeue);
+  mark_if_congested(next.frame, egress, priority, queues_[egress].marking.on_dequeue);
   release(next, priority, now);
   port.transmit(std::move(next.frame), next.size, priority, now, *departures_);
 }
@@ -51,11 +51,10 @@ void Switch::send_next(PortId egress, Time now) {
   return priority;
 }
 
-void Switch::mark_if_congested(const Frame& frame, QueueId queue, Bytes floor) {
-  const Bytes length = queued(queue);
-  if (length > floor && policies_.marking->marks(queue, length, *this) &&
-      mark_congestion(frame.data(), parse_layout(frame.stored())))
-    ++counters(queue.port).ecn_marks;
+void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority priority, Bytes floor) {
+  const Bytes length = ports_[egress].queue(priority).bytes();
+  if (length <= floor || !policies_.marking->marks({egress, priority}, length, *this)) return;
+  if (mark_congestion(frame.data(), parse_layout(frame.stored()))) ++counters(egress).ecn_marks;
 }
 
 [[gnu::noinline]] void Switch::add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now) {

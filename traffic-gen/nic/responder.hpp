@@ -43,7 +43,8 @@ class Responder {
     plane_ = plane;
     if (packet.congested()) {
       ++nic_.counters.marked_received;
-      feedback().on_mark(plane, now);
+      if (!feedback_) open_feedback();
+      feedback_->on_mark(plane, now);
     }
     receive(packet, now);
   }
@@ -158,10 +159,8 @@ class Responder {
     send_control(plane_, headers);
   }
 
-  [[gnu::noinline]] FlowFeedback& feedback() {
-    if (!feedback_)
-      feedback_ = std::make_unique<FlowFeedback>(nic_.directory.connection_of(local_qp_).value(), nic_);
-    return *feedback_;
+  [[gnu::noinline]] void open_feedback() {
+    feedback_ = std::make_unique<FlowFeedback>(nic_.directory.connection_of(local_qp_).value(), nic_);
   }
 
   Sequence frontier_;
@@ -184,7 +183,7 @@ class Responder {
   Timers timers_;
   ControlSender acks_;
   std::unique_ptr<FlowFeedback>
-      feedback_;  // from the first mark on, since most connections of a large job see none
+      feedback_;  // from the first mark on; most of a large job's connections see none
 };
 
 }  // namespace sluice
