@@ -1,6 +1,7 @@
 #include "analysis/job_results.hpp"
 
 #include <fmt/format.h>
+
 #include <numeric>
 
 #include "analysis/dynamics.hpp"

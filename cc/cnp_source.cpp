@@ -1,9 +1,9 @@
 // DCQCN's notification point (Zhu et al., section 3.1): a mark draws a CNP at once, unless the flow's last
 // was less than the interval ago; then one goes when the interval ends.
+#include <vector>
+
 #include "cc/receiver.hpp"
 #include "core/fifo.hpp"
-
-#include <vector>
 
 namespace sluice {
 namespace {

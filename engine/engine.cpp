@@ -1,7 +1,8 @@
 #include "engine/engine.hpp"
-#include "core/spelling.hpp"
 
 #include <fmt/format.h>
+
+#include "core/spelling.hpp"
 
 namespace sluice {
 namespace {

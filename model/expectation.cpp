@@ -1,10 +1,11 @@
 #include "model/expectation.hpp"
+
+#include <fmt/format.h>
+
 #include "core/error.hpp"
 #include "core/spelling.hpp"
 #include "core/text_file.hpp"
 #include "model/outcome.hpp"
-
-#include <fmt/format.h>
 
 namespace sluice {
 namespace {

@@ -1,6 +1,7 @@
 #include "pcap/statistics.hpp"
 
 #include <cstring>
+
 #include "core/random.hpp"
 #include "wire/format/pfc.hpp"
 

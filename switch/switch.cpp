@@ -1,5 +1,6 @@
 // The poll loop, and the order of the stages.
 #include "switch/switch.hpp"
+
 #include "wire/format/mrc.hpp"
 
 namespace sluice {

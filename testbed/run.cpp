@@ -1,7 +1,8 @@
 #include "testbed/run.hpp"
-#include "engine/packet/virtual_engine.hpp"
 
 #include <ctime>
+
+#include "engine/packet/virtual_engine.hpp"
 
 namespace sluice {
 namespace {

@@ -1,9 +1,8 @@
 // Findings about packets that were dropped, or taken for dropped.
 #include <fmt/format.h>
 
-#include "core/quantity.hpp"
-
 #include "analysis/findings/balancing_advice.hpp"
+#include "core/quantity.hpp"
 
 namespace sluice {
 namespace {

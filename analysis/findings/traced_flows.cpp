@@ -1,4 +1,5 @@
 #include "analysis/findings/traced_flows.hpp"
+
 #include "switch/policy/flow_hash.hpp"
 
 namespace sluice {

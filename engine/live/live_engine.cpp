@@ -1,4 +1,5 @@
 #include "engine/live/live_engine.hpp"
+
 #include "engine/live/live_clock.hpp"
 #include "engine/packet/lcores/eal.hpp"
 #include "engine/packet/run_fabric.hpp"

@@ -4,10 +4,10 @@
 #include <boost/lockfree/spsc_queue.hpp>
 #include <functional>
 #include <mutex>
-#include <thread>
-
 #include <span>
+#include <thread>
 #include <vector>
+
 #include "core/error.hpp"
 #include "core/units.hpp"
 #include "model/topology.hpp"

@@ -1,4 +1,5 @@
 #include "engine/packet/fabric.hpp"
+
 #include "traffic-gen/server.hpp"
 
 namespace sluice {

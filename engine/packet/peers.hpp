@@ -4,8 +4,6 @@
 #include <string>
 #include <vector>
 
-#include <algorithm>
-
 namespace sluice {
 
 /// The processes that share one run on the virtual clock.

@@ -1,4 +1,5 @@
 #include "engine/packet/run_fabric.hpp"
+
 #include "core/error.hpp"
 
 namespace sluice {

@@ -12,6 +12,7 @@
 #include <cereal/types/utility.hpp>
 #include <cereal/types/vector.hpp>
 #include <sstream>
+
 #include "core/units.hpp"
 
 namespace sluice {

@@ -1,6 +1,7 @@
 #include "engine/rendezvous/rendezvous.hpp"
 
 #include <fmt/format.h>
+
 #include <boost/asio/post.hpp>
 
 #include "core/quantity.hpp"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <rte_telemetry.h>
 #include <rte_version.h>
+
 #include <boost/beast/core.hpp>
 #include <boost/beast/http.hpp>
 

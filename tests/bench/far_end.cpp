@@ -1,10 +1,10 @@
 #include <fmt/format.h>
+#include <rte_mbuf.h>
 
+#include <iostream>
 #include <list>
 #include <thread>
 
-#include <rte_mbuf.h>
-#include <iostream>
 #include "core/error.hpp"
 #include "core/random.hpp"
 #include "engine/live/ports/device.hpp"

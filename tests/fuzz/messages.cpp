@@ -1,6 +1,5 @@
 // Lines into a switch's control socket, and into the rendezvous of `gen --meet`.
 #include <boost/asio/write.hpp>
-
 #include <thread>
 
 #include "core/text_file.hpp"

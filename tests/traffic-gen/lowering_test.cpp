@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+
 #include "traffic-gen/lowering/textbook.hpp"
 
 namespace sluice::test {

@@ -5,6 +5,7 @@
 // on several pieces at once, one in each lane, so that its link is busy while it waits. A buffer too large
 // for one pass of all lanes takes several.
 #include <fmt/format.h>
+
 #include <deque>
 
 #include "core/error.hpp"

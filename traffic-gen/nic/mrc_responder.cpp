@@ -1,8 +1,8 @@
 // Transport "mrc", the receiving end (OCP MRC 1.0). Packets are placed as they come. A SACK says that they
 // arrived, and a transport ACK that their WRITE was carried out.
-#include <array>
-
 #include "traffic-gen/nic/mrc_responder.hpp"
+
+#include <array>
 
 namespace sluice {
 namespace {

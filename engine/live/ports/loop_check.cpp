@@ -1,11 +1,10 @@
-#include "engine/live/ports/diagnosis.hpp"
-
 #include <fmt/format.h>
 
 #include <thread>
 
 #include "core/quantity.hpp"
 #include "engine/live/ports/device_port.hpp"
+#include "engine/live/ports/diagnosis.hpp"
 #include "engine/packet/lcores/eal.hpp"
 #include "wire/format/neighbours.hpp"
 #include "wire/format/pfc.hpp"

@@ -1,4 +1,5 @@
 #include "engine/live/ports/port_engine.hpp"
+
 #include "engine/packet/run_fabric.hpp"
 
 namespace sluice {

@@ -1,8 +1,8 @@
 // A scenario's [[fault]]s: each drops, marks, delays or corrupts one packet of each flow.
+#include <map>
+
 #include "switch/policy/flow_hash.hpp"
 #include "switch/policy/switch_agent.hpp"
-
-#include <map>
 
 namespace sluice {
 namespace {
