@@ -5,6 +5,8 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <memory>
 
 #include "core/error.hpp"
 #include "core/setting_kinds.hpp"
@@ -44,7 +46,11 @@ void accept_each(Acceptor& acceptor, Serve serve) {
   acceptor.async_accept([&acceptor, serve](error_code error, auto socket) {
     if (error == asio::error::operation_aborted) return;
     if (!error) serve(std::move(socket));
-    accept_each(acceptor, serve);
+    // Out of descriptors, the next try would fail at once too, and leave no time for anything else.
+    auto pause = std::make_shared<asio::steady_timer>(acceptor.get_executor(), error ? 100ms : 0ms);
+    pause->async_wait([&acceptor, serve, pause](error_code /*error*/) {
+      if (acceptor.is_open()) accept_each(acceptor, serve);
+    });
   });
 }
 

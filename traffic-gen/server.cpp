@@ -18,18 +18,14 @@ Time Server::poll(std::span<const TimedFrame> burst, Window window, Departures& 
     gpu.inbox.add(arrival.renumbered(-gpu.first_port));
     gpu.next_arrival = earlier(gpu.next_arrival, arrival.at());
   }
-  // A host may have been changed from outside since the last poll.
-  for (Gpu& gpu : gpus_) gpu.next_work = earlier(gpu.next_arrival, gpu.host->next_due());
-
-  // Within the delay of their link the GPUs cannot affect each other.
-  Time from = later(next_work(), window.from);
-  for (; from < window.until; from = next_work()) {
-    const Window part{from, earlier(from + link_delay_, window.until)};
-    for (Gpu& gpu : gpus_) {
-      if (gpu.next_work < part.until) poll_gpu(gpu, part, departures);
-    }
+  for (Gpu& gpu : gpus_) {
+    // Its host may have been changed from outside since the last poll.
+    gpu.next_work = earlier(gpu.next_arrival, gpu.host->next_due());
+    if (gpu.next_work < window.until) poll_gpu(gpu, window, departures);
   }
-  return from;
+  Time next_work = kNever;
+  for (const Gpu& gpu : gpus_) next_work = earlier(next_work, gpu.next_work);
+  return next_work;
 }
 
 void Server::poll_gpu(Gpu& gpu, Window window, Departures& departures) {
@@ -51,12 +47,6 @@ void Server::poll_gpu(Gpu& gpu, Window window, Departures& departures) {
     to.host->accept(std::move(message));
   }
   from.outbox().clear();
-}
-
-Time Server::next_work() const {
-  Time time = kNever;
-  for (const Gpu& gpu : gpus_) time = earlier(time, gpu.next_work);
-  return time;
 }
 
 void Server::block_port(PortId port, bool blocked, Time now) {

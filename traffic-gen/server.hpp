@@ -16,6 +16,8 @@ class Server final : public Node {
   void block_port(PortId port, bool blocked, Time now) override;
   void skip(Window skipped) override;
   void call_off_events(Time from) override;
+  /// Within the delay of their link, the GPUs cannot affect each other.
+  [[nodiscard]] Time longest_window() const override { return link_delay_; }
   [[nodiscard]] bool sorts_arrivals() const override { return true; }
 
  private:
@@ -29,7 +31,6 @@ class Server final : public Node {
 
   void poll_gpu(Gpu& gpu, Window window, Departures& departures);
   void pass_messages(ServerLink& from);
-  [[nodiscard]] Time next_work() const;
 
   std::vector<Gpu> gpus_;
   std::vector<Gpu*> gpu_of_port_;

@@ -32,6 +32,9 @@ class Node {
   /// Drops the link events that begin then or later.
   virtual void call_off_events(Time from) = 0;
 
+  /// For a node whose parts reach each other sooner than any cable would let them.
+  [[nodiscard]] virtual Time longest_window() const { return kNever; }
+
   /// If so, poll() gets all that is on its way, due or not, and in order only for each port.
   [[nodiscard]] virtual bool sorts_arrivals() const { return false; }
 };

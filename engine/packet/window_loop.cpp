@@ -15,6 +15,7 @@ WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
       Slot& slot = *slots_.emplace_back(std::make_unique<Slot>());
       slot.node = placement.node;
       slot.sorts_arrivals = slot.node->sorts_arrivals();
+      longest_window_ = earlier(longest_window_, slot.node->longest_window());
       slot.index = sleepers_.add_slot();
       awake_.push_back(&slot);
     }

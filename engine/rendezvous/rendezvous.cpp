@@ -160,18 +160,22 @@ PeerInfos Rendezvous::exchange(const PeerInfos& own) {
   return peer_infos;
 }
 
-std::vector<PooledJob> Rendezvous::pool_results(const std::vector<PooledJob>& own) {
-  RendezvousJson part = RendezvousJson::array();
-  for (const PooledJob& job : own) part.push_back({{"time", job.time.count()}, {"wrong", job.wrong}});
+std::vector<PooledJob> Rendezvous::pool_results(const std::vector<Job>& jobs,
+                                                const std::vector<PooledJob>& own) {
+  RendezvousJson part = RendezvousJson::object();
+  for (std::size_t job = 0; job < jobs.size(); ++job)
+    part[jobs[job].name] = {{"time", own[job].time.count()}, {"wrong", own[job].wrong}};
   say(message_of("part", part));
   wait_for(Round::kResults);
 
   const std::scoped_lock guard(lock_);
-  std::vector<PooledJob> pooled(own.size());
+  std::vector<PooledJob> pooled(jobs.size());
   for (const RendezvousJson& theirs : RendezvousJson::parse(last_parts_)) {
-    for (std::size_t job = 0; job < pooled.size(); ++job) {
-      pooled[job].time = later(pooled[job].time, Time{theirs.at(job).at("time").get<std::int64_t>()});
-      pooled[job].wrong += theirs.at(job).at("wrong").get<std::int64_t>();
+    for (std::size_t job = 0; job < jobs.size(); ++job) {
+      const auto figures = theirs.find(jobs[job].name);
+      if (figures == theirs.end()) continue;
+      pooled[job].time = later(pooled[job].time, Time{figures->at("time").get<std::int64_t>()});
+      pooled[job].wrong += figures->at("wrong").get<std::int64_t>();
     }
   }
   return pooled;
@@ -186,7 +190,7 @@ RunRecord run_with_rendezvous(const Experiment& experiment, const RendezvousTerm
       std::vector<PooledJob> own;
       for (const JobRanks& ranks : record.ranks_by_job(experiment))
         own.push_back({later(end_of(ranks) - start_of(ranks), {}), wrong_elements(ranks).value_or(0)});
-      record.pooled = rendezvous.pool_results(own);
+      record.pooled = rendezvous.pool_results(experiment.jobs, own);
     } else if (rendezvous.has_failed() && !observer.wants_to_stop()) {
       record.outcome = {Status::kFailed, rendezvous.failure(), record.outcome.stopped_at};
     } else {

@@ -32,7 +32,7 @@ class Rendezvous {
   void announce(Round round);
   void wait_for(Round round);
   /// The last round. It gives this process's part of each job, and returns the whole.
-  std::vector<PooledJob> pool_results(const std::vector<PooledJob>& own);
+  std::vector<PooledJob> pool_results(const std::vector<Job>& jobs, const std::vector<PooledJob>& own);
 
   /// Any thread may ask these two; they take no lock.
   [[nodiscard]] bool is_past(Round round) const { return rounds_done_ > static_cast<int>(round); }

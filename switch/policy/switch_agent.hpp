@@ -35,6 +35,7 @@ class SwitchServices : public SwitchView {
   /// Stores a header-only frame's payload and ICRC too, so that they can be changed.
   virtual void spell_out(Packet& packet) = 0;
   /// Takes it out of the pipeline until then, when it goes on to be admitted. Return kTaken after this.
+  /// Meanwhile it takes no space in the buffer.
   virtual void hold(const Packet& packet, Time until) = 0;
 };
 

@@ -19,10 +19,7 @@ std::optional<double> dilation_of(const ClockArguments& arguments) {
 }  // namespace
 
 ClockChoice::ClockChoice(const RunArguments& arguments, MpiPlace place)
-    : dilation_(dilation_of(arguments)),
-
-      cores_(arguments.cores),
-      place_(place) {
+    : dilation_(dilation_of(arguments)), cores_(arguments.cores), place_(place) {
   if (dilation_) (void)LiveEngine::choose_cpus();
   if (arguments.tries_all) trying_ = Trying::kAlways;
   if (arguments.tries_none) trying_ = Trying::kNone;

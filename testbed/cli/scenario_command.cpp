@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <cctype>
-#include <ctime>
 
 #include "analysis/report/comparison_table.hpp"
 #include "analysis/report/csv_tables.hpp"

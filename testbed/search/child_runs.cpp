@@ -34,12 +34,13 @@ class ChildProcess {
     // A child under mpirun must not take itself for one of its ranks.
     process::environment environment = boost::this_process::environment();
     for (const char* const name : {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}) environment.erase(name);
-    const auto in_child = [longest](auto& /*executor*/) {
+    const auto in_child = [&](auto& executor) {
+      executor.exe = program.c_str();  // `ps` still shows the name below
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       alarm(static_cast<unsigned>(longest.count()));
     };
     std::error_code error;
-    child_ = process::child(process::exe = program, process::args = arguments, environment,
+    child_ = process::child(process::exe = "sluice", process::args = arguments, environment,
                             process::std_out > output_.get(), process::std_err > log_.get(),
                             process::extend::on_exec_setup = in_child, error);
     if (error) throw RunError("cannot start a process: " + error.message());

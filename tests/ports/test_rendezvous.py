@@ -1,5 +1,7 @@
 """Ranks that meet over TCP. Emulated ranks go through the same rounds as real NICs, and need no guests."""
 
+import contextlib
+import resource
 import signal
 import socket
 import time
@@ -43,6 +45,15 @@ def test_all_report_the_whole_jobs_time_and_a_stranger_changes_nothing(rank):
 )
 def test_a_rank_that_never_comes_is_named(rank, present, message):
     assert all(message in error for error in errors_of(*(rank(n, "--set=verbs.meeting_timeout=3s") for n in present)))
+
+
+def test_the_wait_ends_even_if_strangers_take_every_descriptor(rank):
+    first = rank(0, "--set=verbs.meeting_timeout=3s").wait_for("waiting for the other ranks")
+    resource.prlimit(first.child.pid, resource.RLIMIT_NOFILE, (64, 64))
+    with contextlib.ExitStack() as strangers:
+        for _ in range(70):
+            strangers.enter_context(socket.create_connection(("127.0.0.1", rank.port)))
+        assert "did not come to" in errors_of(first)[0]
 
 
 def test_different_scenarios_are_shown_side_by_side(rank):

@@ -28,7 +28,7 @@ class Nic {
     RandomStream draws{0};
     SourceRouter source_router{};
     std::optional<ReceiveBuffer::Config> receive_buffer{};
-    std::function<std::unique_ptr<ReceiverController>()> make_receiver = make_cnp_source;
+    std::function<std::unique_ptr<ReceiverController>()> make_receiver{};
     /// absorb() and Requester::send_plain_run(), which save time and change no result.
     bool takes_short_cuts = true;
   };

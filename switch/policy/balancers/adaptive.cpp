@@ -31,7 +31,8 @@ class Adaptive final : public Balancer {
   static std::int64_t grade(const PortLoad& load, Time now) {
     constexpr Bytes kGrade = 32 * kKiB;
     const Time closed_for = load.open_at - now;
-    return (closed_for > Time{} ? closed_for / load.rate.time_for(kGrade) : 0) + load.queued / kGrade;
+    const Time per_grade = load.rate.time_for_frame(kGrade);
+    return (closed_for < per_grade ? 0 : closed_for / per_grade) + load.queued / kGrade;
   }
 
   Turns turns_;

@@ -1,5 +1,4 @@
 // `sluice switch` and `sluice gen`, which differ only in the end of the cables that they hold.
-#include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include "engine/live/ports/port_engine.hpp"

@@ -1,5 +1,4 @@
 // `sluice gen --verbs`.
-#include <spdlog/spdlog.h>
 
 #include "engine/verbs/verbs_engine.hpp"
 #include "testbed/cli/rank_arguments.hpp"
