@@ -16,7 +16,7 @@ LEVELS = [
     ["testbed"],
 ]
 # Inside engine/ and testbed/ too. Each may include the files of its parent, and the folders listed for it.
-PARTS = {
+PARTS: dict[str, list[str]] = {
     "engine": [],
     "engine/rendezvous": [],
     "engine/packet": [],

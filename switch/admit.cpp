@@ -6,7 +6,7 @@ namespace sluice {
 
 void Switch::admit(const Metadata& meta, Frame frame) {
   const Bytes size = frame.size();
-  const Priority priority = classifier_.classify(frame.data(), meta.layout);
+  const Priority priority = meta.priority;
   EgressPort& port = ports_[meta.egress];
   has_seen_telemetry_ |= meta.layout.telemetry != 0;
   if (port.is_idle(priority, meta.now)) {
@@ -19,25 +19,26 @@ void Switch::admit(const Metadata& meta, Frame frame) {
   }
   if (buffer_.is_lossless(priority)) {
     if (!admit_lossless(meta.ingress, priority, size, meta.now)) return;
-  } else if (!admit_lossy(meta, frame, priority)) {
+  } else if (!admit_lossy(meta, frame)) {
     return trim_or_drop(meta, std::move(frame));
   }
-  enqueue(meta, std::move(frame), priority);
+  enqueue(meta, std::move(frame));
 }
 
-bool Switch::admit_lossy(const Metadata& meta, const Frame& frame, Priority priority) {
-  const Bytes ahead = ports_[meta.egress].queue(priority).bytes();
-  if (ahead + frame.size() > queues_[meta.egress].lossy_limit && !is_spared_limit({meta, frame}, priority))
+bool Switch::admit_lossy(const Metadata& meta, const Frame& frame) {
+  const Bytes ahead = ports_[meta.egress].queue(meta.priority).bytes();
+  if (ahead + frame.size() > queues_[meta.egress].lossy_limit && !is_spared_limit({meta, frame}))
     return false;
   return buffer_.admit_lossy(ahead, frame.size(), [&](Bytes free) {
-    return policies_.buffer->drop_threshold({meta.egress, priority}, free, *this);
+    return policies_.buffer->drop_threshold({meta.egress, meta.priority}, free, *this);
   });
 }
 
-[[gnu::noinline]] bool Switch::is_spared_limit(const Packet& packet, Priority priority) const {
+[[gnu::noinline]] bool Switch::is_spared_limit(const Packet& packet) const {
   if (!settings_.does_trim() || !packet.is_roce()) return false;
   const Opcode opcode = packet.bth().opcode;
-  if (!is_mrc(opcode)) return !settings_.queue_limit && !contains(scales_[packet.egress].trimmable, priority);
+  if (!is_mrc(opcode))
+    return !settings_.queue_limit && !contains(scales_[packet.egress].trimmable, packet.priority);
   // What is no more than a header cannot be trimmed, and its loss could cost a timeout.
   return is_control(opcode) || opcode == Opcode::kMrcProbe ||
          mrc::is_trimmed(packet.frame.data(), packet.layout);
@@ -48,11 +49,13 @@ bool Switch::admit_lossy(const Metadata& meta, const Frame& frame, Priority prio
       settings_.does_trim() ? mrc::trim(frame, meta.layout, faces_host_[meta.egress]) : std::nullopt;
   if (!kept) return counters(meta.egress).count_drop(DropCause::kQueueLimit);
   frame.truncate(*kept);
+  meta.priority = classifier_.classify(frame.data(), meta.layout);
   ++counters(meta.egress).trims;
   admit(meta, std::move(frame));
 }
 
-void Switch::enqueue(const Metadata& meta, Frame frame, Priority priority) {
+void Switch::enqueue(const Metadata& meta, Frame frame) {
+  const Priority priority = meta.priority;
   EgressPort& port = ports_[meta.egress];
   QueueState& state = queues_[meta.egress];
   mark_if_congested(frame, meta.egress, priority, state.marking.on_enqueue);

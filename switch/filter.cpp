@@ -14,7 +14,7 @@ bool Switch::passes_port(PortId port, const Packet& packet,
                          bool (PartitionTable::*allows)(PartitionKey) const) {
   const PartitionTable* const keys = packet.is_roce() && !partitions_.empty() ? partitions_[port] : nullptr;
   const bool is_stranger = keys != nullptr && !(keys->*allows)(packet.bth().partition);
-  if (!is_stranger && !contains(dropped_priorities_[port], priority_of(packet))) return true;
+  if (!is_stranger && !contains(dropped_priorities_[port], packet.priority)) return true;
   counters(port).count_drop(is_stranger ? DropCause::kPartition : DropCause::kWatchdog);
   return false;
 }

@@ -33,7 +33,7 @@ PortId Switch::next_hop(HostId destination, const Metadata& meta, const Frame& f
   return balance({ports, attachment.edge}, meta, frame);
 }
 
-PortId Switch::balance(NextHops hops, const Metadata& meta, const Frame& frame) {
+PortId Switch::balance(const NextHops& hops, const Metadata& meta, const Frame& frame) {
   if (!policies_.balancer || (meta.layout.bth == 0 && settings_.balance->sprays))
     return hashed_port(hops.ports, frame.data(), meta.layout, policies_.hash_salt);
   return policies_.balancer->choose({meta, frame}, hops, *this);

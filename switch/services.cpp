@@ -6,9 +6,6 @@ namespace sluice {
 
 const SwitchSettings& Switch::settings() const { return settings_; }
 const PortScale& Switch::scale(PortId port) const { return scales_[port]; }
-Priority Switch::priority_of(const Packet& packet) const {
-  return classifier_.classify(packet.frame.data(), packet.layout);
-}
 
 PortLoad Switch::load(QueueId queue) const {
   const EgressPort& port = ports_[queue.port];

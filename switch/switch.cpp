@@ -96,18 +96,19 @@ void Switch::prefetch_ports(std::size_t arrivals) const {
 /// for credits and filters are gone. It makes no difference whether a frame is whole or header-only.
 void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
   if (has_plain_layout(frame.stored()) && frame.size() <= largest_usual_frame_) [[likely]] {
-    return run_pipeline({now, kPlainLayout, ingress}, std::move(frame), true);
+    const Priority priority = classifier_.classify(frame.data(), kPlainLayout);
+    return run_pipeline({now, kPlainLayout, priority, ingress}, std::move(frame), true);
   }
   on_unusual_arrival(now, ingress, std::move(frame));
 }
 
 [[gnu::noinline, gnu::flatten]] void Switch::on_unusual_arrival(Time now, PortId ingress, Frame frame) {
-  const Metadata meta{now, parse_layout(frame.stored()), ingress};
+  const Layout layout = parse_layout(frame.stored());
+  const Metadata meta{now, layout, classifier_.classify(frame.data(), layout), ingress};
   if (is_for_the_link(meta, frame)) return;
   const Bytes size = frame.size();
-  const Priority lane = uses_credits_ ? classifier_.classify(frame.data(), meta.layout) : 0;
   run_pipeline(meta, std::move(frame), false);
-  if (uses_credits_) return_credit({ingress, lane}, size, now);
+  if (uses_credits_) return_credit({ingress, meta.priority}, size, now);
 }
 
 void Switch::run_pipeline(Metadata meta, Frame frame, bool is_usual) {

@@ -102,7 +102,7 @@ class Switch final : public Node, private SwitchServices {
   void on_lookup_miss(Metadata meta, Frame frame);
   PortId look_up(const Metadata& meta, const Frame& frame);
   PortId next_hop(HostId destination, const Metadata& meta, const Frame& frame);
-  PortId balance(NextHops hops, const Metadata& meta, const Frame& frame);
+  PortId balance(const NextHops& hops, const Metadata& meta, const Frame& frame);
 
   // filter.cpp
   bool passes_filters(Metadata& meta, Frame& frame);
@@ -112,10 +112,10 @@ class Switch final : public Node, private SwitchServices {
 
   // admit.cpp
   void admit(const Metadata& meta, Frame frame);
-  bool admit_lossy(const Metadata& meta, const Frame& frame, Priority priority);
-  [[nodiscard]] bool is_spared_limit(const Packet& packet, Priority priority) const;
+  bool admit_lossy(const Metadata& meta, const Frame& frame);
+  [[nodiscard]] bool is_spared_limit(const Packet& packet) const;
   void trim_or_drop(Metadata meta, Frame frame);
-  void enqueue(const Metadata& meta, Frame frame, Priority priority);
+  void enqueue(const Metadata& meta, Frame frame);
 
   // transmit.cpp
   void serve_port(PortId egress, Time now);
@@ -137,7 +137,6 @@ class Switch final : public Node, private SwitchServices {
   // services.cpp
   [[nodiscard]] const SwitchSettings& settings() const override;
   [[nodiscard]] const PortScale& scale(PortId port) const override;
-  [[nodiscard]] Priority priority_of(const Packet& packet) const override;
   [[nodiscard]] PortLoad load(QueueId queue) const override;
   [[nodiscard]] Bytes queued(QueueId queue) const override;
   [[nodiscard]] const PauseTimes& pauses(PortId port) const override;

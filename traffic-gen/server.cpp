@@ -28,7 +28,7 @@ Time Server::poll(std::span<const TimedFrame> burst, Window window, Departures& 
   return next_work;
 }
 
-void Server::poll_gpu(Gpu& gpu, Window window, Departures& departures) {
+[[gnu::always_inline]] inline void Server::poll_gpu(Gpu& gpu, Window window, Departures& departures) {
   const Inbox::Burst burst =
       has_planes_ ? gpu.inbox.take(window, scratch_) : gpu.inbox.take_in_order(window.until);
   const std::size_t before = departures.size();

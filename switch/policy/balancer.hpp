@@ -20,7 +20,7 @@ class Balancer {
   virtual ~Balancer() = default;
 
   /// One of `hops.ports`.
-  virtual PortId choose(const Packet& packet, NextHops hops, const SwitchView& view) = 0;
+  virtual PortId choose(const Packet& packet, const NextHops& hops, const SwitchView& view) = 0;
 };
 
 struct BalancerContext {

@@ -10,6 +10,7 @@ namespace sluice {
 struct Metadata {
   Time now;
   Layout layout;
+  Priority priority;  ///< whoever rewrites the DSCP or the tag must set it anew
   PortId ingress;
   PortId egress = kNoPort;
 };

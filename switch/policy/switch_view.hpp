@@ -22,7 +22,6 @@ class SwitchView {
   /// `sluice ctl` can change them during a run.
   [[nodiscard]] virtual const SwitchSettings& settings() const = 0;
   [[nodiscard]] virtual const PortScale& scale(PortId port) const = 0;
-  [[nodiscard]] virtual Priority priority_of(const Packet& packet) const = 0;
 
   [[nodiscard]] virtual PortLoad load(QueueId queue) const = 0;
   [[nodiscard]] virtual Bytes queued(QueueId queue) const = 0;

@@ -254,7 +254,7 @@ TEST_F(SwitchTest, SprayTakesTurnsWithAcksOnTheirOwnCounter) {
 
 TEST_F(SwitchTest, AnotherBalancerPicksAmongTheEqualPaths) {
   struct LastPort : Balancer {
-    PortId choose(const Packet& /*packet*/, NextHops hops, const SwitchView& /*view*/) override {
+    PortId choose(const Packet& /*packet*/, const NextHops& hops, const SwitchView& /*view*/) override {
       return hops.ports.back();
     }
   };

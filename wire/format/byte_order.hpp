@@ -18,6 +18,7 @@ constexpr std::uint16_t low16(std::uint64_t value) { return static_cast<std::uin
 
 /// The caller has checked that so many bytes are there.
 template <class Header>
+// NOLINTNEXTLINE(readability-non-const-parameter): the result is written through
 Header& header_at(std::uint8_t* bytes, std::size_t offset = 0) {
   static_assert(alignof(Header) == 1);
   return *reinterpret_cast<Header*>(bytes + offset);

@@ -8,10 +8,9 @@ class Adaptive final : public Balancer {
  public:
   explicit Adaptive(const BalancerContext& context) : turns_(context) {}
 
-  PortId choose(const Packet& packet, NextHops hops, const SwitchView& view) override {
-    const Priority priority = view.priority_of(packet);
+  PortId choose(const Packet& packet, const NextHops& hops, const SwitchView& view) override {
     const auto grade_at = [&](std::size_t index) {
-      return grade(view.load({hops.ports[index], priority}), packet.now);
+      return grade(view.load({hops.ports[index], packet.priority}), packet.now);
     };
 
     std::size_t index = turns_.take(packet, hops);

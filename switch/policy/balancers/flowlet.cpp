@@ -10,7 +10,7 @@ class Flowlets final : public Balancer {
   explicit Flowlets(const BalancerContext& context)
       : gap_(context.settings.flowlet_gap), salt_(context.hash_salt), draws_(context.draws) {}
 
-  PortId choose(const Packet& packet, NextHops hops, const SwitchView& /*view*/) override {
+  PortId choose(const Packet& packet, const NextHops& hops, const SwitchView& /*view*/) override {
     const std::uint64_t hash = flow_hash(packet.frame.data(), packet.layout, salt_);
     Flowlet& flowlet = table_[hash % table_.size()];
     if (packet.now >= flowlet.ends_at) flowlet.draw = draws_.next();

@@ -8,7 +8,7 @@ class SprayInTurn final : public Balancer {
  public:
   explicit SprayInTurn(const BalancerContext& context) : turns_(context) {}
 
-  PortId choose(const Packet& packet, NextHops hops, const SwitchView& /*view*/) override {
+  PortId choose(const Packet& packet, const NextHops& hops, const SwitchView& /*view*/) override {
     return hops.ports[turns_.take(packet, hops)];
   }
 
@@ -20,7 +20,7 @@ class SprayAtRandom final : public Balancer {
  public:
   explicit SprayAtRandom(const BalancerContext& context) : draws_(context.draws) {}
 
-  PortId choose(const Packet& /*packet*/, NextHops hops, const SwitchView& /*view*/) override {
+  PortId choose(const Packet& /*packet*/, const NextHops& hops, const SwitchView& /*view*/) override {
     return hops.ports[draws_.below(hops.count())];
   }
 

@@ -14,7 +14,7 @@ class Turns {
   }
 
   /// An index into `hops.ports`.
-  std::uint32_t take(const Packet& packet, NextHops hops) {
+  std::uint32_t take(const Packet& packet, const NextHops& hops) {
     PortId& turn = turns_[2 * hops.edge + (is_control(packet.bth().opcode) ? 1 : 0)];
     const std::uint32_t mine = turn < hops.count() ? turn : turn % hops.count();
     turn = static_cast<PortId>(mine + 1 == hops.count() ? 0 : mine + 1);
