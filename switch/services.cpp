@@ -61,7 +61,7 @@ void Switch::spell_out(Packet& packet) {
 }
 
 void Switch::hold(const Packet& packet, Time until) {
-  held_.insert({until, std::move(*with_agent_), packet});
+  held_.insert({until, std::move(*with_agent_), static_cast<const Metadata&>(packet)});
 }
 
 }  // namespace sluice

@@ -31,7 +31,8 @@ std::filesystem::path socket_folder() {
 LocalStream::acceptor listen_at_path(asio::io_context& io, const std::filesystem::path& path) {
   // One that nobody answers on was left by a process that was killed.
   std::error_code ignored;
-  if (std::filesystem::is_socket(path, ignored) && !connect_to(path)) std::filesystem::remove(path, ignored);
+  if (std::filesystem::is_socket(path, ignored) && !ControlStream(path))
+    std::filesystem::remove(path, ignored);
   try {
     LocalStream::acceptor acceptor(io, LocalStream());
     // Linux gives the file the socket's mode, so there is no moment at which others could connect.
@@ -45,11 +46,9 @@ LocalStream::acceptor listen_at_path(asio::io_context& io, const std::filesystem
   }
 }
 
-LocalStream::iostream connect_to(const std::filesystem::path& path) {
-  LocalStream::iostream stream;
-  stream.expires_after(10s);
-  stream.connect(endpoint_at(path));
-  return stream;
+ControlStream::ControlStream(const std::filesystem::path& path) {
+  expires_after(10s);
+  connect(endpoint_at(path));
 }
 
 }  // namespace sluice

@@ -14,11 +14,14 @@ using LocalStream = asio::local::stream_protocol;
 /// enter it.
 std::filesystem::path socket_folder();
 
-// These two throw InputError for a path that is too long, and the first also if it cannot listen there.
-
-/// Only the owner can connect to it.
+/// Only the owner can connect to it. Throws InputError.
 LocalStream::acceptor listen_at_path(asio::io_context& io, const std::filesystem::path& path);
-/// The stream fails if nobody answers, and after ten seconds.
-LocalStream::iostream connect_to(const std::filesystem::path& path);
+
+/// It fails if nobody answers, and after ten seconds.
+class ControlStream : public LocalStream::iostream {
+ public:
+  /// Throws InputError for a path that is too long.
+  explicit ControlStream(const std::filesystem::path& path);
+};
 
 }  // namespace sluice

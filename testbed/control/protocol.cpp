@@ -24,7 +24,7 @@ std::filesystem::path find_running_process() {
   std::vector<std::string> all;
   std::vector<std::string> switches;
   for (const auto& entry : std::filesystem::directory_iterator(socket_folder())) {
-    if (!connect_to(entry.path())) continue;
+    if (!ControlStream(entry.path())) continue;
     all.push_back(entry.path());
     if (entry.path().filename().string().starts_with("switch")) switches.push_back(entry.path());
   }
@@ -67,7 +67,7 @@ std::string answer_request(const std::string& line, Controls& controls) {
 std::vector<PortReading> ask(const std::optional<std::string>& socket_path, const ControlRequest& request) {
   const std::filesystem::path path =
       socket_path ? std::filesystem::path(*socket_path) : find_running_process();
-  LocalStream::iostream stream = connect_to(path);
+  ControlStream stream(path);
   if (!stream) throw InputError(fmt::format("nothing answers at {}", path.string()));
   stream << as_line(request) << std::flush;
   const ControlJson answer = ControlJson::parse(stream, nullptr, false);
