@@ -47,8 +47,8 @@ VOLATILE = {
     # the table's row of wall times, on the terminal and in the report
     "stdout": rb"(?m)^  wall time \(s\).*\n",
     "report.html": rb'wall time \(s\)"(,"[0-9.]+")*',
-    # progress lines, which come every few seconds
-    "stderr": rb"(?m)^sluice: .*% of .* of fabric time; .*\n",
+    # progress lines
+    "stderr": rb"(?m)^sluice: .*% of .* of fabric time.*\n",
     # the checksums of those two files, and of scenario.toml, which names a trace by its path in the temporary folder
     ".sluice-files": rb"(?m)((?<=^summary\.json)|(?<=^report\.html)|(?<=^scenario\.toml)) \d+$",
 }
