@@ -9,7 +9,7 @@
 namespace sluice {
 
 /// One queue pair's data through the fabric, on one plane and under one set of routes.
-struct TracedFlow {
+struct TracedFlow {  // NOLINT(bugprone-exception-escape): moving a small_vector allocates nothing
   std::uint32_t job;
   HostId from;
   HostId to;

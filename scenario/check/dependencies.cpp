@@ -12,20 +12,22 @@ namespace {
 
 using Channel = std::uint32_t;
 using Dependency = std::pair<Channel, Channel>;
-using Hop = PathFinder::Neighbour;
+using Neighbour = PathFinder::Neighbour;
 
 class DependencyGraph {
  public:
   explicit DependencyGraph(const Topology& topology)
       : topology_(topology), next_(2 * topology.links().size()), is_next_(next_.size()) {}
 
-  static Channel channel(NodeId from, const Hop& hop) { return 2 * hop.link + (from < hop.node ? 0 : 1); }
+  static Channel channel(NodeId from, const Neighbour& hop) {
+    return 2 * hop.link + (from < hop.node ? 0 : 1);
+  }
 
-  [[nodiscard]] bool has(Channel from, const Hop& hop) const {
+  [[nodiscard]] bool has(Channel from, const Neighbour& hop) const {
     return !is_next_[from].empty() && is_next_[from][hop.port] != 0;
   }
 
-  void add(Channel from, NodeId at, const Hop& hop) {
+  void add(Channel from, NodeId at, const Neighbour& hop) {
     if (has(from, hop)) return;
     is_next_[from].resize(topology_.port_count(at));
     is_next_[from][hop.port] = 1;
@@ -96,7 +98,7 @@ class RouteWalker {
     std::for_each(order.rbegin(), order.rend(), [&](NodeId node) {
       if (arrivals_[node].empty() && edges_.edge_of_node[node] == kNotAnEdge) return;
       hops_.clear();
-      finder_.for_each_next_hop(node, [&](const Hop& hop) {
+      finder_.for_each_next_hop(node, [&](const Neighbour& hop) {
         hops_.push_back(hop);
         arrivals_[hop.node].push_back(DependencyGraph::channel(node, hop));
       });
@@ -108,9 +110,9 @@ class RouteWalker {
   template <class Visitor>
   void for_each_dependency(std::uint32_t edge, LinkId also_down, Visitor visit) {
     walk(edge, also_down,
-         [&](NodeId node, const std::vector<Channel>& arrivals, const std::vector<Hop>& hops) {
+         [&](NodeId node, const std::vector<Channel>& arrivals, const std::vector<Neighbour>& hops) {
            for (const Channel from : arrivals) {
-             for (const Hop& hop : hops) visit(from, node, hop);
+             for (const Neighbour& hop : hops) visit(from, node, hop);
            }
          });
   }
@@ -119,15 +121,16 @@ class RouteWalker {
   const Edges& edges_;
   PathFinder finder_;
   std::vector<std::vector<Channel>> arrivals_;
-  std::vector<Hop> hops_;
+  std::vector<Neighbour> hops_;
 };
 
 DependencyGraph graph_of(const Experiment& experiment, const std::vector<bool>& is_down) {
   DependencyGraph graph(experiment.topology);
   RouteWalker walker(experiment, is_down);
   for (std::uint32_t edge = 0; edge < experiment.edges.switches.size(); ++edge)
-    walker.for_each_dependency(edge, PathFinder::kNoLink,
-                               [&](Channel from, NodeId at, const Hop& hop) { graph.add(from, at, hop); });
+    walker.for_each_dependency(edge, PathFinder::kNoLink, [&](Channel from, NodeId at, const Neighbour& hop) {
+      graph.add(from, at, hop);
+    });
   return graph;
 }
 
@@ -136,7 +139,7 @@ std::map<LinkId, std::vector<std::uint32_t>> sole_ways(const Experiment& experim
   std::map<LinkId, std::vector<std::uint32_t>> ways;
   for (std::uint32_t edge = 0; edge < experiment.edges.switches.size(); ++edge) {
     walker.walk(edge, PathFinder::kNoLink,
-                [&](NodeId, const std::vector<Channel>&, const std::vector<Hop>& hops) {
+                [&](NodeId, const std::vector<Channel>&, const std::vector<Neighbour>& hops) {
                   if (hops.size() == 1) ways[hops[0].link].push_back(edge);
                 });
   }
@@ -164,7 +167,7 @@ bool finds_cycle_after_any_failure(const Experiment& experiment, DependencyGraph
     const auto& ends = experiment.topology.links()[link].ends;
     std::vector<Dependency> added;
     for (const std::uint32_t edge : edges) {
-      walker.for_each_dependency(edge, link, [&](Channel from, NodeId at, const Hop& hop) {
+      walker.for_each_dependency(edge, link, [&](Channel from, NodeId at, const Neighbour& hop) {
         if (!usual.has(from, hop)) added.emplace_back(from, DependencyGraph::channel(at, hop));
       });
       // It has cut the fabric in two, and so there are no detours.
