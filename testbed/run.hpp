@@ -18,8 +18,8 @@ struct RunOptions {
 };
 
 /// Runs an experiment and works out its results. It prints nothing, and leaves Ctrl-C to the caller. Of the
-/// processes that share an engine, only the first gets figures. DPDK starts once, so a process's first engine
-/// fixes the number of lcores. Throws InputError or RunError if the jobs cannot start.
+/// processes that share an engine, only the first gets figures. DPDK starts once, so the first engine that
+/// needs lcores fixes their number. Throws InputError or RunError if the jobs cannot start.
 RunResult run(const Experiment& experiment, const RunOptions& options = {});
 
 }  // namespace sluice

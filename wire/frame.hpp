@@ -70,6 +70,7 @@ class Frame {
 
  private:
   static void free_mbuf(rte_mbuf* mbuf) noexcept;
+  static void free_devices_mbuf(rte_mbuf* mbuf) noexcept;
 
   rte_mbuf* mbuf_ = nullptr;
 };

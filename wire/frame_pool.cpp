@@ -1,110 +1,30 @@
 #include "wire/frame_pool.hpp"
 
 #include <fmt/format.h>
-#include <rte_errno.h>
 #include <rte_mbuf.h>
-#include <rte_mempool.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <array>
 #include <bit>
-#include <cerrno>
-#include <mutex>
-#include <vector>
 
 #include "core/error.hpp"
+#include "core/prefetch.hpp"
 #include "core/quantity.hpp"
 
 namespace sluice {
-
-/// The mempool's backing store. DPDK's own stores allocate for the pool's final size at the start; this stack
-/// grows with it. The per-lcore caches in front of it make the lock rare.
-struct FramePool::Store {
-  struct Lock {
-    rte_spinlock_t spinlock{};
-    void lock() { rte_spinlock_lock(&spinlock); }
-    void unlock() { rte_spinlock_unlock(&spinlock); }
-  };
-
-  Lock stack_lock;
-  std::vector<void*> stack;
-  std::mutex growth_lock;
-  std::size_t mapped_bytes = 0;
-};
-
 namespace {
 
-constexpr const char* kOpsName = "sluice_growing";
-constexpr unsigned kMostFrames = 1U << 30U;
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 // Every input makes new pools.
-constexpr unsigned kCacheSize = 0;
+constexpr std::size_t kBatch = 2;
 constexpr std::size_t kChunkBytes = 32 * kKiB;
 #else
-constexpr unsigned kCacheSize = 256;
+constexpr std::size_t kBatch = 256;            ///< that an lcore takes from the pool, or gives back
 constexpr std::size_t kChunkBytes = 2 * kMiB;  // one transparent huge page
 #endif
-
-FramePool::Store& store_of(const rte_mempool* mempool) {
-  return *static_cast<FramePool::Store*>(mempool->pool_config);
-}
-
-int push_objects(rte_mempool* mempool, void* const* objects, unsigned count) {
-  FramePool::Store& store = store_of(mempool);
-  const std::scoped_lock guard(store.stack_lock);
-  store.stack.insert(store.stack.end(), objects, objects + count);
-  return 0;
-}
-
-int pop_objects(rte_mempool* mempool, void** objects, unsigned count) {
-  FramePool::Store& store = store_of(mempool);
-  const std::scoped_lock guard(store.stack_lock);
-  if (store.stack.size() < count) return -ENOBUFS;
-  std::copy(store.stack.end() - count, store.stack.end(), objects);
-  store.stack.resize(store.stack.size() - count);
-  return 0;
-}
-
-unsigned count_objects(const rte_mempool* mempool) {
-  FramePool::Store& store = store_of(mempool);
-  const std::scoped_lock guard(store.stack_lock);
-  return static_cast<unsigned>(store.stack.size());
-}
-
-/// Makes each new object an mbuf before the helper hands it to the store, where another lcore could take it.
-int populate(rte_mempool* mempool, unsigned most, void* address, rte_iova_t iova, std::size_t length,
-             rte_mempool_populate_obj_cb_t* enrol, void* enrol_argument) {
-  struct Enrolment {
-    rte_mempool_populate_obj_cb_t* function;
-    void* argument;
-  } enrolment{enrol, enrol_argument};
-  const auto initialise = [](rte_mempool* pool, void* opaque, void* object, rte_iova_t object_iova) {
-    const auto* outer = static_cast<const Enrolment*>(opaque);
-    outer->function(pool, outer->argument, object, object_iova);
-    rte_pktmbuf_init(pool, nullptr, object, 0);
-    static_cast<rte_mbuf*>(object)->data_off = 0;
-  };
-  return rte_mempool_op_populate_helper(mempool, 0, most, address, iova, length, initialise, &enrolment);
-}
-
-/// DPDK has 16 places for stores, and its drivers take most when EAL loads them, so this claims one first.
-const int kOpsIndex = []() noexcept {
-  rte_mempool_ops ops{};
-  std::string_view(kOpsName).copy(&ops.name[0], sizeof ops.name - 1);
-  ops.alloc = [](rte_mempool*) { return 0; };
-  ops.enqueue = push_objects;
-  ops.dequeue = pop_objects;
-  ops.get_count = count_objects;
-  ops.populate = populate;
-  return rte_mempool_register_ops(&ops);
-}();
-
-void release_chunk(rte_mempool_memhdr* /*header*/, void* chunk) {
-  ASAN_UNPOISON_MEMORY_REGION(chunk, kChunkBytes);
-  ::operator delete (chunk, std::align_val_t{kChunkBytes});
-}
+constexpr std::size_t kCaches = RTE_MAX_LCORE + 1;
 
 std::size_t memory_limit() {
   return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE)) /
@@ -113,43 +33,48 @@ std::size_t memory_limit() {
 
 }  // namespace
 
+struct alignas(kCacheLine) FramePool::Cache {
+  std::size_t count = 0;
+  std::array<rte_mbuf*, 2 * kBatch> mbufs;
+};
+
 void Frame::free_mbuf(rte_mbuf* mbuf) noexcept {
+  if (FramePool::made(mbuf)) [[likely]] {
+    // No device reads its bus address, so that names its pool.
+    return reinterpret_cast<FramePool*>(mbuf->buf_iova)->release(mbuf);  // NOLINT(performance-no-int-to-ptr)
+  }
+  free_devices_mbuf(mbuf);
+}
+
+[[gnu::noinline]] void Frame::free_devices_mbuf(rte_mbuf* mbuf) noexcept {
   // rte_pktmbuf_free() reads the descriptor's second cache line, which the usual frame never needs.
-  if (mbuf->nb_segs != 1 || !RTE_MBUF_DIRECT(mbuf) || rte_mbuf_refcnt_read(mbuf) != 1) [[unlikely]] {
-    rte_pktmbuf_free(mbuf);
-    return;
-  }
-  rte_mempool* const mempool = mbuf->pool;
-  // ASan sees nothing inside a mempool unless it is told.
-  ASAN_POISON_MEMORY_REGION(mbuf, FramePool::made(mbuf) ? mempool->elt_size : 0);
-  rte_mempool_put(mempool, mbuf);
+  if (mbuf->nb_segs == 1 && RTE_MBUF_DIRECT(mbuf) && rte_mbuf_refcnt_read(mbuf) == 1)
+    return rte_mempool_put(mbuf->pool, mbuf);
+  rte_pktmbuf_free(mbuf);
 }
 
-FramePool::FramePool(Bytes capacity) : store_(std::make_unique<Store>()) {
-  static std::atomic<unsigned> pools_made = 0;
-  const auto room = static_cast<std::uint16_t>(RTE_CACHE_LINE_ROUNDUP(capacity));
-  mempool_ = rte_mempool_create_empty(fmt::format("frames{}", pools_made++).c_str(), kMostFrames,
-                                      sizeof(rte_mbuf) + room, kCacheSize, sizeof(rte_pktmbuf_pool_private),
-                                      SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_SPREAD | RTE_MEMPOOL_F_NO_IOVA_CONTIG);
-  if (mempool_ == nullptr || kOpsIndex < 0 ||
-      rte_mempool_set_ops_byname(mempool_, kOpsName, store_.get()) != 0) {
-    const std::string cause = rte_strerror(rte_errno);
-    rte_mempool_free(mempool_);
-    throw RunError("DPDK could not make an mbuf pool: " + cause);
+// An odd number of cache lines spreads the mbufs over all of a cache's sets.
+FramePool::FramePool(Bytes capacity)
+    : caches_(std::make_unique_for_overwrite<Cache[]>(kCaches)),
+      stride_((sizeof(rte_mbuf) + RTE_CACHE_LINE_ROUNDUP(static_cast<std::size_t>(capacity))) | kCacheLine) {}
+
+FramePool::~FramePool() {
+  for (void* const chunk : chunks_) {
+    ASAN_UNPOISON_MEMORY_REGION(chunk, kChunkBytes);
+    ::operator delete (chunk, std::align_val_t{kChunkBytes});
   }
-  rte_pktmbuf_pool_private layout{.mbuf_data_room_size = room, .mbuf_priv_size = 0, .flags = 0};
-  rte_pktmbuf_pool_init(mempool_, &layout);
 }
 
-FramePool::~FramePool() { rte_mempool_free(mempool_); }
+/// A thread that is no lcore has the number -1.
+FramePool::Cache& FramePool::own_cache() { return caches_[rte_lcore_id() + 1U]; }
 
 Frame FramePool::allocate(Bytes size, Bytes stored) {
-  void* object = nullptr;
-  while (rte_mempool_get(mempool_, &object) != 0) [[unlikely]] {
-      grow();
-    }
-  ASAN_UNPOISON_MEMORY_REGION(object, mempool_->elt_size);
-  auto* const mbuf = static_cast<rte_mbuf*>(object);
+  Cache& cache = own_cache();
+  if (cache.count == 0) [[unlikely]] {
+    refill(cache);
+  }
+  rte_mbuf* const mbuf = cache.mbufs[--cache.count];
+  ASAN_UNPOISON_MEMORY_REGION(mbuf, stride_);
   // Most frames are as long as the mbuf's last. Not writing then leaves the descriptor in every core's cache.
   if (mbuf->pkt_len != size || mbuf->data_len != stored) {
     mbuf->pkt_len = static_cast<std::uint32_t>(size);
@@ -158,38 +83,61 @@ Frame FramePool::allocate(Bytes size, Bytes stored) {
   return Frame(mbuf);
 }
 
-bool FramePool::made(const rte_mbuf* mbuf) { return mbuf->pool->ops_index == kOpsIndex; }
+void FramePool::release(rte_mbuf* mbuf) {
+  ASAN_POISON_MEMORY_REGION(mbuf, stride_);
+  Cache& cache = own_cache();
+  cache.mbufs[cache.count++] = mbuf;
+  if (cache.count == cache.mbufs.size()) [[unlikely]] {
+    flush(cache);
+  }
+}
+
+[[gnu::noinline]] void FramePool::refill(Cache& cache) {
+  const std::scoped_lock guard(lock_);
+  while (free_.size() < kBatch) grow();
+  std::ranges::copy(std::span(free_).last(kBatch), cache.mbufs.begin());
+  free_.resize(free_.size() - kBatch);
+  cache.count = kBatch;
+}
+
+[[gnu::noinline]] void FramePool::flush(Cache& cache) {
+  const std::scoped_lock guard(lock_);
+  free_.insert(free_.end(), cache.mbufs.begin() + kBatch, cache.mbufs.end());
+  cache.count = kBatch;
+}
 
 void FramePool::reserve(std::size_t frames) {
-  while (mempool_->populated_size < frames) grow();
+  const std::scoped_lock guard(lock_);
+  while (frames_ < frames) grow();
 }
 
 std::size_t FramePool::frames_in_use() const {
-  return mempool_->populated_size - rte_mempool_avail_count(mempool_);
+  std::size_t in_use = frames_ - free_.size();
+  for (const Cache& cache : std::span(caches_.get(), kCaches)) in_use -= cache.count;
+  return in_use;
 }
 
 void FramePool::grow() {
-  const std::scoped_lock guard(store_->growth_lock);
-  void* const chunk = store_->mapped_bytes < memory_limit()
+  const std::size_t mapped = chunks_.size() * kChunkBytes;
+  void* const chunk = mapped < memory_limit()
                           ? ::operator new (kChunkBytes, std::align_val_t{kChunkBytes}, std::nothrow)
                           : nullptr;
-  if (chunk != nullptr) {
-    madvise(chunk, kChunkBytes, MADV_HUGEPAGE);
-    {
-      // Freeing a frame must never need memory.
-      const std::scoped_lock stack_guard(store_->stack_lock);
-      store_->stack.reserve(std::bit_ceil(mempool_->populated_size + kChunkBytes / mempool_->elt_size));
-    }
-    if (rte_mempool_populate_iova(mempool_, static_cast<char*>(chunk), RTE_BAD_IOVA, kChunkBytes,
-                                  release_chunk, chunk) > 0) {
-      store_->mapped_bytes += kChunkBytes;
-      return;
-    }
-    release_chunk(nullptr, chunk);
+  if (chunk == nullptr)
+    throw RunError(
+        fmt::format("out of memory with {} frames ({}) in the fabric; try smaller buffers, or no verify",
+                    frames_, approximate_size(static_cast<Bytes>(mapped))));
+  chunks_.push_back(chunk);
+  madvise(chunk, kChunkBytes, MADV_HUGEPAGE);
+  frames_ += kChunkBytes / stride_;
+  free_.reserve(std::bit_ceil(frames_));  // freeing a frame must never need memory
+  // The last first, so that they are handed out in the order of their addresses.
+  for (std::size_t index = kChunkBytes / stride_; index-- > 0;) {
+    auto* const mbuf = new (static_cast<char*>(chunk) + index * stride_) rte_mbuf{};
+    mbuf->buf_addr = mbuf + 1;
+    mbuf->buf_iova = reinterpret_cast<std::uintptr_t>(this);
+    free_.push_back(mbuf);
   }
-  throw RunError(
-      fmt::format("out of memory with {} frames ({}) in the fabric; try smaller buffers, or no verify",
-                  mempool_->populated_size, approximate_size(static_cast<Bytes>(store_->mapped_bytes))));
+  ASAN_POISON_MEMORY_REGION(chunk, kChunkBytes);
 }
 
 }  // namespace sluice

@@ -1,13 +1,17 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <vector>
 
 #include "wire/frame.hpp"
 
 namespace sluice {
 
-/// An rte_mempool of mbufs that starts empty and grows, so that EAL's fixed memory can stay small.
-/// EAL must be running. Any lcore may allocate and free. The pool must outlive its frames.
+/// The mbufs of frames that are made in the fabric. It starts empty and grows. It is no rte_mempool, since
+/// that needs EAL, whose start takes longer than many runs do.
+///
+/// EAL's lcores and one other thread may allocate and free at a time. The pool must outlive its frames.
 class FramePool {
  public:
   /// Each mbuf has room for `capacity` bytes.
@@ -21,7 +25,7 @@ class FramePool {
   Frame allocate(Bytes size, Bytes stored);
 
   /// Whether the mbuf is from any FramePool, and so out of a device's reach.
-  static bool made(const rte_mbuf* mbuf);
+  static bool made(const rte_mbuf* mbuf) { return mbuf->pool == nullptr; }
 
   /// Grows now, so that a live run does not stop to do so.
   void reserve(std::size_t frames);
@@ -29,13 +33,22 @@ class FramePool {
   /// Exact only while no other lcore uses the pool.
   [[nodiscard]] std::size_t frames_in_use() const;
 
-  struct Store;
-
  private:
+  friend class Frame;
+  struct Cache;
+
+  Cache& own_cache();
+  void release(rte_mbuf* mbuf);
+  void refill(Cache& cache);
+  void flush(Cache& cache);
   void grow();
 
-  std::unique_ptr<Store> store_;
-  rte_mempool* mempool_ = nullptr;
+  std::unique_ptr<Cache[]> caches_;  // by lcore, so that the lock is rare
+  std::size_t stride_;
+  std::mutex lock_;
+  std::vector<rte_mbuf*> free_;
+  std::vector<void*> chunks_;
+  std::size_t frames_ = 0;
 };
 
 /// Where the nodes of a run get their frames.
@@ -63,8 +76,8 @@ struct FramePools {
   }
 
   FramePool small{kSmallCapacity};
-  FramePool header_only{
-      kHeaderOnlyCapacity};  ///< apart from `small`, so that its frames' lengths seldom change
+  /// Apart from `small`, so that its frames' lengths seldom change.
+  FramePool header_only{kHeaderOnlyCapacity};
   FramePool large;
 };
 

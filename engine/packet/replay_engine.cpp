@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
-#include "engine/packet/lcores/eal.hpp"
 #include "engine/packet/run_fabric.hpp"
 #include "engine/packet/window_loop.hpp"
 #include "pcap/dissection.hpp"
@@ -134,7 +133,7 @@ class FabricReplay {
 
 }  // namespace
 
-ReplayEngine::ReplayEngine(FrameSource frames) : frames_(std::move(frames)) { need_eal({}); }
+ReplayEngine::ReplayEngine(FrameSource frames) : frames_(std::move(frames)) {}
 
 RunRecord ReplayEngine::run(const Experiment& experiment, const Recording& recording, Observer& observer) {
   ReplayCounts counts;

@@ -85,7 +85,7 @@ void gather_nodes(RunRecord& record, Peers& peers) {
 }  // namespace
 
 VirtualEngine::VirtualEngine(VirtualOptions options) : options_(std::move(options)) {
-  need_eal({.workers = std::vector(options_.cores - 1, usable_cpus())});
+  if (options_.cores > 1) need_eal({.workers = std::vector(options_.cores - 1, usable_cpus())});
 }
 
 RunRecord VirtualEngine::run(const Experiment& experiment, const Recording& recording, Observer& observer) {

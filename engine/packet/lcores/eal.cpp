@@ -90,7 +90,7 @@ std::vector<std::string> eal_arguments(const EalOptions& options) {
       lcores += fmt::format(",{}@({})", worker + 1, fmt::join(options.workers[worker], ","));
     }
   }
-  // Without devices, frames and rings bring their own memory, and EAL's holds little but the pools' caches.
+  // Without devices, frames and rings bring their own memory.
   const Bytes memory = 32 * kMiB + options.device_memory;
   const bool on_hugepages =
       options.device_memory > 0 && free_hugepage_memory() >= memory && !gives_any(options, {"--no-huge"});
@@ -150,7 +150,7 @@ void need_eal(const EalOptions& options) {
   if (rte_lcore_count() == 0) start_eal(options);
 }
 
-std::size_t worker_lcores() { return rte_lcore_count() - 1; }
+std::size_t worker_lcores() { return std::max(rte_lcore_count(), 1U) - 1; }
 
 std::string first_dpdk_complaint() {
   const std::scoped_lock guard(dpdk_log().lock);

@@ -27,7 +27,7 @@ void start_eal(const EalOptions& options);
 /// The same, unless it is running already.
 void need_eal(const EalOptions& options);
 
-/// Once EAL is running.
+/// None until EAL is running.
 std::size_t worker_lcores();
 
 Bytes free_hugepage_memory();

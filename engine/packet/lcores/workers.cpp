@@ -22,7 +22,7 @@ Workers::Workers(std::size_t count, std::function<void()> work) : work_(std::mov
 }
 
 Workers::~Workers() {
-  rte_eal_mp_wait_lcore();
+  if (worker_lcores() > 0) rte_eal_mp_wait_lcore();
   ++handovers_;
 }
 
