@@ -106,15 +106,18 @@ std::optional<double> steady_goodput(const JobRanks& ranks, const RunSettings& r
 void explain_gap(JobResult& result, const JobRanks& ranks) {
   GapResult worst{};
   const auto total_of = [](const GapResult& gap) {
-    return gap.paused + gap.rate_limited + gap.retransmitting;
+    return gap.paused + gap.rate_limited + gap.retransmitting + gap.skipped;
   };
   for (Rank rank = 0; rank < ranks.size(); ++rank) {
     if (ranks[rank] == nullptr) continue;
     const SenderRecord& sender = ranks[rank]->sender.value();
     result.acknowledged += sender.acknowledged;
     result.longest_timeout = later(result.longest_timeout, sender.longest_timeout);
-    const GapResult own{
-        sender.stalls.paused, sender.stalls.throttled(), sender.resending + sender.timed_out, {}};
+    const GapResult own{sender.stalls.paused,
+                        sender.stalls.throttled(),
+                        sender.resending + sender.timed_out,
+                        {},
+                        sender.stalls.skipped};
     if (own.rate_limited > result.most_throttled)
       std::tie(result.most_throttled, result.most_throttled_rank) = std::pair(own.rate_limited, rank);
     if (total_of(own) > total_of(worst)) worst = own;
@@ -123,7 +126,7 @@ void explain_gap(JobResult& result, const JobRanks& ranks) {
   // Some of it is in the ideal time already, as when several must take turns at one receiver.
   const Time gap = later(*result.time - result.ideal, {});
   const double share = std::min(to_seconds(gap) / to_seconds(later(total_of(worst), Time{1})), 1.0);
-  for (Time* const part : {&worst.paused, &worst.rate_limited, &worst.retransmitting})
+  for (Time* const part : {&worst.paused, &worst.rate_limited, &worst.retransmitting, &worst.skipped})
     *part = scaled(*part, share);
   worst.waiting = later(gap - total_of(worst), {});
   result.gap = worst;

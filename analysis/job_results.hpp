@@ -63,6 +63,7 @@ struct GapResult {
   Time rate_limited;
   Time retransmitting;
   Time waiting;  ///< for a peer: all the rest
+  Time skipped;  ///< by the live clock
 };
 
 struct JobResult {

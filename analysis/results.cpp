@@ -101,6 +101,16 @@ void widen_job(RunResult& result, const Job& job, const PooledJob& pooled) {
 
 }  // namespace
 
+bool RunResult::has_measured(std::string_view total, bool has_some) const {
+  if (verbs) return verbs->known_totals.contains(total);
+  const bool is_of_nics = std::ranges::count(kNicCounterFields, total, &NicCounterField::name) > 0 ||
+                          total == "bad_icrc" || total == "unknown_qp" || total == "bad_access";
+  if (is_of_nics) return sees_hosts;
+  // A generator's own ports count some of the rest too, but their 0 says nothing of the fabric.
+  return sees_switches || total == "packet_hops" || total == "drops_by_cause" ||
+         (has_some && total != "drops");
+}
+
 RunResult analyse(const Experiment& experiment, const RunRecord& record) {
   const Outcome& outcome = record.outcome;
   RunResult result;
@@ -116,6 +126,11 @@ RunResult analyse(const Experiment& experiment, const RunRecord& record) {
   if (record.capture) result.capture = {*record.capture};
   result.capture_failure = record.capture_failure;
   result.leaked_mbufs = record.leaked_mbufs;
+  result.changes = record.changes;
+  if (record.live && !record.is_whole) {
+    result.sees_switches = record.has(experiment.topology.host_count());
+    result.sees_hosts = !result.sees_switches;
+  }
 
   const std::vector<JobRanks> ranks = record.ranks_by_job(experiment);
   result.waiting = describe_waiting(experiment, record, ranks);

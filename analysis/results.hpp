@@ -80,12 +80,13 @@ struct RunResult {
   std::string capture_failure;  ///< why there is none, if one was asked for
   std::optional<ReplayCounts> replay;
   std::optional<std::size_t> leaked_mbufs;  ///< on real ports
+  std::vector<Change> changes;
+  bool sees_switches = true;  ///< a generator does not
+  bool sees_hosts = true;     ///< nor a switch these
   Cost cost;
 
-  /// `total` is a name in the summary's totals.
-  [[nodiscard]] bool has_measured(std::string_view total) const {
-    return !verbs || verbs->known_totals.contains(total);
-  }
+  /// `total` is a name in the summary's totals, or a cause of drops. `has_some` if this process counted any.
+  [[nodiscard]] bool has_measured(std::string_view total, bool has_some = false) const;
 };
 
 /// All but the cost follow from the record.

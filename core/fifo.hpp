@@ -47,6 +47,7 @@ class Fifo {
   }
 
   Item pop() { return items_[head_++ & (capacity_ - 1)]; }
+  Item pop_back() { return items_[--tail_ & (capacity_ - 1)]; }
   void push(std::span<const Item> items) {
     while (size() + items.size() > capacity_) grow();
     if (items.empty()) return;

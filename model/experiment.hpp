@@ -64,7 +64,8 @@ struct Experiment {
   VerbsSettings verbs;
 
   Topology topology;
-  bool lists_links = false;  ///< a [[topology.link]] for each cable of a plane, in their order
+  bool lists_links = false;      ///< a [[topology.link]] for each cable of a plane, in their order
+  bool has_real_cables = false;  ///< to its hosts: it is for `sluice switch` or `sluice gen`
   Servers servers;
   Edges edges;
   Routes routes;  ///< with every link up

@@ -52,6 +52,12 @@ struct PooledJob {
   std::int64_t wrong = 0;
 };
 
+/// What `sluice ctl` did to a running switch.
+struct Change {
+  Time at;
+  std::string command;
+};
+
 /// A job's ranks in their order; null for those that ran elsewhere.
 using JobRanks = std::vector<const PlacedRank*>;
 
@@ -69,6 +75,7 @@ struct RunRecord {
   std::string capture_failure{};  ///< why there is none, if one was asked for
   std::optional<std::size_t> leaked_mbufs{};
   std::vector<PooledJob> pooled{};  ///< by job, after a rendezvous
+  std::vector<Change> changes{};
 
   [[nodiscard]] bool has(NodeId node) const { return nodes[node].has_value(); }
   [[nodiscard]] bool has_ports(NodeId node) const { return has(node) && !nodes[node]->ports.empty(); }

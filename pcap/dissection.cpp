@@ -10,7 +10,6 @@ namespace sluice {
 namespace {
 
 constexpr std::uint16_t kEtherTypeRoceV1 = 0x8915;
-constexpr std::uint16_t kEtherTypeServiceVlan = 0x88A8;
 constexpr std::uint8_t kProtocolRouting = 43;
 
 struct Ipv6Extension {

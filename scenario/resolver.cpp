@@ -81,6 +81,7 @@ class Resolver {
                {"topology", "switch", "nic", "cc", "paths", "node", "job", "event", "fault", "port",
                 "variant", "run", "live", "verbs", "route", "partition", "expect"});
     experiment_.seed = static_cast<std::uint64_t>(top.seed);
+    experiment_.has_real_cables = purpose_.on_real_ports;
     read_topology();
     read_nodes();
     read_events();
@@ -244,6 +245,12 @@ class Resolver {
           port.mtu.value_or(std::max<Bytes>(experiment_.nics[port.host]->settings.mtu + 104, 1500));
       experiment_.largest_frame = std::max(experiment_.largest_frame, mtu + kEthernetSize + kVlanTagSize);
     }
+    const auto is_long = [this](const auto& port) {
+      return experiment_.topology.link_at({port.first, 0}).delay > TopologySettings{}.delay;
+    };
+    if (purpose_.on_real_ports && std::ranges::any_of(experiment_.ports, is_long))
+      root_.child("topology")
+          .warn("delay", "a host's real cable is not delayed, and ideal times leave its delay out");
   }
 
   void read_jobs() {
@@ -294,6 +301,7 @@ class Resolver {
       if (own != host_sections_.end()) note_own_keys(job, own->second);
     }
     if (!purpose_.only_checks && !cluster.ranks) section.placing_errors("", [&] { memory_.add_job(job); });
+    job.has_real_cables = experiment_.has_real_cables;
     job.lanes = experiment_.leaf_settings(0).buffer.lane_map();
     job.partition_keys =
         section.placing_errors("", [&] { return experiment_.partitions.keys_for(job, experiment_.servers); });

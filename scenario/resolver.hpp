@@ -24,6 +24,7 @@ struct ResolvedVariant {
 struct Purpose {
   bool only_checks = false;  ///< so a buffer may be too small, and the run too large for memory
   std::size_t processes = 1;
+  bool on_real_ports = false;
   std::optional<Bytes> memory{};  ///< in place of this machine's
   /// For [[expect]]s. Without it, any name of a figure passes.
   std::function<FigureCheck(const Experiment&)> figure_check{};

@@ -64,6 +64,8 @@ class Switch final : public Node, private SwitchServices {
   void schedule(Reroute reroute);
 
   [[nodiscard]] std::span<const EgressPort> ports() const { return ports_; }
+  [[nodiscard]] EgressPort& port(PortId port) { return ports_[port]; }
+  [[nodiscard]] int pause_quanta() const { return settings_.buffer.pause_quanta; }
   [[nodiscard]] Bytes buffer_in_use() const { return buffer_.bytes_in_use(); }
   [[nodiscard]] SwitchRecord record() const;
 

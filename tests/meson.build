@@ -9,6 +9,7 @@ executable(
   'cc/paths_test.cpp',
   'core/core_test.cpp',
   'core/registry_test.cpp',
+  'engine/diagnosis_test.cpp',
   'engine/fabric_test.cpp',
   'engine/live_test.cpp',
   'engine/lossless_test.cpp',
@@ -39,6 +40,16 @@ executable(
   cpp_args: ['-Wno-missing-field-initializers'],
   override_options: ['optimization=0'],
   cpp_pch: 'pch/tests.hpp',
+  build_by_default: false,
+)
+
+shared_module(
+  'test-nic',
+  'ports/test_nic/nic.cpp',
+  'ports/test_nic/preload.cpp',
+  include_directories: root,
+  dependencies: [dpdk, fmt],
+  override_options: ['optimization=2', 'b_sanitize=none'],
   build_by_default: false,
 )
 

@@ -55,8 +55,10 @@ class Host final : public Node, private ConnectionDirectory {
   void call_off_events(Time from) override;
 
   [[nodiscard]] HostId id() const { return id_; }
+  [[nodiscard]] const MacAddress& mac() const { return nic_.mac(); }
   [[nodiscard]] Time next_due() const { return earlier(nic_.next_due(), own_timers_.earliest()); }
   [[nodiscard]] std::span<const EgressPort> ports() const { return nic_.ports(); }
+  [[nodiscard]] EgressPort& port(PortId port) { return nic_.port(port); }
 
   // These two are for its Server.
   [[nodiscard]] ServerLink& server_link() const { return *server_link_; }

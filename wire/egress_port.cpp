@@ -11,8 +11,7 @@ EgressPort::EgressPort(const Config& config, const SchedulerSettings& scheduler,
       credits_(config.credits.lanes != 0 ? std::make_unique<Credits>(config.credits, largest_frame)
                                          : nullptr),
       loss_(config.loss),
-      loss_draws_(config.loss_draws),
-      physical_rate_(config.physical_rate) {
+      loss_draws_(config.loss_draws) {
   set_scheduler(scheduler, largest_frame);
 }
 
@@ -28,6 +27,7 @@ void EgressPort::set_blocked(bool blocked, Time now) {
   if (blocked) {
     free_when_unblocked_ = std::exchange(free_at_, kNever);
   } else {
+    time_blocked_ = time_blocked(now);
     free_at_ = std::max(free_when_unblocked_, now);
   }
 }
@@ -44,7 +44,7 @@ void EgressPort::change_link(const LinkChange& change, Time now) {
     if (!up_) set_pause(priority, now, now);
   }
   // The peer may have forgotten our pause, or be timing it at another rate.
-  if (pausing_peer_ != 0) control_due_at_ = now;
+  if (pausing_peer() != 0) set_pausing_peer(pausing_peer(), now);
 }
 
 [[gnu::noinline]] bool EgressPort::charge_and_survive(Priority priority, Bytes size, Time now) {
@@ -81,7 +81,9 @@ void EgressPort::obey(const Pfc& pfc, Time now) {
   for_each_priority(pfc.enabled, [&](Priority priority) {
     pauses |= pfc.quanta[priority] != 0;
     if (pfc.quanta[priority] != 0) ++counters_.pauses_received_by_priority[priority];
-    if (!contains(ignored, priority)) set_pause(priority, now + time_of_quanta(pfc.quanta[priority]), now);
+    if (contains(ignored, priority)) return;
+    set_pause(priority, pfc.quanta[priority] != 0 ? now + lag_ + time_of_quanta(pfc.quanta[priority]) : now,
+              now);
   });
   if (pauses) ++counters_.pauses_received;
 }
@@ -127,7 +129,10 @@ PriorityMask EgressPort::paused_since(Time since, Time now) const {
 void EgressPort::extend_pauses(Time skipped_from, Time skipped_until) {
   for (Priority priority = 0; priority < kPriorities; ++priority) {
     const Time left = pauses_.until[priority] - skipped_from;
-    if (left <= Time{}) continue;
+    if (left <= Time{}) {
+      time_skipped_[priority] += later(skipped_until - later(skipped_from, free_at_), {});
+      continue;
+    }
     if (pauses_.until[priority] != kNever) set_pause(priority, skipped_until + left, skipped_from);
     // Nor could the peer have lifted it, so it is no sign of a storm or a deadlock.
     pauses_.since[priority] =
@@ -135,15 +140,9 @@ void EgressPort::extend_pauses(Time skipped_from, Time skipped_until) {
   }
 }
 
-void EgressPort::pause_peer(Priority priority, Time now) {
-  pausing_peer_ |= mask_of(priority);
-  control_due_at_ = now;
-}
-
-void EgressPort::resume_peer(Priority priority, Time now) {
-  pausing_peer_ &= ~mask_of(priority);
-  resuming_peer_ |= mask_of(priority);
-  control_due_at_ = now;
+void EgressPort::set_pausing_peer(PriorityMask paused, Time now) {
+  pause_sender_.set_paused(paused);
+  if (sends_pauses_) control_due_at_ = now;
 }
 
 void EgressPort::transmit_control(FramePools& pools, const MacAddress& source, int quanta, Time now,
@@ -154,31 +153,13 @@ void EgressPort::transmit_control(FramePools& pools, const MacAddress& source, i
         [&](Credits& credits) { frame = build_credit_report(pools, source, credits.take_report(now)); });
     ++counters_.credit_frames_sent;
   } else {
-    frame = build_pfc(pools, source, take_pfc(quanta, now));
+    frame = build_pfc(pools, source, pause_sender_.next(quanta));
+    const Time duration = time_of_quanta(quanta);
+    pause_sender_.count_sent(counters_, now, duration);
+    control_due_at_ = pausing_peer() != 0 ? now + duration / 2 : kNever;
   }
   occupy(kSmallestFrame, now);
   if (!loses_frame()) departures.emplace_back(free_at_, std::move(frame), id_);
-}
-
-Pfc EgressPort::take_pfc(int quanta, Time now) {
-  Pfc pfc{.enabled = pausing_peer_ | std::exchange(resuming_peer_, 0)};
-  for_each_priority(pausing_peer_, [&](Priority priority) {
-    pfc.quanta[priority] = static_cast<std::uint16_t>(quanta);
-    ++counters_.pauses_sent_by_priority[priority];
-  });
-  ++counters_.pfc_frames_sent;
-  if (now > peer_pause_ends_) ++counters_.pause_lapses;
-  if (peer_pause_ends_ != kNever)
-    counters_.longest_refresh_gap = later(counters_.longest_refresh_gap, now - last_pfc_at_);
-  last_pfc_at_ = now;
-  control_due_at_ = peer_pause_ends_ = kNever;
-  if (pausing_peer_ != 0) {
-    ++counters_.pauses_sent;
-    const Time duration = time_of_quanta(quanta);
-    control_due_at_ = now + duration / 2;
-    peer_pause_ends_ = now + duration;
-  }
-  return pfc;
 }
 
 }  // namespace sluice

@@ -7,6 +7,7 @@
 #include "wire/format/pfc.hpp"
 #include "wire/frame_queue.hpp"
 #include "wire/port/link_change.hpp"
+#include "wire/port/pause_sender.hpp"
 #include "wire/port/port_record.hpp"
 #include "wire/port/scheduler.hpp"
 #include "wire/port/shaper.hpp"
@@ -24,7 +25,6 @@ class alignas(64) EgressPort {
     Rate rate;
     double loss;
     RandomStream loss_draws;
-    std::optional<Rate> physical_rate{};  ///< of a real NIC, whose peer counts pause quanta at that rate
     CreditPlan credits{};
   };
 
@@ -120,6 +120,9 @@ class alignas(64) EgressPort {
 
   /// While a device's transmit ring is full, the port starts no frame.
   void set_blocked(bool blocked, Time now);
+  [[nodiscard]] Time time_blocked(Time now) const {
+    return time_blocked_ + (free_at_ == kNever ? later(now - free_when_unblocked_, {}) : Time{});
+  }
 
   /// A link that is down goes on draining its queues, and counts each frame as a drop.
   void change_link(const LinkChange& change, Time now);
@@ -130,6 +133,8 @@ class alignas(64) EgressPort {
   void obey(const Frame& mac_control, Time now);
 
   [[nodiscard]] const PauseTimes& pauses() const { return pauses_; }
+  /// By its peer or its shaper.
+  [[nodiscard]] bool has_closed_priority(Time now) const { return all_open_at_ > now; }
   /// The priorities that are paused, and have been without a break since then.
   [[nodiscard]] PriorityMask paused_since(Time since, Time now) const;
   /// Pauses of this priority have no effect while it is ignored.
@@ -137,13 +142,17 @@ class alignas(64) EgressPort {
 
   /// Time that the live clock skipped does not count towards a pause, since no refresh could be sent in it.
   void extend_pauses(Time skipped_from, Time skipped_until);
+  /// Of that time, what the priority could otherwise have used.
+  [[nodiscard]] Time time_skipped(Priority priority) const { return time_skipped_[priority]; }
 
   // Pauses and credit reports that it sends. They go ahead of all queues.
 
   /// It is refreshed at half its time.
-  void pause_peer(Priority priority, Time now);
-  void resume_peer(Priority priority, Time now);
-  [[nodiscard]] PriorityMask pausing_peer() const { return pausing_peer_; }
+  void pause_peer(Priority priority, Time now) { set_pausing_peer(pausing_peer() | mask_of(priority), now); }
+  void resume_peer(Priority priority, Time now) {
+    set_pausing_peer(pausing_peer() & ~mask_of(priority), now);
+  }
+  [[nodiscard]] PriorityMask pausing_peer() const { return pause_sender_.paused(); }
 
   [[nodiscard]] bool has_credits() const { return credits_ != nullptr; }
   /// Calls `change` with the port's Credits.
@@ -153,12 +162,22 @@ class alignas(64) EgressPort {
     control_due_at_ = credits_->report_due_at();
   }
   [[nodiscard]] bool holds_peer_back(Priority priority) const {
-    return credits_ ? credits_->is_full(priority) : contains(pausing_peer_, priority);
+    return credits_ ? credits_->is_full(priority) : contains(pausing_peer(), priority);
   }
 
   [[nodiscard]] Time control_due_at() const { return control_due_at_; }
   void transmit_control(FramePools& pools, const MacAddress& source, int quanta, Time now,
                         Departures& departures);
+
+  // On a real cable, whose far end goes by the wall clock and by the cable's own rate.
+
+  /// It then makes no PFC frames. The caller does, from pausing_peer().
+  void leave_pauses_to_cable() { sends_pauses_ = false; }
+  /// For the pauses that it obeys from now on. The node's time is `lag` behind the wall clock.
+  void time_pauses_by(std::optional<Rate> cable_rate, Time lag) {
+    cable_rate_ = cable_rate;
+    lag_ = lag;
+  }
 
   [[nodiscard]] PortRecord record() const {
     return {rate_, up_, has_credits(), counters_, pauses_, pause_spans_};
@@ -166,7 +185,7 @@ class alignas(64) EgressPort {
 
  private:
   [[nodiscard]] Time time_of_quanta(int quanta) const {
-    return pause_duration(quanta, physical_rate_.value_or(rate_));
+    return pause_duration(quanta, cable_rate_.value_or(rate_));
   }
 
   void occupy(Bytes size, Time now) {
@@ -177,7 +196,7 @@ class alignas(64) EgressPort {
 
   bool charge_and_survive(Priority priority, Bytes size, Time now);
   bool loses_frame();
-  Pfc take_pfc(int quanta, Time now);
+  void set_pausing_peer(PriorityMask paused, Time now);
   void obey(const Pfc& pfc, Time now);
   void follow_credits(Priority lane, Time now);
   void set_pause(Priority priority, Time until, Time now);
@@ -202,16 +221,17 @@ class alignas(64) EgressPort {
 
   double loss_;
   RandomStream loss_draws_;
-  std::optional<Rate> physical_rate_;
+  std::optional<Rate> cable_rate_;
+  Time lag_{};
 
   Time free_when_unblocked_{};
   PauseTimes pauses_;
   Spans pause_spans_{256};
   PriorityMask ignored_ = 0;
-  PriorityMask pausing_peer_ = 0;
-  PriorityMask resuming_peer_ = 0;
-  Time peer_pause_ends_ = kNever;
-  Time last_pfc_at_{};
+  bool sends_pauses_ = true;
+  PauseSender pause_sender_;
+  Time time_blocked_{};
+  PerPriority<Time> time_skipped_{};
 };
 
 }  // namespace sluice

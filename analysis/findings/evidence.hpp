@@ -82,6 +82,8 @@ void find_slow_receiver(const Evidence& evidence, Findings& findings);
 /// These two also work on the part of a fabric that is on real ports.
 void find_pause_storm(const Evidence& evidence, Findings& findings);
 void find_loss(const Evidence& evidence, Findings& findings);
+void find_unseen_loss(const Evidence& evidence, Findings& findings);
+void find_ignored_pauses(const Evidence& evidence, Findings& findings);
 
 /// How many of the worst places a finding looks at closely.
 inline constexpr std::size_t kMostSuspects = 64;

@@ -16,7 +16,9 @@ std::vector<Finding> find_causes(const Experiment& experiment, const RunRecord& 
           find_pfc_before_ecn, find_controller_faults, find_idle_planes, find_straggler, find_reordering})
       find(evidence, findings);
   }
+  find_ignored_pauses(evidence, findings);
   find_loss(evidence, findings);
+  find_unseen_loss(evidence, findings);
   find_pause_storm(evidence, findings);
   std::ranges::stable_sort(findings, std::greater{}, &Finding::cost);
 

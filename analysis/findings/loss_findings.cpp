@@ -73,7 +73,12 @@ std::pair<std::string_view, std::vector<Advice>> explain_drops(const Evidence& e
     case DropCause::kNoRoute:
       return {"no path led to the host", {}};
     case DropCause::kDevice:
+      if (worst.counters.frames_after_pause > 0) return {"the neighbour sent on when it was paused", {}};
       return {"a device had no room", {}};
+    case DropCause::kDamaged:
+      return {"a NIC found them damaged", {}};
+    case DropCause::kOversize:
+      return {"they were longer than a device takes", {}};
     case DropCause::kNoCredit:
       return {"the sender had no credit", {}};
     case DropCause::kWatchdog:
@@ -145,6 +150,35 @@ void find_loss(const Evidence& evidence, Findings& findings) {
                          : "",
                      worst.node, worst.peer, resent),
          scaled(lost, static_cast<double>(count) / static_cast<double>(totals.drops)), advice});
+  }
+}
+
+/// A generator sees only what became of its packets.
+void find_unseen_loss(const Evidence& evidence, Findings& findings) {
+  const NicCounters& nics = evidence.result.totals.nics;
+  if (evidence.result.sees_switches || nics.retransmits + nics.naks == 0) return;
+  const auto reorders = [](const auto& settings) { return settings && !settings->balance->follows_hash; };
+  // Only a gap that cannot be reordering proves it.
+  const bool is_certain = nics.naks > 0 && std::ranges::none_of(evidence.experiment.switches, reorders) &&
+                          std::ranges::none_of(evidence.experiment.jobs, [](const Job& job) {
+                            return job.nics.front()->paths->needs().sprays;
+                          });
+  findings.push_back({"loss",
+                      fmt::format("Frames were lost on the way{}. A generator cannot count the fabric's "
+                                  "drops; the switch's results do.{}",
+                                  is_certain ? "" : ", or came too late", describe_resending(evidence)),
+                      evidence.result.totals.drops > 0 ? Time{} : time_lost_to_resending(evidence)});
+}
+
+void find_ignored_pauses(const Evidence& evidence, Findings& findings) {
+  for (const PortResult& port : evidence.result.ports) {
+    if (port.counters.frames_after_pause == 0) continue;
+    findings.push_back(
+        {"pause-ignored",
+         fmt::format("{0} ignores pauses: it sent {1} after {2} had paused their priority. Either PFC is off "
+                     "at {0} for that "
+                     "priority, or it gives those frames another priority, or the pauses do not reach it.",
+                     port.peer, counted(port.counters.frames_after_pause, "frame"), port.node)});
   }
 }
 

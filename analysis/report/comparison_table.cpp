@@ -201,7 +201,8 @@ class JobRows {
     for (const Part& part : {Part{"    paused (us)", &GapResult::paused},
                              Part{"    rate-limited (us)", &GapResult::rate_limited},
                              Part{"    retransmitting (us)", &GapResult::retransmitting},
-                             Part{"    waiting for a peer (us)", &GapResult::waiting}}) {
+                             Part{"    waiting for a peer (us)", &GapResult::waiting},
+                             Part{"    skipped (us)", &GapResult::skipped}}) {
       const auto matters = [&](const RunResult& run) {
         const JobResult* const job = job_in(run);
         return job != nullptr && job->gap && *job->gap.*part.second > job->time.value() / 100;
@@ -288,26 +289,28 @@ void add_fabric(Table& table) {
             [](const RunResult& run) { return run.replay ? microseconds(run.duration) : std::nullopt; });
   table.row("  worst queue p99 (KB)",
             [](const RunResult& run) { return decimal(run.totals.queue_p99, 1, 1.0 / kKB); });
-  // A generator on real ports does not see what the switches count.
-  const auto of_switches = [](const RunResult& run, std::int64_t total) {
-    return run.totals.queue_peak || total > 0 ? count(total) : std::nullopt;
+  const auto measured = [](const RunResult& run, std::string_view name, std::int64_t total) {
+    return run.has_measured(name, total > 0) ? count(total) : std::nullopt;
   };
-  table.row("  pauses", [&](const RunResult& run) { return of_switches(run, run.totals.pauses); });
+  table.row("  pauses", [&](const RunResult& run) { return measured(run, "pauses", run.totals.pauses); });
   table.row_if_any("    lapsed", [](const RunResult& run) { return run.totals.pause_lapses; });
   table.row_if_any("  credit frames", [](const RunResult& run) { return run.totals.credit_frames; });
   table.row_if_any("  storms detected", [](const RunResult& run) { return run.totals.storms; });
-  table.row("  ECN marks", [&](const RunResult& run) { return of_switches(run, run.totals.ecn_marks); });
-  table.row("  CNPs", [](const RunResult& run) { return count(run.totals.nics.cnps); });
-  table.row_if_any("  CNPs received", [](const RunResult& run) {
-    return run.totals.queue_peak ? 0 : run.totals.nics.cnps_handled;
-  });
+  table.row("  ECN marks",
+            [&](const RunResult& run) { return measured(run, "ecn_marks", run.totals.ecn_marks); });
+  table.row("  CNPs", [&](const RunResult& run) { return measured(run, "cnps", run.totals.nics.cnps); });
+  table.row_if_any("  CNPs received",
+                   [](const RunResult& run) { return run.sees_switches ? 0 : run.totals.nics.cnps_handled; });
   table.row_if_any("  trims", [](const RunResult& run) { return run.totals.trims; });
-  table.row("  drops", [](const RunResult& run) { return count(run.totals.drops); });
+  table.row("  drops", [&](const RunResult& run) { return measured(run, "drops", run.totals.drops); });
+  table.row_if_any("  drops at its own ports",
+                   [](const RunResult& run) { return run.sees_switches ? 0 : run.totals.drops; });
   for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause) {
     table.row_if_any(fmt::format("    {}", kDropCauseNames[cause]),
                      [&](const RunResult& run) { return run.totals.drops_by_cause[cause]; });
   }
-  table.row("  retransmits", [](const RunResult& run) { return count(run.totals.nics.retransmits); });
+  table.row("  retransmits",
+            [&](const RunResult& run) { return measured(run, "retransmits", run.totals.nics.retransmits); });
   table.row_if_any("  timeouts", [](const RunResult& run) { return run.totals.nics.timeouts; });
   table.row("  packet-hops", [](const RunResult& run) { return count(run.totals.packet_hops); });
   table.mark_partial_totals();
@@ -391,6 +394,10 @@ std::string ending_of(const RunResult& run) {
   return fmt::format("{} at {}: {}.", status_name(run.status), approximate_time(run.duration), run.reason);
 }
 
+std::string describe_change(const Change& change) {
+  return fmt::format("changed at {}: sluice ctl {}", approximate_time(change.at), change.command);
+}
+
 std::string remarks_text(const RunResult& run) {
   std::string text =
       run.status == Status::kCompleted ? "" : fmt::format("\n{}: {}\n", run.variant, ending_of(run));
@@ -399,6 +406,8 @@ std::string remarks_text(const RunResult& run) {
   if (run.status != Status::kInterrupted || std::ranges::none_of(run.jobs, is_steady)) {
     for (const std::string& line : run.waiting) text += fmt::format("  {}\n", line);
   }
+  if (!run.changes.empty()) text += '\n';
+  for (const Change& change : run.changes) text += describe_change(change) + '\n';
   for (const Finding& finding : run.findings)
     text += fmt::format("\n{}: {}\n{}", run.variant, finding.in_full(), finding.trials_text());
   return text;
@@ -414,6 +423,7 @@ std::vector<std::string> remarks_of(const RunResult& run) {
   std::vector<std::string> remarks;
   if (run.status != Status::kCompleted) remarks.push_back(ending_of(run));
   remarks.insert(remarks.end(), run.waiting.begin(), run.waiting.end());
+  std::ranges::transform(run.changes, std::back_inserter(remarks), describe_change);
   for (const Finding& finding : run.findings) remarks.push_back(finding.in_full());
   return remarks;
 }

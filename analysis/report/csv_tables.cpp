@@ -124,7 +124,7 @@ std::string jobs_csv(std::span<const RunResult> runs) {
       "fct_mean_us,fct_p50_us,fct_p99_us,fct_max_us,fairness,wrong,fabric_bytes,inside_bytes,iteration_us,"
       "step_us,exposed_us,slowest_rank,latency_p50_us,latency_p99_us,latency_p999_us,share_met,alone_us,"
       "slowdown_against_alone,paused_us,rate_limited_us,retransmitting_us,waiting_us,steady_gbps,flows_"
-      "unfinished\n";
+      "unfinished,skipped_us\n";
   for (const RunResult& run : runs) {
     for (const JobResult& job : run.jobs) {
       const std::string fct =
@@ -142,7 +142,8 @@ std::string jobs_csv(std::span<const RunResult> runs) {
                                  job.pattern, job.ranks, job.total_bytes, job.time, job.ideal,
                                  job.share_of_ideal, job.busbw_gbps, job.goodput_gbps),
                           fct, fields(job.fairness, job.wrong, job.fabric_bytes, job.inside_bytes), workload,
-                          fields(job.steady_gbps, job.unfinished ? job.unfinished->flows : 0));
+                          fields(job.steady_gbps, job.unfinished ? job.unfinished->flows : 0,
+                                 job.gap ? std::optional(job.gap->skipped) : std::nullopt));
     }
   }
   return text;
@@ -177,23 +178,28 @@ std::string flows_csv(std::span<const RunResult> runs) {
 }
 
 std::string ports_csv(std::span<const RunResult> runs) {
-  // Columns keep their places, so the later causes come after the trims.
+  // Columns keep their places, so the later causes come after the trims, and the latest after the storms.
   constexpr auto kBeforeTrims = static_cast<std::size_t>(DropCause::kNoCredit);
+  constexpr auto kBeforeStorms = static_cast<std::size_t>(DropCause::kDamaged);
   std::string text = fmt::format(
       "variant,node,port,peer,frames_sent,bytes_sent,busy_share,paused_us,pauses_sent,pauses_received,"
-      "ecn_marks,queue_p99_bytes,queue_peak_bytes,drops_{},trims,drops_{},credit_frames_sent,storms\n",
+      "ecn_marks,queue_p99_bytes,queue_peak_bytes,drops_{},trims,drops_{},credit_frames_sent,storms,"
+      "drops_{},frames_after_pause\n",
       fmt::join(std::span(kDropCauseNames).first(kBeforeTrims), ",drops_"),
-      fmt::join(std::span(kDropCauseNames).subspan(kBeforeTrims), ",drops_"));
+      fmt::join(std::span(kDropCauseNames).first(kBeforeStorms).subspan(kBeforeTrims), ",drops_"),
+      fmt::join(std::span(kDropCauseNames).subspan(kBeforeStorms), ",drops_"));
   for (const RunResult& run : runs) {
     for (const PortResult& port : run.ports) {
       const PortCounters& counters = port.counters;
-      text += fmt::format("{},{},{},{},{}\n",
-                          fields(run.variant, port.node, port.port, port.peer, port.frames, port.bytes,
-                                 port.busy_share, port.paused, counters.pauses_sent, counters.pauses_received,
-                                 counters.ecn_marks, port.queue_p99, port.queue_peak),
-                          fmt::join(std::span(counters.drops).first(kBeforeTrims), ","), counters.trims,
-                          fmt::join(std::span(counters.drops).subspan(kBeforeTrims), ","),
-                          fields(counters.credit_frames_sent, counters.storms_detected));
+      text += fmt::format(
+          "{},{},{},{},{},{},{}\n",
+          fields(run.variant, port.node, port.port, port.peer, port.frames, port.bytes, port.busy_share,
+                 port.paused, counters.pauses_sent, counters.pauses_received, counters.ecn_marks,
+                 port.queue_p99, port.queue_peak),
+          fmt::join(std::span(counters.drops).first(kBeforeTrims), ","), counters.trims,
+          fmt::join(std::span(counters.drops).first(kBeforeStorms).subspan(kBeforeTrims), ","),
+          fields(counters.credit_frames_sent, counters.storms_detected),
+          fmt::join(std::span(counters.drops).subspan(kBeforeStorms), ","), counters.frames_after_pause);
     }
   }
   return text;

@@ -123,6 +123,7 @@ PageData run_data(const RunResult& run, bool has_room) {
     each["parts"] = {rounded_us(earlier(job.ideal, job.time.value())), rounded_us(job.gap->paused),
                      rounded_us(job.gap->rate_limited), rounded_us(job.gap->retransmitting),
                      rounded_us(job.gap->waiting)};
+    if (run.live) each["parts"].push_back(rounded_us(job.gap->skipped));
   }
   if (run.plots && has_room) data["plots"] = plot_data_of(run, *run.plots);
   return data;

@@ -33,7 +33,8 @@ Json gap_json(const std::optional<GapResult>& gap) {
   return {{"paused", to_us(gap->paused)},
           {"rate_limited", to_us(gap->rate_limited)},
           {"retransmitting", to_us(gap->retransmitting)},
-          {"waiting", to_us(gap->waiting)}};
+          {"waiting", to_us(gap->waiting)},
+          {"skipped", to_us(gap->skipped)}};
 }
 
 Json capture_json(const std::optional<CaptureResult>& capture) {
@@ -156,8 +157,11 @@ Json totals_json(const RunResult& run) {
             {"queue_p99_bytes", or_null(totals.queue_p99)},
             {"queue_peak_bytes", or_null(totals.queue_peak)}};
   for (const NicCounterField& field : kNicCounterFields) json[field.name] = totals.nics.*field.member;
-  for (const auto& entry : json.items()) {
-    if (!run.has_measured(entry.key())) entry.value() = Json();
+  for (Json* const figures : {&json["drops_by_cause"], &json}) {
+    for (const auto& entry : figures->items()) {
+      const bool has_some = entry.value().is_number() && entry.value() != 0;
+      if (!run.has_measured(entry.key(), has_some)) entry.value() = Json();
+    }
   }
   return json;
 }
@@ -220,6 +224,9 @@ Json run_json(const RunResult& run) {
   for (const JobResult& job : run.jobs) jobs.push_back(job_json(job));
   Json findings = Json::array();
   for (const Finding& finding : run.findings) findings.push_back(finding_json(finding));
+  Json changes = Json::array();
+  for (const Change& change : run.changes)
+    changes.push_back({{"at_us", to_us(change.at)}, {"command", change.command}});
   return {
       {"variant", run.variant},
       {"seed", run.seed},
@@ -242,6 +249,7 @@ Json run_json(const RunResult& run) {
       {"replay",
        run.replay ? Json{{"sent", run.replay->sent}, {"delivered", run.replay->delivered}} : Json()},
       {"leaked_mbufs", or_null(run.leaked_mbufs)},
+      {"changes", changes},
       {"cost", {{"wall_s", run.cost.wall_s}, {"cpu_s", run.cost.cpu_s}}}};
 }
 

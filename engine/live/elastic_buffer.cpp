@@ -1,5 +1,7 @@
 #include "engine/live/elastic_buffer.hpp"
 
+#include "wire/format/pfc.hpp"
+
 namespace sluice {
 
 ElasticBuffer::~ElasticBuffer() {
@@ -10,12 +12,36 @@ ElasticBuffer::~ElasticBuffer() {
   std::ranges::for_each(held_, free_all);
 }
 
+void ElasticBuffer::sort_by_priority() {
+  held_count_ += waiting_.size();
+  while (!waiting_.empty()) {
+    const TimedFrame frame = waiting_.pop();
+    held_[priority_of(stored_bytes(frame.mbuf()))].push(frame);
+  }
+}
+
+PriorityMask ElasticBuffer::priorities_over(std::size_t frames) const {
+  PriorityMask over = 0;
+  for (Priority priority = 0; held_count_ > frames && priority < kPriorities; ++priority)
+    over |= held_[priority].size() > frames ? mask_of(priority) : 0;
+  return over;
+}
+
+std::int64_t ElasticBuffer::shed(PriorityMask priorities, std::size_t most) {
+  const std::size_t before = held_count_;
+  for_each_priority(priorities & priorities_over(most), [&](Priority priority) {
+    for (; held_[priority].size() > most; --held_count_) (void)held_[priority].pop_back().claim();
+  });
+  return static_cast<std::int64_t>(before - held_count_);
+}
+
 ElasticBuffer::Candidate ElasticBuffer::earliest_candidate(Window window) const {
   Candidate best;
   const auto consider = [&](const TimedFrame& frame, Time earliest_start, std::optional<Priority> held) {
     const Time duration = serialisation(frame);
     const Time start = later(later(frame.at(), window.from) - duration, later(earliest_start, last_arrival_));
-    if (start < best.start) best = {start + duration, start, held};
+    if (std::pair(start, frame.at()) < std::pair(best.start, best.came_at))
+      best = {start + duration, start, frame.at(), held};
   };
   for (Priority priority = kPriorities; priority-- > 0;) {
     if (held_[priority].empty() || contains(closed_, priority)) continue;
@@ -37,7 +63,6 @@ std::optional<TimedFrame> ElasticBuffer::next_under_pause(Window window) {
       for_each_priority(closed_ & ~change.paused,
                         [&](Priority priority) { opened_at_[priority] = change.from; });
       closed_ = change.paused;
-
       continue;
     }
     if (!is_due) return std::nullopt;
@@ -51,9 +76,8 @@ std::optional<TimedFrame> ElasticBuffer::next_under_pause(Window window) {
 
 bool ElasticBuffer::hold_if_paused() {
   const std::span<const std::uint8_t> frame = stored_bytes(waiting_.front().mbuf());
-  const Layout layout = parse_layout(frame);
-  if (layout.network == Network::kMacControl || layout.network == Network::kRunt) return false;
-  const Priority priority = config_.classifier.classify(frame.data(), layout);
+  if (is_mac_control(frame)) return false;
+  const Priority priority = priority_of(frame);
   if (!contains(closed_, priority) && held_[priority].empty()) return false;
   held_[priority].push(waiting_.pop());
   ++held_count_;

@@ -36,6 +36,12 @@ class ElasticBuffer {
   /// Their times are when they should arrive.
   void add(std::span<const TimedFrame> frames) { waiting_.push(frames); }
 
+  /// Puts all that waits in a queue for its priority, so that the two below know of it.
+  void sort_by_priority();
+  [[nodiscard]] PriorityMask priorities_over(std::size_t frames) const;
+  /// Frees the newest frames of those priorities, beyond so many of each. Says how many.
+  std::int64_t shed(PriorityMask priorities, std::size_t most);
+
   /// The node has sent a PFC frame, which reaches the sender at `at` and leaves these priorities paused. Here
   /// they stay so until the next one, since a stall can make the refresh late.
   void note_pauses(PriorityMask paused, Time at) {
@@ -74,6 +80,7 @@ class ElasticBuffer {
   struct Candidate {
     Time at = kNever;
     Time start = kNever;
+    Time came_at = kNever;
     std::optional<Priority> held{};  // or else it is the first that waits
   };
 
@@ -83,6 +90,9 @@ class ElasticBuffer {
 
   std::optional<TimedFrame> next_under_pause(Window window);
   [[nodiscard]] Candidate earliest_candidate(Window window) const;
+  [[nodiscard]] Priority priority_of(std::span<const std::uint8_t> frame) const {
+    return config_.classifier.classify(frame.data(), parse_layout(frame));
+  }
   bool hold_if_paused();
 
   Config config_;

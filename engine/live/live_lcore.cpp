@@ -39,29 +39,32 @@ void LiveLcore::connect(std::span<LiveLcore* const> lcores, const PortFinder& de
     for (const WindowLoop::Exit& exit : lcore->loop_.exits()) {
       const LinkEnd peer = lcore->fabric_.experiment().topology.peer_of(exit.end);
       if (!lcore_of.contains(peer.node)) {
-        lcore->add_edge(exit, device_at(exit.end), nullptr);
+        lcore->add_device(exit, device_at(exit.end));
         continue;
       }
       std::shared_ptr<LivePort>& own_end = far_ends[{exit.end.node, exit.end.port}];
       if (!own_end) std::tie(own_end, far_ends[{peer.node, peer.port}]) = make_ring_cable(ring_frames);
-      lcore->add_edge(exit, own_end, lcore_of[peer.node]);
+      lcore->add_ring(exit, own_end, lcore_of[peer.node]);
     }
   }
 }
 
-void LiveLcore::add_edge(WindowLoop::Exit exit, std::shared_ptr<LivePort> port, const LiveLcore* partner) {
+void LiveLcore::add_device(WindowLoop::Exit exit, std::shared_ptr<LivePort> port) {
+  devices_.push_back(std::make_unique<DeviceEdge>(fabric_, loop_, exit, std::move(port)));
+  longest_window_ = earlier(longest_window_, devices_.back()->longest_window());
+}
+
+void LiveLcore::add_ring(WindowLoop::Exit exit, std::shared_ptr<LivePort> port, const LiveLcore* partner) {
   const Experiment& experiment = fabric_.experiment();
-  const LiveEdge& edge =
-      edges_.emplace_back(fabric_, loop_, exit, std::move(port),
-                          partner != nullptr ? LiveEdge::Source::kLcore : LiveEdge::Source::kDevice);
-  longest_window_ = earlier(longest_window_, edge.longest_window());
-  if (partner == nullptr) return;
+  rings_.push_back(std::make_unique<RingEdge>(fabric_, loop_, exit, std::move(port)));
+  longest_window_ = earlier(longest_window_, rings_.back()->longest_window());
   partner_delay_ = earlier(partner_delay_, experiment.delay_from(experiment.topology.peer_of(exit.end)));
   if (std::ranges::count(partners_, partner, &Partner::lcore) == 0) partners_.push_back({partner});
 }
 
 void LiveLcore::step(Time now, Time stop_at) {
   account(now);
+  for (const auto& device : devices_) device->control_flow(now);
   Time until = earlier(now, stop_at);
   worked_ = until > time_;
   if (!partners_.empty()) {
@@ -82,45 +85,53 @@ void LiveLcore::step(Time now, Time stop_at) {
   for (std::size_t sent = 0; time_ < until && sent < allowance;) {
     run_window(until);
     if (partners_.empty()) sent += send_full_bursts();
-    if (std::ranges::none_of(edges_, &LiveEdge::has_arrivals))
-      time_ = earlier(later(time_, loop_.next_work()), until);
+    if (!has_arrivals()) time_ = earlier(later(time_, loop_.next_work()), until);
   }
-  for (const LiveEdge& edge : edges_) edge.port().prepare_to_send();
-  for (LiveEdge& edge : edges_) edge.send(time_);
+  for (const auto& ring : rings_) ring->port().prepare_to_send();
+  for (const auto& ring : rings_) ring->send(time_);
+  for (const auto& device : devices_) device->send(time_);
   published_time_.store(time_, std::memory_order_release);
 }
 
 std::size_t LiveLcore::receive() {
   std::size_t frames = 0;
-  if (partners_.empty()) {
-    // One device's burst at a time: it comes in order, and stays in the cache.
-    for (std::size_t tries = 0; tries < edges_.size() && frames == 0; ++tries) {
-      next_edge_ = next_edge_ + 1 < edges_.size() ? next_edge_ + 1 : 0;
-      frames = edges_[next_edge_].receive(time_, timing_);
-    }
-    return frames;
+  // Where it can, one device's burst at a time: that comes in order, and stays in the cache.
+  const std::size_t first = next_device_;
+  for (std::size_t turn = 0, index = first; turn < devices_.size(); ++turn) {
+    DeviceEdge& device = *devices_[index];
+    index = index + 1 < devices_.size() ? index + 1 : 0;
+    if (frames == 0) next_device_ = index;
+    if (frames == 0 || !partners_.empty() || device.may_be_paused(time_))
+      frames += device.receive(time_, timing_.elapsed);
   }
-  for (const LiveEdge& edge : edges_) edge.port().prepare_to_receive();
-  for (LiveEdge& edge : edges_) frames += edge.receive(time_, timing_);
+  for (const auto& ring : rings_) ring->port().prepare_to_receive();
+  for (const auto& ring : rings_) frames += ring->receive(time_, timing_);
   return frames;
+}
+
+bool LiveLcore::has_arrivals() const {
+  return std::ranges::any_of(rings_, &LiveEdge::has_arrivals) ||
+         std::ranges::any_of(devices_, &LiveEdge::has_arrivals);
 }
 
 void LiveLcore::run_window(Time until) {
   const Window window{
       time_, earlier(time_ + earlier(longest_window_, partners_.empty() ? paced_window_ : kNever), until)};
-  for (LiveEdge& edge : edges_) edge.before_window(window, timing_);
+  for (const auto& ring : rings_) ring->before_window(window, timing_);
+  for (const auto& device : devices_) device->before_window(window);
   if (loop_.next_work() < window.until) loop_.run(window);
-  for (LiveEdge& edge : edges_) edge.after_window(window);
+  for (const auto& ring : rings_) ring->after_window(window);
+  for (const auto& device : devices_) device->after_window(window);
   time_ = window.until;
 }
 
 /// Says how many frames it offered, so a port that takes none also brings the batch to its end.
 std::size_t LiveLcore::send_full_bursts() {
   std::size_t offered = 0;
-  for (LiveEdge& edge : edges_) {
-    if (edge.unsent() < kFullBurst) continue;
-    offered += edge.unsent();
-    edge.send(time_);
+  for (const auto& device : devices_) {
+    if (device->unsent() < kFullBurst) continue;
+    offered += device->unsent();
+    device->send(time_);
   }
   // A generator makes a window's frames all at once, and they should leave while they are in the cache.
   if (offered > 2 * kFullBurst) paced_window_ = later(paced_window_ / 2, kLongestBatch / 16);

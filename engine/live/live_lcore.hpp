@@ -1,9 +1,9 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 
-#include "engine/live/live_edge.hpp"
+#include "engine/live/device_edge.hpp"
+#include "engine/live/ring_edge.hpp"
 
 namespace sluice {
 
@@ -38,12 +38,13 @@ class LiveLcore {
     Time time{};  // as last read
   };
 
-  /// `partner` is null for a device.
-  void add_edge(WindowLoop::Exit exit, std::shared_ptr<LivePort> port, const LiveLcore* partner);
+  void add_ring(WindowLoop::Exit exit, std::shared_ptr<LivePort> port, const LiveLcore* partner);
+  void add_device(WindowLoop::Exit exit, std::shared_ptr<LivePort> port);
   void account(Time now);
   [[nodiscard]] Time horizon(Time now, Time wanted, Time lead);
   void run_batch(Time until);
   std::size_t receive();
+  [[nodiscard]] bool has_arrivals() const;
   void run_window(Time until);
   std::size_t send_full_bursts();
 
@@ -58,8 +59,9 @@ class LiveLcore {
   WindowLoop loop_;
   Time longest_window_;
   Time paced_window_;  // without partners
-  std::deque<LiveEdge> edges_;
-  std::size_t next_edge_ = 0;
+  std::vector<std::unique_ptr<RingEdge>> rings_;
+  std::vector<std::unique_ptr<DeviceEdge>> devices_;
+  std::size_t next_device_ = 0;
   Time time_{};
   std::optional<Time> skipping_since_;
   bool worked_ = false;  // in the last step

@@ -1,12 +1,27 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
 #include "wire/timed_frame.hpp"
 
 namespace sluice {
+
+/// What a port knows of its cable. Any thread may read it.
+struct CableState {
+  bool pushes_back = true;            ///< a full ring stops the sender, and loses nothing
+  std::size_t ring_frames = 1024;     ///< that can wait to be received
+  std::atomic<std::int64_t> bps = 0;  ///< 0 for a virtual cable, and until a link has come up
+  std::atomic<bool> is_short_of_mbufs = false;
+
+  [[nodiscard]] std::optional<Rate> rate() const {
+    const std::int64_t known = bps.load(std::memory_order_relaxed);
+    return known > 0 ? std::optional(Rate::bps(known)) : std::nullopt;
+  }
+};
 
 /// One end of a cable that leaves an lcore. Only that lcore may use it. Neither call blocks.
 class LivePort {
@@ -23,6 +38,14 @@ class LivePort {
   /// Takes as many from the front as it has room for, and says how many; the caller keeps the rest, some of
   /// which may have been replaced by copies.
   virtual std::size_t send(std::span<TimedFrame> frames) = 0;
+
+  [[nodiscard]] const CableState& cable() const { return *cable_; }
+  void lead_to(const CableState& cable) { cable_ = &cable; }
+
+ private:
+  static inline const CableState kIdealCable{};
+
+  const CableState* cable_ = &kIdealCable;
 };
 
 /// The two ends of a cable made of an rte_ring in each direction. Frames keep their times.

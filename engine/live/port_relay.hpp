@@ -12,6 +12,7 @@ class PortRelay {
  public:
   explicit PortRelay(std::shared_ptr<LivePort> port) : port_(std::move(port)) {
     std::tie(own_end_, node_end_) = make_ring_cable(kRingFrames);
+    node_end_->lead_to(port_->cable());
   }
 
   /// What the node's lcore uses in place of the port.

@@ -41,6 +41,9 @@ class Fabric {
   [[nodiscard]] Host& host(HostId host) const { return *hosts_[host]; }
   [[nodiscard]] Switch& switch_at(NodeId node) const { return *switches_[node - hosts_.size()]; }
   [[nodiscard]] std::span<const EgressPort> ports_of(NodeId node) const;
+  [[nodiscard]] EgressPort& port_at(LinkEnd end) const {
+    return end.node < hosts_.size() ? host(end.node).port(end.port) : switch_at(end.node).port(end.port);
+  }
   [[nodiscard]] const std::vector<RankId>& ranks_on(HostId host) const { return builder_.ranks_on(host); }
 
   /// Those that begin then or later. No node may be running.

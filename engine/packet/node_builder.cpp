@@ -147,7 +147,7 @@ SwitchPolicies NodeBuilder::policies_of(NodeId node) const {
                              experiment_.routes[node]->group_of_edge.size(), draws_of(experiment_, node));
   if (options_.part.on_real_ports) policies.agents.push_back(make_bridge());
   if (experiment_.faults.contains(node))
-    policies.agents.push_back(make_scripted_faults(experiment_.faults.at(node)));
+    policies.agents.push_back(make_scripted_faults(experiment_.faults.at(node), options_.part.on_real_ports));
   return policies;
 }
 
@@ -207,12 +207,7 @@ std::vector<EgressPort::Config> NodeBuilder::port_configs(NodeId node) const {
 
 EgressPort::Config NodeBuilder::port_config(LinkEnd end) const {
   const Link& link = experiment_.topology.link_at(end);
-  const auto physical = options_.devices.physical_rates.find(std::min(link.ends[0].node, link.ends[1].node));
-  return {end.port,
-          link.rate,
-          link.loss,
-          draws_of(experiment_, end.node).fork("loss").fork(end.port),
-          physical == options_.devices.physical_rates.end() ? std::nullopt : std::optional(physical->second),
+  return {end.port, link.rate, link.loss, draws_of(experiment_, end.node).fork("loss").fork(end.port),
           credit_plan(end)};
 }
 

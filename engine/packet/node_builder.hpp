@@ -8,7 +8,6 @@ namespace sluice {
 
 /// What the devices of a process on real ports tell its nodes. The maps are by the host whose cable it is.
 struct DeviceFacts {
-  std::map<HostId, Rate> physical_rates{};
   std::map<HostId, MacAddress> gateways{};
   std::map<HostId, rte_mempool*> zeroed_pools{};
   const PeerInfos* peer_infos = nullptr;  ///< after a rendezvous; see Host::start_jobs()

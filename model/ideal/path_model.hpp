@@ -45,8 +45,11 @@ class PathModel {
   /// All that a way depends on, of one end: its edge, and its link's rate and delay.
   using HostPort = std::tuple<std::uint32_t, Rate, Time>;
   [[nodiscard]] HostPort port_of(HostId host) const {
-    return {experiment_.edges.of(host).edge, links_.rate({host, 0}),
-            experiment_.topology.link_at({host, 0}).delay};
+    return {experiment_.edges.of(host).edge, links_.rate({host, 0}), cable_delay_of(host)};
+  }
+  /// Nothing is added to a real cable's own, which is unknown.
+  [[nodiscard]] Time cable_delay_of(HostId host) const {
+    return experiment_.has_real_cables ? Time{} : experiment_.topology.link_at({host, 0}).delay;
   }
 
   struct Answer {

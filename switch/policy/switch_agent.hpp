@@ -66,7 +66,8 @@ class SwitchAgent {
 };
 
 std::unique_ptr<SwitchAgent> make_bridge();
-std::unique_ptr<SwitchAgent> make_scripted_faults(std::vector<FaultRule> rules);
+/// On real ports, ranks first probe for each other, and how often is a matter of chance.
+std::unique_ptr<SwitchAgent> make_scripted_faults(std::vector<FaultRule> rules, bool skips_probes);
 std::unique_ptr<SwitchAgent> make_watchdog(const SwitchSettings& settings, std::size_t ports);
 
 }  // namespace sluice

@@ -37,7 +37,8 @@ struct ScenarioArguments {
   std::vector<std::string> captures;
   std::optional<std::int64_t> snap_length;
   std::optional<std::string> capture_limit;
-  // Not options: they follow from mpirun.
+  // Not options: they follow from the command, and from mpirun.
+  bool on_real_ports = false;
   std::size_t processes = 1;
   bool writes_files = true;
 };

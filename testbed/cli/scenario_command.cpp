@@ -32,8 +32,8 @@ ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry docum
     : arguments_(arguments),
       document_(std::move(document)),
       inputs_(with_inputs_of(std::move(inputs), document_, arguments)),
-      scenario_(
-          load(document_, arguments.assignments, arguments.variants, {.processes = arguments.processes})) {
+      scenario_(load(document_, arguments.assignments, arguments.variants,
+                     {.processes = arguments.processes, .on_real_ports = arguments.on_real_ports})) {
   if (arguments.writes_files) prepare_files();
   if (introduce) introduce();
   for (const std::string& warning : scenario_.warnings) spdlog::warn("{}", warning);
@@ -108,8 +108,9 @@ void ScenarioCommand::keep_capture(RunResult& result, const std::string& name) {
 Experiment ScenarioCommand::reload(const std::string& variant, const std::vector<std::string>& more) const {
   std::vector<std::string> assignments = arguments_.assignments;
   assignments.insert(assignments.end(), more.begin(), more.end());
-  return std::move(
-      load(document_, assignments, {variant}, {.processes = arguments_.processes}).experiments.front());
+  return std::move(load(document_, assignments, {variant},
+                        {.processes = arguments_.processes, .on_real_ports = arguments_.on_real_ports})
+                       .experiments.front());
 }
 
 const Experiment& ScenarioCommand::only_experiment() const {
@@ -208,11 +209,13 @@ int ScenarioCommand::report() {
   if (arguments_.out && !arguments_.json)
     fmt::print("\nFor plots, open {}\n", (folder_.value().path() / "report.html").string());
 
-  if (!judged_.empty())
-    return !was_interrupted() && std::ranges::all_of(judged_, &ExpectationResult::holds) ? kExitFinished
-                                                                                         : kExitUnfinished;
   const auto completed = [](const RunResult& run) { return run.status == Status::kCompleted; };
-  return skipped == 0 && std::ranges::all_of(runs_, completed) ? kExitFinished : kExitUnfinished;
+  const bool is_complete = skipped == 0 && std::ranges::all_of(runs_, completed);
+  // A signal is how a switch completes.
+  const bool succeeded = judged_.empty() ? is_complete
+                                         : (is_complete || !was_interrupted()) &&
+                                               std::ranges::all_of(judged_, &ExpectationResult::holds);
+  return succeeded ? kExitFinished : kExitUnfinished;
 }
 
 }  // namespace sluice

@@ -11,7 +11,6 @@ namespace {
 struct PortSample {
   LinkEnd end;
   PortCounters counters{};
-  DropCounts device_drops{};
   Bytes queued = 0;
   Time paused{};
   Time at{};
@@ -35,6 +34,7 @@ PortReading name_counters(const PortSample& sample, const Topology& topology) {
   add("tx_credit_frames", sample.counters.credit_frames_sent);
   add("storms_detected", sample.counters.storms_detected);
   add("storms_ended", sample.counters.storms_ended);
+  add("rx_packets_after_pause", sample.counters.frames_after_pause);
   add("rx_pause_duration_us", sample.paused / 1us);
   for (Priority priority = 0; priority < kPriorities; ++priority) {
     add(fmt::format("tx_prio{}_packets", priority), sample.counters.sent[priority].frames);
@@ -43,8 +43,7 @@ PortReading name_counters(const PortSample& sample, const Topology& topology) {
     add(fmt::format("rx_prio{}_pause", priority), sample.counters.pauses_received_by_priority[priority]);
   }
   for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause) {
-    add(fmt::format("drops_{}", kDropCauseNames[cause]),
-        sample.counters.drops[cause] + sample.device_drops[cause]);
+    add(fmt::format("drops_{}", kDropCauseNames[cause]), sample.counters.drops[cause]);
   }
   if (!topology.is_host(sample.end.node)) return reading;
   add("np_ecn_marked_roce_packets", sample.nic.marked_received);
@@ -74,7 +73,8 @@ void require_changeable(const Section& section) {
 Controls::Controls(const RunningFabric& running)
     : fabric_(running.fabric),
       mailbox_(running.mailbox),
-      device_drops_(running.device_drops),
+      report_on_(running.report_on),
+      record_change_(running.record_change),
       settings_(fabric_.experiment().switches),
       is_down_(fabric_.experiment().topology.links().size()) {}
 
@@ -90,14 +90,14 @@ std::vector<PortReading> Controls::read() const {
         std::ranges::lower_bound(samples, node, {}, [](const PortSample& each) { return each.end.node; });
     for (; next != samples.end() && next->end.node == node; ++next) {
       PortSample& sample = *next;
-
       const EgressPort& port = fabric_.ports_of(sample.end.node)[sample.end.port];
       sample.counters = port.counters();
-      sample.device_drops = device_drops_(sample.end);
+      const DeviceReport device = report_on_(sample.end);
+      device.add_to(sample.counters);
       for (Priority priority = 0; priority < kPriorities; ++priority)
         sample.queued += port.queue(priority).bytes();
       sample.paused = port.pauses().time_paused(now);
-      sample.is_up = port.is_up();
+      sample.is_up = port.is_up() && device.is_up;
       sample.at = now;
       if (topology.is_host(sample.end.node)) sample.nic = fabric_.host(sample.end.node).counters();
     }
@@ -113,6 +113,15 @@ void Controls::require_switches() const {
     throw InputError("this is a generator; only a switch can be changed");
 }
 
+void Controls::change_nodes(const std::string& command, const Mailbox::Command& change) {
+  Time first = kNever;
+  mailbox_.send([&](NodeId node, Time now) {
+    first = earlier(first, now);
+    change(node, now);
+  });
+  record_change_({first, command});
+}
+
 void Controls::set(const std::vector<std::string>& assignments, const std::string& switch_name) {
   require_switches();
   const Experiment& experiment = fabric_.experiment();
@@ -123,32 +132,36 @@ void Controls::set(const std::vector<std::string>& assignments, const std::strin
   root.read({}, {"switch"});
   const Section section = root.child("switch");
 
-  struct Change {
+  struct NewSettings {
     NodeId node;
     std::shared_ptr<SwitchSettings> settings;
     BufferPlan plan{};
   };
-  std::vector<Change> changes;
+  std::vector<NewSettings> changes;
   for (const NodeId node : switch_name.empty() ? experiment.topology.switch_nodes()
                                                : std::vector{experiment.topology.require(switch_name)}) {
     if (experiment.topology.is_host(node)) throw InputError(switch_name + " is not a switch");
-    Change& change = changes.emplace_back(Change{node, std::make_shared<SwitchSettings>(*settings_[node])});
+    NewSettings& change =
+        changes.emplace_back(NewSettings{node, std::make_shared<SwitchSettings>(*settings_[node])});
     section.read_into(*change.settings);
     require_changeable(section);
     change.plan = section.placing_errors("", [&] { return experiment.checked_plan(node, *change.settings); });
   }
-  mailbox_.send([&](NodeId node, Time /*now*/) {
-    const auto change = std::ranges::lower_bound(changes, node, {}, &Change::node);
+  const std::string command = fmt::format("set {}{}", fmt::join(assignments, " "),
+                                          switch_name.empty() ? "" : " --switch " + switch_name);
+  change_nodes(command, [&](NodeId node, Time /*now*/) {
+    const auto change = std::ranges::lower_bound(changes, node, {}, &NewSettings::node);
     if (change != changes.end() && change->node == node)
       fabric_.switch_at(node).reconfigure(*change->settings, change->plan);
   });
-  for (const Change& change : changes) settings_[change.node] = change.settings;
+  for (const NewSettings& change : changes) settings_[change.node] = change.settings;
 }
 
 void Controls::change_link(std::vector<std::string> words) {
   require_switches();
   const Experiment& experiment = fabric_.experiment();
   if (words.size() < 3) throw InputError("expected a link's two ends, and then up or down");
+  const std::string command = fmt::format("link {}", fmt::join(words, " "));
   EventSettings settings;
   settings.state = kind::Choice<EventSettings::State>{"down", "up"}.parse({words.back()});
   words.pop_back();
@@ -161,7 +174,7 @@ void Controls::change_link(std::vector<std::string> words) {
   is_down_[event.link] = settings.state == EventSettings::State::kDown;
   const Routes routes = compute_routes(experiment.topology, experiment.edges, is_down_);
 
-  mailbox_.send([&](NodeId node, Time now) {
+  change_nodes(command, [&](NodeId node, Time now) {
     for (const LinkEnd end : experiment.topology.links()[event.link].ends) {
       if (end.node == node) fabric_.switch_at(node).schedule(PortEvent{now, end.port, event.change});
     }

@@ -35,10 +35,12 @@ class Controls {
 
  private:
   void require_switches() const;
+  void change_nodes(const std::string& command, const Mailbox::Command& change);
 
   Fabric& fabric_;
   Mailbox& mailbox_;
-  std::function<DropCounts(LinkEnd)> device_drops_;
+  std::function<DeviceReport(LinkEnd)> report_on_;
+  std::function<void(const Change&)> record_change_;
   std::vector<std::shared_ptr<const SwitchSettings>> settings_;  // by node
   std::vector<bool> is_down_;                                    // by link
 };

@@ -25,7 +25,7 @@ class FarEnd {
   explicit FarEnd(std::span<const std::string> texts) {
     std::vector<DeviceSpec> specs;
     for (const std::string& text : texts) specs.emplace_back(text, kLargestFrame);
-    const DevicePools::Size size{4096, 2048, specs[0].mbuf_room()};
+    const DevicePools::Size size = DevicePools::Size::for_one_core(specs);
     EalOptions eal = eal_options_for(specs);
     eal.device_memory = size.memory();
     start_eal(eal);

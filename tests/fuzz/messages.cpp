@@ -17,7 +17,7 @@ void ask_switch(std::string_view input) {
           .experiments.front();
   Fabric fabric(experiment, {.nodes = {.part = {.on_real_ports = true}}});
   Mailbox mailbox(1);
-  Controls controls({fabric, mailbox, [](LinkEnd) { return DropCounts{}; }});
+  Controls controls({fabric, mailbox, [](LinkEnd) { return DeviceReport{}; }, [](const Change&) {}});
   const std::jthread lcore([&](const std::stop_token& stop) {
     const std::vector<NodeId> nodes = experiment.topology.switch_nodes();
     Departures none;

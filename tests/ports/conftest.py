@@ -4,9 +4,25 @@ import json
 import os
 import signal
 import subprocess
+import time
 import uuid
+from pathlib import Path
 
 import pytest
+
+
+def eventually(condition):
+    for _ in range(600):
+        if condition():
+            return
+        time.sleep(0.05)
+    pytest.fail("it never came about")
+
+
+@pytest.fixture
+def until():
+    """until(condition) waits for up to 30 s."""
+    return eventually
 
 
 class Process:
@@ -33,9 +49,9 @@ class Process:
         assert self.child.returncode == status, self.log.read_text() + output
         return json.loads(output)["runs"][0]
 
-    def stop(self, how=signal.SIGINT):
+    def stop(self, how=signal.SIGINT, status=0):
         self.child.send_signal(how)
-        return self.result()
+        return self.result(status)
 
 
 @pytest.fixture
@@ -53,6 +69,19 @@ def launch(sluice, runtime):
     for process in started:
         process.child.kill()
         process.child.communicate()
+
+
+@pytest.fixture
+def nics(sluice, runtime, monkeypatch):
+    """nics("ice", cable, end, ...) names a test NIC, which programs started from now on can open."""
+    monkeypatch.setenv("LD_PRELOAD", str(Path(sluice.binary).parent / "tests" / "libtest-nic.so"))
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0")
+
+    def device(profile, cable, end, **options):
+        options = {"profile": profile, "cable": f"{runtime}/cable{cable}", "end": end, **options}
+        return f"net_null_nic{cable}{end}," + ",".join(f"{key}={value}" for key, value in options.items())
+
+    return device
 
 
 class Network:

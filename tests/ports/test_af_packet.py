@@ -63,7 +63,6 @@ def ports(count, extra=lambda host: ""):
 def test_linux_hosts_ping_and_talk_tcp_through_a_leaf_spine(sluice, launch, network):
     first, second, _ = (network.add_host(f"10.0.0.{101 + n}/24", f"fd53::{101 + n}/64") for n in range(3))
     switch = launch("switch", sluice.scenario(LEAF_SPINE + ports(3)), within=network.switch).wait_for("link is up", 3)
-    assert "cannot be lossless" in switch.log.read_text()
     for address in ("10.0.0.102", "10.0.0.103", "fd53::102"):
         output = network.run(first, "ping", "-c", "3", "-i", "0.05", "-w", "20", "-Q", "0x68", address)
         assert "ttl=64" in output and "DUP" not in output
@@ -121,7 +120,7 @@ def test_doctor_tells_a_looped_pair_from_two_loose_ends(sluice, network):
     flags = [network.run(network.switch, "ip", "link", "show", name) for name in ("sw0", "eth0")]
     assert ["PROMISC" in each for each in flags] == [True, False]
     assert report.count("PFC frames leave and arrive") == 2
-    assert "Paced at" in report
+    assert "of 4154 B frames" in report and "Paced at" in report
     assert all(subject in report for subject in ("hugepages", "IOMMU", "isolated cores", "poll gaps"))
     assert "no frame arrives" in network.run(network.switch, *doctor, "net_af_packet1,iface=sw1", check=False)
 

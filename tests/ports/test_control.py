@@ -6,7 +6,6 @@ import random
 import re
 import socket
 import stat
-import time
 import urllib.request
 
 import pytest
@@ -19,8 +18,8 @@ SLOW = "--set=topology.host_rate=200Mbps"
 
 
 class Bench:
-    def __init__(self, sluice, launch, runtime):
-        self.sluice, self.runtime = sluice, runtime
+    def __init__(self, sluice, launch, runtime, until):
+        self.sluice, self.runtime, self.until = sluice, runtime, until
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         scenario = scenario_with(sluice, 3, INCAST)
@@ -37,18 +36,10 @@ class Bench:
             pattern = rf'^sluice_{name}{{node="switch0",port="\d",peer="{peer}"}} (\d+)$'
             return int(re.search(pattern, response.read().decode(), re.M)[1])
 
-    @staticmethod
-    def until(condition):
-        for _ in range(600):
-            if condition():
-                return
-            time.sleep(0.05)
-        pytest.fail("it never came about")
-
 
 @pytest.fixture
-def bench(sluice, launch, runtime):
-    return Bench(sluice, launch, runtime)
+def bench(sluice, launch, runtime, until):
+    return Bench(sluice, launch, runtime, until)
 
 
 def test_top_shows_the_ports_of_the_one_process_that_it_finds(bench):
@@ -71,6 +62,17 @@ def test_ctl_changes_marking_and_fails_a_link(bench):
     bench.until(lambda: bench.counter("drops_link_down", "host0") > 0)
     assert bench.ctl("link", "switch0", "host0", "up").returncode == 0
     bench.until(lambda: bench.counter("link_up", "host0") == 1)
+
+    assert bench.ctl("set", "switch.buffer=2MiB").returncode == 2
+    changes = bench.switch.stop()["changes"]
+    assert [change["command"] for change in changes] == [
+        "set switch.ecn.enabled=false",
+        "set switch.ecn.enabled=true switch.ecn.kmin=0 switch.ecn.kmax=0",
+        "link switch0 host0 down",
+        "link switch0 host0 up",
+    ]
+    assert 0 < changes[0]["at_us"] < changes[1]["at_us"] < changes[2]["at_us"] < changes[3]["at_us"]
+    assert ": link switch0 host0 down" in bench.switch.log.read_text()
 
 
 def test_bad_requests_and_garbage_are_refused_and_change_nothing(bench):

@@ -29,7 +29,7 @@ def test_all_reduce_with_the_generators_started_before_and_after_the_switch(slui
     switch = launch("switch", scenario).wait_for("link is up", 2)
     late = launch("gen", scenario, "--hosts", "2-3")
     for run in (early.result(), late.result()):
-        assert (run["status"], run["jobs"][0]["wrong"], run["totals"]["drops"]) == ("completed", 0, 0)
+        assert (run["status"], run["jobs"][0]["wrong"], run["totals"]["retransmits"]) == ("completed", 0, 0)
         assert (run["totals"]["bytes_delivered"], run["leaked_mbufs"]) == (2 * 6 * 2**20, 0)
     assert switch.stop(signal.SIGTERM)["totals"]["drops"] == 0
 
@@ -62,7 +62,7 @@ def test_incast_loses_nothing_when_either_process_is_stopped(sluice, launch, pau
         victim.send_signal(signal.SIGCONT)
         time.sleep(chance.uniform(0.02, 0.06))
     sent, switched = generator.result()["totals"], switch.stop()["totals"]
-    assert (sent["bytes_delivered"], sent["drops"], sent["out_of_order"]) == (400_000_000, 0, 0)
+    assert (sent["bytes_delivered"], sent["out_of_order"]) == (400_000_000, 0)
     assert switched["pauses"] > 0 and switched["pause_lapses"] > 0
     # The generator may leave while a last resume is on its way.
     assert switched["drops"] == switched["drops_by_cause"]["link_down"]
@@ -164,5 +164,5 @@ def test_trimming_source_routes_and_telemetry_work_on_devices(sluice, launch, ni
     scenario = scenario_with(sluice, 5, job)
     switch = launch("switch", scenario).wait_for("switching")
     run, switched = launch("gen", scenario).result(), switch.stop()["totals"]
-    assert (run["totals"]["bytes_delivered"], run["totals"]["drops"], run["leaked_mbufs"]) == (8_000_000, 0, 0)
+    assert (run["totals"]["bytes_delivered"], switched["drops"], run["leaked_mbufs"]) == (8_000_000, 0, 0)
     assert (switched["trims"] > 0) == ("mrc" in nic)

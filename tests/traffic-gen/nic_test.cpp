@@ -31,6 +31,7 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
   }
 
   NicSettings& settings() { return profile_.settings; }
+  void use_controller(const std::string& name) { profile_.algorithm = make_algorithm(name); }
   void register_buffer(std::uint32_t key, Bytes size) { region_ = {key, size}; }
   const Nic& nic() { return nic_; }
   Lines take_events() { return std::exchange(events_, {}); }
@@ -174,6 +175,36 @@ TEST_F(NicTest, AWriteWithAWrongKeyOrOutsideTheBufferIsRefusedAndTouchesNothing)
   EXPECT_THAT(attempt(Opcode::kWriteMiddle, 1, 0, 0, 0), ElementsAre("invalid 1"));
   EXPECT_THAT(take_events(), ElementsAre("wrote 3072 +1024"));
   EXPECT_EQ(nic().ports()[0].counters().dropped(DropCause::kBadAccess), 8);
+}
+
+TEST_F(NicTest, DataBeyondItsWritesLengthIsRefusedWithOrWithoutTheShortCut) {
+  const auto send = [&](Opcode opcode, Sequence psn, std::uint32_t length, Bytes payload, bool asks = false) {
+    receive(build({.opcode = opcode,
+                   .ack_request = asks,
+                   .psn = Psn(psn),
+                   .dma_length = length,
+                   .key = kResponderQp,
+                   .payload_size = payload}));
+  };
+  send(Opcode::kWriteOnly, 0, 0, 0);
+  send(Opcode::kWriteMiddle, 1, 0, kMtu);
+  send(Opcode::kWriteMiddle, 1, 0, kMtu, true);
+  send(Opcode::kWriteOnly, 1, 100, kMtu);
+  EXPECT_EQ(sent_within(1us), (Lines{"invalid 1", "invalid 1", "invalid 1"}));
+  EXPECT_EQ(nic().counters().bytes_delivered, 0);
+
+  send(Opcode::kWriteFirst, 1, 2 * kMtu, kMtu);
+  send(Opcode::kWriteMiddle, 2, 0, kMtu);
+  send(Opcode::kWriteLast, 3, 0, kMtu);
+  EXPECT_EQ(sent_within(1us), Lines{"invalid 3"});
+  EXPECT_EQ(nic().counters().bytes_delivered, 2 * kMtu);
+}
+
+TEST_F(NicTest, MarksOnARealNicsDataDrawCnpsUnderAnyController) {
+  use_controller("dctcp");
+  register_buffer(kResponderQp, 4 * kMtu);
+  write(0, false, Opcode::kWriteOnly, true);
+  EXPECT_EQ(std::ranges::count(sent_within(1us), "cnp"), 1);
 }
 
 TEST_F(NicTest, AReceiverThatIsNotReadyIsTriedAgainAfterItsDelayForAsLongAsItTakes) {

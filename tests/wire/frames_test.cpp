@@ -133,6 +133,14 @@ TEST(Parsing, RefusesEveryTruncationOfAFrame) {
   }
 }
 
+TEST(Parsing, FindsTheDscpBehindTwoTags) {
+  std::vector<std::uint8_t> frame(64);
+  std::ranges::copy(std::to_array<std::uint8_t>({0x88, 0xA8, 0xA0, 7, 0x81, 0, 0, 9, 0x08, 0, 0x45, 26 << 2}), frame.begin() + 12);
+  const Layout layout = parse_layout(frame);
+  ASSERT_EQ(layout.ip, 22);
+  EXPECT_EQ(traffic_class(frame.data(), layout) >> 2U, 26);
+}
+
 TEST(Marking, SetsCeOnceAndLeavesChecksumAndIcrcRight) {
   FramePools pools(4200);
   // Every length, so that the checksum takes all sorts of values.

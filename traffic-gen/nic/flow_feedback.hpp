@@ -23,7 +23,10 @@ class FlowFeedback final : private Feedback {
  private:
   static IncomingFlow flow_of(const Connection& connection) {
     const NicSettings& own = connection.receiver->settings;
-    const std::optional<Time> wanted = connection.sender->algorithm->cnp_interval();
+    std::optional<Time> wanted = connection.sender->algorithm->cnp_interval();
+    // A real NIC runs its own DCQCN, whatever the scenario's controller is.
+    constexpr Time kConnectXInterval = 4us;
+    if (connection.region && !wanted) wanted = kConnectXInterval;
     return {wanted && own.cnp_interval ? own.cnp_interval : wanted, own.cnp_delay};
   }
 

@@ -50,11 +50,10 @@ class GoBackNResponder final : public Responder {
 
   void accept(const RocePacket& packet, Time now) {
     if (!may_write(packet)) return refuse(syndrome::kAccessError, frontier());
-    if (has_reth(packet.opcode()))
-      std::tie(address_, bytes_left_) = std::pair(packet.address(), packet.dma_length());
-    if (packet.payload_size() > bytes_left_) return refuse(syndrome::kInvalidRequest, frontier());
+    if (!fits(packet)) return refuse(syndrome::kInvalidRequest, frontier());
     set_in_step(true);
-    bytes_left_ -= packet.payload_size();
+    if (has_reth(packet.opcode())) address_ = packet.address();
+    count_written(packet);
     place(address_, packet);
     address_ += static_cast<std::uint64_t>(packet.payload_size());
     if (ends_write(packet.opcode())) ++writes_done_;
@@ -65,9 +64,8 @@ class GoBackNResponder final : public Responder {
   }
 
   Sequence writes_done_ = 0;
-  // Of the WRITE under way. Packets whose bytes are of no interest may be absorbed without moving these.
+  // Of the WRITE under way. Packets whose bytes are of no interest may be absorbed without moving it.
   std::uint64_t address_ = 0;
-  Bytes bytes_left_ = 0;
 };
 
 const bool kGoBackN =

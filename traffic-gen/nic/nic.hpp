@@ -68,6 +68,8 @@ class Nic {
   void retime(Time now);
 
   [[nodiscard]] std::span<const EgressPort> ports() const { return ports_; }
+  [[nodiscard]] EgressPort& port(Plane plane) { return ports_[plane]; }
+  [[nodiscard]] const MacAddress& mac() const { return address_.mac; }
   [[nodiscard]] const NicCounters& counters() const { return counters_; }
   /// Appends one for each requester that has work.
   void sample(Time now, std::vector<FlowSample>& samples) const;

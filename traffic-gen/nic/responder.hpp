@@ -51,9 +51,10 @@ class Responder {
 
   /// Plain data that is next in line, and whose bytes are of no interest, needs no time and leads to nothing.
   [[nodiscard]] bool can_absorb(const RocePacket& packet) const {
-    return is_in_step_ && may_absorb_ && packet.psn() == Psn(frontier_) && may_write(packet);
+    return is_in_step_ && may_absorb_ && packet.psn() == Psn(frontier_) && may_write(packet) && fits(packet);
   }
   void absorb(const RocePacket& packet) {
+    if (!has_reth(packet.opcode())) count_written(packet);
     nic_.counters.bytes_delivered += packet.payload_size();
     ++frontier_;
   }
@@ -100,6 +101,15 @@ class Responder {
     const auto size = static_cast<std::uint64_t>(region_size_);
     return packet.key() == key_ &&
            (size == 0 || (packet.address() <= size && packet.dma_length() <= size - packet.address()));
+  }
+
+  /// Whether its payload is within the length that its WRITE announced.
+  [[nodiscard]] bool fits(const RocePacket& packet) const {
+    return packet.payload_size() <= (has_reth(packet.opcode()) ? packet.dma_length() : bytes_left_);
+  }
+  /// For a transport whose WRITEs span packets.
+  void count_written(const RocePacket& packet) {
+    bytes_left_ = (has_reth(packet.opcode()) ? packet.dma_length() : bytes_left_) - packet.payload_size();
   }
 
   /// Unlike hardware it stays usable, so that a stray packet cannot end a job.
@@ -164,6 +174,7 @@ class Responder {
   }
 
   Sequence frontier_;
+  Bytes bytes_left_ = 0;  // of the WRITE under way
   const NicResources& nic_;
   MessageClient& client_;
   Rank peer_;

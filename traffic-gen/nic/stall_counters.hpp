@@ -59,7 +59,8 @@ class StallCounters {
                            Time now) {
     const Time idle = port.time_idle(now);
     delays.waiting += sign * (idle + port.counters().busy);
-    delays.paused += sign * port.pauses().time_paused(now, priority);
+    delays.paused += sign * (port.pauses().time_paused(now, priority) + port.time_blocked(now));
+    delays.skipped += sign * port.time_skipped(priority);
     delays.idle += sign * idle;
   }
 

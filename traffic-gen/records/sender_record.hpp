@@ -7,11 +7,12 @@ namespace sluice {
 /// What held up one rank's data at its NIC.
 struct StallTimes {
   Time waiting{};     ///< with data to send
-  Time paused{};      ///< of that
+  Time paused{};      ///< of that: by its peer, or by a full ring
   Time idle{};        ///< of that: the port sent nothing, paused or not
   Time timing_out{};  ///< of that: nothing could be sent until a timeout
+  Time skipped{};     ///< of that: by the live clock
 
-  [[nodiscard]] Time throttled() const { return later(idle - paused - timing_out, {}); }
+  [[nodiscard]] Time throttled() const { return later(idle - paused - timing_out - skipped, {}); }
 };
 
 /// What a NIC knows of one rank's queue pairs.

@@ -34,7 +34,7 @@ struct Connection {
     std::uint32_t key;
     Bytes size;
   };
-  std::optional<Region> region{};
+  std::optional<Region> region{};  ///< only if the other end is a real NIC
   HostId remote_host = 0;
   bool is_trimmed = false;          ///< switches trim its packets
   StallCounters* stalls = nullptr;  ///< of its rank; a requester needs one

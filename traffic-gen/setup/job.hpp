@@ -50,9 +50,10 @@ struct Job : PlacedWorkload {
   JobSettings settings;
   std::vector<std::shared_ptr<const NicProfile>> nics;  ///< by rank
   std::uint32_t first_qp = 0;
-  std::uint32_t stripes = 1;  ///< the most queue pairs to a peer that any of its NICs asks for
-  bool is_lossless = false;   ///< every switch has its priority under flow control
-  bool is_trimmed = false;    ///< switches trim the packets of those that use MRC
+  std::uint32_t stripes = 1;     ///< the most queue pairs to a peer that any of its NICs asks for
+  bool is_lossless = false;      ///< every switch has its priority under flow control
+  bool has_real_cables = false;  ///< as Experiment::has_real_cables
+  bool is_trimmed = false;       ///< switches trim the packets of those that use MRC
   LaneMap lanes = kOwnLanes;
   std::vector<PartitionKey> partition_keys;  ///< by rank; empty without partitions
   std::shared_ptr<const PathTable> paths;
@@ -109,13 +110,17 @@ struct Job : PlacedWorkload {
                                              : paths->between(hosts[from], hosts[to]).base_rtt(nic);
   }
 
+  [[nodiscard]] PathCondition condition_of_paths(bool fabric_loses) const {
+    return {.loses = fabric_loses || !is_lossless, .has_real_cables = has_real_cables};
+  }
+
   /// The connection that `local_qp` stands for at `rank`. The number is one of this job's.
   [[nodiscard]] Connection connection(Rank rank, std::uint32_t local_qp, MessageClient& client,
                                       bool fabric_loses = true) const {
     Connection result = bare_connection(rank, local_qp);
     const auto [from, to] = sender_and_receiver(rank, local_qp);
     const PathSpan path = paths->between(hosts[from], hosts[to]);
-    const Timers timers = timers_for(*nics[from], path, {.loses = fabric_loses || !is_lossless});
+    const Timers timers = timers_for(*nics[from], path, condition_of_paths(fabric_loses));
     result.base_rtt = base_rtt(from, to);
     result.timeout = timers.timeout;
     result.reorder_window = timers.reorder_window;
@@ -131,7 +136,7 @@ struct Job : PlacedWorkload {
   [[nodiscard]] Timers slowed_timers(Rank rank, std::uint32_t local_qp, bool fabric_loses, Time now) const {
     const auto [from, to] = sender_and_receiver(rank, local_qp);
     const PathSpan path = paths->between(hosts[from], hosts[to]);
-    PathCondition condition{.loses = fabric_loses || !is_lossless};
+    PathCondition condition = condition_of_paths(fabric_loses);
     const Time usual = timers_for(*nics[from], path, condition).timeout;
     condition.slowdown = paths->slowdown(hosts[from], hosts[to], {now - usual / 2, now});
     return timers_for(*nics[from], path, condition);

@@ -15,6 +15,7 @@ struct VerbsSettings {
   Bytes piece = 256 * kKiB;
   int depth = 8;
   Time meeting_timeout = 60s;
+  bool relaxed_ordering = true;
 
   void declare(Settings& settings) {
     settings
@@ -28,6 +29,8 @@ struct VerbsSettings {
         "WRITEs under way on one queue pair. With verify, each end registers this many pieces for it.");
     settings.add("meeting_timeout", meeting_timeout, kind::Duration{1s, kind::kLongestTime},
                  "How long to wait for a rank that has not come, or that has fallen silent.");
+    settings.add("relaxed_ordering", relaxed_ordering, kind::Flag{},
+                 "Let a real NIC reorder its PCIe writes to memory, which is faster on some machines.");
   }
 };
 

@@ -48,7 +48,14 @@ Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathConditi
                                          : slowed(path.outranked, condition);
   const Time behind_others = slowed(earlier(path.backlog, path.drain), condition) + outranked;
   // A packet that merely queues must not time out.
-  Time timeout = timeout_above(std::max(4 * (base_rtt + one_buffer), 2 * (base_rtt + behind_others)), 4096ns);
+  Time usual = 4 * (base_rtt + one_buffer);
+  Time at_worst = 2 * (base_rtt + behind_others);
+  // A person waits for it there. These round up to NCCL's two defaults, 1.07 s and 4.29 s.
+  if (condition.has_real_cables) {
+    usual = earlier(usual, later(1s, 4 * base_rtt));
+    at_worst = earlier(at_worst, 4s);
+  }
+  Time timeout = timeout_above(later(usual, at_worst), 4096ns);
 
   if (settings.transport->has_sacks) {
     // As in uet-htsim, a packet may wait in six full queues.
@@ -64,6 +71,7 @@ Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathConditi
   Time difference = one_buffer;
   if (nic.algorithm->cnp_interval() || nic.algorithm->needs().feedback)
     difference = earlier(difference, slowed(path.slowest.time_for(1600 * kKB), condition));
+  if (condition.has_real_cables) difference = earlier(difference, timeout / 2);
   const Time window =
       condition.loses ? base_rtt + difference : earlier(timeout, settings.timeout.value_or(kNever)) / 2;
   return {settings.timeout.value_or(timeout), settings.reorder_window.value_or(window)};

@@ -27,10 +27,11 @@ struct PathSpan {
   [[nodiscard]] Time base_rtt(const NicSettings& nic) const;
 };
 
-/// What link events have done to a path so far.
+/// What link events have done to a path so far, and what it is made of.
 struct PathCondition {
   bool loses = true;  ///< something can drop a frame
   int slowdown = 1;   ///< of its most slowed link, rounded up to a power of two
+  bool has_real_cables = false;
 };
 
 struct Timers {

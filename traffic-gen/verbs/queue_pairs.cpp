@@ -78,9 +78,12 @@ void VerbsDomain::sleep(Time longest) const {
     ibv_ack_cq_events(queue, 1);
 }
 
-RegisteredBuffer::RegisteredBuffer(const VerbsDomain& domain, Bytes size, bool peer_writes)
+RegisteredBuffer::RegisteredBuffer(const VerbsDomain& domain, Bytes size, bool peer_writes,
+                                   bool relaxed_ordering)
     : bytes_(static_cast<std::size_t>(size)), region_(nullptr, ibv_dereg_mr) {
-  const unsigned access = peer_writes ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0;
+  unsigned access = peer_writes ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0;
+  // Data is read only after its completion, which stays in order. A device without the feature ignores it.
+  if (relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
   const std::string what = fmt::format("register a buffer of {}", format_size(size));
   region_ = own(ibv_reg_mr(domain.protection(), bytes_.data(), bytes_.size(), access), ibv_dereg_mr, what);
 }

@@ -37,7 +37,7 @@ class VerbsDomain {
 
 class RegisteredBuffer {
  public:
-  RegisteredBuffer(const VerbsDomain& domain, Bytes size, bool peer_writes);
+  RegisteredBuffer(const VerbsDomain& domain, Bytes size, bool peer_writes, bool relaxed_ordering);
 
   [[nodiscard]] std::span<std::uint8_t> bytes() { return bytes_; }
   [[nodiscard]] const ibv_mr& region() const { return *region_; }

@@ -58,7 +58,7 @@ class VerbsHost::Channel {
          {std::pair(Role::kRequester, data.sends), std::pair(Role::kResponder, data.receives)}) {
       if (!has_data && !verifies) continue;  // credits go against the data
       const Bytes size = has_data ? StagedChannel::buffer_size(settings, verifies) : 1;
-      ends_.try_emplace(role, domain, role, size, StagedChannel::most_writes(settings), id);
+      ends_.try_emplace(role, domain, role, size, settings, id);
     }
     const auto bytes_of = [&](Role role) {
       return (role == Role::kRequester ? data.sends : data.receives) ? ends_.at(role).buffer.bytes()
@@ -106,8 +106,9 @@ class VerbsHost::Channel {
 
  private:
   struct End {
-    End(const VerbsDomain& domain, Role role, Bytes size, int most_writes, std::uint64_t id)
-        : buffer(domain, size, role == Role::kResponder), queue_pair(domain, role, most_writes, id) {}
+    End(const VerbsDomain& domain, Role role, Bytes size, const VerbsSettings& settings, std::uint64_t id)
+        : buffer(domain, size, role == Role::kResponder, settings.relaxed_ordering),
+          queue_pair(domain, role, StagedChannel::most_writes(settings), id) {}
     RegisteredBuffer buffer;
     VerbsQueuePair queue_pair;
     Endpoint remote;

@@ -16,6 +16,7 @@ inline constexpr unsigned kUdpSize = 8;
 inline constexpr std::uint16_t kEtherTypeIpv4 = 0x0800;
 inline constexpr std::uint16_t kEtherTypeIpv6 = 0x86DD;
 inline constexpr std::uint16_t kEtherTypeVlan = 0x8100;
+inline constexpr std::uint16_t kEtherTypeServiceVlan = 0x88A8;  ///< the outer tag of QinQ
 inline constexpr std::uint16_t kEtherTypeMacControl = 0x8808;
 inline constexpr std::uint16_t kEtherTypeTelemetry = 0x88B6;  ///< for local experiments
 

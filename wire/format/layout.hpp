@@ -67,8 +67,11 @@ inline Layout parse_network_layout(std::span<const std::uint8_t> frame, Layout l
 [[gnu::noinline]] inline Layout parse_any_layout(std::span<const std::uint8_t> frame) {
   if (frame.size() < kEthernetSize + kVlanTagSize) return {};
   const std::uint8_t* const data = frame.data();
-  Layout layout{.network = Network::kOther, .is_tagged = ethernet_of(data).type == kEtherTypeVlan};
+  const std::uint16_t first_type = ethernet_of(data).type;
+  Layout layout{.network = Network::kOther,
+                .is_tagged = first_type == kEtherTypeVlan || first_type == kEtherTypeServiceVlan};
   unsigned ip = kEthernetSize + (layout.is_tagged ? kVlanTagSize : 0);
+  if (type_before(data, ip) == kEtherTypeVlan && frame.size() >= ip + kVlanTagSize) ip += kVlanTagSize;
   if (type_before(data, ip) == kEtherTypeTelemetry && frame.size() >= ip + kTelemetrySize) {
     layout.telemetry = static_cast<std::uint8_t>(ip);
     ip += kTelemetrySize;

@@ -18,17 +18,20 @@ enum class DropCause : std::uint8_t {
   kMalformed,         ///< too short, too long, or at odds with its own headers
   kBadIcrc,
   kUnknownQueuePair,  ///< not for any connection of the host that received it
-  kDevice,            ///< lost in a real device's ring, or by its driver
+  kDevice,            ///< a real port had no room for it
   kScripted,          ///< by a [[fault]]
   kBadAccess,         ///< a WRITE with a wrong key, or outside the buffer
   kNoCredit,          ///< its sender went beyond a lane's credit
   kWatchdog,
   kPartition,  ///< its P_Key is not for that host
+  kDamaged,    ///< refused by a real device, as for a wrong CRC
+  kOversize,   ///< too long for a real device
 };
 
-inline constexpr std::array<std::string_view, 14> kDropCauseNames{
-    "link_down",  "link_loss", "no_route", "queue_limit", "headroom_overflow", "malformed", "bad_icrc",
-    "unknown_qp", "device",    "scripted", "bad_access",  "no_credit",         "watchdog",  "partition"};
+inline constexpr std::array<std::string_view, 16> kDropCauseNames{
+    "link_down", "link_loss",  "no_route", "queue_limit", "headroom_overflow", "malformed",
+    "bad_icrc",  "unknown_qp", "device",   "scripted",    "bad_access",        "no_credit",
+    "watchdog",  "partition",  "damaged",  "oversize"};
 
 using DropCounts = std::array<std::int64_t, kDropCauseNames.size()>;
 
@@ -52,6 +55,7 @@ struct PortCounters {
   std::int64_t pause_lapses = 0;  ///< refreshes that left after the pause had run out
   Time longest_refresh_gap{};     ///< between two PFC frames, while a pause was held
   std::int64_t pauses_received = 0;
+  std::int64_t frames_after_pause = 0;  ///< that a neighbour on a real cable sent although it was paused
   std::int64_t credit_frames_sent = 0;
   std::int64_t storms_detected = 0;  ///< by the watchdog
   std::int64_t storms_ended = 0;

@@ -12,8 +12,8 @@ function addTable(parent) {
 }
 
 function timeParts() {
-  const names = ["ideal", "paused", "rate-limited", "retransmitting", "waiting for a peer"];
-  const colours = ["#bbbbbb", PALETTE[5], PALETTE[1], PALETTE[3], PALETTE[0]];
+  const names = ["ideal", "paused", "rate-limited", "retransmitting", "waiting for a peer", "skipped"];
+  const colours = ["#bbbbbb", PALETTE[5], PALETTE[1], PALETTE[3], PALETTE[0], PALETTE[2]];
   const bars = runs.flatMap((run) => run.jobs.filter((job) => job.parts).map((job) => ({ name: `${job.name}, ${run.variant}`, parts: job.parts })));
   const most = largest(bars.map((bar) => bar.parts.reduce((sum, part) => sum + part))) || 1;
   const toX = (time) => 220 + (time / most) * 840;
@@ -26,7 +26,7 @@ function timeParts() {
   });
   return drawing(1100, bottom + 62, rows, ticksOf(0, most).map((time) => label(toX(time), bottom + 12, brief(time), "middle")),
     label(640, bottom + 30, "time (µs)", "middle"),
-    names.map((name, i) => [svg("rect", { x: 220 + 140 * i, y: bottom + 42, width: 12, height: 12, fill: colours[i] }), label(237 + 140 * i, bottom + 52, name)]));
+    names.slice(0, largest(bars.map((bar) => bar.parts.length))).map((name, i) => [svg("rect", { x: 220 + 140 * i, y: bottom + 42, width: 12, height: 12, fill: colours[i] }), label(237 + 140 * i, bottom + 52, name)]));
 }
 
 function addCdfs(parent) {

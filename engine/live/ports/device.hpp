@@ -1,33 +1,36 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <optional>
 #include <span>
 
+#include "engine/live/live_port.hpp"
+#include "engine/live/ports/device_losses.hpp"
 #include "engine/live/ports/device_spec.hpp"
-#include "engine/live/ports/driver_traits.hpp"
 
 struct rte_mbuf;
 struct rte_mempool;
 
 namespace sluice {
 
-/// A started ethdev with one queue each way. One lcore polls it, and one other thread may tend it.
+/// A started ethdev with one queue each way. One lcore polls it, and one other thread may tend it. What it
+/// changes of the device, or of the kernel's interface under that, it puts back at its end.
 class Device {
  public:
-  static constexpr std::uint16_t kRingSize = 1024;
-
   /// EAL must have probed it. Throws InputError.
   Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
 
-  /// The NUMA node of a device that EAL has probed. Throws InputError if it has not.
-  static int socket_of(const DeviceSpec& spec);
+  // Of a device that EAL has probed. They throw InputError if it has not.
+  static int socket_of(const DeviceSpec& spec);  ///< its NUMA node
+  static Bytes largest_mtu_of(const DeviceSpec& spec);
 
   [[nodiscard]] const DeviceSpec& spec() const { return spec_; }
   [[nodiscard]] const DriverTraits& traits() const { return traits_; }
+  [[nodiscard]] CableState& cable() { return cable_; }
 
   // For the polling lcore.
   [[nodiscard]] bool is_up() const { return is_up_.load(std::memory_order_acquire); }
@@ -36,27 +39,47 @@ class Device {
   std::size_t send(std::span<rte_mbuf*> frames);
 
   // For the other thread.
-  /// Follows the link's state, and reconnects a memif client. Says whether the state changed.
+  /// Follows the link, and reconnects a memif client. Says whether the link's state or rate changed.
   bool tend();
-  /// A NIC's, while its link is up. A virtual device has none.
-  [[nodiscard]] std::optional<Rate> physical_rate() const;
-  /// Frames that were lost in its rings, or that it could not send or receive.
-  [[nodiscard]] std::int64_t frames_lost();
+  /// Whether its kernel interface is no longer in this network namespace.
+  [[nodiscard]] bool has_lost_interface() const { return interface_ && !interface_->mtu(); }
+  [[nodiscard]] DropCounts losses();
+  /// Bursts that broke off; see FaultGuard.
+  [[nodiscard]] std::int64_t faults() const { return faults_; }
 
  private:
-  void configure(rte_mempool* receive_pool, Bytes largest_frame);
+  /// Runs its steps at its end, the last first.
+  struct UndoList : std::vector<std::function<void()>> {
+    UndoList() = default;
+    UndoList(const UndoList&) = delete;
+    UndoList& operator=(const UndoList&) = delete;
+    ~UndoList() {
+      for (; !empty(); pop_back()) back()();
+    }
+  };
+
+  void require(int result, const char* step) const;
+  /// Returns the socket that its driver has opened, or -1.
+  int configure(rte_mempool* receive_pool, Bytes largest_frame);
+  void raise_mtu(std::uint16_t mtu);
+  void take_every_address();
   void forward_mac_control();
+  std::size_t count_fault(std::size_t frames);
 
   DeviceSpec spec_;
   std::uint16_t id_;
-  bool is_memif_;
-  bool is_memif_client_;
-  bool was_promiscuous_ = false;
   DriverTraits traits_{};
+  bool is_memif_ = false;
+  bool is_memif_client_ = false;
+  std::optional<KernelInterface> interface_;
+  CableState cable_;
   std::atomic<bool> is_up_ = false;
+  bool was_down_ = false;  // since the losses were last read
   int tendings_while_down_ = 0;
-  int packet_socket_ = -1;
-  std::int64_t kernel_drops_ = 0;
+  std::optional<DeviceLosses> losses_;
+  std::atomic<std::int64_t> faults_ = 0;
+  std::atomic<std::int64_t> lost_in_faults_ = 0;
+  UndoList undo_;
 };
 
 }  // namespace sluice

@@ -14,16 +14,31 @@ namespace {
 
 constexpr unsigned kCacheSize = 256;
 
-rte_mempool* make_pool(const char* purpose, unsigned frames, Bytes room, int socket) {
-  rte_mempool* const pool =
-      rte_pktmbuf_pool_create(fmt::format("{}{}", purpose, socket).c_str(), frames, kCacheSize, 0,
-                              static_cast<std::uint16_t>(room + RTE_PKTMBUF_HEADROOM), socket);
+rte_mempool* make_pool(const char* purpose, unsigned frames, const DevicePools::Size& size, int socket) {
+  rte_pktmbuf_pool_private layout{static_cast<std::uint16_t>(size.room + RTE_PKTMBUF_HEADROOM), 0, 0};
+  rte_mempool* const pool = rte_mempool_create(
+      fmt::format("{}{}", purpose, socket).c_str(), frames, sizeof(rte_mbuf) + layout.mbuf_data_room_size,
+      kCacheSize, sizeof layout, rte_pktmbuf_pool_init, &layout, rte_pktmbuf_init, nullptr, socket,
+      size.is_packed ? RTE_MEMPOOL_F_NO_IOVA_CONTIG : 0);
   if (pool != nullptr) return pool;
   throw InputError(fmt::format("DPDK could not make {} mbufs: {}; give it more memory with -- -m MEGABYTES",
                                frames, rte_strerror(rte_errno)));
 }
 
 }  // namespace
+
+DevicePools::Size DevicePools::Size::for_one_core(std::span<const DeviceSpec> specs) {
+  constexpr unsigned kUnderWay = 4 * kCacheSize;
+  Size size{kUnderWay, kUnderWay, 0};
+  for (const DeviceSpec& spec : specs) {
+    // A NIC keeps its receive ring full of mbufs, and most keep a ring of those that they have sent.
+    size.received += spec.ring_of_mbufs() + DeviceSpec::kSendRing;
+    size.sent += DeviceSpec::kSendRing;
+    size.room = std::max(size.room, spec.mbuf_room());
+    size.is_packed |= spec.is_af_xdp();
+  }
+  return size;
+}
 
 Bytes DevicePools::Size::memory() const {
   // Without hugepages an mbuf may take whole pages.
@@ -34,11 +49,14 @@ Bytes DevicePools::Size::memory() const {
 void DevicePools::FreePool::operator()(rte_mempool* pool) const { rte_mempool_free(pool); }
 
 DevicePools::DevicePools(const Size& size, int socket)
-    : received_(make_pool("received", size.received, size.room, socket)),
-      copies_(make_pool("copies", size.sent, size.room, socket)),
-      zeroed_(make_pool("zeroed", size.sent, size.room, socket)) {
+    : reserve_(size.reserve),
+      received_(make_pool("received", size.received, size, socket)),
+      copies_(make_pool("copies", size.sent, size, socket)),
+      zeroed_(make_pool("zeroed", size.sent, size, socket)) {
   ZeroedFrames::clear(zeroed_.get());
 }
+
+bool DevicePools::is_running_out() const { return rte_mempool_avail_count(received_.get()) < reserve_; }
 
 Frame DevicePools::copy_for_device(std::span<const std::uint8_t> bytes) {
   Frame copy(rte_pktmbuf_alloc(copies_.get()));

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "engine/live/ports/device_spec.hpp"
 #include "wire/frame.hpp"
 #include "wire/zeroed_frames.hpp"
 
@@ -15,7 +16,11 @@ class DevicePools {
     unsigned received;  ///< frames from devices, wherever in the fabric they wait
     unsigned sent;      ///< copies on their way out
     Bytes room;
+    bool is_packed = false;  ///< af_xdp takes the mbufs to lie end to end, so they must cross pages
+    unsigned reserve = 0;    ///< of `received`: for what still comes after the neighbours are paused
 
+    /// For a tool that keeps no frame.
+    static Size for_one_core(std::span<const DeviceSpec> specs);
     [[nodiscard]] Bytes memory() const;
   };
 
@@ -23,6 +28,9 @@ class DevicePools {
   DevicePools(const Size& size, int socket);
 
   [[nodiscard]] rte_mempool* receive_pool() const { return received_.get(); }
+
+  /// Whether the receive pool is down to its reserve. It takes a while to count.
+  [[nodiscard]] bool is_running_out() const;
 
   /// For ZeroedFrames.
   [[nodiscard]] rte_mempool* zeroed_pool() const { return zeroed_.get(); }
@@ -39,6 +47,7 @@ class DevicePools {
   };
   using Pool = std::unique_ptr<rte_mempool, FreePool>;
 
+  unsigned reserve_;
   Pool received_;
   Pool copies_;
   Pool zeroed_;

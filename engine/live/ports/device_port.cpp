@@ -36,12 +36,17 @@ DropCounts OuterPort::drops() const {
 std::size_t DevicePort::receive(std::span<TimedFrame> into) {
   std::array<rte_mbuf*, kDeviceBurst> mbufs;
   const std::size_t count = device_.receive(std::span(mbufs).first(std::min(into.size(), kDeviceBurst)));
+  constexpr std::size_t kBetweenPoolChecks = 512;
+  if ((since_pool_check_ += count + 1) >= kBetweenPoolChecks && !cable().pushes_back) {
+    since_pool_check_ = 0;
+    device_.cable().is_short_of_mbufs.store(pools_.is_running_out(), std::memory_order_relaxed);
+  }
   std::size_t kept = 0;
   for (rte_mbuf* const mbuf : std::span(mbufs).first(count)) {
     Frame frame(mbuf);
     // A chain of mbufs is a frame too long for one, and would pass for a header-only frame.
     if (!frame.is_whole()) [[unlikely]] {
-      count_drop(DropCause::kMalformed);
+      count_drop(DropCause::kOversize);
       continue;
     }
     untunnel_pause(frame.stored());

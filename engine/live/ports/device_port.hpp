@@ -36,7 +36,9 @@ class DevicePort final : public OuterPort {
   };
 
   DevicePort(Device& device, DevicePools& pools, const Config& config)
-      : device_(device), pools_(pools), config_(config), zeroed_(pools.zeroed_pool()) {}
+      : device_(device), pools_(pools), config_(config), zeroed_(pools.zeroed_pool()) {
+    lead_to(device.cable());
+  }
 
   std::size_t receive(std::span<TimedFrame> into) override;
   std::size_t send(std::span<TimedFrame> frames) override;
@@ -48,6 +50,7 @@ class DevicePort final : public OuterPort {
   DevicePools& pools_;
   Config config_;
   ZeroedFrames zeroed_;
+  std::size_t since_pool_check_ = 0;  // polls and frames
 };
 
 }  // namespace sluice

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <net/if.h>
 #include <rte_pci.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -12,7 +11,6 @@
 #include <filesystem>
 
 #include "core/error.hpp"
-#include "wire/format/layout.hpp"
 
 namespace sluice {
 namespace {
@@ -41,13 +39,20 @@ DeviceSpec::DeviceSpec(std::string text, Bytes largest_frame)
   } else if (is_memif()) {
     default_to("bsize", mbuf_room_);
   } else if (is_af_packet()) {
-    check_interface(largest_frame);
+    check_interface(AF_PACKET);
     // Its frames fill whole pages and have a header of their own. It would report a longer one as sent.
     mbuf_room_ = round_up(largest_frame + 128, 4 * kKiB);
     default_to("framesz", mbuf_room_);
     default_to("blocksz", mbuf_room_);
-    default_to("framecnt", 1024);
+    default_to("framecnt", kDeepRing);
+  } else if (is_af_xdp()) {
+    check_interface(AF_XDP);
   }
+}
+
+std::uint16_t DeviceSpec::receive_ring() const {
+  // These push back, so a deep ring would only add delay.
+  return is_memif() || text_.starts_with("net_ring") || text_.starts_with("net_vhost") ? 1024 : kDeepRing;
 }
 
 bool DeviceSpec::is_pci() const { return !text_.starts_with("net_"); }
@@ -63,24 +68,15 @@ void DeviceSpec::default_to(std::string_view key, Bytes value) {
   if (!option(key)) text_ += fmt::format(",{}={}", key, value);
 }
 
-void DeviceSpec::check_interface(Bytes largest_frame) const {
+void DeviceSpec::check_interface(int family) const {
   const std::string interface = option("iface").value_or("");
   if (if_nametoindex(interface.c_str()) == 0) {
     throw InputError(
         fmt::format("{}: there is no interface \"{}\"; `ip link` lists them", name(), interface));
   }
-  const int probe = socket(AF_PACKET, SOCK_RAW, 0);
-  if (probe < 0) throw InputError(fmt::format("{}: af_packet needs root or CAP_NET_RAW", name()));
-  ifreq request{};
-  interface.copy(&request.ifr_name[0], IFNAMSIZ - 1);
-  const bool knows_mtu = ioctl(probe, SIOCGIFMTU, &request) == 0;
+  const int probe = socket(family, SOCK_RAW, 0);
+  if (probe < 0 && errno == EPERM) throw InputError(fmt::format("{}: it needs root or CAP_NET_RAW", name()));
   close(probe);
-  const Bytes needed = largest_frame - kEthernetSize - kVlanTagSize;
-  if (knows_mtu && request.ifr_mtu < needed) {
-    throw InputError(fmt::format(
-        "{0} has an MTU of {1}, but frames can need {2}; run `ip link set {0} mtu {2}`, or lower nic.mtu",
-        interface, request.ifr_mtu, needed));
-  }
 }
 
 EalOptions eal_options_for(std::span<const DeviceSpec> specs) {

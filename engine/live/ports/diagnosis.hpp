@@ -1,6 +1,7 @@
 // What `sluice doctor` looks at. None of it changes the machine.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,11 @@ struct Diagnosis {
   std::string remedy{};  ///< empty if all is well
 };
 
-/// Hugepages, the IOMMU, isolated cores and each PCI network device, from sysfs.
-std::vector<Diagnosis> examine_machine();
+/// Hugepages, the IOMMU, isolated cores and each PCI network device, from /sys and /proc under `root`.
+std::vector<Diagnosis> examine_machine(const std::filesystem::path& root = "/");
+
+/// Empty unless the PCI device shares its port with a RoCE engine that is on.
+std::string remedy_for_roce_engine(const std::string& address, const std::filesystem::path& root = "/");
 
 /// Each RDMA port, with its MTU and GIDs.
 std::vector<Diagnosis> examine_rdma();

@@ -1,5 +1,6 @@
 #include "engine/live/ports/port_engine.hpp"
 
+#include "core/quantity.hpp"
 #include "engine/packet/run_fabric.hpp"
 
 namespace sluice {
@@ -32,6 +33,20 @@ LiveClockOptions following(Rendezvous& rendezvous, Fabric& fabric, const LiveClo
           }};
 }
 
+/// A lost last packet costs that long, and it would look like a hang.
+void tell_of_timeouts(const Fabric& fabric, Observer& observer) {
+  Time longest = fabric.part().shortest_timeout;
+  for (const HostId host : fabric.part().hosts) {
+    for (const RankId id : fabric.ranks_on(host)) {
+      const Job& job = fabric.experiment().jobs[id.job];
+      longest = later(longest,
+                      timers_for(*job.nics[id.rank], job.paths->worst, job.condition_of_paths(true)).timeout);
+    }
+  }
+  observer.inform(fmt::format("the retransmission timeout is at most {}; nic.timeout sets it",
+                              approximate_time(longest)));
+}
+
 }  // namespace
 
 RunRecord PortEngine::run(const Experiment& experiment, const Recording& recording, Observer& observer) {
@@ -62,9 +77,10 @@ RunRecord PortEngine::run_on_ports(const Experiment& experiment, const Recording
         return live.outcome;
       });
   record.live = {1, live.timing};
+  record.changes = std::move(changes_);
   for (const NodeId node : experiment.topology.all_nodes()) {
     for (PortId port = 0; record.has(node) && port < experiment.topology.port_count(node); ++port)
-      add_drops(record.nodes[node].value().ports[port].counters.drops, ports.drops_at({node, port}));
+      ports.report_on({node, port}).add_to(record.nodes[node].value().ports[port].counters);
   }
   record.leaked_mbufs = record.leaked_mbufs.value_or(0) + ports.close();
   return record;
@@ -77,10 +93,17 @@ LiveOutcome PortEngine::drive(Fabric& fabric, PortSet& ports, Observer& observer
     throw InputError("no job has a rank on the hosts of this generator");
   observer.inform(has_ranks ? "the jobs start when all their ranks have answered"
                             : "switching; Ctrl-C ends it and prints the counters");
-  if (has_ranks) observer.on_start(fabric.experiment());
+  if (has_ranks) {
+    tell_of_timeouts(fabric, observer);
+    observer.on_start(fabric.experiment());
+  }
 
   Mailbox mailbox(ports.node_lcores());
-  const RunningFabric running{fabric, mailbox, [&ports](LinkEnd end) { return ports.drops_at(end); }};
+  const auto record_change = [&](const Change& change) {
+    changes_.push_back(change);
+    observer.inform(fmt::format("at {}: {}", approximate_time(change.at), change.command));
+  };
+  const RunningFabric running{fabric, mailbox, std::bind_front(&PortSet::report_on, &ports), record_change};
   const auto withdraw = [this](Mailbox* open) {
     open->close();
     if (options_.offer_controls) options_.offer_controls(nullptr);

@@ -10,7 +10,8 @@ namespace sluice {
 struct RunningFabric {
   Fabric& fabric;  ///< its nodes may be touched only through the mailbox
   Mailbox& mailbox;
-  std::function<DropCounts(LinkEnd)> device_drops;  ///< those that a port's node cannot see
+  std::function<DeviceReport(LinkEnd)> report_on;
+  std::function<void(const Change&)> record_change;
 };
 
 /// Runs the switches, or some of the hosts, on DPDK devices. It starts EAL, so a process has one run.
@@ -34,6 +35,7 @@ class PortEngine final : public Engine {
   LiveOutcome drive(Fabric& fabric, PortSet& ports, Observer& observer, Rendezvous* rendezvous);
 
   Options options_;
+  std::vector<Change> changes_;
 };
 
 }  // namespace sluice

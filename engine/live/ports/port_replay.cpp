@@ -1,5 +1,6 @@
 #include "engine/live/ports/port_replay.hpp"
 
+#include <numeric>
 #include <thread>
 
 #include "engine/live/ports/device.hpp"
@@ -41,7 +42,7 @@ ReplayCounts replay_out_of(const std::string& device, std::vector<std::string> e
                            const std::function<bool()>& goes_on) {
   auto item = next();  // a file that is no capture is refused before any device is touched
   const std::array specs{DeviceSpec(device, largest_frame)};
-  const DevicePools::Size size{2U * Device::kRingSize, 2U * Device::kRingSize, specs[0].mbuf_room()};
+  const DevicePools::Size size = DevicePools::Size::for_one_core(specs);
   EalOptions eal = eal_options_for(specs);
   eal.device_memory = size.memory();
   eal.extra_arguments = std::move(eal_arguments);
@@ -69,7 +70,8 @@ ReplayCounts replay_out_of(const std::string& device, std::vector<std::string> e
     ++counts.sent;
   }
   std::this_thread::sleep_for(200ms);  // for the ring to empty
-  if (const std::int64_t lost = port.frames_lost(); lost > 0)
+  const DropCounts losses = port.losses();
+  if (const std::int64_t lost = std::reduce(losses.begin(), losses.end()); lost > 0)
     counts.skipped["lost in the device, either way"] = lost;
   return counts;
 }

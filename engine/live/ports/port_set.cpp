@@ -4,6 +4,8 @@
 
 #include <thread>
 
+#include "core/quantity.hpp"
+#include "engine/live/ports/diagnosis.hpp"
 #include "engine/packet/lcores/eal.hpp"
 #include "wire/format/neighbours.hpp"
 #include "wire/pfc_frame.hpp"
@@ -68,16 +70,18 @@ DevicePools::Size PortSet::pool_size(const std::vector<DeviceSpec>& specs) const
   for (const auto& settings : experiment_.switches) {
     if (settings && options_.side == Side::kSwitch) buffers += settings->buffer.size;
   }
-  // Enough to fill the buffers with frames of half the largest size. With smaller ones the pool runs out
-  // first, and the devices then push back or count their losses.
+  // Enough to fill the buffers with frames of half the largest size. With smaller ones the pool runs low
+  // first, and the neighbours are then paused or pushed back.
   constexpr Bytes kMostBuffered = 65536;
-  const auto in_transit = static_cast<unsigned>(options_.lcores) * 2 * Device::kRingSize;
   const auto buffered =
       static_cast<unsigned>(std::min(2 * buffers / experiment_.largest_frame, kMostBuffered));
-  const auto ports = static_cast<unsigned>(specs.size());
-  const Bytes room = std::ranges::max(specs, {}, &DeviceSpec::mbuf_room).mbuf_room();
-  return {buffered + in_transit + ports * (2 * Device::kRingSize + LiveEdge::kSlackFrames),
-          ports * Device::kRingSize + in_transit, room};
+  const auto in_transit = static_cast<unsigned>(options_.lcores) * DeviceSpec::kSendRing;
+  const auto slack = static_cast<unsigned>(specs.size()) * LiveEdge::kSlackFrames;
+  DevicePools::Size size = DevicePools::Size::for_one_core(specs);
+  size.received += buffered + in_transit + slack;
+  size.sent += in_transit;
+  size.reserve = slack / 2;
+  return size;
 }
 
 void PortSet::open(const PortSettings& settings, DeviceSpec spec, const DevicePools::Size& size) {
@@ -92,14 +96,22 @@ void PortSet::open(const PortSettings& settings, DeviceSpec spec, const DevicePo
   const DriverTraits& traits = cable.device.traits();
   const bool both_ends_ours = settings.switch_device && settings.host_device;
   // The far end's driver is unknown here, and a physical one may swallow a PFC frame.
-  const bool may_be_lost = !traits.sends_pauses || cable.device.spec().is_pci();
+  const bool may_be_lost =
+      !traits.sends_pauses || traits.medium == DriverTraits::Medium::kWire || cable.device.spec().is_pci();
   const bool tunnels = settings.pause == PortSettings::Pause::kTunnel ||
                        (settings.pause == PortSettings::Pause::kAuto && both_ends_ours && may_be_lost);
   cable.port =
       std::make_shared<DevicePort>(cable.device, cable.pools, DevicePort::Config{settings.host, tunnels});
+  warn_of_driver(cable, tunnels);
+}
 
-  const std::string name = fmt::format("host{}'s port {}", settings.host, cable.device.spec().name());
-  if (!traits.loss.empty()) observer_.warn(fmt::format("{} cannot be lossless: {}", name, traits.loss));
+void PortSet::warn_of_driver(const Cable& cable, bool tunnels) {
+  const DeviceSpec& spec = cable.device.spec();
+  const DriverTraits& traits = cable.device.traits();
+  const bool is_switch = options_.side == Side::kSwitch;
+  const std::string name = fmt::format("host{}'s port {}", cable.settings.host, spec.name());
+  if (const std::string remedy = spec.is_pci() ? remedy_for_roce_engine(spec.name()) : ""; !remedy.empty())
+    observer_.warn(fmt::format("{} may see no RoCE, which the NIC takes for itself: {}", name, remedy));
   if (tunnels && is_switch) observer_.inform(name + " tunnels its pauses");
   if (tunnels) return;
   if (is_switch && !traits.sends_pauses)
@@ -112,11 +124,27 @@ void PortSet::open(const PortSettings& settings, DeviceSpec spec, const DevicePo
 
 void PortSet::tend_devices() {
   for (Cable& cable : cables_) {
-    cable.lost_in_device = cable.device.frames_lost();
-    if (cable.device.tend())
-      observer_.inform(
-          fmt::format("host{}'s link is {}", cable.settings.host, cable.device.is_up() ? "up" : "down"));
+    const bool has_changed = cable.device.tend();
+    std::ranges::copy(cable.device.losses(), cable.losses.begin());
+    if (has_changed) tell_of_link(cable);
+    if (std::exchange(cable.faults_told, cable.device.faults()) != cable.faults_told)
+      observer_.warn(fmt::format("host{}'s peer went away in the middle of a burst, which is lost",
+                                 cable.settings.host));
   }
+}
+
+void PortSet::tell_of_link(Cable& cable) {
+  const std::string link = fmt::format("host{}'s link", cable.settings.host);
+  if (cable.device.has_lost_interface())
+    return observer_.warn(link +
+                          " is down for good: its interface has left this network namespace, and DPDK cannot "
+                          "follow it. To reach another namespace, use a veth pair and af_packet");
+  if (!cable.device.is_up()) return observer_.inform(link + " is down");
+  const std::optional<Rate> rate = cable.device.cable().rate();
+  observer_.inform(link + " is up" + (rate ? " at " + format_rate(*rate) : ""));
+  if (const Rate modelled = experiment_.top_rate(cable.end); rate && *rate < modelled)
+    observer_.warn(fmt::format("{} has {} in the scenario, but its cable carries only {}", link,
+                               format_rate(modelled), format_rate(*rate)));
 }
 
 NodeOptions PortSet::prepare() {
@@ -126,8 +154,6 @@ NodeOptions PortSet::prepare() {
   DeviceFacts facts;
   tend_devices();
   for (Cable& cable : cables_) {
-    if (const std::optional<Rate> rate = cable.device.physical_rate())
-      facts.physical_rates.emplace(cable.settings.host, *rate);
     facts.zeroed_pools[cable.settings.host] = cable.pools.zeroed_pool();
     if (options_.side == Side::kGenerator && cable.settings.gateway)
       facts.gateways[cable.settings.host] = resolve_gateway(cable);
@@ -179,14 +205,17 @@ LiveOutcome PortSet::run(Fabric& fabric, const LiveClockOptions& options) {
   };
   LiveOutcome outcome = run_lcores(fabric, plan, {1, tending, options.commands, options.may_finish});
   release_pauses(fabric);
-  for (Cable& cable : cables_) cable.lost_in_device = cable.device.frames_lost();
+  for (Cable& cable : cables_) std::ranges::copy(cable.device.losses(), cable.losses.begin());
   return outcome;
 }
 
 /// A neighbour would otherwise sit out its last pause.
 void PortSet::release_pauses(Fabric& fabric) {
   for (Cable& cable : cables_) {
-    const PriorityMask paused = fabric.ports_of(cable.end.node)[cable.end.port].pausing_peer();
+    PriorityMask paused = 0;
+    for (Priority priority = 0; priority < kPriorities; ++priority)
+      paused |=
+          fabric.port_at(cable.end).counters().pauses_sent_by_priority[priority] > 0 ? mask_of(priority) : 0;
     if (paused != 0)
       send_now(*cable.port,
                build_pfc(fabric.pools(), switch_mac(cable.end.node - experiment_.topology.host_count()),
@@ -201,16 +230,15 @@ std::size_t PortSet::close() {
   return leaked;
 }
 
-DropCounts PortSet::drops_at(LinkEnd end) const {
+DeviceReport PortSet::report_on(LinkEnd end) const {
   if (const auto loose = unplugged_.find({end.node, end.port}); loose != unplugged_.end())
-    return loose->second->drops();
-  DropCounts counts{};
-  for (const Cable& cable : cables_) {
-    if (cable.end != end) continue;
-    counts = cable.port->drops();
-    counts[static_cast<std::size_t>(DropCause::kDevice)] = cable.lost_in_device;
-  }
-  return counts;
+    return {false, loose->second->drops()};
+  const auto cable = std::ranges::find(cables_, end, &Cable::end);
+  if (cable == cables_.end()) return {};
+  DeviceReport report{cable->device.is_up(), cable->port->drops()};
+  std::ranges::transform(report.drops, cable->losses, report.drops.begin(),
+                         [](std::int64_t one, std::int64_t other) { return one + other; });
+  return report;
 }
 
 }  // namespace sluice

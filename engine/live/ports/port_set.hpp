@@ -16,6 +16,17 @@ inline const std::optional<std::string>& device_on(Side side, const PortSettings
   return side == Side::kSwitch ? port.switch_device : port.host_device;
 }
 
+/// What a port's node cannot see of it.
+struct DeviceReport {
+  bool is_up = true;
+  DropCounts drops{};
+
+  void add_to(PortCounters& counters) const {
+    add_drops(counters.drops, drops);
+    counters.lost_on_link += drops[static_cast<std::size_t>(DropCause::kLinkDown)];
+  }
+};
+
 /// The devices of `sluice switch` or `sluice gen`, and the run on them. It starts EAL, so a process has one.
 class PortSet {
  public:
@@ -37,8 +48,8 @@ class PortSet {
   /// The generator runs until its ranks finish; the switch, until the observer or run.limit ends it.
   LiveOutcome run(Fabric& fabric, const LiveClockOptions& options);
 
-  /// What was lost in a port's device, which its node cannot see.
-  [[nodiscard]] DropCounts drops_at(LinkEnd end) const;
+  /// Any thread may ask.
+  [[nodiscard]] DeviceReport report_on(LinkEnd end) const;
 
   /// After the run and the fabric's dismantling. Closes the devices, and returns the mbufs that never came
   /// back.
@@ -58,15 +69,18 @@ class PortSet {
     DevicePools& pools;
     Device device;
     std::shared_ptr<DevicePort> port;
-    std::atomic<std::int64_t> lost_in_device = 0;  // as of its last tending
+    std::array<std::atomic<std::int64_t>, kDropCauseNames.size()> losses{};  // as of its last tending
+    std::int64_t faults_told = 0;
   };
 
   [[nodiscard]] DevicePools::Size pool_size(const std::vector<DeviceSpec>& specs) const;
+  void warn_of_driver(const Cable& cable, bool tunnels);
   void open(const PortSettings& settings, DeviceSpec spec, const DevicePools::Size& size);
   [[nodiscard]] std::vector<NodeId> own_nodes() const;
   /// By lcore; none is empty.
   [[nodiscard]] std::vector<std::vector<NodeId>> node_shares() const;
   void tend_devices();
+  void tell_of_link(Cable& cable);
   MacAddress resolve_gateway(Cable& cable);
   void release_pauses(Fabric& fabric);
 

@@ -1,5 +1,6 @@
 // A scenario's [[fault]]s: each drops, marks, delays or corrupts one packet of each flow.
 #include <map>
+#include <set>
 
 #include "switch/policy/flow_hash.hpp"
 #include "switch/policy/switch_agent.hpp"
@@ -9,12 +10,13 @@ namespace {
 
 class ScriptedFaults final : public SwitchAgent {
  public:
-  explicit ScriptedFaults(std::vector<FaultRule> rules) : rules_(std::move(rules)) {}
+  ScriptedFaults(std::vector<FaultRule> rules, bool skips_probes)
+      : rules_(std::move(rules)), skips_probes_(skips_probes) {}
 
   [[nodiscard]] bool sees_every_packet() const override { return true; }
 
   Verdict on_packet(Packet& packet, SwitchServices& services) override {
-    if (!packet.is_roce()) return Verdict::kPass;
+    if (!packet.is_roce() || (skips_probes_ && is_about_probe(packet))) return Verdict::kPass;
     Time delay{};
     // What is dropped on the way in never reaches the next link.
     for (const bool at_ingress : {true, false}) {
@@ -33,6 +35,18 @@ class ScriptedFaults final : public SwitchAgent {
 
  private:
   static constexpr std::size_t kMostFlows = 65536;
+
+  /// An answer repeats its probe's sequence number, which is the one before the first packet's.
+  bool is_about_probe(const Packet& packet) {
+    const std::optional<RocePacket> roce = RocePacket::parse(packet.frame, packet.layout);
+    if (!roce) return false;
+    const EthernetHeader& ethernet = ethernet_of(packet.frame.data());
+    const std::uint32_t psn = roce->psn().bits();
+    if (roce->is_probe() && probes_.size() < kMostFlows)
+      probes_.emplace(ethernet.source, ethernet.destination, psn);
+    return roce->is_probe() || (is_control(roce->opcode()) && roce->opcode() != Opcode::kCnp &&
+                                probes_.contains({ethernet.destination, ethernet.source, psn}));
+  }
 
   /// Counts the packet, if the rule is about such packets.
   bool is_its_turn(const FaultRule& rule, const Packet& packet) {
@@ -67,13 +81,15 @@ class ScriptedFaults final : public SwitchAgent {
   }
 
   std::vector<FaultRule> rules_;
+  bool skips_probes_;
+  std::set<std::tuple<MacAddress, MacAddress, std::uint32_t>> probes_;
   std::map<std::tuple<const FaultRule*, std::uint64_t, std::uint32_t>, std::int64_t> counts_;
 };
 
 }  // namespace
 
-std::unique_ptr<SwitchAgent> make_scripted_faults(std::vector<FaultRule> rules) {
-  return std::make_unique<ScriptedFaults>(std::move(rules));
+std::unique_ptr<SwitchAgent> make_scripted_faults(std::vector<FaultRule> rules, bool skips_probes) {
+  return std::make_unique<ScriptedFaults>(std::move(rules), skips_probes);
 }
 
 }  // namespace sluice

@@ -32,7 +32,8 @@ std::vector<HostId> chosen_hosts(const std::string& list, const std::vector<Host
   }
 }
 
-int port_command(const PortArguments& arguments, Side side) {
+int port_command(PortArguments arguments, Side side) {
+  arguments.on_real_ports = true;
   ScenarioCommand command(arguments);
   const Experiment& experiment = command.only_experiment();
   if (side == Side::kGenerator) command.require_jobs(experiment);

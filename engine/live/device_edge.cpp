@@ -1,0 +1,143 @@
+#include "engine/live/device_edge.hpp"
+
+#include <array>
+
+#include "wire/pfc_frame.hpp"
+
+namespace sluice {
+namespace {
+
+/// A burst should still be in the cache when it goes out again.
+constexpr std::size_t kBurstBytes = 64 * kKiB;
+constexpr std::size_t kSmallestBurst = 32;
+
+// Frames of one priority in the elastic buffer.
+constexpr std::size_t kPauseAbove = 256;
+constexpr std::size_t kResumeAt = 128;
+constexpr std::size_t kMostLossy = LiveEdge::kSlackFrames / 2;  ///< so that they leave room for the lossless
+
+/// No frame gets from one process to another sooner.
+constexpr Time kShortestCrossing = 1us;
+
+Classifier classifier_at(const Experiment& experiment, LinkEnd end) {
+  const NodeId peer = experiment.topology.peer_of(end).node;
+  return experiment.switches[std::max(end.node, peer)]->classifier();
+}
+
+}  // namespace
+
+DeviceEdge::DeviceEdge(Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit,
+                       std::shared_ptr<LivePort> port)
+    : LiveEdge(fabric, loop, exit, std::move(port)),
+      fabric_(fabric),
+      cable_(port_->cable()),
+      far_end_(fabric.experiment().topology.peer_of(exit.end)),
+      pauses_(egress_, cable_, classifier_at(fabric.experiment(), exit.end)),
+      uses_credits_(egress_.has_credits()),
+      lead_(fabric.experiment().delay_from(exit.end) + kShortestCrossing) {
+  egress_.leave_pauses_to_cable();
+  if (is_host_) return;
+  const SwitchSettings& settings = *fabric.experiment().switches[exit.end.node];
+  pipeline_delay_ = settings.latency;
+  if (!uses_credits_) lossless_ = settings.buffer.lossless_mask();
+}
+
+std::size_t DeviceEdge::receive(Time now, Time wall) {
+  if (elastic_buffer_.size() >= kSlackFrames) return 0;
+  std::array<TimedFrame, kBurst> burst;
+  const std::size_t count = port_->receive(std::span(burst).first(burst_));
+  std::span<TimedFrame> frames = std::span(burst).first(count);
+  if (pauses_.paused() != 0) pauses_.hear(frames, wall);
+  if (frames.empty()) return 0;
+
+  burst_ = std::clamp<std::size_t>(kBurstBytes / (frames[0].mbuf()->pkt_len + 1), kSmallestBurst, kBurst);
+  bool has_mac_control = false;
+  for (TimedFrame& frame : frames) {
+    frame = frame.moved_to(now + pipeline_delay_, 0);
+    has_mac_control |= is_mac_control(stored_bytes(frame.mbuf()));
+  }
+  if (loop_.has_tap()) loop_.tap_arrivals(far_end_, frames);
+  if (has_mac_control) frames = pass_pauses(frames, now, wall);
+  if (is_host_) {
+    if (!frames.empty()) loop_.deliver_in_order(exit_.end.node, frames);
+  } else {
+    elastic_buffer_.add(frames);
+    if (lossless_ != 0) review_backlog();
+  }
+  return count;
+}
+
+/// They go ahead of any backlog. Credit reports cannot, since they count the data before them.
+[[gnu::noinline]] std::span<TimedFrame> DeviceEdge::pass_pauses(std::span<TimedFrame> frames, Time now,
+                                                                Time wall) {
+  egress_.time_pauses_by(cable_.rate(), wall - now);
+  const auto passed = std::ranges::remove_if(frames, [&](const TimedFrame& frame) {
+    if (!parse_pfc(stored_bytes(frame.mbuf()))) return false;
+    loop_.deliver(exit_.end.node, frame.moved_to(now, exit_.end.port));
+    return true;
+  });
+  return frames.first(frames.size() - passed.size());
+}
+
+void DeviceEdge::review_backlog() {
+  is_crowded_ = !cable_.pushes_back && (elastic_buffer_.size() > kPauseAbove || cable_.is_short_of_mbufs);
+  if (!is_crowded_) return;
+  elastic_buffer_.sort_by_priority();
+  egress_.counters().drops[static_cast<std::size_t>(DropCause::kDevice)] +=
+      elastic_buffer_.shed(~lossless_, kMostLossy);
+}
+
+[[gnu::noinline]] void DeviceEdge::review_pauses(Time wall) {
+  PriorityMask wanted = egress_.pausing_peer();
+  bool is_outrun = false;
+  if (lossless_ != 0) {
+    review_backlog();
+    elastic_buffer_.sort_by_priority();
+    PriorityMask full = lossless_ & elastic_buffer_.priorities_over(kPauseAbove);
+    if (is_crowded_ && cable_.is_short_of_mbufs) full = lossless_;
+    is_outrun = full != 0;
+    // Where the ring pushes back, only the node starts a pause.
+    if (is_crowded_) wanted |= full;
+    wanted |= pauses_.paused() & elastic_buffer_.priorities_over(kResumeAt);
+  }
+  pauses_.set_paused(wanted, wall);
+  if (is_outrun && is_crowded_) pauses_.hurry(wall);
+  if (egress_.is_up()) send_pause(wall);
+}
+
+void DeviceEdge::send_pause(Time wall) {
+  const NodeId node = exit_.end.node;
+  const int quanta = is_host_ ? kMostQuanta : fabric_.switch_at(node).pause_quanta();
+  const std::optional<Pfc> pfc = pauses_.due(quanta, wall);
+  if (!pfc) return;
+  const MacAddress source =
+      is_host_ ? fabric_.host(node).mac() : switch_mac(node - fabric_.experiment().topology.host_count());
+  const auto make = [&] { return std::array{TimedFrame(wall, build_pfc(fabric_.pools(), source, *pfc), 0)}; };
+  if (std::array frames = make(); port_->send(frames) == 0) return free_frames(frames);
+  pauses_.count_sent(quanta, wall);
+  if (!loop_.has_tap()) return;
+  const std::array copy = make();
+  loop_.tap_arrivals(exit_.end, copy);
+  free_frames(copy);
+}
+
+void DeviceEdge::before_window(Window window) {
+  elastic_buffer_.set_rate(egress_.rate());
+  elastic_buffer_.release(window, [&](TimedFrame frame, Time at) {
+    loop_.deliver(exit_.end.node, frame.moved_to(at, exit_.end.port));
+  });
+}
+
+void DeviceEdge::after_window(Window window) {
+  if (egress_.pausing_peer() != elastic_buffer_.last_noted() && !is_host_)
+    elastic_buffer_.note_pauses(egress_.pausing_peer(), window.from);
+}
+
+/// A frame waits until the link would have sent its last bit, since the cable may take no time at all.
+void DeviceEdge::send(Time now) {
+  std::size_t ready = unsent();
+  while (ready > 0 && (*exit_.frames)[ready - 1].at() > now + lead_) --ready;
+  if (ready > 0) send_first(ready, now);
+}
+
+}  // namespace sluice

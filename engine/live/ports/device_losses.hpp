@@ -1,0 +1,51 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "engine/live/ports/driver_traits.hpp"
+#include "engine/live/ports/kernel_interface.hpp"
+#include "wire/port/port_counters.hpp"
+
+namespace sluice {
+
+/// This process's sockets of one family.
+std::set<int> open_sockets(int family);
+
+/// The frames that a device lost, by cause. Each driver keeps some in its own counters, and some elsewhere.
+class DeviceLosses {
+ public:
+  struct Sources {
+    std::uint16_t device;
+    DriverTraits driver;
+    int socket = -1;  ///< af_packet's or af_xdp's
+    std::optional<KernelInterface> interface {};
+  };
+
+  /// Counts from now on.
+  explicit DeviceLosses(const Sources& sources);
+
+  /// `was_down` tells whether the link was down at any time since the last call.
+  const DropCounts& read(bool was_down);
+
+ private:
+  /// As the driver and the kernel count, from some time or other.
+  struct Readings {
+    std::int64_t overflows = 0;
+    std::int64_t damaged = 0;
+    std::int64_t oversize = 0;
+    std::int64_t unsent = 0;
+  };
+
+  Readings take_readings();
+  [[nodiscard]] std::int64_t extended(const char* name) const;
+  std::int64_t socket_overflows();
+
+  Sources sources_;
+  std::int64_t packet_socket_drops_ = 0;
+  std::int64_t unsent_by_kernel_ = 0;
+  Readings last_;
+  DropCounts counts_{};
+};
+
+}  // namespace sluice

@@ -1,0 +1,89 @@
+"""A neighbour that obeys pauses loses nothing, however fast its cable is. One that does not is named."""
+
+import signal
+import time
+
+import pytest
+
+from benches import PROFILES, cables, counters, drops_of, findings_of, memif_cables, send_raw, veth_cables, write_of
+
+# 15,000 frames, which is over twice what a port's ring and slack hold. They take 2 s at the link's rate.
+OUTRUN = write_of("3.84MB", "20Mbps", 'nic = { mtu = 256, cc = "none" }')
+
+
+def assert_lossless(switch, generator, is_paused=True):
+    sent, switched = generator.result(), switch.stop()
+    assert (sent["totals"]["bytes_delivered"], sent["totals"]["out_of_order"]) == (3_840_000, 0)
+    assert drops_of(switched) == drops_of(sent) == {} and switched["leaked_mbufs"] == sent["leaked_mbufs"] == 0
+    assert findings_of(switched, "pause-ignored") == []
+    assert switched["totals"]["pauses"] > 0 or not is_paused
+
+
+@pytest.mark.parametrize("faster", [2, 10, 100])
+def test_a_fast_sender_on_veth(sluice, launch, network, faster):
+    ends, ports = veth_cables(network)
+    scenario = sluice.scenario(OUTRUN + ports)
+    switch = launch("switch", scenario, within=network.switch).wait_for("link is up", 2)
+    assert_lossless(switch, launch("gen", scenario, f"--set=topology.host_rate={20 * faster}Mbps", within=ends))
+
+
+@pytest.mark.parametrize("faster", [2, 100])
+def test_a_fast_sender_on_memif(sluice, launch, faster):
+    scenario = sluice.scenario(OUTRUN + memif_cables())
+    switch = launch("switch", scenario).wait_for("switching")
+    assert_lossless(switch, launch("gen", scenario, f"--set=topology.host_rate={20 * faster}Mbps"), is_paused=False)
+
+
+@pytest.mark.parametrize("profile, faster", [(each, 100) for each in PROFILES] + [("ixgbe", 2), ("mlx5", 10)])
+def test_a_fast_sender_on_a_nic(sluice, launch, nics, profile, faster):
+    ports = cables(*([nics(profile, n, end, mbps=20 * faster) for end in (0, 1)] for n in range(2)))
+    # ixgbe passes PFC frames, and the others need the tunnel.
+    scenario = sluice.scenario(OUTRUN + ports.replace("host =", 'pause = "pfc"\nhost =' if profile == "ixgbe" else "host ="))
+    switch = launch("switch", scenario).wait_for("switching")
+    assert_lossless(switch, launch("gen", scenario, f"--set=topology.host_rate={20 * faster}Mbps"))
+
+
+def test_a_fast_sender_is_resumed_only_when_there_is_room(sluice, launch, network):
+    ends, ports = veth_cables(network)
+    slow_exit = 'switch = { buffer = "1MiB", ecn.enabled = false }\n[[event]]\nlink = ["host1", "switch0"]\nrate = "20Mbps"\n'
+    scenario = sluice.scenario(OUTRUN.replace("20Mbps", "80Mbps") + slow_exit + ports)
+    switch = launch("switch", scenario, within=network.switch).wait_for("link is up", 2)
+    assert_lossless(switch, launch("gen", scenario, "--set=topology.host_rate=400Mbps", within=ends))
+
+
+def test_a_stalled_generator_does_not_run_its_pause_out_as_it_catches_up(sluice, launch, network):
+    ends, ports = veth_cables(network)
+    scenario = sluice.scenario(OUTRUN + ports)
+    switch = launch("switch", scenario, within=network.switch).wait_for("link is up", 2)
+    generator = launch("gen", scenario, "--set=topology.host_rate=2Gbps", "--set=live.catch_up=1s", within=ends)
+    generator.wait_for("the jobs start")
+    for _ in range(10):
+        time.sleep(0.03)
+        generator.child.send_signal(signal.SIGSTOP)
+        time.sleep(0.1)
+        generator.child.send_signal(signal.SIGCONT)
+    assert_lossless(switch, generator)
+
+
+def test_frames_too_small_for_the_mbufs_to_fill_the_buffer_are_paused(sluice, launch, network):
+    ends, ports = veth_cables(network)
+    text = write_of("3.84MB", "400Mbps", 'nic.cc = "none"\nswitch.alpha = 8')
+    scenario = sluice.scenario(text + '[[event]]\nlink = ["host1", "switch0"]\nrate = "40Mbps"\n' + ports)
+    switch = launch("switch", scenario, within=network.switch).wait_for("link is up", 2)
+    assert_lossless(switch, launch("gen", scenario, "--set=nic.mtu=64", within=ends))
+
+
+@pytest.mark.parametrize("frames", [1500, 9000])
+def test_a_neighbour_that_ignores_pauses_is_named(sluice, launch, network, until, frames):
+    ends, ports = veth_cables(network)
+    slow_exit = 'switch.buffer = "2MB"\n[[event]]\nlink = ["host1", "switch0"]\nrate = "40Mbps"\n'
+    scenario = sluice.scenario(write_of("1MB", "200Mbps", slow_exit) + ports)
+    switch = launch("switch", scenario, "--socket=control", within=network.switch).wait_for("link is up", 2)
+    send_raw(network, ends, frames, gap=170e-6, interface="host0")
+    assert counters(sluice, "rx_packets_after_pause")[0] > 0 and counters(sluice, "rx_packets_after_pause")[1] == 0
+    until(lambda: frames < 2000 or counters(sluice, "drops_device")[0] > 0)
+    run = switch.stop()
+    (text,) = findings_of(run, "pause-ignored")
+    assert text.startswith("host0 ignores pauses")
+    # A fifth of them leave meanwhile, and the port holds 2,048 and its ring 4,096.
+    assert ["sent on when it was paused" in each for each in findings_of(run, "loss")] == [True] * (frames > 7680)
