@@ -52,6 +52,16 @@ class DeadlineTree {
     tree[1] = root_ = deadline;
   }
 
+  /// Sets each slot's to `deadline_of(slot)`, which costs less than setting half of them one by one.
+  template <class DeadlineOf>
+  void set_all(DeadlineOf deadline_of) {
+    Time* const tree = tree_.data();
+    for (std::uint32_t slot = 0; slot < slots_; ++slot) tree[leaves_ + slot] = deadline_of(slot);
+    for (std::size_t index = leaves_ - 1; index > 0; --index)
+      tree[index] = earlier(tree[2 * index], tree[2 * index + 1]);
+    root_ = tree[1];
+  }
+
   /// Sets the deadline unless the slot already has an earlier one.
   [[gnu::always_inline]] void bring_forward(std::uint32_t slot, Time time) {
     if (time < deadline(slot)) set(slot, time);

@@ -43,6 +43,7 @@ void Switch::change_link(const PortEvent& event, Time now) {
                            needed + rate.bytes_in(later(ports_[event.port].last_frame_ends_at() - now, {})));
   }
   set_thresholds(event.port);
+  review_light_load();
   reschedule(event.port, now);
 }
 
@@ -70,6 +71,7 @@ void Switch::reconfigure(const SwitchSettings& settings, const BufferPlan& plan)
     ports_[port].set_scheduler(settings.scheduler, largest_frame_);
     set_thresholds(static_cast<PortId>(port));
   }
+  review_light_load();
 }
 
 void Switch::set_thresholds(PortId port) {

@@ -5,7 +5,7 @@
 
 namespace sluice {
 
-bool Switch::is_lookup_miss(const Metadata& meta, const Frame& frame) const {
+bool Switch::is_lookup_miss(const Metadata& meta, FrameView frame) const {
   const EthernetHeader& ethernet = ethernet_of(frame.data());
   return meta.layout.outer == 0 && !(table_.is_host(host_with_mac(ethernet.destination)) &&
                                      table_.is_host(host_with_mac(ethernet.source)));

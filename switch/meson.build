@@ -2,6 +2,7 @@ node_sources += files(
   'admit.cpp',
   'events.cpp',
   'filter.cpp',
+  'light_load.cpp',
   'link_control.cpp',
   'lookup.cpp',
   'services.cpp',

@@ -54,14 +54,14 @@ class SharedBuffer {
     }
     if (group.in_headroom + size > plan_.headroom[ingress]) return Admission::kDrop;
     group.in_headroom += size;
-    return std::exchange(group.paused, true) ? Admission::kAdmit : Admission::kAdmitAndPause;
+    return pause(group) ? Admission::kAdmitAndPause : Admission::kAdmit;
   }
 
   /// After a kDrop, says whether to pause all the same. Without that, too little headroom would turn PFC off.
   /// A group that holds nothing is left running, since no departure would ever resume it.
   bool pause_after_drop(PortId ingress, Priority priority) {
     Group& group = groups_[ingress * kPriorities + priority];
-    return group.held > 0 && !std::exchange(group.paused, true);
+    return group.held > 0 && pause(group);
   }
 
   /// Says whether the group's pause should end.
@@ -77,7 +77,29 @@ class SharedBuffer {
     // Resuming only with empty headroom leaves all of it for the next pause.
     if (!group.paused || group.in_headroom > 0) return false;
     group.paused = shared > 0 && shared + plan_.xon_offset > threshold(free_);
+    if (!group.paused) --paused_groups_;
     return !group.paused;
+  }
+
+  // For a pool that is so empty that it needs no thresholds, while no group is paused.
+
+  [[nodiscard]] Bytes pool() const { return plan_.shared; }
+  [[nodiscard]] bool has_paused_group() const { return paused_groups_ > 0; }
+  [[nodiscard]] bool would_peak(PortId ingress, Priority priority, Bytes size) const {
+    const Group& group = groups_[ingress * kPriorities + priority];
+    return group.held + size > group.peak && is_lossless(priority);
+  }
+  void note_peak(PortId ingress, Priority priority, Bytes size) {
+    Group& group = groups_[ingress * kPriorities + priority];
+    group.peak = std::max(group.peak, group.held + size);
+  }
+  /// `change` is negative for a frame that leaves.
+  void charge(PortId ingress, Priority priority, Bytes change) {
+    if (!is_lossless(priority)) return release_lossy(-change);
+    Bytes& held = groups_[ingress * kPriorities + priority].held;
+    const Bytes before = std::max(held, plan_.reserved);
+    held += change;
+    free_ += before - std::max(held, plan_.reserved);
   }
 
   template <class Threshold>
@@ -117,8 +139,16 @@ class SharedBuffer {
 
   [[nodiscard]] Bytes shared_part(Bytes held) const { return std::max<Bytes>(held - plan_.reserved, 0); }
 
+  /// False if it was paused already.
+  bool pause(Group& group) {
+    if (std::exchange(group.paused, true)) return false;
+    ++paused_groups_;
+    return true;
+  }
+
   BufferPlan plan_;
   Bytes free_;  // in the shared pool
+  int paused_groups_ = 0;
   std::vector<Group> groups_;
 };
 

@@ -32,6 +32,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       pools_(pools),
       port_events_(std::move(config.port_events)),
       reroutes_(std::move(config.reroutes)),
+      takes_short_cuts_(config.takes_short_cuts),
       dropped_priorities_(config.ports.size()),
       faces_host_(std::move(config.faces_host)),
       partitions_(std::move(config.partitions)),
@@ -48,13 +49,20 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
     set_thresholds(port.id);
   }
   review_usual_frames();
+  review_light_load();
   plan_events();
 }
 
-// Flattened, since the calls would cost as much as the work in them.
-[[gnu::flatten]] Time Switch::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
+Time Switch::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
   departures_ = &departures;
   if (is_one_of_many_) prefetch_ports(burst.size());
+  if (is_lightly_loaded(burst, window)) burst = burst.subspan(poll_lightly_loaded(burst, window));
+  if (!burst.empty() || next_due() < window.until) poll_in_order(burst, window);
+  return next_due();
+}
+
+// Flattened, since the calls would cost as much as the work in them.
+[[gnu::noinline, gnu::flatten]] void Switch::poll_in_order(std::span<const TimedFrame> burst, Window window) {
   const auto run_timers_before = [&](Time limit) {
     for (Time due; (due = later(next_due(), window.from)) < limit;) {
       if (events_due_ <= due) [[unlikely]] {
@@ -64,18 +72,14 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       }
     }
   };
-  // A core drops prefetches that come too many at once, so each frame is asked for again shortly before its
-  // turn.
-  constexpr std::size_t kLookAhead = 8;
   for (std::size_t index = 0; index < burst.size(); ++index) {
     const TimedFrame& arrival = burst[index];
-    if (index + kLookAhead < burst.size()) Frame::prefetch(burst[index + kLookAhead].mbuf());
+    prefetch_ahead(burst, index);
     const Time now = later(arrival.at(), window.from);
     run_timers_before(now);
     on_arrival(now, arrival.port(), arrival.claim());
   }
   run_timers_before(window.until);
-  return next_due();
 }
 
 void Switch::prefetch_ports(std::size_t arrivals) const {
@@ -95,7 +99,7 @@ void Switch::prefetch_ports(std::size_t arrivals) const {
 /// The pipeline is compiled twice. In the copy for the usual frame every offset is a constant, and the tests
 /// for credits and filters are gone. It makes no difference whether a frame is whole or header-only.
 void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
-  if (has_plain_layout(frame.stored()) && frame.size() <= largest_usual_frame_) [[likely]] {
+  if (is_usual(frame)) [[likely]] {
     const Priority priority = classifier_.classify(frame.data(), kPlainLayout);
     return run_pipeline({now, kPlainLayout, priority, ingress}, std::move(frame), true);
   }
@@ -111,21 +115,21 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
   if (uses_credits_) return_credit({ingress, meta.priority}, size, now);
 }
 
-void Switch::run_pipeline(Metadata meta, Frame frame, bool is_usual) {
+void Switch::run_pipeline(Metadata meta, Frame frame, bool usual) {
   if (on_real_ports_) {
     // The far end of a real cable does not know that its link was taken down.
     if (!ports_[meta.ingress].is_up()) return counters(meta.ingress).count_drop(DropCause::kLinkDown);
     if (is_lookup_miss(meta, frame)) return on_lookup_miss(meta, std::move(frame));
   }
   meta.egress = look_up(meta, frame);
-  forward(meta, std::move(frame), is_usual);
+  forward(meta, std::move(frame), usual);
 }
 
-void Switch::forward(Metadata& meta, Frame frame, bool is_usual) {
+void Switch::forward(Metadata& meta, Frame frame, bool usual) {
   if (meta.egress == kNoPort) [[unlikely]] {
     return counters(meta.ingress).count_drop(DropCause::kNoRoute);
   }
-  if (!is_usual && has_filters_ && !passes_filters(meta, frame)) return;
+  if (!usual && has_filters_ && !passes_filters(meta, frame)) return;
   admit(meta, std::move(frame));
 }
 

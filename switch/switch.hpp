@@ -33,7 +33,8 @@ struct SwitchConfig {
   bool on_real_ports = false;   ///< every frame has a FabricTag, and some have strangers' addresses
   bool is_one_of_many = false;  ///< so that it has left the cache by its next poll
   Priority usual_priority = 3;
-  bool keeps_history = false;  ///< of its queues
+  bool keeps_history = false;    ///< of its queues
+  bool takes_short_cuts = true;  ///< that of light_load.cpp, which saves time and changes no result
 
   // By port.
   std::vector<bool> faces_host{};
@@ -86,11 +87,25 @@ class Switch final : public Node, private SwitchServices {
   // switch.cpp
   [[nodiscard]] Time next_due() const { return earlier(events_due_, port_timers_.earliest()); }
   void prefetch_ports(std::size_t arrivals) const;
+  void poll_in_order(std::span<const TimedFrame> burst, Window window);
+  [[nodiscard]] bool is_usual(FrameView frame) const {
+    return has_plain_layout(frame.stored) && frame.size <= largest_usual_frame_;
+  }
   void on_arrival(Time now, PortId ingress, Frame frame);
   void on_unusual_arrival(Time now, PortId ingress, Frame frame);
-  void run_pipeline(Metadata meta, Frame frame, bool is_usual);
-  void forward(Metadata& meta, Frame frame, bool is_usual);
+  void run_pipeline(Metadata meta, Frame frame, bool usual);
+  void forward(Metadata& meta, Frame frame, bool usual);
   void review_usual_frames();
+
+  // light_load.cpp
+  void review_light_load();
+  [[nodiscard]] bool is_lightly_loaded(std::span<const TimedFrame> burst, Window window) const;
+  std::size_t poll_lightly_loaded(std::span<const TimedFrame> burst, Window window);
+  bool admit_lightly(const Metadata& meta, Frame frame);
+  void admit_in_order(Metadata meta, Frame frame);
+  void catch_up(EgressPort& port, QueueGauge& gauge, Time limit);
+  void catch_up_all(Time limit);
+  void end_light_load(Time limit);
 
   // link_control.cpp
   bool is_for_the_link(const Metadata& meta, const Frame& frame);
@@ -100,7 +115,7 @@ class Switch final : public Node, private SwitchServices {
   void release(const QueuedFrame& left, Priority priority, Time now);
 
   // lookup.cpp
-  [[nodiscard]] bool is_lookup_miss(const Metadata& meta, const Frame& frame) const;
+  [[nodiscard]] bool is_lookup_miss(const Metadata& meta, FrameView frame) const;
   void on_lookup_miss(Metadata meta, Frame frame);
   PortId look_up(const Metadata& meta, const Frame& frame);
   PortId next_hop(HostId destination, const Metadata& meta, const Frame& frame);
@@ -122,6 +137,7 @@ class Switch final : public Node, private SwitchServices {
   // transmit.cpp
   void serve_port(PortId egress, Time now);
   void send_next(PortId egress, Time now);
+  Priority pick_queue(EgressPort& port, Time now);
   Priority pick_beside_trimmed(PortId egress, Time now);
   void mark_if_congested(const Frame& frame, PortId egress, Priority priority, Bytes floor);
   void add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now);
@@ -159,6 +175,7 @@ class Switch final : public Node, private SwitchServices {
   Time events_due_{};
   DeadlineTree port_timers_;
   Bytes largest_usual_frame_ = 0;  // 0 while credits or filters make every frame unusual
+  Bytes light_depth_ = -1;  // the most that a port holds under light load; negative if there is no such thing
   bool on_real_ports_;
   bool uses_credits_;
   bool is_one_of_many_;
@@ -179,6 +196,7 @@ class Switch final : public Node, private SwitchServices {
   EventQueue<PortEvent> port_events_;
   EventQueue<Reroute> reroutes_;
   EventQueue<HeldFrame> held_;
+  bool takes_short_cuts_;
   bool has_filters_ = false;
   Frame* with_agent_ = nullptr;  // during an agent's call about a packet
 

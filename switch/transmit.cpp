@@ -17,19 +17,25 @@ void Switch::serve_port(PortId egress, Time now) {
 
 void Switch::send_next(PortId egress, Time now) {
   EgressPort& port = ports_[egress];
-  const bool has_rivals =
-      (port.backlogged() & trimmed_classes_) != 0 && (port.backlogged() & ~trimmed_classes_) != 0;
-  const Priority priority =
-      has_rivals ? pick_beside_trimmed(egress, now) : port.pick_queued(port.backlogged(), now);
-  if (trimmed_classes_ != 0 && !contains(trimmed_classes_, priority))
-    queues_[egress].trim_budget.credit_data(wire_bytes(port.queue(priority).head_size()),
-                                            settings_.trim_share);
+  const Priority priority = pick_queue(port, now);
   QueuedFrame next = port.dequeue(priority);
   queues_[egress].gauge.add(-next.size, now);
   if (has_seen_telemetry_) add_telemetry(next.frame.stored(), egress, now);
   mark_if_congested(next.frame, egress, priority, queues_[egress].marking.on_dequeue);
   release(next, priority, now);
   port.transmit(std::move(next.frame), next.size, priority, now, *departures_);
+}
+
+Priority Switch::pick_queue(EgressPort& port, Time now) {
+  if (trimmed_classes_ == 0) return port.pick_queued(port.backlogged(), now);
+  const bool has_rivals =
+      (port.backlogged() & trimmed_classes_) != 0 && (port.backlogged() & ~trimmed_classes_) != 0;
+  const Priority priority =
+      has_rivals ? pick_beside_trimmed(port.id(), now) : port.pick_queued(port.backlogged(), now);
+  if (!contains(trimmed_classes_, priority))
+    queues_[port.id()].trim_budget.credit_data(wire_bytes(port.queue(priority).head_size()),
+                                               settings_.trim_share);
+  return priority;
 }
 
 [[gnu::noinline]] Priority Switch::pick_beside_trimmed(PortId egress, Time now) {

@@ -70,6 +70,14 @@ class alignas(64) EgressPort {
   /// When the port could next start a frame of this priority.
   [[nodiscard]] Time open_at(Priority priority) const { return later(free_at_, closed_until_[priority]); }
 
+  /// Whether it just sends frame after frame from then on: nothing pauses, shapes or loses them, and it owes
+  /// no control frame.
+  [[nodiscard]] bool runs_freely(Time from) const {
+    return is_plain_ && control_due_at_ == kNever && all_open_at_ <= from &&
+           (backlogged_ == 0 || free_at_ >= from);
+  }
+  [[nodiscard]] Time free_at() const { return free_at_; }
+
   /// When it can next send a queued frame or a control frame. That may be in the past, or kNever.
   [[nodiscard]] Time next_departure() const {
     // With a backlog the product is 0, and that takes no branch.
@@ -110,6 +118,16 @@ class alignas(64) EgressPort {
       return;
     }
     departures.emplace_back(free_at_, std::move(frame), id_);
+  }
+
+  /// If so, its owner may put a run of frames among the departures itself, and then call count_run().
+  [[nodiscard]] bool is_plain() const { return is_plain_; }
+  [[nodiscard]] PortId id() const { return id_; }
+  void count_run(std::int64_t frames, Bytes size, Priority priority, Time last_ends_at) {
+    counters_.sent[priority].frames += frames;
+    counters_.sent[priority].bytes += frames * size;
+    counters_.busy += frames * rate_.time_for_frame(wire_bytes(size));
+    free_at_ = last_ends_at;
   }
 
   [[nodiscard]] Time last_frame_ends_at() const {

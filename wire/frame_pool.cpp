@@ -2,15 +2,12 @@
 
 #include <fmt/format.h>
 #include <rte_mbuf.h>
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <array>
 #include <bit>
 
 #include "core/error.hpp"
-#include "core/prefetch.hpp"
 #include "core/quantity.hpp"
 
 namespace sluice {
@@ -18,10 +15,8 @@ namespace {
 
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 // Every input makes new pools.
-constexpr std::size_t kBatch = 2;
 constexpr std::size_t kChunkBytes = 32 * kKiB;
 #else
-constexpr std::size_t kBatch = 256;            ///< that an lcore takes from the pool, or gives back
 constexpr std::size_t kChunkBytes = 2 * kMiB;  // one transparent huge page
 #endif
 constexpr std::size_t kCaches = RTE_MAX_LCORE + 1;
@@ -32,11 +27,6 @@ std::size_t memory_limit() {
 }
 
 }  // namespace
-
-struct alignas(kCacheLine) FramePool::Cache {
-  std::size_t count = 0;
-  std::array<rte_mbuf*, 2 * kBatch> mbufs;
-};
 
 void Frame::free_mbuf(rte_mbuf* mbuf) noexcept {
   if (FramePool::made(mbuf)) [[likely]] {
@@ -63,24 +53,6 @@ FramePool::~FramePool() {
     ASAN_UNPOISON_MEMORY_REGION(chunk, kChunkBytes);
     ::operator delete (chunk, std::align_val_t{kChunkBytes});
   }
-}
-
-/// A thread that is no lcore has the number -1.
-FramePool::Cache& FramePool::own_cache() { return caches_[rte_lcore_id() + 1U]; }
-
-Frame FramePool::allocate(Bytes size, Bytes stored) {
-  Cache& cache = own_cache();
-  if (cache.count == 0) [[unlikely]] {
-    refill(cache);
-  }
-  rte_mbuf* const mbuf = cache.mbufs[--cache.count];
-  ASAN_UNPOISON_MEMORY_REGION(mbuf, stride_);
-  // Most frames are as long as the mbuf's last. Not writing then leaves the descriptor in every core's cache.
-  if (mbuf->pkt_len != size || mbuf->data_len != stored) {
-    mbuf->pkt_len = static_cast<std::uint32_t>(size);
-    mbuf->data_len = static_cast<std::uint16_t>(stored);
-  }
-  return Frame(mbuf);
 }
 
 void FramePool::release(rte_mbuf* mbuf) {

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <rte_lcore.h>
+#include <sanitizer/asan_interface.h>
+
+#include <array>
 #include <memory>
 #include <mutex>
 #include <vector>
 
+#include "core/prefetch.hpp"
 #include "wire/frame.hpp"
 
 namespace sluice {
@@ -22,7 +27,13 @@ class FramePool {
 
   /// A frame of `size` bytes, of which the first `stored` exist. Their content is undefined.
   /// Throws RunError when memory runs out: that is never a modelled drop.
-  Frame allocate(Bytes size, Bytes stored);
+  Frame allocate(Bytes size, Bytes stored) { return allocate(own_cache(), size, stored); }
+  /// Calls `use(item, frame)` with such a frame for each of the items.
+  template <class Item, class Use>
+  void allocate_each(std::span<Item> items, Bytes size, Bytes stored, Use use) {
+    Cache& cache = own_cache();
+    for (Item& item : items) use(item, allocate(cache, size, stored));
+  }
 
   /// Whether the mbuf is from any FramePool, and so out of a device's reach.
   static bool made(const rte_mbuf* mbuf) { return mbuf->pool == nullptr; }
@@ -35,9 +46,37 @@ class FramePool {
 
  private:
   friend class Frame;
-  struct Cache;
 
-  Cache& own_cache();
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+  static constexpr std::size_t kBatch = 2;  // every input makes new pools
+#else
+  static constexpr std::size_t kBatch = 256;  // that an lcore takes from the pool, or gives back
+#endif
+
+  struct alignas(kCacheLine) Cache {
+    std::size_t count = 0;
+    std::array<rte_mbuf*, 2 * kBatch> mbufs;
+  };
+
+  /// A thread that is no lcore has the number -1.
+  Cache& own_cache() { return caches_[rte_lcore_id() + 1U]; }
+
+  Frame allocate(Cache& cache, Bytes size, Bytes stored) {
+    if (cache.count == 0) [[unlikely]] {
+      refill(cache);
+    }
+    rte_mbuf* const mbuf = cache.mbufs[--cache.count];
+    ASAN_UNPOISON_MEMORY_REGION(mbuf, stride_);
+    // Most frames are as long as the mbuf's last. Not writing then leaves the descriptor in every core's
+    // cache.
+    if (mbuf->pkt_len != static_cast<std::uint32_t>(size) ||
+        mbuf->data_len != static_cast<std::uint16_t>(stored)) {
+      mbuf->pkt_len = static_cast<std::uint32_t>(size);
+      mbuf->data_len = static_cast<std::uint16_t>(stored);
+    }
+    return Frame(mbuf);
+  }
+
   void release(rte_mbuf* mbuf);
   void refill(Cache& cache);
   void flush(Cache& cache);
@@ -60,11 +99,11 @@ struct FramePools {
 
   explicit FramePools(Bytes largest_frame) : large(std::max(largest_frame, kSmallCapacity)) {}
 
-  Frame allocate(Bytes size, Bytes stored) {
-    if (stored > kSmallCapacity) return large.allocate(size, stored);
-    return (size > kSmallCapacity && stored <= kHeaderOnlyCapacity ? header_only : small)
-        .allocate(size, stored);
+  FramePool& fitting(Bytes size, Bytes stored) {
+    if (stored > kSmallCapacity) return large;
+    return size > kSmallCapacity && stored <= kHeaderOnlyCapacity ? header_only : small;
   }
+  Frame allocate(Bytes size, Bytes stored) { return fitting(size, stored).allocate(size, stored); }
   Frame copy_of(std::span<const std::uint8_t> bytes) {
     Frame frame = allocate(std::ssize(bytes), std::ssize(bytes));
     std::ranges::copy(bytes, frame.data());

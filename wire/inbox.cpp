@@ -87,7 +87,8 @@ Inbox::Burst Inbox::take(Window window, Scratch& scratch) {
   const std::size_t due_count = spread_over_buckets(soon_, window, scratch);
   const std::span<TimedFrame> all(scratch.sorted.data(), soon_.size());
   const std::span<TimedFrame> due = all.first(due_count);
-  for (const TimedFrame& frame : due) Frame::prefetch(frame.mbuf());
+  for (const TimedFrame& frame : due.first(std::min(due_count, kPrefetchDistance)))
+    Frame::prefetch(frame.mbuf());
   soon_.assign(all.begin() + static_cast<std::ptrdiff_t>(due_count), all.end());
   finish_sorting(due);
 

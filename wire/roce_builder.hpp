@@ -19,7 +19,18 @@ class RoceBuilder {
     return start_frame(pools, headers, false);
   }
 
-  /// The headers of a run of packets that differ only in their PSN and address.
+  /// Of a packet in its connection, and of its payload in the receiver's memory.
+  struct Place {
+    Sequence sequence;
+    std::uint64_t address;
+
+    void advance(std::uint64_t payload_size) {
+      ++sequence;
+      address += payload_size;
+    }
+  };
+
+  /// The headers of a run of packets that differ only in their place.
   struct HeaderTemplate {
     std::array<std::uint8_t, 128> bytes;
     unsigned size;
@@ -30,12 +41,12 @@ class RoceBuilder {
       return std::span(bytes).first(header_size);
     }
     /// It may write zeros beyond the headers.
-    void write(std::uint8_t* frame, Psn psn, std::uint64_t address) const {
+    void write(std::uint8_t* frame, Place place) const {
       std::memcpy(frame, bytes.data(), kLine);
       if (header_size > kLine) std::memcpy(frame + kLine, &bytes[kLine], kLine);
-      header_at<Bth>(frame, layout.bth).psn_word = psn.bits();
+      header_at<Bth>(frame, layout.bth).psn_word = Psn(place.sequence).bits();
       if (header_size > layout.bth + kBthSize)
-        header_at<Reth>(frame, layout.bth + kBthSize).address = address;
+        header_at<Reth>(frame, layout.bth + kBthSize).address = place.address;
     }
   };
   [[nodiscard]] bool fits_template() const {

@@ -23,20 +23,27 @@ class TimedFrame {
   [[nodiscard]] PortId port() const { return static_cast<PortId>(packed_); }
   [[nodiscard]] Frame claim() const { return Frame(mbuf()); }
 
+  /// For one that was made without a frame.
+  void give(Frame frame) { packed_ |= reinterpret_cast<std::uintptr_t>(frame.release()) << kPortBits; }
+
   /// For a look without claiming it.
   [[nodiscard]] rte_mbuf* mbuf() const {
     return reinterpret_cast<rte_mbuf*>(address());  // NOLINT(performance-no-int-to-ptr)
   }
 
+  [[nodiscard]] FrameView view() const { return {stored_bytes(mbuf()), mbuf()->pkt_len}; }
+
   /// The same frame at another time and port.
   [[nodiscard]] TimedFrame moved_to(Time at, PortId port) const { return {at, address(), port}; }
 
-  /// At the port whose number is so much higher.
-  [[nodiscard]] TimedFrame renumbered(int by) const {
+  /// So much later, and at the port whose number is so much higher.
+  [[nodiscard]] TimedFrame shifted(Time delay, std::int64_t ports) const {
     TimedFrame result = *this;
-    result.packed_ += static_cast<std::uintptr_t>(by);
+    result.at_ += delay;
+    result.packed_ += static_cast<std::uintptr_t>(ports);
     return result;
   }
+  [[nodiscard]] TimedFrame renumbered(int by) const { return shifted({}, by); }
 
  private:
   // Linux keeps a process's addresses below 2^48 unless it asks for more.
@@ -50,6 +57,14 @@ class TimedFrame {
 };
 
 using Departures = std::vector<TimedFrame>;
+
+/// A core drops prefetches that come too many at once, so each frame of a burst is asked for this many turns
+/// before its own.
+inline constexpr std::size_t kPrefetchDistance = 8;
+
+inline void prefetch_ahead(std::span<const TimedFrame> burst, std::size_t index) {
+  if (index + kPrefetchDistance < burst.size()) Frame::prefetch(burst[index + kPrefetchDistance].mbuf());
+}
 
 inline void free_frames(std::span<const TimedFrame> frames) {
   for (const TimedFrame& each : frames) (void)each.claim();

@@ -54,13 +54,19 @@ Frame ZeroedFrames::whole(const rte_mbuf* header_only) {
   return frame;
 }
 
-Frame ZeroedFrames::whole(const RoceBuilder::HeaderTemplate& header_template, Psn psn,
-                          std::uint64_t address) {
-  Frame frame = allocate(header_template.size, header_template.header_size);
-  if (!frame) return frame;
-  header_template.write(frame.data(), psn, address);
-  seal(frame, header_template.header_size, header_template.layout);
-  return frame;
+[[gnu::flatten]] std::size_t ZeroedFrames::fill(std::span<TimedFrame> run,
+                                                const RoceBuilder::HeaderTemplate& headers,
+                                                RoceBuilder::Place& place, std::uint64_t payload_size) {
+  prefix_ = &icrc_.prefix_of(headers.headers(), headers.layout);
+  std::size_t filled = 0;
+  for (; filled < run.size(); ++filled, place.advance(payload_size)) {
+    Frame frame = allocate(headers.size, headers.header_size);
+    if (!frame) break;
+    headers.write(frame.data(), place);
+    seal(frame, headers.header_size, headers.layout);
+    run[filled].give(std::move(frame));
+  }
+  return filled;
 }
 
 }  // namespace sluice

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "wire/frame.hpp"
 #include "wire/roce_builder.hpp"
+#include "wire/timed_frame.hpp"
 #include "wire/zero_payload_icrc.hpp"
 
 struct rte_mempool;
@@ -17,13 +17,11 @@ class ZeroedFrames {
 
   explicit ZeroedFrames(rte_mempool* pool) : pool_(pool) {}
 
-  // Both give an empty frame if there is no mbuf now.
+  /// Empty if there is no mbuf now.
   Frame whole(const rte_mbuf* header_only);
-  /// Of the last header template that was prepared.
-  Frame whole(const RoceBuilder::HeaderTemplate& header_template, Psn psn, std::uint64_t address);
-  void prepare(const RoceBuilder::HeaderTemplate& header_template) {
-    prefix_ = &icrc_.prefix_of(header_template.headers(), header_template.layout);
-  }
+  /// Gives the departures their frames from `place` on, and advances that. Says for how many it had mbufs.
+  std::size_t fill(std::span<TimedFrame> run, const RoceBuilder::HeaderTemplate& headers,
+                   RoceBuilder::Place& place, std::uint64_t payload_size);
 
  private:
   Frame allocate(std::uint32_t size, std::uint32_t header_size);

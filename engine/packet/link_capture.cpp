@@ -25,7 +25,7 @@ Recorder::Config recorder_config(const Experiment& experiment, const CaptureSett
     config.interfaces.push_back({.name = experiment.topology.name_of(end), .speed = rate});
     // A frame is handed in when it starts, some time in a window, and is stamped with its end.
     config.disorder =
-        later(config.disorder, experiment.delay_from(end) +
+        later(config.disorder, experiment.round_trip(end) +
                                    std::min(rate, slowest).time_for(wire_bytes(experiment.largest_frame)));
   }
   if (is_live) config.disorder += 2 * experiment.live.catch_up;

@@ -165,7 +165,8 @@ std::unique_ptr<Switch> NodeBuilder::make_switch(NodeId node) {
                       .port_events = std::move(port_events_[node]),
                       .reroutes = reroutes_of(node, route_changes_),
                       .on_real_ports = options_.part.on_real_ports,
-                      .keeps_history = options_.keeps_history};
+                      .keeps_history = options_.keeps_history,
+                      .takes_short_cuts = options_.takes_short_cuts};
   constexpr std::size_t kLinksInCache = 256;
   config.is_one_of_many = topology.links().size() > kLinksInCache;
   if (!experiment_.jobs.empty()) config.usual_priority = experiment_.jobs.front().lane();

@@ -17,7 +17,7 @@ struct NodeOptions {
   LocalPart part{};
   DeviceFacts devices{};
   bool keeps_history = false;    ///< of queues and flows, for plots
-  bool takes_short_cuts = true;  ///< see Nic::Config
+  bool takes_short_cuts = true;  ///< see Nic::Config and SwitchConfig
 };
 
 /// Makes an experiment's switches and hosts, each once. It must outlive them, as must the experiment.

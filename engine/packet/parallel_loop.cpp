@@ -92,8 +92,7 @@ void ParallelLoop::run_shard(std::size_t index, Time end) {
   for (Shard& sender : shards_) deliver(sender.mail[index]);
   deliver(from_peers_[index]);
 
-  const Time window = later(loop.longest_window() / window_divisor_, Time{1});
-  for (Time from; (from = loop.next_work()) < end;) loop.run({from, earlier(from + window, end)});
+  loop.run_until(end, window_divisor_);
 
   Time next_work = loop.next_work();
   for (const Outlet& outlet : shard.outlets) {

@@ -15,9 +15,6 @@ WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
       Slot& slot = *slots_.emplace_back(std::make_unique<Slot>());
       slot.node = placement.node;
       slot.sorts_arrivals = slot.node->sorts_arrivals();
-      longest_window_ = earlier(longest_window_, slot.node->longest_window());
-      slot.index = sleepers_.add_slot();
-      awake_.push_back(&slot);
     }
     slot_of_[node] = slots_.back().get();
     first_port_of_[node] = placement.first_port;
@@ -26,15 +23,45 @@ WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
     for (PortId port = 0; port < fabric.experiment().topology.port_count(node); ++port)
       connect(fabric.experiment(), {node, port});
   }
+  choose_sides();
+}
+
+/// Breadth first. In a topology with a loop of odd length, some cable stays within one side.
+void WindowLoop::choose_sides() {
+  std::vector<Slot*> reached;
+  const auto put = [&](Slot& slot, Side& side) {
+    if (slot.node == nullptr || slot.side != nullptr) return;
+    slot.side = &side;
+    reached.push_back(&slot);
+  };
+  for (std::size_t next = 0; const auto& root : slots_) {
+    for (put(*root, sides_[0]); next < reached.size(); ++next) {
+      const Slot& slot = *reached[next];
+      for (const Cable& cable : slot.cables) put(*cable.to, sides_[slot.side == sides_.data() ? 1 : 0]);
+    }
+  }
+  for (const auto& slot : slots_) {
+    if (slot->node == nullptr) continue;
+    Side& side = *slot->side;
+    slot->index = side.sleepers.add_slot();
+    side.slots.push_back(slot.get());
+    side.awake.push_back(slot.get());
+    side.earliest_awake = {};
+    side.longest_window = earlier(side.longest_window, slot->node->longest_window());
+    for (const Cable& cable : slot->cables) {
+      Time& shortest = cable.to->side == &side ? side.longest_window : side.delay_to_other;
+      if (cable.to->node != nullptr) shortest = earlier(shortest, cable.delay);
+    }
+  }
+  for (const Side& side : sides_)
+    longest_window_ = std::min({longest_window_, side.longest_window, side.delay_to_other});
 }
 
 void WindowLoop::connect(const Experiment& experiment, LinkEnd end) {
   const LinkEnd peer = experiment.topology.peer_of(end);
   Cable cable{slot_of_[peer.node], experiment.delay_from(end),
-              static_cast<PortId>(first_port_of_[peer.node] + peer.port)};
-  if (cable.to != nullptr) {
-    longest_window_ = earlier(longest_window_, cable.delay);
-  } else {
+              first_port_of_[peer.node] + peer.port - (first_port_of_[end.node] + end.port)};
+  if (cable.to == nullptr) {
     // An exit's slot counts as awake for ever, so it never gets on the list to be polled.
     cable.to = slots_.emplace_back(std::make_unique<Slot>()).get();
     exits_.push_back({end, &cable.to->inbox.frames()});
@@ -44,33 +71,62 @@ void WindowLoop::connect(const Experiment& experiment, LinkEnd end) {
 }
 
 void WindowLoop::run(Window window) {
-  while (sleepers_.earliest() < window.until) rouse(*slots_[sleepers_.earliest_slot()]);
+  for (std::size_t index = 0; index < sides_.size(); ++index) {
+    if (sides_[index].next_work() >= window.until) continue;
+    run_side(sides_[index], window);
+    note_arrivals(sides_[1 - index]);
+  }
+}
+
+void WindowLoop::run_until(Time end, int divisor) {
+  while (next_work() < end) {
+    const std::size_t behind = sides_[1].next_work() < sides_[0].next_work() ? 1 : 0;
+    Side& side = sides_[behind];
+    Side& other = sides_[1 - behind];
+    const Time from = side.next_work();
+    // The other side does nothing until it has work, or hears from this one.
+    const Time first_arrival = earlier(other.next_work(), from + side.delay_to_other) + other.delay_to_other;
+    const Time length = earlier(first_arrival - from, side.longest_window) / divisor;
+    run_side(side, {from, earlier(from + later(length, Time{1}), end)});
+    note_arrivals(other);
+  }
+}
+
+void WindowLoop::run_side(Side& side, Window window) {
+  while (side.sleepers.earliest() < window.until) rouse(*side.slots[side.sleepers.earliest_slot()]);
   // Polling appends to the list, but only nodes whose work lies beyond this window.
-  const std::size_t candidates = awake_.size();
+  const std::size_t candidates = side.awake.size();
   for (std::size_t index = 0; index < candidates; ++index) {
-    if (is_large_) look_ahead(index);
-    if (awake_[index]->next_work < window.until) poll(*awake_[index], window);
+    if (is_large_) look_ahead(side.awake, index);
+    if (side.awake[index]->next_work < window.until) poll(*side.awake[index], window);
   }
 
   const Time soon = window.until + 4 * (window.until - window.from);
-  earliest_awake_ = kNever;
-  std::erase_if(awake_, [&](Slot* slot) {
+  Time earliest = kNever;
+  std::erase_if(side.awake, [&](Slot* slot) {
     if (slot->next_work < soon) {
-      earliest_awake_ = earlier(earliest_awake_, slot->next_work);
+      earliest = earlier(earliest, slot->next_work);
       return false;
     }
     slot->is_awake = false;
-    sleepers_.bring_forward(slot->index, slot->next_work);
+    side.sleepers.bring_forward(slot->index, slot->next_work);
     return true;
   });
+  side.earliest_awake = earliest;
+}
+
+void WindowLoop::note_arrivals(Side& side) {
+  Time earliest = kNever;
+  for (const Slot* const slot : side.awake) earliest = earlier(earliest, slot->next_work);
+  side.earliest_awake = earliest;
 }
 
 /// In two steps, since each needs the addresses that the one before has fetched.
-void WindowLoop::look_ahead(std::size_t index) const {
-  if (index + 2 >= awake_.size()) return;
-  __builtin_prefetch(awake_[index + 2]);
-  __builtin_prefetch(&awake_[index + 2]->cables);
-  const Slot& next = *awake_[index + 1];
+void WindowLoop::look_ahead(std::span<Slot* const> awake, std::size_t index) {
+  if (index + 2 >= awake.size()) return;
+  __builtin_prefetch(awake[index + 2]);
+  __builtin_prefetch(&awake[index + 2]->cables);
+  const Slot& next = *awake[index + 1];
   next.inbox.prefetch();
   __builtin_prefetch(next.cables.data());
   prefetch_lines(next.node, 12);
@@ -87,12 +143,22 @@ void WindowLoop::poll(Slot& slot, Window window) {
   slot.next_work = earlier(burst.next_arrival, slot.node->poll(burst.frames, window, departures_));
 
   if (tap_) apply_tap(slot);
+  if (slot.cables.size() == 1) return pass_on(departures_, slot.cables.front());
+  const Cable* const cables = slot.cables.data();
   for (const TimedFrame& departure : departures_) {
-    const Cable& cable = slot.cables[departure.port()];
-    const Time arrival = departure.at() + cable.delay;
-    cable.to->inbox.add(departure.moved_to(arrival, cable.port));
-    wake(*cable.to, arrival);
+    const Cable cable = cables[departure.port()];
+    const TimedFrame arrival = departure.shifted(cable.delay, cable.port_change);
+    cable.to->inbox.add(arrival);
+    wake(*cable.to, arrival.at());
   }
+}
+
+/// The frames of one port leave in order, so only the first can wake their receiver.
+inline void WindowLoop::pass_on(std::span<const TimedFrame> departures, Cable cable) {
+  if (departures.empty()) return;
+  wake(*cable.to, departures.front().at() + cable.delay);
+  for (const TimedFrame& departure : departures)
+    cable.to->inbox.add(departure.shifted(cable.delay, cable.port_change));
 }
 
 void WindowLoop::add_tap(Tap tap) {
@@ -120,15 +186,17 @@ void WindowLoop::apply_tap(const Slot& slot) {
   });
 }
 
-void WindowLoop::rouse(Slot& slot) {
+[[gnu::noinline]] void WindowLoop::rouse(Slot& slot) {
+  Side& side = *slot.side;
   slot.is_awake = true;
-  awake_.push_back(&slot);
-  if (sleepers_.deadline(slot.index) != kNever) sleepers_.set(slot.index, kNever);
+  side.awake.push_back(&slot);
+  if (side.sleepers.deadline(slot.index) != kNever) side.sleepers.set(slot.index, kNever);
 }
 
 void WindowLoop::wake(NodeId node, Time now) {
-  wake(*slot_of_[node], now);
-  earliest_awake_ = earlier(earliest_awake_, slot_of_[node]->next_work);
+  Slot& slot = *slot_of_[node];
+  wake(slot, now);
+  slot.side->earliest_awake = earlier(slot.side->earliest_awake, slot.next_work);
 }
 
 void WindowLoop::wake_all(Time now) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -14,6 +15,9 @@ namespace sluice {
 ///
 /// No frame arrives sooner than the shortest cable allows, so within a window of that length the nodes cannot
 /// affect each other, and each is polled once. Nodes without work are not visited.
+///
+/// In a Clos fabric every cable joins an odd tier to an even one. These two sides can take turns, each
+/// running a cable's delay ahead of the other, which makes their windows a round trip long.
 class WindowLoop {
  public:
   /// A port whose cable leads to a node that some other loop runs.
@@ -24,6 +28,9 @@ class WindowLoop {
 
   /// They are in order. With any host of a server, `nodes` has all that the fabric runs of that server.
   WindowLoop(Fabric& fabric, std::vector<NodeId> nodes);
+  WindowLoop(const WindowLoop&) = delete;
+  WindowLoop& operator=(const WindowLoop&) = delete;
+  ~WindowLoop() = default;
 
   /// The shortest delay of any cable between its nodes.
   [[nodiscard]] Time longest_window() const { return longest_window_; }
@@ -36,9 +43,12 @@ class WindowLoop {
   [[nodiscard]] bool has_tap() const { return tap_ != nullptr; }
 
   /// The time of the next arrival or timer, or kNever.
-  [[nodiscard]] Time next_work() const { return earlier(earliest_awake_, sleepers_.earliest()); }
+  [[nodiscard]] Time next_work() const { return earlier(sides_[0].next_work(), sides_[1].next_work()); }
 
+  /// Both sides together. The window must be no longer than longest_window().
   void run(Window window);
+  /// The sides in turns. Nothing from outside may arrive before `end`. `divisor` shortens each window.
+  void run_until(Time end, int divisor);
 
   /// A frame from outside the loop.
   void deliver(NodeId to, TimedFrame frame) {
@@ -46,7 +56,7 @@ class WindowLoop {
     slot.inbox.add(frame.renumbered(first_port_of_[to]));
     wake(slot, frame.at());
     // Not just the frame's time: a node that slept may have a timer before it.
-    earliest_awake_ = earlier(earliest_awake_, slot.next_work);
+    slot.side->earliest_awake = earlier(slot.side->earliest_awake, slot.next_work);
   }
 
   /// Some that came by one port.
@@ -67,10 +77,23 @@ class WindowLoop {
  private:
   struct Slot;
 
+  struct Side {
+    [[nodiscard]] Time next_work() const { return earlier(earliest_awake, sleepers.earliest()); }
+
+    // A node with work in the next few windows is awake, which is cheaper than keeping its place among the
+    // sleepers.
+    std::vector<Slot*> awake;
+    Time earliest_awake = kNever;
+    DeadlineTree sleepers;
+    std::vector<Slot*> slots;      // by their place among the sleepers
+    Time longest_window = kNever;  // that its nodes, and any cables between them, allow
+    Time delay_to_other = kNever;  // the shortest
+  };
+
   struct Cable {
     Slot* to;
     Time delay;
-    PortId port;  // of that slot
+    std::int64_t port_change;  // from the number of its port here to that in the other slot
   };
 
   /// A node with its inbox and cables, or just an inbox for an Exit.
@@ -82,20 +105,25 @@ class WindowLoop {
     std::uint32_t index = 0;
     Inbox inbox;
     std::vector<Cable> cables;
+    Side* side = nullptr;
     std::vector<LinkEnd> ends;  // by port, as the topology names them
   };
 
-  void wake(Slot& slot, Time at) {
+  static void wake(Slot& slot, Time at) {
     slot.next_work = earlier(slot.next_work, at);
     if (!slot.is_awake) rouse(slot);
   }
 
-  void look_ahead(std::size_t index) const;
-  void rouse(Slot& slot);
+  void choose_sides();
+  void run_side(Side& side, Window window);
+  static void note_arrivals(Side& side);
+  static void look_ahead(std::span<Slot* const> awake, std::size_t index);
+  static void rouse(Slot& slot);
   void apply_tap(const Slot& slot);
   void connect(const Experiment& experiment, LinkEnd end);
   Inbox::Burst take_arrivals(Slot& slot, Window window);
   void poll(Slot& slot, Window window);
+  static void pass_on(std::span<const TimedFrame> departures, Cable cable);
 
   std::vector<NodeId> nodes_;
   bool is_large_ = nodes_.size() > 128;       // beyond the cache
@@ -104,11 +132,7 @@ class WindowLoop {
   std::vector<std::unique_ptr<Slot>> slots_;  // the nodes in order, then the exits
   std::vector<Exit> exits_;
   Time longest_window_ = kNever;
-  // A node with work in the next few windows is awake, which is cheaper than keeping its place among the
-  // sleepers.
-  std::vector<Slot*> awake_;
-  Time earliest_awake_{};
-  DeadlineTree sleepers_;
+  std::array<Side, 2> sides_;
   Inbox::Scratch scratch_;
   Departures departures_;
   Tap tap_;

@@ -41,6 +41,7 @@ struct BalancerKind {
   bool sprays = false;
   bool moves_flowlets = false;  ///< it moves a flow only after a gap of switch.flowlet_gap
   bool avoids_queues = false;   ///< it prefers the ports with less load
+  bool is_oblivious = false;  ///< it never looks at a queue or a port's load, which lets the switch save time
 
   std::unique_ptr<Balancer> (*make)(const BalancerContext&) = nullptr;
 };

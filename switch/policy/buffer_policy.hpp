@@ -18,6 +18,10 @@ class BufferPolicy {
   virtual Bytes pause_threshold(QueueId ingress, Bytes free, const SwitchView& view) = 0;
   /// The longest that a lossy queue may be and still take a frame.
   virtual Bytes drop_threshold(QueueId egress, Bytes free, const SwitchView& view) = 0;
+
+  /// While a pool of that size holds no more than this in all, neither threshold is reached. The switch then
+  /// saves the calls.
+  [[nodiscard]] virtual Bytes uncontested(Bytes /*pool*/) const { return 0; }
 };
 
 /// Choudhury and Hahne (1998): a fixed multiple of what is free.
@@ -34,6 +38,11 @@ class DynamicThreshold final : public BufferPolicy {
 
   Bytes drop_threshold(QueueId /*egress*/, Bytes free, const SwitchView& /*view*/) override {
     return static_cast<Bytes>(lossy_alpha_ * static_cast<double>(free));
+  }
+
+  [[nodiscard]] Bytes uncontested(Bytes pool) const override {
+    const double least = std::min(alpha_, lossy_alpha_);
+    return static_cast<Bytes>(static_cast<double>(pool) * least / (1 + least)) - 1;  // 1 for rounding
   }
 
  private:

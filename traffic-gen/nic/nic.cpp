@@ -15,9 +15,8 @@ Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools
       for_device_(config.zeroed_pool != nullptr ? std::make_unique<ZeroedFrames>(config.zeroed_pool)
                                                 : nullptr),
       receiver_(config.make_receiver()),
-      resources_{pools_,         {},         counters_,
-                 source_router_, draws_,     for_device_.get(),
-                 directory,      *receiver_, config.takes_short_cuts} {
+      resources_{pools_,    {},         counters_,     source_router_,         draws_, for_device_.get(),
+                 directory, *receiver_, run_template_, config.takes_short_cuts} {
   ports_.reserve(plane_count_);
   for (const EgressPort::Config& port : config.ports)
     ports_.emplace_back(port, config.scheduler, config.largest_frame);
@@ -297,14 +296,16 @@ void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
                             : now;
   const Time rival_ready = send_queues_[priority].ready_at[plane].earliest_besides(sender.slot);
   const Time started = now;
+  // The first frame goes in any case.
+  const auto limit = [&] { return later(earlier(end, requester.next_timer()), started + Time{1}); };
   do {
+    now = requester.send_plain_run({now, limit()}, rival_ready, departures);
+    if (now >= limit()) break;
     Frame frame = requester.take_frame(plane, now);
     const Bytes size = frame.size();
     port.transmit(std::move(frame), size, priority, now, departures);
     now = later(requester.ready_at(), port.open_at(priority));
-    if (requester.ready_at() >= rival_ready || now >= end) break;
-    now = requester.send_plain_run({now, earlier(end, requester.next_timer())}, rival_ready, departures);
-  } while (now < earlier(end, requester.next_timer()));
+  } while (requester.ready_at() < rival_ready && now < limit());
   refresh(sender, started);
 }
 

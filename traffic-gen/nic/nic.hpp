@@ -138,6 +138,7 @@ class Nic {
   SourceRouter source_router_;
   std::unique_ptr<ZeroedFrames> for_device_;
   std::unique_ptr<ReceiverController> receiver_;
+  RunTemplate run_template_;
   NicResources resources_;
   std::unique_ptr<ZeroPayloadIcrc> zero_icrc_;  // once a payload of zeros has come in full
   std::unique_ptr<ReceiveBuffer> receive_buffer_;

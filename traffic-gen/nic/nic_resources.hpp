@@ -9,6 +9,14 @@
 
 namespace sluice {
 
+class Requester;
+
+/// The headers of the last run of packets. A NIC keeps only one, since it may have a thousand requesters.
+struct RunTemplate {
+  const Requester* owner = nullptr;
+  RoceBuilder::HeaderTemplate headers{};
+};
+
 /// What a NIC lends to its queue pairs.
 struct NicResources {
   FramePools& pools;
@@ -19,6 +27,7 @@ struct NicResources {
   ZeroedFrames* for_device;  ///< null unless the port is a device
   ConnectionDirectory& directory;
   ReceiverController& receiver;
+  RunTemplate& run_template;
   bool takes_short_cuts;
 };
 

@@ -31,22 +31,36 @@ class Pacer {
   [[nodiscard]] bool window_is_the_setting() const { return settings_.window == window_; }
   [[nodiscard]] const Decision& decision() const { return decision_; }
 
-  [[nodiscard]] bool wakes_on_sending(Bytes on_wire) const {
-    return total_sent_ + on_wire >= decision().wake_after_bytes;
+  /// When frames of one size may leave. A copy of it can stay in registers during a run of them.
+  struct Cadence {
+    Time credit;  ///< lets a flow keep its rate when its turn falls inside someone else's frame
+    Time gap;
+    Time next_send;
+
+    void step(Time now) { next_send = later(next_send, now - credit) + gap; }
+  };
+
+  [[nodiscard]] Cadence cadence(Time now, Bytes on_wire) const {
+    if (decision().rigid_pacing) return {{}, rate_.time_for_frame(on_wire), now};
+    return {line_rate_.time_for_frame(on_wire), rate_.time_for_frame(on_wire), next_send_};
   }
 
-  /// All that on_sent() does for a frame that does not wake the controller.
-  void pace(Time now, Bytes on_wire) {
-    const Time serialisation = line_rate_.time_for_frame(on_wire);
-    // One frame's credit lets a flow keep its rate when its turn falls inside someone else's frame.
-    slot_start_ = decision().rigid_pacing ? now : later(next_send_, now - serialisation);
+  [[nodiscard]] std::int64_t frames_before_waking(Bytes on_wire) const {
+    return (decision().wake_after_bytes - total_sent_ - 1) / on_wire;
+  }
+
+  /// After so many steps of the cadence, none of which wakes the controller.
+  void count_run(const Cadence& cadence, std::int64_t frames, Bytes on_wire) {
+    next_send_ = cadence.next_send;
+    slot_start_ = next_send_ - cadence.gap;
     slot_bytes_ = on_wire;
-    next_send_ = slot_start_ + rate_.time_for_frame(on_wire);
-    total_sent_ += on_wire;
+    total_sent_ += frames * on_wire;
   }
 
   void on_sent(Time now, Bytes on_wire) {
-    pace(now, on_wire);
+    Cadence one = cadence(now, on_wire);
+    one.step(now);
+    count_run(one, 1, on_wire);
     if (total_sent_ >= decision().wake_after_bytes) {
       controller_->on_bytes_sent(now, total_sent_);
       follow_decision(now);

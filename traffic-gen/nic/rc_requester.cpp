@@ -52,41 +52,64 @@ void RcRequester::review(Time /*now*/) {
   return make_frame(sequence, headers, now);
 }
 
-/// Its packets are full and header-only, and ask for nothing.
-[[gnu::flatten]] Time RcRequester::send_plain_run(Window window, Time rival_ready, Departures& departures) {
-  Time now = window.from;
-  if (now >= window.until || !may_send_runs_ || !resends_.empty() || sent_ <= recent_work_.first) return now;
-  const Sequence most = std::min({recent_work_.end - sent_, Sequence{until_ack_request_},
-                                  acknowledged_ + most_outstanding_ - sent_}) -
-                        1;
-  if (most <= 0) return now;
-  const RoceHeaders headers = headers_for(sent_, recent_work_);
-  const RoceBuilder::HeaderTemplate header_template = builder_.header_template(headers);
-  const Bytes on_wire = wire_bytes(header_template.size);
-  const Bytes window_left = pacer_.window() - in_flight();
-  EgressPort& port = nic_.ports[paths_.first_plane()];
-  if (nic_.for_device != nullptr) nic_.for_device->prepare(header_template);
+/// How many of the next packets are full, in the middle of their WRITE, and ask for nothing.
+Sequence RcRequester::plain_packets() const {
+  if (until_ack_request_ == 1 || !may_send_runs_ || !resends_.empty() || sent_ <= recent_work_.first)
+    return 0;
+  const Sequence in_window = (pacer_.window() - in_flight() - 1) / mtu_;
+  return std::min({recent_work_.end - sent_ - 1, Sequence{until_ack_request_} - 1,
+                   acknowledged_ + most_outstanding_ - sent_ - 1, in_window});
+}
 
+[[gnu::noinline, gnu::flatten]] void RcRequester::make_run_template() {
+  nic_.run_template = {this, builder_.header_template(headers_for(sent_, recent_work_))};
+}
+
+[[gnu::flatten]] Time RcRequester::send_plain_run(Window window, Time rival_ready, Departures& departures) {
+  Sequence most = plain_packets();
+  EgressPort& port = nic_.ports[paths_.first_plane()];
+  if (most <= 0 || !port.is_plain()) return window.from;
+  if (nic_.run_template.owner != this) make_run_template();
+  const RoceBuilder::HeaderTemplate& headers = nic_.run_template.headers;
+  const Bytes on_wire = wire_bytes(headers.size);
+  most = std::min(most, pacer_.frames_before_waking(on_wire));
+  if (most <= 0) return window.from;
+
+  // First the times, and then the frames: writing those would make the compiler read all else anew.
+  const std::size_t first = departures.size();
+  const Time serialisation = port.rate().time_for_frame(on_wire);
+  Pacer::Cadence cadence = pacer_.cadence(window.from, on_wire);
+  Time now = window.from;
+  Time ends_at{};
   Sequence count = 0;
-  while (count < most && now < window.until && (count + 1) * mtu_ < window_left &&
-         !pacer_.wakes_on_sending(on_wire)) {
-    const Psn psn(sent_ + count);
-    const std::uint64_t address = headers.address + static_cast<std::uint64_t>(count * mtu_);
-    Frame frame =
-        nic_.for_device != nullptr ? nic_.for_device->whole(header_template, psn, address) : Frame();
-    if (!frame) {
-      frame = nic_.pools.allocate(header_template.size, header_template.header_size);
-      header_template.write(frame.data(), psn, address);
-    }
-    port.transmit(std::move(frame), header_template.size, priority_, now, departures);
-    pacer_.pace(now, on_wire);
-    ++count;
-    now = pacer_.next_send() < rival_ready ? later(pacer_.next_send(), port.open_at(priority_)) : kNever;
-  }
+  do {
+    ends_at = now + serialisation;
+    departures.emplace_back(ends_at, Frame(), port.id());
+    cadence.step(now);
+    now = later(cadence.next_send, ends_at);
+  } while (++count < most && now < window.until && cadence.next_send < rival_ready);
+  make_run(std::span(departures).subspan(first));
+
+  port.count_run(count, headers.size, priority_, ends_at);
+  pacer_.count_run(cadence, count, on_wire);
   sent_ += count;
   bytes_sent_ += count * mtu_;
   until_ack_request_ -= static_cast<int>(count);
-  return now;
+  return cadence.next_send < rival_ready ? now : kNever;
+}
+
+void RcRequester::make_run(std::span<TimedFrame> run) const {
+  const RoceBuilder::HeaderTemplate& headers = nic_.run_template.headers;
+  const auto mtu = static_cast<std::uint64_t>(mtu_);
+  RoceBuilder::Place place{
+      sent_, recent_work_.address + static_cast<std::uint64_t>(sent_ - recent_work_.first) * mtu};
+  if (nic_.for_device != nullptr) run = run.subspan(nic_.for_device->fill(run, headers, place, mtu));
+  nic_.pools.fitting(headers.size, headers.header_size)
+      .allocate_each(run, headers.size, headers.header_size, [&](TimedFrame& departure, Frame frame) {
+        headers.write(frame.data(), place);
+        departure.give(std::move(frame));
+        place.advance(mtu);
+      });
 }
 
 bool RcRequester::wants_ack(Sequence sequence, const Work& work, bool is_resend) {

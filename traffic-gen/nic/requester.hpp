@@ -39,9 +39,9 @@ class Requester {
   /// These two need ready_at() to have come.
   [[nodiscard]] Bytes next_frame_size();
   virtual Frame take_frame(Plane plane, Time now) = 0;
-  /// A short cut for take_frame() and the port's transmit(), over any packets that follow and are all alike.
-  /// It sends from the window's start, while it is ready before `rival_ready`. Returns when its next packet
-  /// would leave, or kNever if the turn has passed.
+  /// A short cut for take_frame() and the port's transmit(), over any next packets that are all alike.
+  /// It sends from the window's start, which must lie before its end, and goes on while it is ready before
+  /// `rival_ready`. Returns when its next packet would leave, or kNever if the turn has passed.
   virtual Time send_plain_run(Window window, Time /*rival_ready*/, Departures& /*departures*/) {
     return window.from;
   }

@@ -4,8 +4,8 @@
 namespace sluice {
 namespace {
 
-const bool kEcmp =
-    Registry<BalancerKind>::add("ecmp", {.summary = "by a hash of its flow.", .follows_hash = true});
+const bool kEcmp = Registry<BalancerKind>::add(
+    "ecmp", {.summary = "by a hash of its flow.", .follows_hash = true, .is_oblivious = true});
 
 }  // namespace
 

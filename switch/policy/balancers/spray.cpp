@@ -29,9 +29,11 @@ class SprayAtRandom final : public Balancer {
 };
 
 const bool kSprayInTurn = Registry<BalancerKind>::add(
-    "spray", {.summary = "each in turn.", .sprays = true, .make = make_balancer<SprayInTurn>});
+    "spray",
+    {.summary = "each in turn.", .sprays = true, .is_oblivious = true, .make = make_balancer<SprayInTurn>});
 const bool kSprayAtRandom = Registry<BalancerKind>::add(
-    "spray-random", {.summary = "at random.", .sprays = true, .make = make_balancer<SprayAtRandom>});
+    "spray-random",
+    {.summary = "at random.", .sprays = true, .is_oblivious = true, .make = make_balancer<SprayAtRandom>});
 
 }  // namespace
 
