@@ -17,11 +17,13 @@ Distribution<double> distribution_of(const std::vector<FlowResult>& flows, Figur
   std::vector<double> values(flows.size());
   std::ranges::transform(flows, values.begin(), figure);
   const double mean = std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-  std::ranges::sort(values);
-  const auto nearest_rank = [&](std::size_t percent) {
-    return values[(values.size() * percent + 99) / 100 - 1];
+  // Each call leaves the greater values behind its own.
+  auto nearest_rank = [&, rest = values.begin()](std::ptrdiff_t percent) mutable {
+    const auto place = values.begin() + (std::ssize(values) * percent + 99) / 100 - 1;
+    std::nth_element(std::exchange(rest, place), place, values.end());
+    return *place;
   };
-  return {mean, nearest_rank(50), nearest_rank(99), values.back()};
+  return {mean, nearest_rank(50), nearest_rank(99), nearest_rank(100)};
 }
 
 CompletionTimes completion_times(const std::vector<FlowResult>& flows, const TimeSums& all) {

@@ -42,7 +42,9 @@ class Fifo {
   }
 
   void push(const Item& item) {
-    if (size() == capacity_) grow();
+    if (size() == capacity_) [[unlikely]] {
+      grow();
+    }
     items_[tail_++ & (capacity_ - 1)] = item;
   }
 
@@ -53,8 +55,8 @@ class Fifo {
     if (items.empty()) return;
     const std::size_t place = tail_ & (capacity_ - 1);
     const std::size_t before_wrap = std::min<std::size_t>(items.size(), capacity_ - place);
-    std::ranges::copy(items.first(before_wrap), items_.get() + place);
-    std::ranges::copy(items.subspan(before_wrap), items_.get());
+    std::copy_n(items.data(), before_wrap, items_.get() + place);
+    std::copy_n(items.data() + before_wrap, items.size() - before_wrap, items_.get());
     tail_ += static_cast<std::uint32_t>(items.size());
   }
   /// Pops for as long as `take` accepts the front. `take` must leave the queue alone.

@@ -60,8 +60,9 @@ void Switch::enqueue(const Metadata& meta, Frame frame) {
   QueueState& state = queues_[meta.egress];
   mark_if_congested(frame, meta.egress, priority, state.marking.on_enqueue);
   const bool had_backlog = contains(port.backlogged(), priority);
-  state.gauge.add(frame.size(), meta.now);
-  port.enqueue(std::move(frame), priority, meta.ingress);
+  const Bytes size = frame.size();
+  state.gauge.add(size, meta.now);
+  port.enqueue({std::move(frame), size, meta.ingress}, priority);
   if (!had_backlog) reschedule(meta.egress, meta.now);
 }
 

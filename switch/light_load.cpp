@@ -17,7 +17,8 @@ void Switch::review_light_load() {
 bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window) const {
   // Visiting every port costs more than a few frames save.
   if (2 * burst.size() < ports_.size() || light_depth_ < 0 || events_due_ < window.until ||
-      buffer_.has_paused_group() || has_seen_telemetry_ || !is_usual(burst.front().view()))
+      buffer_.has_paused_group() || has_seen_telemetry_ || burst.front().at() < window.from ||
+      !is_usual(burst.front().view()))
     return false;
   const QueueState* queue = queues_.data();
   for (const EgressPort& port : ports_) {
@@ -28,55 +29,79 @@ bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window)
 
 /// Says how many frames it has handled. It stops where the load is no longer light, or a frame is unusual.
 [[gnu::noinline, gnu::flatten]] std::size_t Switch::poll_lightly_loaded(std::span<const TimedFrame> burst,
-                                                                        Window window) {
-  for (std::size_t index = 0; index < burst.size(); ++index) {
-    const TimedFrame& arrival = burst[index];
-    prefetch_ahead(burst, index);
-    Metadata meta{later(arrival.at(), window.from), kPlainLayout, 0, arrival.port()};
-    if (!is_usual(arrival.view()) || (on_real_ports_ && is_lookup_miss(meta, arrival.view()))) [[unlikely]] {
-      end_light_load(meta.now);
-      return index;
-    }
+                                                                        Time until) {
+  owes_recount_ = true;
+  const TimedFrame* const end = burst.data() + burst.size();
+  const TimedFrame* const prefetch_end =
+      is_one_of_many_ ? end - std::min(burst.size(), kPrefetchDistance) : burst.data();
+  for (const TimedFrame* next = burst.data(); next != end;) {
+    if (next < prefetch_end) Frame::prefetch(next[kPrefetchDistance].mbuf());
+    const TimedFrame arrival = *next++;
+    const auto handled = [&] { return static_cast<std::size_t>(next - burst.data()); };
+    const Time now = arrival.at();
     Frame frame = arrival.claim();
-    meta.priority = classifier_.classify(frame.data(), kPlainLayout);
-    meta.egress = look_up(meta, frame);
-    if (!admit_lightly(meta, std::move(frame))) return index + 1;
+    Priority priority = 0;
+    PortId egress = kNoPort;
+    if (is_usual(frame)) [[likely]] {
+      priority = classifier_.classify(frame.data(), kPlainLayout);
+      egress = look_up({now, kPlainLayout, priority, arrival.port()}, frame);
+    }
+    if (egress == kNoPort) [[unlikely]] {
+      (void)frame.release();
+      end_light_load(now);
+      return handled() - 1;
+    }
+
+    EgressPort& port = ports_[egress];
+    QueueGauge& gauge = queues_[egress].gauge;
+    const Bytes size = frame.size();
+    catch_up(port, gauge, now);
+    if (port.free_at() <= now && port.backlogged() == 0) {
+      port.transmit_plainly(std::move(frame), size, priority, now, *departures_);
+      if (on_real_ports_ && faces_host_[egress]) next = pass_those_alike(next - 1, end, port, priority);
+    } else if (gauge.depth() + size <= light_depth_) [[likely]] {
+      buffer_.charge(arrival.port(), priority, size, [&] { catch_up_all(now); });
+      gauge.add(size, now);
+      port.enqueue({std::move(frame), size, arrival.port()}, priority);
+    } else {
+      admit_in_order(now, priority, arrival.port(), egress, std::move(frame));
+      return handled();
+    }
   }
-  end_light_load(window.until);
+  end_light_load(until);
   return burst.size();
 }
 
-/// False if that has ended the light load.
-bool Switch::admit_lightly(const Metadata& meta, Frame frame) {
-  if (meta.egress == kNoPort) [[unlikely]] {
-    admit_in_order(meta, std::move(frame));
-    return false;
+/// A device's burst is mostly one flow's. The frames that follow `first` and look the same go its way, for as
+/// long as they find the port idle. Returns the first that does not.
+[[gnu::noinline, gnu::flatten]] const TimedFrame* Switch::pass_those_alike(const TimedFrame* first,
+                                                                           const TimedFrame* end,
+                                                                           EgressPort& port,
+                                                                           Priority priority) {
+  const auto looks_of = [](const TimedFrame& frame) {
+    const rte_mbuf& mbuf = *frame.mbuf();
+    return std::tuple(mbuf.pkt_len, Frame::tag_bits(mbuf), PlainHeaders(stored_bytes(&mbuf).data()));
+  };
+  const auto looks = looks_of(*first);
+  const Bytes size = first->view().size;
+  const Time serialisation = port.rate().time_for_frame(wire_bytes(size));
+  Departures& departures = *departures_;
+  Time free_at = port.free_at();
+  const TimedFrame* next = first + 1;
+  for (const PortId egress = port.id(); next != end && next->at() >= free_at && looks_of(*next) == looks;
+       ++next) {
+    free_at = next->at() + serialisation;
+    departures.emplace_back(next->moved_to(free_at, egress));
   }
-  EgressPort& port = ports_[meta.egress];
-  QueueGauge& gauge = queues_[meta.egress].gauge;
-  const Bytes size = frame.size();
-  catch_up(port, gauge, meta.now);
-  if (port.free_at() <= meta.now && port.backlogged() == 0) {
-    port.transmit(std::move(frame), size, meta.priority, meta.now, *departures_);
-    return true;
-  }
-  if (gauge.depth() + size > light_depth_) [[unlikely]] {
-    admit_in_order(meta, std::move(frame));
-    return false;
-  }
-  if (buffer_.would_peak(meta.ingress, meta.priority, size)) [[unlikely]] {
-    catch_up_all(meta.now);  // some of its group's frames may have left by other ports
-    buffer_.note_peak(meta.ingress, meta.priority, size);
-  }
-  buffer_.charge(meta.ingress, meta.priority, size);
-  gauge.add(size, meta.now);
-  port.enqueue(std::move(frame), meta.priority, meta.ingress);
-  return true;
+  port.count_run(next - first - 1, size, priority, free_at);
+  return next;
 }
 
-[[gnu::noinline]] void Switch::admit_in_order(Metadata meta, Frame frame) {
-  end_light_load(meta.now);
-  forward(meta, std::move(frame), true);
+[[gnu::noinline]] void Switch::admit_in_order(Time now, Priority priority, PortId ingress, PortId egress,
+                                              Frame frame) {
+  end_light_load(now);
+  settle_buffer();
+  admit({now, kPlainLayout, priority, ingress, egress}, std::move(frame));
 }
 
 /// Sends all that would have started before `limit`.
@@ -85,9 +110,9 @@ void Switch::catch_up(EgressPort& port, QueueGauge& gauge, Time limit) {
     const Time now = port.free_at();
     const Priority priority = pick_queue(port, now);
     QueuedFrame next = port.dequeue(priority);
-    gauge.add(-next.size, now);
-    buffer_.charge(next.ingress, priority, -next.size);
-    port.transmit(std::move(next.frame), next.size, priority, now, *departures_);
+    gauge.remove(next.size, now);
+    buffer_.discharge(next.ingress, priority, next.size);
+    port.transmit_plainly(std::move(next.frame), next.size, priority, now, *departures_);
   }
 }
 

@@ -5,10 +5,22 @@
 
 namespace sluice {
 
-bool Switch::is_lookup_miss(const Metadata& meta, FrameView frame) const {
+/// No host's number if the tables do not know it, or should learn from this frame.
+HostId Switch::destination_of(const Frame& frame, Time now) const {
   const EthernetHeader& ethernet = ethernet_of(frame.data());
-  return meta.layout.outer == 0 && !(table_.is_host(host_with_mac(ethernet.destination)) &&
-                                     table_.is_host(host_with_mac(ethernet.source)));
+  const HostId host = host_with_mac(ethernet.destination);
+  if (!on_real_ports_ || (table_.is_host(host) && table_.is_host(host_with_mac(ethernet.source))))
+    return host;
+  return learned_destination(frame, now);
+}
+
+HostId Switch::learned_destination(const Frame& frame, Time now) const {
+  const EthernetHeader& ethernet = ethernet_of(frame.data());
+  const FabricTag tag = frame.tag();
+  if (tag.is_flooded || !addresses_->has_just_learned(ethernet.source, tag.origin, now)) return kNoHost;
+  HostId host = host_with_mac(ethernet.destination);
+  if (!table_.is_host(host)) host = addresses_->find(ethernet.destination, now);
+  return host != tag.origin ? host : kNoHost;
 }
 
 [[gnu::noinline]] void Switch::on_lookup_miss(Metadata meta, Frame frame) {
@@ -17,8 +29,7 @@ bool Switch::is_lookup_miss(const Metadata& meta, FrameView frame) const {
 
 /// By the source route, or else by the destination's MAC address. kNoPort if there is no way.
 PortId Switch::look_up(const Metadata& meta, const Frame& frame) {
-  if (meta.layout.outer == 0)
-    return next_hop(host_with_mac(ethernet_of(frame.data()).destination), meta, frame);
+  if (meta.layout.outer == 0) return next_hop(destination_of(frame, meta.now), meta, frame);
   const PortId egress =
       segments::advance(header_at<Ipv6Header>(frame.data(), meta.layout.outer)).value_or(kNoPort);
   return egress < ports_.size() ? egress : kNoPort;

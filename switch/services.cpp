@@ -29,7 +29,7 @@ void Switch::drop_priority(QueueId queue, bool on, Time now) {
   dropped = on ? dropped | mask_of(queue.priority) : dropped & ~mask_of(queue.priority);
   while (on && queued(queue) > 0) {
     const QueuedFrame next = ports_[queue.port].dequeue(queue.priority);
-    queues_[queue.port].gauge.add(-next.size, now);
+    queues_[queue.port].gauge.remove(next.size, now);
     counters(queue.port).count_drop(DropCause::kWatchdog);
     release(next, queue.priority, now);
   }
@@ -54,6 +54,8 @@ FabricTag Switch::tag() const { return with_agent_->tag(); }
 PortId Switch::port_towards(HostId host, const Packet& packet) {
   return next_hop(host, packet, *with_agent_);
 }
+
+AddressTable& Switch::addresses() { return *addresses_; }
 
 void Switch::spell_out(Packet& packet) {
   if (!with_agent_->is_whole()) *with_agent_ = pools_.copy_of(whole_bytes(*with_agent_));

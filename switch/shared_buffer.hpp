@@ -85,21 +85,32 @@ class SharedBuffer {
 
   [[nodiscard]] Bytes pool() const { return plan_.shared; }
   [[nodiscard]] bool has_paused_group() const { return paused_groups_ > 0; }
-  [[nodiscard]] bool would_peak(PortId ingress, Priority priority, Bytes size) const {
-    const Group& group = groups_[ingress * kPriorities + priority];
-    return group.held + size > group.peak && is_lossless(priority);
-  }
-  void note_peak(PortId ingress, Priority priority, Bytes size) {
+  /// `catch_up` discharges all that has left by now, in case the group is at its peak. The calls with
+  /// thresholds
+  /// need a recount() after either of these.
+  template <class CatchUp>
+  void charge(PortId ingress, Priority priority, Bytes size, CatchUp catch_up) {
+    if (!is_lossless(priority)) [[unlikely]] {
+      lossy_ += size;
+      return;
+    }
     Group& group = groups_[ingress * kPriorities + priority];
-    group.peak = std::max(group.peak, group.held + size);
+    if ((group.held += size) <= group.peak) [[likely]] {
+      return;
+    }
+    catch_up();
+    group.peak = std::max(group.peak, group.held);
   }
-  /// `change` is negative for a frame that leaves.
-  void charge(PortId ingress, Priority priority, Bytes change) {
-    if (!is_lossless(priority)) return release_lossy(-change);
-    Bytes& held = groups_[ingress * kPriorities + priority].held;
-    const Bytes before = std::max(held, plan_.reserved);
-    held += change;
-    free_ += before - std::max(held, plan_.reserved);
+  void discharge(PortId ingress, Priority priority, Bytes size) {
+    (is_lossless(priority) ? groups_[ingress * kPriorities + priority].held : lossy_) -= size;
+  }
+  void recount() {
+    Bytes free = plan_.shared - lossy_;
+    for_each_priority(plan_.lossless, [&](Priority priority) {
+      for (std::size_t group = priority; group < groups_.size(); group += kPriorities)
+        free -= shared_part(groups_[group].held);
+    });
+    free_ = free;
   }
 
   template <class Threshold>
@@ -108,14 +119,18 @@ class SharedBuffer {
     const bool is_guaranteed = size <= kLargestControlFrame && egress_queue + size <= kControlReserve;
     if ((size > free_ || egress_queue > threshold(free_)) && !is_guaranteed) return false;
     free_ -= size;
+    lossy_ += size;
     return true;
   }
 
-  void release_lossy(Bytes size) { free_ += size; }
+  void release_lossy(Bytes size) {
+    free_ += size;
+    lossy_ -= size;
+  }
 
   [[nodiscard]] Bytes bytes_in_use() const {
-    Bytes used = plan_.shared - free_;
-    for (const Group& group : groups_) used += std::min(group.held, plan_.reserved) + group.in_headroom;
+    Bytes used = lossy_;
+    for (const Group& group : groups_) used += group.held + group.in_headroom;
     return used;
   }
 
@@ -147,7 +162,8 @@ class SharedBuffer {
   }
 
   BufferPlan plan_;
-  Bytes free_;  // in the shared pool
+  Bytes free_;       // in the shared pool
+  Bytes lossy_ = 0;  // in it
   int paused_groups_ = 0;
   std::vector<Group> groups_;
 };

@@ -23,6 +23,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       classifier_(config.settings.classifier()),
       trimmed_classes_(config.settings.does_trim() ? trimmed_classes_of(classifier_) : 0),
       table_(std::move(config.hosts), config.edge, std::move(config.routes)),
+      addresses_(on_real_ports_ ? std::make_unique<AddressTable>() : nullptr),
       queues_(config.ports.size()),
       buffer_(std::move(config.buffer)),
       policies_(std::move(config.policies)),
@@ -56,13 +57,14 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
 Time Switch::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
   departures_ = &departures;
   if (is_one_of_many_) prefetch_ports(burst.size());
-  if (is_lightly_loaded(burst, window)) burst = burst.subspan(poll_lightly_loaded(burst, window));
+  if (is_lightly_loaded(burst, window)) burst = burst.subspan(poll_lightly_loaded(burst, window.until));
   if (!burst.empty() || next_due() < window.until) poll_in_order(burst, window);
   return next_due();
 }
 
 // Flattened, since the calls would cost as much as the work in them.
 [[gnu::noinline, gnu::flatten]] void Switch::poll_in_order(std::span<const TimedFrame> burst, Window window) {
+  settle_buffer();
   const auto run_timers_before = [&](Time limit) {
     for (Time due; (due = later(next_due(), window.from)) < limit;) {
       if (events_due_ <= due) [[unlikely]] {
@@ -116,12 +118,12 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
 }
 
 void Switch::run_pipeline(Metadata meta, Frame frame, bool usual) {
-  if (on_real_ports_) {
-    // The far end of a real cable does not know that its link was taken down.
-    if (!ports_[meta.ingress].is_up()) return counters(meta.ingress).count_drop(DropCause::kLinkDown);
-    if (is_lookup_miss(meta, frame)) return on_lookup_miss(meta, std::move(frame));
-  }
+  // The far end of a real cable does not know that its link was taken down.
+  if (on_real_ports_ && !ports_[meta.ingress].is_up())
+    return counters(meta.ingress).count_drop(DropCause::kLinkDown);
   meta.egress = look_up(meta, frame);
+  if (meta.egress == kNoPort && on_real_ports_ && meta.layout.outer == 0)
+    return on_lookup_miss(meta, std::move(frame));
   forward(meta, std::move(frame), usual);
 }
 

@@ -100,12 +100,16 @@ class Switch final : public Node, private SwitchServices {
   // light_load.cpp
   void review_light_load();
   [[nodiscard]] bool is_lightly_loaded(std::span<const TimedFrame> burst, Window window) const;
-  std::size_t poll_lightly_loaded(std::span<const TimedFrame> burst, Window window);
-  bool admit_lightly(const Metadata& meta, Frame frame);
-  void admit_in_order(Metadata meta, Frame frame);
+  std::size_t poll_lightly_loaded(std::span<const TimedFrame> burst, Time until);
+  const TimedFrame* pass_those_alike(const TimedFrame* first, const TimedFrame* end, EgressPort& port,
+                                     Priority priority);
+  void admit_in_order(Time now, Priority priority, PortId ingress, PortId egress, Frame frame);
   void catch_up(EgressPort& port, QueueGauge& gauge, Time limit);
   void catch_up_all(Time limit);
   void end_light_load(Time limit);
+  void settle_buffer() {
+    if (std::exchange(owes_recount_, false)) buffer_.recount();
+  }
 
   // link_control.cpp
   bool is_for_the_link(const Metadata& meta, const Frame& frame);
@@ -115,7 +119,8 @@ class Switch final : public Node, private SwitchServices {
   void release(const QueuedFrame& left, Priority priority, Time now);
 
   // lookup.cpp
-  [[nodiscard]] bool is_lookup_miss(const Metadata& meta, FrameView frame) const;
+  [[nodiscard]] HostId destination_of(const Frame& frame, Time now) const;
+  [[nodiscard]] HostId learned_destination(const Frame& frame, Time now) const;
   void on_lookup_miss(Metadata meta, Frame frame);
   PortId look_up(const Metadata& meta, const Frame& frame);
   PortId next_hop(HostId destination, const Metadata& meta, const Frame& frame);
@@ -167,6 +172,7 @@ class Switch final : public Node, private SwitchServices {
   [[nodiscard]] std::span<const PortId> flood_ports() const override;
   [[nodiscard]] FabricTag tag() const override;
   PortId port_towards(HostId host, const Packet& packet) override;
+  AddressTable& addresses() override;
   void spell_out(Packet& packet) override;
   void hold(const Packet& packet, Time until) override;
 
@@ -180,10 +186,12 @@ class Switch final : public Node, private SwitchServices {
   bool uses_credits_;
   bool is_one_of_many_;
   bool has_seen_telemetry_ = false;
+  bool owes_recount_ = false;  // of the buffer, after a light load
   Priority usual_priority_;
   Classifier classifier_;
   PriorityMask trimmed_classes_;  // none unless it trims
   ForwardingTable table_;
+  std::unique_ptr<AddressTable> addresses_;  // on real ports
   std::vector<EgressPort> ports_;
   std::vector<QueueState> queues_;
   SharedBuffer buffer_;

@@ -19,7 +19,7 @@ void Switch::send_next(PortId egress, Time now) {
   EgressPort& port = ports_[egress];
   const Priority priority = pick_queue(port, now);
   QueuedFrame next = port.dequeue(priority);
-  queues_[egress].gauge.add(-next.size, now);
+  queues_[egress].gauge.remove(next.size, now);
   if (has_seen_telemetry_) add_telemetry(next.frame.stored(), egress, now);
   mark_if_congested(next.frame, egress, priority, queues_[egress].marking.on_dequeue);
   release(next, priority, now);
@@ -27,7 +27,9 @@ void Switch::send_next(PortId egress, Time now) {
 }
 
 Priority Switch::pick_queue(EgressPort& port, Time now) {
-  if (trimmed_classes_ == 0) return port.pick_queued(port.backlogged(), now);
+  if (trimmed_classes_ == 0) [[likely]] {
+    return port.pick_queued(port.backlogged(), now);
+  }
   const bool has_rivals =
       (port.backlogged() & trimmed_classes_) != 0 && (port.backlogged() & ~trimmed_classes_) != 0;
   const Priority priority =

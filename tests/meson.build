@@ -53,11 +53,21 @@ shared_module(
   build_by_default: false,
 )
 
+shared_module(
+  'zero-copy-nic',
+  'bench/zero_copy_nic.cpp',
+  '../wire/format/roce_route.cpp',
+  '../wire/icrc.cpp',
+  include_directories: root,
+  dependencies: [boost, dpdk, isal],
+  build_by_default: false,
+)
+
 executable(
   'instruments',
   'bench/far_end.cpp',
-  'bench/from_memory.cpp',
   'bench/instruments.cpp',
+  'bench/stepped_switch.cpp',
   dependencies: [sluice_library],
   build_by_default: false,
 )

@@ -173,13 +173,18 @@ void Host::accept(LinkMessage message) {
   if (nic_.has_receive_buffer()) [[unlikely]] {
     return poll_buffered(burst, window, departures);
   }
-  for (const TimedFrame& arrival : burst) {
-    const Frame frame = arrival.claim();
+  while (!burst.empty()) {
     // Most data changes nothing that a timer or a departure depends on, so those can wait and run together.
-    if (nic_.absorb(frame)) continue;
+    if (const std::size_t absorbed = nic_.absorb(burst); absorbed > 0) {
+      burst = burst.subspan(absorbed);
+      continue;
+    }
+    const TimedFrame& arrival = burst.front();
+    const Frame frame = arrival.claim();
     const Time now = later(arrival.at(), window.from);
     run_timers({window.from, now}, departures);
     nic_.on_arrival(now, arrival.port(), frame);
+    burst = burst.subspan(1);
   }
   run_timers(window, departures);
   return next_due();

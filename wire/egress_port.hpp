@@ -30,6 +30,7 @@ class alignas(64) EgressPort {
 
   EgressPort(const Config& config, const SchedulerSettings& scheduler, Bytes largest_frame);
 
+  [[nodiscard]] PortId id() const { return id_; }
   [[nodiscard]] Rate rate() const { return rate_; }
   [[nodiscard]] bool is_up() const { return up_; }
   [[nodiscard]] PortCounters& counters() { return counters_; }
@@ -48,9 +49,13 @@ class alignas(64) EgressPort {
   [[nodiscard]] PriorityMask backlogged() const { return backlogged_; }
   [[nodiscard]] const FrameQueue& queue(Priority priority) const { return queues_[priority]; }
 
-  void enqueue(Frame frame, Priority priority, PortId ingress = 0) {
-    queues_[priority].push(std::move(frame), ingress);
+  void enqueue(QueuedFrame frame, Priority priority) {
+    queues_[priority].push(std::move(frame));
     backlogged_ |= mask_of(priority);
+  }
+  void enqueue(Frame frame, Priority priority) {
+    const Bytes size = frame.size();
+    enqueue({std::move(frame), size, 0}, priority);
   }
 
   QueuedFrame dequeue(Priority priority) {
@@ -91,7 +96,14 @@ class alignas(64) EgressPort {
   /// Which of the priorities that are `waiting` sends next. Some must be open.
   template <class HeadCost>
   Priority pick(PriorityMask waiting, Time now, HeadCost head_cost) {
-    if ((waiting & (waiting - 1)) == 0) return static_cast<Priority>(std::countr_zero(waiting));
+    if ((waiting & (waiting - 1)) == 0) [[likely]] {
+      return static_cast<Priority>(__builtin_ctz(waiting));
+    }
+    return pick_among_several(waiting, now, head_cost);
+  }
+
+  template <class HeadCost>
+  [[gnu::noinline]] Priority pick_among_several(PriorityMask waiting, Time now, HeadCost head_cost) {
     PriorityMask ready = waiting;
     if (all_open_at_ > now) {
       for_each_priority(waiting, [&](Priority priority) {
@@ -111,18 +123,20 @@ class alignas(64) EgressPort {
 
   /// Starts to serialise the frame. The port must be free.
   void transmit(Frame frame, Bytes size, Priority priority, Time now, Departures& departures) {
-    ++counters_.sent[priority].frames;
-    counters_.sent[priority].bytes += size;
-    occupy(size, now);
+    count_and_occupy(size, priority, now);
     if (!is_plain_ && !charge_and_survive(priority, size, now)) [[unlikely]] {
       return;
     }
     departures.emplace_back(free_at_, std::move(frame), id_);
   }
 
-  /// If so, its owner may put a run of frames among the departures itself, and then call count_run().
+  /// It is up, loses nothing, and has no shaper and no credits. The next two calls need that.
   [[nodiscard]] bool is_plain() const { return is_plain_; }
-  [[nodiscard]] PortId id() const { return id_; }
+  void transmit_plainly(Frame frame, Bytes size, Priority priority, Time now, Departures& departures) {
+    count_and_occupy(size, priority, now);
+    departures.emplace_back(free_at_, std::move(frame), id_);
+  }
+  /// For a run of frames that its owner has put among the departures itself.
   void count_run(std::int64_t frames, Bytes size, Priority priority, Time last_ends_at) {
     counters_.sent[priority].frames += frames;
     counters_.sent[priority].bytes += frames * size;
@@ -210,6 +224,12 @@ class alignas(64) EgressPort {
     const Time duration = rate_.time_for_frame(wire_bytes(size));
     free_at_ = now + duration;
     counters_.busy += duration;
+  }
+
+  void count_and_occupy(Bytes size, Priority priority, Time now) {
+    ++counters_.sent[priority].frames;
+    counters_.sent[priority].bytes += size;
+    occupy(size, now);
   }
 
   bool charge_and_survive(Priority priority, Bytes size, Time now);

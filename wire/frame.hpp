@@ -50,6 +50,7 @@ class Frame {
 
   /// It lives in the mbuf's hash field, which is the application's to use.
   [[nodiscard]] FabricTag tag() const { return {mbuf_->hash.usr >> 1U, (mbuf_->hash.usr & 1U) != 0}; }
+  static std::uint32_t tag_bits(const rte_mbuf& mbuf) { return mbuf.hash.usr; }
   void set_tag(FabricTag tag) const { mbuf_->hash.usr = tag.origin << 1U | (tag.is_flooded ? 1U : 0U); }
 
   /// All that stays must be stored.

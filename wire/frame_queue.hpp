@@ -38,10 +38,9 @@ class FrameQueue {
     for (std::size_t index = 0; index < entries_.size(); ++index) visit(entries_[index].ingress);
   }
 
-  void push(Frame frame, PortId ingress) {
-    const auto size = static_cast<std::uint32_t>(frame.size());
-    bytes_ += size;
-    entries_.push({frame.release(), size, ingress});
+  void push(QueuedFrame queued) {
+    bytes_ += queued.size;
+    entries_.push({queued.frame.release(), static_cast<std::uint32_t>(queued.size), queued.ingress});
   }
 
   QueuedFrame pop() {

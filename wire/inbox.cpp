@@ -30,14 +30,22 @@ std::size_t spread_over_buckets(std::span<const TimedFrame> frames, Window windo
 
   std::vector<std::uint32_t>& starts = scratch.bucket_starts;
   starts.assign(((length - 1) >> shift) + 2, 0);
-  for (const TimedFrame& frame : frames) ++starts[bucket_of(frame)];
+  if (scratch.sorted.size() < frames.size()) {
+    scratch.sorted.resize(2 * frames.size());
+    scratch.buckets.resize(2 * frames.size());
+  }
+  std::uint32_t** const buckets = scratch.buckets.data();
+#pragma GCC unroll 4
+  for (std::size_t index = 0; index < frames.size(); ++index)
+    ++*(buckets[index] = &starts[bucket_of(frames[index])]);
   std::uint32_t total = 0;
-  std::for_each(starts.rbegin(), starts.rend(),
-                [&](std::uint32_t& start) { total += std::exchange(start, total); });
+#pragma GCC unroll 4
+  for (std::size_t bucket = starts.size(); bucket > 0; --bucket)
+    total += std::exchange(starts[bucket - 1], total);
   const std::size_t due = starts[0];
-  if (scratch.sorted.size() < frames.size()) scratch.sorted.resize(2 * frames.size());
   TimedFrame* const sorted = scratch.sorted.data();
-  for (const TimedFrame& frame : frames) sorted[starts[bucket_of(frame)]++] = frame;
+#pragma GCC unroll 4
+  for (std::size_t index = 0; index < frames.size(); ++index) sorted[(*buckets[index])++] = frames[index];
   return due;
 }
 

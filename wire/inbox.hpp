@@ -15,6 +15,7 @@ class Inbox {
     std::vector<TimedFrame> sorted;
     std::vector<TimedFrame> whole_inbox;  ///< one that was all due, and in order already
     std::vector<std::uint32_t> bucket_starts;
+    std::vector<std::uint32_t*> buckets;  ///< by frame, into bucket_starts
   };
 
   struct Burst {

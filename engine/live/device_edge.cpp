@@ -54,12 +54,13 @@ std::size_t DeviceEdge::receive(Time now, Time wall) {
   bool has_mac_control = false;
   for (TimedFrame& frame : frames) {
     frame = frame.moved_to(now + pipeline_delay_, 0);
-    has_mac_control |= is_mac_control(stored_bytes(frame.mbuf()));
+    // Any mbuf has room for an Ethernet header, and pass_pauses() looks closer.
+    has_mac_control |= ethernet_of(stored_bytes(frame.mbuf()).data()).type == kEtherTypeMacControl;
   }
   if (loop_.has_tap()) loop_.tap_arrivals(far_end_, frames);
   if (has_mac_control) frames = pass_pauses(frames, now, wall);
   if (is_host_) {
-    if (!frames.empty()) loop_.deliver_in_order(exit_.end.node, frames);
+    deliver(frames);
   } else {
     elastic_buffer_.add(frames);
     if (lossless_ != 0) review_backlog();
@@ -122,10 +123,9 @@ void DeviceEdge::send_pause(Time wall) {
 }
 
 void DeviceEdge::before_window(Window window) {
+  if (elastic_buffer_.is_idle()) return;
   elastic_buffer_.set_rate(egress_.rate());
-  elastic_buffer_.release(window, [&](TimedFrame frame, Time at) {
-    loop_.deliver(exit_.end.node, frame.moved_to(at, exit_.end.port));
-  });
+  loop_.deliver_in_order(exit_.end, [&](auto deliver) { elastic_buffer_.release(window, deliver); });
 }
 
 void DeviceEdge::after_window(Window window) {

@@ -29,6 +29,8 @@ class ElasticBuffer {
   ~ElasticBuffer();
 
   [[nodiscard]] std::size_t size() const { return waiting_.size() + held_count_; }
+  /// Then release() has nothing to do.
+  [[nodiscard]] bool is_idle() const { return size() == 0 && changes_.empty(); }
 
   /// For a sender that does not know when its link is slowed.
   void set_rate(Rate rate) { config_.top_rate = rate; }
@@ -61,8 +63,9 @@ class ElasticBuffer {
       return;
     }
     Time last = last_arrival_;
-    waiting_.pop_while([&](const TimedFrame& frame) {
-      const Time at = later(later(frame.at(), window.from), last + serialisation(frame));
+    waiting_.pop_while([&, rate = config_.top_rate](const TimedFrame& frame) {
+      const Time at = later(later(frame.at(), window.from),
+                            last + rate.time_for_frame(wire_bytes(frame.mbuf()->pkt_len)));
       if (at >= window.until) return false;
       last = at;
       deliver(frame, at);

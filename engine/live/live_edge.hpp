@@ -30,6 +30,13 @@ class LiveEdge {
 
   LiveEdge(const Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit, std::shared_ptr<LivePort> port);
 
+  /// To the node, at the times that they have.
+  void deliver(std::span<const TimedFrame> frames) {
+    loop_.deliver_in_order(exit_.end, [frames](auto add) {
+      for (const TimedFrame& frame : frames) add(frame, frame.at());
+    });
+  }
+
   /// Offers the port the first frames that wait to leave.
   void send_first(std::size_t count, Time now);
 

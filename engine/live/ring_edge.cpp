@@ -27,13 +27,16 @@ void RingEdge::hand_to_host(std::span<const TimedFrame> frames, Time now, LcoreT
     Frame::prefetch_for_reuse(frame.mbuf());
     timing.count_frame(now - frame.at());
   }
-  loop_.deliver_in_order(exit_.end.node, frames);
+  deliver(frames);
 }
 
 void RingEdge::before_window(Window window, LcoreTiming& timing) {
-  elastic_buffer_.release(window, [&](TimedFrame frame, Time at) {
-    timing.count_frame(at - frame.at());
-    loop_.deliver(exit_.end.node, frame.moved_to(at, exit_.end.port));
+  if (elastic_buffer_.is_idle()) return;
+  loop_.deliver_in_order(exit_.end, [&](auto deliver) {
+    elastic_buffer_.release(window, [&](TimedFrame frame, Time at) {
+      timing.count_frame(at - frame.at());
+      deliver(frame, at);
+    });
   });
 }
 

@@ -138,27 +138,33 @@ inline Inbox::Burst WindowLoop::take_arrivals(Slot& slot, Window window) {
 }
 
 void WindowLoop::poll(Slot& slot, Window window) {
+  if (slot.cables.size() == 1 && !tap_) return poll_into(slot.cables.front(), slot, window);
   const Inbox::Burst burst = take_arrivals(slot, window);
   departures_.clear();
   slot.next_work = earlier(burst.next_arrival, slot.node->poll(burst.frames, window, departures_));
 
   if (tap_) apply_tap(slot);
-  if (slot.cables.size() == 1) return pass_on(departures_, slot.cables.front());
   const Cable* const cables = slot.cables.data();
   for (const TimedFrame& departure : departures_) {
-    const Cable cable = cables[departure.port()];
+    const Cable& cable = cables[departure.port()];
+    Slot& to = *cable.to;
     const TimedFrame arrival = departure.shifted(cable.delay, cable.port_change);
-    cable.to->inbox.add(arrival);
-    wake(*cable.to, arrival.at());
+    to.inbox.add(arrival);
+    wake(to, arrival.at());
   }
 }
 
-/// The frames of one port leave in order, so only the first can wake their receiver.
-inline void WindowLoop::pass_on(std::span<const TimedFrame> departures, Cable cable) {
-  if (departures.empty()) return;
-  wake(*cable.to, departures.front().at() + cable.delay);
-  for (const TimedFrame& departure : departures)
-    cable.to->inbox.add(departure.shifted(cable.delay, cable.port_change));
+/// A node with one cable puts its departures straight into the inbox at the other end.
+[[gnu::always_inline]] inline void WindowLoop::poll_into(const Cable& cable, Slot& slot, Window window) {
+  const Inbox::Burst burst = take_arrivals(slot, window);
+  std::vector<TimedFrame>& inbox = cable.to->inbox.frames();
+  const std::size_t before = inbox.size();
+  slot.next_work = earlier(burst.next_arrival, slot.node->poll(burst.frames, window, inbox));
+  const std::span<TimedFrame> sent = std::span(inbox).subspan(before);
+  if (sent.empty()) return;
+  for (const Cable copy = cable; TimedFrame & frame : sent)
+    frame = frame.shifted(copy.delay, copy.port_change);
+  wake(*cable.to, sent.front().at());
 }
 
 void WindowLoop::add_tap(Tap tap) {

@@ -59,15 +59,17 @@ class WindowLoop {
     slot.side->earliest_awake = earlier(slot.side->earliest_awake, slot.next_work);
   }
 
-  /// Some that came by one port.
-  void deliver_in_order(NodeId to, std::span<const TimedFrame> frames) {
-    std::vector<TimedFrame>& inbox = slot_of_[to]->inbox.frames();
-    deliver(to, frames.front());
-    const auto rest = inbox.insert(inbox.end(), frames.begin() + 1, frames.end());
-    if (const PortId first_port = first_port_of_[to]; first_port != 0)
-      std::for_each(rest, inbox.end(),
-                    [first_port](TimedFrame& frame) { frame = frame.renumbered(first_port); });
+  /// Frames that come by one port, in order. `produce` gets a function to call with each and its time.
+  template <class Produce>
+  void deliver_in_order(LinkEnd to, Produce produce) {
+    Slot& slot = *slot_of_[to.node];
+    std::vector<TimedFrame>& inbox = slot.inbox.frames();
+    const std::size_t before = inbox.size();
+    const auto port = static_cast<PortId>(first_port_of_[to.node] + to.port);
+    produce([&inbox, port](TimedFrame frame, Time at) { inbox.emplace_back(frame.moved_to(at, port)); });
+    if (inbox.size() > before) wake(to.node, inbox[before].at());
   }
+
   /// For nodes that were changed from outside.
   void wake(NodeId node, Time now);
   void wake_all(Time now);
@@ -110,7 +112,8 @@ class WindowLoop {
   };
 
   static void wake(Slot& slot, Time at) {
-    slot.next_work = earlier(slot.next_work, at);
+    if (at >= slot.next_work) return;
+    slot.next_work = at;
     if (!slot.is_awake) rouse(slot);
   }
 
@@ -123,7 +126,7 @@ class WindowLoop {
   void connect(const Experiment& experiment, LinkEnd end);
   Inbox::Burst take_arrivals(Slot& slot, Window window);
   void poll(Slot& slot, Window window);
-  static void pass_on(std::span<const TimedFrame> departures, Cable cable);
+  void poll_into(const Cable& cable, Slot& slot, Window window);
 
   std::vector<NodeId> nodes_;
   bool is_large_ = nodes_.size() > 128;       // beyond the cache

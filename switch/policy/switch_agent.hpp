@@ -1,5 +1,6 @@
 #pragma once
 
+#include "switch/policy/address_table.hpp"
 #include "switch/policy/fault_rule.hpp"
 #include "switch/policy/switch_view.hpp"
 #include "wire/format/fabric_tag.hpp"
@@ -26,6 +27,8 @@ class SwitchServices : public SwitchView {
   [[nodiscard]] virtual PortId port_of(HostId host) const = 0;
   /// To its hosts, and along one tree that spans the switches.
   [[nodiscard]] virtual std::span<const PortId> flood_ports() const = 0;
+  /// On real ports, for addresses that are no Sluice host's. The lookup reads it.
+  virtual AddressTable& addresses() = 0;
 
   // These are about the packet that the agent has been given.
 
@@ -54,7 +57,8 @@ class SwitchAgent {
   /// After the lookup and the filters.
   virtual Verdict on_packet(Packet& /*packet*/, SwitchServices& /*services*/) { return Verdict::kPass; }
 
-  /// On real ports, a frame with an address that is no Sluice host's. It may set the packet's egress.
+  /// On real ports, a frame that the lookup has no port for, or whose source it has not learned lately. It
+  /// may set the packet's egress.
   virtual Verdict on_lookup_miss(Packet& /*packet*/, SwitchServices& /*services*/) { return Verdict::kPass; }
 
   /// Some port may have been paused, or have run out of credit.

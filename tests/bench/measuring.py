@@ -11,6 +11,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 SLUICE = Path(os.environ.get("SLUICE", ROOT / "build" / "sluice")).resolve()
+INSTRUMENTS = SLUICE.parent / "tests" / "instruments"
 
 
 @dataclass
@@ -41,6 +42,13 @@ def run_sluice(scenario: str, *arguments: str) -> tuple[list[dict[str, Any]], Co
     """`scenario` is relative to the project's root."""
     output, cost = measure([str(SLUICE), "run", scenario, "--json", *arguments])
     return json.loads(output)["runs"], cost
+
+
+def zero_copy_ports(count: Path, far_end: str, size: int, strangers: bool = False) -> dict[str, str]:
+    """The environment in which a program's net_null devices are those of zero_copy_nic.cpp."""
+    count.write_bytes(bytes(8))
+    settings = {"FAR_END": far_end, "FRAME_SIZE": str(size), "FRAME_COUNT": str(count), "STRANGERS": "1" * strangers}
+    return {**os.environ, **settings, "LD_PRELOAD": str(INSTRUMENTS.parent / "libzero-copy-nic.so")}
 
 
 def report(text: str, holds: bool) -> bool:

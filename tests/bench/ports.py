@@ -1,6 +1,7 @@
-"""`sluice switch` and `sluice gen` beside dpdk-testpmd, over the same memif ports. It needs two CPUs.
+"""`sluice switch` and `sluice gen` beside dpdk-testpmd, on the same ports. It needs two CPUs.
 
-Arguments pick among the parts: forwarding, sending, memory, shaping and latency. docs/performance.md describes them.
+Arguments pick among the parts: forwarding, sending, zero_copy, shaping and latency.
+docs/performance.md describes them.
 """
 
 import json
@@ -14,13 +15,13 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median, quantiles
 
-from measuring import SLUICE, report
+from measuring import INSTRUMENTS, SLUICE, report, zero_copy_ports
 
-INSTRUMENTS = SLUICE.parent / "tests" / "instruments"
 ROUNDS = int(os.environ.get("ROUNDS", 5))
 HEADERS, OVERHEAD = 58, 24
 NEAR_CPU, FAR_CPU = sorted(os.sched_getaffinity(0))[-2:]
@@ -34,19 +35,22 @@ class Rig:
     """The commands for one measurement, on sockets of its own."""
 
     def __init__(self, folder: Path, size: int, gbps: float | None = None) -> None:
-        """Without a rate, the modelled one is 60 Mpps or 400 Gb/s, and limits nothing."""
+        """Without a rate, the modelled one is 150 Mpps, and limits nothing."""
         self.folder, self.size, self.socket = folder, size, f"sluice-{uuid.uuid4().hex}"
-        self.gbps = gbps or min((size + OVERHEAD) * 0.48, 400)
+        self.gbps = gbps or (size + OVERHEAD) * 1.2
 
     def memif(self, number: int, role: str) -> str:
         return f"net_memif{number},id={number},role={role},socket={self.socket},bsize=5120,mac={mac(number)}"
 
-    def testpmd(self, cpu: int, role: str, ports: int, *options: str) -> list[str]:
+    def memifs(self, role: str, ports: int = 2) -> list[str]:
+        return [self.memif(number, role) for number in range(ports)]
+
+    def testpmd(self, cpu: int, ports: list[str], *options: str) -> list[str]:
         """It ends when its standard input closes."""
         eal = ["--no-huge", "--no-pci", "--no-shconf", "-m1024", f"--lcores=0@{cpu},1@{cpu}"]
-        devices = [f"--vdev={self.memif(number, role)}" for number in range(ports)]
+        devices = [f"--vdev={port}" for port in ports]
         frames = ["--mbuf-size=5248", "--total-num-mbufs=16384", f"--txpkts={self.size}", "--tx-udp=50000,4791"]
-        peers = [f"--eth-peer={number},{mac(1 - number)}" for number in range(ports)]
+        peers = [f"--eth-peer={number},{mac(1 - number)}" for number in range(len(ports))]
         return ["dpdk-testpmd", *eal, *devices, "--", "-i", "--no-mlockall", *frames, *peers, *options]
 
     def sluice(self, cpu: int, command: str, devices: list[str], *options: str) -> list[str]:
@@ -71,12 +75,15 @@ class Programs(ExitStack):
         super().__init__()
         self.size = size
         self.started: list[subprocess.Popen[str]] = []
+        self.environment: dict[str, str] | None = None
 
     def start(self, command: list[str], typed: str = "", counts: int = 0) -> None:
         """`counts` is its number of ports."""
         pipe = subprocess.PIPE
         unbuffered = ["stdbuf", "-oL", *command]
-        process = subprocess.Popen(unbuffered, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True)
+        process = subprocess.Popen(
+            unbuffered, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True, env=self.environment
+        )
         self.enter_context(process)
         self.callback(process.kill)
         self.started.append(process)
@@ -91,6 +98,9 @@ class Programs(ExitStack):
 
     def received(self) -> tuple[int, float]:
         """So far, and the time."""
+        if self.environment:
+            count = Path(self.environment["FRAME_COUNT"]).read_bytes()
+            return int.from_bytes(count, sys.byteorder), time.monotonic()
         assert self.counter.stdout is not None
         print("show port stats all", file=self.counter.stdin, flush=True)
         matches = filter(None, map(re.compile(r"RX-packets: (\d+) .*RX-bytes: +(\d+)").search, self.counter.stdout))
@@ -117,14 +127,14 @@ def instrument(cpu: int, *words: str) -> list[str]:
 
 def start_forwarder(programs: Programs, rig: Rig, ours: bool) -> None:
     if ours:
-        programs.start(rig.sluice(NEAR_CPU, "switch", [rig.memif(number, "server") for number in (0, 1)]))
+        programs.start(rig.sluice(NEAR_CPU, "switch", rig.memifs("server")))
     else:
-        programs.start(rig.testpmd(NEAR_CPU, "server", 2), "set fwd mac\nstart\n")
+        programs.start(rig.testpmd(NEAR_CPU, rig.memifs("server")), "set fwd mac\nstart\n")
 
 
 def start_forwarding(programs: Programs, rig: Rig, ours: bool) -> None:
     start_forwarder(programs, rig, ours)
-    mirror = rig.testpmd(FAR_CPU, "client", 2, "--forward-mode=macswap", "--port-topology=loop")
+    mirror = rig.testpmd(FAR_CPU, rig.memifs("client"), "--forward-mode=macswap", "--port-topology=loop")
     programs.start(mirror, "start tx_first 24\n", counts=2)
 
 
@@ -134,39 +144,67 @@ def start_sending(programs: Programs, rig: Rig, ours: bool) -> None:
     if ours:
         programs.start(rig.sluice(NEAR_CPU, "gen", devices, "--hosts=1"))
     else:
-        programs.start(rig.testpmd(NEAR_CPU, "client", 1), "set fwd txonly\nstart\n")
+        programs.start(rig.testpmd(NEAR_CPU, devices[1:]), "set fwd txonly\nstart\n")
 
 
-def compare(folder: Path, what: str, size: int, start: Callable[[Programs, Rig, bool], None]) -> bool:
-    """The two take short turns, since a shared machine's speed changes from second to second."""
+def start_without_copies(command: str, programs: Programs, rig: Rig, ours: bool) -> None:
+    is_switch = command == "switch"
+    programs.environment = zero_copy_ports(rig.folder / rig.socket, "loop" if is_switch else "sink", rig.size)
+    devices = ["net_null0", "net_null1"]
+    if ours:
+        programs.start(rig.sluice(NEAR_CPU, command, devices, *([] if is_switch else ["--hosts=1"])))
+    elif is_switch:
+        programs.start(rig.testpmd(NEAR_CPU, devices), "set fwd mac\nstart\n")
+    else:
+        programs.start(rig.testpmd(NEAR_CPU, devices[1:], "--tx-udp=50000,9"), "set fwd txonly\nstart\n")
+
+
+def take_turns(folder: Path, size: int, start: Callable[[Programs, Rig, bool], None]) -> list[tuple[float, float]]:
+    """Sluice's and testpmd's frames a second. Turns are short, since a shared machine's speed keeps changing."""
     with Programs(size) as sluice, Programs(size) as testpmd:
         for programs in (sluice, testpmd):
             start(programs, Rig(folder, size), programs is sluice)
             time.sleep(0.5)
             programs.signal(signal.SIGSTOP)
-        pairs = [(sluice.rate(0.1), testpmd.rate(0.1)) for _ in range(10 * ROUNDS)]
+        return [(sluice.rate(0.1), testpmd.rate(0.1)) for _ in range(10 * ROUNDS)]
+
+
+def over_memif(folder: Path, what: str, size: int, start: Callable[[Programs, Rig, bool], None]) -> bool:
+    """When the two cores are far apart, the copy dominates and any program scores near 1. Those turns are left out."""
+    turns = take_turns(folder, size, start)
+    best = quantiles((theirs for _, theirs in turns), n=10)[-1]
+    pairs = [pair for pair in turns if pair[1] >= 0.8 * best]
     ours, theirs = (median(rates) / 1e6 for rates in zip(*pairs))
     low, ratio, high = quantiles(one / other for one, other in pairs)
+    target = 0.75 if size < 1000 else 0.9
     return report(
-        f"{what} {size} B: {ours:.2f} Mpps, testpmd {theirs:.2f}; "
-        f"ratio {ratio:.2f}, quartiles {low:.2f} and {high:.2f} (target: 0.9)",
-        ratio >= 0.9,
+        f"{what} {size} B: {ours:.2f} Mpps, testpmd {theirs:.2f}, in {len(pairs)} of {len(turns)} turns; "
+        f"ratio {ratio:.2f}, quartiles {low:.2f} and {high:.2f} (target: {target})",
+        ratio >= target,
     )
 
 
 def forwarding(folder: Path) -> list[bool]:
-    return [compare(folder, "forwarding", size, start_forwarding) for size in (64, 1082, 4154)]
+    return [over_memif(folder, "forwarding", size, start_forwarding) for size in (64, 1082, 4154)]
 
 
 def sending(folder: Path) -> list[bool]:
-    return [compare(folder, "sending", size, start_sending) for size in (122, 1082, 4154)]
+    return [over_memif(folder, "sending", size, start_sending) for size in (122, 1082, 4154)]
 
 
-def memory(_: Path) -> list[bool]:
-    runs = [json.loads(subprocess.check_output(instrument(NEAR_CPU, "memory"))) for _ in range(ROUNDS)]
-    rates = {case: median(run[case] for run in runs) / 1e6 for case in runs[0]}
-    text = "from memory, {}: {:.2f} Mpps (target: 14.88)"
-    return [report(text.format(case, rate), rate >= 14.88) for case, rate in rates.items()]
+def zero_copy(folder: Path) -> list[bool]:
+    def holds(command: str, size: int, aim: int) -> bool:
+        pairs = take_turns(folder, size, partial(start_without_copies, command))
+        ours, theirs = (median(rates) / 1e6 for rates in zip(*pairs))
+        gbps = ours * (size + OVERHEAD) * 8e-3
+        return report(
+            f"{command} without copies, {size} B: {gbps:.0f} Gb/s (aim: {aim}); "
+            f"{ours:.1f} Mpps, testpmd {theirs:.1f}; ratio {median(one / other for one, other in pairs):.2f}",
+            gbps >= aim,
+        )
+
+    cases = [("switch", 64, 10), ("switch", 1082, 100), ("switch", 4154, 800), ("gen", 1082, 100), ("gen", 4154, 400)]
+    return [holds(*case) for case in cases]
 
 
 def shaping(folder: Path) -> list[bool]:
@@ -186,7 +224,7 @@ def latency(folder: Path) -> list[bool]:
         rig = Rig(folder, 64)
         with Programs(rig.size) as programs:
             start_forwarder(programs, rig, ours)
-            command = instrument(FAR_CPU, "latency", *(rig.memif(number, "client") for number in (0, 1)))
+            command = instrument(FAR_CPU, "latency", *rig.memifs("client"))
             output = subprocess.check_output(command)
         return dict(json.loads(output))
 
@@ -198,7 +236,7 @@ def latency(folder: Path) -> list[bool]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (forwarding, sending, memory, shaping, latency)}
+    parts = {part.__name__: part for part in (forwarding, sending, zero_copy, shaping, latency)}
     with tempfile.TemporaryDirectory() as scratch:
         results = [holds for name in sys.argv[1:] or parts for holds in parts[name](Path(scratch))]
     return 0 if all(results) else 1

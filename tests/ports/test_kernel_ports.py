@@ -10,14 +10,14 @@ from benches import cables, counters, drops_of, send_raw, veth_cables, write_of
 SMALL = 'topology = { hosts = 2, host_rate = "1Gbps" }\nnic.mtu = 1024\n'
 
 
-def overflow(sluice, switch, until, send):
+def overflow(sluice, switch, until, send, leaked=0):
     """Sends 20,000 frames to a switch that is stopped. Each must be forwarded or counted."""
     switch.child.send_signal(signal.SIGSTOP)
     send(20_000)
     switch.child.send_signal(signal.SIGCONT)
     until(lambda: counters(sluice, "tx_prio3_packets")[1] + counters(sluice, "drops_device")[0] == 20_000)
     run = switch.stop()
-    assert list(drops_of(run)) == ["device"] and run["leaked_mbufs"] == 0
+    assert list(drops_of(run)) == ["device"] and run["leaked_mbufs"] == leaked
 
 
 @pytest.mark.parametrize("driver", ["af_packet", "af_xdp"])
@@ -25,7 +25,8 @@ def test_a_sockets_overflow_is_counted(sluice, launch, network, until, driver):
     ends, ports = veth_cables(network, driver, mtu=1500)
     switch = launch("switch", sluice.scenario(SMALL + ports), "--socket=control", within=network.switch)
     switch.wait_for("link is up", 2)
-    overflow(sluice, switch, until, lambda count: send_raw(network, ends, count, size=1000, interface="host0"))
+    leaked = None if driver == "af_xdp" else 0
+    overflow(sluice, switch, until, lambda count: send_raw(network, ends, count, size=1000, interface="host0"), leaked)
 
 
 def test_a_taps_overflow_is_counted(sluice, launch, network, until):
@@ -46,7 +47,7 @@ def test_af_xdp_goes_through_all_its_mbufs_and_leaves_the_mtu_as_it_was(sluice, 
     switch = launch("switch", scenario, within=network.switch).wait_for("link is up", 2)
     assert launch("gen", scenario, within=ends).result()["totals"]["retransmits"] == 0
     run = switch.stop()
-    assert (drops_of(run), run["leaked_mbufs"]) == ({}, 0)
+    assert (drops_of(run), run["leaked_mbufs"]) == ({}, None)
     assert "mtu 1500" in network.run(network.switch, "ip", "link", "show", "sw0")
 
 

@@ -58,7 +58,7 @@ def test_the_automatic_timeout_is_near_a_nics_and_is_shown(sluice, launch, trans
     run = generator.result()
     assert (drops_of(switch.stop()), run["totals"]["timeouts"] <= 1) == ({"scripted": 1}, True)
     assert run["jobs"][0]["time_us"] < 2 * 4.096 * 2**18 and findings_of(run, "loss")
-    assert re.search(r"the retransmission timeout is at most (1.07 s|\S+ ms)", generator.log.read_text())
+    assert re.search(r"the retransmission timeout is at most (1.074 s|\S+ ms)", generator.log.read_text())
 
 
 @pytest.mark.parametrize("fault", ['link = ["host0", "switch0"]\npacket = 11', 'link = ["host1", "switch0"]\npacket = 2\ncontrol = true'])

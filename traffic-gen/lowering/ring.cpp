@@ -106,10 +106,10 @@ class Ring final : public Plan {
     const auto piece_from = [&](std::int64_t sender) {
       return piece_of(order_.index_at(sender - lag), unit / lanes_ / rounds(), unit % lanes_);
     };
-    std::vector<StepId> after;
-    if (unit >= lanes_) after.push_back(static_cast<StepId>(2 * (unit - lanes_) + 1));
-    // A lane has two send buffers.
-    if (unit >= 2 * lanes_) after.push_back(static_cast<StepId>(2 * (unit - 2 * lanes_)));
+    // Its lane's last receive, and its last send but one, since a lane has two send buffers.
+    std::vector after{static_cast<StepId>(2 * (unit - lanes_) + 1),
+                      static_cast<StepId>(2 * (unit - 2 * lanes_))};
+    if (unit < 2 * lanes_) after.resize(unit < lanes_ ? 0 : 1);
     steps.add(context.send(order_.at(position + 1), unit, piece_from(position), std::move(after)));
     const bool adds = task_.operation != Operation::kAllGather && round < order_.count - 1;
     steps.add(context.receive(order_.at(position - 1), unit, piece_from(position - 1),

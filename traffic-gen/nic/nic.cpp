@@ -83,16 +83,41 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
   return known->second.role == role ? &(recent_[number % recent_.size()] = known->second) : nullptr;
 }
 
-bool Nic::absorb(const Frame& frame) {
-  if (!has_plain_layout(frame.stored()) || !bth_of(frame.data(), kPlainLayout).is_plain_data()) return false;
+std::size_t Nic::absorb(std::span<const TimedFrame> burst) {
+  const std::size_t predicted = predicted_ != nullptr ? absorb_predicted(burst) : 0;
+  if (predicted == burst.size() || !absorb_any(burst[predicted].view())) return predicted;
+  (void)burst[predicted].claim();
+  return predicted + 1;
+}
+
+std::size_t Nic::absorb_predicted(std::span<const TimedFrame> burst) {
+  Responder& responder = *predicted_;
+  const Sequence first = responder.frontier();
+  if (!prediction_.matches(burst.front().view(), Psn(first))) return 0;
+  const std::int64_t most =
+      std::min(std::ssize(burst), responder.room_for(prediction_.has_reth(), prediction_.payload_size()));
+  const std::size_t payload_at = kPlainLayout.bth + kBthSize + (prediction_.has_reth() ? kRethSize : 0);
+  std::int64_t count = 0;
+  for (const TimedFrame* next = burst.data(); count < most; ++next) {
+    if (prediction_.is_whole() && !is_intact(next->view(), kPlainLayout, payload_at)) break;
+    (void)next->claim();
+    if (++count < most && !prediction_.matches(next[1].view(), Psn(first + count))) break;
+  }
+  responder.absorb(count, prediction_.has_reth(), prediction_.payload_size());
+  return static_cast<std::size_t>(count);
+}
+
+bool Nic::absorb_any(FrameView frame) {
+  if (!has_plain_layout(frame.stored) || !bth_of(frame.data(), kPlainLayout).is_plain_data()) return false;
   const std::optional<RocePacket> packet = RocePacket::parse(frame, kPlainLayout);
   if (!packet || packet->congested() || !is_for_me(frame)) return false;
   const QueuePair& cached = recent_[packet->destination_qp() % recent_.size()];
   if (cached.number != packet->destination_qp() || cached.role != Role::kResponder) return false;
   Responder& responder = *responders_[cached.index];
-  if (!responder.can_absorb(*packet) || (frame.is_whole() && !is_intact(frame, kPlainLayout, *packet)))
-    return false;
-  responder.absorb(*packet);
+  if (!responder.can_absorb(*packet) || !is_intact(frame, kPlainLayout, *packet)) return false;
+  responder.absorb(1, has_reth(packet->opcode()), packet->payload_size());
+  prediction_.expect_more_like(frame, *packet);
+  predicted_ = &responder;
   return true;
 }
 
@@ -117,7 +142,7 @@ void Nic::receive(Time now, Plane plane, const Frame& frame, Layout layout) {
   if (!packet || !is_known(packet->opcode())) [[unlikely]] {
     return on_other_frame(frame, layout, plane, now);
   }
-  if (frame.is_whole() && !is_intact(frame, layout, *packet)) [[unlikely]] {
+  if (!is_intact(frame, layout, *packet)) [[unlikely]] {
     return ports_[plane].counters().count_drop(DropCause::kBadIcrc);
   }
   if (!is_for_me(frame)) [[unlikely]] {
@@ -138,12 +163,16 @@ void Nic::take_buffered(Time now) {
   plan_transmission(now);
 }
 
-[[gnu::noinline]] bool Nic::is_intact(const Frame& frame, Layout layout, RocePacket packet) {
-  if (packet.payload_size() == 0 || header_at<Le32>(packet.payload()) != 0)
-    return icrc_is_right(frame.stored(), layout);
+bool Nic::is_intact(FrameView frame, Layout layout, const RocePacket& packet) {
+  return !frame.is_whole() ||
+         is_intact(frame, layout, static_cast<std::size_t>(packet.payload() - frame.data()));
+}
+
+/// The ICRC follows any payload, so there are always four bytes to look at.
+[[gnu::noinline]] bool Nic::is_intact(FrameView frame, Layout layout, std::size_t payload_at) {
+  if (header_at<Le32>(frame.data(), payload_at) != 0) return icrc_is_right(frame.stored, layout);
   if (!zero_icrc_) zero_icrc_ = std::make_unique<ZeroPayloadIcrc>();
-  return zero_icrc_->is_right(frame.stored(), layout,
-                              static_cast<std::size_t>(packet.payload() - frame.data()));
+  return zero_icrc_->is_right(frame.stored, layout, payload_at);
 }
 
 [[gnu::noinline]] void Nic::on_other_frame(const Frame& frame, Layout layout, Plane plane, Time now) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/deadline_tree.hpp"
+#include "traffic-gen/nic/header_prediction.hpp"
 #include "traffic-gen/nic/receive_buffer.hpp"
 #include "traffic-gen/nic/requester.hpp"
 #include "traffic-gen/nic/responder.hpp"
@@ -51,8 +52,9 @@ class Nic {
   /// Nothing else will happen to it before `quiet_until`, so it may also send what is due by then.
   void on_due(Time now, Time quiet_until, Departures& departures);
 
-  /// Takes a frame for which it does not matter when it came, and leaves any other to on_arrival().
-  bool absorb(const Frame& frame);
+  /// Claims frames from the front for which it does not matter when they came, and says how many. Any other
+  /// is for on_arrival().
+  std::size_t absorb(std::span<const TimedFrame> burst);
   void on_arrival(Time now, Plane plane, const Frame& frame);
 
   /// If so, frames go to on_buffered_arrival() in place of the two above.
@@ -100,10 +102,13 @@ class Nic {
   Sender sender_of(std::uint32_t local_qp);
   const QueuePair* find(std::uint32_t number, Role role);
   const QueuePair* open(std::uint32_t number, Role role);
-  [[nodiscard]] bool is_for_me(const Frame& frame) const {
+  [[nodiscard]] bool is_for_me(FrameView frame) const {
     return std::memcmp(frame.data(), address_.mac.data(), sizeof address_.mac) == 0;
   }
-  bool is_intact(const Frame& frame, Layout layout, RocePacket packet);
+  bool absorb_any(FrameView frame);
+  std::size_t absorb_predicted(std::span<const TimedFrame> burst);
+  bool is_intact(FrameView frame, Layout layout, const RocePacket& packet);
+  bool is_intact(FrameView frame, Layout layout, std::size_t payload_at);
   void on_unusual_arrival(Time now, Plane plane, const Frame& frame);
   void receive(Time now, Plane plane, const Frame& frame, Layout layout);
   void on_other_frame(const Frame& frame, Layout layout, Plane plane, Time now);
@@ -127,6 +132,8 @@ class Nic {
   std::vector<std::unique_ptr<Requester>> requesters_;
   std::vector<std::unique_ptr<Responder>> responders_;
   std::array<QueuePair, 16> recent_;  // a direct-mapped cache of queue_pairs_
+  HeaderPrediction prediction_;
+  Responder* predicted_ = nullptr;
   NicCounters counters_;
   std::vector<EgressPort> ports_;
   Plane plane_count_;

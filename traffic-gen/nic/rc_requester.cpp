@@ -52,10 +52,10 @@ void RcRequester::review(Time /*now*/) {
   return make_frame(sequence, headers, now);
 }
 
-/// How many of the next packets are full, in the middle of their WRITE, and ask for nothing.
-Sequence RcRequester::plain_packets() const {
-  if (until_ack_request_ == 1 || !may_send_runs_ || !resends_.empty() || sent_ <= recent_work_.first)
-    return 0;
+/// How many of the next packets are full, like those in the middle of a message, and ask for nothing.
+Sequence RcRequester::plain_packets() {
+  if (until_ack_request_ == 1 || !may_send_runs_ || !resends_.empty()) return 0;
+  if (sent_ == work_holding(sent_).first && framing() != Framing::kPerPacket) return 0;
   const Sequence in_window = (pacer_.window() - in_flight() - 1) / mtu_;
   return std::min({recent_work_.end - sent_ - 1, Sequence{until_ack_request_} - 1,
                    acknowledged_ + most_outstanding_ - sent_ - 1, in_window});

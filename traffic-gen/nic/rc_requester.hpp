@@ -48,7 +48,7 @@ class RcRequester : public Requester {
   [[nodiscard]] bool window_is_full() const {
     return in_flight() >= pacer_.window() || sent_ - acknowledged_ >= most_outstanding_;
   }
-  [[nodiscard]] Sequence plain_packets() const;
+  [[nodiscard]] Sequence plain_packets();
   void make_run_template();
   void make_run(std::span<TimedFrame> run) const;
   bool wants_ack(Sequence sequence, const Work& work, bool is_resend);

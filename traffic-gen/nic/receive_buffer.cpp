@@ -12,7 +12,7 @@ Frame ReceiveBuffer::accept(Frame frame, Plane plane, Time now) {
     if (admit(plane, priority, size, now)) {
       busy_until_ = later(busy_until_, now) + config_.rate->time_for(wire_bytes(size));
       turns_.push({busy_until_, priority});
-      waiting_.push(std::move(frame), plane);
+      waiting_.push({std::move(frame), size, plane});
     }
     frame = {};
   }

@@ -92,6 +92,7 @@ class Requester {
   /// It has moved to another plane, and what is on its way in the old one may be lost.
   virtual void on_plane_lost() {}
 
+  [[nodiscard]] Framing framing() const { return framing_; }
   [[nodiscard]] Sequence next_to_send() const { return resends_.empty() ? sent_ : resends_.lowest(); }
   const Work& work_holding(Sequence sequence) {
     if (sequence < recent_work_.first || sequence >= recent_work_.end) [[unlikely]] {

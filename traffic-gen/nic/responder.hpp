@@ -53,11 +53,19 @@ class Responder {
   [[nodiscard]] bool can_absorb(const RocePacket& packet) const {
     return is_in_step_ && may_absorb_ && packet.psn() == Psn(frontier_) && may_write(packet) && fits(packet);
   }
-  void absorb(const RocePacket& packet) {
-    if (!has_reth(packet.opcode())) count_written(packet);
-    nic_.counters.bytes_delivered += packet.payload_size();
-    ++frontier_;
+  /// How many more it could absorb that are like one that it has, but for their PSNs and addresses.
+  [[nodiscard]] std::int64_t room_for(bool with_reth, Bytes payload) const {
+    if (!is_in_step_ || payload == 0) return 0;
+    if (!with_reth) return bytes_left_ / payload;
+    return region_size_ == 0 ? std::numeric_limits<std::int64_t>::max() : 0;
   }
+  void absorb(std::int64_t packets, bool with_reth, Bytes payload) {
+    if (!with_reth) bytes_left_ -= packets * payload;
+    nic_.counters.bytes_delivered += packets * payload;
+    frontier_ += packets;
+  }
+  /// One past the highest packet that it has taken.
+  [[nodiscard]] Sequence frontier() const { return frontier_; }
 
   [[nodiscard]] Time next_timer() const {
     return earlier(feedback_ ? feedback_->next_timer() : kNever, gap_check_at_);
@@ -71,8 +79,6 @@ class Responder {
  protected:
   virtual void receive(const RocePacket& packet, Time now) = 0;
 
-  /// One past the highest packet that it has taken.
-  [[nodiscard]] Sequence frontier() const { return frontier_; }
   void set_frontier(Sequence frontier) { frontier_ = frontier; }
   /// No packet is known to be missing.
   [[nodiscard]] bool is_in_step() const { return is_in_step_; }

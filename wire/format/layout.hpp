@@ -97,12 +97,31 @@ inline bool has_plain_layout(std::span<const std::uint8_t> frame) {
   constexpr std::size_t kFragmentAndProtocol = kPlainLayout.ip + offsetof(Ipv4Header, fragment);
   const std::uint8_t* const data = frame.data();
   return frame.size() >= kPlainLayout.bth + kBthSize &&
-         header_at<Be32>(data, kTypeAndVersion) >> 8U ==
-             (kEtherTypeIpv4 << 8U | Ipv4Header::kWithoutOptions) &&
+         (header_at<Be32>(data, kTypeAndVersion) & ~0xFFU) ==
+             (kEtherTypeIpv4 << 16U | Ipv4Header::kWithoutOptions << 8U) &&
          (header_at<Be32>(data, kFragmentAndProtocol) & (Ipv4Header::kFragmentBits << 16U | 0xFFU)) ==
              kProtocolUdp &&
          header_at<UdpHeader>(data, kPlainLayout.ports).destination_port == kRocePort;
 }
+
+/// What a switch reads of a frame with the plain layout, unless it balances or marks it.
+class PlainHeaders {
+ public:
+  explicit PlainHeaders(const std::uint8_t* frame)
+      : start_{header_at<Le64>(frame), header_at<Le64>(frame, sizeof(Le64))},
+        fragment_to_protocol_(header_at<Le32>(frame, kPlainLayout.ip + offsetof(Ipv4Header, fragment))),
+        is_roce_(header_at<UdpHeader>(frame, kPlainLayout.ports).destination_port == kRocePort) {}
+
+  bool operator==(const PlainHeaders& other) const {
+    return start_[0] == other.start_[0] && start_[1] == other.start_[1] &&
+           fragment_to_protocol_ == other.fragment_to_protocol_ && is_roce_ == other.is_roce_;
+  }
+
+ private:
+  std::array<std::uint64_t, 2> start_;  // up to the traffic class
+  std::uint32_t fragment_to_protocol_;
+  bool is_roce_;
+};
 
 inline Layout parse_layout(std::span<const std::uint8_t> frame) {
   if (has_plain_layout(frame)) [[likely]] {

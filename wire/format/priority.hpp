@@ -15,7 +15,7 @@ inline constexpr Priority kPriorities = 8;
 using PriorityMask = unsigned;
 
 constexpr PriorityMask mask_of(Priority priority) { return 1U << priority; }
-constexpr bool contains(PriorityMask mask, Priority priority) { return (mask & mask_of(priority)) != 0; }
+constexpr bool contains(PriorityMask mask, Priority priority) { return (mask >> priority & 1U) != 0; }
 
 inline PriorityMask mask_of(const std::vector<int>& priorities) {
   PriorityMask mask = 0;

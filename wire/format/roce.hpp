@@ -51,25 +51,30 @@ constexpr bool is_write(Opcode opcode) {
   return as_rc(opcode) >= Opcode::kWriteFirst && as_rc(opcode) <= Opcode::kWriteOnlyImmediate;
 }
 constexpr bool is_mrc_write(Opcode opcode) { return is_mrc(opcode) && is_write(opcode); }
-/// It goes from a responder to a requester.
-constexpr bool is_control(Opcode opcode) {
+/// Tables, since data and ACKs come mixed, and the processor would guess each test of the opcode wrong.
+template <class Test>
+constexpr std::array<bool, 256> tabulate_opcodes(Test test) {
+  std::array<bool, 256> table{};
+  for (unsigned code = 0; code < table.size(); ++code) table[code] = test(static_cast<Opcode>(code));
+  return table;
+}
+
+inline constexpr auto kControlOpcodes = tabulate_opcodes([](Opcode opcode) {
   return as_rc(opcode) == Opcode::kAcknowledge || opcode == Opcode::kCnp || opcode == Opcode::kMrcSack ||
          opcode == Opcode::kMrcNack;
-}
-/// A table, since data and ACKs come mixed, and the processor would guess each test of the opcode wrong.
-inline constexpr auto kKnownOpcodes = [] {
-  std::array<bool, 256> known{};
-  for (unsigned code = 0; code < known.size(); ++code) {
-    const auto opcode = static_cast<Opcode>(code);
-    known[code] = is_write(opcode) || is_control(opcode) || opcode == Opcode::kMrcProbe;
-  }
-  return known;
-}();
+});
+/// It goes from a responder to a requester.
+constexpr bool is_control(Opcode opcode) { return kControlOpcodes[static_cast<unsigned>(opcode)]; }
+
+inline constexpr auto kKnownOpcodes = tabulate_opcodes(
+    [](Opcode opcode) { return is_write(opcode) || is_control(opcode) || opcode == Opcode::kMrcProbe; });
 constexpr bool is_known(Opcode opcode) { return kKnownOpcodes[static_cast<unsigned>(opcode)]; }
-constexpr bool has_reth(Opcode opcode) {
+
+inline constexpr auto kOpcodesWithReth = tabulate_opcodes([](Opcode opcode) {
   return opcode == Opcode::kWriteFirst || opcode == Opcode::kWriteOnly ||
          opcode == Opcode::kWriteOnlyImmediate || is_mrc_write(opcode);
-}
+});
+constexpr bool has_reth(Opcode opcode) { return kOpcodesWithReth[static_cast<unsigned>(opcode)]; }
 constexpr bool has_immediate(Opcode opcode) {
   return as_rc(opcode) == Opcode::kWriteLastImmediate || as_rc(opcode) == Opcode::kWriteOnlyImmediate;
 }

@@ -18,10 +18,14 @@ class QueueGauge {
 
   void keep_history() { history_ = std::make_shared<PeakSeries>(kPeriod, kMostPeriods); }
 
-  void add(Bytes change, Time now) {
-    if (now >= next_sample_) book_samples(now);
-    depth_ += change;
+  void add(Bytes size, Time now) {
+    remove(-size, now);
     recent_peak_ = std::max(recent_peak_, depth_);
+  }
+
+  void remove(Bytes size, Time now) {
+    if (now >= next_sample_) book_samples(now);
+    depth_ -= size;
   }
 
   /// The count that the next change will add to.
@@ -78,14 +82,20 @@ class QueueGauge {
 
   void book_samples(Time now) {
     const std::int64_t count = (now - next_sample_) / kPeriod + 1;
-    if (history_) add_history(count);
+    if (history_) [[unlikely]] {
+      add_history(count);
+    }
     peak_ = std::max(peak_, std::exchange(recent_peak_, depth_));
     next_sample_ += count * kPeriod;
     if (depth_ == 0) return;
     const std::size_t bucket = bucket_of(depth_);
-    if (bucket >= samples_.size()) samples_.resize(bucket + 1);
+    if (bucket >= samples_.size()) [[unlikely]] {
+      add_buckets(bucket + 1);
+    }
     samples_[bucket] += count;
   }
+
+  [[gnu::noinline]] void add_buckets(std::size_t count) { samples_.resize(count); }
 
   [[gnu::noinline]] void add_history(std::int64_t periods) {
     const Time last = next_sample_ - kPeriod;

@@ -54,11 +54,11 @@ Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame)
   undo_.emplace_back([this] { rte_eth_dev_close(id_); });
   const int socket = configure(receive_pool, largest_frame);
   if (is_memif_) FaultGuard::install();
+  take_every_address();  // first, or starting would clear the flag of an interface that had it
   // A memif client cannot start until its server is there; tend() keeps trying.
   if (const int error = rte_eth_dev_start(id_); error != 0 && !is_memif_client_) require(error, "start");
   undo_.emplace_back([this] { rte_eth_dev_stop(id_); });
   losses_.emplace(DeviceLosses::Sources{id_, traits_, socket, interface_});
-  take_every_address();
   if (traits_.medium == Medium::kWire) forward_mac_control();
 }
 

@@ -41,7 +41,8 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
     since_pool_check_ = 0;
     device_.cable().is_short_of_mbufs.store(pools_.is_running_out(), std::memory_order_relaxed);
   }
-  std::size_t kept = 0;
+  const FabricTag tag{config_.host, false};
+  TimedFrame* next = into.data();
   for (rte_mbuf* const mbuf : std::span(mbufs).first(count)) {
     Frame frame(mbuf);
     // A chain of mbufs is a frame too long for one, and would pass for a header-only frame.
@@ -50,10 +51,10 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
       continue;
     }
     untunnel_pause(frame.stored());
-    frame.set_tag({config_.host, false});
-    into[kept++] = {Time{}, std::move(frame), 0};
+    frame.set_tag(tag);
+    *next++ = {Time{}, std::move(frame), 0};
   }
-  return kept;
+  return static_cast<std::size_t>(next - into.data());
 }
 
 [[gnu::flatten]] std::size_t DevicePort::send(std::span<TimedFrame> frames) {
@@ -62,9 +63,9 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
   std::size_t sent = 0;
   while (sent < frames.size()) {
     std::size_t ready = 0;
-    for (; ready < kDeviceBurst && sent + ready < frames.size() && make_sendable(frames[sent + ready]);
-         ++ready) {
-      mbufs[ready] = frames[sent + ready].mbuf();
+    for (TimedFrame& frame : frames.subspan(sent, std::min(kDeviceBurst, frames.size() - sent))) {
+      if (FramePool::made(frame.mbuf()) && !make_sendable(frame)) break;
+      mbufs[ready++] = frame.mbuf();
     }
     const std::size_t taken = device_.send(std::span(mbufs).first(ready));
     sent += taken;
@@ -74,8 +75,7 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
 }
 
 /// A frame that is left over stays so, and costs nothing the next time.
-bool DevicePort::make_sendable(TimedFrame& frame) {
-  if (!FramePool::made(frame.mbuf())) return true;
+[[gnu::noinline, gnu::flatten]] bool DevicePort::make_sendable(TimedFrame& frame) {
   const std::span<const std::uint8_t> stored = stored_bytes(frame.mbuf());
   Frame copy =
       stored.size() == frame.mbuf()->pkt_len ? pools_.copy_for_device(stored) : zeroed_.whole(frame.mbuf());

@@ -82,7 +82,8 @@ RunRecord PortEngine::run_on_ports(const Experiment& experiment, const Recording
     for (PortId port = 0; record.has(node) && port < experiment.topology.port_count(node); ++port)
       ports.report_on({node, port}).add_to(record.nodes[node].value().ports[port].counters);
   }
-  record.leaked_mbufs = record.leaked_mbufs.value_or(0) + ports.close();
+  const std::optional<std::size_t> leaked = ports.close();
+  record.leaked_mbufs = leaked ? std::optional(*leaked + record.leaked_mbufs.value_or(0)) : std::nullopt;
   return record;
 }
 

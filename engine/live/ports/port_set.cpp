@@ -223,8 +223,12 @@ void PortSet::release_pauses(Fabric& fabric) {
   }
 }
 
-std::size_t PortSet::close() {
+std::optional<std::size_t> PortSet::close() {
+  // That driver never gives back the mbufs in its rings.
+  const bool has_af_xdp =
+      std::ranges::any_of(cables_, [](const Cable& cable) { return cable.device.spec().is_af_xdp(); });
   cables_.clear();
+  if (has_af_xdp) return std::nullopt;
   std::size_t leaked = 0;
   for (const auto& entry : pools_) leaked += entry.second.frames_in_use();
   return leaked;

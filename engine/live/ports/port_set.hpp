@@ -52,8 +52,8 @@ class PortSet {
   [[nodiscard]] DeviceReport report_on(LinkEnd end) const;
 
   /// After the run and the fabric's dismantling. Closes the devices, and returns the mbufs that never came
-  /// back.
-  std::size_t close();
+  /// back, if that can be told.
+  std::optional<std::size_t> close();
 
  private:
   struct Cable {
