@@ -32,8 +32,7 @@ bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window)
                                                                         Time until) {
   owes_recount_ = true;
   const TimedFrame* const end = burst.data() + burst.size();
-  const TimedFrame* const prefetch_end =
-      is_one_of_many_ ? end - std::min(burst.size(), kPrefetchDistance) : burst.data();
+  const TimedFrame* const prefetch_end = gets_cold_frames_ ? last_to_prefetch(burst) : burst.data();
   for (const TimedFrame* next = burst.data(); next != end;) {
     if (next < prefetch_end) Frame::prefetch(next[kPrefetchDistance].mbuf());
     const TimedFrame arrival = *next++;
@@ -78,18 +77,17 @@ bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window)
                                                                            const TimedFrame* end,
                                                                            EgressPort& port,
                                                                            Priority priority) {
-  const auto looks_of = [](const TimedFrame& frame) {
-    const rte_mbuf& mbuf = *frame.mbuf();
-    return std::tuple(mbuf.pkt_len, Frame::tag_bits(mbuf), PlainHeaders(stored_bytes(&mbuf).data()));
+  const FrameView model = first->view();
+  const Bytes size = model.size;
+  const auto is_alike = [&, tag = Frame::tag_bits(*first->mbuf())](const TimedFrame& frame) {
+    return frame.view().size == size && Frame::tag_bits(*frame.mbuf()) == tag &&
+           is_switched_alike(model.data(), frame.view().data());
   };
-  const auto looks = looks_of(*first);
-  const Bytes size = first->view().size;
   const Time serialisation = port.rate().time_for_frame(wire_bytes(size));
   Departures& departures = *departures_;
   Time free_at = port.free_at();
   const TimedFrame* next = first + 1;
-  for (const PortId egress = port.id(); next != end && next->at() >= free_at && looks_of(*next) == looks;
-       ++next) {
+  for (const PortId egress = port.id(); next != end && next->at() >= free_at && is_alike(*next); ++next) {
     free_at = next->at() + serialisation;
     departures.emplace_back(next->moved_to(free_at, egress));
   }

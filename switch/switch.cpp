@@ -19,6 +19,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       on_real_ports_(config.on_real_ports),
       uses_credits_(config.settings.buffer.uses_credits() && config.settings.buffer.lossless_mask() != 0),
       is_one_of_many_(config.is_one_of_many),
+      gets_cold_frames_(config.gets_cold_frames),
       usual_priority_(config.usual_priority),
       classifier_(config.settings.classifier()),
       trimmed_classes_(config.settings.does_trim() ? trimmed_classes_of(classifier_) : 0),
@@ -74,9 +75,8 @@ Time Switch::poll(std::span<const TimedFrame> burst, Window window, Departures& 
       }
     }
   };
-  for (std::size_t index = 0; index < burst.size(); ++index) {
-    const TimedFrame& arrival = burst[index];
-    prefetch_ahead(burst, index);
+  for (const TimedFrame* const prefetch_end = last_to_prefetch(burst); const TimedFrame& arrival : burst) {
+    if (&arrival < prefetch_end) Frame::prefetch((&arrival)[kPrefetchDistance].mbuf());
     const Time now = later(arrival.at(), window.from);
     run_timers_before(now);
     on_arrival(now, arrival.port(), arrival.claim());

@@ -30,8 +30,9 @@ struct SwitchConfig {
   std::shared_ptr<const RouteTable> routes;
   std::vector<PortEvent> port_events{};
   std::vector<Reroute> reroutes{};
-  bool on_real_ports = false;   ///< every frame has a FabricTag, and some have strangers' addresses
-  bool is_one_of_many = false;  ///< so that it has left the cache by its next poll
+  bool on_real_ports = false;     ///< every frame has a FabricTag, and some have strangers' addresses
+  bool is_one_of_many = false;    ///< so that it has left the cache by its next poll
+  bool gets_cold_frames = false;  ///< that are not in its core's cache
   Priority usual_priority = 3;
   bool keeps_history = false;    ///< of its queues
   bool takes_short_cuts = true;  ///< that of light_load.cpp, which saves time and changes no result
@@ -185,6 +186,7 @@ class Switch final : public Node, private SwitchServices {
   bool on_real_ports_;
   bool uses_credits_;
   bool is_one_of_many_;
+  bool gets_cold_frames_;
   bool has_seen_telemetry_ = false;
   bool owes_recount_ = false;  // of the buffer, after a light load
   Priority usual_priority_;

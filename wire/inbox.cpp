@@ -72,7 +72,8 @@ Inbox::~Inbox() {
 
 Inbox::Burst Inbox::take_in_order(Time until) {
   // Moving the rest to the front only when it is the smaller part keeps a long cable cheap.
-  if (2 * taken_ >= soon_.size()) {
+  constexpr std::size_t kWorthMoving = 16;
+  if (taken_ >= kWorthMoving && 2 * taken_ >= soon_.size()) {
     soon_.erase(soon_.begin(), soon_.begin() + static_cast<std::ptrdiff_t>(std::exchange(taken_, 0)));
   }
   const std::size_t first = taken_;

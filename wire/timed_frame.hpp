@@ -62,8 +62,9 @@ using Departures = std::vector<TimedFrame>;
 /// before its own.
 inline constexpr std::size_t kPrefetchDistance = 8;
 
-inline void prefetch_ahead(std::span<const TimedFrame> burst, std::size_t index) {
-  if (index + kPrefetchDistance < burst.size()) Frame::prefetch(burst[index + kPrefetchDistance].mbuf());
+/// From this one on, a frame has none so far behind it.
+inline const TimedFrame* last_to_prefetch(std::span<const TimedFrame> burst) {
+  return burst.data() + (std::max(burst.size(), kPrefetchDistance) - kPrefetchDistance);
 }
 
 inline void free_frames(std::span<const TimedFrame> frames) {

@@ -47,9 +47,7 @@ std::uint32_t ZeroPayloadIcrc::finish(const Prefix& prefix, std::span<const std:
   std::uint32_t crc = prefix.crc_register;
   for (std::size_t at = layout.bth + kPsnOffset; at < headers.size(); at += kCrcWord) {
     const Table& table = at + kCrcWord == headers.size() ? *prefix.through_last_word : *through_word_;
-    crc ^= header_at<Le32>(headers.data(), at);
-    crc = table[0][crc & 0xFFU] ^ table[1][crc >> 8U & 0xFFU] ^ table[2][crc >> 16U & 0xFFU] ^
-          table[3][crc >> 24U];
+    crc = through(table, crc ^ header_at<Le32>(headers.data(), at));
   }
   return ~crc;  // the register is the complement of the CRC
 }

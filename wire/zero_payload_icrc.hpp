@@ -36,6 +36,12 @@ class ZeroPayloadIcrc {
   [[nodiscard]] std::uint32_t finish(const Prefix& prefix, std::span<const std::uint8_t> headers,
                                      Layout layout) const;
 
+  /// A CRC's register after the zeros that the table is for.
+  static std::uint32_t through(const Table& table, std::uint32_t crc) {
+    return table[0][crc & 0xFFU] ^ table[1][crc >> 8U & 0xFFU] ^ table[2][crc >> 16U & 0xFFU] ^
+           table[3][crc >> 24U];
+  }
+
   /// As icrc_is_right(), for any payload, and several times faster for one of zeros.
   bool is_right(std::span<const std::uint8_t> frame, Layout layout, std::size_t header_size);
 

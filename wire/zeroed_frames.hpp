@@ -24,8 +24,10 @@ class ZeroedFrames {
                    RoceBuilder::Place& place, std::uint64_t payload_size);
 
  private:
-  Frame allocate(std::uint32_t size, std::uint32_t header_size);
-  void seal(const Frame& frame, std::size_t header_size, Layout layout) const;
+  static void fit(rte_mbuf* mbuf, std::uint32_t size, std::uint32_t header_size);
+  void write_plain(std::span<rte_mbuf* const> mbufs, const RoceBuilder::HeaderTemplate& headers,
+                   Sequence sequence) const;
+  void seal(std::span<std::uint8_t> bytes, std::size_t header_size, Layout layout) const;
 
   rte_mempool* pool_;
   const ZeroPayloadIcrc::Prefix* prefix_ = nullptr;

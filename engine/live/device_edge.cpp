@@ -50,7 +50,8 @@ std::size_t DeviceEdge::receive(Time now, Time wall) {
   if (pauses_.paused() != 0) pauses_.hear(frames, wall);
   if (frames.empty()) return 0;
 
-  burst_ = std::clamp<std::size_t>(kBurstBytes / (frames[0].mbuf()->pkt_len + 1), kSmallestBurst, kBurst);
+  if (cable_.copies)
+    burst_ = std::clamp<std::size_t>(kBurstBytes / (frames[0].mbuf()->pkt_len + 1), kSmallestBurst, kBurst);
   bool has_mac_control = false;
   for (TimedFrame& frame : frames) {
     frame = frame.moved_to(now + pipeline_delay_, 0);

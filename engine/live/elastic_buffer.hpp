@@ -29,6 +29,10 @@ class ElasticBuffer {
   ~ElasticBuffer();
 
   [[nodiscard]] std::size_t size() const { return waiting_.size() + held_count_; }
+  /// At most, unless it is paused.
+  [[nodiscard]] Time time_to_drain() const {
+    return config_.top_rate.time_for(static_cast<Bytes>(size()) * wire_bytes(config_.largest_frame));
+  }
   /// Then release() has nothing to do.
   [[nodiscard]] bool is_idle() const { return size() == 0 && changes_.empty(); }
 

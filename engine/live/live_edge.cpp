@@ -25,7 +25,7 @@ void LiveEdge::send_first(std::size_t count, Time now) {
   std::vector<TimedFrame>& frames = *exit_.frames;
   const std::size_t taken = port_->send(std::span(frames).first(count));
   frames.erase(frames.begin(), frames.begin() + static_cast<std::ptrdiff_t>(taken));
-  if (is_blocked_ == (taken < count)) return;
+  if (is_blocked_ == (taken < count || now < resting_until_)) return;
   is_blocked_ = !is_blocked_;
   loop_.block_port(exit_.end, is_blocked_, now);
 }

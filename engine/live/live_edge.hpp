@@ -47,6 +47,7 @@ class LiveEdge {
   ElasticBuffer elastic_buffer_;  // a host has no buffer for a late burst to overrun, and leaves it empty
   bool is_host_;
   bool is_blocked_ = false;
+  Time resting_until_{};  // it stays blocked until then
 
  private:
   Time longest_window_;

@@ -29,7 +29,7 @@ RunRecord LiveEngine::run(const Experiment& experiment, const Recording& recordi
                                  observer.on_progress(progress);
                                  return !observer.wants_to_stop();
                                }};
-  FabricOptions options;
+  FabricOptions options{.nodes = {.spans_cores = true}};
   options.nodes.part.shortest_timeout = shortest_live_timeout(experiment, dilation_);
   observer.on_start(experiment);
 

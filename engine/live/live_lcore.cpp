@@ -34,7 +34,7 @@ void LiveLcore::connect(std::span<LiveLcore* const> lcores, const PortFinder& de
   for (const LiveLcore* lcore : lcores) {
     for (const NodeId node : lcore->nodes()) lcore_of[node] = lcore;
   }
-  std::map<std::pair<NodeId, PortId>, std::shared_ptr<LivePort>> far_ends;
+  std::map<std::pair<NodeId, PortId>, RingEnd> far_ends;
   for (LiveLcore* lcore : lcores) {
     for (const WindowLoop::Exit& exit : lcore->loop_.exits()) {
       const LinkEnd peer = lcore->fabric_.experiment().topology.peer_of(exit.end);
@@ -42,8 +42,12 @@ void LiveLcore::connect(std::span<LiveLcore* const> lcores, const PortFinder& de
         lcore->add_device(exit, device_at(exit.end));
         continue;
       }
-      std::shared_ptr<LivePort>& own_end = far_ends[{exit.end.node, exit.end.port}];
-      if (!own_end) std::tie(own_end, far_ends[{peer.node, peer.port}]) = make_ring_cable(ring_frames);
+      RingEnd& own_end = far_ends[{exit.end.node, exit.end.port}];
+      if (!own_end.port) {
+        RingEnd& far_end = far_ends[{peer.node, peer.port}];
+        std::tie(own_end.port, far_end.port) = make_ring_cable(ring_frames);
+        own_end.rest = far_end.rest = std::make_shared<RestRequest>();
+      }
       lcore->add_ring(exit, own_end, lcore_of[peer.node]);
     }
   }
@@ -54,9 +58,9 @@ void LiveLcore::add_device(WindowLoop::Exit exit, std::shared_ptr<LivePort> port
   longest_window_ = earlier(longest_window_, devices_.back()->longest_window());
 }
 
-void LiveLcore::add_ring(WindowLoop::Exit exit, std::shared_ptr<LivePort> port, const LiveLcore* partner) {
+void LiveLcore::add_ring(WindowLoop::Exit exit, const RingEnd& end, const LiveLcore* partner) {
   const Experiment& experiment = fabric_.experiment();
-  rings_.push_back(std::make_unique<RingEdge>(fabric_, loop_, exit, std::move(port)));
+  rings_.push_back(std::make_unique<RingEdge>(fabric_, loop_, exit, end.port, end.rest));
   longest_window_ = earlier(longest_window_, rings_.back()->longest_window());
   partner_delay_ = earlier(partner_delay_, experiment.delay_from(experiment.topology.peer_of(exit.end)));
   if (std::ranges::count(partners_, partner, &Partner::lcore) == 0) partners_.push_back({partner});
@@ -74,6 +78,7 @@ void LiveLcore::step(Time now, Time stop_at) {
     const Time batch = earlier(lead, kLongestBatch);
     until = horizon(now, earlier(until, time_ + batch + stretch), lead + 2 * stretch);
     worked_ = until > time_ && (until - time_ >= batch / 2 || until == stop_at);
+    if (worked_ && stretch == Time{}) std::ranges::for_each(rings_, &RingEdge::ask_for_rest);
   }
   if (worked_) run_batch(until);
 }

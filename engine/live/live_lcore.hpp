@@ -38,7 +38,12 @@ class LiveLcore {
     Time time{};  // as last read
   };
 
-  void add_ring(WindowLoop::Exit exit, std::shared_ptr<LivePort> port, const LiveLcore* partner);
+  struct RingEnd {
+    std::shared_ptr<LivePort> port;
+    std::shared_ptr<RestRequest> rest;
+  };
+
+  void add_ring(WindowLoop::Exit exit, const RingEnd& end, const LiveLcore* partner);
   void add_device(WindowLoop::Exit exit, std::shared_ptr<LivePort> port);
   void account(Time now);
   [[nodiscard]] Time horizon(Time now, Time wanted, Time lead);

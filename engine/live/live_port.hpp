@@ -13,6 +13,7 @@ namespace sluice {
 /// What a port knows of its cable. Any thread may read it.
 struct CableState {
   bool pushes_back = true;            ///< a full ring stops the sender, and loses nothing
+  bool copies = true;                 ///< the driver does, so whole frames pass through the cache
   std::size_t ring_frames = 1024;     ///< that can wait to be received
   std::atomic<std::int64_t> bps = 0;  ///< 0 for a virtual cable, and until a link has come up
   std::atomic<bool> is_short_of_mbufs = false;

@@ -29,30 +29,40 @@ class Ring {
     ::operator delete(ring_, kAlignment);
   }
 
-  void prepare_to_push() const { __builtin_prefetch(&ring_->cons); }
+  void prepare_to_push() const {
+    __builtin_prefetch(&ring_->cons);
+    for_each_line(ring_->prod.head, last_push_, [](const void* line) { __builtin_prefetch(line, 1); });
+  }
 
   void prepare_to_pop() const {
-    constexpr std::uint32_t kFramesPerLine = RTE_CACHE_LINE_SIZE / sizeof(TimedFrame);
-    constexpr std::uint32_t kUsualBurst = 16;
     __builtin_prefetch(&ring_->prod);
-    const auto* const slots = reinterpret_cast<const TimedFrame*>(ring_ + 1);
-    for (std::uint32_t ahead = 0; ahead < kUsualBurst; ahead += kFramesPerLine)
-      __builtin_prefetch(&slots[(ring_->cons.head + ahead) & ring_->mask]);
+    for_each_line(ring_->cons.head, last_pop_, [](const void* line) { __builtin_prefetch(line); });
   }
 
   std::size_t push(std::span<const TimedFrame> frames) {
-    return rte_ring_sp_enqueue_burst_elem(ring_, frames.data(), sizeof(TimedFrame),
-                                          static_cast<unsigned>(frames.size()), nullptr);
+    return last_push_ = rte_ring_sp_enqueue_burst_elem(ring_, frames.data(), sizeof(TimedFrame),
+                                                       static_cast<unsigned>(frames.size()), nullptr);
   }
 
   std::size_t pop(std::span<TimedFrame> into) {
-    return rte_ring_sc_dequeue_burst_elem(ring_, into.data(), sizeof(TimedFrame),
-                                          static_cast<unsigned>(into.size()), nullptr);
+    return last_pop_ = rte_ring_sc_dequeue_burst_elem(ring_, into.data(), sizeof(TimedFrame),
+                                                      static_cast<unsigned>(into.size()), nullptr);
   }
 
  private:
   static constexpr std::align_val_t kAlignment{RTE_CACHE_LINE_SIZE};
+
+  template <class Visit>
+  void for_each_line(std::uint32_t first, std::uint32_t frames, Visit visit) const {
+    const auto* const slots = reinterpret_cast<const TimedFrame*>(ring_ + 1);
+    for (std::uint32_t ahead = 0; ahead < frames; ahead += RTE_CACHE_LINE_SIZE / sizeof(TimedFrame))
+      visit(&slots[(first + ahead) & ring_->mask]);
+  }
+
   rte_ring* ring_;
+  // The next burst is likely to be as long. Each belongs to one end.
+  alignas(128) std::uint32_t last_push_ = 0;
+  alignas(128) std::uint32_t last_pop_ = 0;
 };
 
 class RingPort final : public LivePort {

@@ -35,6 +35,8 @@ void RingEdge::before_window(Window window, LcoreTiming& timing) {
   loop_.deliver_in_order(exit_.end, [&](auto deliver) {
     elastic_buffer_.release(window, [&](TimedFrame frame, Time at) {
       timing.count_frame(at - frame.at());
+      late_in_a_row_ = at - frame.at() > kLateFrame ? late_in_a_row_ + 1 : 0;
+      if (late_in_a_row_ > 0) std::tie(last_due_at_, last_lateness_) = std::pair(frame.at(), at - frame.at());
       deliver(frame, at);
     });
   });
@@ -63,8 +65,20 @@ void RingEdge::after_window(Window window) {
   }
 }
 
+void RingEdge::ask_for_rest() {
+  constexpr std::int64_t kNoAccident = 64;
+  if (late_in_a_row_ < kNoAccident || rest_->length.load() != Time{} || last_due_at_ <= rest_->ends_at.load())
+    return;
+  rest_->length = earlier(last_lateness_, elastic_buffer_.time_to_drain());
+  late_in_a_row_ = 0;
+}
+
 void RingEdge::send(Time now) {
-  if (unsent() == 0) return;
+  if (is_host_ && rest_->length.load() != Time{}) [[unlikely]] {
+    rest_->ends_at = resting_until_ = now + rest_->length.load();
+    rest_->length = Time{};
+  }
+  if (unsent() == 0 && !is_blocked_ && now >= resting_until_) return;
   send_first(unsent(), now);
   inspected_ = unsent();
 }

@@ -169,6 +169,7 @@ std::unique_ptr<Switch> NodeBuilder::make_switch(NodeId node) {
                       .takes_short_cuts = options_.takes_short_cuts};
   constexpr std::size_t kLinksInCache = 256;
   config.is_one_of_many = topology.links().size() > kLinksInCache;
+  config.gets_cold_frames = config.is_one_of_many || options_.spans_cores;
   if (!experiment_.jobs.empty()) config.usual_priority = experiment_.jobs.front().lane();
 
   for (PortId port = 0; port < topology.port_count(node); ++port) {

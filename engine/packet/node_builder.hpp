@@ -17,6 +17,7 @@ struct NodeOptions {
   LocalPart part{};
   DeviceFacts devices{};
   bool keeps_history = false;    ///< of queues and flows, for plots
+  bool spans_cores = false;      ///< frames go from one lcore to another
   bool takes_short_cuts = true;  ///< see Nic::Config and SwitchConfig
 };
 

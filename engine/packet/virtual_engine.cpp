@@ -89,7 +89,9 @@ VirtualEngine::VirtualEngine(VirtualOptions options) : options_(std::move(option
 }
 
 RunRecord VirtualEngine::run(const Experiment& experiment, const Recording& recording, Observer& observer) {
-  FabricOptions options{.nodes = {.takes_short_cuts = options_.takes_short_cuts}, .shards = {options_.cores}};
+  FabricOptions options{
+      .nodes = {.spans_cores = options_.cores > 1, .takes_short_cuts = options_.takes_short_cuts},
+      .shards = {options_.cores}};
   if (options_.peers != nullptr)
     options.shards = {options_.cores, options_.peers->size(), options_.peers->rank()};
   observer.on_start(experiment);

@@ -64,7 +64,8 @@ const Way* PathModel::way_between(HostId from, HostId to) {
   const Way* const middle = between_edges(experiment_.edges.of(from).edge, experiment_.edges.of(to).edge);
   const Rate first = links_.rate({from, 0});
   const Rate last = links_.rate({to, 0});
-  const Time delay = experiment_.leaf_settings(from).latency + cable_delay_of(from) + cable_delay_of(to);
+  const Time latency = links_.delay({from, 0}) - experiment_.topology.link_at({from, 0}).delay;
+  const Time delay = cable_delay_of(from) + latency + cable_delay_of(to);
   const Way*& known = with_host_links_[{middle, first, last, delay}];
   if (known != nullptr) return known;
   Way way = *middle;

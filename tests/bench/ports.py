@@ -47,7 +47,7 @@ class Rig:
 
     def testpmd(self, cpu: int, ports: list[str], *options: str) -> list[str]:
         """It ends when its standard input closes."""
-        eal = ["--no-huge", "--no-pci", "--no-shconf", "-m1024", f"--lcores=0@{cpu},1@{cpu}"]
+        eal = ["--no-huge", "--no-pci", "--no-shconf", "--no-telemetry", "-m1024", f"--lcores=0@{cpu},1@{cpu}"]
         devices = [f"--vdev={port}" for port in ports]
         frames = ["--mbuf-size=5248", "--total-num-mbufs=16384", f"--txpkts={self.size}", "--tx-udp=50000,4791"]
         peers = [f"--eth-peer={number},{mac(1 - number)}" for number in range(len(ports))]
@@ -65,7 +65,7 @@ class Rig:
             + "".join(f'[[port]]\nhost = {host}\n{key} = "{device}"\n' for host, device in enumerate(devices))
         )
         control = f"--socket={self.folder / str(cpu)}"
-        return [str(SLUICE), command, str(path), control, *options, "--", f"--lcores=0@{cpu},1@{cpu}"]
+        return [str(SLUICE), command, str(path), control, *options, "--", "--no-telemetry", f"--lcores=0@{cpu},1@{cpu}"]
 
 
 class Programs(ExitStack):
@@ -106,9 +106,17 @@ class Programs(ExitStack):
         matches = filter(None, map(re.compile(r"RX-packets: (\d+) .*RX-bytes: +(\d+)").search, self.counter.stdout))
         counts = [(int(match[1]), int(match[2])) for match in islice(matches, self.ports)]
         frames, octets = map(sum, zip(*counts))
-        if frames == 0 or round(octets / frames) != self.size:
+        # The bytes of a burst are counted before its frames.
+        if abs(octets / self.size - frames) > 256 + frames / 1000:
             raise SystemExit(f"{frames} frames of {octets} B in all are not those of {self.size} B that should come")
         return frames, time.monotonic()
+
+    def wait_for_traffic(self) -> None:
+        for _ in range(20):
+            time.sleep(0.5)
+            if self.received()[0] > 100_000:
+                return
+        raise SystemExit("no frames come")
 
     def rate(self, seconds: float) -> float:
         """Frames a second. The programs are stopped before and after."""
@@ -154,7 +162,7 @@ def start_without_copies(command: str, programs: Programs, rig: Rig, ours: bool)
     if ours:
         programs.start(rig.sluice(NEAR_CPU, command, devices, *([] if is_switch else ["--hosts=1"])))
     elif is_switch:
-        programs.start(rig.testpmd(NEAR_CPU, devices), "set fwd mac\nstart\n")
+        programs.start(rig.testpmd(NEAR_CPU, devices, "--no-flush-rx"), "set fwd mac\nstart\n")
     else:
         programs.start(rig.testpmd(NEAR_CPU, devices[1:], "--tx-udp=50000,9"), "set fwd txonly\nstart\n")
 
@@ -164,7 +172,7 @@ def take_turns(folder: Path, size: int, start: Callable[[Programs, Rig, bool], N
     with Programs(size) as sluice, Programs(size) as testpmd:
         for programs in (sluice, testpmd):
             start(programs, Rig(folder, size), programs is sluice)
-            time.sleep(0.5)
+            programs.wait_for_traffic()
             programs.signal(signal.SIGSTOP)
         return [(sluice.rate(0.1), testpmd.rate(0.1)) for _ in range(10 * ROUNDS)]
 

@@ -95,6 +95,16 @@ TEST(Live, StallsThatOutlastAPauseLoseNothingAndAreReported) {
   }
 }
 
+TEST(Live, AStallLeavesAFullLinksFramesLateOnlyForAWhile) {
+  // 84 ms at line rate. Each lcore stops once, for a little longer than it may catch up.
+  const RunResult result = run_live("topology.hosts = 2\nlive.catch_up = '100us'\n[[job]]\nsize = '1GB'\n",
+                                    {}, {.dilation = 1, .period = 80ms, .stall = 200us});
+  const LiveTiming& timing = result.live.value().timing;
+  EXPECT_GT(timing.late_share, 0);
+  EXPECT_TRUE(timing.kept_up()) << timing.late_share;
+  EXPECT_EQ(result.totals.drops, 0);
+}
+
 TEST(Live, LosslessScenariosStayLosslessThroughStalls) {
   for (std::uint64_t seed = 1; seed <= 60; ++seed) {
     const RandomScenario scenario = random_scenario(seed);

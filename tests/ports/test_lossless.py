@@ -34,6 +34,13 @@ def test_a_fast_sender_on_memif(sluice, launch, faster):
     assert_lossless(switch, launch("gen", scenario, f"--set=topology.host_rate={20 * faster}Mbps"), is_paused=False)
 
 
+def test_a_fast_sender_on_vhost_user(sluice, launch, runtime):
+    ends = ((f"net_vhost{n},iface={runtime}/vhost{n}", f"net_virtio_user{n},path={runtime}/vhost{n}") for n in range(2))
+    scenario = sluice.scenario(OUTRUN + cables(*ends))
+    switch = launch("switch", scenario).wait_for("switching")
+    assert_lossless(switch, launch("gen", scenario, "--set=topology.host_rate=2Gbps"), is_paused=False)
+
+
 @pytest.mark.parametrize("profile, faster", [(each, 100) for each in PROFILES] + [("ixgbe", 2), ("mlx5", 10)])
 def test_a_fast_sender_on_a_nic(sluice, launch, nics, profile, faster):
     ports = cables(*([nics(profile, n, end, mbps=20 * faster) for end in (0, 1)] for n in range(2)))

@@ -33,16 +33,22 @@ def inside(namespace: str, *command: object) -> list[str]:
     return ["ip", "netns", "exec", namespace, *map(str, command)]
 
 
+def card(number: int, model: str = "virtio-net-pci") -> list[str]:
+    """QEMU's options for a NIC on tapN."""
+    device = f"{model},netdev=n{number},romfile=,mac=02:00:00:00:00:0{number + 1}"
+    if model.startswith("virtio"):
+        device += "".join(f",{name}=off" for name in OFFLOADS.split())
+    return ["-netdev", f"tap,id=n{number},ifname=tap{number},script=no,downscript=no,vhost=off", "-device", device]
+
+
 class Guest:
-    def __init__(self, number: int, namespace: str) -> None:
-        card = f"virtio-net-pci,netdev=n,romfile=,mac=02:00:00:00:00:0{number + 1},"
+    def __init__(self, number: int, namespace: str, *hardware: str) -> None:
         qemu = f"timeout {LIFETIME_S} qemu-system-x86_64 -accel tcg -cpu max -m 384 -nodefaults -no-user-config"
         command = inside(
             namespace, *qemu.split(), "-display", "none", "-no-reboot", "-serial", "stdio",
             "-kernel", IMAGE / "vmlinuz", "-initrd", IMAGE / "initrd",
-            "-append", f"console=ttyS0 quiet loglevel=1 panic=-1 mitigations=off guest={number}",
-            "-netdev", f"tap,id=n,ifname=tap{number},script=no,downscript=no,vhost=off",
-            "-device", card + ",".join(f"{name}=off" for name in OFFLOADS.split()),
+            "-append", f"console=ttyS0 quiet loglevel=1 panic=-1 mitigations=off intel_iommu=on guest={number}",
+            *hardware,
         )
         pipe = subprocess.PIPE
         self.qemu = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, encoding="latin-1")
@@ -97,7 +103,7 @@ class Rig(ExitStack):
             raise Unavailable("the guests are not built; run scripts/soft-roce guests")
         try:
             self.wire()
-            self.guests = [Guest(number, self.fabric) for number in range(2)]
+            self.guests = self.start_guests()
             for guest in self.guests:
                 self.callback(guest.close)
             for guest in self.guests:
@@ -105,6 +111,9 @@ class Rig(ExitStack):
         except BaseException:
             self.close()
             raise
+
+    def start_guests(self) -> list[Guest]:
+        return [Guest(number, self.fabric, *card(number)) for number in range(2)]
 
     def add_namespace(self) -> str:
         name = f"sluice-{uuid.uuid4().hex[:8]}"

@@ -28,6 +28,9 @@ class SwitchTest : public testing::Test {
 
   SwitchSettings& settings() { return settings_; }
   void replace(std::function<void(SwitchPolicies&)> change) { replace_ = std::move(change); }
+  void use_real_ports(bool takes_short_cuts) {
+    std::tie(on_real_ports_, takes_short_cuts_) = std::pair(true, takes_short_cuts);
+  }
   FramePools& pools() { return pools_; }
   Switch& device() { return device_.value(); }
   std::int64_t dropped(PortId port, DropCause cause) {
@@ -82,6 +85,7 @@ class SwitchTest : public testing::Test {
     const std::vector<PauseLoop> loops(kPorts, {Rate::gbps(100), 2us});
     SwitchPolicies policies = SwitchPolicies::choose(settings_, kPorts, 2, RandomStream(1));
     if (replace_) replace_(policies);
+    if (on_real_ports_) policies.agents.push_back(make_bridge());
     return {.settings = settings_,
             .policies = std::move(policies),
             .mac = switch_mac(0),
@@ -90,12 +94,17 @@ class SwitchTest : public testing::Test {
             .ports = ports,
             .hosts = std::make_shared<HostDirectory>(hosts),
             .edge = 0,
-            .routes = std::make_shared<RouteTable>(RouteTable{{{}, {8, 9, 10, 11}}, {0, 1}})};
+            .routes = std::make_shared<RouteTable>(RouteTable{{{}, {8, 9, 10, 11}}, {0, 1}}),
+            .on_real_ports = on_real_ports_,
+            .takes_short_cuts = takes_short_cuts_,
+            .faces_host = std::vector(8, true)};
   }
 
   FramePools pools_{9000};
   SwitchSettings settings_;
   std::function<void(SwitchPolicies&)> replace_;
+  bool on_real_ports_ = false;
+  bool takes_short_cuts_ = true;
   std::vector<TimedFrame> arrivals_;
   std::optional<Switch> device_;
 };
@@ -109,6 +118,45 @@ TEST_F(SwitchTest, SerialisesAtThePortsRate) {
   EXPECT_EQ(device().buffer_in_use(), 0);
   EXPECT_EQ(device().record().queues[0].peak(),
             6 * kFrameSize);  // at 400 ns ten have come, and four have begun to leave
+}
+
+TEST_F(SwitchTest, OnRealPortsABurstOfLikeFramesEndsAtAnyThatDiffers) {
+  for (const bool takes_short_cuts : {false, true}) {
+    use_real_ports(takes_short_cuts);
+    for (int index = 0; index < 40; ++index) {
+      Frame frame = data_frame(pools(), route_between(1, index == 10 ? 2 : 0, index == 20 ? 8 : 24),
+                               index == 30 ? kPayload + 1000 : kPayload);
+      frame.set_tag({1, false});
+      arrive(index * kSlot, 1, std::move(frame));
+    }
+    const auto sent = run_until(1ms);
+    EXPECT_EQ(on_port(sent, 2).at(0).at, 11 * kSlot);
+    const auto rest = on_port(sent, 0);
+    ASSERT_EQ(rest.size(), 39);
+    EXPECT_EQ(rest[19].priority, 1);
+    EXPECT_EQ(rest[28].at, 30 * kSlot);
+    EXPECT_EQ(rest[38].at, 40 * kSlot + 80ns);  // all behind the long frame wait for its 1,000 B
+    EXPECT_EQ(device().ports()[0].counters().sent[3].bytes, 38 * kFrameSize + 1000);
+    EXPECT_EQ(device().buffer_in_use(), 0);
+  }
+}
+
+TEST_F(SwitchTest, ALearnedAddressThatMovesIsFollowedAtOnce) {
+  use_real_ports(true);
+  const auto send = [&](Time at, PortId port, std::uint8_t from, std::uint8_t to) {
+    RoceRoute route = route_between(0, 0);
+    route.source.mac = {0x0C, 0, 0, 0, 0, from};
+    route.destination.mac = {0x0C, 0, 0, 0, 0, to};
+    Frame frame = data_frame(pools(), route, kPayload);
+    frame.set_tag({port, false});
+    arrive(at, port, std::move(frame));
+  };
+  send(0ns, 2, 'b', 'a');
+  send(10 * kSlot + 1ns, 3, 'b', 'a');
+  for (int index = 1; index <= 25; ++index) send(index * kSlot, 1, 'a', 'b');
+  const auto sent = run_until(1ms);
+  EXPECT_EQ(on_port(sent, 2).size(), 10);
+  EXPECT_EQ(on_port(sent, 3).size(), 15);
 }
 
 TEST_F(SwitchTest, AStrictPriorityStarvesTheRest) {

@@ -104,7 +104,7 @@ TEST(Properties, ResultsDoNotDependOnTheCores) {
   });
 }
 
-TEST(Properties, TheNicsShortCutsChangeNoResult) {
+TEST(Properties, TheShortCutsChangeNoResult) {
   for_random_scenarios([](const RandomScenario& scenario) {
     EXPECT_EQ(all_figures(run(scenario.toml, {}, {.takes_short_cuts = false})),
               all_figures(run(scenario.toml)));

@@ -46,7 +46,10 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
   }
 
   void receive(const Frame& frame) {
-    if (!nic_.absorb(frame)) nic_.on_arrival(now_, 0, frame);
+    Frame copy = pools_.allocate(frame.size(), std::ssize(frame.stored()));
+    std::ranges::copy(frame.stored(), copy.data());
+    const std::array burst{TimedFrame(now_, std::move(copy), 0)};
+    if (nic_.absorb(burst) == 0) nic_.on_arrival(now_, 0, burst[0].claim());
   }
 
   void write(Sequence psn, bool ack_request = false, Opcode opcode = Opcode::kWriteOnly,

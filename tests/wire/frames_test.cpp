@@ -135,7 +135,8 @@ TEST(Parsing, RefusesEveryTruncationOfAFrame) {
 
 TEST(Parsing, FindsTheDscpBehindTwoTags) {
   std::vector<std::uint8_t> frame(64);
-  std::ranges::copy(std::to_array<std::uint8_t>({0x88, 0xA8, 0xA0, 7, 0x81, 0, 0, 9, 0x08, 0, 0x45, 26 << 2}), frame.begin() + 12);
+  std::ranges::copy(std::to_array<std::uint8_t>({0x88, 0xA8, 0xA0, 7, 0x81, 0, 0, 9, 0x08, 0, 0x45, 26 << 2}),
+                    frame.begin() + 12);
   const Layout layout = parse_layout(frame);
   ASSERT_EQ(layout.ip, 22);
   EXPECT_EQ(traffic_class(frame.data(), layout) >> 2U, 26);
@@ -185,7 +186,8 @@ TEST(FramePool, GrowsAndGetsEveryFrameBack) {
   FramePools pools(4200);
   {
     FrameQueue queue;
-    for (int index = 0; index < 50'000; ++index) queue.push(pools.allocate(100 + index % 7, 64), 0);
+    for (int index = 0; index < 50'000; ++index)
+      queue.push({pools.allocate(100 + index % 7, 64), 100 + index % 7, 0});
     EXPECT_EQ(pools.frames_in_use(), 50'000);
     for (int index = 0; index < 20'000; ++index) ASSERT_EQ(queue.pop().frame.size(), 100 + index % 7);
     EXPECT_EQ(pools.frames_in_use(), 30'000);

@@ -97,8 +97,10 @@ std::size_t Nic::absorb_predicted(std::span<const TimedFrame> burst) {
   const std::int64_t most =
       std::min(std::ssize(burst), responder.room_for(prediction_.has_reth(), prediction_.payload_size()));
   const std::size_t payload_at = kPlainLayout.bth + kBthSize + (prediction_.has_reth() ? kRethSize : 0);
+  const TimedFrame* const prefetch_end = last_to_prefetch(burst);
   std::int64_t count = 0;
   for (const TimedFrame* next = burst.data(); count < most; ++next) {
+    if (next < prefetch_end) Frame::prefetch_for_reuse(next[kPrefetchDistance].mbuf());
     if (prediction_.is_whole() && !is_intact(next->view(), kPlainLayout, payload_at)) break;
     (void)next->claim();
     if (++count < most && !prediction_.matches(next[1].view(), Psn(first + count))) break;

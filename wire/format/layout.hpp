@@ -104,24 +104,16 @@ inline bool has_plain_layout(std::span<const std::uint8_t> frame) {
          header_at<UdpHeader>(data, kPlainLayout.ports).destination_port == kRocePort;
 }
 
-/// What a switch reads of a frame with the plain layout, unless it balances or marks it.
-class PlainHeaders {
- public:
-  explicit PlainHeaders(const std::uint8_t* frame)
-      : start_{header_at<Le64>(frame), header_at<Le64>(frame, sizeof(Le64))},
-        fragment_to_protocol_(header_at<Le32>(frame, kPlainLayout.ip + offsetof(Ipv4Header, fragment))),
-        is_roce_(header_at<UdpHeader>(frame, kPlainLayout.ports).destination_port == kRocePort) {}
-
-  bool operator==(const PlainHeaders& other) const {
-    return start_[0] == other.start_[0] && start_[1] == other.start_[1] &&
-           fragment_to_protocol_ == other.fragment_to_protocol_ && is_roce_ == other.is_roce_;
-  }
-
- private:
-  std::array<std::uint64_t, 2> start_;  // up to the traffic class
-  std::uint32_t fragment_to_protocol_;
-  bool is_roce_;
-};
+/// Whether a frame is like one with the plain layout in all that a switch reads, unless it balances or marks.
+inline bool is_switched_alike(const std::uint8_t* plain, const std::uint8_t* frame) {
+  const auto differs = [=](auto word, std::size_t at) -> std::uint64_t {
+    return header_at<decltype(word)>(plain, at) ^ header_at<decltype(word)>(frame, at);
+  };
+  // The first two words reach to the traffic class, and the third from the fragment to the protocol.
+  return (differs(Le64{}, 0) | differs(Le64{}, sizeof(Le64)) |
+          differs(Le32{}, kPlainLayout.ip + offsetof(Ipv4Header, fragment))) == 0 &&
+         header_at<UdpHeader>(frame, kPlainLayout.ports).destination_port == kRocePort;
+}
 
 inline Layout parse_layout(std::span<const std::uint8_t> frame) {
   if (has_plain_layout(frame)) [[likely]] {

@@ -105,6 +105,7 @@ int Device::configure(rte_mempool* receive_pool, Bytes largest_frame) {
   std::uint16_t send_ring = DeviceSpec::kSendRing;
   require(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &receive_ring, &send_ring), "size its rings");
   cable_.pushes_back = traits_.medium == Medium::kRing;
+  cable_.copies = cable_.pushes_back || traits_.medium == Medium::kSocket || traits_.medium == Medium::kTap;
   cable_.ring_frames = std::max(receive_ring, spec_.receive_ring());
   if (traits_.medium == Medium::kTap && interface_) interface_->set_queue_length(spec_.receive_ring());
 
