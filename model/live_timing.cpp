@@ -32,8 +32,7 @@ LiveTiming judge_timing(std::span<const LcoreTiming> lcores, double dilation, Ti
     slowdown = std::max({slowdown, 3 * share(lcore.working, lcore.elapsed - lcore.lost),
                          share(lcore.worst_gap, catch_up / 2)});
   }
-  // A lagging lcore runs up to 28 us of the wall clock ahead of its partner. On a full link, one frame that
-  // this makes late leaves all after it late too.
+  // A lagging lcore runs up to 28 us of the wall clock ahead of its partner.
   const double against_lateness = timing.late_share > LiveTiming::kMostLate ? share(28us, kLateFrame) : 0;
   timing.suggested_dilation = round_up_to_series(std::max(dilation * slowdown, against_lateness));
   return timing;

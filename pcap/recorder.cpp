@@ -145,6 +145,7 @@ void Recorder::write_oldest() {
   append_words(block_, kept, heading.size);
   append_padded(block_, {reinterpret_cast<const char*>(bytes.data()), kept});
   write_block(pcapng::kEnhancedPacket);
+  last_written_ = later(last_written_, heading.at);
   ++counts_.frames;
 }
 
@@ -173,7 +174,7 @@ CaptureCounts Recorder::finish() {
     for (const auto& queue : queues_) missed += queue->missed[interface];
     counts_.missed += missed;
     append_words(block_, interface);
-    append_time(block_, config_.epoch + std::chrono::duration_cast<std::chrono::nanoseconds>(latest_));
+    append_time(block_, config_.epoch + std::chrono::duration_cast<std::chrono::nanoseconds>(last_written_));
     append_words(block_, kDropped, std::uint16_t{8}, missed);
     append_option(block_, 0, "");
     write_block(pcapng::kInterfaceStatistics);

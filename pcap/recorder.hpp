@@ -65,6 +65,7 @@ class Recorder {
   Bytes written_ = 0;
   std::vector<Held> held_;  // a heap
   Bytes held_bytes_ = 0;
+  Time last_written_{};
   Time latest_{};
   CaptureCounts counts_;
   std::atomic<bool> is_full_ = false;

@@ -173,12 +173,8 @@ void Host::accept(LinkMessage message) {
   if (nic_.has_receive_buffer()) [[unlikely]] {
     return poll_buffered(burst, window, departures);
   }
-  while (!burst.empty()) {
-    // Most data changes nothing that a timer or a departure depends on, so those can wait and run together.
-    if (const std::size_t absorbed = nic_.absorb(burst); absorbed > 0) {
-      burst = burst.subspan(absorbed);
-      continue;
-    }
+  // Most data changes nothing that a timer or a departure depends on, so those can wait and run together.
+  while (!(burst = burst.subspan(nic_.absorb(burst))).empty()) {
     const TimedFrame& arrival = burst.front();
     const Frame frame = arrival.claim();
     const Time now = later(arrival.at(), window.from);

@@ -17,6 +17,7 @@ std::vector<Finding> find_causes(const Experiment& experiment, const RunRecord& 
       find(evidence, findings);
   }
   find_ignored_pauses(evidence, findings);
+  find_fast_senders(evidence, findings);
   find_loss(evidence, findings);
   find_unseen_loss(evidence, findings);
   find_pause_storm(evidence, findings);

@@ -182,4 +182,17 @@ void find_ignored_pauses(const Evidence& evidence, Findings& findings) {
   }
 }
 
+void find_fast_senders(const Evidence& evidence, Findings& findings) {
+  for (const PortResult& port : evidence.result.ports) {
+    if (port.counters.slack_pauses == 0) continue;
+    findings.push_back(
+        {"fast-sender",
+         fmt::format(
+             "{} sent faster than its link carries, or than {} could take frames in, and was paused {} for "
+             "that. "
+             "Its frames waited in front of the switch, where they are in no queue and get no ECN mark.",
+             port.peer, port.node, counted(port.counters.slack_pauses, "time"))});
+  }
+}
+
 }  // namespace sluice

@@ -99,6 +99,7 @@ void DeviceEdge::review_backlog() {
     if (is_crowded_ && cable_.is_short_of_mbufs) full = lossless_;
     is_outrun = full != 0;
     // Where the ring pushes back, only the node starts a pause.
+    if (is_crowded_ && (full & ~wanted & ~pauses_.paused()) != 0) ++egress_.counters().slack_pauses;
     if (is_crowded_) wanted |= full;
     wanted |= pauses_.paused() & elastic_buffer_.priorities_over(kResumeAt);
   }

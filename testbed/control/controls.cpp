@@ -35,6 +35,7 @@ PortReading name_counters(const PortSample& sample, const Topology& topology) {
   add("storms_detected", sample.counters.storms_detected);
   add("storms_ended", sample.counters.storms_ended);
   add("rx_packets_after_pause", sample.counters.frames_after_pause);
+  add("slack_pauses", sample.counters.slack_pauses);
   add("rx_pause_duration_us", sample.paused / 1us);
   for (Priority priority = 0; priority < kPriorities; ++priority) {
     add(fmt::format("tx_prio{}_packets", priority), sample.counters.sent[priority].frames);
@@ -63,8 +64,8 @@ void require_changeable(const Section& section) {
   for (const auto& assignment : section.assignments()) {
     const std::string& key = assignment.first;
     if (key.starts_with("ecn.") || std::ranges::count(changeable, key) > 0) continue;
-    section.fail(key,
-                 fmt::format("this cannot change while running; ecn.*, {} can", fmt::join(changeable, ", ")));
+    section.fail(key, fmt::format("this cannot change while running; switch.ecn.*, switch.{} can",
+                                  fmt::join(changeable, ", switch.")));
   }
 }
 

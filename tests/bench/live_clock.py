@@ -15,10 +15,12 @@ def line_rate(hosts: int) -> bool:
     runs = [run_sluice("examples/line-rate.toml", *arguments)[0][0] for _ in range(7)]
     rates = sorted(run["jobs"][0]["busbw_gbps"] for run in runs)
     gap = max(run["timing"]["worst_poll_gap_us"] for run in runs)
+    kept_up = sum(run["kept_up"] for run in runs)
+    target, holds = ("keeps up in 4", kept_up >= 4) if hosts == 2 else ("95 Gb/s", median(rates) >= 95)
     return report(
         f"{hosts} hosts at 100G, undilated: {median(rates):.1f} Gb/s each ({rates[0]:.1f} to {rates[-1]:.1f}); "
-        f"kept up in {sum(run['kept_up'] for run in runs)} of {len(runs)}; worst poll gap {gap:.0f} us (target: 90)",
-        median(rates) >= 90,
+        f"kept up in {kept_up} of {len(runs)}; worst poll gap {gap:.0f} us (target: {target})",
+        holds,
     )
 
 

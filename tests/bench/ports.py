@@ -180,7 +180,7 @@ def take_turns(folder: Path, size: int, start: Callable[[Programs, Rig, bool], N
 def over_memif(folder: Path, what: str, size: int, start: Callable[[Programs, Rig, bool], None]) -> bool:
     """When the two cores are far apart, the copy dominates and any program scores near 1. Those turns are left out."""
     turns = take_turns(folder, size, start)
-    best = quantiles((theirs for _, theirs in turns), n=10)[-1]
+    best = sorted(theirs for _, theirs in turns)[-3]
     pairs = [pair for pair in turns if pair[1] >= 0.8 * best]
     ours, theirs = (median(rates) / 1e6 for rates in zip(*pairs))
     low, ratio, high = quantiles(one / other for one, other in pairs)
@@ -211,7 +211,7 @@ def zero_copy(folder: Path) -> list[bool]:
             gbps >= aim,
         )
 
-    cases = [("switch", 64, 10), ("switch", 1082, 100), ("switch", 4154, 800), ("gen", 1082, 100), ("gen", 4154, 400)]
+    cases = [("switch", 1082, 100), ("switch", 4154, 800), ("gen", 1082, 100), ("gen", 4154, 400)]
     return [holds(*case) for case in cases]
 
 

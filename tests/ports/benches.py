@@ -38,7 +38,8 @@ def cables(*ends):
 
 def memif_cables(count=2):
     socket = f"socket=sluice-{uuid.uuid4().hex}"
-    return cables(*((f"net_memif{n},role=server,id={n},{socket}", f"net_memif{n},id={n},{socket}") for n in range(count)))
+    ends = ((f"net_memif{n},role=server,id={n},{socket}", f"net_memif{n},id={n},{socket}") for n in range(count))
+    return cables(*ends)
 
 
 def veth_cables(network, driver="af_packet", mtu=4200):

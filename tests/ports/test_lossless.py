@@ -17,6 +17,7 @@ def assert_lossless(switch, generator, is_paused=True):
     assert drops_of(switched) == drops_of(sent) == {} and switched["leaked_mbufs"] == sent["leaked_mbufs"] == 0
     assert findings_of(switched, "pause-ignored") == []
     assert switched["totals"]["pauses"] > 0 or not is_paused
+    assert any(text.startswith("host0 sent faster") for text in findings_of(switched, "fast-sender")) or not is_paused
 
 
 @pytest.mark.parametrize("faster", [2, 10, 100])
@@ -45,14 +46,16 @@ def test_a_fast_sender_on_vhost_user(sluice, launch, runtime):
 def test_a_fast_sender_on_a_nic(sluice, launch, nics, profile, faster):
     ports = cables(*([nics(profile, n, end, mbps=20 * faster) for end in (0, 1)] for n in range(2)))
     # ixgbe passes PFC frames, and the others need the tunnel.
-    scenario = sluice.scenario(OUTRUN + ports.replace("host =", 'pause = "pfc"\nhost =' if profile == "ixgbe" else "host ="))
+    pause = "pfc" if profile == "ixgbe" else "auto"
+    scenario = sluice.scenario(OUTRUN + ports.replace("host =", f'pause = "{pause}"\nhost ='))
     switch = launch("switch", scenario).wait_for("switching")
     assert_lossless(switch, launch("gen", scenario, f"--set=topology.host_rate={20 * faster}Mbps"))
 
 
 def test_a_fast_sender_is_resumed_only_when_there_is_room(sluice, launch, network):
     ends, ports = veth_cables(network)
-    slow_exit = 'switch = { buffer = "1MiB", ecn.enabled = false }\n[[event]]\nlink = ["host1", "switch0"]\nrate = "20Mbps"\n'
+    slow_exit = 'switch = { buffer = "1MiB", ecn.enabled = false }\n'
+    slow_exit += '[[event]]\nlink = ["host1", "switch0"]\nrate = "20Mbps"\n'
     scenario = sluice.scenario(OUTRUN.replace("20Mbps", "80Mbps") + slow_exit + ports)
     switch = launch("switch", scenario, within=network.switch).wait_for("link is up", 2)
     assert_lossless(switch, launch("gen", scenario, "--set=topology.host_rate=400Mbps", within=ends))

@@ -33,7 +33,8 @@ def test_an_all_reduce_of_several_rings_of_frames(sluice, launch, nics, profile)
 @pytest.mark.parametrize("profile", PROFILES)
 def test_doctor_finds_the_links_rate_and_the_swallowed_pauses(sluice, nics, profile):
     status, lines, _ = doctor(sluice, *(nics(profile, 0, end, mbps=1000) for end in (0, 1)))
-    pauses = "RoCE and PFC frames leave and arrive" if profile == "ixgbe" else "PFC frames are lost, but tunnelled ones arrive"
+    passed, swallowed = "RoCE and PFC frames leave and arrive", "PFC frames are lost, but tunnelled ones arrive"
+    pauses = passed if profile == "ixgbe" else swallowed
     assert [text for _, text in lines[:2]] == [pauses] * 2 and status == (0 if profile == "ixgbe" else 1)
     verdict, text = lines[2]
     assert verdict == "ok" and 0.25 < float(re.search(r"receives (\S+) Gb/s of 4154 B", text)[1]) <= 1
@@ -106,7 +107,8 @@ def test_mlx5s_kernel_interface_gets_its_mtu_and_flow_control_back(sluice, launc
 
 
 def test_a_burst_that_breaks_off_is_logged_and_counted(sluice, launch, nics):
-    scenario = sluice.scenario(write_of("4MB", "100Mbps", 'nic.timeout = "300ms"') + pair(nics, "memif", {}, {"fault_at": 200}))
+    ports = pair(nics, "memif", {}, {"fault_at": 200})
+    scenario = sluice.scenario(write_of("4MB", "100Mbps", 'nic.timeout = "300ms"') + ports)
     switch = launch("switch", scenario).wait_for("switching")
     assert launch("gen", scenario).result()["totals"]["retransmits"] > 0
     time.sleep(0.2)

@@ -61,7 +61,9 @@ def test_the_automatic_timeout_is_near_a_nics_and_is_shown(sluice, launch, trans
     assert re.search(r"the retransmission timeout is at most (1.074 s|\S+ ms)", generator.log.read_text())
 
 
-@pytest.mark.parametrize("fault", ['link = ["host0", "switch0"]\npacket = 11', 'link = ["host1", "switch0"]\npacket = 2\ncontrol = true'])
+@pytest.mark.parametrize(
+    "fault", ['link = ["host0", "switch0"]\npacket = 11', 'link = ["host1", "switch0"]\npacket = 2\ncontrol = true']
+)
 def test_a_fault_does_not_count_probes(sluice, launch, fault):
     # Ten packets and one ACK, so there is nothing to hit.
     scenario = sluice.scenario(write_of("40960B", "100Mbps", f"[[fault]]\n{fault}\n") + memif_cables())

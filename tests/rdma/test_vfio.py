@@ -7,15 +7,16 @@ import pytest
 
 import rig as soft_roce
 
-BIND = """
-echo 256 >/proc/sys/vm/nr_hugepages && mkdir /dev/hugepages && mount -t hugetlbfs none /dev/hugepages || exit
-for slot in 0000:00:02.0 0000:00:03.0; do
-  cd /sys/bus/pci/devices/$slot; [ -e driver ] && echo $slot >driver/unbind;
-  echo vfio-pci >driver_override; echo $slot >/sys/bus/pci/drivers_probe;
-done
-""".strip().replace("exit\n", "exit; ").replace("\n", " ")
+BIND = [
+    "echo 256 >/proc/sys/vm/nr_hugepages && mkdir /dev/hugepages && mount -t hugetlbfs none /dev/hugepages",
+    *(
+        f"cd /sys/bus/pci/devices/{slot}; [ -e driver ] && echo {slot} >driver/unbind; echo vfio-pci >driver_override; "
+        f"echo {slot} >/sys/bus/pci/drivers_probe; [ -e iommu_group ] && readlink driver | grep vfio-pci"
+        for slot in ("0000:00:02.0", "0000:00:03.0")
+    ),
+]
 
-# Two hosts at 40 Mb/s send into one switch whose exits carry 10 Mb/s, so it must pause them.
+# The hosts send at 40 Mb/s, and the switch's links carry 10 Mb/s, so it must pause them.
 SCENARIO = """topology = { hosts = 2, host_rate = "40Mbps" }
 nic = { mtu = 1024, cc = "none", timeout = "20s" }
 switch = { buffer = "1MiB", ecn.enabled = false }
@@ -49,7 +50,8 @@ class VfioRig(soft_roce.Rig):
 def guest(request):
     try:
         with VfioRig(request.param) as rig:
-            rig.guests[0].run(BIND)
+            for command in BIND:
+                rig.guests[0].run(command)
             yield rig.guests[0], rig.fabric
     except soft_roce.Unavailable as reason:
         pytest.skip(str(reason))

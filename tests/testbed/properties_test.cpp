@@ -93,6 +93,22 @@ TEST(Properties, ResultsDoNotDependOnTheWindow) {
   });
 }
 
+TEST(Properties, NorDoTheTimesForWhichFlowsWereLimited) {
+  const auto limits = [](const RunRecord& record) {
+    std::vector<LimitTimes> times;
+    for (const auto& node : record.nodes) {
+      if (!node || !node->as_host) continue;
+      for (const FlowRecord& flow : node->as_host->flows) times.push_back(flow.limited);
+    }
+    return times;
+  };
+  const Experiment experiment =
+      experiment_of("topology.hosts = 2\nnic.window = '20KB'\n[[job]]\npattern = 'flows'\nsize = '1MB'\n");
+  const std::vector<LimitTimes> whole = limits(record_of(experiment, {}));
+  EXPECT_GT(whole.at(0)[static_cast<std::size_t>(Limit::kWindow)], Time{});
+  EXPECT_EQ(whole, limits(record_of(experiment, {.window_divisor = 100})));
+}
+
 TEST(Properties, ResultsDoNotDependOnTheCores) {
   std::size_t turn = 0;
   for_random_scenarios([&](const RandomScenario& scenario) {

@@ -84,10 +84,13 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
 }
 
 std::size_t Nic::absorb(std::span<const TimedFrame> burst) {
-  const std::size_t predicted = predicted_ != nullptr ? absorb_predicted(burst) : 0;
-  if (predicted == burst.size() || !absorb_any(burst[predicted].view())) return predicted;
-  (void)burst[predicted].claim();
-  return predicted + 1;
+  std::size_t count = 0;
+  while (count < burst.size()) {
+    if (predicted_ != nullptr) count += absorb_predicted(burst.subspan(count));
+    if (count == burst.size() || !absorb_any(burst[count].view())) break;
+    (void)burst[count++].claim();
+  }
+  return count;
 }
 
 std::size_t Nic::absorb_predicted(std::span<const TimedFrame> burst) {
@@ -335,6 +338,7 @@ void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
     Frame frame = requester.take_frame(plane, now);
     const Bytes size = frame.size();
     port.transmit(std::move(frame), size, priority, now, departures);
+    requester.update_records(now);
     now = later(requester.ready_at(), port.open_at(priority));
   } while (requester.ready_at() < rival_ready && now < limit());
   refresh(sender, started);

@@ -56,6 +56,7 @@ struct PortCounters {
   Time longest_refresh_gap{};     ///< between two PFC frames, while a pause was held
   std::int64_t pauses_received = 0;
   std::int64_t frames_after_pause = 0;  ///< that a neighbour on a real cable sent although it was paused
+  std::int64_t slack_pauses = 0;        ///< begun because frames piled up in front of a real port
   std::int64_t credit_frames_sent = 0;
   std::int64_t storms_detected = 0;  ///< by the watchdog
   std::int64_t storms_ended = 0;

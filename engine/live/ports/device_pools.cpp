@@ -35,8 +35,9 @@ DevicePools::Size DevicePools::Size::for_one_core(std::span<const DeviceSpec> sp
     size.received += spec.ring_of_mbufs() + DeviceSpec::kSendRing;
     size.sent += DeviceSpec::kSendRing;
     size.room = std::max(size.room, spec.mbuf_room());
-    size.is_packed |= spec.is_af_xdp();
   }
+  size.is_packed =
+      std::ranges::any_of(specs, &DeviceSpec::is_af_xdp) || std::ranges::none_of(specs, &DeviceSpec::is_pci);
   return size;
 }
 

@@ -16,8 +16,10 @@ class DevicePools {
     unsigned received;  ///< frames from devices, wherever in the fabric they wait
     unsigned sent;      ///< copies on their way out
     Bytes room;
-    bool is_packed = false;  ///< af_xdp takes the mbufs to lie end to end, so they must cross pages
-    unsigned reserve = 0;    ///< of `received`: for what still comes after the neighbours are paused
+    /// Mbufs cross pages, which af_xdp needs and a PCI device may not allow. With one to a small page, all
+    /// their headers would fall into one set of the cache.
+    bool is_packed = false;
+    unsigned reserve = 0;  ///< of `received`: for what still comes after the neighbours are paused
 
     /// For a tool that keeps no frame.
     static Size for_one_core(std::span<const DeviceSpec> specs);

@@ -18,8 +18,8 @@ std::int64_t sum_of(const PortReading& reading, std::string_view prefix, std::st
 
 std::string screen(const std::vector<PortReading>& before, const std::vector<PortReading>& after) {
   std::string text =
-      fmt::format("{:<24}{:>5}{:>9}{:>8}{:>10}{:>9}{:>12}{:>9}{:>9}{:>10}\n", "port", "link", "tx Gb/s",
-                  "tx Mpps", "queue KB", "paused %", "tx pauses/s", "marks/s", "drops/s", "drops");
+      fmt::format("{:<24}{:>5}{:>9}{:>8}{:>10}{:>12}{:>12}{:>9}{:>9}{:>10}\n", "port", "link", "tx Gb/s",
+                  "tx Mpps", "queue KB", "rx paused %", "tx pauses/s", "marks/s", "drops/s", "drops");
   for (std::size_t index = 0; index < std::min(before.size(), after.size()); ++index) {
     const PortReading& port = after[index];
     // By the process's own clock, which the time that an answer takes does not disturb.
@@ -29,13 +29,16 @@ std::string screen(const std::vector<PortReading>& before, const std::vector<Por
       return static_cast<double>(sum_of(port, prefix, suffix) - sum_of(before[index], prefix, suffix)) /
              seconds;
     };
-    const double frames = rate("tx_prio", "_packets");
-    text += fmt::format(
-        "{:<24}{:>5}{:>9.3f}{:>8.3f}{:>10.1f}{:>9.1f}{:>12.0f}{:>9.0f}{:>9.0f}{:>10}\n",
-        fmt::format("{} > {}", port.node, port.peer), sum_of(port, "link_up") != 0 ? "up" : "down",
-        (rate("tx_prio", "_bytes") + frames * kWireOverhead) * 8e-9, frames * 1e-6,
-        static_cast<double>(sum_of(port, "queue_bytes")) / kKB, rate("rx_pause_duration_us") * 1e-4,
-        rate("tx_prio", "_pause"), rate("ecn_marked"), rate("drops_"), sum_of(port, "drops_"));
+    // What is sent into a link that is down shows only as drops.
+    const bool is_up = sum_of(port, "link_up") != 0;
+    const double frames = is_up ? rate("tx_prio", "_packets") : 0;
+    const double bytes = is_up ? rate("tx_prio", "_bytes") : 0;
+    text += fmt::format("{:<24}{:>5}{:>9.3f}{:>8.3f}{:>10.1f}{:>12.1f}{:>12.0f}{:>9.0f}{:>9.0f}{:>10}\n",
+                        fmt::format("{} > {}", port.node, port.peer), is_up ? "up" : "down",
+                        (bytes + frames * kWireOverhead) * 8e-9, frames * 1e-6,
+                        static_cast<double>(sum_of(port, "queue_bytes")) / kKB,
+                        rate("rx_pause_duration_us") * 1e-4, rate("tx_prio", "_pause"), rate("ecn_marked"),
+                        rate("drops_"), sum_of(port, "drops_"));
   }
   return text;
 }
