@@ -14,7 +14,10 @@ enum HostSlot : std::uint32_t {
   kWarmUpSlot,
   kFirstMemberSlot
 };
-constexpr Time kProbeInterval = 500us;
+/// A rank looks this often whether its peers have answered. It asks them ever less often, or a process that
+/// is held up would find a backlog of probes, whose answers would then be in the job's way.
+constexpr Time kCheckInterval = 500us;
+constexpr Time kLongestProbeGap = 32ms;
 
 }  // namespace
 
@@ -56,12 +59,22 @@ class Host::Member final : public Messenger {
   void on_due(Time now) {
     if (!awaits_peers_) return runner_.on_due(now);
     awaits_peers_ = false;
+    // A peer that has just been heard from will answer at once.
+    if (const std::size_t heard = host_.nic_.responder_count(); std::exchange(peers_heard_, heard) != heard)
+      next_probe_ = probe_gap_ = {};
+    const bool probes = now >= next_probe_;
     for (Rank peer = 0; peer < job_.hosts.size(); ++peer) {
-      if (peer != rank_ && !host_.nic_.reaches_peer(job_.qp_number(peer, 0, Role::kRequester), now))
-        awaits_peers_ = true;
+      const std::uint32_t qp = job_.qp_number(peer, 0, Role::kRequester);
+      if (peer == rank_ || host_.nic_.has_been_answered(qp)) continue;
+      awaits_peers_ = true;
+      if (probes) host_.nic_.probe(qp, now);
     }
     if (!awaits_peers_) return start(now);
-    wake_at(now + kProbeInterval);
+    if (probes) {
+      probe_gap_ = std::clamp(2 * probe_gap_, kCheckInterval, kLongestProbeGap);
+      next_probe_ = now + probe_gap_;
+    }
+    wake_at(now + kCheckInterval);
   }
 
   PlacedRank take_record(Time now) {
@@ -120,6 +133,9 @@ class Host::Member final : public Messenger {
   StallCounters stalls_;
   std::uint32_t slot_;
   bool awaits_peers_;
+  std::size_t peers_heard_ = 0;
+  Time probe_gap_{};
+  Time next_probe_{};
   Bytes acknowledged_in_warm_up_ = 0;
   std::map<std::uint32_t, EmulatedEnd> ends_;  // by requester
 };

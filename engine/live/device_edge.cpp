@@ -73,12 +73,12 @@ std::size_t DeviceEdge::receive(Time now, Time wall) {
 [[gnu::noinline]] std::span<TimedFrame> DeviceEdge::pass_pauses(std::span<TimedFrame> frames, Time now,
                                                                 Time wall) {
   egress_.time_pauses_by(cable_.rate(), wall - now);
-  const auto passed = std::ranges::remove_if(frames, [&](const TimedFrame& frame) {
+  const auto rest_end = std::remove_if(frames.begin(), frames.end(), [&](const TimedFrame& frame) {
     if (!parse_pfc(stored_bytes(frame.mbuf()))) return false;
     loop_.deliver(exit_.end.node, frame.moved_to(now, exit_.end.port));
     return true;
   });
-  return frames.first(frames.size() - passed.size());
+  return {frames.begin(), rest_end};
 }
 
 void DeviceEdge::review_backlog() {

@@ -13,10 +13,14 @@ struct ColumnOrder {
   }
 
  private:
-  static constexpr std::array<std::string_view, 1> kAdded{"finding.idle-planes"};
+  /// How their names end, since a job's figures start with the job's.
+  static constexpr auto kAdded = std::to_array<std::string_view>(
+      {"finding.idle-planes", "finding.pause-ignored", "finding.fast-sender", "drops_by_cause.damaged",
+       "drops_by_cause.oversize", "gap_us.skipped"});
 
   static std::ptrdiff_t place_of(std::string_view name) {
-    const auto* const added = std::ranges::find(kAdded, name);
+    const auto* const added =
+        std::ranges::find_if(kAdded, [name](std::string_view end) { return name.ends_with(end); });
     return added == kAdded.end() ? -1 : added - kAdded.begin();
   }
 };

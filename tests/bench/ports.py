@@ -174,7 +174,8 @@ def take_turns(folder: Path, size: int, start: Callable[[Programs, Rig, bool], N
             start(programs, Rig(folder, size), programs is sluice)
             programs.wait_for_traffic()
             programs.signal(signal.SIGSTOP)
-        return [(sluice.rate(0.1), testpmd.rate(0.1)) for _ in range(10 * ROUNDS)]
+        turns = [(sluice.rate(0.1), testpmd.rate(0.1)) for _ in range(10 * ROUNDS)]
+    return turns
 
 
 def over_memif(folder: Path, what: str, size: int, start: Callable[[Programs, Rig, bool], None]) -> bool:

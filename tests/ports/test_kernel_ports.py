@@ -68,6 +68,7 @@ def test_a_link_without_carrier_is_down(sluice, launch, network, until, driver):
     time.sleep(0.3)
     run = switch.stop()
     assert (drops_of(run), run["totals"]["packet_hops"]) == ({"link_down": 100}, 7)
+    assert network.run(ends, "cat", "/sys/class/net/host1/statistics/rx_packets").strip() == "7"
 
 
 def test_a_tap_that_is_moved_away_says_why_it_is_down(sluice, launch, network):

@@ -71,3 +71,15 @@ def test_a_fault_does_not_count_probes(sluice, launch, fault):
     switch = launch("switch", scenario).wait_for("switching")
     launch("gen", scenario).result()
     assert drops_of(switch.stop()) == {}
+
+
+def test_probes_become_rare_while_a_peer_is_missing(sluice, launch):
+    scenario = sluice.scenario(write_of("40960B", "100Mbps") + memif_cables())
+    switch = launch("switch", scenario).wait_for("switching")
+    sender = launch("gen", scenario, "--hosts=0").wait_for("link is up")
+    time.sleep(1)
+    launch("gen", scenario, "--hosts=1").result()
+    run = sender.result()
+    switch.stop()
+    # One probe each 32 ms. One each 0.5 ms would be 2,000 a second.
+    assert run["totals"]["packet_hops"] < 50 + run["duration_us"] / 32_000 * 2

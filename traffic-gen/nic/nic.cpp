@@ -37,13 +37,11 @@ void Nic::inject(Frame frame, Priority priority, Time now) {
   plan_transmission(now);
 }
 
-bool Nic::reaches_peer(std::uint32_t local_qp, Time now) {
+void Nic::probe(std::uint32_t local_qp, Time now) {
   Requester& requester = *sender_of(local_qp).requester;
-  if (requester.has_been_answered()) return true;
   // Probes must not pile up behind a port that cannot send.
   if (ports_[0].open_at(requester.priority()) <= now) requester.probe(now);
   plan_transmission(now);
-  return false;
 }
 
 Nic::Sender Nic::sender_of(std::uint32_t local_qp) {

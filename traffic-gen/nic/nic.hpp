@@ -43,8 +43,13 @@ class Nic {
   void post(std::uint32_t local_qp, const OutgoingMessage& message, Time now);
   /// Queues a frame that belongs to no connection.
   void inject(Frame frame, Priority priority, Time now);
-  /// Whether the requester's peer has ever answered. If not, this asks it again.
-  bool reaches_peer(std::uint32_t local_qp, Time now);
+  /// Asks the requester's peer whether it is there.
+  void probe(std::uint32_t local_qp, Time now);
+  bool has_been_answered(std::uint32_t local_qp) {
+    return sender_of(local_qp).requester->has_been_answered();
+  }
+  /// Each was opened by its first packet.
+  [[nodiscard]] std::size_t responder_count() const { return responders_.size(); }
 
   [[nodiscard]] Time next_due() const {
     return earlier(transmit_at_, earlier(requester_timers_.earliest(), responder_timers_.earliest()));

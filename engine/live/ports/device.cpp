@@ -58,7 +58,11 @@ Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame)
   // A memif client cannot start until its server is there; tend() keeps trying.
   if (const int error = rte_eth_dev_start(id_); error != 0 && !is_memif_client_) require(error, "start");
   undo_.emplace_back([this] { rte_eth_dev_stop(id_); });
-  losses_.emplace(DeviceLosses::Sources{id_, traits_, socket, interface_});
+  const auto ring_option = [this](std::string_view key) {
+    return spec_.is_af_packet() ? std::stoul(spec_.option(key).value()) : 0;
+  };
+  losses_.emplace(DeviceLosses::Sources{id_, traits_, socket, interface_, ring_option("framecnt"),
+                                        ring_option("framesz")});
   if (traits_.medium == Medium::kWire) forward_mac_control();
 }
 
@@ -208,6 +212,7 @@ bool Device::tend() {
 }
 
 DropCounts Device::losses() {
+  if (!is_up()) losses_.value().discard_unsent();
   DropCounts counts = losses_.value().read(std::exchange(was_down_, false));
   counts[static_cast<std::size_t>(DropCause::kLinkDown)] += lost_in_faults_;
   return counts;

@@ -3,9 +3,11 @@
 #include <linux/if_packet.h>
 #include <linux/if_xdp.h>
 #include <rte_ethdev.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <filesystem>
+#include <utility>
 
 namespace sluice {
 namespace {
@@ -44,6 +46,21 @@ const DropCounts& DeviceLosses::read(bool was_down) {
   return counts_;
 }
 
+void DeviceLosses::discard_unsent() {
+  const std::size_t ring = sources_.slots * sources_.slot_size;
+  if (ring == 0) return;
+  void* const rings = mmap(nullptr, 2 * ring, PROT_READ | PROT_WRITE, MAP_SHARED, sources_.socket, 0);
+  if (rings == MAP_FAILED) return;
+  // The kernel skips a frame of an impossible length, since the driver has set PACKET_LOSS.
+  constexpr std::uint32_t kImpossible = 1U << 30U;
+  for (std::size_t at = ring; at < 2 * ring; at += sources_.slot_size) {
+    auto& slot = *reinterpret_cast<tpacket2_hdr*>(static_cast<char*>(rings) + at);
+    if (slot.tp_status == TP_STATUS_SEND_REQUEST && std::exchange(slot.tp_len, kImpossible) != kImpossible)
+      ++counts_[static_cast<std::size_t>(DropCause::kLinkDown)];
+  }
+  munmap(rings, 2 * ring);
+}
+
 DeviceLosses::Readings DeviceLosses::take_readings() {
   rte_eth_stats basic{};
   rte_eth_stats_get(sources_.device, &basic);
@@ -58,9 +75,9 @@ DeviceLosses::Readings DeviceLosses::take_readings() {
     // What the kernel could not send into a tap is what did not come here. The output errors of tap and
     // af_xdp are frames that were handed back, to be sent again.
     if (driver.is("net_tap")) return {.overflows = unsent_by_kernel_, .oversize = bad};
-    return {.overflows = missed + socket_overflows(),
-            .oversize = driver.is("net_af_packet") ? unsent : 0,
-            .unsent = unsent_by_kernel_};
+    // af_packet tries again with a frame that the kernel calls dropped.
+    if (driver.is("net_af_packet")) return {.overflows = missed + socket_overflows(), .oversize = unsent};
+    return {.overflows = missed + socket_overflows(), .unsent = unsent_by_kernel_};
   }
   // These two count what their port loses apart from what a queue does.
   if (driver.is("mlx5"))

@@ -20,6 +20,8 @@ class DeviceLosses {
     DriverTraits driver;
     int socket = -1;  ///< af_packet's or af_xdp's
     std::optional<KernelInterface> interface {};
+    std::size_t slots = 0;  ///< in each of af_packet's two rings
+    std::size_t slot_size = 0;
   };
 
   /// Counts from now on.
@@ -27,6 +29,10 @@ class DeviceLosses {
 
   /// `was_down` tells whether the link was down at any time since the last call.
   const DropCounts& read(bool was_down);
+
+  /// While the link is down. af_packet would keep what it was given for ever, and send it when the link
+  /// returns.
+  void discard_unsent();
 
  private:
   /// As the driver and the kernel count, from some time or other.

@@ -67,7 +67,7 @@ Diagnosis examine_device(const fs::path& device, const fs::path& root) {
       "if it is a spare one, and not how you reach this machine: dpdk-devbind.py --bind=vfio-pci " + address};
 }
 
-std::int64_t number_in(const fs::path& path) {
+std::int64_t number_in_file(const fs::path& path) {
   std::int64_t number = 0;
   std::ifstream(path) >> number;
   return number;
@@ -76,14 +76,15 @@ std::int64_t number_in(const fs::path& path) {
 Diagnosis examine_hugepages(const fs::path& root) {
   constexpr Bytes kPage = 2 * kMiB;
   const fs::path small = "sys/kernel/mm/hugepages/hugepages-2048kB";
-  const Bytes free = number_in(root / small / "free_hugepages") * kPage +
-                     number_in(root / "sys/kernel/mm/hugepages/hugepages-1048576kB/free_hugepages") * kGiB;
+  const Bytes free =
+      number_in_file(root / small / "free_hugepages") * kPage +
+      number_in_file(root / "sys/kernel/mm/hugepages/hugepages-1048576kB/free_hugepages") * kGiB;
   if (free >= kGiB) return {"hugepages", approximate_size(free) + " free"};
   // dpdk-hugepages.py --setup would first take away those that others have reserved.
   return {"hugepages", approximate_size(free) + " free",
           fmt::format("PCI devices want about 1 GiB, and other ports none. This adds the rest: echo {} > "
                       "/{}/nr_hugepages",
-                      number_in(root / small / "nr_hugepages") + (kGiB - free) / kPage, small.string())};
+                      number_in_file(root / small / "nr_hugepages") + (kGiB - free) / kPage, small.string())};
 }
 
 Diagnosis examine_iommu(const fs::path& root) {

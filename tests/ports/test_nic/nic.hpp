@@ -16,6 +16,7 @@ namespace sluice::test_nic {
 using Options = std::map<std::string, std::string>;
 
 /// One end of a cable, and the frames on their way to it. It lies in a file that both ends map.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart
 struct CableEnd {
   static constexpr std::uint64_t kSlots = 16384;
 
