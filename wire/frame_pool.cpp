@@ -106,6 +106,7 @@ void FramePool::grow() {
   for (std::size_t index = kChunkBytes / stride_; index-- > 0;) {
     auto* const mbuf = new (static_cast<char*>(chunk) + index * stride_) rte_mbuf{};
     mbuf->buf_addr = mbuf + 1;
+    mbuf->buf_len = static_cast<std::uint16_t>(stride_ - sizeof(rte_mbuf));
     mbuf->buf_iova = reinterpret_cast<std::uintptr_t>(this);
     free_.push_back(mbuf);
   }

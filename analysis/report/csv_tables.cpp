@@ -60,6 +60,17 @@ std::string plot_table(
   return text;
 }
 
+std::string workload_fields(const JobResult& job) {
+  return fmt::format(
+      "{},{},{},{},{}", job.iteration ? field(job.iteration->mean) : "",
+      job.step ? fields(job.step->time, job.step->exposed, job.step->slowest_rank) : ",,",
+      job.latency ? fields(job.latency->p50, job.latency->p99, job.latency->p999, job.latency->share_met)
+                  : ",,,",
+      job.alone ? fields(job.alone->time, job.alone->slowdown) : ",",
+      job.gap ? fields(job.gap->paused, job.gap->rate_limited, job.gap->retransmitting, job.gap->waiting)
+              : ",,,");
+}
+
 }  // namespace
 
 std::string csv_text(std::string text) { return field(std::move(text)); }
@@ -129,19 +140,12 @@ std::string jobs_csv(std::span<const RunResult> runs) {
     for (const JobResult& job : run.jobs) {
       const std::string fct =
           job.fct ? fields(job.fct->mean, job.fct->p50, job.fct->p99, job.fct->max) : ",,,";
-      const std::string workload = fmt::format(
-          "{},{},{},{},{}", job.iteration ? field(job.iteration->mean) : "",
-          job.step ? fields(job.step->time, job.step->exposed, job.step->slowest_rank) : ",,",
-          job.latency ? fields(job.latency->p50, job.latency->p99, job.latency->p999, job.latency->share_met)
-                      : ",,,",
-          job.alone ? fields(job.alone->time, job.alone->slowdown) : ",",
-          job.gap ? fields(job.gap->paused, job.gap->rate_limited, job.gap->retransmitting, job.gap->waiting)
-                  : ",,,");
       text += fmt::format("{},{},{},{},{}\n",
                           fields(run.variant, run.seed, std::string(status_name(run.status)), job.name,
                                  job.pattern, job.ranks, job.total_bytes, job.time, job.ideal,
                                  job.share_of_ideal, job.busbw_gbps, job.goodput_gbps),
-                          fct, fields(job.fairness, job.wrong, job.fabric_bytes, job.inside_bytes), workload,
+                          fct, fields(job.fairness, job.wrong, job.fabric_bytes, job.inside_bytes),
+                          workload_fields(job),
                           fields(job.steady_gbps, job.unfinished ? job.unfinished->flows : 0,
                                  job.gap ? std::optional(job.gap->skipped) : std::nullopt));
     }
