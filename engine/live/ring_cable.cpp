@@ -10,6 +10,7 @@ namespace sluice {
 namespace {
 
 /// One producer and one consumer, in ordinary memory, since EAL's is small and fixed.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart
 class Ring {
  public:
   explicit Ring(unsigned frames) {
