@@ -9,12 +9,21 @@ namespace {
 
 constexpr std::size_t kMostLines = 16;
 
-std::string describe_step(const Job& job, const RankRecord& rank) {
+std::string describe_silence(std::span<const HostId> hosts) {
+  constexpr std::size_t kMostNamed = 8;
+  if (hosts.empty()) return "";
+  return fmt::format(": host{}{} did not",
+                     fmt::join(hosts.first(std::min(hosts.size(), kMostNamed)), ", host"),
+                     hosts.size() > kMostNamed ? fmt::format(" and {} more", hosts.size() - kMostNamed) : "");
+}
+
+std::string describe_step(const Job& job, const PlacedRank& rank) {
   if (const std::optional<Rank> peer = rank.unreachable_peer) {
     return fmt::format("gave up on rank {} (host{})", *peer, job.hosts[*peer]);
   }
   const std::optional<PendingStep>& step = rank.oldest_step;
-  if (!step && !rank.has_timer) return "waits for the job's other ranks to answer";
+  if (!step && !rank.has_timer)
+    return "waits for the job's other ranks to answer" + describe_silence(rank.silent_hosts);
   if (!step && rank.started_at) return "waits for the time of its next step";
   if (!step) return fmt::format("waits for the job's start at {}", format_time(job.settings.start));
   if (step->kind == Step::Kind::kCompute) return "is computing";

@@ -126,6 +126,7 @@ RunResult analyse(const Experiment& experiment, const RunRecord& record) {
   if (record.capture) result.capture = {*record.capture};
   result.capture_failure = record.capture_failure;
   result.leaked_mbufs = record.leaked_mbufs;
+  result.frames_left = record.frames_left;
   result.changes = record.changes;
   if (record.live && !record.is_whole) {
     result.sees_switches = record.has(experiment.topology.host_count());

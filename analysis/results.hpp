@@ -80,6 +80,7 @@ struct RunResult {
   std::string capture_failure;  ///< why there is none, if one was asked for
   std::optional<ReplayCounts> replay;
   std::optional<std::size_t> leaked_mbufs;  ///< on real ports
+  std::optional<std::size_t> frames_left;   ///< in a switch on real ports, when it stopped
   std::vector<Change> changes;
   bool sees_switches = true;  ///< a generator does not
   bool sees_hosts = true;     ///< nor a switch these

@@ -8,12 +8,13 @@ namespace sluice {
 namespace {
 
 constexpr Time kGrid = 100us;
+/// For another process, after its timeout.
+constexpr Time kTimeToResend = 250ms;
 
 /// Longer than any sender's retries, so that a failing queue pair is reported as that.
 Time automatic_stall_timeout(const Experiment& experiment, const LocalPart& part) {
-  // Time for someone to start the other processes; or else over that between two jumbo frames at the slowest
-  // pace.
-  Time longest = part.on_real_ports ? 60s : 1s;
+  // A second is over the time between two jumbo frames at the slowest pace.
+  Time longest = part.on_real_ports ? RunSettings::kPatienceOnPorts : 1s;
   for (const Job& job : experiment.jobs) {
     for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
       const Time timeout = std::max(
@@ -49,6 +50,13 @@ std::string describe_failure(const Job& job, Rank rank, const RankRunner& runner
                          : fmt::format("no ACK after {} retries", job.nics[rank]->settings.retry_limit));
 }
 
+Time longest_timeout_on_ports(const Job& job, const LocalPart& part) {
+  Time longest = part.shortest_timeout;
+  for (const auto& nic : job.nics)
+    longest = later(longest, timers_for(*nic, job.paths->worst, job.condition_of_paths(true)).timeout);
+  return longest;
+}
+
 RunMonitor::RunMonitor(const Experiment& experiment, const LocalPart& part)
     : topology_(experiment.topology),
       limit_(experiment.run.limit.value_or(kNever / 2)),
@@ -56,7 +64,8 @@ RunMonitor::RunMonitor(const Experiment& experiment, const LocalPart& part)
   for (const Job& job : experiment.jobs) {
     const std::size_t here = part.ranks_of(job);
     has_ranks_ |= here > 0;
-    if (here > 0 && here < job.hosts.size() && !part.has_rendezvous) linger_ = 3 * part.shortest_timeout;
+    if (part.on_real_ports && here > 0 && here < job.hosts.size() && !part.has_rendezvous)
+      linger_ = later(linger_, longest_timeout_on_ports(job, part) + kTimeToResend);
     total_bytes_ += static_cast<double>(job.workload->total_bytes()) * static_cast<double>(here) /
                     static_cast<double>(job.hosts.size());
   }

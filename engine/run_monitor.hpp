@@ -35,6 +35,9 @@ struct ProgressSnapshot {
 /// For ProgressSnapshot::failure, of a rank that has given up on a peer.
 std::string describe_failure(const Job& job, Rank rank, const RankRunner& runner);
 
+/// The longest retransmission timeout of any of its ranks, wherever they run.
+Time longest_timeout_on_ports(const Job& job, const LocalPart& part);
+
 /// Decides when a run is over.
 class RunMonitor {
  public:

@@ -19,6 +19,9 @@ namespace sluice {
 
 /// The [run] section of a scenario.
 struct RunSettings {
+  /// Time for someone to start the other processes, or for a link to come up.
+  static constexpr Time kPatienceOnPorts = 60s;
+
   std::optional<Time> limit;
   std::optional<Time> stall_timeout;
   std::optional<Time> sample;

@@ -74,7 +74,8 @@ struct RunRecord {
   std::optional<CaptureCounts> capture{};
   std::string capture_failure{};  ///< why there is none, if one was asked for
   std::optional<std::size_t> leaked_mbufs{};
-  std::vector<PooledJob> pooled{};  ///< by job, after a rendezvous
+  std::optional<std::size_t> frames_left{};  ///< in a switch on real ports, when it stopped
+  std::vector<PooledJob> pooled{};           ///< by job, after a rendezvous
   std::vector<Change> changes{};
 
   [[nodiscard]] bool has(NodeId node) const { return nodes[node].has_value(); }

@@ -33,8 +33,8 @@ void append_time(std::string& block, std::chrono::nanoseconds time) {
 }
 
 constexpr auto kComesLater = [](const auto& one, const auto& other) {
-  return std::pair(one.heading.at, one.heading.interface) >
-         std::pair(other.heading.at, other.heading.interface);
+  return std::tuple(one.heading.at, one.heading.interface, one.number) >
+         std::tuple(other.heading.at, other.heading.interface, other.number);
 };
 
 }  // namespace
@@ -119,6 +119,7 @@ bool Recorder::drain_queues() {
 void Recorder::hold(Held frame) {
   latest_ = later(latest_, frame.heading.at);
   held_bytes_ += frame.heading.stored + kFrameOverhead;
+  frame.number = handed_in_++;
   held_.push_back(std::move(frame));
   std::ranges::push_heap(held_, kComesLater);
   while (!held_.empty() && (held_.front().heading.at + config_.disorder < latest_ || held_bytes_ > kMostHeld))
@@ -127,7 +128,7 @@ void Recorder::hold(Held frame) {
 
 void Recorder::write_oldest() {
   std::ranges::pop_heap(held_, kComesLater);
-  auto [heading, bytes] = std::move(held_.back());
+  auto [heading, bytes, number] = std::move(held_.back());
   held_.pop_back();
   held_bytes_ -= heading.stored + kFrameOverhead;
   const auto kept = static_cast<std::uint32_t>(std::min<Bytes>(heading.size, config_.snap_length));

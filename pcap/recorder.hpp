@@ -49,6 +49,7 @@ class Recorder {
   struct Held {
     Heading heading;
     std::vector<std::uint8_t> bytes;
+    std::uint64_t number = 0;  // keeps the order of a device's burst, whose frames share one time
   };
 
   struct Queue;
@@ -65,6 +66,7 @@ class Recorder {
   Bytes written_ = 0;
   std::vector<Held> held_;  // a heap
   Bytes held_bytes_ = 0;
+  std::uint64_t handed_in_ = 0;
   Time last_written_{};
   Time latest_{};
   CaptureCounts counts_;

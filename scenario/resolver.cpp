@@ -228,7 +228,22 @@ class Resolver {
     }
   }
 
+  using AddressOwners = std::map<std::vector<std::uint8_t>, HostId>;
+
+  static void check_addresses(const Section& section, const PortSettings& port, AddressOwners& owners) {
+    const auto check = [&](const std::string& key, const auto& address, bool is_group) {
+      const HostId owner = owners.try_emplace({address.begin(), address.end()}, port.host).first->second;
+      if (owner != port.host) section.warn(key, fmt::format("host{} has this address too", owner));
+      if (is_group) section.warn(key, "no router or NIC takes a multicast address for a host's");
+    };
+    const HostAddress address = port.address();
+    check("mac", address.mac, false);
+    check("ip", address.ipv4, address.ipv4[0] >> 4U == 0xE);
+    check("ipv6", address.ipv6, address.ipv6[0] == 0xFF);
+  }
+
   void read_ports() {
+    AddressOwners owners;
     for (const Section& section : root_.items("port")) {
       PortSettings port;
       read_table(section, "port", port, {}, true);
@@ -240,6 +255,7 @@ class Resolver {
         section.fail("", "give it a switch_device, a host_device or both");
       if (!experiment_.ports.emplace(port.host, port).second)
         section.fail("host", "another [[port]] is for this host");
+      if (port.host_device) check_addresses(section, port, owners);
       // The usual 4200 for a RoCE MTU of 4096 covers IPv6 and every extension header.
       const Bytes mtu =
           port.mtu.value_or(std::max<Bytes>(experiment_.nics[port.host]->settings.mtu + 104, 1500));

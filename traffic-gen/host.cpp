@@ -64,10 +64,9 @@ class Host::Member final : public Messenger {
       next_probe_ = probe_gap_ = {};
     const bool probes = now >= next_probe_;
     for (Rank peer = 0; peer < job_.hosts.size(); ++peer) {
-      const std::uint32_t qp = job_.qp_number(peer, 0, Role::kRequester);
-      if (peer == rank_ || host_.nic_.has_been_answered(qp)) continue;
+      if (!is_silent(peer)) continue;
       awaits_peers_ = true;
-      if (probes) host_.nic_.probe(qp, now);
+      if (probes) host_.nic_.probe(job_.qp_number(peer, 0, Role::kRequester), now);
     }
     if (!awaits_peers_) return start(now);
     if (probes) {
@@ -80,7 +79,11 @@ class Host::Member final : public Messenger {
   PlacedRank take_record(Time now) {
     SenderRecord sender = stalls_.record(now, host_.ports(), job_.lane());
     sender.acknowledged_in_warm_up = acknowledged_in_warm_up_;
-    return {runner_.take_record(), {job_index_, rank_}, sender};
+    PlacedRank record{runner_.take_record(), {job_index_, rank_}, sender};
+    for (Rank peer = 0; awaits_peers_ && peer < job_.hosts.size(); ++peer) {
+      if (is_silent(peer)) record.silent_hosts.push_back(job_.hosts[peer]);
+    }
+    return record;
   }
 
   void end_warm_up() { acknowledged_in_warm_up_ = stalls_.acknowledged(); }
@@ -103,6 +106,10 @@ class Host::Member final : public Messenger {
   }
 
  private:
+  bool is_silent(Rank peer) {
+    return peer != rank_ && !host_.nic_.has_been_answered(job_.qp_number(peer, 0, Role::kRequester));
+  }
+
   /// Null unless the peer has a real NIC.
   [[nodiscard]] const PeerInfo* verbs_peer(Rank peer) const {
     if (host_.peer_infos_ == nullptr) return nullptr;

@@ -55,19 +55,23 @@ void write_icrc(std::span<std::uint8_t> frame, Layout layout) {
 
 void write_checksums(std::span<std::uint8_t> frame, Layout layout) {
   write_icrc(frame, layout);
-  write_udp_checksum(frame, layout);
+  write_udp_checksum(frame, layout, icrc_offset(frame, layout));
 }
 
-void write_udp_checksum(std::span<std::uint8_t> frame, Layout layout) {
+void write_udp_checksum(std::span<std::uint8_t> frame, Layout layout, std::size_t zeros_from) {
   if (layout.network != Network::kIpv6 || is_mrc(bth_of(frame.data(), layout).opcode))
     return;  // MRC's is always 0
   auto& udp = header_at<UdpHeader>(frame.data(), layout.ports);
   udp.checksum = 0;
   // The addresses lie just before the UDP header, so one sum covers them and the datagram.
-  constexpr std::size_t kAddressesSize = 2 * sizeof(Ipv6Address);
-  const std::uint16_t sum = boost::endian::big_to_native(
-      rte_raw_cksum(&frame[layout.ports - kAddressesSize], kAddressesSize + udp.length));
-  const std::uint16_t checksum = checksum_for(std::uint32_t{sum} + udp.length + kProtocolUdp);
+  const std::size_t addresses = layout.ports - 2 * sizeof(Ipv6Address);
+  const auto sum = [frame](std::size_t from, std::size_t size) -> std::uint32_t {
+    return boost::endian::big_to_native(rte_raw_cksum(&frame[from], size));
+  };
+  // A payload is padded to whole words, so the ICRC starts on one.
+  const std::uint16_t checksum =
+      checksum_for(sum(addresses, zeros_from - addresses) + sum(icrc_offset(frame, layout), kIcrcSize) +
+                   udp.length + kProtocolUdp);
   udp.checksum = checksum == 0 ? std::uint16_t{0xFFFF} : checksum;
 }
 

@@ -21,7 +21,8 @@ void write_icrc(std::span<std::uint8_t> frame, Layout layout);
 /// Writes the ICRC and, over IPv6, the UDP checksum. RoCEv2 receivers ignore that checksum, but RFC 8200
 /// forbids leaving it 0, and Wireshark marks such frames as errors.
 void write_checksums(std::span<std::uint8_t> frame, Layout layout);
-void write_udp_checksum(std::span<std::uint8_t> frame, Layout layout);
+/// The bytes from `zeros_from` up to the ICRC must be zeros, and are not read.
+void write_udp_checksum(std::span<std::uint8_t> frame, Layout layout, std::size_t zeros_from);
 
 /// The frame as it would be on a cable. A header-only one gets its zeros and its checksums.
 std::vector<std::uint8_t> whole_bytes(const Frame& frame);

@@ -37,7 +37,7 @@ void ZeroedFrames::fit(rte_mbuf* mbuf, std::uint32_t size, std::uint32_t header_
 void ZeroedFrames::seal(std::span<std::uint8_t> bytes, std::size_t header_size, Layout layout) const {
   header_at<Icrc>(bytes.data(), bytes.size() - kIcrcSize) =
       icrc_.finish(*prefix_, bytes.first(header_size), layout);
-  write_udp_checksum(bytes, layout);
+  write_udp_checksum(bytes, layout, header_size);
 }
 
 Frame ZeroedFrames::whole(const rte_mbuf* header_only) {

@@ -87,6 +87,8 @@ std::pair<std::string_view, std::vector<Advice>> explain_drops(const Evidence& e
       return {"the partition does not join those hosts", {}};
     case DropCause::kScripted:
       return {"a [[fault]] said so", {}};
+    case DropCause::kUnknownQueuePair:
+      return {"they were not RoCE for any of the host's queue pairs", {}};
     default:
       return {"of damage, or of a wrong address or key", {}};
   }
@@ -175,7 +177,8 @@ void find_ignored_pauses(const Evidence& evidence, Findings& findings) {
     if (port.counters.frames_after_pause == 0) continue;
     findings.push_back(
         {"pause-ignored",
-         fmt::format("{0} ignores pauses: it sent {1} after {2} had paused their priority. Either PFC is off "
+         fmt::format("{0} ignores pauses: it sent at least {1} after {2} had paused their priority. Either "
+                     "PFC is off "
                      "at {0} for that "
                      "priority, or it gives those frames another priority, or the pauses do not reach it.",
                      port.peer, counted(port.counters.frames_after_pause, "frame"), port.node)});

@@ -309,6 +309,9 @@ void add_fabric(Table& table) {
     table.row_if_any(fmt::format("    {}", kDropCauseNames[cause]),
                      [&](const RunResult& run) { return run.totals.drops_by_cause[cause]; });
   }
+  table.row_if_any("  frames left at the stop", [](const RunResult& run) {
+    return static_cast<std::int64_t>(run.frames_left.value_or(0));
+  });
   table.row("  retransmits",
             [&](const RunResult& run) { return measured(run, "retransmits", run.totals.nics.retransmits); });
   table.row_if_any("  timeouts", [](const RunResult& run) { return run.totals.nics.timeouts; });

@@ -249,6 +249,7 @@ Json run_json(const RunResult& run) {
       {"replay",
        run.replay ? Json{{"sent", run.replay->sent}, {"delivered", run.replay->delivered}} : Json()},
       {"leaked_mbufs", or_null(run.leaked_mbufs)},
+      {"frames_left", or_null(run.frames_left)},
       {"changes", changes},
       {"cost", {{"wall_s", run.cost.wall_s}, {"cpu_s", run.cost.cpu_s}}}};
 }

@@ -7,6 +7,8 @@ namespace {
 constexpr Time kReactionTime = 1ms;
 /// A program that obeys can still be interrupted in mid-burst, but not this often.
 constexpr int kBurstsThatProve = 6;
+/// Nor can it have this many rings of frames on their way.
+constexpr std::size_t kRingsThatProve = 3;
 
 }  // namespace
 
@@ -48,9 +50,10 @@ void CablePauses::wait_for_effect(Time from) {
 }
 
 void CablePauses::hear(std::span<const TimedFrame> frames, Time now) {
-  if (now < heard_at_ || now > in_force_until_) return;
+  if (!are_in_force(now)) return;
   if (under_way_ > 0) {
-    under_way_ -= frames.empty() ? under_way_ : std::min(under_way_, frames.size());
+    const bool has_emptied = frames.empty() && !cable_.is_short_of_mbufs;
+    under_way_ -= has_emptied ? under_way_ : std::min(under_way_, frames.size());
     return;
   }
   const std::int64_t late = count_paused(frames);
@@ -61,8 +64,9 @@ void CablePauses::hear(std::span<const TimedFrame> frames, Time now) {
   late_frames_ += late;
   if (now >= next_burst_at_)
     std::tie(late_bursts_, next_burst_at_) = std::pair(late_bursts_ + 1, now + kReactionTime);
-  std::int64_t& counter = port_.counters().frames_after_pause;
-  if (late_bursts_ >= kBurstsThatProve || counter > 0) counter += std::exchange(late_frames_, 0);
+  if (are_ignored() || late_bursts_ >= kBurstsThatProve ||
+      std::cmp_greater(late_frames_, kRingsThatProve * cable_.ring_frames))
+    port_.counters().frames_after_pause += std::exchange(late_frames_, 0);
 }
 
 std::int64_t CablePauses::count_paused(std::span<const TimedFrame> frames) const {

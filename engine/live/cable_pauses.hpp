@@ -26,6 +26,12 @@ class CablePauses {
   [[nodiscard]] std::optional<Pfc> due(int quanta, Time now) const;
   void count_sent(int quanta, Time now);
 
+  /// The pauses have had time to take effect, and have not run out since.
+  [[nodiscard]] bool are_in_force(Time now) const {
+    return paused() != 0 && heard_at_ <= now && now <= in_force_until_;
+  }
+  [[nodiscard]] bool are_ignored() const { return port_.counters().frames_after_pause > 0; }
+
   /// After each poll of the device while anything is paused, even one that brought nothing.
   void hear(std::span<const TimedFrame> frames, Time now);
 

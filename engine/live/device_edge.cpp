@@ -43,7 +43,11 @@ DeviceEdge::DeviceEdge(Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit,
 }
 
 std::size_t DeviceEdge::receive(Time now, Time wall) {
-  if (elastic_buffer_.size() >= kSlackFrames) return 0;
+  if (elastic_buffer_.size() < kSlackFrames) [[likely]] {
+    has_filled_reserve_ = false;
+  } else if (!reads_into_reserve(wall)) {
+    return 0;
+  }
   std::array<TimedFrame, kBurst> burst;
   const std::size_t count = port_->receive(std::span(burst).first(burst_));
   std::span<TimedFrame> frames = std::span(burst).first(count);
@@ -67,6 +71,22 @@ std::size_t DeviceEdge::receive(Time now, Time wall) {
     if (lossless_ != 0) review_backlog();
   }
   return count;
+}
+
+/// A ring that stays full does not tell whether a paused neighbour is still sending. So until that is known,
+/// the ring is emptied into a reserve behind the slack.
+[[gnu::noinline]] bool DeviceEdge::reads_into_reserve(Time wall) {
+  if (pauses_.paused() == 0 || pauses_.are_ignored() || cable_.is_short_of_mbufs) return false;
+  constexpr std::size_t kMost = kSlackFrames + kReserveFrames;
+  if (!cable_.pushes_back) {
+    // The ring would have overflowed by now.
+    egress_.counters().drops[static_cast<std::size_t>(DropCause::kDevice)] +=
+        elastic_buffer_.shed_longest(kMost);
+    return true;
+  }
+  pauses_.hurry(wall);
+  has_filled_reserve_ |= elastic_buffer_.size() >= kMost;
+  return !has_filled_reserve_ && pauses_.are_in_force(wall);
 }
 
 /// They go ahead of any backlog. Credit reports cannot, since they count the data before them.

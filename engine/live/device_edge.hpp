@@ -10,6 +10,9 @@ namespace sluice {
 /// `now` is the node's time, and `wall` the clock's, which may be further on.
 class DeviceEdge : public LiveEdge {
  public:
+  /// With the slack, more than a device's ring and a relay add to that.
+  static constexpr unsigned kReserveFrames = 3 * kSlackFrames;
+
   DeviceEdge(Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit, std::shared_ptr<LivePort> port);
 
   /// Then a refresh may be waiting in the device, and must be read before the node's time moves on.
@@ -29,6 +32,7 @@ class DeviceEdge : public LiveEdge {
   void send(Time now);
 
  private:
+  bool reads_into_reserve(Time wall);
   void review_pauses(Time wall);
   void send_pause(Time wall);
   std::span<TimedFrame> pass_pauses(std::span<TimedFrame> frames, Time now, Time wall);
@@ -40,7 +44,8 @@ class DeviceEdge : public LiveEdge {
   CablePauses pauses_;
   PriorityMask lossless_ = 0;  // by PFC; at a switch
   bool uses_credits_ = false;
-  bool is_crowded_ = false;  // so that the neighbour may have to be paused
+  bool is_crowded_ = false;          // so that the neighbour may have to be paused
+  bool has_filled_reserve_ = false;  // since the slack last had room
   std::size_t burst_ = kBurst;
   Time pipeline_delay_{};
   Time lead_;  // by which a frame's time at the exit may lie ahead when it is sent

@@ -35,6 +35,14 @@ std::int64_t ElasticBuffer::shed(PriorityMask priorities, std::size_t most) {
   return static_cast<std::int64_t>(before - held_count_);
 }
 
+std::int64_t ElasticBuffer::shed_longest(std::size_t most) {
+  sort_by_priority();
+  const std::size_t before = held_count_;
+  for (; held_count_ > most; --held_count_)
+    (void)std::ranges::max_element(held_, {}, &Fifo<TimedFrame>::size)->pop_back().claim();
+  return static_cast<std::int64_t>(before - held_count_);
+}
+
 ElasticBuffer::Candidate ElasticBuffer::earliest_candidate(Window window) const {
   Candidate best;
   const auto consider = [&](const TimedFrame& frame, Time earliest_start, std::optional<Priority> held) {

@@ -47,6 +47,8 @@ class ElasticBuffer {
   [[nodiscard]] PriorityMask priorities_over(std::size_t frames) const;
   /// Frees the newest frames of those priorities, beyond so many of each. Says how many.
   std::int64_t shed(PriorityMask priorities, std::size_t most);
+  /// Likewise of whichever priority has the most, until so many are left in all.
+  std::int64_t shed_longest(std::size_t most);
 
   /// The node has sent a PFC frame, which reaches the sender at `at` and leaves these priorities paused. Here
   /// they stay so until the next one, since a stall can make the refresh late.

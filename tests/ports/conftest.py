@@ -56,11 +56,17 @@ class Process:
 
 @pytest.fixture
 def launch(sluice, runtime):
-    """launch("switch", scenario, ..., within=NAMESPACE) starts Sluice with --json. It stops itself after 100 s."""
-    started = []
+    """launch("switch", scenario, ..., within=NAMESPACE) starts Sluice with --json. It stops itself after 100 s.
 
-    def start(command, scenario, *arguments, within=None):
+    With `apart`, switches and generators get a CPU each, as the manual asks, and go ahead of other work.
+    """
+    started = []
+    cpus = sorted(os.sched_getaffinity(0))
+
+    def start(command, scenario, *arguments, within=None, apart=False):
         prefix = ["ip", "netns", "exec", within] if within else []
+        if apart:
+            prefix += ["nice", "-n-20", "taskset", "-c", cpus[0 if command == "switch" else -1]]
         own = [sluice.binary, command, scenario, "--json", "--set=run.limit=100s", *arguments]
         started.append(Process(prefix + own, sluice.folder))
         return started[-1]

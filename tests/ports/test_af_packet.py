@@ -94,6 +94,16 @@ def test_all_reduce_through_a_linux_router(sluice, launch, network):
     assert [generator.result()["jobs"][0]["wrong"] for generator in generators] == [0, 0]
 
 
+def test_a_gateway_that_does_not_answer_is_given_up_at_the_stall_timeout(sluice, launch, network):
+    host = network.add_host()
+    routed = ports(2, lambda host: f'ip = "10.0.{host}.1"\ngateway = "10.0.{host}.254"')
+    scenario = sluice.scenario(LEAF_SPINE + ALL_REDUCE + routed)
+    generator = launch("gen", scenario, "--hosts=0", "--set=run.stall_timeout=1s", within=host)
+    assert generator.child.wait(30) == 1
+    assert "waiting for host0's gateway 10.0.0.254 to answer ARP" in generator.log.read_text()
+    assert "host0's gateway 10.0.0.254 did not answer ARP" in generator.log.read_text()
+
+
 def test_after_noise_the_generator_still_answers_arp_and_neighbour_solicitations(sluice, launch, network):
     ours, _, theirs = network.add_host(), network.add_host(), network.add_host("10.0.0.103/24", "fd53::103/64")
     scenario = sluice.scenario(LEAF_SPINE + ALL_REDUCE + ports(3))

@@ -1,7 +1,9 @@
 """A neighbour that obeys pauses loses nothing, however fast its cable is. One that does not is named."""
 
+import re
 import signal
 import time
+from functools import partial
 
 import pytest
 
@@ -9,6 +11,11 @@ from benches import PROFILES, cables, counters, drops_of, findings_of, memif_cab
 
 # 15,000 frames, which is over twice what a port's ring and slack hold. They take 2 s at the link's rate.
 OUTRUN = write_of("3.84MB", "20Mbps", 'nic = { mtu = 256, cc = "none" }')
+
+
+@pytest.fixture
+def launch(launch):
+    return partial(launch, apart=True)
 
 
 def assert_lossless(switch, generator, is_paused=True):
@@ -97,3 +104,29 @@ def test_a_neighbour_that_ignores_pauses_is_named(sluice, launch, network, until
     assert text.startswith("host0 ignores pauses")
     # A fifth of them leave meanwhile, and the port holds 2,048 and its ring 4,096.
     assert ["sent on when it was paused" in each for each in findings_of(run, "loss")] == [True] * (frames > 7680)
+
+
+def test_a_flood_that_keeps_the_ring_full_is_named_and_every_frame_is_accounted_for(sluice, launch, network):
+    ends, ports = veth_cables(network)
+    scenario = sluice.scenario(write_of("1MB", "20Mbps", 'switch.buffer = "1MiB"') + ports)
+    switch = launch("switch", scenario, within=network.switch).wait_for("link is up", 2)
+    send_raw(network, ends, 60_000, gap=20e-6, size=1000, interface="host0")
+    run = switch.stop()
+    (text,) = findings_of(run, "pause-ignored")
+    assert text.startswith("host0 ignores pauses")
+    delivered = int(network.run(ends, "cat", "/sys/class/net/host1/statistics/rx_packets"))
+    assert run["frames_left"] > 2048 and delivered + run["totals"]["drops"] + run["frames_left"] == 60_000
+
+
+def test_a_replay_that_a_ring_holds_back_is_named_for_ignoring_pauses(sluice, launch):
+    ports = memif_cables()
+    made = sluice.scenario(write_of("12.8MB", "100Gbps", 'nic = { mtu = 256, cc = "none" }'))
+    sluice.runs(made, "--capture", "host0", "--out", "made")
+    slow_exit = 'switch.buffer = "1MiB"\n[[event]]\nlink = ["host1", "switch0"]\nrate = "40Mbps"\n'
+    scenario = sluice.scenario(write_of("1MB", "1Gbps", slow_exit) + ports)
+    switch = launch("switch", scenario).wait_for("switching")
+    device = re.findall(r'host_device = "(.*)"', ports)[0]
+    replay = sluice.call("pcap", "replay", "made/capture.pcapng", "--interface", "host0>switch0", "--port", device)
+    assert replay.stdout == "sent 50000 frames\n", replay.stderr
+    (text,) = findings_of(switch.stop(), "pause-ignored")
+    assert text.startswith("host0 ignores pauses")

@@ -3,6 +3,7 @@
 import random
 import re
 import signal
+import subprocess
 import time
 import uuid
 
@@ -43,6 +44,19 @@ def test_the_switch_captures_what_a_replay_sends_out_of_a_port(sluice, launch):
     assert replay.stdout == "sent 25 frames\n", replay.stderr
     assert switch.stop()["capture"] == {"file": "capture.pcapng", "frames": 25, "missed": 0, "over_limit": 0}
     assert "25 good, 0 bad" in sluice.call("pcap", "stats", "capture.pcapng").stdout
+
+
+@pytest.mark.parametrize("verify", ["true", "false"])
+def test_tshark_finds_every_udp_checksum_right_over_ipv6(sluice, launch, verify):
+    jobs = (f'[[job]]\npattern = "flows"\nsize = "{size}B"\nverify = {verify}\n' for size in (4, 4100, 300_008))
+    scenario = scenario_with(sluice, 2, 'nic.ip = "ipv6"\n' + "".join(jobs))
+    switch = launch("switch", scenario, "--capture", "host1").wait_for("switching")
+    launch("gen", scenario).result()
+    frames = switch.stop()["capture"]["frames"]
+    tshark = "tshark -r capture.pcapng -oudp.check_checksum:true -Yudp -Tfields -eudp.checksum.status"
+    statuses = subprocess.check_output(tshark.split(), cwd=sluice.folder, text=True).split()
+    assert set(statuses) == {"1"} and 1 + 2 + 74 < len(statuses) <= frames
+    assert f"{len(statuses)} good, 0 bad" in sluice.call("pcap", "stats", "capture.pcapng").stdout
 
 
 @pytest.mark.parametrize("pause", ["pfc", "tunnel"])
@@ -133,7 +147,37 @@ def test_data_for_a_cable_with_nothing_plugged_in_is_a_counted_drop(sluice, laun
 def test_a_rank_that_never_comes_is_a_stall(sluice, launch):
     scenario = scenario_with(sluice, 2, ALL_REDUCE)
     run = launch("gen", scenario, "--hosts=0", "--set=run.stall_timeout=200ms").result(status=1)
-    assert run["status"] == "stalled" and "other ranks to answer" in run["waiting"][0]
+    assert run["status"] == "stalled" and "other ranks to answer: host1 did not" in run["waiting"][0]
+
+
+@pytest.mark.parametrize(
+    "setting, warning",
+    [
+        ("ip=10.0.0.2", "host0 has this address too"),
+        ("ipv6=fd53::2", "host0 has this address too"),
+        ("mac=02:53:48:00:00:01", "host0 has this address too"),
+        ("ip=239.0.0.1", "multicast"),
+        ("ipv6=ff02::1", "multicast"),
+    ],
+)
+def test_an_address_that_cannot_be_a_hosts_own_draws_a_warning(sluice, setting, warning):
+    scenario = scenario_with(sluice, 2, ALL_REDUCE)
+    assert warning in sluice.call("gen", scenario, "--set=run.limit=1ms", f"--set=port.0.{setting}").stderr
+
+
+def test_a_switch_without_a_polling_lcore_does_not_start(sluice):
+    result = sluice.call("switch", scenario_with(sluice, 2, ""), "--", "--lcores=0@0")
+    assert result.returncode == 2 and "only its main lcore" in result.stderr and "switching" not in result.stderr
+
+
+def test_a_capture_keeps_the_order_within_a_burst(sluice, launch):
+    scenario = scenario_with(sluice, 2, 'nic.mtu = 256\n[[job]]\npattern = "flows"\nsize = "1MB"\n')
+    switch = launch("switch", scenario, "--capture", "host1").wait_for("switching")
+    launch("gen", scenario).result()
+    switch.stop()
+    tshark = "tshark -r capture.pcapng -Yinfiniband.bth.opcode==7 -Tfields -einfiniband.bth.psn"
+    psns = list(map(int, subprocess.check_output(tshark.split(), cwd=sluice.folder, text=True).split()))
+    assert len(psns) > 3800 and psns == sorted(psns)
 
 
 @pytest.mark.parametrize(

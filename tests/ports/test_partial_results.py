@@ -83,3 +83,12 @@ def test_probes_become_rare_while_a_peer_is_missing(sluice, launch):
     switch.stop()
     # One probe each 32 ms. One each 0.5 ms would be 2,000 a second.
     assert run["totals"]["packet_hops"] < 50 + run["duration_us"] / 32_000 * 2
+
+
+def test_a_finished_generator_stays_for_a_peer_that_lost_its_last_ack(sluice, launch):
+    last_ack = '[[fault]]\nlink = ["host1", "switch0"]\npacket = 1\ncontrol = true\n'
+    scenario = sluice.scenario(write_of("4096B", "100Mbps", last_ack) + memif_cables())
+    switch = launch("switch", scenario).wait_for("switching")
+    sender, receiver = (launch("gen", scenario, "--hosts", host) for host in range(2))
+    assert (sender.result()["totals"]["timeouts"], receiver.result()["status"]) == (1, "completed")
+    assert drops_of(switch.stop()) == {"scripted": 1}

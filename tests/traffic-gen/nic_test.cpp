@@ -369,9 +369,12 @@ TEST_F(NicTest, CountsFramesThatItCannotUse) {
   const Frame foreign = build({.opcode = Opcode::kWriteOnly});
   foreign.data()[12] = 0x12;
   receive(foreign);
+  const Frame nonsense = build({.opcode = Opcode::kWriteOnly});
+  nonsense.data()[kPlainLayout.bth] = 0x1F;  // a reserved opcode
+  receive(nonsense);
   const PortCounters& counters = nic().ports()[0].counters();
   EXPECT_EQ(counters.dropped(DropCause::kBadIcrc), 1);
-  EXPECT_EQ(counters.dropped(DropCause::kUnknownQueuePair), 1);
+  EXPECT_EQ(counters.dropped(DropCause::kUnknownQueuePair), 2);
   EXPECT_EQ(counters.dropped(DropCause::kMalformed), 1);
   EXPECT_EQ(nic().counters().bytes_delivered, 0);
 }

@@ -281,9 +281,8 @@ class MrcRequester final : public Requester {
       probe(now);
     }
     if (expiry() > now) return;
-    // Only a stall of the live clock makes a timer late, and the SACK may then be waiting in a ring.
     if (is_late && !std::exchange(has_had_grace_, true)) {
-      grace_until_ = now + timeout_;
+      grace_until_ = now + grace();
       return;
     }
     const Time length = later(timeout(), timers_at(now).timeout);

@@ -186,7 +186,7 @@ bool Nic::is_intact(FrameView frame, Layout layout, const RocePacket& packet) {
   const std::vector<std::uint8_t> answer = answer_neighbour(frame.stored(), layout, address_);
   // Broadcasts and multicasts are a subnet's usual chatter.
   if (answer.empty() && !is_group_address(ethernet_of(frame.data()).destination))
-    port.counters().count_drop(DropCause::kMalformed);
+    port.counters().count_drop(layout.bth == 0 ? DropCause::kUnknownQueuePair : DropCause::kMalformed);
   constexpr Bytes kMostQueuedAnswers = 64 * kKiB;
   if (answer.empty() || port.queue(0).bytes() > kMostQueuedAnswers) return;
   port.enqueue(pools_.copy_of(answer), 0);

@@ -159,9 +159,8 @@ Bytes RcRequester::acknowledge_before(Sequence end, Time now) {
 }
 
 void RcRequester::on_transport_timer(Time now) {
-  // Only a stall of the live clock makes a timer late, and the ACK may then be waiting in a ring.
   if (transport_timer_ < now && !std::exchange(has_had_grace_, true)) {
-    transport_timer_ = now + timeout_;
+    transport_timer_ = now + grace();
     return;
   }
   waited_ += timeout_;

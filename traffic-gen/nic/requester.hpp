@@ -115,6 +115,9 @@ class Requester {
     ++nic_.counters.retransmits;
     stalls_.count_resend(pacer_.line_rate().time_for_frame(payload));
   }
+  /// Only a stall of the live clock makes a timer late. The answer may then be waiting in a ring, and gets
+  /// this long to come.
+  [[nodiscard]] Time grace() const { return earlier(timeout_, 100ms); }
   /// Longer than its own while a link of its path is slowed.
   [[nodiscard]] Timers timers_at(Time now) const;
   void count_timeout(Time length, Time now);

@@ -17,11 +17,12 @@ struct RankId {
 struct PlacedRank : RankRecord {
   RankId id{};
   std::optional<SenderRecord> sender{};  ///< a real NIC does not tell
+  std::vector<HostId> silent_hosts{};    ///< on real ports, those whose answer it needs before it starts
 
   template <class Archive>
   void serialize(Archive& archive) {
     RankRecord::serialize(archive);
-    archive(id, sender);
+    archive(id, sender, silent_hosts);
   }
 };
 

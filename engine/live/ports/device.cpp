@@ -19,9 +19,12 @@ using Medium = DriverTraits::Medium;
 std::uint16_t id_of(const DeviceSpec& spec) {
   std::uint16_t id = 0;
   if (rte_eth_dev_get_port_by_name(spec.name().c_str(), &id) == 0) return id;
-  throw InputError(
-      fmt::format("DPDK could not open {}{}{}", spec.text(), first_dpdk_complaint(),
-                  spec.is_pci() ? "; it needs vfio-pci and hugepages, which `sluice doctor` checks" : ""));
+  const std::string complaint = first_dpdk_complaint();
+  std::string_view remedy;
+  if (spec.is_pci()) remedy = "; it needs vfio-pci and hugepages, which `sluice doctor` checks";
+  if (complaint.find("PACKET_FANOUT") != std::string::npos)
+    remedy = "; give each process a network namespace of its own";
+  throw InputError(fmt::format("DPDK could not open {}{}{}", spec.text(), complaint, remedy));
 }
 
 /// The one that af_packet's driver has opened on an interface, or -1.
@@ -163,7 +166,7 @@ std::size_t Device::receive(std::span<rte_mbuf*> into) {
   const auto call = [&] {
     count = rte_eth_rx_burst(id_, 0, into.data(), static_cast<std::uint16_t>(into.size()));
   };
-  if (is_memif_) return FaultGuard::run(call) ? count : count_fault(0);
+  if (is_memif_) return FaultGuard::run(call) ? count : 0;
   call();
   return count;
 }
@@ -180,7 +183,6 @@ std::size_t Device::send(std::span<rte_mbuf*> frames) {
 }
 
 std::size_t Device::count_fault(std::size_t frames) {
-  ++faults_;
   lost_in_faults_ += static_cast<std::int64_t>(frames);
   return frames;
 }

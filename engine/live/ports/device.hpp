@@ -44,8 +44,8 @@ class Device {
   /// Whether its kernel interface is no longer in this network namespace.
   [[nodiscard]] bool has_lost_interface() const { return interface_ && !interface_->mtu(); }
   [[nodiscard]] DropCounts losses();
-  /// Bursts that broke off; see FaultGuard.
-  [[nodiscard]] std::int64_t faults() const { return faults_; }
+  /// The frames of bursts that broke off as they were sent; see FaultGuard.
+  [[nodiscard]] std::int64_t lost_in_faults() const { return lost_in_faults_; }
 
  private:
   /// Runs its steps at its end, the last first.
@@ -77,7 +77,6 @@ class Device {
   bool was_down_ = false;  // since the losses were last read
   int tendings_while_down_ = 0;
   std::optional<DeviceLosses> losses_;
-  std::atomic<std::int64_t> faults_ = 0;
   std::atomic<std::int64_t> lost_in_faults_ = 0;
   UndoList undo_;
 };

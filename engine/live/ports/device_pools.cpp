@@ -67,8 +67,10 @@ Frame DevicePools::copy_for_device(std::span<const std::uint8_t> bytes) {
   return copy;
 }
 
+std::size_t DevicePools::received_in_use() const { return rte_mempool_in_use_count(received_.get()); }
+
 std::size_t DevicePools::frames_in_use() const {
-  return rte_mempool_in_use_count(received_.get()) + rte_mempool_in_use_count(copies_.get()) +
+  return received_in_use() + rte_mempool_in_use_count(copies_.get()) +
          rte_mempool_in_use_count(zeroed_.get());
 }
 

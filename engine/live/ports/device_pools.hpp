@@ -42,6 +42,7 @@ class DevicePools {
 
   /// Exact only while no lcore uses the pools.
   [[nodiscard]] std::size_t frames_in_use() const;
+  [[nodiscard]] std::size_t received_in_use() const;
 
  private:
   struct FreePool {

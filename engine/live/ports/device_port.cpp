@@ -37,7 +37,7 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
   std::array<rte_mbuf*, kDeviceBurst> mbufs;
   const std::size_t count = device_.receive(std::span(mbufs).first(std::min(into.size(), kDeviceBurst)));
   constexpr std::size_t kBetweenPoolChecks = 512;
-  if ((since_pool_check_ += count + 1) >= kBetweenPoolChecks && !cable().pushes_back) {
+  if ((since_pool_check_ += count + 1) >= kBetweenPoolChecks && (count == 0 || !cable().pushes_back)) {
     since_pool_check_ = 0;
     device_.cable().is_short_of_mbufs.store(pools_.is_running_out(), std::memory_order_relaxed);
   }

@@ -2,6 +2,7 @@
 
 #include "core/quantity.hpp"
 #include "engine/packet/run_fabric.hpp"
+#include "engine/run_monitor.hpp"
 
 namespace sluice {
 namespace {
@@ -35,13 +36,10 @@ LiveClockOptions following(Rendezvous& rendezvous, Fabric& fabric, const LiveClo
 
 /// A lost last packet costs that long, and it would look like a hang.
 void tell_of_timeouts(const Fabric& fabric, Observer& observer) {
-  Time longest = fabric.part().shortest_timeout;
-  for (const HostId host : fabric.part().hosts) {
-    for (const RankId id : fabric.ranks_on(host)) {
-      const Job& job = fabric.experiment().jobs[id.job];
-      longest = later(longest,
-                      timers_for(*job.nics[id.rank], job.paths->worst, job.condition_of_paths(true)).timeout);
-    }
+  Time longest{};
+  for (const Job& job : fabric.experiment().jobs) {
+    if (fabric.part().ranks_of(job) > 0)
+      longest = later(longest, longest_timeout_on_ports(job, fabric.part()));
   }
   observer.inform(fmt::format("the retransmission timeout is at most {}; nic.timeout sets it",
                               approximate_time(longest)));
@@ -82,6 +80,7 @@ RunRecord PortEngine::run_on_ports(const Experiment& experiment, const Recording
     for (PortId port = 0; record.has(node) && port < experiment.topology.port_count(node); ++port)
       ports.report_on({node, port}).add_to(record.nodes[node].value().ports[port].counters);
   }
+  if (options_.ports.side == Side::kSwitch) record.frames_left = ports.frames_left();
   const std::optional<std::size_t> leaked = ports.close();
   record.leaked_mbufs = leaked ? std::optional(*leaked + record.leaked_mbufs.value_or(0)) : std::nullopt;
   return record;

@@ -35,6 +35,8 @@ PortSet::PortSet(const Experiment& experiment, Options options, Observer& observ
   eal.workers.assign(options_.lcores, usable_cpus());
   eal.extra_arguments = options_.eal_arguments;
   start_eal(eal);
+  if (worker_lcores() == 0)
+    throw InputError("DPDK has only its main lcore; give it one more to poll, as in -l 2-3");
   for (std::size_t index = 0; index < specs.size(); ++index)
     open(experiment.ports.at(options_.hosts[index]), specs[index], size);
   for (const HostId host : experiment.topology.host_nodes()) {
@@ -45,6 +47,9 @@ PortSet::PortSet(const Experiment& experiment, Options options, Observer& observ
   if (const std::size_t useful = own_nodes().size() + cables_.size(); worker_lcores() > useful)
     observer_.warn(fmt::format("only {} of the {} polling lcores have a node or a port to run", useful,
                                worker_lcores()));
+  if (worker_lcores() == options_.lcores && options_.lcores > usable_cpus().size())
+    observer_.warn(fmt::format("{} polling lcores must share {} CPUs, and will hold each other up",
+                               options_.lcores, usable_cpus().size()));
 }
 
 std::vector<NodeId> PortSet::own_nodes() const {
@@ -78,7 +83,9 @@ DevicePools::Size PortSet::pool_size(const std::vector<DeviceSpec>& specs) const
   const auto in_transit = static_cast<unsigned>(options_.lcores) * DeviceSpec::kSendRing;
   const auto slack = static_cast<unsigned>(specs.size()) * LiveEdge::kSlackFrames;
   DevicePools::Size size = DevicePools::Size::for_one_core(specs);
-  size.received += buffered + in_transit + slack;
+  // Ports seldom need their reserve, and can do without.
+  size.received +=
+      buffered + in_transit + slack + (options_.side == Side::kSwitch ? DeviceEdge::kReserveFrames : 0);
   size.sent += in_transit;
   size.reserve = slack / 2;
   return size;
@@ -127,7 +134,8 @@ void PortSet::tend_devices() {
     const bool has_changed = cable.device.tend();
     std::ranges::copy(cable.device.losses(), cable.losses.begin());
     if (has_changed) tell_of_link(cable);
-    if (std::exchange(cable.faults_told, cable.device.faults()) != cable.faults_told)
+    if (const std::int64_t lost = cable.device.lost_in_faults();
+        std::exchange(cable.lost_in_faults, lost) != lost)
       observer_.warn(fmt::format("host{}'s peer went away in the middle of a burst, which is lost",
                                  cable.settings.host));
   }
@@ -162,23 +170,25 @@ NodeOptions PortSet::prepare() {
 }
 
 MacAddress PortSet::resolve_gateway(Cable& cable) {
-  constexpr int kTries = 100;
   const Ipv4Address gateway = cable.settings.gateway.value();
+  const std::string name = fmt::format("host{}'s gateway {}", cable.settings.host, format_ipv4(gateway));
+  constexpr auto kBetweenTries = 100ms;
+  const Time patience = experiment_.run.stall_timeout.value_or(RunSettings::kPatienceOnPorts);
   FramePools pools(kSmallestFrame);
   std::optional<MacAddress> found;
-  for (int attempt = 0; attempt < kTries && !observer_.wants_to_stop(); ++attempt) {
+  for (Time waited{}; waited < patience && !observer_.wants_to_stop(); waited += kBetweenTries) {
+    if (waited == 5 * kBetweenTries) observer_.inform(fmt::format("waiting for {} to answer ARP", name));
     tend_devices();
     send_now(*cable.port, pools.copy_of(arp_request(cable.settings.address(), gateway,
                                                     experiment_.nics[cable.settings.host]->settings.vlan)));
-    std::this_thread::sleep_for(100ms);
+    std::this_thread::sleep_for(kBetweenTries);
     std::array<TimedFrame, 64> burst;
     for (const TimedFrame& each : std::span(burst).first(cable.port->receive(burst))) {
       if (const auto mac = mac_from_arp(each.claim().stored(), gateway)) found = mac;
     }
     if (found) return *found;
   }
-  throw RunError(
-      fmt::format("host{}'s gateway {} did not answer ARP", cable.settings.host, format_ipv4(gateway)));
+  throw RunError(name + " did not answer ARP");
 }
 
 LiveOutcome PortSet::run(Fabric& fabric, const LiveClockOptions& options) {
@@ -204,10 +214,33 @@ LiveOutcome PortSet::run(Fabric& fabric, const LiveClockOptions& options) {
     return options.goes_on(progress);
   };
   LiveOutcome outcome = run_lcores(fabric, plan, {1, tending, options.commands, options.may_finish});
-  release_pauses(fabric);
+  if (options_.side == Side::kSwitch) unread_ = empty_rings();
   for (Cable& cable : cables_) std::ranges::copy(cable.device.losses(), cable.losses.begin());
+  release_pauses(fabric);
+  received_at_stop_ = received_in_use();
   return outcome;
 }
+
+/// Says how many frames waited there. A neighbour that is still sending cannot keep it from its end.
+std::size_t PortSet::empty_rings() {
+  std::size_t frames = 0;
+  for (Cable& cable : cables_) {
+    std::array<TimedFrame, 64> burst;
+    for (std::size_t turn = 0; turn * burst.size() < cable.device.cable().ring_frames; ++turn) {
+      for (const TimedFrame& each : std::span(burst).first(cable.port->receive(burst)))
+        frames += is_mac_control(each.claim().stored()) ? 0 : 1;
+    }
+  }
+  return frames;
+}
+
+std::size_t PortSet::received_in_use() const {
+  std::size_t frames = 0;
+  for (const auto& entry : pools_) frames += entry.second.received_in_use();
+  return frames;
+}
+
+std::size_t PortSet::frames_left() const { return unread_ + received_at_stop_ - received_in_use(); }
 
 /// A neighbour would otherwise sit out its last pause.
 void PortSet::release_pauses(Fabric& fabric) {

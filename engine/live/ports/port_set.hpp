@@ -51,7 +51,10 @@ class PortSet {
   /// Any thread may ask.
   [[nodiscard]] DeviceReport report_on(LinkEnd end) const;
 
-  /// After the run and the fabric's dismantling. Closes the devices, and returns the mbufs that never came
+  // After the run and the fabric's dismantling.
+  /// Those that had reached a switch's ports, and were neither sent on nor dropped when it stopped.
+  [[nodiscard]] std::size_t frames_left() const;
+  /// Closes the devices, and returns the mbufs that never came
   /// back, if that can be told.
   std::optional<std::size_t> close();
 
@@ -70,7 +73,7 @@ class PortSet {
     Device device;
     std::shared_ptr<DevicePort> port;
     std::array<std::atomic<std::int64_t>, kDropCauseNames.size()> losses{};  // as of its last tending
-    std::int64_t faults_told = 0;
+    std::int64_t lost_in_faults = 0;                                         // likewise
   };
 
   [[nodiscard]] DevicePools::Size pool_size(const std::vector<DeviceSpec>& specs) const;
@@ -83,6 +86,8 @@ class PortSet {
   void tell_of_link(Cable& cable);
   MacAddress resolve_gateway(Cable& cable);
   void release_pauses(Fabric& fabric);
+  std::size_t empty_rings();
+  [[nodiscard]] std::size_t received_in_use() const;
 
   const Experiment& experiment_;
   Options options_;
@@ -90,6 +95,8 @@ class PortSet {
   std::map<int, DevicePools> pools_;  // by NUMA node; before the devices, whose rings hold their mbufs
   std::list<Cable> cables_;
   std::map<std::pair<NodeId, PortId>, std::shared_ptr<OuterPort>> unplugged_;
+  std::size_t unread_ = 0;            // frames in the devices' rings when the run stopped
+  std::size_t received_at_stop_ = 0;  // mbufs in use then; the fabric gives back those that it held
 };
 
 }  // namespace sluice
