@@ -2,6 +2,7 @@
 
 import re
 import signal
+import subprocess
 import time
 from functools import partial
 
@@ -118,15 +119,19 @@ def test_a_flood_that_keeps_the_ring_full_is_named_and_every_frame_is_accounted_
     assert run["frames_left"] > 2048 and delivered + run["totals"]["drops"] + run["frames_left"] == 60_000
 
 
-def test_a_replay_that_a_ring_holds_back_is_named_for_ignoring_pauses(sluice, launch):
+def test_a_replay_that_a_ring_holds_back_is_named_for_ignoring_pauses(sluice, launch, until):
     ports = memif_cables()
     made = sluice.scenario(write_of("12.8MB", "100Gbps", 'nic = { mtu = 256, cc = "none" }'))
     sluice.runs(made, "--capture", "host0", "--out", "made")
-    slow_exit = 'switch.buffer = "1MiB"\n[[event]]\nlink = ["host1", "switch0"]\nrate = "40Mbps"\n'
+    slow_exit = 'switch.buffer = "1MiB"\n[[event]]\nlink = ["host1", "switch0"]\nrate = "4Mbps"\n'
     scenario = sluice.scenario(write_of("1MB", "1Gbps", slow_exit) + ports)
-    switch = launch("switch", scenario).wait_for("switching")
+    switch = launch("switch", scenario, "--socket=control").wait_for("switching")
     device = re.findall(r'host_device = "(.*)"', ports)[0]
-    replay = sluice.call("pcap", "replay", "made/capture.pcapng", "--interface", "host0>switch0", "--port", device)
-    assert replay.stdout == "sent 50000 frames\n", replay.stderr
+    command = [sluice.binary, "pcap", "replay", "made/capture.pcapng", "--interface=host0>switch0", f"--port={device}"]
+    with subprocess.Popen(["timeout", "60", *command], cwd=sluice.folder) as replay:
+        try:
+            until(lambda: counters(sluice, "rx_packets_after_pause")[0] > 0)
+        finally:
+            replay.terminate()
     (text,) = findings_of(switch.stop(), "pause-ignored")
     assert text.startswith("host0 ignores pauses")
