@@ -57,8 +57,8 @@ std::size_t DeviceEdge::receive(Time now, Time wall) {
   if (cable_.copies)
     burst_ = std::clamp<std::size_t>(kBurstBytes / (frames[0].mbuf()->pkt_len + 1), kSmallestBurst, kBurst);
   bool has_mac_control = false;
-  for (TimedFrame& frame : frames) {
-    frame = frame.moved_to(now + pipeline_delay_, 0);
+  for (const Time at = now + pipeline_delay_; TimedFrame & frame : frames) {
+    frame = frame.moved_to(at, 0);
     // Any mbuf has room for an Ethernet header, and pass_pauses() looks closer.
     has_mac_control |= ethernet_of(stored_bytes(frame.mbuf()).data()).type == kEtherTypeMacControl;
   }

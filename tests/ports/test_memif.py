@@ -188,6 +188,7 @@ def test_a_capture_keeps_the_order_within_a_burst(sluice, launch):
         ("nowhere0", 'did you mean "net_af_packet0,iface=nowhere0"?'),
         ("net_nothing0", "DPDK could not start"),
         ("net_memif0,role=neither", "DPDK could not"),
+        ("net_memif0,zero-copy=yes", "leave out zero-copy=yes"),
     ],
 )
 def test_a_device_that_cannot_be_opened_gets_one_line(sluice, device, message):

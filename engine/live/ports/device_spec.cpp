@@ -37,6 +37,10 @@ DeviceSpec::DeviceSpec(std::string text, Bytes largest_frame)
     throw InputError(fmt::format(
         R"("{0}" is neither a PCI address nor a vdev; did you mean "net_af_packet0,iface={0}"?)", text_));
   } else if (is_memif()) {
+    // The driver closes a file of EAL's, and then gives its peer whichever file has that number next.
+    if (option("zero-copy") == "yes" && option("role") != "server")
+      throw InputError(fmt::format(
+          "{}: leave out zero-copy=yes; in that mode DPDK can crash the peer, and is slower", name()));
     default_to("bsize", mbuf_room_);
   } else if (is_af_packet()) {
     check_interface(AF_PACKET);
