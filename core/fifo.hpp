@@ -68,6 +68,12 @@ class Fifo {
     for (const std::uint32_t tail = tail_; head != tail && take(items[head & mask]);) ++head;
     head_ = head;
   }
+  /// As many from the front as lie next to each other.
+  [[nodiscard]] std::span<Item> front_run() {
+    const std::size_t place = head_ & (capacity_ - 1);
+    return {items_.get() + place, std::min(size(), capacity_ - place)};
+  }
+  void skip(std::size_t count) { head_ += static_cast<std::uint32_t>(count); }
   void clear() { head_ = tail_; }
 
  private:

@@ -84,13 +84,17 @@ bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window)
            is_switched_alike(model.data(), frame.view().data());
   };
   const Time serialisation = port.rate().time_for_frame(wire_bytes(size));
-  Departures& departures = *departures_;
   Time free_at = port.free_at();
   const TimedFrame* next = first + 1;
-  for (const PortId egress = port.id(); next != end && next->at() >= free_at && is_alike(*next); ++next) {
+  // The first loop writes nothing, so the model stays in registers.
+  for (; next != end && next->at() >= free_at && is_alike(*next); ++next)
     free_at = next->at() + serialisation;
-    departures.emplace_back(next->moved_to(free_at, egress));
-  }
+  if (next == first + 1) return next;
+  const auto added = departures_->insert(departures_->end(), first + 1, next);
+  const PortId egress = port.id();
+#pragma GCC unroll 4
+  for (TimedFrame& frame : std::span(added, departures_->end()))
+    frame = frame.moved_to(frame.at() + serialisation, egress);
   port.count_run(next - first - 1, size, priority, free_at);
   return next;
 }

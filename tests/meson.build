@@ -10,6 +10,7 @@ executable(
   'core/core_test.cpp',
   'core/registry_test.cpp',
   'engine/diagnosis_test.cpp',
+  'engine/elastic_buffer_test.cpp',
   'engine/fabric_test.cpp',
   'engine/live_test.cpp',
   'engine/lossless_test.cpp',

@@ -89,8 +89,9 @@ Inbox::Burst Inbox::take(Window window, Scratch& scratch) {
     soon_.push_back(distant_.back());
     distant_.pop_back();
   }
+  const bool is_one_run = std::exchange(sorted_, 0) == soon_.size();
   if (distant_.empty() && !soon_.empty() && soon_.back().at() < window.until &&
-      std::ranges::is_sorted(soon_, kArrivesFirst)) {
+      (is_one_run || std::ranges::is_sorted(soon_, kArrivesFirst))) {
     return take_all(scratch);
   }
   const std::size_t due_count = spread_over_buckets(soon_, window, scratch);

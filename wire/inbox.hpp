@@ -30,6 +30,12 @@ class Inbox {
 
   void add(TimedFrame frame) { soon_.push_back(frame); }
 
+  /// Frames that are in order among themselves.
+  void add_run(std::span<const TimedFrame> frames) {
+    if (soon_.empty()) sorted_ = frames.size();
+    soon_.insert(soon_.end(), frames.begin(), frames.end());
+  }
+
   void prefetch() const { __builtin_prefetch(soon_.data() + taken_); }
 
   /// Takes out what arrives before the window's end. The caller must claim every frame of the burst.
@@ -53,6 +59,7 @@ class Inbox {
 
   std::vector<TimedFrame> soon_;
   std::size_t taken_ = 0;            // from the front of soon_, by take_in_order()
+  std::size_t sorted_ = 0;           // at the front of soon_, as far as is known; for take()
   std::vector<TimedFrame> distant_;  // a heap, so that a long cable's frames are not sorted in every window
 };
 

@@ -23,6 +23,8 @@ class TimedFrame {
   [[nodiscard]] PortId port() const { return static_cast<PortId>(packed_); }
   [[nodiscard]] Frame claim() const { return Frame(mbuf()); }
 
+  void set_time(Time at) { at_ = at; }
+
   /// For one that was made without a frame.
   void give(Frame frame) { packed_ |= reinterpret_cast<std::uintptr_t>(frame.release()) << kPortBits; }
 

@@ -9,7 +9,8 @@ namespace {
 
 /// A burst should still be in the cache when it goes out again.
 constexpr std::size_t kBurstBytes = 64 * kKiB;
-constexpr std::size_t kSmallestBurst = 32;
+constexpr std::size_t kFewestCopied = 32;
+constexpr std::size_t kMostCopied = 64;
 
 // Frames of one priority in the elastic buffer.
 constexpr std::size_t kPauseAbove = 256;
@@ -55,15 +56,18 @@ std::size_t DeviceEdge::receive(Time now, Time wall) {
   if (frames.empty()) return 0;
 
   if (cable_.copies)
-    burst_ = std::clamp<std::size_t>(kBurstBytes / (frames[0].mbuf()->pkt_len + 1), kSmallestBurst, kBurst);
-  bool has_mac_control = false;
-  for (const Time at = now + pipeline_delay_; TimedFrame & frame : frames) {
-    frame = frame.moved_to(at, 0);
-    // Any mbuf has room for an Ethernet header, and pass_pauses() looks closer.
-    has_mac_control |= ethernet_of(stored_bytes(frame.mbuf()).data()).type == kEtherTypeMacControl;
+    burst_ =
+        std::clamp<std::size_t>(kBurstBytes / (frames[0].mbuf()->pkt_len + 1), kFewestCopied, kMostCopied);
+  const Time at = now + pipeline_delay_;
+  const PortId port = exit_.end.port;
+  PortId marks = 0;
+#pragma GCC unroll 4
+  for (TimedFrame& frame : frames) {
+    marks |= frame.port();
+    frame = frame.moved_to(at, port);
   }
   if (loop_.has_tap()) loop_.tap_arrivals(far_end_, frames);
-  if (has_mac_control) frames = pass_pauses(frames, now, wall);
+  if (marks == LivePort::kMayBeMacControl) frames = pass_pauses(frames, now, wall);
   if (is_host_) {
     deliver(frames);
   } else {
@@ -147,6 +151,12 @@ void DeviceEdge::send_pause(Time wall) {
 void DeviceEdge::before_window(Window window) {
   if (elastic_buffer_.is_idle()) return;
   elastic_buffer_.set_rate(egress_.rate());
+  if (elastic_buffer_.flows_freely()) [[likely]] {
+    // Its frames have their port already.
+    elastic_buffer_.release_runs(
+        window, [&](std::span<const TimedFrame> run) { loop_.deliver_run(exit_.end.node, run); });
+    return;
+  }
   loop_.deliver_in_order(exit_.end, [&](auto deliver) { elastic_buffer_.release(window, deliver); });
 }
 

@@ -59,12 +59,15 @@ class ElasticBuffer {
 
   [[nodiscard]] PriorityMask last_noted() const { return last_noted_; }
 
+  /// No pause has any bearing on it.
+  [[nodiscard]] bool flows_freely() const { return closed_ == 0 && held_count_ == 0 && changes_.empty(); }
+
   /// Calls deliver(frame, at) for each frame that arrives within the window, in order. The frame still has
   /// the time that it was added with. The window must be no longer than the cable's round trip if the node
   /// can pause.
   template <class Deliver>
   void release(Window window, Deliver deliver) {
-    if (closed_ != 0 || held_count_ > 0 || !changes_.empty()) [[unlikely]] {
+    if (!flows_freely()) [[unlikely]] {
       while (const std::optional<TimedFrame> frame = next_under_pause(window)) deliver(*frame, last_arrival_);
       return;
     }
@@ -78,6 +81,18 @@ class ElasticBuffer {
       return true;
     });
     last_arrival_ = last;
+  }
+
+  /// The same while it flows freely, and faster: deliver(run) gets many frames at once, with their new times.
+  template <class Deliver>
+  void release_runs(Window window, Deliver deliver) {
+    while (!waiting_.empty()) {
+      const std::span<TimedFrame> run = waiting_.front_run();
+      const std::size_t due = space_out(run, window);
+      if (due > 0) deliver(run.first(due));
+      waiting_.skip(due);
+      if (due < run.size()) return;
+    }
   }
 
  private:
@@ -97,6 +112,8 @@ class ElasticBuffer {
     return config_.top_rate.time_for_frame(wire_bytes(frame.mbuf()->pkt_len));
   }
 
+  /// Gives those that arrive within the window their times, and says how many they are.
+  std::size_t space_out(std::span<TimedFrame> frames, Window window);
   std::optional<TimedFrame> next_under_pause(Window window);
   [[nodiscard]] Candidate earliest_candidate(Window window) const;
   [[nodiscard]] Priority priority_of(std::span<const std::uint8_t> frame) const {

@@ -27,6 +27,9 @@ struct CableState {
 /// One end of a cable that leaves an lcore. Only that lcore may use it. Neither call blocks.
 class LivePort {
  public:
+  /// A device gives this as the port of a frame that may be MAC control, and 0 for any other.
+  static constexpr PortId kMayBeMacControl = 1;
+
   virtual ~LivePort() = default;
 
   /// Hints that receive() or send() comes next. Giving them to all ports first lets their cache misses

@@ -6,6 +6,7 @@ namespace sluice {
 
 WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
     : nodes_(std::move(nodes)),
+      has_devices_(fabric.part().on_real_ports),
       slot_of_(fabric.experiment().topology.node_count()),
       first_port_of_(slot_of_.size()),
       tap_(fabric.make_tap()) {
@@ -145,13 +146,33 @@ void WindowLoop::poll(Slot& slot, Window window) {
 
   if (tap_) apply_tap(slot);
   const Cable* const cables = slot.cables.data();
-  for (const TimedFrame& departure : departures_) {
+  std::span<TimedFrame> departures = departures_;
+  if (has_devices_) departures = departures.subspan(pass_first_run(departures, cables));
+  for (const TimedFrame& departure : departures) {
     const Cable& cable = cables[departure.port()];
     Slot& to = *cable.to;
     const TimedFrame arrival = departure.shifted(cable.delay, cable.port_change);
     to.inbox.add(arrival);
     wake(to, arrival.at());
   }
+}
+
+/// A device's burst mostly leaves by one port. Says how many frames it has passed on.
+[[gnu::noinline]] std::size_t WindowLoop::pass_first_run(std::span<TimedFrame> departures,
+                                                         const Cable* cables) {
+  if (departures.empty()) return 0;
+  const PortId port = departures.front().port();
+  const Cable cable = cables[port];
+  auto next = departures.begin();
+#pragma GCC unroll 4
+  for (; next != departures.end(); ++next) {
+    if (next->port() != port) break;
+    *next = next->shifted(cable.delay, cable.port_change);
+  }
+  std::vector<TimedFrame>& inbox = cable.to->inbox.frames();
+  inbox.insert(inbox.end(), departures.begin(), next);
+  wake(*cable.to, departures.front().at());
+  return static_cast<std::size_t>(next - departures.begin());
 }
 
 /// A node with one cable puts its departures straight into the inbox at the other end.

@@ -70,6 +70,12 @@ class WindowLoop {
     if (inbox.size() > before) wake(to.node, inbox[before].at());
   }
 
+  /// Likewise for a switch, when they have their times and their port already. There must be some.
+  void deliver_run(NodeId to, std::span<const TimedFrame> frames) {
+    slot_of_[to]->inbox.add_run(frames);
+    wake(to, frames.front().at());
+  }
+
   /// For nodes that were changed from outside.
   void wake(NodeId node, Time now);
   void wake_all(Time now);
@@ -126,10 +132,12 @@ class WindowLoop {
   void connect(const Experiment& experiment, LinkEnd end);
   Inbox::Burst take_arrivals(Slot& slot, Window window);
   void poll(Slot& slot, Window window);
+  static std::size_t pass_first_run(std::span<TimedFrame> departures, const Cable* cables);
   void poll_into(const Cable& cable, Slot& slot, Window window);
 
   std::vector<NodeId> nodes_;
-  bool is_large_ = nodes_.size() > 128;       // beyond the cache
+  bool is_large_ = nodes_.size() > 128;  // beyond the cache
+  bool has_devices_;
   std::vector<Slot*> slot_of_;                // by node; null for those that it does not run
   std::vector<PortId> first_port_of_;         // likewise, in its slot
   std::vector<std::unique_ptr<Slot>> slots_;  // the nodes in order, then the exits

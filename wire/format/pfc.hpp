@@ -28,6 +28,12 @@ inline bool is_mac_control(std::span<const std::uint8_t> frame) {
   return frame.size() >= kEthernetSize && ethernet_of(frame.data()).type == kEtherTypeMacControl;
 }
 
+/// True of MAC control frames and tunnelled pauses, whose EtherTypes start alike, and of few others.
+inline bool may_be_pause(const std::uint8_t* frame) {
+  static_assert(kEtherTypeMacControl >> 8U == kEtherTypeTunnelledPause >> 8U);
+  return frame[offsetof(EthernetHeader, type)] == kEtherTypeMacControl >> 8U;
+}
+
 /// All zeros after its Ethernet header.
 void write_mac_control(std::span<std::uint8_t> frame, const MacAddress& source);
 void write_pfc(std::span<std::uint8_t> frame, const MacAddress& source, const Pfc& pfc);

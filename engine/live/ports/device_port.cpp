@@ -43,6 +43,7 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
   }
   const FabricTag tag{config_.host, false};
   TimedFrame* next = into.data();
+#pragma GCC unroll 2
   for (rte_mbuf* const mbuf : std::span(mbufs).first(count)) {
     Frame frame(mbuf);
     // A chain of mbufs is a frame too long for one, and would pass for a header-only frame.
@@ -50,8 +51,13 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
       count_drop(DropCause::kOversize);
       continue;
     }
-    untunnel_pause(frame.stored());
     frame.set_tag(tag);
+    // Any mbuf has room for an Ethernet header.
+    if (may_be_pause(frame.data())) [[unlikely]] {
+      untunnel_pause(frame.stored());
+      *next++ = {Time{}, std::move(frame), kMayBeMacControl};
+      continue;
+    }
     *next++ = {Time{}, std::move(frame), 0};
   }
   return static_cast<std::size_t>(next - into.data());
@@ -63,6 +69,7 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
   std::size_t sent = 0;
   while (sent < frames.size()) {
     std::size_t ready = 0;
+#pragma GCC unroll 4
     for (TimedFrame& frame : frames.subspan(sent, std::min(kDeviceBurst, frames.size() - sent))) {
       if (FramePool::made(frame.mbuf()) && !make_sendable(frame)) break;
       mbufs[ready++] = frame.mbuf();
