@@ -65,7 +65,8 @@ RunMonitor::RunMonitor(const Experiment& experiment, const LocalPart& part)
     const std::size_t here = part.ranks_of(job);
     has_ranks_ |= here > 0;
     if (part.on_real_ports && here > 0 && here < job.hosts.size() && !part.has_rendezvous)
-      linger_ = later(linger_, longest_timeout_on_ports(job, part) + kTimeToResend);
+      linger_ =
+          std::max({linger_, 3 * part.shortest_timeout, longest_timeout_on_ports(job, part) + kTimeToResend});
     total_bytes_ += static_cast<double>(job.workload->total_bytes()) * static_cast<double>(here) /
                     static_cast<double>(job.hosts.size());
   }

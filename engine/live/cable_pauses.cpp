@@ -46,14 +46,19 @@ void CablePauses::count_sent(int quanta, Time now) {
 void CablePauses::wait_for_effect(Time from) {
   heard_at_ = from;
   under_way_ = 2 * cable_.ring_frames;  // its ring and ours
+  empty_polls_before_.reset();
+  has_device_emptied_ = false;
   late_frames_ = late_bursts_ = 0;
 }
 
 void CablePauses::hear(std::span<const TimedFrame> frames, Time now) {
   if (!are_in_force(now)) return;
   if (under_way_ > 0) {
-    const bool has_emptied = frames.empty() && !cable_.is_short_of_mbufs;
-    under_way_ -= has_emptied ? under_way_ : std::min(under_way_, frames.size());
+    // First the device's ring must empty, and then that of any relay.
+    under_way_ -= has_device_emptied_ && frames.empty() ? under_way_ : std::min(under_way_, frames.size());
+    const std::uint64_t empty_polls = cable_.empty_polls.load(std::memory_order_acquire);
+    if (!empty_polls_before_) empty_polls_before_ = empty_polls;
+    has_device_emptied_ = empty_polls > *empty_polls_before_ + 1;  // one may have begun too early
     return;
   }
   const std::int64_t late = count_paused(frames);

@@ -51,6 +51,8 @@ class CablePauses {
   Time heard_at_ = kNever;  // by the neighbour, at the latest; kNever until the frame has left
   Time in_force_until_{};
   std::size_t under_way_ = 0;  // frames that it may have sent before that
+  std::optional<std::uint64_t> empty_polls_before_;
+  bool has_device_emptied_ = false;
   std::int64_t late_frames_ = 0;
   int late_bursts_ = 0;
   Time next_burst_at_{};

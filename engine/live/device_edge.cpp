@@ -20,6 +20,10 @@ constexpr std::size_t kMostLossy = LiveEdge::kSlackFrames / 2;  ///< so that the
 /// No frame gets from one process to another sooner.
 constexpr Time kShortestCrossing = 1us;
 
+std::size_t reserve_for(const CableState& cable) {
+  return std::max<std::size_t>(DeviceEdge::kReserveFrames, cable.ring_frames + LiveEdge::kSlackFrames);
+}
+
 Classifier classifier_at(const Experiment& experiment, LinkEnd end) {
   const NodeId peer = experiment.topology.peer_of(end).node;
   return experiment.switches[std::max(end.node, peer)]->classifier();
@@ -81,15 +85,15 @@ std::size_t DeviceEdge::receive(Time now, Time wall) {
 /// the ring is emptied into a reserve behind the slack.
 [[gnu::noinline]] bool DeviceEdge::reads_into_reserve(Time wall) {
   if (pauses_.paused() == 0 || pauses_.are_ignored() || cable_.is_short_of_mbufs) return false;
-  constexpr std::size_t kMost = kSlackFrames + kReserveFrames;
+  const std::size_t most = kSlackFrames + reserve_for(cable_);
   if (!cable_.pushes_back) {
     // The ring would have overflowed by now.
     egress_.counters().drops[static_cast<std::size_t>(DropCause::kDevice)] +=
-        elastic_buffer_.shed_longest(kMost);
+        elastic_buffer_.shed_longest(most);
     return true;
   }
   pauses_.hurry(wall);
-  has_filled_reserve_ |= elastic_buffer_.size() >= kMost;
+  has_filled_reserve_ |= elastic_buffer_.size() >= most;
   return !has_filled_reserve_ && pauses_.are_in_force(wall);
 }
 

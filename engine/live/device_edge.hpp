@@ -10,7 +10,7 @@ namespace sluice {
 /// `now` is the node's time, and `wall` the clock's, which may be further on.
 class DeviceEdge : public LiveEdge {
  public:
-  /// With the slack, more than a device's ring and a relay add to that.
+  /// Behind the slack. It is more than a device's usual ring and a relay hold.
   static constexpr unsigned kReserveFrames = 3 * kSlackFrames;
 
   DeviceEdge(Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit, std::shared_ptr<LivePort> port);

@@ -11,12 +11,14 @@
 namespace sluice {
 
 /// What a port knows of its cable. Any thread may read it.
-struct CableState {
-  bool pushes_back = true;            ///< a full ring stops the sender, and loses nothing
-  bool copies = true;                 ///< the driver does, so whole frames pass through the cache
+struct CableState {         // NOLINT(clang-analyzer-optin.performance.Padding): it keeps cache lines apart
+  bool pushes_back = true;  ///< a full ring stops the sender, and loses nothing
+  bool copies = true;       ///< the driver does, so whole frames pass through the cache
   std::size_t ring_frames = 1024;     ///< that can wait to be received
   std::atomic<std::int64_t> bps = 0;  ///< 0 for a virtual cable, and until a link has come up
   std::atomic<bool> is_short_of_mbufs = false;
+  /// Counts the polls that found the device's ring empty. Behind a relay, the node's own polls do not tell.
+  alignas(128) std::atomic<std::uint64_t> empty_polls = 0;
 
   [[nodiscard]] std::optional<Rate> rate() const {
     const std::int64_t known = bps.load(std::memory_order_relaxed);

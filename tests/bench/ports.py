@@ -16,7 +16,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -58,10 +58,10 @@ class Rig:
         key = "switch_device" if command == "switch" else "host_device"
         path = self.folder / f"{cpu}.toml"
         path.write_text(
-            f'topology = {{ hosts = 2, host_rate = "{self.gbps:.3f}Gbps" }}\nrun.limit = "100s"\n'
+            f'topology = {{ hosts = 2, host_rate = "{self.gbps:.3f}Gbps" }}\nrun.limit = "{40 + 4 * ROUNDS}s"\n'
             'switch.lossless = [0, 3]\nlive.timeout_floor = "10s"\n'
             f'nic = {{ mtu = {max((self.size - HEADERS) // 4 * 4, 64)}, ack_every = 256, cc = "none" }}\n'
-            + ('[[job]]\npattern = "flows"\nsize = "1TiB"\n' if command == "gen" else "")
+            + ('[[job]]\npattern = "flows"\nsize = "1TiB"\niterations = 100\n' if command == "gen" else "")
             + "".join(f'[[port]]\nhost = {host}\n{key} = "{device}"\n' for host, device in enumerate(devices))
         )
         control = f"--socket={self.folder / str(cpu)}"
@@ -137,7 +137,7 @@ def start_forwarder(programs: Programs, rig: Rig, ours: bool) -> None:
     if ours:
         programs.start(rig.sluice(NEAR_CPU, "switch", rig.memifs("server")))
     else:
-        programs.start(rig.testpmd(NEAR_CPU, rig.memifs("server")), "set fwd mac\nstart\n")
+        programs.start(rig.testpmd(NEAR_CPU, rig.memifs("server"), "--no-flush-rx"), "set fwd mac\nstart\n")
 
 
 def start_forwarding(programs: Programs, rig: Rig, ours: bool) -> None:
@@ -182,7 +182,10 @@ def over_memif(folder: Path, what: str, size: int, start: Callable[[Programs, Ri
     """When the two cores are far apart, the copy dominates and any program scores near 1. Those turns are left out."""
     turns = take_turns(folder, size, start)
     best = sorted(theirs for _, theirs in turns)[-3]
-    pairs = [pair for pair in turns if pair[1] >= 0.8 * best]
+    # The cores can move at any time, so testpmd must be near its best both before Sluice's turn and after it.
+    pairs = [pair for before, pair in pairwise(turns) if min(before[1], pair[1]) >= 0.8 * best]
+    if len(pairs) < 10:
+        return report(f"{what} {size} B: testpmd was near its best in only {len(pairs)} turns; raise ROUNDS", False)
     ours, theirs = (median(rates) / 1e6 for rates in zip(*pairs))
     low, ratio, high = quantiles(one / other for one, other in pairs)
     target = 0.75 if size < 1000 else 0.9

@@ -107,10 +107,12 @@ def test_a_neighbour_that_ignores_pauses_is_named(sluice, launch, network, until
     assert ["sent on when it was paused" in each for each in findings_of(run, "loss")] == [True] * (frames > 7680)
 
 
-def test_a_flood_that_keeps_the_ring_full_is_named_and_every_frame_is_accounted_for(sluice, launch, network):
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_flood_that_keeps_the_ring_full_is_named_and_every_frame_is_accounted_for(sluice, launch, network, cores):
     ends, ports = veth_cables(network)
     scenario = sluice.scenario(write_of("1MB", "20Mbps", 'switch.buffer = "1MiB"') + ports)
-    switch = launch("switch", scenario, within=network.switch).wait_for("link is up", 2)
+    switch = launch("switch", scenario, f"--cores={cores}", within=network.switch, apart=cores == 1)
+    switch.wait_for("link is up", 2)
     send_raw(network, ends, 60_000, gap=20e-6, size=1000, interface="host0")
     run = switch.stop()
     (text,) = findings_of(run, "pause-ignored")
@@ -135,3 +137,17 @@ def test_a_replay_that_a_ring_holds_back_is_named_for_ignoring_pauses(sluice, la
             replay.terminate()
     (text,) = findings_of(switch.stop(), "pause-ignored")
     assert text.startswith("host0 ignores pauses")
+
+
+def test_what_a_deep_ring_took_during_a_stall_is_neither_lost_nor_blamed(sluice, launch, network):
+    ends, ports = veth_cables(network)
+    deep = ports.replace("iface=sw0", "iface=sw0,framecnt=16384")
+    scenario = sluice.scenario(write_of("1MB", "20Mbps") + deep)
+    switch = launch("switch", scenario, within=network.switch).wait_for("link is up", 2)
+    switch.child.send_signal(signal.SIGSTOP)
+    send_raw(network, ends, 15_000, size=1000, interface="host0")
+    switch.child.send_signal(signal.SIGCONT)
+    time.sleep(0.5)
+    run = switch.stop()
+    delivered = int(network.run(ends, "cat", "/sys/class/net/host1/statistics/rx_packets"))
+    assert (drops_of(run), findings_of(run, "pause-ignored"), delivered + run["frames_left"]) == ({}, [], 15_000)

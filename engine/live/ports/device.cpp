@@ -113,7 +113,7 @@ int Device::configure(rte_mempool* receive_pool, Bytes largest_frame) {
   require(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &receive_ring, &send_ring), "size its rings");
   cable_.pushes_back = traits_.medium == Medium::kRing;
   cable_.copies = cable_.pushes_back || traits_.medium == Medium::kSocket || traits_.medium == Medium::kTap;
-  cable_.ring_frames = std::max(receive_ring, spec_.receive_ring());
+  cable_.ring_frames = std::max<std::size_t>({receive_ring, spec_.receive_ring(), spec_.ring_in_options()});
   if (traits_.medium == Medium::kTap && interface_) interface_->set_queue_length(spec_.receive_ring());
 
   const std::set<int> xdp_sockets_before = open_sockets(AF_XDP);

@@ -36,11 +36,14 @@ DropCounts OuterPort::drops() const {
 std::size_t DevicePort::receive(std::span<TimedFrame> into) {
   std::array<rte_mbuf*, kDeviceBurst> mbufs;
   const std::size_t count = device_.receive(std::span(mbufs).first(std::min(into.size(), kDeviceBurst)));
-  constexpr std::size_t kBetweenPoolChecks = 512;
-  if ((since_pool_check_ += count + 1) >= kBetweenPoolChecks && (count == 0 || !cable().pushes_back)) {
+  CableState& state = device_.cable();
+  // A check reads every lcore's cache. A ring that pushes back loses nothing if it comes late.
+  if ((since_pool_check_ += count + 1) >= (state.pushes_back && count > 0 ? 1024 : 512)) {
     since_pool_check_ = 0;
-    device_.cable().is_short_of_mbufs.store(pools_.is_running_out(), std::memory_order_relaxed);
+    state.is_short_of_mbufs.store(pools_.is_running_out(), std::memory_order_relaxed);
   }
+  if (count == 0 && !state.is_short_of_mbufs)
+    state.empty_polls.store(state.empty_polls.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   const FabricTag tag{config_.host, false};
   TimedFrame* next = into.data();
 #pragma GCC unroll 2

@@ -59,6 +59,14 @@ std::uint16_t DeviceSpec::receive_ring() const {
   return is_memif() || text_.starts_with("net_ring") || text_.starts_with("net_vhost") ? 1024 : kDeepRing;
 }
 
+std::size_t DeviceSpec::ring_in_options() const {
+  const auto number = [this](std::string_view key) {
+    return std::strtoul(option(key).value_or("").c_str(), nullptr, 10);
+  };
+  if (is_af_packet()) return number("framecnt");
+  return is_memif() && option("rsize") ? std::size_t{1} << number("rsize") : 0;
+}
+
 bool DeviceSpec::is_pci() const { return !text_.starts_with("net_"); }
 
 std::optional<std::string> DeviceSpec::option(std::string_view key) const {

@@ -32,6 +32,8 @@ class DeviceSpec {
 
   /// How many frames to let wait in the device.
   [[nodiscard]] std::uint16_t receive_ring() const;
+  /// How many its options ask for, or 0. DPDK must have accepted them.
+  [[nodiscard]] std::size_t ring_in_options() const;
   /// How many mbufs the driver keeps for that.
   [[nodiscard]] unsigned ring_of_mbufs() const { return is_af_packet() ? 0 : receive_ring(); }
   /// The data room that the driver wants in an mbuf.

@@ -80,7 +80,7 @@ RunRecord PortEngine::run_on_ports(const Experiment& experiment, const Recording
     for (PortId port = 0; record.has(node) && port < experiment.topology.port_count(node); ++port)
       ports.report_on({node, port}).add_to(record.nodes[node].value().ports[port].counters);
   }
-  if (options_.ports.side == Side::kSwitch) record.frames_left = ports.frames_left();
+  if (options_.ports.side == Side::kSwitch) record.frames_left = ports.count_frames_left();
   const std::optional<std::size_t> leaked = ports.close();
   record.leaked_mbufs = leaked ? std::optional(*leaked + record.leaked_mbufs.value_or(0)) : std::nullopt;
   return record;

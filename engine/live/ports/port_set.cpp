@@ -215,6 +215,8 @@ LiveOutcome PortSet::run(Fabric& fabric, const LiveClockOptions& options) {
   };
   LiveOutcome outcome = run_lcores(fabric, plan, {1, tending, options.commands, options.may_finish});
   if (options_.side == Side::kSwitch) unread_ = empty_rings();
+  was_short_of_mbufs_ =
+      std::ranges::any_of(pools_, [](const auto& entry) { return entry.second.is_running_out(); });
   for (Cable& cable : cables_) std::ranges::copy(cable.device.losses(), cable.losses.begin());
   release_pauses(fabric);
   received_at_stop_ = received_in_use();
@@ -240,7 +242,11 @@ std::size_t PortSet::received_in_use() const {
   return frames;
 }
 
-std::size_t PortSet::frames_left() const { return unread_ + received_at_stop_ - received_in_use(); }
+std::size_t PortSet::count_frames_left() {
+  const std::size_t held = received_at_stop_ - received_in_use();
+  // Without mbufs, the rings could not be read when the run stopped.
+  return held + unread_ + (was_short_of_mbufs_ ? empty_rings() : 0);
+}
 
 /// A neighbour would otherwise sit out its last pause.
 void PortSet::release_pauses(Fabric& fabric) {

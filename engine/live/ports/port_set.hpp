@@ -53,7 +53,7 @@ class PortSet {
 
   // After the run and the fabric's dismantling.
   /// Those that had reached a switch's ports, and were neither sent on nor dropped when it stopped.
-  [[nodiscard]] std::size_t frames_left() const;
+  std::size_t count_frames_left();
   /// Closes the devices, and returns the mbufs that never came
   /// back, if that can be told.
   std::optional<std::size_t> close();
@@ -97,6 +97,7 @@ class PortSet {
   std::map<std::pair<NodeId, PortId>, std::shared_ptr<OuterPort>> unplugged_;
   std::size_t unread_ = 0;            // frames in the devices' rings when the run stopped
   std::size_t received_at_stop_ = 0;  // mbufs in use then; the fabric gives back those that it held
+  bool was_short_of_mbufs_ = false;
 };
 
 }  // namespace sluice
