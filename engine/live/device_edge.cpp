@@ -92,6 +92,7 @@ std::size_t DeviceEdge::receive(Time now, Time wall) {
         elastic_buffer_.shed_longest(most);
     return true;
   }
+  if (!cable_.has_backed_up) cable_.has_backed_up = true;
   pauses_.hurry(wall);
   has_filled_reserve_ |= elastic_buffer_.size() >= most;
   return !has_filled_reserve_ && pauses_.are_in_force(wall);

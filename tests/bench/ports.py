@@ -13,10 +13,10 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -58,10 +58,10 @@ class Rig:
         key = "switch_device" if command == "switch" else "host_device"
         path = self.folder / f"{cpu}.toml"
         path.write_text(
-            f'topology = {{ hosts = 2, host_rate = "{self.gbps:.3f}Gbps" }}\nrun.limit = "{40 + 4 * ROUNDS}s"\n'
+            f'topology = {{ hosts = 2, host_rate = "{self.gbps:.3f}Gbps" }}\nrun.limit = "{40 + 20 * ROUNDS}s"\n'
             'switch.lossless = [0, 3]\nlive.timeout_floor = "10s"\n'
             f'nic = {{ mtu = {max((self.size - HEADERS) // 4 * 4, 64)}, ack_every = 256, cc = "none" }}\n'
-            + ('[[job]]\npattern = "flows"\nsize = "1TiB"\niterations = 100\n' if command == "gen" else "")
+            + ('[[job]]\npattern = "flows"\nsize = "1TiB"\n' if command == "gen" else "")
             + "".join(f'[[port]]\nhost = {host}\n{key} = "{device}"\n' for host, device in enumerate(devices))
         )
         control = f"--socket={self.folder / str(cpu)}"
@@ -167,30 +167,49 @@ def start_without_copies(command: str, programs: Programs, rig: Rig, ours: bool)
         programs.start(rig.testpmd(NEAR_CPU, devices[1:], "--tx-udp=50000,9"), "set fwd txonly\nstart\n")
 
 
-def take_turns(folder: Path, size: int, start: Callable[[Programs, Rig, bool], None]) -> list[tuple[float, float]]:
-    """Sluice's and testpmd's frames a second. Turns are short, since a shared machine's speed keeps changing."""
+@contextmanager
+def both(folder: Path, size: int, start: Callable[[Programs, Rig, bool], None]) -> Iterator[tuple[Programs, Programs]]:
+    """Sluice and testpmd, ready to take turns. Turns are short, since a shared machine's speed keeps changing."""
     with Programs(size) as sluice, Programs(size) as testpmd:
         for programs in (sluice, testpmd):
             start(programs, Rig(folder, size), programs is sluice)
             programs.wait_for_traffic()
             programs.signal(signal.SIGSTOP)
-        turns = [(sluice.rate(0.1), testpmd.rate(0.1)) for _ in range(10 * ROUNDS)]
-    return turns
+        yield sluice, testpmd
+
+
+def after_rest(programs: Programs) -> float:
+    """A hypervisor may move cores that have been idle."""
+    time.sleep(0.01)
+    return programs.rate(0.03)
+
+
+def turns_near_best(sluice: Programs, testpmd: Programs) -> list[tuple[float, float]]:
+    """When the two cores are far apart, the copy dominates and any program scores near 1.
+
+    They can move at any time, so testpmd must be near its best both before Sluice's turn and after it.
+    """
+    least = 0.8 * sorted(after_rest(testpmd) for _ in range(60 * ROUNDS))[-3]
+    pairs: list[tuple[float, float]] = []
+    deadline, latest = time.monotonic() + 12 * ROUNDS, 0.0
+    while len(pairs) < 10 * ROUNDS and time.monotonic() < deadline:
+        ours = sluice.rate(0.05) if latest >= least else None
+        latest = testpmd.rate(0.05) if ours is not None else after_rest(testpmd)
+        if ours is not None and latest >= least:
+            pairs.append((ours, latest))
+    return pairs
 
 
 def over_memif(folder: Path, what: str, size: int, start: Callable[[Programs, Rig, bool], None]) -> bool:
-    """When the two cores are far apart, the copy dominates and any program scores near 1. Those turns are left out."""
-    turns = take_turns(folder, size, start)
-    best = sorted(theirs for _, theirs in turns)[-3]
-    # The cores can move at any time, so testpmd must be near its best both before Sluice's turn and after it.
-    pairs = [pair for before, pair in pairwise(turns) if min(before[1], pair[1]) >= 0.8 * best]
+    with both(folder, size, start) as programs:
+        pairs = turns_near_best(*programs)
     if len(pairs) < 10:
         return report(f"{what} {size} B: testpmd was near its best in only {len(pairs)} turns; raise ROUNDS", False)
     ours, theirs = (median(rates) / 1e6 for rates in zip(*pairs))
     low, ratio, high = quantiles(one / other for one, other in pairs)
     target = 0.75 if size < 1000 else 0.9
     return report(
-        f"{what} {size} B: {ours:.2f} Mpps, testpmd {theirs:.2f}, in {len(pairs)} of {len(turns)} turns; "
+        f"{what} {size} B: {ours:.2f} Mpps, testpmd {theirs:.2f}, in {len(pairs)} turns; "
         f"ratio {ratio:.2f}, quartiles {low:.2f} and {high:.2f} (target: {target})",
         ratio >= target,
     )
@@ -206,7 +225,11 @@ def sending(folder: Path) -> list[bool]:
 
 def zero_copy(folder: Path) -> list[bool]:
     def holds(command: str, size: int, aim: int) -> bool:
-        pairs = take_turns(folder, size, partial(start_without_copies, command))
+        pairs = []
+        # Each round starts anew, since the generator gets through the largest job in seconds.
+        for _ in range(ROUNDS):
+            with both(folder, size, partial(start_without_copies, command)) as (sluice, testpmd):
+                pairs += [(sluice.rate(0.05), testpmd.rate(0.05)) for _ in range(10)]
         ours, theirs = (median(rates) / 1e6 for rates in zip(*pairs))
         gbps = ours * (size + OVERHEAD) * 8e-3
         return report(
