@@ -66,13 +66,13 @@ class Device {
   void forward_mac_control();
   std::size_t count_fault(std::size_t frames);
 
+  CableState cable_;
   DeviceSpec spec_;
   std::uint16_t id_;
   DriverTraits traits_{};
   bool is_memif_ = false;
   bool is_memif_client_ = false;
   std::optional<KernelInterface> interface_;
-  CableState cable_;
   std::atomic<bool> is_up_ = false;
   bool was_down_ = false;  // since the losses were last read
   int tendings_while_down_ = 0;

@@ -62,15 +62,15 @@ class PortSet {
   struct Cable {
     Cable(const PortSettings& port_settings, LinkEnd own_end, DeviceSpec spec, DevicePools& device_pools,
           Bytes largest_frame)
-        : settings(port_settings),
+        : device(std::move(spec), device_pools.receive_pool(), largest_frame),
+          settings(port_settings),
           end(own_end),
-          pools(device_pools),
-          device(std::move(spec), pools.receive_pool(), largest_frame) {}
+          pools(device_pools) {}
 
+    Device device;
     const PortSettings& settings;
     LinkEnd end;
     DevicePools& pools;
-    Device device;
     std::shared_ptr<DevicePort> port;
     std::array<std::atomic<std::int64_t>, kDropCauseNames.size()> losses{};  // as of its last tending
     std::int64_t lost_in_faults = 0;                                         // likewise
