@@ -160,6 +160,7 @@ void Device::forward_mac_control() {
   }
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it takes frames out of the device
 std::size_t Device::receive(std::span<rte_mbuf*> into) {
   if (!is_up()) return 0;
   std::uint16_t count = 0;
