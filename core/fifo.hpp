@@ -59,15 +59,6 @@ class Fifo {
     std::copy_n(items.data() + before_wrap, items.size() - before_wrap, items_.get());
     tail_ += static_cast<std::uint32_t>(items.size());
   }
-  /// Pops for as long as `take` accepts the front. `take` must leave the queue alone.
-  template <class Take>
-  void pop_while(Take take) {
-    const Item* const items = items_.get();
-    const std::uint32_t mask = capacity_ - 1;
-    std::uint32_t head = head_;
-    for (const std::uint32_t tail = tail_; head != tail && take(items[head & mask]);) ++head;
-    head_ = head;
-  }
   /// As many from the front as lie next to each other.
   [[nodiscard]] std::span<Item> front_run() {
     const std::size_t place = head_ & (capacity_ - 1);

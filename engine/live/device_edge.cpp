@@ -20,10 +20,6 @@ constexpr std::size_t kMostLossy = LiveEdge::kSlackFrames / 2;  ///< so that the
 /// No frame gets from one process to another sooner.
 constexpr Time kShortestCrossing = 1us;
 
-std::size_t reserve_for(const CableState& cable) {
-  return std::max<std::size_t>(DeviceEdge::kReserveFrames, cable.ring_frames + LiveEdge::kSlackFrames);
-}
-
 Classifier classifier_at(const Experiment& experiment, LinkEnd end) {
   const NodeId peer = experiment.topology.peer_of(end).node;
   return experiment.switches[std::max(end.node, peer)]->classifier();
@@ -50,8 +46,10 @@ DeviceEdge::DeviceEdge(Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit,
 std::size_t DeviceEdge::receive(Time now, Time wall) {
   if (elastic_buffer_.size() < kSlackFrames) [[likely]] {
     has_filled_reserve_ = false;
-  } else if (!reads_into_reserve(wall)) {
-    return 0;
+  } else {
+    if (!has_use_for_reserve()) return 0;
+    hold_back_neighbour(wall);
+    if (cable_.pushes_back && (has_filled_reserve_ || !pauses_.are_in_force(wall))) return 0;
   }
   std::array<TimedFrame, kBurst> burst;
   const std::size_t count = port_->receive(std::span(burst).first(burst_));
@@ -83,19 +81,20 @@ std::size_t DeviceEdge::receive(Time now, Time wall) {
 
 /// A ring that stays full does not tell whether a paused neighbour is still sending. So until that is known,
 /// the ring is emptied into a reserve behind the slack.
-[[gnu::noinline]] bool DeviceEdge::reads_into_reserve(Time wall) {
-  if (pauses_.paused() == 0 || pauses_.are_ignored() || cable_.is_short_of_mbufs) return false;
-  const std::size_t most = kSlackFrames + reserve_for(cable_);
-  if (!cable_.pushes_back) {
+bool DeviceEdge::has_use_for_reserve() const {
+  return pauses_.paused() != 0 && !pauses_.are_ignored() && !cable_.is_short_of_mbufs;
+}
+
+[[gnu::noinline]] void DeviceEdge::hold_back_neighbour(Time wall) {
+  const std::size_t most = kSlackFrames + reserve_for(cable_.ring_frames);
+  if (cable_.pushes_back) {
+    pauses_.hurry(wall);
+    has_filled_reserve_ |= elastic_buffer_.size() >= most;
+  } else {
     // The ring would have overflowed by now.
     egress_.counters().drops[static_cast<std::size_t>(DropCause::kDevice)] +=
         elastic_buffer_.shed_longest(most);
-    return true;
   }
-  if (!cable_.has_backed_up) cable_.has_backed_up = true;
-  pauses_.hurry(wall);
-  has_filled_reserve_ |= elastic_buffer_.size() >= most;
-  return !has_filled_reserve_ && pauses_.are_in_force(wall);
 }
 
 /// They go ahead of any backlog. Credit reports cannot, since they count the data before them.

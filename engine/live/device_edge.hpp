@@ -10,8 +10,10 @@ namespace sluice {
 /// `now` is the node's time, and `wall` the clock's, which may be further on.
 class DeviceEdge : public LiveEdge {
  public:
-  /// Behind the slack. It is more than a device's usual ring and a relay hold.
-  static constexpr unsigned kReserveFrames = 3 * kSlackFrames;
+  /// Frames behind the slack: more than the device's ring and a relay hold.
+  static std::size_t reserve_for(std::size_t ring_frames) {
+    return std::max<std::size_t>(ring_frames, std::size_t{2} * kSlackFrames) + kSlackFrames;
+  }
 
   DeviceEdge(Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit, std::shared_ptr<LivePort> port);
 
@@ -32,7 +34,8 @@ class DeviceEdge : public LiveEdge {
   void send(Time now);
 
  private:
-  bool reads_into_reserve(Time wall);
+  [[nodiscard]] bool has_use_for_reserve() const;
+  void hold_back_neighbour(Time wall);
   void review_pauses(Time wall);
   void send_pause(Time wall);
   std::span<TimedFrame> pass_pauses(std::span<TimedFrame> frames, Time now, Time wall);

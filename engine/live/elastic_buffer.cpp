@@ -43,23 +43,8 @@ std::int64_t ElasticBuffer::shed_longest(std::size_t most) {
   return static_cast<std::int64_t>(before - held_count_);
 }
 
-[[gnu::noinline]] std::size_t ElasticBuffer::space_out(std::span<TimedFrame> frames, Window window) {
-  std::uint32_t size = frames.front().mbuf()->pkt_len;
-  Time duration = serialisation(frames.front());
-  Time last = later(last_arrival_, window.from - duration);
-  auto next = frames.begin();
-#pragma GCC unroll 2
-  for (; next != frames.end(); ++next) {
-    if (next->mbuf()->pkt_len != size) [[unlikely]] {
-      size = next->mbuf()->pkt_len;
-      duration = serialisation(*next);
-    }
-    const Time at = later(next->at(), last + duration);
-    if (at >= window.until) break;
-    next->set_time(last = at);
-  }
-  if (next != frames.begin()) last_arrival_ = last;
-  return static_cast<std::size_t>(next - frames.begin());
+[[gnu::noinline]] std::size_t ElasticBuffer::retime(std::span<TimedFrame> frames, Window window) {
+  return space_out(frames, window, [](TimedFrame& frame, Time at) { frame.set_time(at); });
 }
 
 ElasticBuffer::Candidate ElasticBuffer::earliest_candidate(Window window) const {

@@ -71,28 +71,17 @@ class ElasticBuffer {
       while (const std::optional<TimedFrame> frame = next_under_pause(window)) deliver(*frame, last_arrival_);
       return;
     }
-    Time last = last_arrival_;
-    waiting_.pop_while([&, rate = config_.top_rate](const TimedFrame& frame) {
-      const Time at = later(later(frame.at(), window.from),
-                            last + rate.time_for_frame(wire_bytes(frame.mbuf()->pkt_len)));
-      if (at >= window.until) return false;
-      last = at;
-      deliver(frame, at);
-      return true;
-    });
-    last_arrival_ = last;
+    release_freely([&](std::span<TimedFrame> run) { return space_out(run, window, deliver); });
   }
 
   /// The same while it flows freely, and faster: deliver(run) gets many frames at once, with their new times.
   template <class Deliver>
   void release_runs(Window window, Deliver deliver) {
-    while (!waiting_.empty()) {
-      const std::span<TimedFrame> run = waiting_.front_run();
-      const std::size_t due = space_out(run, window);
+    release_freely([&](std::span<TimedFrame> run) {
+      const std::size_t due = retime(run, window);
       if (due > 0) deliver(run.first(due));
-      waiting_.skip(due);
-      if (due < run.size()) return;
-    }
+      return due;
+    });
   }
 
  private:
@@ -112,8 +101,39 @@ class ElasticBuffer {
     return config_.top_rate.time_for_frame(wire_bytes(frame.mbuf()->pkt_len));
   }
 
-  /// Gives those that arrive within the window their times, and says how many they are.
-  std::size_t space_out(std::span<TimedFrame> frames, Window window);
+  /// take(run) says how many from the front of the run it has passed on.
+  template <class Take>
+  void release_freely(Take take) {
+    while (!waiting_.empty()) {
+      const std::span<TimedFrame> run = waiting_.front_run();
+      const std::size_t taken = take(run);
+      waiting_.skip(taken);
+      if (taken < run.size()) return;
+    }
+  }
+
+  /// Calls arrive(frame, at) for those that arrive within the window, and says how many they are.
+  template <class Arrive>
+  std::size_t space_out(std::span<TimedFrame> frames, Window window, Arrive arrive) {
+    std::uint32_t size = frames.front().mbuf()->pkt_len;
+    Time duration = serialisation(frames.front());
+    Time last = later(last_arrival_, window.from - duration);
+    auto next = frames.begin();
+#pragma GCC unroll 2
+    for (; next != frames.end(); ++next) {
+      if (next->mbuf()->pkt_len != size) [[unlikely]] {
+        size = next->mbuf()->pkt_len;
+        duration = serialisation(*next);
+      }
+      const Time at = later(next->at(), last + duration);
+      if (at >= window.until) break;
+      arrive(*next, last = at);
+    }
+    if (next != frames.begin()) last_arrival_ = last;
+    return static_cast<std::size_t>(next - frames.begin());
+  }
+
+  std::size_t retime(std::span<TimedFrame> frames, Window window);
   std::optional<TimedFrame> next_under_pause(Window window);
   [[nodiscard]] Candidate earliest_candidate(Window window) const;
   [[nodiscard]] Priority priority_of(std::span<const std::uint8_t> frame) const {

@@ -17,8 +17,6 @@ struct CableState {         // NOLINT(clang-analyzer-optin.performance.Padding):
   std::size_t ring_frames = 1024;     ///< that can wait to be received
   std::atomic<std::int64_t> bps = 0;  ///< 0 for a virtual cable, and until a link has come up
   std::atomic<bool> is_short_of_mbufs = false;
-  mutable std::atomic<bool> has_backed_up =
-      false;  ///< set by the node's lcore, once it has read past its slack
   /// Counts the polls that found the device's ring empty. Behind a relay, the node's own polls do not tell.
   alignas(128) std::atomic<std::uint64_t> empty_polls = 0;
 

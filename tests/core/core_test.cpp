@@ -144,8 +144,7 @@ TEST(Fifo, KeepsOrderWhenABurstWrapsOrMakesItGrow) {
     std::vector<int> burst(size);
     for (int& item : burst) item = pushed++;
     queue.push(burst);
-    queue.pop_while([&](int item) { return item < pushed - 3 && item == popped && ++popped > 0; });
-    ASSERT_EQ(popped, std::max(pushed - 3, 0));
+    while (popped < pushed - 3) ASSERT_EQ(queue.pop(), popped++);
   }
 }
 

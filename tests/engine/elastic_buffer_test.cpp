@@ -10,7 +10,7 @@ namespace {
 
 /// A frame arrives when it came, when its window began, or its own time on the link after the one before,
 /// whichever is last.
-TEST(ElasticBuffer, SpacesRunsOfFramesAtTheLinksRate) {
+TEST(ElasticBuffer, SpacesFramesAtTheLinksRate) {
   constexpr Time kPerByte = 1ns;
   constexpr Bytes kGapAndChecksum = 24;
   FramePools pools(2048);
@@ -28,6 +28,13 @@ TEST(ElasticBuffer, SpacesRunsOfFramesAtTheLinksRate) {
         buffer.add(std::array{TimedFrame(came, pools.copy_of(bytes), 0)});
         last = std::max({came, window.from, last + (std::ssize(bytes) + kGapAndChecksum) * kPerByte});
         expected.push_back(last);
+      }
+      if (seed % 2 == 0) {
+        buffer.release(window, [&](TimedFrame frame, Time at) {
+          arrivals.push_back(at);
+          (void)frame.claim();
+        });
+        continue;
       }
       buffer.release_runs(window, [&](std::span<const TimedFrame> run) {
         for (const TimedFrame& frame : run) arrivals.push_back(frame.at());

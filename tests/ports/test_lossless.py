@@ -121,6 +121,21 @@ def test_a_flood_that_keeps_the_ring_full_is_named_and_every_frame_is_accounted_
     assert run["frames_left"] > 2048 and delivered + run["totals"]["drops"] + run["frames_left"] == 60_000
 
 
+def test_every_frame_is_accounted_for_when_small_ones_have_taken_all_mbufs(sluice, launch, network):
+    ends, ports = veth_cables(network)
+    slow_exit = 'switch.buffer = "32MiB"\n[[event]]\nlink = ["host1", "switch0"]\nrate = "1Mbps"\n'
+    scenario = sluice.scenario(write_of("1MB", "1Gbps", slow_exit) + ports)
+    switch = launch("switch", scenario, "--socket=control", within=network.switch, apart=True)
+    switch.wait_for("link is up", 2)
+    # The buffer has room for all of them, and the pool for about 30,000.
+    send_raw(network, ends, 60_000, gap=10e-6, size=100, interface="host0")
+    assert counters(sluice, "slack_pauses")[0] > 0
+    run = switch.stop()
+    delivered = int(network.run(ends, "cat", "/sys/class/net/host1/statistics/rx_packets"))
+    assert list(drops_of(run)) == ["device"] and run["leaked_mbufs"] == 0
+    assert delivered + run["totals"]["drops"] + run["frames_left"] == 60_000
+
+
 def test_a_replay_that_a_ring_holds_back_is_named_for_ignoring_pauses(sluice, launch, until):
     ports = memif_cables()
     made = sluice.scenario(write_of("12.8MB", "100Gbps", 'nic = { mtu = 256, cc = "none" }'))

@@ -61,11 +61,8 @@ Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame)
   // A memif client cannot start until its server is there; tend() keeps trying.
   if (const int error = rte_eth_dev_start(id_); error != 0 && !is_memif_client_) require(error, "start");
   undo_.emplace_back([this] { rte_eth_dev_stop(id_); });
-  const auto ring_option = [this](std::string_view key) {
-    return spec_.is_af_packet() ? std::stoul(spec_.option(key).value()) : 0;
-  };
-  losses_.emplace(DeviceLosses::Sources{id_, traits_, socket, interface_, ring_option("framecnt"),
-                                        ring_option("framesz")});
+  losses_.emplace(DeviceLosses::Sources{id_, traits_, socket, interface_, spec_.number("framecnt"),
+                                        spec_.number("framesz")});
   if (traits_.medium == Medium::kWire) forward_mac_control();
 }
 
@@ -113,7 +110,7 @@ int Device::configure(rte_mempool* receive_pool, Bytes largest_frame) {
   require(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &receive_ring, &send_ring), "size its rings");
   cable_.pushes_back = traits_.medium == Medium::kRing;
   cable_.copies = cable_.pushes_back || traits_.medium == Medium::kSocket || traits_.medium == Medium::kTap;
-  cable_.ring_frames = std::max<std::size_t>({receive_ring, spec_.receive_ring(), spec_.ring_in_options()});
+  cable_.ring_frames = std::max<std::size_t>(receive_ring, spec_.ring_frames());
   if (traits_.medium == Medium::kTap && interface_) interface_->set_queue_length(spec_.receive_ring());
 
   const std::set<int> xdp_sockets_before = open_sockets(AF_XDP);
@@ -193,17 +190,8 @@ bool Device::tend() {
   bool up = rte_eth_link_get_nowait(id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
   if (traits_.medium == Medium::kSocket && interface_)
     up = interface_->state().value_or(KernelInterface::State{}).has_carrier;
+  if (is_memif_client_) up = tend_memif_client(up);
   was_down_ |= !up || !is_up();
-
-  // The lcore has left a device alone since it was first seen down. Some turns between tries let a handshake
-  // end.
-  constexpr int kTendingsBetweenTries = 4;
-  tendings_while_down_ = up ? 0 : tendings_while_down_ + 1;
-  if (is_memif_client_ && tendings_while_down_ == kTendingsBetweenTries) {
-    tendings_while_down_ = 0;
-    rte_eth_dev_stop(id_);
-    rte_eth_dev_start(id_);
-  }
 
   bool has_changed = false;
   if (up && traits_.medium == Medium::kWire) {
@@ -212,6 +200,20 @@ bool Device::tend() {
     has_changed = cable_.bps.exchange(bps) != bps;
   }
   return is_up_.exchange(up, std::memory_order_release) != up || has_changed;
+}
+
+bool Device::tend_memif_client(bool seems_up) {
+  // The lcore has left a device alone since it was first seen down. Some turns between tries let a handshake
+  // end.
+  constexpr int kTendingsBetweenTries = 4;
+  tendings_while_down_ = seems_up ? 0 : tendings_while_down_ + 1;
+  if (tendings_while_down_ == kTendingsBetweenTries) {
+    tendings_while_down_ = 0;
+    rte_eth_dev_stop(id_);
+    rte_eth_dev_start(id_);
+  }
+  // The driver says "up" before the server has answered, and a server whose port is taken refuses.
+  return std::exchange(seemed_up_, seems_up) && seems_up;
 }
 
 DropCounts Device::losses() {

@@ -64,6 +64,8 @@ class Device {
   void raise_mtu(std::uint16_t mtu);
   void take_every_address();
   void forward_mac_control();
+  /// Says whether it is connected.
+  bool tend_memif_client(bool seems_up);
   std::size_t count_fault(std::size_t frames);
 
   CableState cable_;
@@ -74,7 +76,8 @@ class Device {
   bool is_memif_client_ = false;
   std::optional<KernelInterface> interface_;
   std::atomic<bool> is_up_ = false;
-  bool was_down_ = false;  // since the losses were last read
+  bool was_down_ = false;   // since the losses were last read
+  bool seemed_up_ = false;  // at the last tending
   int tendings_while_down_ = 0;
   std::optional<DeviceLosses> losses_;
   std::atomic<std::int64_t> lost_in_faults_ = 0;

@@ -37,10 +37,9 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
   std::array<rte_mbuf*, kDeviceBurst> mbufs;
   const std::size_t count = device_.receive(std::span(mbufs).first(std::min(into.size(), kDeviceBurst)));
   CableState& state = device_.cable();
-  // A check reads every lcore's cache, and a ring that pushes back seldom needs one.
+  // A check reads every lcore's cache.
   constexpr std::size_t kBetweenPoolChecks = 512;
-  if ((since_pool_check_ += count + 1) >= kBetweenPoolChecks &&
-      (!state.pushes_back || count == 0 || state.has_backed_up)) {
+  if ((since_pool_check_ += count + 1) >= kBetweenPoolChecks) {
     since_pool_check_ = 0;
     state.is_short_of_mbufs.store(pools_.is_running_out(), std::memory_order_relaxed);
   }

@@ -59,12 +59,16 @@ std::uint16_t DeviceSpec::receive_ring() const {
   return is_memif() || text_.starts_with("net_ring") || text_.starts_with("net_vhost") ? 1024 : kDeepRing;
 }
 
-std::size_t DeviceSpec::ring_in_options() const {
-  const auto number = [this](std::string_view key) {
-    return std::strtoul(option(key).value_or("").c_str(), nullptr, 10);
-  };
-  if (is_af_packet()) return number("framecnt");
-  return is_memif() && option("rsize") ? std::size_t{1} << number("rsize") : 0;
+std::size_t DeviceSpec::ring_frames() const {
+  // DPDK will refuse a larger one.
+  constexpr std::size_t kLargestMemifOrder = 14;
+  const std::size_t asked =
+      is_memif() ? std::size_t{1} << std::min(number("rsize"), kLargestMemifOrder) : number("framecnt");
+  return std::max<std::size_t>(receive_ring(), asked);
+}
+
+std::size_t DeviceSpec::number(std::string_view key) const {
+  return std::strtoul(option(key).value_or("").c_str(), nullptr, 10);
 }
 
 bool DeviceSpec::is_pci() const { return !text_.starts_with("net_"); }

@@ -23,6 +23,8 @@ class DeviceSpec {
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] std::string name() const { return text_.substr(0, text_.find(',')); }
   [[nodiscard]] std::optional<std::string> option(std::string_view key) const;
+  /// 0 if the option is missing.
+  [[nodiscard]] std::size_t number(std::string_view key) const;
 
   [[nodiscard]] bool is_pci() const;
   [[nodiscard]] bool is_memif() const { return text_.starts_with("net_memif"); }
@@ -32,10 +34,10 @@ class DeviceSpec {
 
   /// How many frames to let wait in the device.
   [[nodiscard]] std::uint16_t receive_ring() const;
-  /// How many its options ask for, or 0. DPDK must have accepted them.
-  [[nodiscard]] std::size_t ring_in_options() const;
   /// How many mbufs the driver keeps for that.
   [[nodiscard]] unsigned ring_of_mbufs() const { return is_af_packet() ? 0 : receive_ring(); }
+  /// How many can wait there, since its options may ask for more.
+  [[nodiscard]] std::size_t ring_frames() const;
   /// The data room that the driver wants in an mbuf.
   [[nodiscard]] Bytes mbuf_room() const { return mbuf_room_; }
 

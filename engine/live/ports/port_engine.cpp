@@ -76,13 +76,7 @@ RunRecord PortEngine::run_on_ports(const Experiment& experiment, const Recording
       });
   record.live = {1, live.timing};
   record.changes = std::move(changes_);
-  for (const NodeId node : experiment.topology.all_nodes()) {
-    for (PortId port = 0; record.has(node) && port < experiment.topology.port_count(node); ++port)
-      ports.report_on({node, port}).add_to(record.nodes[node].value().ports[port].counters);
-  }
-  if (options_.ports.side == Side::kSwitch) record.frames_left = ports.count_frames_left();
-  const std::optional<std::size_t> leaked = ports.close();
-  record.leaked_mbufs = leaked ? std::optional(*leaked + record.leaked_mbufs.value_or(0)) : std::nullopt;
+  ports.finish(record);
   return record;
 }
 

@@ -83,9 +83,14 @@ DevicePools::Size PortSet::pool_size(const std::vector<DeviceSpec>& specs) const
   const auto in_transit = static_cast<unsigned>(options_.lcores) * DeviceSpec::kSendRing;
   const auto slack = static_cast<unsigned>(specs.size()) * LiveEdge::kSlackFrames;
   DevicePools::Size size = DevicePools::Size::for_one_core(specs);
-  // Ports seldom need their reserve, and can do without.
-  size.received +=
-      buffered + in_transit + slack + (options_.side == Side::kSwitch ? DeviceEdge::kReserveFrames : 0);
+  // Ports seldom need their reserve, so they share one.
+  std::size_t reserve = 0;
+  for (const DeviceSpec& spec : specs)
+    reserve = std::max(reserve, DeviceEdge::reserve_for(spec.ring_frames()));
+  constexpr std::size_t kMostInReserve = 32768;
+  size.received += buffered + in_transit + slack;
+  if (options_.side == Side::kSwitch)
+    size.received += static_cast<unsigned>(std::min(reserve, kMostInReserve));
   size.sent += in_transit;
   size.reserve = slack / 2;
   return size;
@@ -214,11 +219,6 @@ LiveOutcome PortSet::run(Fabric& fabric, const LiveClockOptions& options) {
     return options.goes_on(progress);
   };
   LiveOutcome outcome = run_lcores(fabric, plan, {1, tending, options.commands, options.may_finish});
-  if (options_.side == Side::kSwitch) unread_ = empty_rings();
-  was_short_of_mbufs_ =
-      std::ranges::any_of(pools_, [](const auto& entry) { return entry.second.is_running_out(); });
-  for (Cable& cable : cables_) std::ranges::copy(cable.device.losses(), cable.losses.begin());
-  release_pauses(fabric);
   received_at_stop_ = received_in_use();
   return outcome;
 }
@@ -242,24 +242,32 @@ std::size_t PortSet::received_in_use() const {
   return frames;
 }
 
-std::size_t PortSet::count_frames_left() {
-  const std::size_t held = received_at_stop_ - received_in_use();
-  // Without mbufs, the rings could not be read when the run stopped.
-  return held + unread_ + (was_short_of_mbufs_ ? empty_rings() : 0);
+void PortSet::finish(RunRecord& record) {
+  if (options_.side == Side::kSwitch) {
+    const std::size_t held = received_at_stop_ - received_in_use();
+    record.frames_left = held + empty_rings();
+  }
+  for (Cable& cable : cables_) {
+    std::ranges::copy(cable.device.losses(), cable.losses.begin());
+    lift_pauses(cable, record.nodes[cable.end.node].value().ports[cable.end.port].counters);
+  }
+  for (const NodeId node : experiment_.topology.all_nodes()) {
+    for (PortId port = 0; record.has(node) && port < experiment_.topology.port_count(node); ++port)
+      report_on({node, port}).add_to(record.nodes[node].value().ports[port].counters);
+  }
+  const std::optional<std::size_t> leaked = close();
+  record.leaked_mbufs = leaked ? std::optional(*leaked + record.leaked_mbufs.value_or(0)) : std::nullopt;
 }
 
 /// A neighbour would otherwise sit out its last pause.
-void PortSet::release_pauses(Fabric& fabric) {
-  for (Cable& cable : cables_) {
-    PriorityMask paused = 0;
-    for (Priority priority = 0; priority < kPriorities; ++priority)
-      paused |=
-          fabric.port_at(cable.end).counters().pauses_sent_by_priority[priority] > 0 ? mask_of(priority) : 0;
-    if (paused != 0)
-      send_now(*cable.port,
-               build_pfc(fabric.pools(), switch_mac(cable.end.node - experiment_.topology.host_count()),
-                         {.enabled = paused}));
-  }
+void PortSet::lift_pauses(Cable& cable, const PortCounters& counters) const {
+  PriorityMask paused = 0;
+  for (Priority priority = 0; priority < kPriorities; ++priority)
+    paused |= counters.pauses_sent_by_priority[priority] > 0 ? mask_of(priority) : 0;
+  if (paused == 0) return;
+  FramePools pools(kSmallestFrame);
+  send_now(*cable.port, build_pfc(pools, switch_mac(cable.end.node - experiment_.topology.host_count()),
+                                  {.enabled = paused}));
 }
 
 std::optional<std::size_t> PortSet::close() {

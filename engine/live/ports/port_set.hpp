@@ -51,12 +51,9 @@ class PortSet {
   /// Any thread may ask.
   [[nodiscard]] DeviceReport report_on(LinkEnd end) const;
 
-  // After the run and the fabric's dismantling.
-  /// Those that had reached a switch's ports, and were neither sent on nor dropped when it stopped.
-  std::size_t count_frames_left();
-  /// Closes the devices, and returns the mbufs that never came
-  /// back, if that can be told.
-  std::optional<std::size_t> close();
+  /// Adds what the devices lost or still hold, and closes them. The fabric must have been dismantled, so that
+  /// its mbufs are back.
+  void finish(RunRecord& record);
 
  private:
   struct Cable {
@@ -85,7 +82,9 @@ class PortSet {
   void tend_devices();
   void tell_of_link(Cable& cable);
   MacAddress resolve_gateway(Cable& cable);
-  void release_pauses(Fabric& fabric);
+  void lift_pauses(Cable& cable, const PortCounters& counters) const;
+  /// Returns the mbufs that never came back, if that can be told.
+  std::optional<std::size_t> close();
   std::size_t empty_rings();
   [[nodiscard]] std::size_t received_in_use() const;
 
@@ -95,9 +94,7 @@ class PortSet {
   std::map<int, DevicePools> pools_;  // by NUMA node; before the devices, whose rings hold their mbufs
   std::list<Cable> cables_;
   std::map<std::pair<NodeId, PortId>, std::shared_ptr<OuterPort>> unplugged_;
-  std::size_t unread_ = 0;            // frames in the devices' rings when the run stopped
-  std::size_t received_at_stop_ = 0;  // mbufs in use then; the fabric gives back those that it held
-  bool was_short_of_mbufs_ = false;
+  std::size_t received_at_stop_ = 0;  // mbufs in use; the fabric gives back those that it held
 };
 
 }  // namespace sluice
