@@ -118,9 +118,10 @@ class ElasticBuffer {
     std::uint32_t size = frames.front().mbuf()->pkt_len;
     Time duration = serialisation(frames.front());
     Time last = later(last_arrival_, window.from - duration);
-    auto next = frames.begin();
+    TimedFrame* next = frames.data();
+    const TimedFrame* const end = next + frames.size();
 #pragma GCC unroll 2
-    for (; next != frames.end(); ++next) {
+    for (; next != end; ++next) {
       if (next->mbuf()->pkt_len != size) [[unlikely]] {
         size = next->mbuf()->pkt_len;
         duration = serialisation(*next);
@@ -129,8 +130,8 @@ class ElasticBuffer {
       if (at >= window.until) break;
       arrive(*next, last = at);
     }
-    if (next != frames.begin()) last_arrival_ = last;
-    return static_cast<std::size_t>(next - frames.begin());
+    if (next != frames.data()) last_arrival_ = last;
+    return static_cast<std::size_t>(next - frames.data());
   }
 
   std::size_t retime(std::span<TimedFrame> frames, Window window);
