@@ -34,6 +34,7 @@ RunResult specimen_run() {
   job.iteration = job.latency = LatencyTimes{};
   job.step = StepResult{};
   job.gap = GapResult{};
+  job.streams = StreamResults{};
   job.alone = AloneResult{{}, {}, LatencyTimes{}};
   job.unfinished = UnfinishedJob{};
   run.jobs.push_back(job);
@@ -54,7 +55,8 @@ std::size_t end_of_job(std::string_view name,
 /// Whether a job's figure only grows as its work goes on.
 bool is_count_of_work(std::string_view figure) {
   return figure == "fabric_bytes" || figure == "inside_bytes" || figure == "wrong" ||
-         figure.starts_with("flows_") || figure.ends_with("_us.count");
+         figure.starts_with("flows_") || figure.ends_with("_us.count") ||
+ (figure.starts_with("stream.") && figure.find('_') == std::string_view::npos);
 }
 
 }  // namespace

@@ -138,6 +138,7 @@ void explain_gap(JobResult& result, const JobRanks& ranks) {
 
 void add_what_nics_know(JobResult& result, const Job& job, const JobRanks& ranks, const RunSettings& run,
                         Time stopped_at) {
+  if (job.has_streams()) return;
   std::set<std::string_view> titles;
   for (const auto& nic : job.nics) titles.insert(nic->cc_title);
   result.cc = fmt::to_string(fmt::join(titles, ", "));
@@ -147,13 +148,13 @@ void add_what_nics_know(JobResult& result, const Job& job, const JobRanks& ranks
 
 void JobResult::set_time(const Job& job, Time whole) {
   time = whole;
-  if (whole == Time{}) return;
+  if (whole == Time{} || job.has_streams()) return;
   share_of_ideal = to_seconds(ideal) / to_seconds(whole);
   goodput_gbps = gbps(static_cast<double>(total_bytes), whole);
   if (const std::optional<double> bus_bytes = job.workload->bus_bytes()) busbw_gbps = gbps(*bus_bytes, whole);
 }
 
-JobResult measure_job(const Job& job, const JobRanks& ranks, PathModel& paths, Time stopped_at) {
+JobResult measure_job(const Job& job, const JobRanks& ranks, PathModel& paths, const Outcome& outcome) {
   JobResult result;
   result.name = job.name;
   result.pattern = job.settings.pattern.name();
@@ -164,9 +165,10 @@ JobResult measure_job(const Job& job, const JobRanks& ranks, PathModel& paths, T
   (job.workload->has_requests() ? result.latency : result.iteration) = latency_times(ranks);
   const std::vector<double> rates = measure_flows(result, job, ranks, paths);
   result.wrong = wrong_elements(ranks);
+  if (job.has_streams()) result.streams = measure_streams(job, ranks, outcome.status == Status::kCompleted);
   const Time end = end_of(ranks);
   if (end == kNever) {
-    const UnfinishedJob& unfinished = result.unfinished.emplace(bound_job(job, ranks, paths, stopped_at));
+    const UnfinishedJob& unfinished = result.unfinished.emplace(bound_job(job, ranks, paths, outcome.stopped_at));
     if (!unfinished.has_all_flows)
       std::tie(result.fct, result.slowdown) = std::pair(std::nullopt, std::nullopt);
     if (!unfinished.has_all_timed) result.iteration = result.latency = std::nullopt;

@@ -1,6 +1,7 @@
 // What a run measured of one job. docs/results.md defines each figure.
 #pragma once
 
+#include "analysis/stream_results.hpp"
 #include "analysis/unfinished_job.hpp"
 #include "model/ideal/path_model.hpp"
 #include "model/run_record.hpp"
@@ -98,12 +99,13 @@ struct JobResult {
   std::vector<ScalingPoint> scaling;
   std::optional<AloneResult> alone;
   std::optional<UnfinishedJob> unfinished;
+  std::optional<StreamResults> streams;
   std::vector<FlowResult> flows;  ///< those that finished, or a random sample of them
 
   void set_time(const Job& job, Time whole);
 };
 
-JobResult measure_job(const Job& job, const JobRanks& ranks, PathModel& paths, Time stopped_at);
+JobResult measure_job(const Job& job, const JobRanks& ranks, PathModel& paths, const Outcome& outcome);
 
 /// Its controller, its steady goodput, and what held it up. For ranks with emulated NICs.
 void add_what_nics_know(JobResult& result, const Job& job, const JobRanks& ranks, const RunSettings& run,

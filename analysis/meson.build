@@ -6,6 +6,7 @@ analysis_sources = files(
   'job_results.cpp',
   'plot_data.cpp',
   'results.cpp',
+  'stream_results.cpp',
   'unfinished_job.cpp',
 )
 subdir('findings')

@@ -69,7 +69,7 @@ void add_jobs(RunResult& result, const Experiment& experiment, const RunRecord& 
   for (std::size_t index = 0; index < ranks.size(); ++index) {
     if (std::ranges::count(ranks[index], nullptr) == std::ssize(ranks[index])) continue;
     const Job& job = experiment.jobs[index];
-    JobResult& own = result.jobs.emplace_back(measure_job(job, ranks[index], paths, stopped_at));
+    JobResult& own = result.jobs.emplace_back(measure_job(job, ranks[index], paths, record.outcome));
     result.duration = later(result.duration, own.time ? end_of(ranks[index]) : stopped_at);
     if (!record.verbs) add_what_nics_know(own, job, ranks[index], experiment.run, stopped_at);
     fail_on_wrong_data(result, job.name, own.wrong);

@@ -10,7 +10,7 @@ struct LocalPart {
   bool on_real_ports = false;
   std::vector<HostId> hosts{};  ///< in order
   bool has_rendezvous = false;  ///< that tells it when the other processes start and end
-  Time shortest_timeout{};      ///< under every retransmission timeout
+  Time shortest_timeout{};      ///< under every retransmission timeout; 0 only on the virtual clock
 
   [[nodiscard]] bool has(const Topology& topology, NodeId node) const {
     if (!on_real_ports) return true;

@@ -67,6 +67,9 @@ RunMonitor::RunMonitor(const Experiment& experiment, const LocalPart& part)
     if (part.on_real_ports && here > 0 && here < job.hosts.size() && !part.has_rendezvous)
       linger_ =
           std::max({linger_, 3 * part.shortest_timeout, longest_timeout_on_ports(job, part) + kTimeToResend});
+    // Nobody acknowledges a stream's last frames. The virtual clock lets them land by itself.
+    if (here > 0 && job.has_streams() && part.shortest_timeout > Time{})
+      linger_ = std::max({linger_, 3 * part.shortest_timeout, part.on_real_ports ? kTimeToResend : 10ms});
     total_bytes_ += static_cast<double>(job.workload->total_bytes()) * static_cast<double>(here) /
                     static_cast<double>(job.hosts.size());
   }

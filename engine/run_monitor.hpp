@@ -58,7 +58,7 @@ class RunMonitor {
   const Topology& topology_;
   Time limit_;
   bool has_ranks_ = false;
-  Time linger_{};  // after the last rank here, for those elsewhere that have lost an ACK
+  Time linger_{};  // after the last rank here: for streams, and for ranks elsewhere that have lost an ACK
   Time stall_timeout_;
   double total_bytes_ = 0;
   double share_done_ = 0;

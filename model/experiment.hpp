@@ -10,6 +10,7 @@
 #include "model/partitions.hpp"
 #include "model/port_settings.hpp"
 #include "model/routes.hpp"
+#include "model/test_settings.hpp"
 #include "switch/policy/switch_settings.hpp"
 #include "traffic-gen/setup/job.hpp"
 #include "traffic-gen/setup/peer_info.hpp"
@@ -65,6 +66,7 @@ struct Experiment {
   RunSettings run;
   LiveSettings live;
   VerbsSettings verbs;
+  TestSettings test;
 
   Topology topology;
   bool lists_links = false;      ///< a [[topology.link]] for each cable of a plane, in their order

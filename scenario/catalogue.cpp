@@ -76,7 +76,7 @@ std::vector<CatalogueSection> catalogue() {
   sections.push_back(describe("[run]", RunSettings{}));
   sections.push_back(describe("[live]", LiveSettings{}));
   sections.push_back(describe("[verbs]", VerbsSettings{}));
-
+  sections.push_back(describe("[test]", TestSettings{}));
   return sections;
 }
 

@@ -8,6 +8,7 @@
 #include "core/quantity.hpp"
 #include "model/traffic_class.hpp"
 #include "wire/format/segments.hpp"
+#include "wire/format/stream_packet.hpp"
 #include "wire/format/telemetry.hpp"
 
 namespace sluice {
@@ -72,6 +73,22 @@ void check_combination(const Experiment& experiment, const NicProfile& nic, std:
                                        telemetry::kMostHops, most_switches));
 }
 
+void check_streams(const Experiment& experiment, const Job& job, const Section& section) {
+  if (job.settings.verify) section.fail("verify", "a stream's frames carry only zeros");
+  if (job.settings.clear_to_send) section.fail("clear_to_send", "a stream waits for nobody");
+  if (experiment.topology.plane_count() > 1)
+    section.fail("pattern", "a stream takes one cable, so topology.planes must be 1");
+  for (const Stream& stream : job.workload->streams()) {
+    if (experiment.servers.joins(job.hosts[stream.from], job.hosts[stream.to]))
+      section.fail("to", fmt::format("host{} and host{} are in one server, where there are no frames",
+                                     job.hosts[stream.from], job.hosts[stream.to]));
+    const NicSettings& nic = job.nics[stream.from]->settings;
+    const Bytes least = Encapsulation{nic.ip == IpVersion::kV6, nic.vlan}.frame_size(kUcSendOnly, 0);
+    if (std::ranges::min(stream.shape.sizes) < least)
+      section.fail("frame_size", fmt::format("with this nic.ip and nic.vlan, a RoCE frame has at least {} B", least + kFcsSize));
+  }
+}
+
 /// The switch's own table if that has the key, or else the one for all switches.
 Section home_of(const std::string& key, const std::string& switch_name, const Section& root) {
   const Section own = root.child("node").child(switch_name).child("switch");
@@ -116,6 +133,7 @@ void check_schedulers_of_nics(const Experiment& experiment, const Section& root)
 }  // namespace
 
 void check_job(const Experiment& experiment, Job& job, PathModel& paths, const Section& section) {
+  if (job.has_streams()) check_streams(experiment, job, section);
   const Topology& topology = experiment.topology;
   std::size_t most_switches = 0;
   bool has_inside = false;
@@ -144,7 +162,7 @@ void check_job(const Experiment& experiment, Job& job, PathModel& paths, const S
   job.ideal = paths.ideal_time(job);
   if (job.ideal > kLongestJob) {
     section.fail(
-        "size", "at these rates the job would take over 24 hours of fabric time, which is the most possible");
+        job.has_streams() ? "count" : "size", "at these rates the job would take over 24 hours of fabric time, which is the most possible");
   }
   for (const auto& nic : std::set(job.nics.begin(), job.nics.end()))
     check_combination(experiment, *nic, most_switches, section);

@@ -79,7 +79,7 @@ class Resolver {
     TopLevelSettings top;
     read_table(root_, "", top,
                {"topology", "switch", "nic", "cc", "paths", "node", "job", "event", "fault", "port",
-                "variant", "run", "live", "verbs", "route", "partition", "expect"});
+                "variant", "run", "live", "verbs", "route", "partition", "expect", "test"});
     experiment_.seed = static_cast<std::uint64_t>(top.seed);
     experiment_.has_real_cables = purpose_.on_real_ports;
     read_topology();
@@ -92,6 +92,7 @@ class Resolver {
     read_table(root_.child("run"), "run", experiment_.run);
     read_table(root_.child("live"), "live", experiment_.live);
     read_table(root_.child("verbs"), "verbs", experiment_.verbs);
+    if (root_.has("test")) read_table(root_.child("test"), "test", experiment_.test);
     check_nodes(experiment_, root_, purpose_.only_checks);
     return {std::move(experiment_), std::move(tables_)};
   }
@@ -292,6 +293,8 @@ class Resolver {
         section.fail("", "the jobs need more than the 16,777,216 QP numbers that there are");
       for (const auto& nic : job.nics)
         experiment_.largest_frame = std::max(experiment_.largest_frame, nic->settings.largest_frame());
+      for (const Stream& stream : job.workload->streams())
+        experiment_.largest_frame = std::max(experiment_.largest_frame, std::ranges::max(stream.shape.sizes));
       experiment_.jobs.push_back(std::move(job));
     }
     for (const auto& nic : experiment_.nics) {
@@ -313,7 +316,7 @@ class Resolver {
       job.nics.push_back(own == host_sections_.end()
                              ? usual
                              : read_nic_profile({root_, own->second, section}, uses_credits_));
-      job.stripes = std::max(job.stripes, job.nics.back()->settings.qps);
+      if (!job.has_streams()) job.stripes = std::max(job.stripes, job.nics.back()->settings.qps);
       if (own != host_sections_.end()) note_own_keys(job, own->second);
     }
     if (!purpose_.only_checks && !cluster.ranks) section.placing_errors("", [&] { memory_.add_job(job); });

@@ -6,6 +6,8 @@ namespace sluice {
 /// Obeys a pause or a credit report, and refuses what cannot be a frame.
 bool Switch::is_for_the_link(const Metadata& meta, const Frame& frame) {
   if (meta.layout.network == Network::kMacControl) {
+    // IEEE 802.1Qbb: a link has PFC or 802.3x's pause, never both.
+    if (is_global_pause(frame.stored())) return true;
     ports_[meta.ingress].obey(frame, meta.now);
     tell_agents_of_pause(meta.now);
     reschedule(meta.ingress, meta.now);

@@ -47,6 +47,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
   ports_.reserve(config.ports.size());
   for (const EgressPort::Config& port : config.ports) {
     ports_.emplace_back(port, settings_.scheduler, largest_frame_);
+    ports_.back().obey_only(settings_.buffer.lossless_mask());
     if (config.keeps_history) queues_[port.id].gauge.keep_history();
     set_thresholds(port.id);
   }

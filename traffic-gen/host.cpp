@@ -1,5 +1,6 @@
 #include "traffic-gen/host.hpp"
 
+#include "traffic-gen/streams/host_streams.hpp"
 #include "traffic-gen/verbs/emulated_end.hpp"
 
 namespace sluice {
@@ -12,6 +13,7 @@ enum HostSlot : std::uint32_t {
   kServerLinkSlot,
   kReceiveSlot,
   kWarmUpSlot,
+  kStreamSlot,
   kFirstMemberSlot
 };
 /// A rank looks this often whether its peers have answered. It asks them ever less often, or a process that
@@ -33,6 +35,12 @@ class Host::Member final : public Messenger {
                            host.start_ == HostConfig::Start::kAtOnce ? job.settings.start : kNever)),
         slot_(host.own_timers_.add_slot()),
         awaits_peers_(host.start_ == HostConfig::Start::kWhenPeersAnswer) {
+    for (const Stream& stream : job.workload->streams()) {
+      if (stream.from == rank_) shapes_[stream.to] = &stream.shape;
+      if (stream.to == rank_) stream_senders_.push_back(stream.from);
+    }
+    for (const Rank peer : stream_senders_) host.open_streams().expect(job.qp_number(peer, 0, Role::kResponder));
+    if (!shapes_.empty()) host.open_streams();
     runner_.report_to(host.tally_, slot_ - kFirstMemberSlot);
     wake_at(awaits_peers_ ? Time{} : runner_.next_due());
   }
@@ -44,6 +52,7 @@ class Host::Member final : public Messenger {
 
   void send(const OutgoingMessage& message, Time now) override {
     const std::uint32_t qp = job_.qp_number(message.id.peer, message.id.channel, Role::kRequester);
+    if (!shapes_.empty()) return start_stream(qp, message, now);
     if (host_.servers_.joins(job_.hosts[rank_], job_.hosts[message.id.peer])) {
       host_.server_link_->post(qp, message, now);
       return host_.own_timers_.bring_forward(kServerLinkSlot, host_.server_link_->next_due());
@@ -83,6 +92,10 @@ class Host::Member final : public Messenger {
     for (Rank peer = 0; awaits_peers_ && peer < job_.hosts.size(); ++peer) {
       if (is_silent(peer)) record.silent_hosts.push_back(job_.hosts[peer]);
     }
+    for (const auto& entry : shapes_)
+      record.streams_to[entry.first] = host_.streams_->sent(job_.qp_number(entry.first, 0, Role::kRequester));
+    for (const Rank peer : stream_senders_)
+      record.streams_from[peer] = host_.streams_->arrivals(job_.qp_number(peer, 0, Role::kResponder));
     return record;
   }
 
@@ -106,6 +119,13 @@ class Host::Member final : public Messenger {
   }
 
  private:
+  [[gnu::noinline]] void start_stream(std::uint32_t qp, const OutgoingMessage& message, Time now) {
+    RoceRoute route = host_.connection_of(qp).value().route();
+    route.encapsulation = {route.encapsulation.ipv6, route.encapsulation.vlan};
+    host_.streams_->start(qp, *shapes_.at(message.id.peer), route, now,
+                          [this, cookie = message.cookie](Time end) { runner_.on_sent(cookie, end); });
+  }
+
   bool is_silent(Rank peer) {
     return peer != rank_ && !host_.nic_.has_been_answered(job_.qp_number(peer, 0, Role::kRequester));
   }
@@ -145,11 +165,14 @@ class Host::Member final : public Messenger {
   Time next_probe_{};
   Bytes acknowledged_in_warm_up_ = 0;
   std::map<std::uint32_t, EmulatedEnd> ends_;  // by requester
+  std::map<Rank, const StreamShape*> shapes_;  // by receiver
+  std::vector<Rank> stream_senders_;
 };
 
 Host::Host(HostConfig config, FramePools& pools)
     : own_timers_(kFirstMemberSlot),
       nic_(config.nic, *this, pools),
+      pools_(pools),
       port_events_(std::move(config.port_events)),
       id_(config.id),
       fabric_loses_(config.loses_from == Time{}),
@@ -172,6 +195,15 @@ Host::~Host() = default;
 
 void Host::add_rank(const Job& job, RankId id) {
   members_.push_back(std::make_unique<Member>(*this, job, id));
+}
+
+HostStreams& Host::open_streams() {
+  if (streams_) return *streams_;
+  streams_ = std::make_unique<HostStreams>(HostStreams::Config{
+      pools_, start_ != HostConfig::Start::kAtOnce, std::bind_front(&Nic::inject, &nic_),
+      [this](Time time) { own_timers_.set(kStreamSlot, time); }});
+  nic_.attach(*streams_);
+  return *streams_;
 }
 
 void Host::start_jobs(Time now) {
@@ -238,6 +270,7 @@ void Host::run_timers(Window window, Departures& departures) {
 [[gnu::noinline]] void Host::run_own_timer(Time now) {
   const std::uint32_t slot = own_timers_.earliest_slot();
   if (slot >= kFirstMemberSlot) return members_[slot - kFirstMemberSlot]->on_due(now);
+  if (slot == kStreamSlot) return streams_->on_due(now);
   if (slot == kLogSlot) return own_timers_.set(kLogSlot, log_.take(nic_, now));
   if (slot == kServerLinkSlot) {
     server_link_->on_due(now);

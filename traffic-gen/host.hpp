@@ -69,6 +69,9 @@ class Host final : public Node, private ConnectionDirectory {
     return counters().bytes_delivered + (server_link_ ? server_link_->bytes_delivered() : 0);
   }
 
+  /// Null unless it has some.
+  [[nodiscard]] const HostStreams* streams() const { return streams_.get(); }
+
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
 
   /// Its ranks have places, in the order in which they were added.
@@ -82,6 +85,7 @@ class Host final : public Node, private ConnectionDirectory {
   class Member;
   Time poll_buffered(std::span<const TimedFrame> burst, Window window, Departures& departures);
 
+  HostStreams& open_streams();
   void run_timers(Window window, Departures& departures);
   void run_own_timer(Time now);
   /// Null if it is none of this host's.
@@ -92,6 +96,8 @@ class Host final : public Node, private ConnectionDirectory {
 
   DeadlineTree own_timers_;  // its own, and then each member's
   Nic nic_;
+  FramePools& pools_;
+  std::unique_ptr<HostStreams> streams_;
   EventQueue<PortEvent> port_events_;
   HostId id_;
   bool fabric_loses_;

@@ -4,6 +4,7 @@ workload_sources = []
 verbs_sources = []
 subdir('nic')
 subdir('setup')
+subdir('streams')
 subdir('workload')
 subdir('lowering')
 subdir('verbs')

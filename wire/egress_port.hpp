@@ -169,6 +169,8 @@ class alignas(64) EgressPort {
   [[nodiscard]] bool has_closed_priority(Time now) const { return all_open_at_ > now; }
   /// The priorities that are paused, and have been without a break since then.
   [[nodiscard]] PriorityMask paused_since(Time since, Time now) const;
+  /// At the start: the priorities for which it has PFC.
+  void obey_only(PriorityMask priorities) { ignored_ = ~priorities; }
   /// Pauses of this priority have no effect while it is ignored.
   void ignore_pauses(Priority priority, bool ignored, Time now);
 

@@ -11,13 +11,16 @@ namespace {
 /// uses.
 std::uint32_t& header_size_of(rte_mbuf* mbuf) { return mbuf->hash.fdir.hi; }
 
+/// The ICRC, and any padding that a stream's frame has after it.
+constexpr std::uint32_t kTail = kIcrcSize + 4;
+
 }  // namespace
 
 void ZeroedFrames::clear(rte_mempool* pool) {
   const auto clear_one = [](rte_mempool*, void*, void* object, unsigned) {
     auto* const mbuf = static_cast<rte_mbuf*>(object);
     std::memset(mbuf->buf_addr, 0, mbuf->buf_len);
-    mbuf->pkt_len = kIcrcSize;
+    mbuf->pkt_len = kTail;
   };
   rte_mempool_obj_iter(pool, clear_one, nullptr);
 }
@@ -28,14 +31,14 @@ void ZeroedFrames::fit(rte_mbuf* mbuf, std::uint32_t size, std::uint32_t header_
   }
   auto* const data = rte_pktmbuf_mtod(mbuf, std::uint8_t*);
   std::memset(data, 0, header_size_of(mbuf));
-  std::memset(data + mbuf->pkt_len - kIcrcSize, 0, kIcrcSize);
+  std::memset(data + mbuf->pkt_len - kTail, 0, kTail);
   mbuf->pkt_len = size;
   mbuf->data_len = static_cast<std::uint16_t>(size);
   header_size_of(mbuf) = header_size;
 }
 
 void ZeroedFrames::seal(std::span<std::uint8_t> bytes, std::size_t header_size, Layout layout) const {
-  header_at<Icrc>(bytes.data(), bytes.size() - kIcrcSize) =
+  header_at<Icrc>(bytes.data(), static_cast<std::size_t>(ip_packet_end(bytes.data(), layout)) - kIcrcSize) =
       icrc_.finish(*prefix_, bytes.first(header_size), layout);
   write_udp_checksum(bytes, layout, header_size);
 }

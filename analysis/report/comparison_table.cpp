@@ -134,6 +134,7 @@ class JobRows {
            [](const AloneResult& alone) { return decimal(alone.slowdown, 2); });
     add_steps();
     add_requests();
+    add_streams();
     add_bytes();
     add_messages();
     row("  fairness (Jain)", [](const JobResult& job) { return decimal(job.fairness, 3); });
@@ -256,6 +257,28 @@ class JobRows {
       if (job.latency) return decimal(job.latency->share_met, 2, 100);
       return job.unfinished ? bounded("at most ", decimal(job.unfinished->most_share_met, 2, 100))
                             : std::nullopt;
+    });
+  }
+
+  void add_streams() {
+    const auto stream_row = [this](const char* label, const std::function<Cell(const StreamFigures&)>& cell_of) {
+      row_of(label, &JobResult::streams, [&](const StreamResults& streams) { return cell_of(streams.total); });
+    };
+    using Count = std::pair<const char*, std::optional<std::int64_t> StreamFigures::*>;
+    for (const Count& each : {Count{"  frames sent", &StreamFigures::sent}, Count{"  frames received", &StreamFigures::received},
+                              Count{"    reordered", &StreamFigures::reordered}, Count{"    marked", &StreamFigures::marked},
+                              Count{"  duplicates", &StreamFigures::duplicates}, Count{"  frames lost", &StreamFigures::lost}})
+      stream_row(each.first, [&](const StreamFigures& stream) { return count(stream.*each.second); });
+    stream_row("  rate sent (Gb/s)", [](const StreamFigures& stream) { return decimal(stream.sent_gbps, 3); });
+    stream_row("  rate received (Gb/s)", [](const StreamFigures& stream) { return decimal(stream.received_gbps, 3); });
+    using Percentile = std::pair<const char*, int>;
+    for (const Percentile& each : {Percentile{"  latency p50 (us)", 500}, Percentile{"  latency p99 (us)", 990}}) {
+      stream_row(each.first, [&](const StreamFigures& stream) {
+        return stream.timestamps ? decimal(to_us(stream.latencies.percentile(each.second)), 2) : std::nullopt;
+      });
+    }
+    stream_row("    timestamps", [](const StreamFigures& stream) {
+      return stream.timestamps ? Cell(timestamps_name(*stream.timestamps)) : std::nullopt;
     });
   }
 

@@ -129,6 +129,27 @@ std::string fairness_csv(std::span<const RunResult> runs) {
   return text;
 }
 
+std::string streams_csv(std::span<const RunResult> runs) {
+  std::string text =
+      "variant,job,from_host,to_host,sent,received,lost,reordered,duplicates,marked,sent_gbps,received_gbps,"
+      "latency_min_us,latency_mean_us,latency_p50_us,latency_p99_us,latency_max_us,timestamps\n";
+  for (const RunResult& run : runs) {
+    for (const JobResult& job : run.jobs) {
+      if (!job.streams) continue;
+      for (const StreamResult& stream : job.streams->each) {
+        const FrameLatencies& all = stream.latencies;
+        text += fmt::format("{},{}\n",
+                            fields(run.variant, job.name, stream.from, stream.to, stream.sent, stream.received, stream.lost,
+                                   stream.reordered, stream.duplicates, stream.marked, stream.sent_gbps, stream.received_gbps),
+                            stream.timestamps ? fields(all.least(), all.mean(), all.percentile(500), all.percentile(990),
+                                                       all.most(), std::string(timestamps_name(*stream.timestamps)))
+                                              : ",,,,,");
+      }
+    }
+  }
+  return text;
+}
+
 std::string jobs_csv(std::span<const RunResult> runs) {
   std::string text =
       "variant,seed,status,job,pattern,ranks,bytes,time_us,ideal_us,share_of_ideal,busbw_gbps,goodput_gbps,"

@@ -11,6 +11,7 @@ namespace sluice {
 std::string csv_text(std::string text);
 
 // RFC 4180 tables with a header row. A figure that was not measured is an empty field.
+std::string streams_csv(std::span<const RunResult> runs);
 std::string jobs_csv(std::span<const RunResult> runs);
 std::string scaling_csv(std::span<const RunResult> runs);
 std::string flows_csv(std::span<const RunResult> runs);

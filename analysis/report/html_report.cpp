@@ -110,6 +110,17 @@ PageData cdf_data(const JobResult& job) {
   return points;
 }
 
+PageData latency_data(const FrameLatencies& latencies) {
+  PageData points = PageData::array();
+  std::int64_t frames = 0;
+  for (const FrameLatencies::Bin& bin : latencies.bins(4)) {
+    frames += bin.count;
+    points.push_back({rounded_us(earlier(bin.until, latencies.most())),
+                      to_five_digits(100 * static_cast<double>(frames) / static_cast<double>(latencies.count()))});
+  }
+  return points;
+}
+
 PageData run_data(const RunResult& run, bool has_room) {
   PageData data{{"variant", run.variant},
                 {"duration", rounded_us(run.duration)},
@@ -118,6 +129,7 @@ PageData run_data(const RunResult& run, bool has_room) {
   for (const JobResult& job :
        std::span(run.jobs).first(has_room ? std::min(run.jobs.size(), kMostCdfs) : 0)) {
     PageData& each = data["jobs"].emplace_back(PageData{{"name", job.name}, {"cdf", cdf_data(job)}});
+    if (job.streams) each["latencies"] = latency_data(job.streams->total.latencies);
     if (job.unfinished && !job.unfinished->has_all_flows) each["cut_off"] = true;
     if (!job.gap) continue;
     each["parts"] = {rounded_us(earlier(job.ideal, job.time.value())), rounded_us(job.gap->paused),

@@ -91,6 +91,41 @@ Json latencies_json(const JobResult& job, bool of_requests) {
   return json;
 }
 
+Json stream_json(const StreamFigures& stream) {
+  const FrameLatencies& all = stream.latencies;
+  const auto measured = [&](const auto& time_of) { return all.count() > 0 ? Json(to_us(time_of())) : Json(); };
+  return {{"sent", or_null(stream.sent)},
+          {"received", or_null(stream.received)},
+          {"lost", or_null(stream.lost)},
+          {"loss_share", or_null(stream.loss_share())},
+          {"reordered", or_null(stream.reordered)},
+          {"duplicates", or_null(stream.duplicates)},
+          {"marked", or_null(stream.marked)},
+          {"sent_gbps", or_null(stream.sent_gbps)},
+          {"received_gbps", or_null(stream.received_gbps)},
+          {"latency_us",
+           {{"min", measured([&] { return all.least(); })},
+            {"mean", measured([&] { return all.mean(); })},
+            {"p50", measured([&] { return all.percentile(500); })},
+            {"p99", measured([&] { return all.percentile(990); })},
+            {"p999", measured([&] { return all.percentile(999); })},
+            {"max", measured([&] { return all.most(); })}}},
+          {"timestamps", stream.timestamps ? Json(timestamps_name(*stream.timestamps)) : Json()}};
+}
+
+Json streams_json(const std::vector<StreamResult>& streams) {
+  constexpr std::size_t kBinWidth = 8;  // 16 bins to a doubling
+  Json list = Json::array();
+  for (const StreamResult& stream : streams) {
+    Json& own = list.emplace_back(Json{{"from", stream.from}, {"to", stream.to}});
+    own.update(stream_json(stream));
+    Json& histogram = own["histogram"];
+    for (const FrameLatencies::Bin& bin : stream.latencies.bins(kBinWidth))
+      histogram.push_back({{"from_us", to_us(bin.from)}, {"to_us", to_us(bin.until)}, {"frames", bin.count}});
+  }
+  return list;
+}
+
 Json job_json(const JobResult& job) {
   const auto fct = [&](Time CompletionTimes::*which) {
     return job.fct ? Json(to_us(*job.fct.*which)) : Json();
@@ -133,7 +168,9 @@ Json job_json(const JobResult& job) {
           {"alone", alone_json(job.alone)},
           {"notes", job.notes},
           {"cc", or_null(job.cc)},
-          {"unfinished", unfinished_json(job.unfinished)}};
+          {"unfinished", unfinished_json(job.unfinished)},
+          {"stream", job.streams ? stream_json(job.streams->total) : Json()},
+          {"streams", job.streams ? streams_json(job.streams->each) : Json()}};
 }
 
 Json totals_json(const RunResult& run) {

@@ -176,8 +176,7 @@ class LiveClock {
 }  // namespace
 
 Time shortest_live_timeout(const Experiment& experiment, double dilation) {
-  return Time{
-      static_cast<std::int64_t>(static_cast<double>(experiment.live.timeout_floor.count()) / dilation)};
+  return later(scaled(experiment.live.timeout_floor, 1 / dilation), Time{1});
 }
 
 LiveOutcome run_lcores(Fabric& fabric, LcorePlan plan, const LiveClockOptions& options) {

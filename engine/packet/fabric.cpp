@@ -15,17 +15,18 @@ Fabric::Fabric(const Experiment& experiment, FabricOptions options)
       hosts_(experiment.topology.host_count()),
       switches_(owners_.size() - hosts_.size()) {
   const Topology& topology = experiment.topology;
-  const auto is_own = [&](NodeId node) {
-    return sharding_.process_of(node) == sharding_.process && part().has(topology, node);
+  const auto is_to_make = [&](NodeId node) {
+    if (options.stand_in) placements_[node].node = options.stand_in(node, builder_, pools_);
+    return !runs(node) && sharding_.process_of(node) == sharding_.process && part().has(topology, node);
   };
 
   std::vector<HostId> gpus;
   for (const HostId host : topology.host_nodes()) {
-    if (is_own(host)) gpus.push_back(host);
+    if (is_to_make(host)) gpus.push_back(host);
     if (!gpus.empty() && !experiment.servers.joins(host, host + 1)) add_server(std::exchange(gpus, {}));
   }
   for (const NodeId node : topology.switch_nodes()) {
-    if (!is_own(node)) continue;
+    if (!is_to_make(node)) continue;
     std::unique_ptr<Switch> made = builder_.make_switch(node);
     placements_[node].node = switches_[node - hosts_.size()] = made.get();
     owners_[node] = std::move(made);

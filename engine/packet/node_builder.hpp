@@ -34,14 +34,17 @@ class NodeBuilder {
   std::unique_ptr<Switch> make_switch(NodeId node);
   std::unique_ptr<Host> make_host(HostId host);
 
+  // For something that stands in for a node.
+  [[nodiscard]] EgressPort::Config port_config(LinkEnd end) const;
+  [[nodiscard]] const std::vector<PortEvent>& port_events(NodeId node) const { return port_events_[node]; }
+  [[nodiscard]] HostAddress address_of(HostId host) const;
+  void readdress(Connection& connection, HostId host, HostId peer) const;
+
  private:
   [[nodiscard]] SwitchPolicies policies_of(NodeId node) const;
   [[nodiscard]] Nic::Config nic_config(HostId host) const;
   [[nodiscard]] std::vector<EgressPort::Config> port_configs(NodeId node) const;
-  [[nodiscard]] EgressPort::Config port_config(LinkEnd end) const;
   [[nodiscard]] CreditPlan credit_plan(LinkEnd end) const;
-  [[nodiscard]] HostAddress address_of(HostId host) const;
-  void readdress(Connection& connection, HostId host, HostId peer) const;
 
   const Experiment& experiment_;
   NodeOptions options_;

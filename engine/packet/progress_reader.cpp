@@ -1,5 +1,7 @@
 #include "engine/packet/progress_reader.hpp"
 
+#include "traffic-gen/streams/host_streams.hpp"
+
 namespace sluice {
 namespace {
 
@@ -87,6 +89,10 @@ const ProgressSnapshot& ProgressReader::read(Time now) {
     snapshot_.delivered += host.bytes_delivered();
     snapshot_.progress +=
         host.bytes_delivered() + host.counters().bytes_acknowledged + host.tally().steps_finished;
+    if (const HostStreams* const streams = host.streams()) {
+      snapshot_.delivered += streams->bytes_sent();
+      snapshot_.progress += streams->bytes_sent() + streams->frames_received();
+    }
     snapshot_.has_timer |= host.tally().timers > 0;
     add_ends(node, place);
   }

@@ -1,6 +1,7 @@
 #include "traffic-gen/nic/nic.hpp"
 
 #include "core/error.hpp"
+#include "traffic-gen/streams/host_streams.hpp"
 #include "wire/format/neighbours.hpp"
 #include "wire/icrc.hpp"
 
@@ -181,6 +182,7 @@ bool Nic::is_intact(FrameView frame, Layout layout, const RocePacket& packet) {
 [[gnu::noinline]] void Nic::on_other_frame(const Frame& frame, Layout layout, Plane plane, Time now) {
   EgressPort& port = ports_[plane];
   if (layout.network == Network::kRunt) return port.counters().count_drop(DropCause::kMalformed);
+  if (streams_ != nullptr && is_for_me(frame) && streams_->on_arrival(frame, layout, now)) return;
   if (const auto trimmed = mrc::Trimmed::parse(frame, layout); trimmed && is_for_me(frame))
     return on_trimmed(*trimmed, plane, now);
   const std::vector<std::uint8_t> answer = answer_neighbour(frame.stored(), layout, address_);
@@ -317,6 +319,7 @@ void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
   const Priority priority = choose_priority(plane, now);
   if (contains(port.backlogged(), priority)) {
     QueuedFrame control = port.dequeue(priority);
+    if (streams_ != nullptr) streams_->on_departure(control.frame, now, port.rate());
     return port.transmit(std::move(control.frame), control.size, priority, now, departures);
   }
   const Sender sender = first_sender(plane, priority);

@@ -15,6 +15,8 @@
 
 namespace sluice {
 
+class HostStreams;
+
 /// A RoCEv2 NIC with a port in each plane. It builds a data frame only when a port is free for it, so a pause
 /// or a new rate takes effect with the very next frame. Within a priority, ACKs and CNPs go first, and then
 /// the queue pair that has been due longest.
@@ -43,6 +45,8 @@ class Nic {
   void post(std::uint32_t local_qp, const OutgoingMessage& message, Time now);
   /// Queues a frame that belongs to no connection.
   void inject(Frame frame, Priority priority, Time now);
+  /// They hear of frames that it was given, and of those that are for no queue pair. They must outlive it.
+  void attach(HostStreams& streams) { streams_ = &streams; }
   /// Asks the requester's peer whether it is there.
   void probe(std::uint32_t local_qp, Time now);
   bool has_been_answered(std::uint32_t local_qp) {
@@ -139,6 +143,7 @@ class Nic {
   std::array<QueuePair, 16> recent_;  // a direct-mapped cache of queue_pairs_
   HeaderPrediction prediction_;
   Responder* predicted_ = nullptr;
+  HostStreams* streams_ = nullptr;
   NicCounters counters_;
   std::vector<EgressPort> ports_;
   Plane plane_count_;

@@ -4,6 +4,7 @@
 #include "traffic-gen/records/flow_sample.hpp"
 #include "traffic-gen/records/nic_counters.hpp"
 #include "traffic-gen/records/sender_record.hpp"
+#include "traffic-gen/records/stream_record.hpp"
 #include "traffic-gen/workload/rank_record.hpp"
 
 namespace sluice {
@@ -18,11 +19,13 @@ struct PlacedRank : RankRecord {
   RankId id{};
   std::optional<SenderRecord> sender{};  ///< a real NIC does not tell
   std::vector<HostId> silent_hosts{};    ///< on real ports, those whose answer it needs before it starts
+  std::map<Rank, StreamCount> streams_to{};
+  std::map<Rank, StreamArrivals> streams_from{};
 
   template <class Archive>
   void serialize(Archive& archive) {
     RankRecord::serialize(archive);
-    archive(id, sender, silent_hosts);
+    archive(id, sender, silent_hosts, streams_to, streams_from);
   }
 };
 

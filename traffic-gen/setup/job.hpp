@@ -69,6 +69,8 @@ struct Job : PlacedWorkload {
   /// The queue that its data takes.
   [[nodiscard]] Priority lane() const { return lanes[settings.priority]; }
 
+  [[nodiscard]] bool has_streams() const { return !workload->streams().empty(); }
+
   /// Queue pairs from one rank to another.
   [[nodiscard]] std::uint32_t channels() const {
     return workload->channels() * stripes * (settings.clear_to_send ? 2 : 1);

@@ -6,6 +6,7 @@
 
 #include "traffic-gen/workload/costs.hpp"
 #include "traffic-gen/workload/schedule.hpp"
+#include "traffic-gen/workload/stream_shape.hpp"
 
 namespace sluice {
 
@@ -40,6 +41,9 @@ class Workload {
 
   /// Whether its timed steps are requests, and not iterations.
   [[nodiscard]] virtual bool has_requests() const { return false; }
+
+  /// If it has any, each send in its schedules stands for the stream to that peer.
+  [[nodiscard]] virtual std::span<const Stream> streams() const { return {}; }
 
   struct Computation {
     std::int64_t iterations;

@@ -41,6 +41,18 @@ void write_pfc(std::span<std::uint8_t> frame, const MacAddress& source, const Pf
   std::ranges::copy(pfc.quanta, fields.quanta.begin());
 }
 
+void write_global_pause(std::span<std::uint8_t> frame, const MacAddress& source, std::uint16_t quanta) {
+  write_mac_control(frame, source);
+  auto& fields = header_at<PauseFrame>(frame.data());
+  fields.opcode = PauseFrame::kOpcode;
+  fields.quanta = quanta;
+}
+
+bool is_global_pause(std::span<const std::uint8_t> frame) {
+  return frame.size() >= sizeof(PauseFrame) && is_mac_control(frame) &&
+         header_at<PauseFrame>(frame.data()).opcode == PauseFrame::kOpcode;
+}
+
 void tunnel_pause(std::span<std::uint8_t> frame) {
   if (!is_mac_control(frame)) return;
   auto& ethernet = header_at<EthernetHeader>(frame.data());
@@ -52,8 +64,8 @@ std::optional<Pfc> parse_pfc(std::span<const std::uint8_t> frame) {
   if (frame.size() < sizeof(PfcFrame) || !is_mac_control(frame)) return std::nullopt;
   constexpr PriorityMask kAll = 0xFF;
   Pfc pfc{.enabled = kAll};
-  if (const auto& pause = header_at<PauseFrame>(frame.data()); pause.opcode == PauseFrame::kOpcode) {
-    pfc.quanta.fill(pause.quanta);
+  if (is_global_pause(frame)) {
+    pfc.quanta.fill(header_at<PauseFrame>(frame.data()).quanta);
     return pfc;
   }
   const auto& fields = header_at<PfcFrame>(frame.data());

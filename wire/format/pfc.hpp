@@ -49,6 +49,10 @@ inline void untunnel_pause(std::span<std::uint8_t> frame) {
     ethernet.type = kEtherTypeMacControl;
 }
 
+/// IEEE 802.3x's PAUSE, which stops a whole link.
+void write_global_pause(std::span<std::uint8_t> frame, const MacAddress& source, std::uint16_t quanta);
+bool is_global_pause(std::span<const std::uint8_t> frame);
+
 /// An 802.3x PAUSE reads as a PFC frame for every priority. Nothing for any other frame.
 std::optional<Pfc> parse_pfc(std::span<const std::uint8_t> frame);
 

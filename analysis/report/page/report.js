@@ -29,17 +29,17 @@ function timeParts() {
     names.slice(0, largest(bars.map((bar) => bar.parts.length))).map((name, i) => [svg("rect", { x: 220 + 140 * i, y: bottom + 42, width: 12, height: 12, fill: colours[i] }), label(237 + 140 * i, bottom + 52, name)]));
 }
 
-function addCdfs(parent) {
-  const names = [...new Set(runs.flatMap((run) => run.jobs.filter((job) => job.cdf.length > 0).map((job) => job.name)))];
+function addCdfs(parent, { title, file, key, xLabel, yLabel }) {
+  const names = [...new Set(runs.flatMap((run) => run.jobs.filter((job) => job[key]?.length > 0).map((job) => job.name)))];
   const make = (name) => {
-    const all = runs.flatMap((run, index) => run.jobs.filter((job) => job.name === name && (job.cut_off || job.cdf.length > 0))
-      .map((job) => ({ name: job.cut_off ? `${run.variant} (cut off)` : run.variant, ...styleOf(index), points: job.cdf })));
+    const all = runs.flatMap((run, index) => run.jobs.filter((job) => job.name === name && job[key] && (job.cut_off || job[key].length > 0))
+      .map((job) => ({ name: job.cut_off ? `${run.variant} (cut off)` : run.variant, ...styleOf(index), points: job[key] })));
     const curves = all.filter((curve) => curve.points.length > 0);
     const [low, high] = [Math.min(...curves.map((curve) => curve.points[0][0])), largest(curves.map((curve) => curve.points.at(-1)[0]))];
     for (const curve of curves) curve.points = [[low * 0.95, 0], ...curve.points, [high * 1.05, curve.points.at(-1)[1]]];
-    return { xLabel: "message time (µs)", yLabel: "share of messages (%)", steps: true, logX: low > 0 && high > 30 * low, range: [0, 102], series: curves, key: all };
+    return { xLabel, yLabel, steps: true, logX: low > 0 && high > 30 * low, range: [0, 102], series: curves, key: all };
   };
-  if (names.length > 0) addChart(parent, "Completion times", "flows.csv", names.map((name) => ({ name, make: () => make(name) })));
+  if (names.length > 0) addChart(parent, title, file, names.map((name) => ({ name, make: () => make(name) })));
 }
 
 function topologyPicture({ nodes, links }, column) {
@@ -165,5 +165,6 @@ if (remarks.length > 0) page.append(html("h2", {}, "Findings"), html("ul", {}, r
 page.append(html("h2", {}, "Variants"));
 if (runs.some((run) => run.jobs.some((job) => job.parts))) addFigure(page, "Where the time went", "jobs.csv", timeParts).append(timeParts());
 addTable(page);
-addCdfs(page);
+addCdfs(page, { title: "Completion times", file: "flows.csv", key: "cdf", xLabel: "message time (µs)", yLabel: "share of messages (%)" });
+addCdfs(page, { title: "Latency of streams", file: "streams.csv", key: "latencies", xLabel: "latency (µs)", yLabel: "share of frames (%)" });
 addVariants(page);

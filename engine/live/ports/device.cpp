@@ -52,10 +52,11 @@ Bytes Device::largest_mtu_of(const DeviceSpec& spec) {
   return std::min<Bytes>(info.max_mtu, info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
 }
 
-Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame)
+Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame, bool times_frames)
     : spec_(std::move(spec)), id_(id_of(spec_)) {
   undo_.emplace_back([this] { rte_eth_dev_close(id_); });
-  const int socket = configure(receive_pool, largest_frame);
+  const bool has_timestamps = times_frames && ArrivalClock::can_use_nic(id_);
+  const int socket = configure(receive_pool, largest_frame, has_timestamps);
   if (is_memif_) FaultGuard::install();
   take_every_address();  // first, or starting would clear the flag of an interface that had it
   // A memif client cannot start until its server is there; tend() keeps trying.
@@ -64,6 +65,7 @@ Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame)
   losses_.emplace(DeviceLosses::Sources{id_, traits_, socket, interface_, spec_.number("framecnt"),
                                         spec_.number("framesz")});
   if (traits_.medium == Medium::kWire) forward_mac_control();
+  if (times_frames) arrival_clock_.emplace(id_, has_timestamps);
 }
 
 Device::~Device() {
@@ -81,7 +83,7 @@ void Device::require(int result, const char* step) const {
       fmt::format("{}: cannot {}: {}{}", spec_.name(), step, rte_strerror(-result), first_dpdk_complaint()));
 }
 
-int Device::configure(rte_mempool* receive_pool, Bytes largest_frame) {
+int Device::configure(rte_mempool* receive_pool, Bytes largest_frame, bool with_timestamps) {
   rte_eth_dev_info info{};
   require(rte_eth_dev_info_get(id_, &info), "read its capabilities");
   traits_ = traits_of(info.driver_name, spec_.is_pci());
@@ -102,6 +104,7 @@ int Device::configure(rte_mempool* receive_pool, Bytes largest_frame) {
   const bool takes_mtu = !spec_.is_memif() && !spec_.is_af_packet();
   rte_eth_conf configuration{};
   configuration.rxmode.mtu = takes_mtu ? mtu : 0;
+  configuration.rxmode.offloads = with_timestamps ? RTE_ETH_RX_OFFLOAD_TIMESTAMP : 0;
   require(rte_eth_dev_configure(id_, 1, 1, &configuration),
           "take frames of this size (try a smaller nic.mtu)");
 

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "engine/live/live_port.hpp"
+#include "engine/live/ports/device_clock.hpp"
 #include "engine/live/ports/device_losses.hpp"
 #include "engine/live/ports/device_spec.hpp"
 
@@ -19,7 +20,7 @@ namespace sluice {
 class Device {
  public:
   /// EAL must have probed it. Throws InputError.
-  Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame);
+  Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame, bool times_frames = false);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
@@ -33,6 +34,8 @@ class Device {
   [[nodiscard]] CableState& cable() { return cable_; }
 
   // For the polling lcore.
+  /// Only if it times frames.
+  [[nodiscard]] const std::optional<ArrivalClock>& arrival_clock() const { return arrival_clock_; }
   [[nodiscard]] bool is_up() const { return is_up_.load(std::memory_order_acquire); }
   std::size_t receive(std::span<rte_mbuf*> into);
   /// Takes as many from the front as it has room for, and says how many.
@@ -60,7 +63,7 @@ class Device {
 
   void require(int result, const char* step) const;
   /// Returns the socket that its driver has opened, or -1.
-  int configure(rte_mempool* receive_pool, Bytes largest_frame);
+  int configure(rte_mempool* receive_pool, Bytes largest_frame, bool with_timestamps);
   void raise_mtu(std::uint16_t mtu);
   void take_every_address();
   void forward_mac_control();
@@ -80,6 +83,7 @@ class Device {
   bool seemed_up_ = false;  // at the last tending
   int tendings_while_down_ = 0;
   std::optional<DeviceLosses> losses_;
+  std::optional<ArrivalClock> arrival_clock_;
   std::atomic<std::int64_t> lost_in_faults_ = 0;
   UndoList undo_;
 };

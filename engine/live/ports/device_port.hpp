@@ -43,6 +43,8 @@ class DevicePort final : public OuterPort {
   std::size_t receive(std::span<TimedFrame> into) override;
   std::size_t send(std::span<TimedFrame> frames) override;
 
+  [[nodiscard]] bool tunnels_pauses() const { return config_.tunnels_pauses; }
+
  private:
   bool make_sendable(TimedFrame& frame);
 

@@ -1,5 +1,6 @@
 engine_sources += files(
   'device.cpp',
+  'device_clock.cpp',
   'device_losses.cpp',
   'device_pools.cpp',
   'device_port.cpp',

@@ -103,7 +103,7 @@ void PortSet::open(const PortSettings& settings, DeviceSpec spec, const DevicePo
       is_switch ? experiment_.topology.peer_of({settings.host, 0}) : LinkEnd{settings.host, 0};
   Cable& cable =
       cables_.emplace_back(settings, end, std::move(spec),
-                           pools_.try_emplace(socket, size, socket).first->second, experiment_.largest_frame);
+                           pools_.try_emplace(socket, size, socket).first->second, experiment_.largest_frame, options_.times_frames);
 
   const DriverTraits& traits = cable.device.traits();
   const bool both_ends_ours = settings.switch_device && settings.host_device;
@@ -132,6 +132,10 @@ void PortSet::warn_of_driver(const Cable& cable, bool tunnels) {
   if (!traits.receives_pauses)
     observer_.warn(
         fmt::format("{} may not be lossless: {} may hide the pauses that it receives", name, traits.name));
+}
+
+PortSet::Cable& PortSet::cable_of(HostId host) {
+  return *std::ranges::find(cables_, host, [](const Cable& cable) { return cable.settings.host; });
 }
 
 void PortSet::tend_devices() {

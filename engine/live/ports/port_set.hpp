@@ -35,6 +35,7 @@ class PortSet {
     std::vector<HostId> hosts;  ///< whose [[port]]s to open; each has a device on this side
     std::size_t lcores;         ///< that poll, unless the EAL arguments name them
     std::vector<std::string> eal_arguments;
+    bool times_frames = false;  ///< for streams; see ArrivalStamp
   };
 
   /// Throws InputError.
@@ -48,6 +49,12 @@ class PortSet {
   /// The generator runs until its ranks finish; the switch, until the observer or run.limit ends it.
   LiveOutcome run(Fabric& fabric, const LiveClockOptions& options);
 
+  // For a caller that polls the devices itself, in place of run().
+  [[nodiscard]] DevicePort& port_of(HostId host) { return *cable_of(host).port; }
+  [[nodiscard]] const Device& device_of(HostId host) { return cable_of(host).device; }
+  /// Follows the links, and reads what the devices have lost.
+  void tend_devices();
+
   /// Any thread may ask.
   [[nodiscard]] DeviceReport report_on(LinkEnd end) const;
 
@@ -58,8 +65,8 @@ class PortSet {
  private:
   struct Cable {
     Cable(const PortSettings& port_settings, LinkEnd own_end, DeviceSpec spec, DevicePools& device_pools,
-          Bytes largest_frame)
-        : device(std::move(spec), device_pools.receive_pool(), largest_frame),
+          Bytes largest_frame, bool times_frames)
+        : device(std::move(spec), device_pools.receive_pool(), largest_frame, times_frames),
           settings(port_settings),
           end(own_end),
           pools(device_pools) {}
@@ -79,7 +86,7 @@ class PortSet {
   [[nodiscard]] std::vector<NodeId> own_nodes() const;
   /// By lcore; none is empty.
   [[nodiscard]] std::vector<std::vector<NodeId>> node_shares() const;
-  void tend_devices();
+  Cable& cable_of(HostId host);
   void tell_of_link(Cable& cable);
   MacAddress resolve_gateway(Cable& cable);
   void lift_pauses(Cable& cable, const PortCounters& counters) const;

@@ -3,5 +3,6 @@ workload_sources += files(
   'flow_list.cpp',
   'flows.cpp',
   'poisson.cpp',
+  'stream.cpp',
   'training.cpp',
 )

@@ -1,0 +1,73 @@
+#include "analysis/stream_results.hpp"
+
+namespace sluice {
+namespace {
+
+void add_arrivals(StreamResult& result, const StreamArrivals& arrivals, const StreamShape& shape, bool is_complete) {
+  const StreamCount& count = arrivals.count;
+  result.received = count.frames;
+  result.reordered = arrivals.reordered;
+  result.duplicates = arrivals.duplicates;
+  result.marked = arrivals.marked;
+  // There is one gap fewer than there are frames.
+  if (count.until > count.from)
+    result.received_gbps = count.bps() * static_cast<double>(count.frames - 1) / static_cast<double>(count.frames) / 1e9;
+
+  std::optional<std::int64_t> due = result.sent;
+  if (!due && shape.duration == kNever) due = shape.count;
+  if (!is_complete) due = arrivals.next;
+  if (due) result.lost = std::max<std::int64_t>(*due - count.frames, 0);
+
+  // Two processes have no clock in common.
+  if (!result.sent || arrivals.latencies.count() == 0) return;
+  result.latencies = arrivals.latencies;
+  result.timestamps = arrivals.timestamps;
+}
+
+template <class Number>
+std::optional<Number> sum_of(const std::vector<StreamResult>& streams, std::optional<Number> StreamFigures::*figure) {
+  std::optional<Number> sum;
+  for (const StreamResult& stream : streams) {
+    if (stream.*figure) sum = sum.value_or(0) + *(stream.*figure);
+  }
+  return sum;
+}
+
+StreamFigures total_of(const std::vector<StreamResult>& streams) {
+  StreamFigures total;
+  for (const auto figure : {&StreamFigures::sent, &StreamFigures::received, &StreamFigures::lost,
+                            &StreamFigures::reordered, &StreamFigures::duplicates, &StreamFigures::marked})
+    total.*figure = sum_of(streams, figure);
+  for (const auto figure : {&StreamFigures::sent_gbps, &StreamFigures::received_gbps})
+    total.*figure = sum_of(streams, figure);
+  for (const StreamResult& stream : streams) {
+    if (stream.received && !stream.lost) total.lost.reset();
+    total.latencies.merge(stream.latencies);
+    if (stream.timestamps && total.timestamps != Timestamps::kSoftware) total.timestamps = stream.timestamps;
+  }
+  return total;
+}
+
+}  // namespace
+
+StreamResults measure_streams(const Job& job, const JobRanks& ranks, bool is_complete) {
+  StreamResults results;
+  for (const Stream& stream : job.workload->streams()) {
+    const PlacedRank* const sender = ranks[stream.from];
+    const PlacedRank* const receiver = ranks[stream.to];
+    if (sender == nullptr && receiver == nullptr) continue;
+    StreamResult& result = results.each.emplace_back();
+    result.from = job.hosts[stream.from];
+    result.to = job.hosts[stream.to];
+    if (sender != nullptr) {
+      const StreamCount& sent = sender->streams_to.at(stream.to);
+      result.sent = sent.frames;
+      if (sent.frames > 0) result.sent_gbps = sent.bps() / 1e9;
+    }
+    if (receiver != nullptr) add_arrivals(result, receiver->streams_from.at(stream.from), stream.shape, is_complete);
+  }
+  results.total = total_of(results.each);
+  return results;
+}
+
+}  // namespace sluice
