@@ -81,6 +81,8 @@ sluice_library = declare_dependency(
   include_directories: root,
   link_with: [
     testbed_library,
+    tester_library,
+    tester_loop_library,
     scenario_library,
     analysis_library,
     engine_library,

@@ -56,7 +56,7 @@ std::size_t end_of_job(std::string_view name,
 bool is_count_of_work(std::string_view figure) {
   return figure == "fabric_bytes" || figure == "inside_bytes" || figure == "wrong" ||
          figure.starts_with("flows_") || figure.ends_with("_us.count") ||
- (figure.starts_with("stream.") && figure.find('_') == std::string_view::npos);
+         (figure.starts_with("stream.") && figure.find('_') == std::string_view::npos);
 }
 
 }  // namespace

@@ -168,7 +168,8 @@ JobResult measure_job(const Job& job, const JobRanks& ranks, PathModel& paths, c
   if (job.has_streams()) result.streams = measure_streams(job, ranks, outcome.status == Status::kCompleted);
   const Time end = end_of(ranks);
   if (end == kNever) {
-    const UnfinishedJob& unfinished = result.unfinished.emplace(bound_job(job, ranks, paths, outcome.stopped_at));
+    const UnfinishedJob& unfinished =
+        result.unfinished.emplace(bound_job(job, ranks, paths, outcome.stopped_at));
     if (!unfinished.has_all_flows)
       std::tie(result.fct, result.slowdown) = std::pair(std::nullopt, std::nullopt);
     if (!unfinished.has_all_timed) result.iteration = result.latency = std::nullopt;

@@ -3,7 +3,8 @@
 namespace sluice {
 namespace {
 
-void add_arrivals(StreamResult& result, const StreamArrivals& arrivals, const StreamShape& shape, bool is_complete) {
+void add_arrivals(StreamResult& result, const StreamArrivals& arrivals, const StreamShape& shape,
+                  bool is_complete) {
   const StreamCount& count = arrivals.count;
   result.received = count.frames;
   result.reordered = arrivals.reordered;
@@ -11,7 +12,8 @@ void add_arrivals(StreamResult& result, const StreamArrivals& arrivals, const St
   result.marked = arrivals.marked;
   // There is one gap fewer than there are frames.
   if (count.until > count.from)
-    result.received_gbps = count.bps() * static_cast<double>(count.frames - 1) / static_cast<double>(count.frames) / 1e9;
+    result.received_gbps =
+        count.bps() * static_cast<double>(count.frames - 1) / static_cast<double>(count.frames) / 1e9;
 
   std::optional<std::int64_t> due = result.sent;
   if (!due && shape.duration == kNever) due = shape.count;
@@ -25,7 +27,8 @@ void add_arrivals(StreamResult& result, const StreamArrivals& arrivals, const St
 }
 
 template <class Number>
-std::optional<Number> sum_of(const std::vector<StreamResult>& streams, std::optional<Number> StreamFigures::*figure) {
+std::optional<Number> sum_of(const std::vector<StreamResult>& streams,
+                             std::optional<Number> StreamFigures::*figure) {
   std::optional<Number> sum;
   for (const StreamResult& stream : streams) {
     if (stream.*figure) sum = sum.value_or(0) + *(stream.*figure);
@@ -64,7 +67,8 @@ StreamResults measure_streams(const Job& job, const JobRanks& ranks, bool is_com
       result.sent = sent.frames;
       if (sent.frames > 0) result.sent_gbps = sent.bps() / 1e9;
     }
-    if (receiver != nullptr) add_arrivals(result, receiver->streams_from.at(stream.from), stream.shape, is_complete);
+    if (receiver != nullptr)
+      add_arrivals(result, receiver->streams_from.at(stream.from), stream.shape, is_complete);
   }
   results.total = total_of(results.each);
   return results;

@@ -85,7 +85,8 @@ void check_streams(const Experiment& experiment, const Job& job, const Section& 
     const NicSettings& nic = job.nics[stream.from]->settings;
     const Bytes least = Encapsulation{nic.ip == IpVersion::kV6, nic.vlan}.frame_size(kUcSendOnly, 0);
     if (std::ranges::min(stream.shape.sizes) < least)
-      section.fail("frame_size", fmt::format("with this nic.ip and nic.vlan, a RoCE frame has at least {} B", least + kFcsSize));
+      section.fail("frame_size", fmt::format("with this nic.ip and nic.vlan, a RoCE frame has at least {} B",
+                                             least + kFcsSize));
   }
 }
 
@@ -162,7 +163,8 @@ void check_job(const Experiment& experiment, Job& job, PathModel& paths, const S
   job.ideal = paths.ideal_time(job);
   if (job.ideal > kLongestJob) {
     section.fail(
-        job.has_streams() ? "count" : "size", "at these rates the job would take over 24 hours of fabric time, which is the most possible");
+        job.has_streams() ? "count" : "size",
+        "at these rates the job would take over 24 hours of fabric time, which is the most possible");
   }
   for (const auto& nic : std::set(job.nics.begin(), job.nics.end()))
     check_combination(experiment, *nic, most_switches, section);

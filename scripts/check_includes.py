@@ -25,7 +25,8 @@ PARTS: dict[str, list[str]] = {
     "testbed": [],
     "testbed/search": [],
     "testbed/control": [],
-    "testbed/cli": ["testbed/search", "testbed/control"],
+    "testbed/tester": [],
+    "testbed/cli": ["testbed/search", "testbed/control", "testbed/tester"],
 }
 # Not even through another file.
 WITHOUT_DPDK = (

@@ -1,6 +1,7 @@
 testbed_sources = files('advice_trials.cpp', 'run.cpp', 'side_runs.cpp')
 subdir('control')
 subdir('search')
+subdir('tester')
 
 testbed_library = static_library(
   'testbed',

@@ -39,7 +39,8 @@ class Host::Member final : public Messenger {
       if (stream.from == rank_) shapes_[stream.to] = &stream.shape;
       if (stream.to == rank_) stream_senders_.push_back(stream.from);
     }
-    for (const Rank peer : stream_senders_) host.open_streams().expect(job.qp_number(peer, 0, Role::kResponder));
+    for (const Rank peer : stream_senders_)
+      host.open_streams().expect(job.qp_number(peer, 0, Role::kResponder));
     if (!shapes_.empty()) host.open_streams();
     runner_.report_to(host.tally_, slot_ - kFirstMemberSlot);
     wake_at(awaits_peers_ ? Time{} : runner_.next_due());
@@ -199,9 +200,9 @@ void Host::add_rank(const Job& job, RankId id) {
 
 HostStreams& Host::open_streams() {
   if (streams_) return *streams_;
-  streams_ = std::make_unique<HostStreams>(HostStreams::Config{
-      pools_, start_ != HostConfig::Start::kAtOnce, std::bind_front(&Nic::inject, &nic_),
-      [this](Time time) { own_timers_.set(kStreamSlot, time); }});
+  streams_ = std::make_unique<HostStreams>(
+      HostStreams::Config{pools_, start_ != HostConfig::Start::kAtOnce, std::bind_front(&Nic::inject, &nic_),
+                          [this](Time time) { own_timers_.set(kStreamSlot, time); }});
   nic_.attach(*streams_);
   return *streams_;
 }

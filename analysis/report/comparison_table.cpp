@@ -261,18 +261,24 @@ class JobRows {
   }
 
   void add_streams() {
-    const auto stream_row = [this](const char* label, const std::function<Cell(const StreamFigures&)>& cell_of) {
-      row_of(label, &JobResult::streams, [&](const StreamResults& streams) { return cell_of(streams.total); });
+    const auto stream_row = [this](const char* label,
+                                   const std::function<Cell(const StreamFigures&)>& cell_of) {
+      row_of(label, &JobResult::streams,
+             [&](const StreamResults& streams) { return cell_of(streams.total); });
     };
     using Count = std::pair<const char*, std::optional<std::int64_t> StreamFigures::*>;
-    for (const Count& each : {Count{"  frames sent", &StreamFigures::sent}, Count{"  frames received", &StreamFigures::received},
-                              Count{"    reordered", &StreamFigures::reordered}, Count{"    marked", &StreamFigures::marked},
-                              Count{"  duplicates", &StreamFigures::duplicates}, Count{"  frames lost", &StreamFigures::lost}})
+    for (const Count& each :
+         {Count{"  frames sent", &StreamFigures::sent}, Count{"  frames received", &StreamFigures::received},
+          Count{"    reordered", &StreamFigures::reordered}, Count{"    marked", &StreamFigures::marked},
+          Count{"  duplicates", &StreamFigures::duplicates}, Count{"  frames lost", &StreamFigures::lost}})
       stream_row(each.first, [&](const StreamFigures& stream) { return count(stream.*each.second); });
-    stream_row("  rate sent (Gb/s)", [](const StreamFigures& stream) { return decimal(stream.sent_gbps, 3); });
-    stream_row("  rate received (Gb/s)", [](const StreamFigures& stream) { return decimal(stream.received_gbps, 3); });
+    stream_row("  rate sent (Gb/s)",
+               [](const StreamFigures& stream) { return decimal(stream.sent_gbps, 3); });
+    stream_row("  rate received (Gb/s)",
+               [](const StreamFigures& stream) { return decimal(stream.received_gbps, 3); });
     using Percentile = std::pair<const char*, int>;
-    for (const Percentile& each : {Percentile{"  latency p50 (us)", 500}, Percentile{"  latency p99 (us)", 990}}) {
+    for (const Percentile& each :
+         {Percentile{"  latency p50 (us)", 500}, Percentile{"  latency p99 (us)", 990}}) {
       stream_row(each.first, [&](const StreamFigures& stream) {
         return stream.timestamps ? decimal(to_us(stream.latencies.percentile(each.second)), 2) : std::nullopt;
       });

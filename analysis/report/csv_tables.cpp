@@ -139,11 +139,13 @@ std::string streams_csv(std::span<const RunResult> runs) {
       for (const StreamResult& stream : job.streams->each) {
         const FrameLatencies& all = stream.latencies;
         text += fmt::format("{},{}\n",
-                            fields(run.variant, job.name, stream.from, stream.to, stream.sent, stream.received, stream.lost,
-                                   stream.reordered, stream.duplicates, stream.marked, stream.sent_gbps, stream.received_gbps),
-                            stream.timestamps ? fields(all.least(), all.mean(), all.percentile(500), all.percentile(990),
-                                                       all.most(), std::string(timestamps_name(*stream.timestamps)))
-                                              : ",,,,,");
+                            fields(run.variant, job.name, stream.from, stream.to, stream.sent,
+                                   stream.received, stream.lost, stream.reordered, stream.duplicates,
+                                   stream.marked, stream.sent_gbps, stream.received_gbps),
+                            stream.timestamps
+                                ? fields(all.least(), all.mean(), all.percentile(500), all.percentile(990),
+                                         all.most(), std::string(timestamps_name(*stream.timestamps)))
+                                : ",,,,,");
       }
     }
   }

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "analysis/report/comparison_table.hpp"
+#include "analysis/report/html_page.hpp"
 #include "analysis/report/page/assets.hpp"
 
 namespace sluice {
@@ -115,8 +116,9 @@ PageData latency_data(const FrameLatencies& latencies) {
   std::int64_t frames = 0;
   for (const FrameLatencies::Bin& bin : latencies.bins(4)) {
     frames += bin.count;
-    points.push_back({rounded_us(earlier(bin.until, latencies.most())),
-                      to_five_digits(100 * static_cast<double>(frames) / static_cast<double>(latencies.count()))});
+    points.push_back(
+        {rounded_us(earlier(bin.until, latencies.most())),
+         to_five_digits(100 * static_cast<double>(frames) / static_cast<double>(latencies.count()))});
   }
   return points;
 }
@@ -141,36 +143,24 @@ PageData run_data(const RunResult& run, bool has_room) {
   return data;
 }
 
-/// No text in it can end the script element, or open a comment there.
-std::string text_for_script(const PageData& data) {
-  std::string text;
-  for (const char letter : data.dump(-1, ' ', false, PageData::error_handler_t::replace))
-    letter == '<' ? text.append("\\u003c") : text.append(1, letter);
-  return text;
+std::string text_of(const PageData& data) {
+  return data.dump(-1, ' ', false, PageData::error_handler_t::replace);
 }
 
 }  // namespace
 
 std::string html_report(std::span<const RunResult> runs, const std::string& title) {
   const std::string heading =
-      text_for_script({{"title", title}, {"version", SLUICE_VERSION}, {"table", comparison_rows(runs)}});
+      text_of({{"title", title}, {"version", SLUICE_VERSION}, {"table", comparison_rows(runs)}});
   std::vector<std::string> variants;
   std::size_t size = heading.size();
   for (const RunResult& run : runs) {
-    std::string text = text_for_script(run_data(run, true));
-    if (size + text.size() > kMostPlotBytes) text = text_for_script(run_data(run, false));
+    std::string text = text_of(run_data(run, true));
+    if (size + text.size() > kMostPlotBytes) text = text_of(run_data(run, false));
     size += variants.emplace_back(std::move(text)).size();
   }
-  return fmt::format(
-      "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-      "<meta name=\"viewport\" content=\"width=device-width\">\n"
-      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-      "script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:\">\n"
-      "<title>Sluice</title>\n<link rel=\"icon\" href=\"data:,\">\n<style>{}</style>\n<body>\n"
-      "<noscript>This page needs JavaScript. The CSV files beside it have its data.</noscript>\n"
-      "<script type=\"application/json\" id=\"data\">{{\"heading\":{},\"runs\":[{}]}}</script>\n"
-      "<script>{}</script>\n<script>{}</script>\n</body>\n</html>\n",
-      page::style(), heading, fmt::join(variants, ","), page::library(), page::script());
+  return html_page(fmt::format(R"({{"heading":{},"runs":[{}]}})", heading, fmt::join(variants, ",")),
+                   page::report());
 }
 
 }  // namespace sluice

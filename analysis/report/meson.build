@@ -1,6 +1,7 @@
 analysis_sources += files(
   'comparison_table.cpp',
   'csv_tables.cpp',
+  'html_page.cpp',
   'html_report.cpp',
   'output_folder.cpp',
   'summary_json.cpp',
@@ -15,6 +16,7 @@ analysis_sources += custom_target(
     'page/drawing.js',
     'page/charts.js',
     'page/report.js',
+    'page/tests.js',
   ],
   output: 'page_assets.cpp',
   command: embed,

@@ -93,7 +93,9 @@ Json latencies_json(const JobResult& job, bool of_requests) {
 
 Json stream_json(const StreamFigures& stream) {
   const FrameLatencies& all = stream.latencies;
-  const auto measured = [&](const auto& time_of) { return all.count() > 0 ? Json(to_us(time_of())) : Json(); };
+  const auto measured = [&](const auto& time_of) {
+    return all.count() > 0 ? Json(to_us(time_of())) : Json();
+  };
   return {{"sent", or_null(stream.sent)},
           {"received", or_null(stream.received)},
           {"lost", or_null(stream.lost)},

@@ -13,7 +13,8 @@ struct FabricOptions {
   NodeOptions nodes{};
   ShardCounts shards{};             ///< on the virtual clock
   std::function<Tap()> make_tap{};  ///< one for each lcore
-  /// Gives what runs in place of a host or a switch, or null. It must outlive the fabric, which then has no record.
+  /// Gives what runs in place of a host or a switch, or null. It must outlive the fabric, which then has no
+  /// record.
   std::function<Node*(NodeId, const NodeBuilder&, FramePools&)> stand_in{};
 };
 

@@ -22,7 +22,8 @@ GidWish gid_wish(const Experiment& experiment, const VerbsEngine::Options& optio
   std::optional<GidWish> wish;
   for (const Job& job : experiment.jobs) {
     const auto place = std::ranges::find(job.hosts, options.host);
-    if (job.has_streams()) throw InputError("an RDMA NIC cannot send a stream; run it on DPDK, without --verbs");
+    if (job.has_streams())
+      throw InputError("an RDMA NIC cannot send a stream; run it on DPDK, without --verbs");
     if (place == job.hosts.end()) continue;
     for (const auto& nic : job.nics) {
       const Encapsulation wanted = nic->settings.encapsulation();

@@ -240,6 +240,28 @@ void add_port_commands(CLI::App& app, Actions& actions, const std::vector<std::s
   actions[doctor] = [check] { return doctor_command(*check); };
 }
 
+void add_test(CLI::App& app, Actions& actions, const std::vector<std::string>& eal_arguments) {
+  const auto arguments = std::make_shared<TestArguments>();
+  arguments->eal_arguments = eal_arguments;
+  CLI::App& command =
+      *app.add_subcommand("test", "Test a switch or a NIC, and print settings that reproduce it")
+           ->footer(kEalFooter);
+  command
+      .add_option("SUITE", arguments->suite,
+                  "throughput, latency, burst, buffer, incast, head-of-line, pfc, ecn, watchdog, all or nic")
+      ->required();
+  add_scenario_options(command, *arguments)->required();
+  command.add_option("--out", arguments->out, "Keep the report, the results and the settings here")
+      ->type_name("DIR");
+  command.add_flag("--json", arguments->json, "Print the results as JSON, not as a table");
+  command.add_option("--junit", arguments->junit, "Write the verdicts as JUnit XML")->type_name("FILE");
+  add_repeated(command, "--require", arguments->requirements, "TEST.FIGURE>=X",
+               "Or <= or =; the test fails unless it holds");
+  command.add_flag("--virtual", arguments->is_virtual,
+                   "Test the scenario's own switch or NIC, although it has [[port]]s");
+  actions[&command] = [arguments] { return test_command(*arguments); };
+}
+
 void add_control_commands(CLI::App& app, Actions& actions) {
   const char* const which = "The process's control socket, if several are running";
   const auto view = std::make_shared<TopArguments>();
@@ -361,6 +383,7 @@ int dispatch(int argc, char** argv) {
   add_busbw(app, actions);
   const std::vector<std::string> eal_arguments(divider == end ? end : divider + 1, end);
   add_port_commands(app, actions, eal_arguments);
+  add_test(app, actions, eal_arguments);
   add_pcap(app, actions, eal_arguments);
   add_control_commands(app, actions);
   add_import(app, actions);

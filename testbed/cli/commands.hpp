@@ -123,6 +123,16 @@ int switch_command(const PortArguments& arguments);
 int gen_command(const PortArguments& arguments);
 int verbs_command(const PortArguments& arguments);
 
+struct TestArguments : ScenarioArguments {
+  std::string suite;
+  std::optional<std::string> junit;
+  std::vector<std::string> requirements;
+  bool is_virtual = false;
+  std::vector<std::string> eal_arguments;
+};
+
+int test_command(const TestArguments& arguments);
+
 struct StatsArguments {
   std::string file;
   bool json = false;

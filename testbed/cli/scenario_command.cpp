@@ -167,7 +167,9 @@ std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
     files.push_back({"traces.csv", [this] { return traces_csv(runs_); }});
     files.push_back({"fairness.csv", [this] { return fairness_csv(runs_); }});
   }
-  const auto has_streams = [](const Experiment& each) { return std::ranges::any_of(each.jobs, &Job::has_streams); };
+  const auto has_streams = [](const Experiment& each) {
+    return std::ranges::any_of(each.jobs, &Job::has_streams);
+  };
   if (std::ranges::any_of(experiments(), has_streams))
     files.push_back({"streams.csv", [this] { return streams_csv(runs_); }});
   if (std::ranges::any_of(experiments(), has_scaling))

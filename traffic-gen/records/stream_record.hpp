@@ -1,7 +1,9 @@
 // What the two ends of a stream count.
 #pragma once
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 #include <vector>
 
 #include "traffic-gen/workload/messaging.hpp"
@@ -38,7 +40,8 @@ class FrameLatencies {
   [[nodiscard]] Time least() const { return least_; }
   [[nodiscard]] Time most() const { return most_; }
   [[nodiscard]] Time mean() const {
-    return Time{static_cast<std::int64_t>(picoseconds_ / static_cast<double>(count_) + 0.5)};  // NOLINT(*-roundings)
+    return Time{
+        static_cast<std::int64_t>(picoseconds_ / static_cast<double>(count_) + 0.5)};  // NOLINT(*-roundings)
   }
   /// The middle of the bin with the nearest rank.
   [[nodiscard]] Time percentile(std::int64_t per_thousand) const {
@@ -124,9 +127,9 @@ constexpr const char* timestamps_name(Timestamps timestamps) {
 }
 
 struct StreamArrivals {
-  StreamCount count;             ///< without duplicates
-  std::int64_t next = 0;         ///< one more than the highest number that came
-  std::int64_t reordered = 0;    ///< came after one with a higher number (RFC 4737)
+  StreamCount count;           ///< without duplicates
+  std::int64_t next = 0;       ///< one more than the highest number that came
+  std::int64_t reordered = 0;  ///< came after one with a higher number (RFC 4737)
   std::int64_t duplicates = 0;
   std::int64_t marked = 0;
   FrameLatencies latencies;

@@ -4,8 +4,8 @@ namespace sluice {
 
 void HostStreams::start(std::uint32_t local_qp, const StreamShape& shape, const RoceRoute& route, Time now,
                         std::function<void(Time)> on_end) {
-  Sender& sender =
-      senders_.try_emplace(local_qp, Sender{{shape, route, now}, route.lane, std::move(on_end)}).first->second;
+  Sender& sender = senders_.try_emplace(local_qp, Sender{{shape, route, now}, route.lane, std::move(on_end)})
+                       .first->second;
   set_timer(local_qp, sender, now);
 }
 
@@ -45,15 +45,16 @@ void HostStreams::set_timer(std::uint32_t local_qp, Sender& sender, Time at) {
   bytes_sent_ += frame.size() + kFcsSize;
   if (!sender.on_end) return;
   const Time due = sender.source.due();
-  set_timer(local_qp, sender, due != kNever ? later(due, now) : now + port.time_for_frame(wire_bytes(frame.size())));
+  set_timer(local_qp, sender,
+            due != kNever ? later(due, now) : now + port.time_for_frame(wire_bytes(frame.size())));
 }
 
 bool HostStreams::on_arrival(const Frame& frame, Layout layout, Time now) {
   const std::optional<StreamPacket> packet = StreamPacket::parse(frame, layout);
   const auto sink = packet ? sinks_.find(packet->stream()) : sinks_.end();
   if (!packet || sink == sinks_.end()) return false;
-  sink->second.add(*packet,
-                   config_.is_on_device ? StreamTime::of_device(frame) : StreamTime{now, Timestamps::kFabric});
+  sink->second.add(
+      *packet, config_.is_on_device ? StreamTime::of_device(frame) : StreamTime{now, Timestamps::kFabric});
   ++frames_received_;
   return true;
 }

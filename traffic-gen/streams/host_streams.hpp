@@ -8,8 +8,8 @@
 
 namespace sluice {
 
-/// The streams that one host sends and receives. Each that it sends keeps at most one frame in the NIC's queue.
-/// They are named by the host's own QP numbers.
+/// The streams that one host sends and receives. Each that it sends keeps at most one frame in the NIC's
+/// queue. They are named by the host's own QP numbers.
 class HostStreams {
  public:
   struct Config {

@@ -1,5 +1,5 @@
-// The frames of a stream are packets of InfiniBand's unreliable connection, which nobody acknowledges. Each is a
-// WRITE Only whose RETH holds the time at which it left, or a SEND Only if it is too short for a RETH.
+// The frames of a stream are packets of InfiniBand's unreliable connection, which nobody acknowledges. Each
+// is a WRITE Only whose RETH holds the time at which it left, or a SEND Only if it is too short for a RETH.
 #pragma once
 
 #include "wire/format/roce.hpp"
@@ -58,7 +58,9 @@ class StreamPacket {
   StreamPacket(FrameView frame, Layout layout) : frame_(frame), layout_(layout) {}
 
   [[nodiscard]] const Bth& bth() const { return bth_of(frame_.data(), layout_); }
-  [[nodiscard]] StreamStamp& stamp() const { return header_at<StreamStamp>(frame_.data(), layout_.bth + kBthSize); }
+  [[nodiscard]] StreamStamp& stamp() const {
+    return header_at<StreamStamp>(frame_.data(), layout_.bth + kBthSize);
+  }
 
   FrameView frame_;
   Layout layout_;

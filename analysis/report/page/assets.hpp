@@ -7,6 +7,9 @@ namespace sluice::page {
 
 std::string_view style();
 std::string_view library();
-std::string_view script();
+std::string_view charts();
+// The scripts of the two pages.
+std::string_view report();
+std::string_view tests();
 
 }  // namespace sluice::page

@@ -1,4 +1,4 @@
-// Zoomable plots, with dygraphs. A plot is {xLabel, yLabel, series, rows, logX, steps, range}: each series has a
+// Zoomable plots, with dygraphs. A plot is {xLabel, yLabel, series, rows, logX, steps, dots, range}: each series has a
 // name, a style and [x, y] points; each row has a name and coloured spans.
 "use strict";
 
@@ -69,7 +69,7 @@ function optionsOf(plot, timeline, readout) {
     series: Object.fromEntries(plot.series.map((each, i) => [names[i], { color: each.colour, strokePattern: each.dash }])),
     strokeWidth: plot.rows ? 0 : 1.5, stepPlot: Boolean(plot.steps), connectSeparatedPoints: true, includeZero: true,
     gridLineColor: "#e4e4e4", highlightCircleSize: plot.rows ? 0 : 2, valueRange: plot.range,
-    dateWindow: timeline?.range,
+    dateWindow: timeline?.range, drawPoints: Boolean(plot.dots), pointSize: 2.5, xRangePad: plot.dots ? 8 : 0,
     axes: {
       x: { axisLabelFormatter: brief, logscale: Boolean(plot.logX), pixelsPerLabel: 90 },
       y: { axisLabelFormatter: plot.rows ? () => "" : brief, axisLabelWidth: MARGIN - 6, drawGrid: !plot.rows },

@@ -24,7 +24,8 @@ Time device_time() {
 bool ArrivalClock::can_use_nic(std::uint16_t device) {
   rte_eth_dev_info info{};
   std::uint64_t ticks = 0;
-  return rte_eth_dev_info_get(device, &info) == 0 && (info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_TIMESTAMP) != 0 &&
+  return rte_eth_dev_info_get(device, &info) == 0 &&
+         (info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_TIMESTAMP) != 0 &&
          rte_eth_read_clock(device, &ticks) == 0;
 }
 
@@ -56,7 +57,8 @@ void ArrivalClock::stamp(std::span<rte_mbuf* const> frames) const {
       ArrivalStamp{now, false}.put_in(*mbuf);
       continue;
     }
-    const auto age = static_cast<std::int64_t>(nic->ticks - *RTE_MBUF_DYNFIELD(mbuf, stamp_offset_, std::uint64_t*));
+    const auto age =
+        static_cast<std::int64_t>(nic->ticks - *RTE_MBUF_DYNFIELD(mbuf, stamp_offset_, std::uint64_t*));
     const double tick =
         static_cast<double>((nic->at - first_->at).count()) / static_cast<double>(nic->ticks - first_->ticks);
     const Time at = nic->at - Time{static_cast<std::int64_t>(static_cast<double>(age) * tick)};

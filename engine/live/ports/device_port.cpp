@@ -37,7 +37,8 @@ DropCounts OuterPort::drops() const {
 std::size_t DevicePort::receive(std::span<TimedFrame> into) {
   std::array<rte_mbuf*, kDeviceBurst> mbufs;
   const std::size_t count = device_.receive(std::span(mbufs).first(std::min(into.size(), kDeviceBurst)));
-  if (const auto& clock = device_.arrival_clock(); clock && count > 0) clock->stamp(std::span(mbufs).first(count));
+  if (const auto& clock = device_.arrival_clock(); clock && count > 0)
+    clock->stamp(std::span(mbufs).first(count));
   CableState& state = device_.cable();
   // A check reads every lcore's cache.
   constexpr std::size_t kBetweenPoolChecks = 512;
@@ -91,7 +92,8 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
 [[gnu::noinline, gnu::flatten]] bool DevicePort::make_sendable(TimedFrame& frame) {
   const std::span<const std::uint8_t> stored = stored_bytes(frame.mbuf());
   if (device_.arrival_clock()) {
-    if (const auto packet = StreamPacket::parse(frame.view(), parse_layout(stored))) packet->set_sent_at(device_time());
+    if (const auto packet = StreamPacket::parse(frame.view(), parse_layout(stored)))
+      packet->set_sent_at(device_time());
   }
   Frame copy =
       stored.size() == frame.mbuf()->pkt_len ? pools_.copy_for_device(stored) : zeroed_.whole(frame.mbuf());

@@ -101,9 +101,9 @@ void PortSet::open(const PortSettings& settings, DeviceSpec spec, const DevicePo
   const int socket = Device::socket_of(spec);
   const LinkEnd end =
       is_switch ? experiment_.topology.peer_of({settings.host, 0}) : LinkEnd{settings.host, 0};
-  Cable& cable =
-      cables_.emplace_back(settings, end, std::move(spec),
-                           pools_.try_emplace(socket, size, socket).first->second, experiment_.largest_frame, options_.times_frames);
+  Cable& cable = cables_.emplace_back(settings, end, std::move(spec),
+                                      pools_.try_emplace(socket, size, socket).first->second,
+                                      experiment_.largest_frame, options_.times_frames);
 
   const DriverTraits& traits = cable.device.traits();
   const bool both_ends_ours = settings.switch_device && settings.host_device;

@@ -52,6 +52,7 @@ class PortSet {
   // For a caller that polls the devices itself, in place of run().
   [[nodiscard]] DevicePort& port_of(HostId host) { return *cable_of(host).port; }
   [[nodiscard]] const Device& device_of(HostId host) { return cable_of(host).device; }
+  [[nodiscard]] DeviceReport report_on_cable(HostId host) { return report_on(cable_of(host).end); }
   /// Follows the links, and reads what the devices have lost.
   void tend_devices();
 

@@ -11,6 +11,7 @@ cli_sources += files(
   'ports.cpp',
   'run.cpp',
   'sweep.cpp',
+  'test.cpp',
   'top.cpp',
   'tune.cpp',
   'verbs.cpp',

@@ -47,12 +47,12 @@ int port_command(PortArguments arguments, Side side) {
   if (side == Side::kGenerator) command.require_whole_servers(experiment, hosts);
   const std::string socket_name = fmt::format("{}-{}", side == Side::kSwitch ? "switch" : "gen", getpid());
   ControlServer server(arguments.socket, socket_name, arguments.metrics);
-  PortEngine engine({.ports = {side, hosts, arguments.cores, arguments.eal_arguments,
- side == Side::kGenerator && std::ranges::any_of(experiment.jobs, &Job::has_streams)},
-                     .rendezvous = arguments.meet
-                                       ? std::optional(rendezvous_terms(command, *arguments.meet, hosts))
-                                       : std::nullopt,
-                     .offer_controls = std::bind_front(&ControlServer::serve, &server)});
+  PortEngine engine(
+      {.ports = {side, hosts, arguments.cores, arguments.eal_arguments,
+                 side == Side::kGenerator && std::ranges::any_of(experiment.jobs, &Job::has_streams)},
+       .rendezvous =
+           arguments.meet ? std::optional(rendezvous_terms(command, *arguments.meet, hosts)) : std::nullopt,
+       .offer_controls = std::bind_front(&ControlServer::serve, &server)});
   command.run(experiment, {.engine = &engine, .adds_side_runs = false});
   return command.report();
 }

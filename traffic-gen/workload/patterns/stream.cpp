@@ -20,7 +20,8 @@ struct Load {
   static Load parse(const Value& value) {
     if (!value.text().ends_with('%')) return {kind::BitRate{Rate::bps(Rate::kSlowestBps)}.parse(value)};
     const double share = kind::Number{-1e9, 1e9}.parse(value);
-    if (share < 1e-4 || share > 1) throw InputError(value.literal() + " is not allowed; expected 0.01% to 100%");
+    if (share < 1e-4 || share > 1)
+      throw InputError(value.literal() + " is not allowed; expected 0.01% to 100%");
     return {std::nullopt, share};
   }
   static Value print(const Load& load) {
@@ -162,7 +163,8 @@ class StreamPattern final : public Pattern {
       if (from == to)
         throw SettingError("from", fmt::format("host {} would send to itself; take it out of `from`", from));
       if (!pairs.emplace(from, to).second)
-        throw SettingError("to", fmt::format("a second stream from host {} to {} needs a job of its own", from, to));
+        throw SettingError(
+            "to", fmt::format("a second stream from host {} to {} needs a job of its own", from, to));
       streams.push_back({hosts.rank_of(from), hosts.rank_of(to), shape_at(from, cluster.rate_of_host[from])});
     }
     return {hosts.hosts(), std::make_shared<Streams>(std::move(streams), hosts.hosts().size())};

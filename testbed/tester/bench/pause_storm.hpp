@@ -1,0 +1,71 @@
+#pragma once
+
+#include "testbed/tester/bench/bench.hpp"
+#include "wire/pfc_frame.hpp"
+
+namespace sluice::tester {
+
+/// Pauses that are refreshed long before they run out. It knows when the tester was too late for that.
+class PauseStorm {
+ public:
+  /// In place of some priorities: IEEE 802.3x's pause of the whole link.
+  static constexpr PriorityMask kWholeLink = ~PriorityMask{0};
+
+  explicit PauseStorm(const Cable& cable)
+      : source_(cable.address.mac),
+        duration_(pause_duration(kMostQuanta, cable.own_rate.value_or(cable.port.rate))),
+        // The device at the end of a virtual cable may count faster than the scenario says.
+        period_(earlier(duration_ / 8, cable.is_real ? 100us : kNever)) {}
+
+  void start(PriorityMask priorities) {
+    priorities_ = priorities;
+    is_on_ = true;
+    due_ = longest_gap_ = {};
+    held_since_ = kNever;
+  }
+  /// One more frame lifts the pause.
+  void stop() {
+    if (std::exchange(is_on_, false)) due_ = {};
+  }
+
+  [[nodiscard]] Time due() const { return due_; }
+  /// The next frame, which leaves at that time.
+  Frame take(FramePools& pools, Time now) {
+    if (held_since_ != kNever) longest_gap_ = later(longest_gap_, now - last_at_);
+    if (held_since_ == kNever || now > held_until()) held_since_ = now;
+    last_at_ = now;
+    due_ = is_on_ ? now + period_ : kNever;
+
+    const std::uint16_t quanta = is_on_ ? kMostQuanta : 0;
+    Pfc pfc{.enabled = priorities_ & 0xFFU};
+    for_each_priority(pfc.enabled, [&](Priority priority) { pfc.quanta[priority] = quanta; });
+    Frame frame = build_pfc(pools, source_, pfc);
+    if (priorities_ == kWholeLink) write_global_pause(frame.stored(), source_, quanta);
+    return frame;
+  }
+
+  /// Whether the priority has surely been paused throughout that time.
+  [[nodiscard]] bool has_held(Priority priority, Window time) const {
+    return is_on_ && contains(priorities_, priority) && held_since_ <= time.from &&
+           time.until <= held_until();
+  }
+  /// Between two of its frames, since it started.
+  [[nodiscard]] Time longest_gap() const { return longest_gap_; }
+  [[nodiscard]] Time duration() const { return duration_; }
+
+ private:
+  /// With a margin for the frame's way to the wire.
+  [[nodiscard]] Time held_until() const { return last_at_ + duration_ * 3 / 4; }
+
+  MacAddress source_;
+  Time duration_;
+  Time period_;
+  PriorityMask priorities_ = 0;
+  bool is_on_ = false;
+  Time due_ = kNever;
+  Time last_at_{};
+  Time held_since_ = kNever;
+  Time longest_gap_{};
+};
+
+}  // namespace sluice::tester

@@ -1,0 +1,65 @@
+#include "testbed/tester/nic/nic_tester.hpp"
+
+#include <fmt/format.h>
+
+#include "core/quantity.hpp"
+
+namespace sluice::tester {
+
+NicTester::NicTester(const Experiment& experiment, const std::vector<HostId>& hosts,
+                     const MakeBench& make_bench, Observer& observer)
+    : experiment_(experiment), observer_(observer) {
+  const auto make_injector = [this](std::span<const Cable> cables, FramePools& pools) {
+    auto made = std::make_unique<Injector>(cables, pools);
+    injector_ = made.get();
+    return made;
+  };
+  bench_ = make_bench({experiment, hosts, Bench::Place::kSwitch, make_injector, observer});
+}
+
+void NicTester::connect() {
+  const Time patience =
+      bench_->is_real() ? experiment_.run.stall_timeout.value_or(RunSettings::kPatienceOnPorts) : 1s;
+  if (bench_->is_real())
+    observer_.inform(
+        "the NICs are joined; now start a long RDMA WRITE between them, such as ib_write_bw -D 60");
+  if (!bench_->run_until([this] { return injector_->has_connection(); }, patience))
+    throw BenchFailure(fmt::format("no RC connection sent WRITEs or SENDs of over 256 B within {}",
+                                   approximate_time(patience)));
+}
+
+Time NicTester::cable_time(const Cable& cable, Bytes size) const {
+  const Time bytes = cable.port.rate.time_for(wire_bytes(size) + wire_bytes(kSmallestFrame));
+  if (cable.is_real) return cable.own_rate ? bytes : Time{};
+  return bytes + experiment_.round_trip({cable.host, 0});
+}
+
+bool NicTester::run(Injector::Script script, const std::function<bool()>& done, Time longest) {
+  const auto stop = [](Injector* injector) { injector->follow(nullptr); };
+  const std::unique_ptr<Injector, decltype(stop)> following(injector_, stop);
+  injector_->follow(std::move(script));
+  const bool is_done = bench_->run_until(done, longest);
+  if (const std::int64_t lost = bench_->take_own_losses(); lost > 0)
+    throw Disturbed(fmt::format(
+        "the tester's own ports lost {} frames; give it a core of its own, or slow the traffic", lost));
+  return is_done;
+}
+
+std::vector<NicTester::Packet> NicTester::settle(std::size_t packets) {
+  std::vector<Packet> seen;
+  std::int64_t all = 0;
+  const auto collect = [&](const Packet& packet) {
+    if (packet.kind == Kind::kNak || packet.is_resent) seen.clear();
+    if (packet.kind == Kind::kData && !packet.is_resent) seen.push_back(packet);
+    all += packet.kind == Kind::kData ? 1 : 0;
+    return Action::kPass;
+  };
+  (void)bench_->take_own_losses();
+  if (run(
+          collect, [&] { return seen.size() >= packets; }, 2 * settings().longest_wait))
+    return seen;
+  if (all >= 2 * std::ssize(seen) + 2) throw Skipped("the connection keeps resending by itself");
+  throw BenchFailure("the traffic between the NICs has stopped; let it run for longer");
+}
+
+}  // namespace sluice::tester

@@ -1,0 +1,148 @@
+// The suite watchdog, after SONiC's PFC watchdog test plan.
+#include "core/quantity.hpp"
+#include "testbed/tester/arithmetic.hpp"
+#include "testbed/tester/switch/hold.hpp"
+#include "testbed/tester/switch/suites.hpp"
+
+namespace sluice::tester {
+namespace {
+
+class WatchdogTests {
+ public:
+  Judgement test_detection(SwitchUnderTest& device) {
+    const Time detect = detection_time(device);
+    return {Verdict::kPass,
+            fmt::format("after {} of a storm the switch {}; a shorter storm loses nothing",
+                        approximate_time(detect),
+                        action_ == Action::kDrop ? "drops the queue" : "ignores the pauses"),
+            {{"detect_us", to_us(detect)}, {"drops_flag", action_ == Action::kDrop}}};
+  }
+
+  Judgement test_restoration(SwitchUnderTest& device) {
+    SwitchTester& tester = device.tester;
+    const Time detect = detection_time(device);
+    const Path path = device.survey.path();
+    std::optional<Time> restore;
+    tester.attempt([&] {
+      if (storm(device, 2 * detect) == Action::kNone)
+        throw Failed("the watchdog acts on some long storms, and not on others");
+      if (action_ == Action::kDrop) restore = time_until_traffic_passes(device, detect / 100);
+    });
+    recover(device);
+    const SteadyTrial after = run_steadily(tester, path, tester.settings().priority, tester.full_frame(),
+                                           device.survey.safe_rate(path), 0.2);
+    if (after.lost > 0)
+      throw Failed(fmt::format("after a storm, traffic still loses {} of {} frames", after.lost, after.sent));
+    return {Verdict::kPass,
+            restore ? fmt::format("{} after a storm, traffic is lossless again", approximate_time(*restore))
+                    : "after a storm, the switch obeys pauses again",
+            {{"restore_us", restore ? std::optional(to_us(*restore)) : std::nullopt}}};
+  }
+
+  Judgement test_isolation(SwitchUnderTest& device) {
+    SwitchTester& tester = device.tester;
+    if (tester.port_count() < 3) throw Skipped("this test needs three ports");
+    const Time detect = detection_time(device);
+    const Path spared{device.survey.path().from, device.survey.senders().back()};
+    const Rate rate =
+        std::min(rate_of(8000.0 * static_cast<double>(wire_bytes(tester.full_frame())) / to_seconds(detect)),
+                 rate_of(device.survey.safe_rate(spared).as_double() / 4));
+    const std::int64_t lost = tester.attempt([&] {
+      Flow& flow = tester.send(spared, tester.settings().priority, {rate, {tester.full_frame()}},
+                               StreamShape::kEndless);
+      (void)storm(device, 2 * detect);
+      tester.drain(flow);
+      return flow.lost();
+    });
+    recover(device);
+    return {
+        lost == 0 ? Verdict::kPass : Verdict::kFail,
+        fmt::format("during a storm at {}, traffic from {} loses {}", tester.name(device.survey.path().to),
+                    tester.name(spared), lost == 0 ? "nothing" : fmt::format("{} frames", lost)),
+        {{"lost_frames", lost}}};
+  }
+
+ private:
+  enum class Action { kNone, kDrop, kForward };
+
+  /// Within an attempt: what becomes of a few frames that a storm holds for so long.
+  static Action storm(SwitchUnderTest& device, Time length) {
+    SwitchTester& tester = device.tester;
+    const Path path = device.survey.path();
+    Hold hold(tester);
+    Flow& flow = hold.fill(path, {device.survey.safe_rate(path), {tester.small_frame()}, 4});
+    tester.bench().run_until([&] { return flow.received() > 0; }, length);
+    if (flow.received() > 0 && flow.through_pause == 0) throw lapse_of(tester, path.to);
+    tester.port(path.to).storm().stop();
+    if (flow.through_pause > 0) return Action::kForward;
+    // A fence in the same priority would be dropped until the watchdog lets go.
+    tester.fence(path.back(), tester.settings().lossy_priority);
+    tester.fence(path, tester.settings().lossy_priority);
+    tester.bench().run_until([&] { return flow.lost() == 0; }, tester.bench().is_real() ? 1ms : 1us);
+    return flow.lost() > 0 ? Action::kDrop : Action::kNone;
+  }
+
+  static Time time_until_traffic_passes(SwitchUnderTest& device, Time step) {
+    SwitchTester& tester = device.tester;
+    const Path path = device.survey.path();
+    const Time start = tester.bench().now();
+    Flow& probes = tester.send(path, tester.settings().priority,
+                               {.rate = device.survey.safe_rate(path),
+                                .sizes = {tester.small_frame()},
+                                .burst = 1,
+                                .burst_gap = step});
+    if (!tester.bench().run_until([&] { return probes.received() > 0; }, tester.settings().longest_wait))
+      throw Failed(fmt::format("{} after a storm, the switch still drops its priority",
+                               approximate_time(tester.settings().longest_wait)));
+    probes.source.stop();
+    return probes.arrivals.front().at - start;
+  }
+
+  /// Each look is a pause, which makes the watchdog wait anew.
+  static void recover(SwitchUnderTest& device) {
+    SwitchTester& tester = device.tester;
+    for (Time quiet = 1ms; tester.attempt([&] { return storm(device, {}); }) != Action::kNone; quiet *= 2) {
+      if (quiet > 2 * tester.settings().longest_wait)
+        throw Failed(
+            fmt::format("{} after a storm, the switch still ignores pauses", approximate_time(quiet / 2)));
+      tester.bench().run_for(quiet);
+    }
+  }
+
+  Time detection_time(SwitchUnderTest& device) {
+    SwitchTester& tester = device.tester;
+    device.survey.require_pfc();
+    const Time longest = tester.settings().longest_wait;
+    const auto is_endured = [&](std::int64_t picoseconds) {
+      const Action action = tester.attempt([&] { return storm(device, Time{picoseconds}); });
+      if (action == Action::kNone) return true;
+      action_ = action;
+      recover(device);
+      return false;
+    };
+    if (!detect_)
+      detect_ = Time{search_upwards(Time{tester.bench().is_real() ? 1ms : 4us}.count(), longest.count(), 0.04,
+                                    is_endured)};
+    if (*detect_ == longest)
+      throw Failed(fmt::format("the switch has no watchdog, or it is off: a storm held its queue for {}",
+                               approximate_time(longest)));
+    return later(*detect_, 1us);
+  }
+
+  std::optional<Time> detect_;
+  Action action_ = Action::kNone;
+};
+
+}  // namespace
+
+std::vector<Test> watchdog_tests(const SwitchSource& source) {
+  const auto shared = std::make_shared<WatchdogTests>();
+  const auto test = [&](const char* name, Judgement (WatchdogTests::*run)(SwitchUnderTest&)) {
+    return Test{"watchdog", name, on_switch(source, std::bind_front(run, shared))};
+  };
+  return {test("watchdog", &WatchdogTests::test_detection),
+          test("watchdog-restore", &WatchdogTests::test_restoration),
+          test("watchdog-isolation", &WatchdogTests::test_isolation)};
+}
+
+}  // namespace sluice::tester
