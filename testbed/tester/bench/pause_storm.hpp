@@ -44,10 +44,9 @@ class PauseStorm {
     return frame;
   }
 
-  /// Whether the priority has surely been paused throughout that time.
-  [[nodiscard]] bool has_held(Priority priority, Window time) const {
-    return is_on_ && contains(priorities_, priority) && held_since_ <= time.from &&
-           time.until <= held_until();
+  /// Whether it has surely been in force throughout that time.
+  [[nodiscard]] bool has_held(Window time) const {
+    return is_on_ && held_since_ <= time.from && time.until <= held_until();
   }
   /// Between two of its frames, since it started.
   [[nodiscard]] Time longest_gap() const { return longest_gap_; }

@@ -42,7 +42,7 @@ PauseTrial pause_sender(NicTester& tester) {
     if (packet.kind != Kind::kData) return Action::kPass;
     trial.reaction = packet.at - start;
     late += packet.at > start + allowed ? 1 : 0;
-    trial.ignored += storm.has_held(priority, {packet.at - earlier(allowed, storm.duration()), packet.at}) &&
+    trial.ignored += storm.has_held({packet.at - earlier(allowed, storm.duration()), packet.at}) &&
                              packet.at > start + allowed
                          ? 1
                          : 0;
@@ -236,7 +236,7 @@ Judgement test_rate_cut(NicTester& tester) {
   };
   std::optional<double> step;
   if (rise != points.end()) {
-    const double until = rise->first + (rise->first - fall->first) / 2;
+    const double until = rise->first + (rise->first - fall->first) / 8;
     step = level(
         rise, std::find_if(rise + 1, points.end(), [&](const auto& point) { return point.first > until; }));
   }

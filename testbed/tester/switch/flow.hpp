@@ -35,7 +35,7 @@ struct Flow {
   std::vector<Time> departures{};
   std::vector<Arrival> arrivals{};
   std::optional<Sequence> first_gap{};
-  std::int64_t through_pause = 0;  ///< frames that came although the receiver had surely paused them
+  std::int64_t through_pause = 0;  ///< frames that came while the receiver's storm was surely in force
 
   [[nodiscard]] bool is_sent() const { return source.due() == kNever; }
   [[nodiscard]] std::int64_t sent() const { return source.sent().frames; }

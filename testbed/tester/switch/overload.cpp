@@ -89,7 +89,8 @@ Bytes Overload::queue_limit(std::span<const Priority> priorities, Bytes size) {
       Time& first = full_at.try_emplace(flow->priority, end).first->second;
       if (after != flow->arrivals.end()) first = earlier(first, after->at);
     }
-    const Time from = std::ranges::max(full_at, {}, &std::pair<const Priority, Time>::second).second;
+    Time from{};
+    for (const auto& entry : full_at) from = later(from, entry.second);
     Flow steady = *flows.front();
     steady.arrivals.clear();
     for (const Flow* flow : flows) {

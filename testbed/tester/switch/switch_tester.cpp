@@ -161,6 +161,8 @@ void SwitchTester::reset() {
     flows_.clear();
   };
   forget();
+  const auto has_lifted_pauses = [](TesterPort* each) { return each->storm().due() == kNever; };
+  bench_->run_until([&] { return std::ranges::all_of(ports_, has_lifted_pauses); }, settings().longest_wait);
   for (const auto& [path, priority] : unsettled) fence(path, priority);
   forget();
 }

@@ -122,7 +122,7 @@ void TesterPort::count(Flow& flow, const StreamPacket& packet, StreamTime time) 
   const Time sent_at = packet.has_stamp() ? packet.sent_at() : time.at;
   if ((flow.received() - 1) % flow.log_every == 0)
     flow.arrivals.push_back({*sequence, time.at, time.at - sent_at, packet.is_marked()});
-  if (storm_.has_held(flow.priority, {sent_at, time.at})) ++flow.through_pause;
+  if (storm_.has_held({sent_at, time.at})) ++flow.through_pause;
 }
 
 }  // namespace sluice::tester

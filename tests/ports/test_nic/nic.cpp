@@ -37,6 +37,9 @@ bool is_roce(const std::uint8_t* frame) {
   return frame[12] == 0x08 && frame[23] == 17 && frame[36] * 256 + frame[37] == 4791;
 }
 
+/// At 156.25 MHz, as in a ConnectX-5.
+std::uint64_t ticks_at(std::int64_t ns) { return static_cast<std::uint64_t>(ns) * 5 / 32; }
+
 }  // namespace
 
 Nic::Nic(std::string name, Options options)
@@ -70,6 +73,7 @@ std::int64_t Nic::number(const char* option, std::int64_t usual) const {
 void Nic::describe(rte_eth_dev_info& info) const {
   info.driver_name = profile_.driver;
   info.if_index = options_.contains("iface") ? if_nametoindex(options_.at("iface").c_str()) : 0;
+  info.rx_offload_capa = profile_.has_clock ? RTE_ETH_RX_OFFLOAD_TIMESTAMP : 0;
   info.max_mtu = kLargestMtu;
   info.max_rx_pktlen = kLargestMtu + kFraming + RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN;
 }
@@ -78,7 +82,13 @@ int Nic::configure(const rte_eth_conf& configuration) {
   if (is_started_) return -EBUSY;
   if (configuration.rxmode.mtu > kLargestMtu) return -EINVAL;
   mtu_ = configuration.rxmode.mtu != 0 ? static_cast<std::uint16_t>(configuration.rxmode.mtu) : RTE_ETHER_MTU;
-  return 0;
+  if ((configuration.rxmode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP) == 0) return 0;
+  return profile_.has_clock ? rte_mbuf_dyn_rx_timestamp_register(&stamp_offset_, &stamp_flag_) : -EINVAL;
+}
+
+int Nic::read_clock(std::uint64_t& ticks) const {
+  ticks = ticks_at(now_ns());
+  return profile_.has_clock ? 0 : -ENOTSUP;
 }
 
 void Nic::adjust_rings(std::uint16_t& receive, std::uint16_t& send) const {
@@ -237,6 +247,8 @@ std::uint16_t Nic::receive(rte_mbuf** into, std::uint16_t most) {
     }
     std::memcpy(rte_pktmbuf_append(mbuf, static_cast<std::uint16_t>(slot.size)), slot.bytes.data(),
                 slot.size);
+    mbuf->ol_flags |= stamp_flag_;
+    if (stamp_flag_ != 0) *RTE_MBUF_DYNFIELD(mbuf, stamp_offset_, std::uint64_t*) = ticks_at(slot.due_ns);
     into[count++] = mbuf;
   }
   own_->read.store(next, std::memory_order_release);

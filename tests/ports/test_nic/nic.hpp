@@ -2,6 +2,7 @@
 #pragma once
 
 #include <rte_ethdev.h>
+#include <rte_mbuf_dyn.h>
 
 #include <atomic>
 #include <deque>
@@ -59,6 +60,7 @@ class Nic {
   int get_flow_control(rte_eth_fc_conf& control) const;
   int set_flow_control(const rte_eth_fc_conf& control);
 
+  int read_clock(std::uint64_t& ticks) const;
   [[nodiscard]] rte_eth_link link() const;
   [[nodiscard]] rte_eth_stats statistics() const;
   [[nodiscard]] std::map<std::string, std::uint64_t> extended_statistics() const;
@@ -99,6 +101,8 @@ class Nic {
   bool is_started_ = false;
   bool is_promiscuous_ = false;
   rte_eth_fc_conf flow_control_{};
+  int stamp_offset_ = 0;
+  std::uint64_t stamp_flag_ = 0;  // unless it stamps frames
 
   std::vector<rte_mbuf*> posted_;  // to its receive ring
   std::deque<Descriptor> sending_;

@@ -135,6 +135,11 @@ int rte_eth_link_get_nowait(std::uint16_t port, rte_eth_link* link) {
   return 0;
 }
 
+// Not REAL(), which would name a function that DPDK marks as experimental.
+int rte_eth_read_clock(std::uint16_t port, std::uint64_t* ticks) {
+  return nic_at(port) != nullptr ? nic_at(port)->read_clock(*ticks) : -ENOTSUP;
+}
+
 int rte_eth_stats_get(std::uint16_t port, rte_eth_stats* statistics) {
   if (nic_at(port) == nullptr) return REAL(rte_eth_stats_get)(port, statistics);
   *statistics = nic_at(port)->statistics();

@@ -24,6 +24,7 @@ struct Profile {
   // Extended counters; null if it has them in the basic ones.
   const char* port_discards = nullptr;
   const char* crc_errors = nullptr;
+  bool has_clock = false;  ///< that stamps the frames it receives, and can be read
 };
 
 inline constexpr auto kProfiles = [] {
@@ -31,7 +32,7 @@ inline constexpr auto kProfiles = [] {
   using enum Profile::FlowControl;
   return std::to_array<Profile>({
       {"mlx5", "mlx5_pci", 1, 32768, 1, 4, kEvery32, kIgnoresForwarding, false, false,
-       "rx_phy_discard_packets", "rx_phy_crc_errors"},
+       "rx_phy_discard_packets", "rx_phy_crc_errors", true},
       {"ice", "net_ice", 64, 4096, 32, 8, kWhenNearlyFull, kMissing, true, false},
       {"i40e", "net_i40e", 64, 4096, 32, 8, kWhenNearlyFull, kForwards, false, true},
       {"ixgbe", "net_ixgbe", 64, 4096, 8, 4, kWhenNearlyFull, kForwards, true, false},

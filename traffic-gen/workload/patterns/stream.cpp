@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/quantity.hpp"
+#include "traffic-gen/workload/frame_size.hpp"
 #include "traffic-gen/workload/pattern.hpp"
 #include "wire/format/stream_packet.hpp"
 
@@ -33,7 +34,6 @@ struct Load {
 /// [size, weight] pairs.
 struct Mix {
   using Sizes = std::vector<std::pair<Bytes, int>>;
-  static constexpr kind::Size kFrameSize{kSmallestFrame + kFcsSize, 9216};
 
   static Sizes parse(const Value& value) {
     if (value.text() == "imix") return {{64, 7}, {570, 4}, {1518, 1}};
@@ -42,7 +42,7 @@ struct Mix {
     for (const Value& item : list != nullptr ? *list : Value::List{value}) {
       const auto* const pair = item.as<Value::List>();
       if (pair != nullptr && pair->size() != 2) throw InputError("expected " + describe());
-      sizes.emplace_back(kFrameSize.parse(pair != nullptr ? pair->front() : item),
+      sizes.emplace_back(kind::FrameSize::parse(pair != nullptr ? pair->front() : item),
                          pair != nullptr ? kind::Integer{1, 1000}.parse(pair->back()) : 1);
     }
     if (sizes.empty() || sizes.size() > 64) throw InputError("expected 1 to 64 sizes");
