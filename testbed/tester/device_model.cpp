@@ -33,7 +33,10 @@ class ModelWriter {
     add(key, {std::move(text)}, std::move(remark));
   }
   void add_size(const char* key, std::optional<double> bytes, std::string remark = {}) {
-    if (bytes) add_text(key, format_size(std::llround(to_digits(*bytes, 4))), std::move(remark));
+    if (!bytes) return;
+    std::string text = approximate_size(std::llround(*bytes));
+    std::erase(text, ' ');
+    add_text(key, text, std::move(remark));
   }
   void add_time(const char* key, std::optional<double> microseconds, std::string remark = {}) {
     if (microseconds)
@@ -83,7 +86,7 @@ class ModelWriter {
     }
     const std::optional<double> queue = lossy("queue_bytes");
     if (queue && pool && lossy("shared_bytes") && *queue < *pool) {
-      add("switch.lossy_alpha", {std::clamp(to_digits(*queue / (*pool - *queue), 3), 1.0 / 1024, 1024.0)});
+      add("switch.lossy_alpha", {std::clamp(to_digits(*queue / (*pool - *queue), 4), 1.0 / 1024, 1024.0)});
     } else if (queue) {
       add("switch.lossy_alpha", {1024.0});
       add_size("switch.queue_limit", queue);

@@ -49,12 +49,11 @@ void HostStreams::set_timer(std::uint32_t local_qp, Sender& sender, Time at) {
             due != kNever ? later(due, now) : now + port.time_for_frame(wire_bytes(frame.size())));
 }
 
-bool HostStreams::on_arrival(const Frame& frame, Layout layout, Time now) {
-  const std::optional<StreamPacket> packet = StreamPacket::parse(frame, layout);
-  const auto sink = packet ? sinks_.find(packet->stream()) : sinks_.end();
-  if (!packet || sink == sinks_.end()) return false;
+bool HostStreams::on_arrival(const Frame& frame, const StreamPacket& packet, Time now) {
+  const auto sink = sinks_.find(packet.stream());
+  if (sink == sinks_.end()) return false;
   sink->second.add(
-      *packet, config_.is_on_device ? StreamTime::of_device(frame) : StreamTime{now, Timestamps::kFabric});
+      packet, config_.is_on_device ? StreamTime::of_device(frame) : StreamTime{now, Timestamps::kFabric});
   ++frames_received_;
   return true;
 }

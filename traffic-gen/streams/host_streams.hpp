@@ -29,7 +29,7 @@ class HostStreams {
   /// For every queued frame that the NIC starts to send.
   void on_departure(const Frame& frame, Time now, Rate port);
   /// Says whether it is a frame of one of its streams.
-  bool on_arrival(const Frame& frame, Layout layout, Time now);
+  bool on_arrival(const Frame& frame, const StreamPacket& packet, Time now);
 
   /// With the FCS.
   [[nodiscard]] Bytes bytes_sent() const { return bytes_sent_; }

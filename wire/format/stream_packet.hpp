@@ -24,9 +24,11 @@ class StreamPacket {
   static std::optional<StreamPacket> parse(FrameView frame, Layout layout) {
     if (layout.bth == 0) return std::nullopt;
     const Opcode opcode = bth_of(frame.data(), layout).opcode;
-    const bool has_stamp = opcode == kUcWriteOnly && frame.stored.size() >= layout.bth + kBthSize + kRethSize;
-    if (!has_stamp && opcode != kUcSendOnly) return std::nullopt;
-    return StreamPacket(frame, layout);
+    if (opcode != kUcWriteOnly && opcode != kUcSendOnly) return std::nullopt;
+    const StreamPacket packet(frame, layout);
+    const std::int64_t end = ip_packet_end(frame.data(), layout);
+    if (packet.payload_at() > frame.stored.size() || packet.payload_at() + kIcrcSize > end || end > frame.size) return std::nullopt;
+    return packet;
   }
 
   /// Its destination QP.
@@ -43,6 +45,7 @@ class StreamPacket {
   }
 
   [[nodiscard]] bool has_stamp() const { return bth().opcode == kUcWriteOnly; }
+  [[nodiscard]] unsigned payload_at() const { return layout_.bth + kBthSize + (has_stamp() ? kRethSize : 0); }
   /// If it has a stamp.
   [[nodiscard]] Time sent_at() const {
     return Time{static_cast<std::int64_t>(stamp().sent_at % static_cast<std::uint64_t>(kNever.count()))};

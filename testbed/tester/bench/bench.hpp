@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include "engine/engine.hpp"
 #include "testbed/tester/test.hpp"
 #include "traffic-gen/streams/stream_sink.hpp"
@@ -51,6 +53,8 @@ class Bench {
 
   [[nodiscard]] virtual bool is_real() const = 0;
   [[nodiscard]] virtual Time now() const = 0;
+  /// It grows while the system keeps the tester from running.
+  [[nodiscard]] virtual Time time_away() const { return {}; }
 
   // These three throw BenchFailure if a link goes down, or the user interrupts.
 
@@ -73,6 +77,27 @@ class Bench {
   virtual void wake_nodes() {}
   /// Moves on a little, and not much beyond `end`.
   virtual void step(Time end) = 0;
+};
+
+/// For a trial that goes by time, and not by counts.
+class Attendance {
+ public:
+  explicit Attendance(const Bench& bench) : bench_(bench), start_(bench.now()), away_(bench.time_away()) {}
+
+  /// Throws Disturbed if the tester has missed much of the time since.
+  void require() const {
+    const double share =
+        to_seconds(bench_.time_away() - away_) / to_seconds(later(bench_.now() - start_, 20ms));
+    if (share > 0.05)
+      throw Disturbed(
+          fmt::format("the tester was kept from running for {:.0f}% of a trial; give it a core of its own",
+                      100 * std::min(share, 1.0)));
+  }
+
+ private:
+  const Bench& bench_;
+  Time start_;
+  Time away_;
 };
 
 using MakeBench = std::function<std::unique_ptr<Bench>(const Bench::Plan&)>;

@@ -55,6 +55,11 @@ class DeviceBench final : public Bench {
 
   [[nodiscard]] bool is_real() const override { return true; }
   [[nodiscard]] Time now() const override { return now_; }
+  [[nodiscard]] Time time_away() const override {
+    timespec running{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &running);
+    return device_time() - std::chrono::seconds(running.tv_sec) - std::chrono::nanoseconds(running.tv_nsec);
+  }
   std::int64_t take_own_losses() override { return read_losses(); }
 
  private:

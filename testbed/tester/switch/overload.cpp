@@ -74,7 +74,9 @@ std::vector<Flow*> Overload::run(std::span<const Priority> priorities, Bytes siz
 Bytes Overload::queue_limit(std::span<const Priority> priorities, Bytes size) {
   const Time idle = survey_.idle_latency(size);
   return tester_.attempt([&] {
+    const Attendance attendance(tester_.bench());
     const std::vector<Flow*> flows = run(priorities, size);
+    attendance.require();
     const Time end = tester_.bench().now();
     tester_.drain(flows);
     if (std::ranges::all_of(flows, [](const Flow* flow) { return flow->lost() == 0; }))

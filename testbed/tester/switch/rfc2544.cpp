@@ -76,6 +76,13 @@ Judgement test_port_rates(SwitchUnderTest& device) {
   return judgement;
 }
 
+/// A buffer takes some of the excess at first, so the count of a short trial is too low.
+double lasting_loss(const SteadyTrial& trial) {
+  if (trial.lost == 0) return 0;
+  const double by_rates = 1 - trial.delivered_bps / std::max(trial.offered_bps, 1.0);
+  return std::max(ratio(trial.lost, trial.sent), by_rates > 0.01 ? by_rates : 0);
+}
+
 /// Section 26.3. In the lossy priority, since PFC would slow the tester down instead.
 Judgement test_frame_loss(SwitchUnderTest& device) {
   SwitchTester& tester = device.tester;
@@ -86,21 +93,24 @@ Judgement test_frame_loss(SwitchUnderTest& device) {
   for (int tenths = 10, clean = 0; tenths > 0 && clean < 2; --tenths) {
     const SteadyTrial trial = run_steadily(tester, path, tester.settings().lossy_priority,
                                            tester.full_frame(), rate_of(line * tenths / 10), 0.5);
-    losses.points.emplace_back(std::round(1000 * trial.offered_bps / line) / 10,
-                               100 * ratio(trial.lost, trial.sent));
+    losses.points.emplace_back(std::round(1000 * trial.offered_bps / line) / 10, 100 * lasting_loss(trial));
     clean = trial.lost == 0 ? clean + 1 : 0;
     if (!first) first = trial;
   }
   const SteadyTrial& full = first.value();
   Judgement judgement{Verdict::kMeasured,
-                      fmt::format("{:.3g}% of priority {} is lost at {}", 100 * ratio(full.lost, full.sent),
+                      fmt::format("{:.3g}% of priority {} is lost at {}", 100 * lasting_loss(full),
                                   tester.settings().lossy_priority, rate_text(full.offered_bps)),
-                      {{"loss_share", ratio(full.lost, full.sent)}, {"offered_gbps", full.offered_bps / 1e9}},
+                      {{"loss_share", lasting_loss(full)}, {"offered_gbps", full.offered_bps / 1e9}},
                       {{"Frame loss", "load (% of the line rate)", "frames lost (%)", {losses}}}};
-  if (full.offered_bps < 0.97 * line) {
-    judgement.text += full.held_share > 0.01 ? "; the switch takes no more than that"
-                                             : "; the tester cannot reach the line rate";
-    if (full.held_share <= 0.01) judgement.verdict = Verdict::kSkipped;
+  if (full.lost == 0 && full.delivered_bps < 0.97 * line &&
+      (full.held_share > 0.01 || full.offered_bps > 0.97 * line)) {
+    judgement.text =
+        fmt::format("nothing of priority {} is lost, but only {} comes out: the rest waits, or is held back",
+                    tester.settings().lossy_priority, rate_text(full.delivered_bps));
+  } else if (full.offered_bps < 0.97 * line) {
+    judgement.text += "; the tester cannot reach the line rate";
+    if (full.lost == 0) judgement.verdict = Verdict::kSkipped;
   }
   return judgement;
 }
@@ -176,20 +186,23 @@ Judgement test_burst(SwitchUnderTest& device, Bytes size) {
   const Priority priority = tester.settings().priority;
   const auto is_absorbed = [&](std::int64_t frames) {
     return tester.attempt([&] {
-      const Time held = sender.time_held(priority, tester.bench().now());
+      const Time start = tester.bench().now();
+      const Time held = sender.time_held(priority, start);
       Flow& flow = tester.send(path, priority, {sender.rate(), {size}, frames}, frames);
       const auto is_held = [&] { return sender.time_held(priority, tester.bench().now()) > held; };
       tester.bench().run_until([&] { return flow.is_sent() || is_held(); }, 1h);
-      const double bps = flow.source.sent().bps();
+      tester.bench().run_for(Time{1});  // by then the device has taken the last frames
+      const double bps =
+          8 * static_cast<double>(flow.source.sent().wire_bytes) / to_seconds(tester.bench().now() - start);
       tester.drain(flow);
       const bool has_limit = flow.lost() > 0 || is_held();
-      if (!has_limit && bps < 0.9 * sender.rate().as_double() && frames >= 256)
+      if (!has_limit && bps < 0.9 * sender.rate().as_double() && frames >= 256 && tester.bench().is_real())
         throw Disturbed(fmt::format("the tester sends a burst at only {}", rate_text(bps)));
       return !has_limit;
     });
   };
   const std::int64_t most = tester.settings().largest_buffer / size;
-  const std::int64_t frames = search_upwards(64, most, 0.005, is_absorbed);
+  const std::int64_t frames = search_upwards(256, most, 0.005, is_absorbed);
   if (frames == most) return {Verdict::kMeasured, fmt::format("no limit up to {} frames", most), no_limit};
   return {Verdict::kMeasured,
           fmt::format("{} frames ({}) at {} before one is lost or the sender is held back", frames,

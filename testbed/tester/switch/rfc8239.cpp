@@ -67,8 +67,12 @@ Judgement test_lossy_buffer(SwitchUnderTest& device) {
   std::optional<Bytes> pool;
   if (beside && ratio(*beside, alone) > 0.98) {
     judgement.text += ", whatever the others hold";
+  } else if (beside && ratio(*beside, alone) < 0.52) {
+    alpha = 1024;
+    pool = alone;
+    judgement.text += ", which two priorities share";
   } else if (beside) {
-    alpha = std::min(ratio(alone - *beside, 2 * *beside - alone), 1024.0);
+    alpha = ratio(alone - *beside, 2 * *beside - alone);
     pool = std::llround(static_cast<double>(alone) * (1 + *alpha) / *alpha);
     judgement.text += fmt::format(", and each of two {}: a pool of {} with an alpha of {:.3g}",
                                   approximate_size(*beside), approximate_size(*pool), *alpha);
@@ -100,6 +104,7 @@ std::vector<double> rates_once_congested(SwitchUnderTest& device, const std::vec
   const auto is_congested = [&](const Flow* flow) {
     return flow->first_gap || contains(tester.port(flow->path.from).pauses().ever, flow->priority);
   };
+  const Attendance attendance(tester.bench());
   const Time start = tester.bench().now();
   if (!tester.bench().run_until([&] { return std::ranges::any_of(flows, is_congested); },
                                 rate_of(excess_bps).time_for(tester.settings().largest_buffer)))
@@ -107,6 +112,7 @@ std::vector<double> rates_once_congested(SwitchUnderTest& device, const std::vec
   tester.bench().run_for(tester.bench().now() - start);
   std::vector<double> rates = rates_during(
       tester, flows, tester.duration(device.survey.safe_rate(device.survey.path()), tester.full_frame()));
+  attendance.require();
   tester.drain(flows);
   return rates;
 }

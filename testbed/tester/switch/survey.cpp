@@ -156,11 +156,11 @@ void Survey::require_pfc() {
   }
   std::vector<Priority> others;
   for_each_priority(lossless(), [&](Priority each) { others.push_back(each); });
-  throw Failed(fmt::format("the switch ignores pauses of priority {}: it goes on sending to {}. {}", priority,
-                           tester_.name(receiver),
+  throw Failed(fmt::format("the switch ignores pauses of priority {}: it goes on sending to {}, and {}",
+                           priority, tester_.name(receiver),
                            others.empty()
-                               ? "It has no PFC"
-                               : fmt::format("It has PFC for priority {}", fmt::join(others, " and "))));
+                               ? "has no PFC"
+                               : fmt::format("has PFC only for priority {}", fmt::join(others, " and "))));
 }
 
 bool Survey::has_pfc() {

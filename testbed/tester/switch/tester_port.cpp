@@ -57,10 +57,12 @@ Time TesterPort::next_control() const {
 
 /// Returns the time of its next work.
 Time TesterPort::run(Window window, Departures& departures) {
-  while (true) {
+  // A device that is slower than the line must not keep the tester from its other ports for long.
+  constexpr int kMostAtOnce = 256;
+  for (int turn = 0;; ++turn) {
     const auto [flow, flow_due] = next_flow();
     const Time now = later(std::min({flow_due, next_control(), events_.next_due()}), window.from);
-    if (now >= window.until) return now;
+    if (now >= window.until || (cable_.is_real && turn == kMostAtOnce)) return now;
     // A real cable gets the window's frames at its end.
     const Time wall = cable_.is_real ? window.until : now;
     if (events_.next_due() <= now) {

@@ -39,12 +39,14 @@ SteadyTrial run_steadily(SwitchTester& tester, Path path, Priority priority, Byt
       std::min(rate.bytes_in(duration) / wire_bytes(size), duration / 50ns + 20'000);
   return tester.attempt([&] {
     Bench& bench = tester.bench();
+    const Attendance attendance(bench);
     const TesterPort& sender = tester.port(path.from);
     const Time held_before = sender.time_held(priority, bench.now());
     Flow& flow = tester.send(path, priority, {rate, {size}}, most_frames / 100'000 + 1);
     bench.run_for(duration);
     const Time held = sender.time_held(priority, bench.now()) - held_before;
     tester.drain(flow);
+    if (flow.lost() > 0 || delivered_bps(flow) < 0.99 * rate.as_double()) attendance.require();
     return SteadyTrial{median_bps(flow, flow.departures),
                        delivered_bps(flow),
                        flow.sent(),
