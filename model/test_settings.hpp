@@ -1,5 +1,6 @@
 #pragma once
 
+#include "traffic-gen/workload/frame_size.hpp"
 #include "traffic-gen/workload/host_list.hpp"
 #include "wire/port/scheduler_settings.hpp"
 
@@ -21,7 +22,7 @@ struct TestSettings {
     settings.add("priority", priority, kPriorityKind, "The priority that should be lossless.");
     settings.add("lossy_priority", lossy_priority, kPriorityKind, "One that should be lossy.");
     settings.add_automatic(
-        "frame_sizes", frame_sizes, kind::ListOf<Bytes, kind::Size>{{64, 9216}},
+        "frame_sizes", frame_sizes, kind::ListOf<Bytes, kind::FrameSize>{},
         "For throughput, latency and bursts, with the FCS. auto is those of RFC 2544, and that "
         "of a full packet of nic.mtu.");
     settings.add_automatic(

@@ -40,7 +40,7 @@ while time.monotonic() < end:
 
 
 def bench(ports, hosts=2, rate="200Mbps"):
-    test = 'test = { frame_sizes = "1518B", duration = "300ms", longest_wait = "2s" }'
+    test = 'test = { frame_sizes = 1518, duration = "300ms", longest_wait = "2s" }'
     return f'topology = {{ hosts = {hosts}, host_rate = "{rate}" }}\n{test}\n{ports}'
 
 
