@@ -28,6 +28,11 @@ PortResult measure_port(const Topology& topology, const RunRecord& record, LinkE
   // A frame counts from its first bit, so the last one can reach past the end.
   result.busy_share = std::min(to_seconds(port.counters.busy) / to_seconds(std::max(duration, Time{1})), 1.0);
   result.paused = port.pauses.time_paused(record.outcome.stopped_at);
+  for (Priority priority = 0; priority < kPriorities; ++priority)
+    result.paused_by_priority[priority] = port.pauses.time_paused(record.outcome.stopped_at, priority);
+  if (const auto detail = std::ranges::find(record.port_details, end, &PortDetail::end);
+      detail != record.port_details.end())
+    result.detail = std::make_shared<const PortDetail>(*detail);
   if (!topology.is_host(end.node)) {
     const QueueGauge& gauge = record.queue(end);
     result.queue_p99 = gauge.percentile(0.99, duration);
@@ -111,6 +116,11 @@ bool RunResult::has_measured(std::string_view total, bool has_some) const {
          (has_some && total != "drops");
 }
 
+std::span<const std::string_view> RunResult::drop_causes() const {
+  return std::span(kDropCauseNames)
+      .first(has_router ? kDropCauseNames.size() : static_cast<std::size_t>(DropCause::kTtlExpired));
+}
+
 RunResult analyse(const Experiment& experiment, const RunRecord& record) {
   const Outcome& outcome = record.outcome;
   RunResult result;
@@ -131,6 +141,9 @@ RunResult analyse(const Experiment& experiment, const RunRecord& record) {
   if (record.live && !record.is_whole) {
     result.sees_switches = record.has(experiment.topology.host_count());
     result.sees_hosts = !result.sees_switches;
+    result.has_router = result.sees_switches && std::ranges::any_of(experiment.ports, [](const auto& each) {
+                          return each.second.is_routed();
+                        });
   }
 
   const std::vector<JobRanks> ranks = record.ranks_by_job(experiment);

@@ -25,6 +25,8 @@ struct PortResult {
   std::optional<Bytes> queue_p99;  ///< a NIC has no queue of data frames
   std::optional<Bytes> queue_peak;
   PortCounters counters;
+  PerPriority<Time> paused_by_priority{};
+  std::shared_ptr<const PortDetail> detail;  ///< in `sluice switch`
 };
 
 struct Totals {
@@ -84,10 +86,13 @@ struct RunResult {
   std::vector<Change> changes;
   bool sees_switches = true;  ///< a generator does not
   bool sees_hosts = true;     ///< nor a switch these
+  bool has_router = false;    ///< it is `sluice switch`, with routed ports
   Cost cost;
 
   /// `total` is a name in the summary's totals, or a cause of drops. `has_some` if this process counted any.
   [[nodiscard]] bool has_measured(std::string_view total, bool has_some = false) const;
+  /// The names of those that its results list: a router's only if it has one.
+  [[nodiscard]] std::span<const std::string_view> drop_causes() const;
 };
 
 /// All but the cost follow from the record.

@@ -34,6 +34,31 @@ struct IpKind {
 
 using Ipv4Kind = IpKind<Ipv4Address, AF_INET>;
 
+struct InterfaceKind {
+  bool is_v6;
+
+  [[nodiscard]] InterfaceAddress parse(const Value& value) const {
+    const std::optional<InterfaceAddress> own = InterfaceAddress::parse(value.text());
+    if (!own || own->address.is_v6() != is_v6)
+      throw InputError(fmt::format("{} is not allowed; expected {}", value.literal(), describe()));
+    if (own->prefix_length == 0 || own->prefix_length == own->address.bits())
+      throw InputError(fmt::format("the prefix length must be from 1 to {}", own->address.bits() - 1));
+    if (!own->address.is_unicast() || own->address.is_link_local() || !own->has_host(own->address))
+      throw InputError(
+          fmt::format("{} cannot be a gateway: it is a multicast, loopback or link-local address, or its "
+                      "subnet's first or last",
+                      own->address.text()));
+    return *own;
+  }
+
+  static Value print(const InterfaceAddress& own) { return {own.text()}; }
+
+  [[nodiscard]] std::string describe() const {
+    return is_v6 ? R"(an IPv6 address and a prefix length, such as "fd00:1::fe/64")"
+                 : R"(an IPv4 address and a prefix length, such as "10.0.1.254/24")";
+  }
+};
+
 /// Six groups of two hexadecimal digits, or three of four.
 std::optional<MacAddress> parse_mac(const std::string& text) {
   std::vector<std::string_view> groups;
@@ -60,7 +85,7 @@ struct MacKind {
     return *mac;
   }
 
-  static Value print(const MacAddress& mac) { return {fmt::format("{:02x}", fmt::join(mac, ":"))}; }
+  static Value print(const MacAddress& mac) { return {format_mac(mac)}; }
   static std::string describe() { return R"(a unicast MAC address, such as "02:00:00:00:00:01")"; }
 };
 
@@ -77,7 +102,15 @@ void PortSettings::declare(Settings& settings) {
   settings.add_automatic("ip", ip, Ipv4Kind{}, "Likewise.");
   settings.add_automatic("ipv6", ipv6, IpKind<Ipv6Address, AF_INET6>{}, "Likewise.");
   settings.add("gateway", gateway, Ipv4Kind{},
-               "The router through which the generator reaches hosts with another gateway.");
+               "The router through which the generator reaches hosts with another gateway. Without one, it "
+               "takes switch_ip.");
+  settings.add("switch_ip", switch_ip, InterfaceKind{false},
+               "Makes this a routed port: the switch is its subnet's gateway, at this address. Ports with "
+               "the same one are bridged.");
+  settings.add("switch_ipv6", switch_ipv6, InterfaceKind{true}, "Likewise.");
+  settings.add_automatic("lldp", lldp, kind::Flag{},
+                         "Whether the switch speaks LLDP and DCBX here. auto does, but with a host_device "
+                         "only once it has heard a neighbour.");
   settings.add_automatic("mtu", mtu, kind::Integer{1500, 9216},
                          "The largest IP packet on the cable; all ports take the largest of these. auto is "
                          "nic.mtu + 104, and at least 1500.");

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/settings.hpp"
-#include "wire/format/address.hpp"
+#include "wire/format/ip_address.hpp"
 
 namespace sluice {
 
@@ -19,11 +19,15 @@ struct PortSettings {
   std::optional<Ipv4Address> ip;
   std::optional<Ipv6Address> ipv6;
   std::optional<Ipv4Address> gateway;
+  std::optional<InterfaceAddress> switch_ip;
+  std::optional<InterfaceAddress> switch_ipv6;
+  std::optional<bool> lldp;
   std::optional<Bytes> mtu;
   Pause pause = Pause::kAuto;
 
   void declare(Settings& settings);
   [[nodiscard]] HostAddress address() const;
+  [[nodiscard]] bool is_routed() const { return switch_ip || switch_ipv6; }
 };
 
 std::string format_ipv4(const Ipv4Address& address);

@@ -8,6 +8,8 @@
 #include "model/live_timing.hpp"
 #include "model/outcome.hpp"
 #include "pcap/capture_counts.hpp"
+#include "switch/policy/lldp_record.hpp"
+#include "switch/policy/priority_counters.hpp"
 #include "switch/policy/switch_record.hpp"
 #include "traffic-gen/records/host_record.hpp"
 #include "wire/port/port_record.hpp"
@@ -58,6 +60,13 @@ struct Change {
   std::string command;
 };
 
+/// What only `sluice switch` knows of a switch's port.
+struct PortDetail {
+  LinkEnd end;
+  PerPriority<PriorityCounters> priorities;
+  LldpRecord lldp;
+};
+
 /// A job's ranks in their order; null for those that ran elsewhere.
 using JobRanks = std::vector<const PlacedRank*>;
 
@@ -77,6 +86,7 @@ struct RunRecord {
   std::optional<std::size_t> frames_left{};  ///< in a switch on real ports, when it stopped
   std::vector<PooledJob> pooled{};           ///< by job, after a rendezvous
   std::vector<Change> changes{};
+  std::vector<PortDetail> port_details{};
 
   [[nodiscard]] bool has(NodeId node) const { return nodes[node].has_value(); }
   [[nodiscard]] bool has_ports(NodeId node) const { return has(node) && !nodes[node]->ports.empty(); }

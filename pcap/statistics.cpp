@@ -94,12 +94,32 @@ std::size_t CaptureStatistics::KeyHash::operator()(const Key& key) const {
 
 void CaptureStatistics::add(const CapturedFrame& frame, const CaptureInterface& interface) {
   ++frames;
+  const Dissection parts = Dissection::of(frame.bytes, interface.link_type);
+  // It comes whether or not there is traffic, and must not stretch that traffic's time. What a snap length
+  // has cut would read as a sender that says less.
+  if (parts.first_type == kEtherTypeLldp)
+    return add_lldp(frame.interface, parts.after_link.first(
+                                         std::ssize(frame.bytes) < frame.size ? 0 : parts.after_link.size()));
   first = std::min(first, frame.at);
   last = std::max(last, frame.at);
-  const Dissection parts = Dissection::of(frame.bytes, interface.link_type);
   if (parts.is_congested) ++ecn_ce;
   if (!parts.mac_control.empty()) add_pause(frame, interface, parts.mac_control);
   if (parts.layout.bth != 0) add_roce(frame, parts);
+}
+
+void CaptureStatistics::add_lldp(std::uint32_t interface, std::span<const std::uint8_t> tlvs) {
+  ++lldp_frames;
+  const std::optional<Lldpdu> said = parse_lldp(tlvs);
+  if (!said) return;
+  const auto known = std::ranges::find_if(lldp_senders, [&](const LldpSender& each) {
+    return each.interface == interface && each.said.has_same_sender(*said);
+  });
+  if (known != lldp_senders.end()) {
+    ++known->frames;
+    if (said->time_to_live > Time{}) known->said = *said;
+  } else if (lldp_senders.size() < kMostLldpSenders) {
+    lldp_senders.push_back({interface, 1, *said});
+  }
 }
 
 void CaptureStatistics::add_pause(const CapturedFrame& frame, const CaptureInterface& interface,

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "pcap/dissection.hpp"
-#include "wire/format/priority.hpp"
+#include "wire/format/lldp.hpp"
 #include "wire/format/roce.hpp"
 
 namespace sluice {
@@ -83,6 +83,14 @@ class CaptureStatistics {
     double microseconds = 0;  ///< summed over those who sent them
   };
 
+  static constexpr std::size_t kMostLldpSenders = 1024;
+
+  struct LldpSender {
+    std::uint32_t interface;
+    std::int64_t frames;
+    Lldpdu said;  ///< last, before it left
+  };
+
   /// `rate` is for interfaces that do not tell theirs.
   explicit CaptureStatistics(Rate rate) : rate_(rate) {}
   void add(const CapturedFrame& frame, const CaptureInterface& interface);
@@ -94,6 +102,8 @@ class CaptureStatistics {
   bool has_assumed_rate = false;
   PerPriority<Pauses> priorities{};
   std::array<std::int64_t, 3> icrcs{};  ///< by Dissection::Icrc
+  std::int64_t lldp_frames = 0;
+  std::vector<LldpSender> lldp_senders;
   RoceCounts roce;
   std::int64_t untracked_frames = 0;  ///< of queue pairs beyond the most
   std::vector<QueuePairStatistics> queue_pairs;
@@ -108,6 +118,7 @@ class CaptureStatistics {
 
   void add_pause(const CapturedFrame& frame, const CaptureInterface& interface,
                  std::span<const std::uint8_t> control);
+  void add_lldp(std::uint32_t interface, std::span<const std::uint8_t> tlvs);
   void add_roce(const CapturedFrame& frame, const Dissection& parts);
   QueuePairStatistics* queue_pair_of(const CapturedFrame& frame, const Dissection& parts);
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/value.hpp"
+#include "wire/format/lldp_text.hpp"
 
 namespace sluice {
 namespace {
@@ -17,8 +18,9 @@ std::string address_text(const std::vector<std::uint8_t>& address) {
 }
 
 double seconds_covered(const CaptureStatistics& statistics) {
-  return statistics.frames > 0 ? std::chrono::duration<double>(statistics.last - statistics.first).count()
-                               : 0;
+  return statistics.frames > statistics.lldp_frames
+             ? std::chrono::duration<double>(statistics.last - statistics.first).count()
+             : 0;
 }
 
 std::string queue_pair_rows(const CaptureStatistics& statistics,
@@ -91,6 +93,13 @@ std::string statistics_json(const CaptureStatistics& statistics,
     for (const RoceCountField& field : kRoceCountFields) row[field.name] = each.counts.*field.member;
     json["queue_pairs"].push_back(std::move(row));
   }
+  json["lldp_frames"] = statistics.lldp_frames;
+  json["lldp"] = Json::array();
+  for (const CaptureStatistics::LldpSender& each : statistics.lldp_senders) {
+    Json row{{"interface", each.interface}, {"frames", each.frames}};
+    row.update(lldp_json(each.said));
+    json["lldp"].push_back(std::move(row));
+  }
   json["warnings"] = warnings;
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -117,7 +126,11 @@ std::string statistics_table(const CaptureStatistics& statistics,
     if (pauses.frames > 0)
       text += fmt::format("  priority {}      paused for {:.1f} us\n", priority, pauses.microseconds);
   }
-  return statistics.queue_pairs.empty() ? text : text + queue_pair_rows(statistics, interfaces);
+  if (statistics.lldp_frames > 0) text += fmt::format("LLDP frames       {}\n", statistics.lldp_frames);
+  if (!statistics.queue_pairs.empty()) text += queue_pair_rows(statistics, interfaces);
+  for (const CaptureStatistics::LldpSender& each : statistics.lldp_senders)
+    text += fmt::format("\nLLDP from {}\n{}", describe_sender(each.said), lldp_details(each.said));
+  return text;
 }
 
 }  // namespace sluice

@@ -7,6 +7,7 @@
 
 #include "cc/registry.hpp"
 #include "model/automatic/automatic_values.hpp"
+#include "model/routed_ports.hpp"
 #include "model/topology_settings.hpp"
 #include "scenario/catalogue.hpp"
 #include "scenario/feasibility.hpp"
@@ -253,6 +254,7 @@ class Resolver {
         section.fail("", "a host on real ports has one cable, so topology.planes must be 1");
       if (!port.switch_device && !port.host_device)
         section.fail("", "give it a switch_device, a host_device or both");
+      section.placing_errors("", [&] { settle_routed_port(port, experiment_.ports); });
       if (!experiment_.ports.emplace(port.host, port).second)
         section.fail("host", "another [[port]] is for this host");
       if (port.host_device) check_addresses(section, port, owners);
@@ -322,6 +324,7 @@ class Resolver {
     job.partition_keys =
         section.placing_errors("", [&] { return experiment_.partitions.keys_for(job, experiment_.servers); });
     check_job(experiment_, job, paths, section);
+    if (purpose_.on_real_ports) section.placing_errors("", [&] { check_routed_job(job, experiment_.ports); });
 
     job.keep_share =
         static_cast<double>(job.settings.keep_flows) / std::max(job.workload->generated_messages(), 1.0);

@@ -47,7 +47,7 @@ bool Switch::admit_lossy(const Metadata& meta, const Frame& frame) {
 [[gnu::noinline]] void Switch::trim_or_drop(Metadata meta, Frame frame) {
   const std::optional<Bytes> kept =
       settings_.does_trim() ? mrc::trim(frame, meta.layout, faces_host_[meta.egress]) : std::nullopt;
-  if (!kept) return counters(meta.egress).count_drop(DropCause::kQueueLimit);
+  if (!kept) return count_drop({meta.egress, meta.priority}, Direction::kOut, DropCause::kQueueLimit);
   frame.truncate(*kept);
   meta.priority = classifier_.classify(frame.data(), meta.layout);
   ++counters(meta.egress).trims;
@@ -63,6 +63,7 @@ void Switch::enqueue(const Metadata& meta, Frame frame) {
   const Bytes size = frame.size();
   state.gauge.add(size, meta.now);
   port.enqueue({std::move(frame), size, meta.ingress}, priority);
+  if (on_real_ports_) raise_watermark({meta.egress, priority});
   if (!had_backlog) reschedule(meta.egress, meta.now);
 }
 

@@ -14,6 +14,7 @@ namespace sluice {
     held.meta.now = now;
     admit(held.meta, std::move(held.frame));
   }
+  if (on_real_ports_) review_usual_frames();
   plan_events();
 }
 

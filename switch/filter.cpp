@@ -5,17 +5,17 @@ namespace sluice {
 
 [[gnu::noinline]] bool Switch::passes_filters(Metadata& meta, Frame& frame) {
   const Packet packet{meta, frame};
-  return passes_port(meta.ingress, packet, &PartitionTable::may_send) &&
-         passes_port(meta.egress, packet, &PartitionTable::may_receive) &&
+  return passes_port(Direction::kIn, packet) && passes_port(Direction::kOut, packet) &&
          passes_agents(&SwitchAgent::on_packet, meta, frame);
 }
 
-bool Switch::passes_port(PortId port, const Packet& packet,
-                         bool (PartitionTable::*allows)(PartitionKey) const) {
+bool Switch::passes_port(Direction direction, const Packet& packet) {
+  const PortId port = direction == Direction::kIn ? packet.ingress : packet.egress;
+  const auto allows = direction == Direction::kIn ? &PartitionTable::may_send : &PartitionTable::may_receive;
   const PartitionTable* const keys = packet.is_roce() && !partitions_.empty() ? partitions_[port] : nullptr;
   const bool is_stranger = keys != nullptr && !(keys->*allows)(packet.bth().partition);
   if (!is_stranger && !contains(dropped_priorities_[port], packet.priority)) return true;
-  counters(port).count_drop(is_stranger ? DropCause::kPartition : DropCause::kWatchdog);
+  count_drop({port, packet.priority}, direction, is_stranger ? DropCause::kPartition : DropCause::kWatchdog);
   return false;
 }
 

@@ -36,6 +36,7 @@ class ForwardingTable {
     __builtin_prefetch(group_starts_.data());
   }
 
+  [[nodiscard]] HostId host_count() const { return static_cast<HostId>(attachments_.size()); }
   [[nodiscard]] bool is_host(HostId host) const { return host < attachments_.size(); }
   [[nodiscard]] Attachment attachment_of(HostId host) const { return attachments_[host]; }
   [[nodiscard]] bool is_here(Attachment attachment) const { return attachment.edge == own_edge_; }

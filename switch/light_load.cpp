@@ -57,11 +57,12 @@ bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window)
     catch_up(port, gauge, now);
     if (port.free_at() <= now && port.backlogged() == 0) {
       port.transmit_plainly(std::move(frame), size, priority, now, *departures_);
-      if (on_real_ports_ && faces_host_[egress]) next = pass_those_alike(next - 1, end, port, priority);
+      if (on_real_ports_) next = pass_those_alike(next - 1, end, port, priority);
     } else if (gauge.depth() + size <= light_depth_) [[likely]] {
       buffer_.charge(arrival.port(), priority, size, [&] { catch_up_all(now); });
       gauge.add(size, now);
       port.enqueue({std::move(frame), size, arrival.port()}, priority);
+      if (on_real_ports_) count_queued(arrival.port(), {egress, priority}, size);
     } else {
       admit_in_order(now, priority, arrival.port(), egress, std::move(frame));
       return handled();
@@ -72,13 +73,15 @@ bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window)
 }
 
 /// A device's burst is mostly one flow's. The frames that follow `first` and look the same go its way, for as
-/// long as they find the port idle. Returns the first that does not.
+/// long as they find the port idle. Returns the first that does not. It counts `first` as received too.
 [[gnu::noinline, gnu::flatten]] const TimedFrame* Switch::pass_those_alike(const TimedFrame* first,
                                                                            const TimedFrame* end,
                                                                            EgressPort& port,
                                                                            Priority priority) {
   const FrameView model = first->view();
   const Bytes size = model.size;
+  count_received({first->port(), priority}, 1, size);
+  if (!faces_host_[port.id()]) return first + 1;
   const auto is_alike = [&, tag = Frame::tag_bits(*first->mbuf())](const TimedFrame& frame) {
     return frame.view().size == size && Frame::tag_bits(*frame.mbuf()) == tag &&
            is_switched_alike(model.data(), frame.view().data());
@@ -90,6 +93,13 @@ bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window)
   for (; next != end && next->at() >= free_at && is_alike(*next); ++next)
     free_at = next->at() + serialisation;
   if (next == first + 1) return next;
+  // Frames with one origin come by one port, unless they have crossed the fabric.
+  if (faces_host_[first->port()]) {
+    count_received({first->port(), priority}, next - first - 1, size);
+  } else {
+    for (const TimedFrame& frame : std::span(first + 1, next))
+      count_received({frame.port(), priority}, 1, size);
+  }
   const auto added = departures_->insert(departures_->end(), first + 1, next);
   const PortId egress = port.id();
 #pragma GCC unroll 4
@@ -99,10 +109,16 @@ bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window)
   return next;
 }
 
+[[gnu::noinline, gnu::flatten]] void Switch::count_queued(PortId ingress, QueueId queue, Bytes size) {
+  count_received({ingress, queue.priority}, 1, size);
+  raise_watermark(queue);
+}
+
 [[gnu::noinline]] void Switch::admit_in_order(Time now, Priority priority, PortId ingress, PortId egress,
                                               Frame frame) {
   end_light_load(now);
   settle_buffer();
+  if (on_real_ports_) count_received({ingress, priority}, 1, frame.size());
   admit({now, kPlainLayout, priority, ingress, egress}, std::move(frame));
 }
 

@@ -1,14 +1,19 @@
 // Flow control with the neighbours: pauses and credits, both ways.
 #include "switch/switch.hpp"
+#include "wire/format/lldp.hpp"
 
 namespace sluice {
 
-/// Obeys a pause or a credit report, and refuses what cannot be a frame.
-bool Switch::is_for_the_link(const Metadata& meta, const Frame& frame) {
+/// Obeys a pause or a credit report, takes LLDP, and refuses what cannot be a frame.
+bool Switch::is_for_the_link(Metadata meta, Frame& frame) {
   if (meta.layout.network == Network::kMacControl) {
     ports_[meta.ingress].obey(frame, meta.now);
     tell_agents_of_pause(meta.now);
     reschedule(meta.ingress, meta.now);
+    return true;
+  }
+  if (on_real_ports_ && meta.layout.network == Network::kOther && is_lldp(frame.data())) {
+    if (ports_[meta.ingress].is_up()) passes_agents(&SwitchAgent::on_lldp, meta, frame);
     return true;
   }
   const bool is_malformed = meta.layout.network == Network::kRunt || frame.size() > largest_frame_;
@@ -28,7 +33,7 @@ bool Switch::admit_lossless(PortId ingress, Priority priority, Bytes size, Time 
     return true;
   }
   const bool dropped = admission == SharedBuffer::Admission::kDrop;
-  if (dropped) counters(ingress).count_drop(DropCause::kHeadroomOverflow);
+  if (dropped) count_drop({ingress, priority}, Direction::kIn, DropCause::kHeadroomOverflow);
   if (!dropped || buffer_.pause_after_drop(ingress, priority)) {
     ports_[ingress].pause_peer(priority, now);
     reschedule(ingress, now);
@@ -39,7 +44,7 @@ bool Switch::admit_lossless(PortId ingress, Priority priority, Bytes size, Time 
 [[gnu::noinline]] bool Switch::admit_on_credit(PortId ingress, Priority priority, Bytes size) {
   bool fits = false;
   ports_[ingress].change_credits([&](Credits& credits) { fits = credits.hold(priority, size); });
-  if (!fits) counters(ingress).count_drop(DropCause::kNoCredit);
+  if (!fits) count_drop({ingress, priority}, Direction::kIn, DropCause::kNoCredit);
   return fits;
 }
 
@@ -59,6 +64,7 @@ void Switch::release(const QueuedFrame& left, Priority priority, Time now) {
   if (uses_credits_) [[unlikely]] {
     ports_[left.ingress].change_credits([&](Credits& credits) { credits.release(priority, left.size, now); });
   } else if (buffer_.release_lossless(left.ingress, priority, left.size, threshold)) {
+    if (on_real_ports_ && contains(kept_paused_[left.ingress], priority)) return;
     ports_[left.ingress].resume_peer(priority, now);
   } else {
     return;

@@ -9,7 +9,8 @@ namespace sluice {
 HostId Switch::destination_of(const Frame& frame, Time now) const {
   const EthernetHeader& ethernet = ethernet_of(frame.data());
   const HostId host = host_with_mac(ethernet.destination);
-  if (!on_real_ports_ || (table_.is_host(host) && table_.is_host(host_with_mac(ethernet.source))))
+  if (!on_real_ports_ ||
+      (table_.is_host(host) && table_.is_host(host_with_mac(ethernet.source)) && !subnets_))
     return host;
   return learned_destination(frame, now);
 }
@@ -20,7 +21,7 @@ HostId Switch::learned_destination(const Frame& frame, Time now) const {
   if (tag.is_flooded || !addresses_->has_just_learned(ethernet.source, tag.origin, now)) return kNoHost;
   HostId host = host_with_mac(ethernet.destination);
   if (!table_.is_host(host)) host = addresses_->find(ethernet.destination, now);
-  return host != tag.origin ? host : kNoHost;
+  return host != tag.origin && joins(tag.origin, host) ? host : kNoHost;
 }
 
 [[gnu::noinline]] void Switch::on_lookup_miss(Metadata meta, Frame frame) {

@@ -1,5 +1,6 @@
 node_sources += files(
   'admit.cpp',
+  'counting.cpp',
   'events.cpp',
   'filter.cpp',
   'light_load.cpp',
@@ -9,6 +10,7 @@ node_sources += files(
   'switch.cpp',
   'transmit.cpp',
 )
+subdir('routing')
 
 policy_sources = []
 subdir('policy')

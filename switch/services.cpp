@@ -24,13 +24,48 @@ void Switch::send(const Packet& packet, FabricTag tag) {
   forward(meta, std::move(frame), false);
 }
 
+Frame Switch::make_frame(std::span<const std::uint8_t> bytes) { return pools_.copy_of(bytes); }
+
+void Switch::relay(Frame frame, FabricTag tag, PortId ingress, Time now) {
+  frame.set_tag(tag);
+  const Layout layout = parse_layout(frame.stored());
+  const Priority priority = classifier_.classify(frame.data(), layout);
+  switch_frame({now, layout, priority, ingress}, std::move(frame), false);
+}
+
+bool Switch::send_on_link(PortId port, std::span<const std::uint8_t> bytes, Time now) {
+  const EgressPort& link = ports_[port];
+  if (!link.is_up() || link.free_at() == kNever) return false;
+  // A port's departures must be in order of time.
+  departures_->emplace_back(later(now, link.free_at()), pools_.copy_of(bytes), port);
+  return true;
+}
+
+void Switch::pause_until(QueueId queue, Time until, Time now) {
+  ports_[queue.port].pause_until(queue.priority, until, now);
+  tell_agents_of_pause(now);
+  reschedule(queue.port, now);
+}
+
+void Switch::keep_peer_paused(QueueId queue, bool on, Time now) {
+  PriorityMask& kept = kept_paused_[queue.port];
+  if (contains(kept, queue.priority) == on) return;
+  kept ^= mask_of(queue.priority);
+  if (on) {
+    ports_[queue.port].pause_peer(queue.priority, now);
+  } else if (!buffer_.is_paused(queue.port, queue.priority)) {
+    ports_[queue.port].resume_peer(queue.priority, now);
+  }
+  reschedule(queue.port, now);
+}
+
 void Switch::drop_priority(QueueId queue, bool on, Time now) {
   PriorityMask& dropped = dropped_priorities_[queue.port];
   dropped = on ? dropped | mask_of(queue.priority) : dropped & ~mask_of(queue.priority);
   while (on && queued(queue) > 0) {
     const QueuedFrame next = ports_[queue.port].dequeue(queue.priority);
     queues_[queue.port].gauge.remove(next.size, now);
-    counters(queue.port).count_drop(DropCause::kWatchdog);
+    count_drop(queue, Direction::kOut, DropCause::kWatchdog);
     release(next, queue.priority, now);
   }
   review_usual_frames();
@@ -45,9 +80,13 @@ void Switch::ignore_pauses(QueueId queue, bool on, Time now) {
 bool Switch::is_host(HostId host) const { return table_.is_host(host); }
 
 PortId Switch::port_of(HostId host) const {
+  if (!table_.is_host(host)) return kNoPort;
   const Attachment attachment = table_.attachment_of(host);
   return table_.is_here(attachment) ? attachment.port : kNoPort;
 }
+
+HostId Switch::host_at(PortId port) const { return host_at_[port]; }
+bool Switch::joins(HostId origin, HostId host) const { return !subnets_ || subnets_->joins(origin, host); }
 
 std::span<const PortId> Switch::flood_ports() const { return table_.flood_ports(); }
 FabricTag Switch::tag() const { return with_agent_->tag(); }
@@ -61,6 +100,8 @@ void Switch::spell_out(Packet& packet) {
   if (!with_agent_->is_whole()) *with_agent_ = pools_.copy_of(whole_bytes(*with_agent_));
   packet.frame = *with_agent_;
 }
+
+Frame Switch::take() { return std::move(*with_agent_); }
 
 void Switch::hold(const Packet& packet, Time until) {
   held_.insert({until, std::move(*with_agent_), static_cast<const Metadata&>(packet)});

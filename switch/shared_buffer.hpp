@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "switch/policy/buffer_plan.hpp"
+#include "switch/policy/priority_counters.hpp"
 #include "switch/policy/switch_record.hpp"
 
 namespace sluice {
@@ -19,7 +20,10 @@ class SharedBuffer {
   enum class Admission { kAdmit, kAdmitAndPause, kDrop };
 
   explicit SharedBuffer(BufferPlan plan)
-      : plan_(std::move(plan)), free_(plan_.shared), groups_(plan_.headroom.size() * kPriorities) {}
+      : plan_(std::move(plan)),
+        free_(plan_.shared),
+        groups_(plan_.headroom.size() * kPriorities),
+        headroom_peaks_(groups_.size()) {}
 
   /// Takes the thresholds of another plan, which divides the buffer in the same way.
   void retune(const BufferPlan& plan) {
@@ -54,6 +58,8 @@ class SharedBuffer {
     }
     if (group.in_headroom + size > plan_.headroom[ingress]) return Admission::kDrop;
     group.in_headroom += size;
+    Bytes& peak = headroom_peaks_[ingress * kPriorities + priority];
+    peak = std::max(peak, group.in_headroom);
     return pause(group) ? Admission::kAdmitAndPause : Admission::kAdmit;
   }
 
@@ -134,10 +140,28 @@ class SharedBuffer {
     return used;
   }
 
+  [[nodiscard]] bool is_paused(PortId ingress, Priority priority) const {
+    return groups_[ingress * kPriorities + priority].paused;
+  }
+
+  /// Fills in what it knows.
+  void read_group(PortId ingress, Priority priority, PriorityCounters& counters) const {
+    const Group& group = groups_[ingress * kPriorities + priority];
+    counters.group_bytes = group.held + group.in_headroom;
+    counters.since_clear.group = group.peak;
+    counters.since_clear.headroom = headroom_peaks_[ingress * kPriorities + priority];
+  }
+
+  void clear_watermarks() {
+    earlier_peaks_ = peaks();
+    for (Group& group : groups_) group.peak = group.held;
+    std::ranges::transform(groups_, headroom_peaks_.begin(), &Group::in_headroom);
+  }
+
   [[nodiscard]] BufferOccupancy occupancy() const {
-    const Bytes peak = groups_.empty() ? 0 : std::ranges::max(groups_, {}, &Group::peak).peak;
-    const std::int64_t groups =
-        std::ranges::count_if(groups_, [peak](const Group& group) { return 4 * group.peak >= peak; });
+    const std::vector<Bytes> all = peaks();
+    const Bytes peak = all.empty() ? 0 : std::ranges::max(all);
+    const std::int64_t groups = std::ranges::count_if(all, [peak](Bytes each) { return 4 * each >= peak; });
     return {peak, groups, plan_.xoff(groups)};
   }
 
@@ -154,6 +178,15 @@ class SharedBuffer {
 
   [[nodiscard]] Bytes shared_part(Bytes held) const { return std::max<Bytes>(held - plan_.reserved, 0); }
 
+  /// Of the whole run, by group.
+  [[nodiscard]] std::vector<Bytes> peaks() const {
+    std::vector<Bytes> all = earlier_peaks_;
+    all.resize(groups_.size());
+    for (std::size_t group = 0; group < all.size(); ++group)
+      all[group] = std::max(all[group], groups_[group].peak);
+    return all;
+  }
+
   /// False if it was paused already.
   bool pause(Group& group) {
     if (std::exchange(group.paused, true)) return false;
@@ -166,6 +199,8 @@ class SharedBuffer {
   Bytes lossy_ = 0;  // in it
   int paused_groups_ = 0;
   std::vector<Group> groups_;
+  std::vector<Bytes> headroom_peaks_;  // by group; apart, so that two groups fit a cache line
+  std::vector<Bytes> earlier_peaks_;   // by group, from before the watermarks were last cleared
 };
 
 }  // namespace sluice

@@ -39,10 +39,19 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       faces_host_(std::move(config.faces_host)),
       partitions_(std::move(config.partitions)),
       scales_(std::move(config.scales)),
-      round_trips_(std::move(config.round_trips)) {
+      round_trips_(std::move(config.round_trips)),
+      subnets_(std::move(config.subnets)) {
   faces_host_.resize(config.ports.size());
   scales_.resize(config.ports.size());
   round_trips_.resize(config.ports.size());
+  if (on_real_ports_) {
+    kept_paused_.resize(config.ports.size());
+    priority_counters_.resize(config.ports.size());
+    host_at_.resize(config.ports.size(), kNoHost);
+    for (HostId host = 0; host < table_.host_count(); ++host) {
+      if (const PortId port = Switch::port_of(host); port != kNoPort) host_at_[port] = host;
+    }
+  }
   policies_.buffer->configure(settings_);
   ports_.reserve(config.ports.size());
   for (const EgressPort::Config& port : config.ports) {
@@ -118,9 +127,16 @@ void Switch::on_arrival(Time now, PortId ingress, Frame frame) {
 }
 
 void Switch::run_pipeline(Metadata meta, Frame frame, bool usual) {
-  // The far end of a real cable does not know that its link was taken down.
-  if (on_real_ports_ && !ports_[meta.ingress].is_up())
-    return counters(meta.ingress).count_drop(DropCause::kLinkDown);
+  if (on_real_ports_) {
+    count_received({meta.ingress, meta.priority}, 1, frame.size());
+    // The far end of a real cable does not know that its link was taken down.
+    if (!ports_[meta.ingress].is_up())
+      return count_drop({meta.ingress, meta.priority}, Direction::kIn, DropCause::kLinkDown);
+  }
+  switch_frame(meta, std::move(frame), usual);
+}
+
+void Switch::switch_frame(Metadata meta, Frame frame, bool usual) {
   meta.egress = look_up(meta, frame);
   if (meta.egress == kNoPort && on_real_ports_ && meta.layout.outer == 0)
     return on_lookup_miss(meta, std::move(frame));
@@ -129,7 +145,7 @@ void Switch::run_pipeline(Metadata meta, Frame frame, bool usual) {
 
 void Switch::forward(Metadata& meta, Frame frame, bool usual) {
   if (meta.egress == kNoPort) [[unlikely]] {
-    return counters(meta.ingress).count_drop(DropCause::kNoRoute);
+    return count_drop({meta.ingress, meta.priority}, Direction::kIn, DropCause::kNoRoute);
   }
   if (!usual && has_filters_ && !passes_filters(meta, frame)) return;
   admit(meta, std::move(frame));

@@ -3,6 +3,7 @@
 #include "core/deadline_tree.hpp"
 #include "switch/forwarding_table.hpp"
 #include "switch/policy/policies.hpp"
+#include "switch/policy/subnets.hpp"
 #include "switch/shared_buffer.hpp"
 #include "switch/trim_budget.hpp"
 #include "wire/egress_port.hpp"
@@ -36,6 +37,7 @@ struct SwitchConfig {
   Priority usual_priority = 3;
   bool keeps_history = false;    ///< of its queues
   bool takes_short_cuts = true;  ///< that of light_load.cpp, which saves time and changes no result
+  std::shared_ptr<const Subnets> subnets{};  ///< on real ports, if any are routed
 
   // By port.
   std::vector<bool> faces_host{};
@@ -64,14 +66,39 @@ class Switch final : public Node, private SwitchServices {
   void reconfigure(const SwitchSettings& settings, const BufferPlan& plan);
   void schedule(const PortEvent& event);
   void schedule(Reroute reroute);
+  /// They start again from what is held now. The record keeps those of the whole run.
+  void clear_watermarks();
+  /// Calls `change` with its agent of that class, if it has one.
+  template <class Agent, class Change>
+  void change_agent(Change change) {
+    if (auto* const agent = find_agent<Agent>()) change(*agent);
+    review_usual_frames();
+    plan_events();
+  }
 
   [[nodiscard]] std::span<const EgressPort> ports() const { return ports_; }
   [[nodiscard]] EgressPort& port(PortId port) { return ports_[port]; }
   [[nodiscard]] int pause_quanta() const { return settings_.buffer.pause_quanta; }
   [[nodiscard]] Bytes buffer_in_use() const { return buffer_.bytes_in_use(); }
   [[nodiscard]] SwitchRecord record() const;
+  [[nodiscard]] const SwitchSettings& settings() const override;
+  /// On real ports.
+  [[nodiscard]] PerPriority<PriorityCounters> priority_counters(PortId port) const;
+  /// Null if it has none of that class.
+  template <class Agent>
+  [[nodiscard]] const Agent* agent() const {
+    return find_agent<Agent>();
+  }
 
  private:
+  template <class Agent>
+  [[nodiscard]] Agent* find_agent() const {
+    for (const std::unique_ptr<SwitchAgent>& each : policies_.agents) {
+      if (auto* const found = dynamic_cast<Agent*>(each.get())) return found;
+    }
+    return nullptr;
+  }
+
   struct HeldFrame {
     Time at;
     Frame frame;
@@ -95,6 +122,7 @@ class Switch final : public Node, private SwitchServices {
   void on_arrival(Time now, PortId ingress, Frame frame);
   void on_unusual_arrival(Time now, PortId ingress, Frame frame);
   void run_pipeline(Metadata meta, Frame frame, bool usual);
+  void switch_frame(Metadata meta, Frame frame, bool usual);
   void forward(Metadata& meta, Frame frame, bool usual);
   void review_usual_frames();
 
@@ -104,6 +132,7 @@ class Switch final : public Node, private SwitchServices {
   std::size_t poll_lightly_loaded(std::span<const TimedFrame> burst, Time until);
   const TimedFrame* pass_those_alike(const TimedFrame* first, const TimedFrame* end, EgressPort& port,
                                      Priority priority);
+  void count_queued(PortId ingress, QueueId queue, Bytes size);
   void admit_in_order(Time now, Priority priority, PortId ingress, PortId egress, Frame frame);
   void catch_up(EgressPort& port, QueueGauge& gauge, Time limit);
   void catch_up_all(Time limit);
@@ -113,7 +142,7 @@ class Switch final : public Node, private SwitchServices {
   }
 
   // link_control.cpp
-  bool is_for_the_link(const Metadata& meta, const Frame& frame);
+  bool is_for_the_link(Metadata meta, Frame& frame);
   bool admit_lossless(PortId ingress, Priority priority, Bytes size, Time now);
   bool admit_on_credit(PortId ingress, Priority priority, Bytes size);
   void return_credit(QueueId ingress, Bytes size, Time now);
@@ -129,7 +158,7 @@ class Switch final : public Node, private SwitchServices {
 
   // filter.cpp
   bool passes_filters(Metadata& meta, Frame& frame);
-  bool passes_port(PortId port, const Packet& packet, bool (PartitionTable::*allows)(PartitionKey) const);
+  bool passes_port(Direction direction, const Packet& packet);
   bool passes_agents(SwitchAgent::Verdict (SwitchAgent::*hook)(Packet&, SwitchServices&), Metadata& meta,
                      Frame& frame);
 
@@ -158,14 +187,27 @@ class Switch final : public Node, private SwitchServices {
   void change_link(const PortEvent& event, Time now);
   void set_thresholds(PortId port);
 
+  // counting.cpp
+  void count_drop(QueueId queue, Direction direction, DropCause cause) override;
+  void count_mark(QueueId queue) override;
+  void count_received(QueueId ingress, std::int64_t frames, Bytes size);
+  void raise_watermark(QueueId queue);
+
   // services.cpp
-  [[nodiscard]] const SwitchSettings& settings() const override;
   [[nodiscard]] const PortScale& scale(PortId port) const override;
   [[nodiscard]] PortLoad load(QueueId queue) const override;
   [[nodiscard]] Bytes queued(QueueId queue) const override;
   [[nodiscard]] const PauseTimes& pauses(PortId port) const override;
   PortCounters& counters(PortId port) override;
   void send(const Packet& packet, FabricTag tag) override;
+  Frame make_frame(std::span<const std::uint8_t> bytes) override;
+  void relay(Frame frame, FabricTag tag, PortId ingress, Time now) override;
+  bool send_on_link(PortId port, std::span<const std::uint8_t> bytes, Time now) override;
+  void pause_until(QueueId queue, Time until, Time now) override;
+  void keep_peer_paused(QueueId queue, bool on, Time now) override;
+  [[nodiscard]] HostId host_at(PortId port) const override;
+  [[nodiscard]] bool joins(HostId origin, HostId host) const override;
+  Frame take() override;
   void drop_priority(QueueId queue, bool on, Time now) override;
   void ignore_pauses(QueueId queue, bool on, Time now) override;
   [[nodiscard]] bool is_host(HostId host) const override;
@@ -216,6 +258,12 @@ class Switch final : public Node, private SwitchServices {
   std::vector<const PartitionTable*> partitions_;
   std::vector<PortScale> scales_;
   std::vector<Time> round_trips_;
+
+  // Only on real ports; the vectors are by port.
+  std::shared_ptr<const Subnets> subnets_;
+  std::vector<HostId> host_at_;
+  std::vector<PriorityMask> kept_paused_;
+  std::vector<PerPriority<PriorityCounters>> priority_counters_;
 };
 
 }  // namespace sluice

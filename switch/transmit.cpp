@@ -62,7 +62,7 @@ Priority Switch::pick_queue(EgressPort& port, Time now) {
 void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority priority, Bytes floor) {
   const Bytes length = ports_[egress].queue(priority).bytes();
   if (length <= floor || !policies_.marking->marks({egress, priority}, length, *this)) return;
-  if (mark_congestion(frame.data(), parse_layout(frame.stored()))) ++counters(egress).ecn_marks;
+  if (mark_congestion(frame.data(), parse_layout(frame.stored()))) count_mark({egress, priority});
 }
 
 [[gnu::noinline]] void Switch::add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now) {

@@ -1,4 +1,11 @@
-fuzz_targets = files('fuzz/files.cpp', 'fuzz/frames.cpp', 'fuzz/harness.cpp', 'fuzz/messages.cpp', 'fuzz/words.cpp')
+fuzz_targets = files(
+  'fuzz/files.cpp',
+  'fuzz/frames.cpp',
+  'fuzz/harness.cpp',
+  'fuzz/messages.cpp',
+  'fuzz/neighbours.cpp',
+  'fuzz/words.cpp',
+)
 
 executable(
   'sluice-tests',
@@ -21,6 +28,9 @@ executable(
   'support/main.cpp',
   'support/random_scenario.cpp',
   'support/runs.cpp',
+  'switch/instruments_test.cpp',
+  'switch/lldp_agent_test.cpp',
+  'switch/router_test.cpp',
   'switch/switch_test.cpp',
   'testbed/invariants_test.cpp',
   'testbed/properties_test.cpp',
@@ -34,6 +44,7 @@ executable(
   'traffic-gen/verbs_test.cpp',
   'traffic-gen/workload_test.cpp',
   'wire/frames_test.cpp',
+  'wire/lldp_test.cpp',
   'wire/tshark_test.cpp',
   'wire/zero_payload_icrc_test.cpp',
   dependencies: [sluice_library, dependency('gmock'), dependency('libpcap')],

@@ -98,6 +98,10 @@ void EgressPort::follow_credits(Priority lane, Time now) {
   set_pause(lane, end, end);
 }
 
+void EgressPort::pause_until(Priority priority, Time until, Time now) {
+  if (up_ && !contains(ignored_, priority)) set_pause(priority, until, now);
+}
+
 void EgressPort::ignore_pauses(Priority priority, bool ignored, Time now) {
   ignored_ = ignored ? ignored_ | mask_of(priority) : ignored_ & ~mask_of(priority);
   if (ignored) set_pause(priority, now, now);

@@ -169,6 +169,8 @@ class alignas(64) EgressPort {
   [[nodiscard]] bool has_closed_priority(Time now) const { return all_open_at_ > now; }
   /// The priorities that are paused, and have been without a break since then.
   [[nodiscard]] PriorityMask paused_since(Time since, Time now) const;
+  /// As if its peer had paused the priority until then, in place of any pause that it has.
+  void pause_until(Priority priority, Time until, Time now);
   /// Pauses of this priority have no effect while it is ignored.
   void ignore_pauses(Priority priority, bool ignored, Time now);
 

@@ -13,4 +13,4 @@ wire_sources = []
 subdir('format')
 subdir('port')
 
-wire_library = static_library('wire', wire_sources, dependencies: [boost, fmt], kwargs: hot)
+wire_library = static_library('wire', wire_sources, dependencies: [boost, fmt, json], kwargs: hot)

@@ -85,6 +85,7 @@ void find_loss(const Evidence& evidence, Findings& findings);
 void find_unseen_loss(const Evidence& evidence, Findings& findings);
 void find_ignored_pauses(const Evidence& evidence, Findings& findings);
 void find_fast_senders(const Evidence& evidence, Findings& findings);
+void find_dcbx_mismatches(const Evidence& evidence, Findings& findings);
 
 /// How many of the worst places a finding looks at closely.
 inline constexpr std::size_t kMostSuspects = 64;

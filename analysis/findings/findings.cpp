@@ -18,6 +18,7 @@ std::vector<Finding> find_causes(const Experiment& experiment, const RunRecord& 
   }
   find_ignored_pauses(evidence, findings);
   find_fast_senders(evidence, findings);
+  find_dcbx_mismatches(evidence, findings);
   find_loss(evidence, findings);
   find_unseen_loss(evidence, findings);
   find_pause_storm(evidence, findings);

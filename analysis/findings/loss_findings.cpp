@@ -86,7 +86,14 @@ std::pair<std::string_view, std::vector<Advice>> explain_drops(const Evidence& e
     case DropCause::kPartition:
       return {"the partition does not join those hosts", {}};
     case DropCause::kScripted:
-      return {"a [[fault]] said so", {}};
+      return {evidence.record.changes.empty() ? "a [[fault]] said so" : "a [[fault]] or sluice ctl said so",
+              {}};
+    case DropCause::kTtlExpired:
+      return {"their time to live ran out", {}};
+    case DropCause::kNoNeighbour:
+      return {"their destination did not answer ARP or neighbour discovery in time", {}};
+    case DropCause::kNoService:
+      return {"they were for a gateway itself, which answers only pings", {}};
     case DropCause::kUnknownQueuePair:
       return {"they were not RoCE for any of the host's queue pairs", {}};
     default:
@@ -182,6 +189,17 @@ void find_ignored_pauses(const Evidence& evidence, Findings& findings) {
                      "at {0} for that "
                      "priority, or it gives those frames another priority, or the pauses do not reach it.",
                      port.peer, counted(port.counters.frames_after_pause, "frame"), port.node)});
+  }
+}
+
+void find_dcbx_mismatches(const Evidence& evidence, Findings& findings) {
+  for (const PortResult& port : evidence.result.ports) {
+    if (!port.detail) continue;
+    for (const LldpNeighbour& neighbour : port.detail->lldp.neighbours) {
+      if (neighbour.mismatches.empty()) continue;
+      findings.push_back({"dcbx-mismatch", fmt::format(R"({} ("{}") {}.)", port.peer, neighbour.said.name(),
+                                                       fmt::join(neighbour.mismatches, ". It also "))});
+    }
   }
 }
 

@@ -185,25 +185,56 @@ std::string ports_csv(std::span<const RunResult> runs) {
   // Columns keep their places, so the later causes come after the trims, and the latest after the storms.
   constexpr auto kBeforeTrims = static_cast<std::size_t>(DropCause::kNoCredit);
   constexpr auto kBeforeStorms = static_cast<std::size_t>(DropCause::kDamaged);
+  // A router's come last, and only where there is one.
+  constexpr auto kOfRouter = static_cast<std::size_t>(DropCause::kTtlExpired);
+  const bool has_router = std::ranges::any_of(runs, &RunResult::has_router);
   std::string text = fmt::format(
       "variant,node,port,peer,frames_sent,bytes_sent,busy_share,paused_us,pauses_sent,pauses_received,"
       "ecn_marks,queue_p99_bytes,queue_peak_bytes,drops_{},trims,drops_{},credit_frames_sent,storms,"
-      "drops_{},frames_after_pause\n",
+      "drops_{},frames_after_pause{}\n",
       fmt::join(std::span(kDropCauseNames).first(kBeforeTrims), ",drops_"),
       fmt::join(std::span(kDropCauseNames).first(kBeforeStorms).subspan(kBeforeTrims), ",drops_"),
-      fmt::join(std::span(kDropCauseNames).subspan(kBeforeStorms), ",drops_"));
+      fmt::join(std::span(kDropCauseNames).first(kOfRouter).subspan(kBeforeStorms), ",drops_"),
+      has_router
+          ? fmt::format(",drops_{}", fmt::join(std::span(kDropCauseNames).subspan(kOfRouter), ",drops_"))
+          : "");
   for (const RunResult& run : runs) {
     for (const PortResult& port : run.ports) {
       const PortCounters& counters = port.counters;
       text += fmt::format(
-          "{},{},{},{},{},{},{}\n",
+          "{},{},{},{},{},{},{}{}\n",
           fields(run.variant, port.node, port.port, port.peer, port.frames, port.bytes, port.busy_share,
                  port.paused, counters.pauses_sent, counters.pauses_received, counters.ecn_marks,
                  port.queue_p99, port.queue_peak),
           fmt::join(std::span(counters.drops).first(kBeforeTrims), ","), counters.trims,
           fmt::join(std::span(counters.drops).first(kBeforeStorms).subspan(kBeforeTrims), ","),
           fields(counters.credit_frames_sent, counters.storms_detected),
-          fmt::join(std::span(counters.drops).subspan(kBeforeStorms), ","), counters.frames_after_pause);
+          fmt::join(std::span(counters.drops).first(kOfRouter).subspan(kBeforeStorms), ","),
+          counters.frames_after_pause,
+          has_router ? fmt::format(",{}", fmt::join(std::span(counters.drops).subspan(kOfRouter), ",")) : "");
+    }
+  }
+  return text;
+}
+
+std::string priorities_csv(std::span<const RunResult> runs) {
+  std::string text =
+      "variant,node,port,peer,priority,frames_received,bytes_received,frames_sent,bytes_sent,drops_in,drops_"
+      "out,"
+      "ecn_marks,pauses_sent,pauses_received,paused_us,queue_peak_bytes,group_peak_bytes,headroom_peak_"
+      "bytes\n";
+  for (const RunResult& run : runs) {
+    for (const PortResult& port : run.ports) {
+      for (Priority priority = 0; port.detail && priority < kPriorities; ++priority) {
+        const PortCounters& counters = port.counters;
+        const PriorityCounters& own = port.detail->priorities[priority];
+        text += fields(run.variant, port.node, port.port, port.peer, priority, own.frames_received,
+                       own.bytes_received, counters.sent[priority].frames, counters.sent[priority].bytes,
+                       own.drops_in, own.drops_out, own.ecn_marks, counters.pauses_sent_by_priority[priority],
+                       counters.pauses_received_by_priority[priority], port.paused_by_priority[priority],
+                       own.of_run.queue, own.of_run.group, own.of_run.headroom) +
+                '\n';
+      }
     }
   }
   return text;

@@ -15,6 +15,8 @@ std::string jobs_csv(std::span<const RunResult> runs);
 std::string scaling_csv(std::span<const RunResult> runs);
 std::string flows_csv(std::span<const RunResult> runs);
 std::string ports_csv(std::span<const RunResult> runs);
+/// Of `sluice switch`.
+std::string priorities_csv(std::span<const RunResult> runs);
 std::string hosts_csv(std::span<const RunResult> runs);
 std::string plot_flows_csv(std::span<const RunResult> runs);
 std::string plot_queues_csv(std::span<const RunResult> runs);

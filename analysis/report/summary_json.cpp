@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "wire/format/lldp_text.hpp"
+
 namespace sluice {
 namespace {
 
@@ -139,7 +141,7 @@ Json job_json(const JobResult& job) {
 Json totals_json(const RunResult& run) {
   const Totals& totals = run.totals;
   Json causes;
-  for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause)
+  for (std::size_t cause = 0; cause < run.drop_causes().size(); ++cause)
     causes[kDropCauseNames[cause]] = totals.drops_by_cause[cause];
   Json json{{"packet_hops", totals.packet_hops},
             {"drops", totals.drops},
@@ -214,6 +216,19 @@ Json finding_json(const Finding& finding) {
   return json;
 }
 
+Json lldp_neighbours_json(const RunResult& run) {
+  Json neighbours = Json::array();
+  for (const PortResult& port : run.ports) {
+    for (const LldpNeighbour& each : port.detail->lldp.neighbours) {
+      Json json{{"node", port.node}, {"port", port.port}, {"peer", port.peer}, {"present", each.is_present}};
+      json.update(lldp_json(each.said));
+      json["mismatches"] = each.mismatches;
+      neighbours.push_back(std::move(json));
+    }
+  }
+  return neighbours;
+}
+
 const char* clock_name(const RunResult& run) {
   if (run.verbs) return "verbs";
   return run.live ? "live" : "virtual";
@@ -227,7 +242,7 @@ Json run_json(const RunResult& run) {
   Json changes = Json::array();
   for (const Change& change : run.changes)
     changes.push_back({{"at_us", to_us(change.at)}, {"command", change.command}});
-  return {
+  Json json{
       {"variant", run.variant},
       {"seed", run.seed},
       {"clock", clock_name(run)},
@@ -252,6 +267,8 @@ Json run_json(const RunResult& run) {
       {"frames_left", or_null(run.frames_left)},
       {"changes", changes},
       {"cost", {{"wall_s", run.cost.wall_s}, {"cpu_s", run.cost.cpu_s}}}};
+  if (!run.ports.empty() && run.ports.front().detail) json["lldp"] = lldp_neighbours_json(run);
+  return json;
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ class LiveLcore {
   void step(Time now, Time stop_at = kNever);
 
   void wake_all() { loop_.wake_all(time_); }
+  [[nodiscard]] WindowLoop& loop() { return loop_; }
 
   [[nodiscard]] const std::vector<NodeId>& nodes() const { return loop_.nodes(); }
   /// All that is due before this has happened.

@@ -23,6 +23,8 @@ class Mailbox {
 
   explicit Mailbox(std::size_t lcores) : slots_(lcores) {}
 
+  [[nodiscard]] std::size_t lcores() const { return slots_.size(); }
+
   /// From any other thread. Returns when the command is done; throws RunError if the lcores have stopped.
   void send(const Command& command) {
     const std::scoped_lock one_at_a_time(senders_);

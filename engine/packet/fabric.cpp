@@ -1,8 +1,20 @@
 #include "engine/packet/fabric.hpp"
 
+#include "switch/policy/agents/lldp_agent.hpp"
 #include "traffic-gen/server.hpp"
 
 namespace sluice {
+namespace {
+
+void add_port_details(const Switch& device, NodeId node, RunRecord& record) {
+  for (const EgressPort& port : device.ports())
+    record.port_details.push_back(
+        {{node, port.id()},
+         device.priority_counters(port.id()),
+         device.agent<LldpAgent>()->record(port.id(), device.settings(), record.outcome.stopped_at)});
+}
+
+}  // namespace
 
 Fabric::Fabric(const Experiment& experiment, FabricOptions options)
     : experiment_(experiment),
@@ -71,6 +83,7 @@ RunRecord Fabric::take_record(const Outcome& outcome) {
       own.as_host = host(node).take_record(outcome.stopped_at);
     } else {
       own.as_switch = switch_at(node).record();
+      if (part().on_real_ports) add_port_details(switch_at(node), node, record);
     }
     owners_[node].reset();  // at once, so that a large run never holds all its nodes and all their records
   }

@@ -8,15 +8,17 @@ namespace {
 constexpr std::uint32_t kNotCaptured = ~std::uint32_t{0};
 
 Recorder::Config recorder_config(const Experiment& experiment, const CaptureSettings& settings,
-                                 LinkCapture::Clock clock) {
+                                 LinkCapture::Clock clock, Time now) {
   const bool is_live = clock != LinkCapture::Clock::kVirtual;
-  Recorder::Config config{
-      {},
-      settings.snap_length,
-      settings.size_limit,
-      {},
-      clock == LinkCapture::Clock::kWall ? std::chrono::system_clock::now().time_since_epoch() : 0ns,
-      is_live};
+  Recorder::Config config{{},
+                          settings.snap_length,
+                          settings.size_limit,
+                          {},
+                          clock == LinkCapture::Clock::kWall
+                              ? std::chrono::system_clock::now().time_since_epoch() -
+                                    std::chrono::duration_cast<std::chrono::nanoseconds>(now)
+                              : 0ns,
+                          is_live};
   Rate slowest = kFastestLink;
   for (const LinkEvent& event : experiment.events)
     slowest = std::min(slowest, event.change.rate.value_or(slowest));
@@ -34,9 +36,9 @@ Recorder::Config recorder_config(const Experiment& experiment, const CaptureSett
 
 }  // namespace
 
-LinkCapture::LinkCapture(const Experiment& experiment, const CaptureSettings& settings, Clock clock)
+LinkCapture::LinkCapture(const Experiment& experiment, const CaptureSettings& settings, Clock clock, Time now)
     : interface_of_(experiment.topology.node_count()),
-      recorder_(settings.file, recorder_config(experiment, settings, clock)) {
+      recorder_(settings.file, recorder_config(experiment, settings, clock, now)) {
   std::uint32_t interface = 0;
   for (const LinkEnd end : settings.ends_in(experiment.topology)) {
     interface_of_[end.node].resize(experiment.topology.port_count(end.node), kNotCaptured);

@@ -11,7 +11,8 @@ class LinkCapture {
  public:
   enum class Clock { kVirtual, kLive, kWall };
 
-  LinkCapture(const Experiment& experiment, const CaptureSettings& settings, Clock clock);
+  /// `now` is the fabric's time, if it is running already.
+  LinkCapture(const Experiment& experiment, const CaptureSettings& settings, Clock clock, Time now = {});
 
   /// For FabricOptions. This must outlive the run.
   [[nodiscard]] std::function<Tap()> taps();

@@ -1,5 +1,11 @@
 #include "engine/packet/node_builder.hpp"
 
+#include <fmt/format.h>
+
+#include "model/routed_ports.hpp"
+#include "switch/policy/agents/injector.hpp"
+#include "switch/policy/agents/lldp_agent.hpp"
+#include "switch/routing/router.hpp"
 #include "wire/format/segments.hpp"
 
 namespace sluice {
@@ -101,6 +107,38 @@ FlowLog automatic_log(const Experiment& experiment) {
   return {period, std::clamp<std::size_t>(50'000 / experiment.topology.host_count(), 64, 2048), kMostPeriods};
 }
 
+/// As the host's first job sends; without one, in the lowest lossless priority.
+RoceClasses roce_classes_of(const Experiment& experiment, HostId host) {
+  const NicSettings* nic = &experiment.nics[host]->settings;
+  const std::vector<int>& lossless = experiment.leaf_settings(host).buffer.lossless;
+  RoceClasses classes;
+  if (!lossless.empty()) classes.data_priority = static_cast<Priority>(std::ranges::min(lossless));
+  for (const Job& job : experiment.jobs) {
+    const auto place = std::ranges::find(job.hosts, host);
+    if (place == job.hosts.end()) continue;
+    nic = &job.nics[static_cast<std::size_t>(place - job.hosts.begin())]->settings;
+    classes.data_priority = job.settings.priority;
+    break;
+  }
+  classes.dscps = {nic->dscp_for(classes.data_priority), static_cast<unsigned>(nic->cnp_dscp)};
+  return classes;
+}
+
+std::map<PortId, LldpAgent::PortConfig> lldp_ports_of(const Experiment& experiment, NodeId node) {
+  const Topology& topology = experiment.topology;
+  const std::string name = topology.name_of(node);
+  std::map<PortId, LldpAgent::PortConfig> ports;
+  for (const auto& [host, port] : experiment.ports) {
+    const LinkEnd end = topology.peer_of({host, 0});
+    if (end.node != node || !port.switch_device || port.lldp == false) continue;
+    const LldpIdentity identity{switch_mac(node - topology.host_count()),
+                                fmt::format("{}:{}", name, end.port), "to " + topology.name_of(host), name,
+                                port.is_routed()};
+    ports[end.port] = {identity, roce_classes_of(experiment, host), !port.lldp && port.host_device};
+  }
+  return ports;
+}
+
 }  // namespace
 
 NodeBuilder::NodeBuilder(const Experiment& experiment, NodeOptions options, FramePools& pools)
@@ -110,7 +148,8 @@ NodeBuilder::NodeBuilder(const Experiment& experiment, NodeOptions options, Fram
       port_events_(port_events_by_node(experiment)),
       route_changes_(route_changes_of(experiment)),
       lane_buffers_(lane_buffers_of(experiment)),
-      ranks_(experiment.topology.host_count()) {
+      ranks_(experiment.topology.host_count()),
+      subnets_(options_.part.on_real_ports ? subnets_of(experiment) : nullptr) {
   for (std::uint32_t job = 0; job < experiment.jobs.size(); ++job) {
     const std::vector<HostId>& hosts = experiment.jobs[job].hosts;
     for (Rank rank = 0; rank < hosts.size(); ++rank) ranks_[hosts[rank]].push_back({job, rank});
@@ -145,9 +184,14 @@ SwitchPolicies NodeBuilder::policies_of(NodeId node) const {
   SwitchPolicies policies =
       SwitchPolicies::choose(*experiment_.switches[node], experiment_.topology.port_count(node),
                              experiment_.routes[node]->group_of_edge.size(), draws_of(experiment_, node));
+  if (subnets_) policies.agents.push_back(std::make_unique<Router>(subnets_));
   if (options_.part.on_real_ports) policies.agents.push_back(make_bridge());
   if (experiment_.faults.contains(node))
     policies.agents.push_back(make_scripted_faults(experiment_.faults.at(node), options_.part.on_real_ports));
+  if (options_.part.on_real_ports) {
+    policies.agents.push_back(std::make_unique<Injector>());
+    policies.agents.push_back(std::make_unique<LldpAgent>(lldp_ports_of(experiment_, node)));
+  }
   return policies;
 }
 
@@ -166,7 +210,8 @@ std::unique_ptr<Switch> NodeBuilder::make_switch(NodeId node) {
                       .reroutes = reroutes_of(node, route_changes_),
                       .on_real_ports = options_.part.on_real_ports,
                       .keeps_history = options_.keeps_history,
-                      .takes_short_cuts = options_.takes_short_cuts};
+                      .takes_short_cuts = options_.takes_short_cuts,
+                      .subnets = subnets_};
   constexpr std::size_t kLinksInCache = 256;
   config.is_one_of_many = topology.links().size() > kLinksInCache;
   config.gets_cold_frames = config.is_one_of_many || options_.spans_cores;

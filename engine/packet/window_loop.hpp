@@ -38,6 +38,9 @@ class WindowLoop {
   [[nodiscard]] const std::vector<Exit>& exits() const { return exits_; }
   /// It comes after any that the loop has.
   void add_tap(Tap tap);
+  /// All that it has, as one; so that set_tap() can take a later one away again.
+  [[nodiscard]] const Tap& tap() const { return tap_; }
+  void set_tap(Tap tap) { tap_ = std::move(tap); }
   /// Shows the tap frames that come from a device.
   void tap_arrivals(LinkEnd from, std::span<const TimedFrame> frames) const;
   [[nodiscard]] bool has_tap() const { return tap_ != nullptr; }

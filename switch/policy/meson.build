@@ -1,5 +1,6 @@
 policy_sources += files(
   'buffer_plan.cpp',
+  'dcbx.cpp',
   'ecn.cpp',
   'policies.cpp',
   'red.cpp',

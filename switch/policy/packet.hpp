@@ -24,6 +24,12 @@ struct Packet : Metadata {
   [[nodiscard]] const Bth& bth() const { return bth_of(frame.data(), layout); }
 };
 
+/// Generators look for each other with empty WRITEs, and how many they send is a matter of chance.
+inline bool is_probe(const Packet& packet) {
+  const std::optional<RocePacket> roce = RocePacket::parse(packet.frame, packet.layout);
+  return roce && roce->is_probe();
+}
+
 struct QueueId {
   PortId port;
   Priority priority;

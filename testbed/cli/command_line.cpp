@@ -246,14 +246,25 @@ void add_control_commands(CLI::App& app, Actions& actions) {
   CLI::App* const top = app.add_subcommand("top", "Watch a running switch or generator");
   top->add_option("--socket", view->socket, which)->type_name("PATH");
   top->add_flag("--once", view->once, "Print one second's figures and end");
+  top->add_flag("--priorities", view->by_priority, "A row for each priority that a switch's port has used");
   actions[top] = [view] { return top_command(*view); };
 
   const auto order = std::make_shared<CtlArguments>();
   CLI::App* const ctl = app.add_subcommand("ctl", "Change a running switch, or read its counters");
-  ctl->add_option("ACTION", order->action, "set KEY=VALUE... | link FROM TO up|down | counters")->required();
+  ctl->add_option("ACTION", order->action,
+                  "counters | clear | lldp | neighbours | set KEY=VALUE... | link FROM TO up|down | "
+                  "inject drop|mark|delay|corrupt|pause FROM TO [KEY=VALUE...] | inject stop | capture start "
+                  "FILE [LINK...] | capture stop")
+      ->required();
   ctl->add_option("WORDS", order->words, "As the action needs");
   ctl->add_option("--socket", order->socket, which)->type_name("PATH");
   ctl->add_option("--switch", order->switch_name, "Set only this switch")->type_name("NAME");
+  ctl->add_flag("--json", order->json, "Print the answer as JSON");
+  ctl->add_option("--snaplen", order->snap_length, "Capture only so many bytes of each frame")
+      ->type_name("N")
+      ->check(CLI::Range(0, 262144).description(""));
+  ctl->add_option("--capture-limit", order->capture_limit, "The capture's largest size; 1GB by default")
+      ->type_name("SIZE");
   actions[ctl] = [order] { return ctl_command(*order); };
 }
 

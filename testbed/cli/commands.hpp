@@ -39,6 +39,7 @@ struct ScenarioArguments {
   std::optional<std::string> capture_limit;
   // Not options: they follow from the command, and from mpirun.
   bool on_real_ports = false;
+  bool runs_switches = false;  ///< on those
   std::size_t processes = 1;
   bool writes_files = true;
 };
@@ -145,6 +146,7 @@ int pcap_replay_command(const ReplayArguments& arguments);
 struct TopArguments {
   std::optional<std::string> socket;
   bool once = false;
+  bool by_priority = false;
 };
 
 int top_command(const TopArguments& arguments);
@@ -154,6 +156,9 @@ struct CtlArguments {
   std::string action;
   std::vector<std::string> words;
   std::string switch_name;
+  bool json = false;
+  std::optional<std::int64_t> snap_length;
+  std::optional<std::string> capture_limit;
 };
 
 int ctl_command(const CtlArguments& arguments);

@@ -167,6 +167,7 @@ std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
     files.push_back({"traces.csv", [this] { return traces_csv(runs_); }});
     files.push_back({"fairness.csv", [this] { return fairness_csv(runs_); }});
   }
+  if (arguments_.runs_switches) files.push_back({"priorities.csv", [this] { return priorities_csv(runs_); }});
   if (std::ranges::any_of(experiments(), has_scaling))
     files.push_back({"scaling.csv", [this] { return scaling_csv(runs_); }});
   return files;

@@ -4,6 +4,7 @@
 #include <rte_telemetry.h>
 #include <rte_version.h>
 
+#include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core.hpp>
 #include <boost/beast/http.hpp>
 
@@ -15,6 +16,7 @@ namespace {
 
 constexpr std::size_t kLongestRequest = 16 * kKiB;
 constexpr auto kRequestTimeout = 500ms;
+constexpr auto kBetweenLooks = 250ms;
 
 /// DPDK's callbacks carry no context, and cannot be taken back.
 struct Telemetry {
@@ -35,7 +37,8 @@ void offer_to_telemetry(const Controls* controls) {
 std::vector<PortReading> read_for_telemetry() {
   const std::scoped_lock guard(telemetry().lock);
   try {
-    return telemetry().controls != nullptr ? telemetry().controls->read() : std::vector<PortReading>{};
+    return telemetry().controls != nullptr ? telemetry().controls->counters().totals()
+                                           : std::vector<PortReading>{};
   } catch (const RunError&) {
     return {};
   }
@@ -99,7 +102,7 @@ void answer_scrape(Tcp::socket socket, const Controls& controls) {
         if (!error && request.method() == http::verb::get &&
             request.target().substr(0, request.target().find('?')) == "/metrics") {
           scrape->response.result(http::status::ok);
-          scrape->response.body() = prometheus_text(controls.read());
+          scrape->response.body() = prometheus_text(controls.counters().totals());
         }
         scrape->response.set(http::field::content_type, "text/plain; version=0.0.4; charset=utf-8");
         scrape->response.prepare_payload();
@@ -108,10 +111,20 @@ void answer_scrape(Tcp::socket socket, const Controls& controls) {
       });
 }
 
+void keep_watching(asio::steady_timer& timer, Controls& controls) {
+  timer.async_wait([&](error_code error) {
+    if (error) return;
+    controls.watch();
+    timer.expires_after(kBetweenLooks);
+    keep_watching(timer, controls);
+  });
+}
+
 }  // namespace
 
 struct ControlServer::Listeners {
   asio::io_context io;
+  asio::steady_timer watch{io, 0s};
   std::optional<Tcp::acceptor> metrics;
   std::optional<LocalStream::acceptor> control;
 };
@@ -140,6 +153,7 @@ void ControlServer::serve(const RunningFabric* running) {
     offer_to_telemetry(nullptr);
     listeners_->io.stop();
     thread_ = {};
+    if (controls_) controls_->capture().finish_any();
     return;
   }
   Controls& controls = controls_.emplace(*running);
@@ -148,6 +162,7 @@ void ControlServer::serve(const RunningFabric* running) {
   if (listeners_->metrics)
     accept_each(*listeners_->metrics,
                 [&controls](Tcp::socket socket) { answer_scrape(std::move(socket), controls); });
+  keep_watching(listeners_->watch, controls);
   thread_ = std::jthread([this] {
     try {
       listeners_->io.run();

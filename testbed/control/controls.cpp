@@ -3,59 +3,12 @@
 #include <fmt/format.h>
 
 #include "scenario/section.hpp"
+#include "switch/policy/agents/lldp_agent.hpp"
+#include "switch/routing/router.hpp"
+#include "testbed/control/injection.hpp"
 
 namespace sluice {
 namespace {
-
-/// Copied on the lcore, and named off it.
-struct PortSample {
-  LinkEnd end;
-  PortCounters counters{};
-  Bytes queued = 0;
-  Time paused{};
-  Time at{};
-  bool is_up = false;
-  NicCounters nic{};
-};
-
-PortReading name_counters(const PortSample& sample, const Topology& topology) {
-  PortReading reading{topology.name_of(sample.end.node),
-                      sample.end.port,
-                      topology.name_of(topology.peer_of(sample.end).node),
-                      {}};
-  const auto add = [&](std::string name, std::int64_t value) {
-    reading.counters.emplace_back(std::move(name), value);
-  };
-  add("uptime_us", sample.at / 1us);
-  add("link_up", sample.is_up ? 1 : 0);
-  add("queue_bytes", sample.queued);
-  add("trimmed", sample.counters.trims);
-  add("ecn_marked", sample.counters.ecn_marks);
-  add("tx_credit_frames", sample.counters.credit_frames_sent);
-  add("storms_detected", sample.counters.storms_detected);
-  add("storms_ended", sample.counters.storms_ended);
-  add("rx_packets_after_pause", sample.counters.frames_after_pause);
-  add("slack_pauses", sample.counters.slack_pauses);
-  add("rx_pause_duration_us", sample.paused / 1us);
-  for (Priority priority = 0; priority < kPriorities; ++priority) {
-    add(fmt::format("tx_prio{}_packets", priority), sample.counters.sent[priority].frames);
-    add(fmt::format("tx_prio{}_bytes", priority), sample.counters.sent[priority].bytes);
-    add(fmt::format("tx_prio{}_pause", priority), sample.counters.pauses_sent_by_priority[priority]);
-    add(fmt::format("rx_prio{}_pause", priority), sample.counters.pauses_received_by_priority[priority]);
-  }
-  for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause) {
-    add(fmt::format("drops_{}", kDropCauseNames[cause]), sample.counters.drops[cause]);
-  }
-  if (!topology.is_host(sample.end.node)) return reading;
-  add("np_ecn_marked_roce_packets", sample.nic.marked_received);
-  add("np_cnp_sent", sample.nic.cnps);
-  add("rp_cnp_handled", sample.nic.cnps_handled);
-  add("out_of_sequence", sample.nic.out_of_order);
-  add("duplicate_request", sample.nic.duplicates);
-  add("local_ack_timeout_err", sample.nic.timeouts);
-  add("retransmitted_packets", sample.nic.retransmits);
-  return reading;
-}
 
 /// The rest decide how the buffer is divided, or where frames that are already queued belong.
 void require_changeable(const Section& section) {
@@ -74,44 +27,61 @@ void require_changeable(const Section& section) {
 Controls::Controls(const RunningFabric& running)
     : fabric_(running.fabric),
       mailbox_(running.mailbox),
-      report_on_(running.report_on),
+      observer_(running.observer),
       record_change_(running.record_change),
       settings_(fabric_.experiment().switches),
-      is_down_(fabric_.experiment().topology.links().size()) {}
+      is_down_(fabric_.experiment().topology.links().size()),
+      counters_(running),
+      lldp_(running),
+      capture_(running) {}
 
-std::vector<PortReading> Controls::read() const {
-  const Topology& topology = fabric_.experiment().topology;
-  std::vector<PortSample> samples;
-  for (const NodeId node : topology.all_nodes()) {
-    for (PortId port = 0; fabric_.runs(node) && port < topology.port_count(node); ++port)
-      samples.push_back({{node, port}});
-  }
-  mailbox_.send([&](NodeId node, Time now) {
-    auto next =
-        std::ranges::lower_bound(samples, node, {}, [](const PortSample& each) { return each.end.node; });
-    for (; next != samples.end() && next->end.node == node; ++next) {
-      PortSample& sample = *next;
-      const EgressPort& port = fabric_.ports_of(sample.end.node)[sample.end.port];
-      sample.counters = port.counters();
-      const DeviceReport device = report_on_(sample.end);
-      device.add_to(sample.counters);
-      for (Priority priority = 0; priority < kPriorities; ++priority)
-        sample.queued += port.queue(priority).bytes();
-      sample.paused = port.pauses().time_paused(now);
-      sample.is_up = port.is_up() && device.is_up;
-      sample.at = now;
-      if (topology.is_host(sample.end.node)) sample.nic = fabric_.host(sample.end.node).counters();
-    }
-  });
-  std::vector<PortReading> readings;
-  readings.reserve(samples.size());
-  for (const PortSample& sample : samples) readings.push_back(name_counters(sample, topology));
-  return readings;
+bool Controls::has_switches() const { return fabric_.runs(fabric_.experiment().topology.host_count()); }
+
+void Controls::require_switches(std::string_view can) const {
+  if (!has_switches()) throw InputError(fmt::format("this is a generator; only a switch {}", can));
 }
 
-void Controls::require_switches() const {
-  if (!fabric_.runs(fabric_.experiment().topology.host_count()))
-    throw InputError("this is a generator; only a switch can be changed");
+void Controls::clear_counters() {
+  counters_.clear();
+  observer_.inform("the counters were cleared; the results will still cover the whole run");
+}
+
+void Controls::watch() {
+  if (has_switches()) lldp_.tend();
+}
+
+std::vector<PortNeighbours> Controls::lldp_neighbours() {
+  require_switches("speaks LLDP");
+  return lldp_.tend();
+}
+
+std::vector<IpNeighbour> Controls::ip_neighbours() const {
+  require_switches("routes");
+  const Topology& topology = fabric_.experiment().topology;
+  std::map<NodeId, std::pair<Time, std::vector<std::pair<IpAddress, NeighbourTable::Entry>>>> tables;
+  mailbox_.send([&](NodeId node, Time now) {
+    if (const auto* const router = fabric_.switch_at(node).agent<Router>())
+      tables[node] = {now, router->neighbours().entries()};
+  });
+  if (tables.empty()) throw InputError("no port is routed; a [[port]]'s switch_ip makes it so");
+  std::vector<IpNeighbour> neighbours;
+  for (auto& [node, table] : tables) {
+    auto& [now, entries] = table;
+    std::ranges::sort(entries, {}, [](const auto& each) { return each.first; });
+    for (const auto& [address, entry] : entries)
+      neighbours.push_back({topology.name_of(node), address.text(), format_mac(entry.mac),
+                            topology.name_of(entry.behind), (now - entry.confirmed_at) / 1s});
+  }
+  return neighbours;
+}
+
+void Controls::inject(const std::vector<std::string>& words) {
+  require_switches("injects faults");
+  const Injection injection = parse_injection(words, fabric_.experiment());
+  change_nodes(fmt::format("inject {}", fmt::join(words, " ")), [&](NodeId node, Time now) {
+    fabric_.switch_at(node).change_agent<Injector>(
+        [&](Injector& injector) { injection(node, injector, now); });
+  });
 }
 
 void Controls::change_nodes(const std::string& command, const Mailbox::Command& change) {
@@ -124,7 +94,7 @@ void Controls::change_nodes(const std::string& command, const Mailbox::Command& 
 }
 
 void Controls::set(const std::vector<std::string>& assignments, const std::string& switch_name) {
-  require_switches();
+  require_switches("can be changed");
   const Experiment& experiment = fabric_.experiment();
   Entry document{.origin = "ctl"};
   for (const std::string& assignment : assignments) document.merge(parse_assignment(assignment, "set"));
@@ -150,16 +120,17 @@ void Controls::set(const std::vector<std::string>& assignments, const std::strin
   }
   const std::string command = fmt::format("set {}{}", fmt::join(assignments, " "),
                                           switch_name.empty() ? "" : " --switch " + switch_name);
-  change_nodes(command, [&](NodeId node, Time /*now*/) {
+  change_nodes(command, [&](NodeId node, Time now) {
     const auto change = std::ranges::lower_bound(changes, node, {}, &NewSettings::node);
-    if (change != changes.end() && change->node == node)
-      fabric_.switch_at(node).reconfigure(*change->settings, change->plan);
+    if (change == changes.end() || change->node != node) return;
+    fabric_.switch_at(node).reconfigure(*change->settings, change->plan);
+    fabric_.switch_at(node).change_agent<LldpAgent>([now](LldpAgent& lldp) { lldp.announce(now); });
   });
   for (const NewSettings& change : changes) settings_[change.node] = change.settings;
 }
 
 void Controls::change_link(std::vector<std::string> words) {
-  require_switches();
+  require_switches("can be changed");
   const Experiment& experiment = fabric_.experiment();
   if (words.size() < 3) throw InputError("expected a link's two ends, and then up or down");
   const std::string command = fmt::format("link {}", fmt::join(words, " "));

@@ -1,1 +1,10 @@
-testbed_sources += files('control_server.cpp', 'control_socket.cpp', 'controls.cpp', 'protocol.cpp')
+testbed_sources += files(
+  'control_server.cpp',
+  'control_socket.cpp',
+  'controls.cpp',
+  'counter_reader.cpp',
+  'injection.cpp',
+  'lldp_watch.cpp',
+  'protocol.cpp',
+  'running_capture.cpp',
+)

@@ -16,7 +16,7 @@ struct ColumnOrder {
   /// How their names end, since a job's figures start with the job's.
   static constexpr auto kAdded = std::to_array<std::string_view>(
       {"finding.idle-planes", "finding.pause-ignored", "finding.fast-sender", "drops_by_cause.damaged",
-       "drops_by_cause.oversize", "gap_us.skipped"});
+       "drops_by_cause.oversize", "gap_us.skipped", "finding.dcbx-mismatch"});
 
   static std::ptrdiff_t place_of(std::string_view name) {
     const auto* const added =

@@ -2,8 +2,10 @@
 #include <boost/asio/write.hpp>
 #include <thread>
 
+#include "core/shallow_json.hpp"
 #include "core/text_file.hpp"
 #include "engine/rendezvous/hub.hpp"
+#include "testbed/control/controls.hpp"
 #include "testbed/control/protocol.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/targets.hpp"
@@ -11,24 +13,36 @@
 namespace sluice::fuzz {
 namespace {
 
+/// That would make a file wherever the input says.
+bool asks_for_capture(std::string_view line) {
+  bool asks = false;
+  unless_refused(
+      [&] { asks = parse_shallow_json(std::string(line)).dump().find("capture") != std::string::npos; });
+  return asks;
+}
+
 void ask_switch(std::string_view input) {
   static const Experiment experiment =
       load_small(R"(topology = { kind = "leaf-spine", leaves = 2, spines = 2, hosts_per_leaf = 1 })")
           .experiments.front();
   Fabric fabric(experiment, {.nodes = {.part = {.on_real_ports = true}}});
   Mailbox mailbox(1);
-  Controls controls({fabric, mailbox, [](LinkEnd) { return DeviceReport{}; }, [](const Change&) {}});
+  Observer silent;
+  Controls controls(
+      {fabric, mailbox, [](LinkEnd) { return DeviceReport{}; }, [](const Change&) {}, {}, silent});
   const std::jthread lcore([&](const std::stop_token& stop) {
     const std::vector<NodeId> nodes = experiment.topology.switch_nodes();
-    Departures none;
+    Departures pauses;
     for (Time now{}; !stop.stop_requested(); std::this_thread::yield()) {
       if (!mailbox.serve(0, nodes, now)) continue;
-      for (const NodeId node : nodes) fabric.switch_at(node).poll({}, {now, now + 1s}, none);
-      now += 1s;
+      for (const NodeId node : nodes) fabric.switch_at(node).poll({}, {now, now + 10ms}, pauses);
+      free_frames(std::exchange(pauses, {}));
+      now += 10ms;
     }
   });
   for_each_line(input, "", [&](std::string_view line, std::size_t /*number*/) {
-    require(answer_request(std::string(line), controls).ends_with("}\n"), "no answer");
+    if (!asks_for_capture(line))
+      require(answer_request(std::string(line), controls).ends_with("}\n"), "no answer");
   });
 }
 

@@ -8,6 +8,7 @@
 namespace sluice::fuzz {
 
 void feed_switch(std::string_view input);
+void feed_neighbours(std::string_view input);
 void feed_nic(std::string_view input);
 void feed_quantities(std::string_view input);
 void feed_scenarios(std::string_view input);
@@ -21,7 +22,8 @@ inline std::map<std::string, void (*)(std::string_view)> targets() {
   return {{"switch", feed_switch},         {"nic", feed_nic},
           {"quantities", feed_quantities}, {"scenarios", feed_scenarios},
           {"importers", feed_importers},   {"traces", feed_traces},
-          {"captures", feed_captures},     {"control", feed_control}};
+          {"captures", feed_captures},     {"control", feed_control},
+          {"neighbours", feed_neighbours}};
 }
 
 }  // namespace sluice::fuzz

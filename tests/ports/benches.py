@@ -1,6 +1,8 @@
 """Scenarios and neighbours that several files of tests share."""
 
+import json
 import re
+import subprocess
 import sys
 import uuid
 
@@ -62,6 +64,19 @@ def counters(sluice, name):
     """Of each port of the switch at the socket `control`."""
     text = sluice.call("ctl", "--socket=control", "counters").stdout
     return [int(value) for value in re.findall(rf"\b{name}: (\d+)", text)]
+
+
+def ctl(sluice, *words):
+    """The answer of the switch at the socket `control`."""
+    result = sluice.call("ctl", "--socket=control", "--json", *words)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def tshark_rows(file, condition, *names):
+    command = ["tshark", "-r", file, "-oip.check_checksum:true", "-Y", condition, "-Tfields"]
+    output = subprocess.run(command + [f"-e{name}" for name in names], capture_output=True, text=True, check=True)
+    return [line.split("\t") for line in output.stdout.splitlines()]
 
 
 def drops_of(run):

@@ -25,10 +25,12 @@ inline constexpr HostId kNoHost = ~HostId{0};
 
 namespace detail {
 
-// Locally administered: 02:53:48 ("SH") for hosts and 02:53:53 ("SS") for switches, then 24 bits of number.
+// Locally administered: 02:53:48 ("SH") for hosts, 02:53:53 ("SS") for switches and 02:53:47 ("SG") for
+// gateways, then 24 bits of number.
 inline constexpr std::uint16_t kMacPrefix = 0x0253;
 inline constexpr std::uint32_t kHostMark = 0x48000000;
 inline constexpr std::uint32_t kSwitchMark = 0x53000000;
+inline constexpr std::uint32_t kGatewayMark = 0x47000000;
 
 struct NumberedMac {
   Be16 prefix;
@@ -43,6 +45,10 @@ inline MacAddress numbered_mac(std::uint32_t marked_number) {
 
 inline MacAddress switch_mac(std::uint32_t index) {
   return detail::numbered_mac(detail::kSwitchMark + index);
+}
+
+inline MacAddress gateway_mac(std::uint32_t subnet) {
+  return detail::numbered_mac(detail::kGatewayMark + subnet);
 }
 
 /// Host 0 is 10.0.0.1 and fd53::1.

@@ -19,19 +19,23 @@ enum class DropCause : std::uint8_t {
   kBadIcrc,
   kUnknownQueuePair,  ///< not for any connection of the host that received it
   kDevice,            ///< a real port had no room for it
-  kScripted,          ///< by a [[fault]]
+  kScripted,          ///< by a [[fault]], or by `sluice ctl inject`
   kBadAccess,         ///< a WRITE with a wrong key, or outside the buffer
   kNoCredit,          ///< its sender went beyond a lane's credit
   kWatchdog,
   kPartition,  ///< its P_Key is not for that host
   kDamaged,    ///< refused by a real device, as for a wrong CRC
   kOversize,   ///< too long for a real device
+  // Only a switch with routed ports has these.
+  kTtlExpired,
+  kNoNeighbour,  ///< its destination did not answer ARP or a solicitation, or too many frames waited for that
+  kNoService,    ///< for a gateway itself, which answers only pings
 };
 
-inline constexpr std::array<std::string_view, 16> kDropCauseNames{
-    "link_down", "link_loss",  "no_route", "queue_limit", "headroom_overflow", "malformed",
-    "bad_icrc",  "unknown_qp", "device",   "scripted",    "bad_access",        "no_credit",
-    "watchdog",  "partition",  "damaged",  "oversize"};
+inline constexpr std::array<std::string_view, 19> kDropCauseNames{
+    "link_down",  "link_loss", "no_route",    "queue_limit",  "headroom_overflow", "malformed", "bad_icrc",
+    "unknown_qp", "device",    "scripted",    "bad_access",   "no_credit",         "watchdog",  "partition",
+    "damaged",    "oversize",  "ttl_expired", "no_neighbour", "no_service"};
 
 using DropCounts = std::array<std::int64_t, kDropCauseNames.size()>;
 

@@ -97,7 +97,12 @@ LiveOutcome PortEngine::drive(Fabric& fabric, PortSet& ports, Observer& observer
     changes_.push_back(change);
     observer.inform(fmt::format("at {}: {}", approximate_time(change.at), change.command));
   };
-  const RunningFabric running{fabric, mailbox, std::bind_front(&PortSet::report_on, &ports), record_change};
+  const RunningFabric running{fabric,
+                              mailbox,
+                              std::bind_front(&PortSet::report_on, &ports),
+                              record_change,
+                              std::bind_front(&PortSet::loop_of, &ports),
+                              observer};
   const auto withdraw = [this](Mailbox* open) {
     open->close();
     if (options_.offer_controls) options_.offer_controls(nullptr);

@@ -12,6 +12,8 @@ struct RunningFabric {
   Mailbox& mailbox;
   std::function<DeviceReport(LinkEnd)> report_on;
   std::function<void(const Change&)> record_change;
+  std::function<WindowLoop&(NodeId)> loop_of;  ///< likewise only through the mailbox
+  Observer& observer;
 };
 
 /// Runs the switches, or some of the hosts, on DPDK devices. It starts EAL, so a process has one run.

@@ -202,6 +202,9 @@ LiveOutcome PortSet::run(Fabric& fabric, const LiveClockOptions& options) {
   LcorePlan plan;
   for (const std::vector<NodeId>& share : shares)
     plan.with_nodes.push_back(&lcores.emplace_back(fabric, share, 1));
+  for (LiveLcore& lcore : lcores) {
+    for (const NodeId node : lcore.nodes()) loops_[node] = &lcore.loop();
+  }
   // The devices are dealt to any lcores that are left.
   plan.with_relays.resize(std::min(std::max(worker_lcores(), shares.size()) - shares.size(), cables_.size()));
 
@@ -251,6 +254,7 @@ void PortSet::finish(RunRecord& record) {
     std::ranges::copy(cable.device.losses(), cable.losses.begin());
     lift_pauses(cable, record.nodes[cable.end.node].value().ports[cable.end.port].counters);
   }
+  for (const PortDetail& port : record.port_details) end_lldp(port);
   for (const NodeId node : experiment_.topology.all_nodes()) {
     for (PortId port = 0; record.has(node) && port < experiment_.topology.port_count(node); ++port)
       report_on({node, port}).add_to(record.nodes[node].value().ports[port].counters);
@@ -268,6 +272,14 @@ void PortSet::lift_pauses(Cable& cable, const PortCounters& counters) const {
   FramePools pools(kSmallestFrame);
   send_now(*cable.port, build_pfc(pools, switch_mac(cable.end.node - experiment_.topology.host_count()),
                                   {.enabled = paused}));
+}
+
+/// A neighbour would otherwise keep the switch's settings for two minutes.
+void PortSet::end_lldp(const PortDetail& port) {
+  if (port.lldp.sent == 0) return;
+  const std::vector<std::uint8_t> frame = lldp_shutdown_frame(port.lldp.identity);
+  FramePools pools(std::ssize(frame));
+  send_now(*std::ranges::find(cables_, port.end, &Cable::end)->port, pools.copy_of(frame));
 }
 
 std::optional<std::size_t> PortSet::close() {

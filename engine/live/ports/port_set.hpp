@@ -50,6 +50,8 @@ class PortSet {
 
   /// Any thread may ask.
   [[nodiscard]] DeviceReport report_on(LinkEnd end) const;
+  /// During run(), and only for that node's lcore.
+  [[nodiscard]] WindowLoop& loop_of(NodeId node) const { return *loops_.at(node); }
 
   /// Adds what the devices lost or still hold, and closes them. The fabric must have been dismantled, so that
   /// its mbufs are back.
@@ -83,6 +85,7 @@ class PortSet {
   void tell_of_link(Cable& cable);
   MacAddress resolve_gateway(Cable& cable);
   void lift_pauses(Cable& cable, const PortCounters& counters) const;
+  void end_lldp(const PortDetail& port);
   /// Returns the mbufs that never came back, if that can be told.
   std::optional<std::size_t> close();
   std::size_t empty_rings();
@@ -94,6 +97,7 @@ class PortSet {
   std::map<int, DevicePools> pools_;  // by NUMA node; before the devices, whose rings hold their mbufs
   std::list<Cable> cables_;
   std::map<std::pair<NodeId, PortId>, std::shared_ptr<OuterPort>> unplugged_;
+  std::map<NodeId, WindowLoop*> loops_;
   std::size_t received_at_stop_ = 0;  // mbufs in use; the fabric gives back those that it held
 };
 

@@ -1,10 +1,10 @@
-// What makes the fabric one subnet for other people's hosts: learned addresses, and flooding.
+// What makes a subnet of the fabric for other people's hosts: learned addresses, and flooding.
 #include "switch/policy/switch_agent.hpp"
 
 namespace sluice {
 namespace {
 
-/// 01:80:C2:00:00:0x, such as LLDP and spanning tree, which no bridge may pass on.
+/// 01:80:C2:00:00:0x, such as spanning tree and LACP, which no bridge may pass on.
 bool is_link_local(const MacAddress& mac) { return as_number(mac) >> 4U == 0x0180C200000; }
 
 class Bridge final : public SwitchAgent {
@@ -12,7 +12,7 @@ class Bridge final : public SwitchAgent {
   Verdict on_lookup_miss(Packet& packet, SwitchServices& services) override {
     const EthernetHeader& ethernet = ethernet_of(packet.frame.data());
     if (is_group_address(ethernet.source)) {
-      services.counters(packet.ingress).count_drop(DropCause::kMalformed);
+      services.count_drop({packet.ingress, packet.priority}, Direction::kIn, DropCause::kMalformed);
       return Verdict::kTaken;
     }
     const FabricTag tag = services.tag();
@@ -22,7 +22,7 @@ class Bridge final : public SwitchAgent {
     HostId destination = host_with_mac(ethernet.destination);
     if (!services.is_host(destination))
       destination = services.addresses().find(ethernet.destination, packet.now);
-    if (destination == kNoHost || tag.is_flooded) {
+    if (destination == kNoHost || tag.is_flooded || !services.joins(tag.origin, destination)) {
       flood(packet, tag, services);
       return Verdict::kTaken;
     }
@@ -35,6 +35,8 @@ class Bridge final : public SwitchAgent {
   static void flood(Packet packet, FabricTag tag, SwitchServices& services) {
     for (const PortId egress : services.flood_ports()) {
       if ((tag.is_flooded && egress == packet.ingress) || egress == services.port_of(tag.origin)) continue;
+      if (const HostId host = services.host_at(egress); host != kNoHost && !services.joins(tag.origin, host))
+        continue;
       packet.egress = egress;
       services.send(packet, {tag.origin, true});
     }

@@ -2,8 +2,9 @@
 #include <map>
 #include <set>
 
+#include "switch/policy/agents/fault_action.hpp"
 #include "switch/policy/flow_hash.hpp"
-#include "switch/policy/switch_agent.hpp"
+#include "wire/format/ip_packet.hpp"
 
 namespace sluice {
 namespace {
@@ -24,7 +25,7 @@ class ScriptedFaults final : public SwitchAgent {
       for (const FaultRule& rule : rules_) {
         if (rule.at_ingress != at_ingress || !is_its_turn(rule, packet) || is_dropped) continue;
         is_dropped = rule.action == FaultRule::Action::kDrop;
-        delay += act(rule, packet, services);
+        delay += carry_out(rule, packet, services);
       }
       if (is_dropped) return Verdict::kTaken;
     }
@@ -40,20 +41,17 @@ class ScriptedFaults final : public SwitchAgent {
   bool is_about_probe(const Packet& packet) {
     const std::optional<RocePacket> roce = RocePacket::parse(packet.frame, packet.layout);
     if (!roce) return false;
-    const EthernetHeader& ethernet = ethernet_of(packet.frame.data());
+    const IpPacket ip(packet.frame, packet.layout);  // a router changes the MAC addresses
     const std::uint32_t psn = roce->psn().bits();
-    if (roce->is_probe() && probes_.size() < kMostFlows)
-      probes_.emplace(ethernet.source, ethernet.destination, psn);
+    if (roce->is_probe() && probes_.size() < kMostFlows) probes_.emplace(ip.source(), ip.destination(), psn);
     return roce->is_probe() || (is_control(roce->opcode()) && roce->opcode() != Opcode::kCnp &&
-                                probes_.contains({ethernet.destination, ethernet.source, psn}));
+                                probes_.contains({ip.destination(), ip.source(), psn}));
   }
 
   /// Counts the packet, if the rule is about such packets.
   bool is_its_turn(const FaultRule& rule, const Packet& packet) {
+    if (!is_subject_to(rule, packet)) return false;
     const std::uint32_t qp = packet.bth().destination_qp();
-    if (rule.port != (rule.at_ingress ? packet.ingress : packet.egress) || rule.qp.value_or(qp) != qp ||
-        rule.counts_control != is_control(packet.bth().opcode))
-      return false;
     // A flow is a queue pair, whatever source ports it sprays over.
     Layout without_ports = packet.layout;
     without_ports.ports = 0;
@@ -61,28 +59,9 @@ class ScriptedFaults final : public SwitchAgent {
     return (counts_.size() < kMostFlows || counts_.contains(flow)) && ++counts_[flow] == rule.packet;
   }
 
-  /// Returns by how much it delays the packet.
-  static Time act(const FaultRule& rule, Packet& packet, SwitchServices& services) {
-    PortCounters& counters = services.counters(rule.port);
-    switch (rule.action) {
-      case FaultRule::Action::kDelay:
-        return rule.delay;
-      case FaultRule::Action::kDrop:
-        counters.count_drop(DropCause::kScripted);
-        break;
-      case FaultRule::Action::kMark:
-        if (mark_congestion(packet.frame.data(), packet.layout)) ++counters.ecn_marks;
-        break;
-      case FaultRule::Action::kCorrupt:
-        services.spell_out(packet);
-        ++packet.frame.stored.back();  // in the ICRC, so that the frame still finds its way
-    }
-    return {};
-  }
-
   std::vector<FaultRule> rules_;
   bool skips_probes_;
-  std::set<std::tuple<MacAddress, MacAddress, std::uint32_t>> probes_;
+  std::set<std::tuple<IpAddress, IpAddress, std::uint32_t>> probes_;
   std::map<std::tuple<const FaultRule*, std::uint64_t, std::uint32_t>, std::int64_t> counts_;
 };
 

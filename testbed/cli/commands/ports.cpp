@@ -34,6 +34,7 @@ std::vector<HostId> chosen_hosts(const std::string& list, const std::vector<Host
 
 int port_command(PortArguments arguments, Side side) {
   arguments.on_real_ports = true;
+  arguments.runs_switches = side == Side::kSwitch;
   ScenarioCommand command(arguments);
   const Experiment& experiment = command.only_experiment();
   if (side == Side::kGenerator) command.require_jobs(experiment);
