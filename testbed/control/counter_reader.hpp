@@ -9,7 +9,7 @@ namespace sluice {
 /// all of it.
 class CounterReader {
  public:
-  explicit CounterReader(const RunningFabric& running) : running_(running) {}
+  explicit CounterReader(RunningFabric running) : running_(std::move(running)) {}
 
   /// From the start of the run, apart from the watermarks. Any thread may call this.
   [[nodiscard]] std::vector<PortReading> totals() const { return read(false); }

@@ -15,7 +15,7 @@ class RunningCapture {
     [[nodiscard]] std::string text() const;
   };
 
-  explicit RunningCapture(const RunningFabric& running) : running_(running) {}
+  explicit RunningCapture(RunningFabric running) : running_(std::move(running)) {}
 
   /// Throws InputError if one is running, or if the file exists or cannot be made.
   void start(const CaptureSettings& settings);

@@ -41,15 +41,18 @@ def test_clearing_restarts_counters_and_watermarks_but_not_the_results(sluice, n
     queue_up(30)
     ctl(sluice, "clear")
     cleared = readings(sluice)[1]
-    assert {name for name, value in cleared.items() if value} - {"tx_lldp_frames"} == {"uptime_us", "since_clear_us", "link_up"}
+    left = {name for name, value in cleared.items() if value}
+    assert left - {"tx_lldp_frames"} == {"uptime_us", "since_clear_us", "link_up"}
     assert cleared["since_clear_us"] < cleared["uptime_us"]
     queue_up(7)
     rows = sluice.call("top", "--once", "--priorities", "--socket=control").stdout.splitlines()[1:]
-    assert [(row.split()[2], row.split()[3], row.split()[7]) for row in rows] == [("host0", "3", "0.0"), ("host1", "3", "7.0")]
+    peaks = [(cells[2], cells[3], cells[7]) for cells in map(str.split, rows)]
+    assert peaks == [("host0", "3", "0.0"), ("host1", "3", "7.0")]
 
     run = quiet.stop()
     assert (run["totals"]["packet_hops"], run["totals"]["queue_peak_bytes"]) == (37, 30_000)
-    assert [each["command"] for each in run["changes"]] == ["inject pause switch0 host1 duration=100s", "inject stop"] * 2
+    commands = [each["command"] for each in run["changes"]]
+    assert commands == ["inject pause switch0 host1 duration=100s", "inject stop"] * 2
     with open(sluice.folder / "out" / "priorities.csv") as table:
         ingress, egress = (row for row in csv.DictReader(table) if row["priority"] == "3")
     assert (ingress["frames_received"], ingress["group_peak_bytes"]) == ("37", "30000")
@@ -63,12 +66,14 @@ def test_a_capture_has_what_came_between_its_start_and_its_stop(sluice, network,
         until(lambda: readings(sluice)[1]["tx_prio3_packets"] == before + frames)
 
     def frames_in(name):
-        return tshark_rows(sluice.folder / name, "!lldp", "frame.interface_name", "frame.len", "frame.cap_len", "frame.time_epoch")
+        names = ["frame.interface_name", "frame.len", "frame.cap_len", "frame.time_epoch"]
+        return tshark_rows(sluice.folder / name, "!lldp", *names)
 
     send(3, 100)
     (sluice.folder / "elsewhere").mkdir()
     elsewhere = type(sluice)(sluice.folder / "elsewhere")
-    assert elsewhere.call("ctl", "--socket=../control", "capture", "start", "a.pcapng", "host1", "--snaplen=64").returncode == 0
+    start = "ctl --socket=../control capture start a.pcapng host1 --snaplen=64"
+    assert elsewhere.call(*start.split()).returncode == 0
     began = time.time()
     send(5, 200)
     ended = time.time()
@@ -105,8 +110,8 @@ def test_an_injected_pause_reaches_the_neighbour_and_is_lifted(sluice, quiet, un
 
 
 def test_injected_drops_and_marks_reach_the_nics_while_two_captures_run_on_two_lcores(sluice, launch):
-    job = 'live.timeout_floor = "500ms"\njob.w = { pattern = "flows", from = 0, to = 1, size = "200KB", verify = true }\n'
-    scenario = sluice.scenario(LEAF_SPINE + job + memif_cables())
+    job = 'job.w = { pattern = "flows", from = 0, to = 1, size = "200KB", verify = true }\n'
+    scenario = sluice.scenario(LEAF_SPINE + job + 'live.timeout_floor = "500ms"\n' + memif_cables())
     switch = launch("switch", scenario, "--socket=control", "--capture=all", "--cores=2").wait_for("switching")
     commands = ["inject drop host0 leaf0 count=2", "inject mark leaf1 host1 count=3"]
     ctl(sluice, "capture", "start", "early.pcapng")

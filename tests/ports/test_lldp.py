@@ -54,9 +54,10 @@ def lldpcli(sluice, network, switch, runtime, until):
         return json.loads(result.stdout or "{}")
 
     command = ["ip", "netns", "exec", network.hosts[0], "sh", "-ec", START_LLDPD, root / "usr/sbin", path]
-    with open(sluice.folder / "lldpd.log", "w") as log, subprocess.Popen(command, env=environment, stderr=log) as daemon:
+    log = sluice.folder / "lldpd.log"
+    with open(log, "w") as errors, subprocess.Popen(command, env=environment, stderr=errors) as daemon:
         try:
-            until(lambda: "resume operations" in (sluice.folder / "lldpd.log").read_text())
+            until(lambda: "resume operations" in log.read_text())
             yield ask
         finally:
             daemon.terminate()
@@ -157,8 +158,7 @@ def test_a_neighbours_name_stays_text(sluice, network, switch):
 
 
 def test_a_generator_that_is_sent_lldp_counts_no_drop(sluice, launch, until):
-    head = write_of("10GB", "10Mbps")
-    scenario = sluice.scenario(head + memif_cables().replace("[[port]]\nhost = 1\n", "[[port]]\nhost = 1\nlldp = true\n"))
+    scenario = sluice.scenario(write_of("10GB", "10Mbps") + memif_cables() + "lldp = true\n")
     switch = launch("switch", scenario, "--socket=control").wait_for("switching")
     generator = launch("gen", scenario)
 

@@ -61,7 +61,8 @@ def test_linux_hosts_are_one_hop_apart_across_a_leaf_spine(sluice, network, linu
         assert network.run(network.hosts[0], sys.executable, "-c", sender) == receiver.stdout.read()
 
     macs = [linux.run(host, "cat /sys/class/net/eth0/address").strip() for host in range(3)]
-    known = {(each["node"], each["address"], each["mac"], each["peer"]) for each in ctl(sluice, "neighbours")["neighbours"]}
+    neighbours = ctl(sluice, "neighbours")["neighbours"]
+    known = {(each["node"], each["address"], each["mac"], each["peer"]) for each in neighbours}
     assert {("leaf0", "10.0.0.102", macs[1], "host1"), ("leaf0", "fd00::103", macs[2], "host2")} <= known
     assert drops_of(linux.switch.stop()) == {}
     # The first host heard nobody but its gateway, and its leaf's LLDP.
@@ -87,7 +88,7 @@ def test_traceroute_and_ping_are_told_why_a_packet_went_no_further(sluice, linux
         assert answer in linux.run(0, f"ping -n -c 1 -W 20 {address}", check=False)
     run = linux.switch.stop()
     assert drops_of(run) == {"ttl_expired": 3, "no_service": 2, "no_route": 2, "no_neighbour": 2}
-    assert any("time to live ran out (ttl_expired), at leaf0's port to host0" in text for text in findings_of(run, "loss"))
+    assert "time to live ran out (ttl_expired), at leaf0's port to host0" in "".join(findings_of(run, "loss"))
     with open(sluice.folder / "out" / "ports.csv") as table:
         assert sum(int(row["drops_no_neighbour"]) for row in csv.DictReader(table)) == 2
     assert run["leaked_mbufs"] == 0
@@ -97,7 +98,8 @@ def test_traceroute_and_ping_are_told_why_a_packet_went_no_further(sluice, linux
 
 def generators_in(subnets):
     def keys(host):
-        return subnet(subnets[host]) + f'ip = "10.0.{subnets[host]}.{host + 1}"\nipv6 = "fd00:{subnets[host]}::{host + 1}"\n'
+        number = subnets[host]
+        return subnet(number) + f'ip = "10.0.{number}.{host + 1}"\nipv6 = "fd00:{number}::{host + 1}"\n'
 
     return with_keys(memif_cables(len(subnets)), keys)
 
@@ -114,7 +116,8 @@ def test_the_same_file_serves_the_switch_its_generators_and_the_virtual_clock(sl
     assert drops_of(switch.stop()) == {}
     assert re.search(r"ICRC +[1-9]\d+ good, 0 bad, 0 unchecked", sluice.call("pcap", "stats", "capture.pcapng").stdout)
     if not nic:
-        rows = tshark_rows(sluice.folder / "capture.pcapng", "udp", "frame.interface_name", "ip.ttl", "ip.checksum.status")
+        names = ["frame.interface_name", "ip.ttl", "ip.checksum.status"]
+        rows = tshark_rows(sluice.folder / "capture.pcapng", "udp", *names)
         assert set(map(tuple, rows)) == {("host0>leaf0", "64", "1"), ("leaf0>host0", "63", "1")}
 
     (routed,), (plain,) = sluice.runs(scenario), sluice.runs(sluice.scenario(head + memif_cables(3), "plain.toml"))

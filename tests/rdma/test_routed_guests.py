@@ -9,7 +9,8 @@ import pytest
 
 import rig as soft_roce
 
-SCENARIO = 'topology = { kind = "leaf-spine", leaves = 2, spines = 2, hosts_per_leaf = 1, host_rate = "50Mbps" }\n' + "".join(
+TOPOLOGY = 'topology = { kind = "leaf-spine", leaves = 2, spines = 2, hosts_per_leaf = 1, host_rate = "50Mbps" }\n'
+PORTS = "".join(
     f'[[port]]\nhost = {n}\nswitch_device = "net_af_packet{n},iface=tap{n},qdisc_bypass=0"\n'
     f'switch_ip = "10.1.{n}.254/24"\nswitch_ipv6 = "fd00:{n + 1}::fe/64"\n'
     for n in range(2)
@@ -29,10 +30,10 @@ def routed_switch(lab):
             ]:
                 guest.run(f"/bin/ip {kind} add {entry}")
                 undo.callback(guest.run, f"/bin/ip {kind} delete {entry}")
-        lab.scenario.write_text(SCENARIO)
-        words = ["switch", lab.scenario, "--json", "--set=run.limit=300s", "--capture=host1", f"--out={lab.folder / 'out'}"]
-        command = soft_roce.inside(lab.rig.fabric, soft_roce.SLUICE, *words)
-        switch = undo.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True))
+        lab.scenario.write_text(TOPOLOGY + PORTS)
+        options = ["--json", "--set=run.limit=300s", "--capture=all", f"--out={lab.folder / 'out'}"]
+        command = soft_roce.inside(lab.rig.fabric, soft_roce.SLUICE, "switch", lab.scenario, *options)
+        switch = undo.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         undo.callback(switch.kill)
         lab.rig.guests[0].run("for try in $(seq 30); do ping -qc1 -W1 10.1.1.1 && exit; done; exit 1")
         yield switch
@@ -55,7 +56,11 @@ def test_ib_write_bw_crosses_the_router_over_ipv4_and_ipv6(lab, routed_switch):
     # Soft-RoCE drops a packet whose ICRC is wrong, and that would have come again.
     lab.file = lab.folder / "out" / "capture.pcapng"
     for version, hops in (("ip", "ip.ttl"), ("ipv6", "ipv6.hlim")):
-        data = lab.fields(f"{version} && infiniband.bth.opcode in {{6, 7, 8}}", "infiniband.bth.psn", "eth.src", hops)
-        assert len(data) == len({psn for psn, _, _ in data}) == 10 * 65536 // 4096
-        # perftest sends with a hop limit of 255.
-        assert {(source, hops) for _, source, hops in data} == {("02:53:47:00:00:01", "254")}
+        writes = f"{version} && infiniband.bth.opcode in {{6, 7, 8}}"
+        names = ["infiniband.bth.psn", "infiniband.invariant.crc", hops, "eth.src"]
+        sent, delivered = (
+            lab.fields(f'{writes} && frame.interface_name == "{link}"', *names)
+            for link in ("host0>leaf0", "leaf1>host1")
+        )
+        assert len(sent) == len({row[0] for row in sent}) == 10 * 65536 // 4096
+        assert delivered == [[psn, icrc, str(int(left) - 1), "02:53:47:00:00:01"] for psn, icrc, left, _ in sent]

@@ -105,7 +105,11 @@ TEST_F(LldpAgentTest, NamesEachKindOfMismatch) {
   EXPECT_THAT(
       mismatches_of({.applications = {{Selector::kAnyPort, 4791, 5}, {Selector::kDscp, 10, 1}}}),
       ElementsAre(HasSubstr("RoCE in priority 5"), "gives DSCP 10 priority 1, but the switch gives it 4"));
-  EXPECT_THAT(mismatches_of({.has_cee = true}), ElementsAre(HasSubstr("CEE")));
+  ByteVector older = lldp_frame({{2, 0, 0, 0, 0, 1}, "eth0", "", "server"}, 120s, {});
+  const ByteVector cee = from_hex("fe06001b21020000");
+  older.insert(older.end() - 2, cee.begin(), cee.end());
+  bench.arrive(0, older);
+  EXPECT_THAT(record_after(5s).neighbours.at(0).mismatches, ElementsAre(HasSubstr("CEE")));
 }
 
 TEST_F(LldpAgentTest, AWillingNeighbourGetsFiveSecondsToTakeItsSettingsOver) {

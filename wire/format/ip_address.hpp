@@ -30,7 +30,7 @@ class IpAddress {
   [[nodiscard]] std::string text() const;
   static std::optional<IpAddress> parse(const std::string& text);
 
-  auto operator<=>(const IpAddress&) const = default;
+  auto operator<=>(const IpAddress&) const = default;  // NOLINT: clang-tidy 14 misreads its implied "!= 0"
 
  private:
   bool is_v6_ = false;

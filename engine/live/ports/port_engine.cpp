@@ -1,5 +1,7 @@
 #include "engine/live/ports/port_engine.hpp"
 
+#include <fmt/format.h>
+
 #include "core/quantity.hpp"
 #include "engine/packet/run_fabric.hpp"
 #include "engine/run_monitor.hpp"

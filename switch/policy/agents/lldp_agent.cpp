@@ -9,7 +9,8 @@ constexpr int kLldpHold = 4;
 constexpr Time kQuickLldpInterval = 1s;
 constexpr int kQuickLldpFrames = 4;
 
-/// A willing neighbour tells of its own settings until it has heard the quick frames.
+/// Until it has heard the quick frames, a willing neighbour tells of its own settings, and one that knows
+/// both forms of DCBX may try the older.
 constexpr Time kTimeToAdopt = 5s;
 
 }  // namespace
@@ -92,8 +93,8 @@ LldpRecord LldpAgent::record(PortId port, const SwitchSettings& settings, Time n
   record.identity = config.identity;
   for (const Heard& each : found->second.neighbours) {
     const Dcbx& theirs = each.said.dcbx;
-    const bool may_yet_adopt =
-        theirs.pfc && theirs.pfc->is_willing && earlier(now, each.expires_at) < each.since + kTimeToAdopt;
+    const bool may_change = theirs.pfc ? theirs.pfc->is_willing : theirs.has_cee;
+    const bool may_yet_adopt = may_change && earlier(now, each.expires_at) < each.since + kTimeToAdopt;
     record.neighbours.push_back(
         {each.said, each.expires_at > now,
          may_yet_adopt ? std::vector<std::string>{} : dcbx_mismatches(theirs, settings, config.roce)});
