@@ -27,10 +27,9 @@ struct Throughput {
 };
 
 /// One way along the cable.
-class Direction {
+class OneWay {
  public:
-  Direction(Device& from, Device& to, DevicePools& pools, Bytes payload)
-      : from_(from), to_(to), pools_(pools) {
+  OneWay(Device& from, Device& to, DevicePools& pools, Bytes payload) : from_(from), to_(to), pools_(pools) {
     FramePools frames(kSmallestFrame);
     const RoceRoute route{.source = host_address(0), .destination = host_address(1), .dscp = 26, .pcp = 3};
     roce_ = whole_bytes(
@@ -174,8 +173,8 @@ std::vector<Diagnosis> examine_loop(const std::string& first, const std::string&
   DevicePools pools(DevicePools::Size::for_one_core(specs), Device::socket_of(specs[0]));
   Device near(specs[0], pools.receive_pool(), frame_for(payload));
   Device far(specs[1], pools.receive_pool(), frame_for(payload));
-  Direction there(near, far, pools, payload);
-  std::vector found{there.examine_frames(), Direction(far, near, pools, payload).examine_frames()};
+  OneWay there(near, far, pools, payload);
+  std::vector found{there.examine_frames(), OneWay(far, near, pools, payload).examine_frames()};
   if (there.carries_roce()) found.push_back(there.examine_rates());
   return found;
 }
