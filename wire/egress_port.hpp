@@ -171,6 +171,8 @@ class alignas(64) EgressPort {
   [[nodiscard]] PriorityMask paused_since(Time since, Time now) const;
   /// At the start: the priorities for which it has PFC.
   void obey_only(PriorityMask priorities) { ignored_ = ~priorities; }
+  /// As if its peer had paused the priority until then, in place of any pause that it has.
+  void pause_until(Priority priority, Time until, Time now);
   /// Pauses of this priority have no effect while it is ignored.
   void ignore_pauses(Priority priority, bool ignored, Time now);
 

@@ -172,6 +172,7 @@ std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
   };
   if (std::ranges::any_of(experiments(), has_streams))
     files.push_back({"streams.csv", [this] { return streams_csv(runs_); }});
+  if (arguments_.runs_switches) files.push_back({"priorities.csv", [this] { return priorities_csv(runs_); }});
   if (std::ranges::any_of(experiments(), has_scaling))
     files.push_back({"scaling.csv", [this] { return scaling_csv(runs_); }});
   return files;
