@@ -46,8 +46,10 @@ std::string describe_failure(const Job& job, Rank rank, const RankRunner& runner
   return fmt::format("in job {}, the queue pair from host{} to host{} failed: {}", Value{job.name}.literal(),
                      job.hosts[rank], job.hosts[runner.record().unreachable_peer.value()],
                      runner.failure() == Failure::kRefused
-                         ? "its WRITE was refused"
-                         : fmt::format("no ACK after {} retries", job.nics[rank]->settings.retry_limit));
+                         ? fmt::format("its {} was refused", title_of(job.settings.operation))
+                         : fmt::format("no {} after {} retries",
+                                       job.settings.operation == RdmaOperation::kRead ? "answer" : "ACK",
+                                       job.nics[rank]->settings.retry_limit));
 }
 
 Time longest_timeout_on_ports(const Job& job, const LocalPart& part) {

@@ -41,25 +41,42 @@ void count_answer(RoceCounts& counts, const Bth& bth, std::span<const std::uint8
   counts.rnr_naks = syndrome::is_not_ready(code) ? 1 : 0;
 }
 
-void count_request(RoceCounts& counts, const Bth& bth, std::span<const std::uint8_t> extension,
-                   PsnTracker* psns) {
+void count_verdict(RoceCounts& counts, PsnTracker::Verdict verdict) {
   using Verdict = PsnTracker::Verdict;
-  const OpcodeKind kind(bth.opcode);
-  constexpr Sequence kSmallestMtu = 256;
-  Sequence spare = 0;
-  if (kind.is_read())
-    spare = extension.size() >= kRethSize ? header_at<Reth>(extension.data()).dma_length / kSmallestMtu
-                                          : kLow24Bits;
-  // A datagram's PSN counts for all its sender's destinations.
-  const Verdict verdict =
-      psns != nullptr && !kind.is_datagram() ? psns->take(bth.psn(), spare) : Verdict::kNext;
   counts.retransmissions = verdict == Verdict::kAgain ? 1 : 0;
   counts.gaps = verdict == Verdict::kAfterGap ? 1 : 0;
   counts.late = verdict == Verdict::kLate ? 1 : 0;
-  counts.messages = verdict != Verdict::kAgain && kind.ends_message() ? 1 : 0;
+}
+
+void count_response(RoceCounts& counts, const Bth& bth, PsnTracker& psns) {
+  count_verdict(counts, psns.take(bth.psn()));
+  // Between two READs, other requests may have taken PSNs.
+  if (bth.opcode == Opcode::kReadResponseFirst || bth.opcode == Opcode::kReadResponseOnly) counts.gaps = 0;
+}
+
+void count_request(RoceCounts& counts, const Bth& bth, std::span<const std::uint8_t> extension,
+                   PsnTracker* psns) {
+  const OpcodeKind kind(bth.opcode);
+  const Reth* const reth = extension.size() >= kRethSize ? &header_at<Reth>(extension.data()) : nullptr;
+  // A datagram's PSN counts for all its sender's destinations.
+  if (psns != nullptr && !kind.is_datagram())
+    count_verdict(counts, kind.is_read() ? psns->take_read(bth.psn(), reth) : psns->take(bth.psn()));
+  counts.messages = counts.retransmissions == 0 && kind.ends_message() ? 1 : 0;
 }
 
 }  // namespace
+
+PsnTracker::Verdict PsnTracker::take_read(Psn psn, const Reth* reth) {
+  constexpr Sequence kSmallestMtu = 256;
+  if (reth == nullptr) return take(psn, kLow24Bits);
+  // After a lost response, the rest of the newest READ is asked for under a PSN that has not been seen.
+  if (next_ && psn.nearest_to(*next_) < *next_ + spare_ && reth->address > last_read_.address &&
+      reth->address + reth->dma_length == last_read_.address + last_read_.dma_length)
+    return Verdict::kAgain;
+  const Verdict verdict = take(psn, reth->dma_length / kSmallestMtu);
+  if (verdict == Verdict::kNext || verdict == Verdict::kAfterGap) last_read_ = *reth;
+  return verdict;
+}
 
 PsnTracker::Verdict PsnTracker::take(Psn psn, Sequence spare) {
   constexpr std::size_t kMostHoles = 1024;
@@ -160,6 +177,8 @@ void CaptureStatistics::add_roce(const CapturedFrame& frame, const Dissection& p
                     .trimmed = parts.is_trimmed() ? 1 : 0};
   if (!OpcodeKind(bth.opcode).is_request()) {
     count_answer(counts, bth, extension);
+    if (is_read_response(bth.opcode) && queue_pair != nullptr)
+      count_response(counts, bth, queue_pair->response_psns);
   } else if (counts.trimmed == 0) {
     count_request(counts, bth, extension, queue_pair != nullptr ? &queue_pair->psns : nullptr);
   }

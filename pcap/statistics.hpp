@@ -19,9 +19,9 @@ struct RoceCounts {
   std::int64_t cnps = 0;
   std::int64_t naks = 0;
   std::int64_t rnr_naks = 0;
-  std::int64_t retransmissions = 0;  ///< requests whose PSN has been seen
-  std::int64_t gaps = 0;             ///< jumps ahead in the requests' PSNs
-  std::int64_t late = 0;             ///< requests that fill a gap
+  std::int64_t retransmissions = 0;  ///< requests and READ responses whose PSN has been seen
+  std::int64_t gaps = 0;             ///< jumps ahead in their PSNs
+  std::int64_t late = 0;             ///< those that fill a gap
   std::int64_t trimmed = 0;
 };
 
@@ -44,15 +44,20 @@ inline constexpr std::array<RoceCountField, 11> kRoceCountFields{{
     {"trimmed", &RoceCounts::trimmed},
 }};
 
-/// Follows the PSNs of one requester.
+/// Follows the PSNs of one requester, or of the responses to its READs.
 class PsnTracker {
  public:
   enum class Verdict { kNext, kAfterGap, kLate, kAgain };
 
+  Verdict take(Psn psn) { return take(psn, 0); }
+  /// `reth` is null if a snap length has cut it off.
+  Verdict take_read(Psn psn, const Reth* reth);
+
+ private:
   /// A READ takes up to `spare` further numbers, depending on an MTU that the capture does not tell.
   Verdict take(Psn psn, Sequence spare);
 
- private:
+  Reth last_read_{};
   std::optional<Sequence> next_;
   Sequence spare_ = 0;
   std::map<Sequence, Sequence> holes_;  // the first of each, by its end; the oldest are forgotten
@@ -69,6 +74,7 @@ struct QueuePairStatistics {
   Bytes first_size = 0;
   RoceCounts counts{};
   PsnTracker psns{};
+  PsnTracker response_psns{};  ///< they count in the other direction's sequence
 
   /// From its first frame to its last; nothing if no time passed.
   [[nodiscard]] std::optional<double> gbps() const;

@@ -72,6 +72,24 @@ void check_combination(const Experiment& experiment, const NicProfile& nic, std:
                                        telemetry::kMostHops, most_switches));
 }
 
+void check_operation(RdmaOperation operation, const NicProfile& nic, const Section& section) {
+  const NicSettings& settings = nic.settings;
+  if (operation != RdmaOperation::kWrite && settings.transport->why_only_write != nullptr)
+    section.fail("operation",
+                 fmt::format(R"(nic.transport = "{}" has no {}: {}; use "rc")", settings.transport.name(),
+                             title_of(operation), settings.transport->why_only_write));
+  if (operation != RdmaOperation::kRead) return;
+  const auto refuse = [&](const std::string& what, const char* remedy) {
+    section.fail("operation", fmt::format("nothing acknowledges READ responses, and {}; {}", what, remedy));
+  };
+  if (nic.algorithm->needs().feedback || nic.algorithm->needs().telemetry)
+    refuse(fmt::format(R"(nic.cc = "{}" steers by ACKs)", settings.cc_name()), R"(use "dcqcn" or "none")");
+  if (nic.paths->needs().feedback)
+    refuse(fmt::format(R"(nic.paths = "{}" steers by ACKs)", settings.paths_name()), R"(use "single")");
+  if (settings.window_follows_rate)
+    refuse("the end that keeps the window does not know the rate", "turn nic.window_follows_rate off");
+}
+
 /// The switch's own table if that has the key, or else the one for all switches.
 Section home_of(const std::string& key, const std::string& switch_name, const Section& root) {
   const Section own = root.child("node").child(switch_name).child("switch");
@@ -146,8 +164,10 @@ void check_job(const Experiment& experiment, Job& job, PathModel& paths, const S
     section.fail(
         "size", "at these rates the job would take over 24 hours of fabric time, which is the most possible");
   }
-  for (const auto& nic : std::set(job.nics.begin(), job.nics.end()))
+  for (const auto& nic : std::set(job.nics.begin(), job.nics.end())) {
+    check_operation(job.settings.operation, *nic, section);
     check_combination(experiment, *nic, most_switches, section);
+  }
   check_classification(experiment, job, section);
   if (const auto obstacle = experiment.partitions.obstacle_to(job, experiment.servers))
     section.warn("partition", *obstacle + ", so the switches will drop its packets");

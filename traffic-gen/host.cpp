@@ -100,7 +100,7 @@ class Host::Member final : public Messenger {
     const Endpoint remote = info->endpoint(connection.remote_qp);
     connection.remote_qp = remote.qp;
     connection.region = {connection.role == Role::kRequester ? remote.key : local_qp,
-                         StagedChannel::buffer_size(host_.verbs_, connection.carries_data)};
+                         staging().buffer_size()};
     connection.client = end_towards(connection.peer, connection.channel);
     return connection;
   }
@@ -108,6 +108,10 @@ class Host::Member final : public Messenger {
  private:
   bool is_silent(Rank peer) {
     return peer != rank_ && !host_.nic_.has_been_answered(job_.qp_number(peer, 0, Role::kRequester));
+  }
+
+  [[nodiscard]] StagedChannel::Terms staging() const {
+    return {host_.verbs_, job_.settings.verify, job_.settings.operation};
   }
 
   /// Null unless the peer has a real NIC.
@@ -125,9 +129,8 @@ class Host::Member final : public Messenger {
     // If nothing goes that way, the peer has no responder for it.
     const auto responder = info->endpoints.find(job_.qp_number(rank_, channel, Role::kResponder));
     return &ends_
-                .try_emplace(requester,
-                             StagedChannel::Config{peer, channel, host_.verbs_, job_.settings.verify, {}, {}},
-                             runner_, host_.nic_, requester,
+                .try_emplace(requester, StagedChannel::Config{peer, channel, staging(), {}, {}}, runner_,
+                             host_.nic_, requester,
                              responder != info->endpoints.end() ? responder->second.address : 0)
                 .first->second;
   }

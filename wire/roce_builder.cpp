@@ -64,7 +64,7 @@ void RoceBuilder::write_headers(std::uint8_t* data, const RoceHeaders& headers, 
   if (headers.extras != nullptr) write_extras(data, *headers.extras);
   if (extension_size(headers.opcode) == 0) return;
 
-  if (as_rc(headers.opcode) == Opcode::kAcknowledge) {
+  if (has_aeth(headers.opcode)) {
     header_at<Aeth>(extension) = Aeth::of(headers.syndrome, headers.msn);
   } else if (headers.opcode == Opcode::kCnp) {
     bth.flags = 0;
@@ -91,7 +91,7 @@ void RoceBuilder::write_headers(std::uint8_t* data, const RoceHeaders& headers, 
   if (extras.echoes_mark) bth.qp_word |= Bth::kBackwardCongestion;
   if (extras.is_retransmission) bth.psn_word |= Bth::kRetransmission;
   std::ranges::copy(extras.extension, data + layout_.bth + kBthSize);
-  if (layout_.telemetry == 0 || is_write(bth.opcode)) return;
+  if (layout_.telemetry == 0 || is_write(bth.opcode) || is_send(bth.opcode)) return;
 
   auto& echo = header_at<telemetry::Header>(data, layout_.telemetry);
   echo.flags = telemetry::Header::kEcho;

@@ -12,7 +12,7 @@ namespace sluice {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostAddress, mac, ipv4, ipv6)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Endpoint, qp, key, address)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PeerInfo, is_verbs, address, endpoints)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PeerInfo, is_verbs, address, endpoints, is_iwarp, manager_port)
 
 namespace {
 

@@ -57,7 +57,10 @@ class VerbsRun {
     observer_.inform(fmt::format("host{} is {}, whose {}; waiting for the other ranks", options_.host,
                                  port_.name(), gid_.describe()));
     const PeerInfos peer_infos = rendezvous.exchange({{options_.host, host_.info()}});
-    host_.connect(peer_infos);
+    host_.connect(peer_infos, [&] {
+      if (rendezvous.has_failed()) throw RunError(rendezvous.failure());
+      if (observer_.wants_to_stop()) throw RunError(Outcome::kBySignal);
+    });
     const RdmaPort::Counters before = port_.hardware_counters();
     rendezvous.announce(Rendezvous::Round::kReady);
     rendezvous.wait_for(Rendezvous::Round::kReady);

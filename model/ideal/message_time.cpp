@@ -24,10 +24,13 @@ struct Train {
   [[nodiscard]] Bytes bytes() const { return first + middle * middle_count + last; }
 };
 
-Train train_of(const NicSettings& nic, Bytes size) {
-  const Framing framing = nic.transport->framing;
+Train train_of(const Sending& sending, Bytes size) {
+  const NicSettings& nic = sending.nic;
+  const Framing framing = nic.transport->framing_of(sending.operation);
   const auto on_wire = [&](bool first, bool last, Bytes payload) {
-    return wire_bytes(nic.encapsulation().frame_size(data_opcode(framing, first, last, true), payload));
+    const Opcode opcode = sending.operation == RdmaOperation::kRead ? read_response_opcode(first, last)
+                                                                    : data_opcode(framing, first, last, true);
+    return wire_bytes(nic.encapsulation().frame_size(opcode, payload));
   };
   if (size <= nic.mtu) return {.first = on_wire(true, true, size)};
   const std::int64_t full_packets = (size - 1) / nic.mtu;
@@ -42,10 +45,10 @@ struct Stripes {
   Stripes(const Sending& sending, Bytes size) {
     const Bytes each = stripe_start(size, 1, sending.stripes);
     full_count = each > 0 ? size / each : sending.stripes;
-    full = train_of(sending.nic, each);
-    if (size > full_count * each) shorter = train_of(sending.nic, size - full_count * each);
+    full = train_of(sending, each);
+    if (size > full_count * each) shorter = train_of(sending, size - full_count * each);
     empty_count = sending.stripes - full_count - (shorter.first > 0 ? 1 : 0);
-    if (empty_count > 0) empty = train_of(sending.nic, 0);
+    if (empty_count > 0) empty = train_of(sending, 0);
   }
 
   [[nodiscard]] Bytes bytes() const {
@@ -199,6 +202,13 @@ class LooseFrames {
   std::int64_t ports_;  // of one queue pair
 };
 
+Time time_of_one_frame(const Sending& sending, const Way& way, Opcode opcode, Bytes payload = 0) {
+  const Bytes frame = wire_bytes(sending.nic.encapsulation().frame_size(opcode, payload));
+  Time time = way.delay;
+  for (const Way::Hop& hop : way.hops) time += hop.fastest.time_for(frame);
+  return time;
+}
+
 bool keeps_order(const Sending& sending, const Way& way) {
   if (sending.may_be_delayed || (sending.sprays && sending.planes > 1)) return false;
   return (!sending.sprays && sending.keeps_to_path) ||
@@ -233,16 +243,19 @@ TransferCost message_cost(const Sending& sending, const Way& there, const Way& b
     around = {};
   }
 
-  const Bytes ack = wire_bytes(sending.nic.encapsulation().frame_size(Opcode::kAcknowledge, 0));
-  Time acknowledgement = back.delay;
-  for (const Way::Hop& hop : back.hops) acknowledgement += hop.fastest.time_for(ack);
-  return {.delivery = transit + there.delay,
-          .acknowledgement = acknowledgement,
-          .propagation = there.delay + back.delay,
-          .at_sender = shared_time(there.hops.front(), sending.planes, bytes),
-          .at_receiver = shared_time(there.hops.back(), sending.planes, bytes),
-          .at_narrowest = at_narrowest,
-          .latency = around + there.delay};
+  // An offer and a request go before a READ's data, and a release stands for the last ACK.
+  const bool is_read = sending.operation == RdmaOperation::kRead;
+  const Time asking = is_read ? time_of_one_frame(sending, there, Opcode::kSendOnly, sizeof(ReadOffer)) +
+                                    time_of_one_frame(sending, back, Opcode::kReadRequest)
+                              : Time{};
+  return {
+      .delivery = asking + transit + there.delay,
+      .acknowledgement = time_of_one_frame(sending, back, is_read ? Opcode::kSendOnly : Opcode::kAcknowledge),
+      .propagation = (is_read ? 2 : 1) * (there.delay + back.delay),
+      .at_sender = shared_time(there.hops.front(), sending.planes, bytes),
+      .at_receiver = shared_time(there.hops.back(), sending.planes, bytes),
+      .at_narrowest = at_narrowest,
+      .latency = asking + around + there.delay};
 }
 
 }  // namespace sluice

@@ -10,6 +10,7 @@ namespace sluice {
 /// How a host sends its messages.
 struct Sending {
   const NicSettings& nic;
+  RdmaOperation operation;
   std::uint32_t stripes;  ///< queue pairs over which each message is split
   std::int64_t planes;
   bool sprays;          ///< each queue pair uses all planes, and not just one

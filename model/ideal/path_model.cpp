@@ -97,10 +97,11 @@ TransferCost PathModel::cost(const Job& job, Rank from, Rank to, Bytes size) {
   Answer& answer = answers_[mix_bits(static_cast<std::uint64_t>(size) << 24U ^
                                      static_cast<std::uint64_t>(there->delay.count())) %
                             kRemembered];
-  const std::tuple question(&nic, job.stripes, there, back, size);
+  const std::tuple question(&nic, job.settings.operation, job.stripes, there, back, size);
   if (answer.question == question) return answer.cost;
   const Sending sending{
       .nic = nic.settings,
+      .operation = job.settings.operation,
       .stripes = job.stripes,
       .planes = experiment_.topology.plane_count(),
       .sprays = nic.paths->needs().sprays,

@@ -53,7 +53,7 @@ class PathModel {
   }
 
   struct Answer {
-    std::tuple<const NicProfile*, std::uint32_t, const Way*, const Way*, Bytes> question;
+    std::tuple<const NicProfile*, RdmaOperation, std::uint32_t, const Way*, const Way*, Bytes> question;
     TransferCost cost;
   };
 

@@ -20,6 +20,8 @@ class FlowRecorder {
     record_.last = now;
   }
 
+  [[nodiscard]] bool has_work() const { return working_since_ != kNever; }
+
   void set_limit(Limit limit, Time now) {
     if (limit != limit_) change_limit(limit, now);
   }

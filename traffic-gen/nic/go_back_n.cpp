@@ -1,7 +1,8 @@
 // Transport "rc": InfiniBand's reliable connection (volume 1, section 9.7). The responder takes packets in
 // order only, and the requester resends everything from the first one missing.
+#include "traffic-gen/nic/go_back_n.hpp"
+
 #include "traffic-gen/nic/rc_requester.hpp"
-#include "traffic-gen/nic/responder.hpp"
 
 namespace sluice {
 namespace {
@@ -28,54 +29,76 @@ class GoBackNRequester final : public RcRequester {
   void on_timeout() override { resend(acknowledged_, sent_); }
 };
 
-class GoBackNResponder final : public Responder {
+class WriteResponder final : public InOrderResponder<WriteResponder> {
  public:
-  using Responder::Responder;
-
- private:
-  void receive(const RocePacket& packet, Time now) override {
-    const Sequence sequence = packet.psn().nearest_to(frontier());
-    if (sequence == frontier()) [[likely]] {
-      accept(packet, now);
-    } else if (sequence > frontier()) {
-      ++counters().out_of_order;
-      // One NAK for each gap: every further one would send the requester back again.
-      if (is_in_step()) send_acknowledge(syndrome::kSequenceError, frontier(), writes_done_);
-      set_in_step(false);
-    } else {
-      count_duplicate(packet);
-      send_acknowledge(syndrome::kAck, frontier() - 1, writes_done_);
-    }
-  }
+  using InOrderResponder::InOrderResponder;
 
   void accept(const RocePacket& packet, Time now) {
     if (!may_write(packet)) return refuse(syndrome::kAccessError, frontier());
     if (!fits(packet)) return refuse(syndrome::kInvalidRequest, frontier());
-    set_in_step(true);
     if (has_reth(packet.opcode())) address_ = packet.address();
     count_written(packet);
     place(address_, packet);
     address_ += static_cast<std::uint64_t>(packet.payload_size());
-    if (ends_write(packet.opcode())) ++writes_done_;
-    if (packet.ack_request() || owes_feedback(packet))
-      send_acknowledge(syndrome::kAck, frontier(), writes_done_, &packet);
-    set_frontier(frontier() + 1);
+    advance(packet, ends_write(packet.opcode()));
     if (has_immediate(packet.opcode())) complete_message(packet.immediate(), now);
   }
 
-  Sequence writes_done_ = 0;
+ private:
   // Of the WRITE under way. Packets whose bytes are of no interest may be absorbed without moving it.
   std::uint64_t address_ = 0;
 };
 
-const bool kGoBackN =
-    Registry<TransportKind>::add("rc", {.summary = "go-back-N.",
-                                        .title = "RC",
-                                        .framing = Framing::kPerMessage,
-                                        .goes_back_n = true,
-                                        .is_standard = true,
-                                        .make_requester = make_end<Requester, GoBackNRequester>,
-                                        .make_responder = make_end<Responder, GoBackNResponder>});
+/// It always has a receive posted. Only a message's last packet names it, so real data waits in a buffer.
+class SendResponder final : public InOrderResponder<SendResponder> {
+ public:
+  using InOrderResponder::InOrderResponder;
+
+  void accept(const RocePacket& packet, Time now) {
+    const Opcode opcode = packet.opcode();
+    const bool begins = opcode == Opcode::kSendFirst || opcode >= Opcode::kSendOnly;
+    if (!is_send(opcode) || begins == is_open_) return refuse(syndrome::kInvalidRequest, frontier());
+    if (begins) set_bytes_left(largest_message() - std::ssize(received_));
+    if (!fits(packet)) {
+      if (begins) set_bytes_left(0);
+      return refuse(syndrome::kInvalidRequest, frontier());
+    }
+    count_written(packet);
+    counters().bytes_delivered += packet.payload_size();
+    const std::span<const std::uint8_t> payload = payload_of(packet);
+    received_.insert(received_.end(), payload.begin(), payload.end());
+    is_open_ = opcode < Opcode::kSendLast;
+    if (!is_open_) set_bytes_left(0);
+    advance(packet, !is_open_);
+    if (!has_immediate(opcode)) return;
+    if (!received_.empty()) deliver(WriteAddress::of(packet.immediate(), 0), received_);
+    received_.clear();
+    complete_message(packet.immediate(), now);
+  }
+
+ private:
+  bool is_open_ = false;  // a SEND has begun, and not ended
+  std::vector<std::uint8_t> received_;
+};
+
+std::unique_ptr<Requester> make_rc_requester(const Connection& connection, const NicResources& nic) {
+  if (connection.operation == RdmaOperation::kRead) return make_read_source(connection, nic);
+  return std::make_unique<GoBackNRequester>(connection, nic);
+}
+
+std::unique_ptr<Responder> make_rc_responder(const Connection& connection, const NicResources& nic) {
+  if (connection.operation == RdmaOperation::kRead) return make_read_sink(connection, nic);
+  if (connection.operation == RdmaOperation::kSend) return std::make_unique<SendResponder>(connection, nic);
+  return std::make_unique<WriteResponder>(connection, nic);
+}
+
+const bool kGoBackN = Registry<TransportKind>::add("rc", {.summary = "go-back-N.",
+                                                          .title = "RC",
+                                                          .framing = Framing::kPerMessage,
+                                                          .goes_back_n = true,
+                                                          .is_standard = true,
+                                                          .make_requester = make_rc_requester,
+                                                          .make_responder = make_rc_responder});
 
 }  // namespace
 }  // namespace sluice

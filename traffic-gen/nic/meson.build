@@ -7,6 +7,8 @@ node_sources += files(
   'pacer.cpp',
   'paths.cpp',
   'rc_requester.cpp',
+  'read_sink.cpp',
+  'read_source.cpp',
   'receive_buffer.cpp',
   'requester.cpp',
 )

@@ -354,6 +354,7 @@ const bool kMrc = Registry<TransportKind>::add("mrc", {.summary = "OCP's Multipa
                                                        .is_trimmable = true,
                                                        .steers_paths = true,
                                                        .extra_timeouts = 2 << MrcRequester::kDoublings,
+                                                       .why_only_write = "its specification has only WRITE",
                                                        .usual_cc = "nscc",
                                                        .usual_paths = "mrc",
                                                        .usual_preset = "mrc",

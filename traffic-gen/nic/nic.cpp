@@ -204,23 +204,42 @@ void Nic::dispatch(const RocePacket& packet, Plane plane, Time now) {
   const Opcode opcode = packet.opcode();
   const Role role = is_control(opcode) ? Role::kRequester : Role::kResponder;
   const QueuePair* const queue_pair = find(packet.destination_qp(), role);
-  const auto refuse = [&] { ports_[plane].counters().count_drop(DropCause::kUnknownQueuePair); };
   if (queue_pair == nullptr) [[unlikely]] {
-    return refuse();
+    return dispatch_unusual(packet, plane, now);
   }
   // A completion can post a message and so open another queue pair: hold no reference into the tables.
   const std::uint32_t index = queue_pair->index;
   if (role == Role::kResponder) {
-    Responder& responder = *responders_[index];
-    if (responder.speaks_mrc() != is_mrc(opcode)) return refuse();
-    responder.on_request(packet, plane, now);
-    responder_timers_.bring_forward(index, responder.next_timer());
-    if (ports_[plane].backlogged() != 0) plan_transmission(now);
-    return;
+    if (responders_[index]->takes_as_data(opcode)) return give_to_responder(index, packet, plane, now);
+  } else if (senders_[index].requester->speaks_mrc() == is_mrc(opcode) || opcode == Opcode::kCnp) {
+    return give_to_requester(index, packet, plane, now);
   }
-  Requester& requester = *senders_[index].requester;
-  if (requester.speaks_mrc() != is_mrc(opcode) && opcode != Opcode::kCnp) return refuse();
-  requester.on_control(packet, plane, now);
+  dispatch_unusual(packet, plane, now);
+}
+
+/// Under READ, both ends make requests and both answer them. The packet comes by value, so that the usual
+/// path can keep its own in registers.
+[[gnu::noinline]] void Nic::dispatch_unusual(RocePacket packet, Plane plane, Time now) {
+  const Opcode opcode = packet.opcode();
+  if (const QueuePair* const sink = find(packet.destination_qp(), Role::kResponder)) {
+    if (responders_[sink->index]->takes_besides(packet))
+      return give_to_responder(sink->index, packet, plane, now);
+  } else if (const QueuePair* const source = find(packet.destination_qp(), Role::kRequester)) {
+    if (senders_[source->index].requester->is_read() && (opcode == Opcode::kReadRequest || is_send(opcode)))
+      return give_to_requester(source->index, packet, plane, now);
+  }
+  ports_[plane].counters().count_drop(DropCause::kUnknownQueuePair);
+}
+
+void Nic::give_to_responder(std::uint32_t index, const RocePacket& packet, Plane plane, Time now) {
+  Responder& responder = *responders_[index];
+  responder.on_request(packet, plane, now);
+  responder_timers_.bring_forward(index, responder.next_timer());
+  if (ports_[plane].backlogged() != 0) plan_transmission(now);
+}
+
+void Nic::give_to_requester(std::uint32_t index, const RocePacket& packet, Plane plane, Time now) {
+  senders_[index].requester->on_control(packet, plane, now);
   refresh(senders_[index], now);
   plan_transmission(now);
 }

@@ -119,6 +119,9 @@ class Nic {
   void on_other_frame(const Frame& frame, Layout layout, Plane plane, Time now);
   void on_trimmed(const mrc::Trimmed& packet, Plane plane, Time now);
   void dispatch(const RocePacket& packet, Plane plane, Time now);
+  void dispatch_unusual(RocePacket packet, Plane plane, Time now);
+  void give_to_requester(std::uint32_t index, const RocePacket& packet, Plane plane, Time now);
+  void give_to_responder(std::uint32_t index, const RocePacket& packet, Plane plane, Time now);
   [[nodiscard]] Time next_send(Plane plane) const;
   Priority choose_priority(Plane plane, Time now);
   void transmit(Time now, Time quiet_until, Departures& departures);

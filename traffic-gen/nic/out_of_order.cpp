@@ -160,6 +160,7 @@ const bool kOutOfOrder = Registry<TransportKind>::add(
     "rc-ooo", {.summary = "it accepts reordering, and resends only what is missing.",
                .title = "RC",
                .framing = Framing::kPerPacket,
+               .why_only_write = "it places each packet by an address, which only a WRITE carries",
                .make_requester = make_end<Requester, OutOfOrderRequester>,
                .make_responder = make_end<Responder, OutOfOrderResponder>});
 

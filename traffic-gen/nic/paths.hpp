@@ -26,8 +26,8 @@ class Paths {
   void leave_plane();
   [[nodiscard]] bool has_left_home() const { return plane_ != home_; }
   [[nodiscard]] Plane home() const { return home_; }
-  void return_home() {
-    plane_ = home_;
+  void move_to(Plane plane) {
+    plane_ = plane;
     choose_plane();
   }
 

@@ -150,8 +150,7 @@ Bytes RcRequester::acknowledge_before(Sequence end, Time now) {
   acknowledged_ = end;
   resends_.erase_below(end);
   retries_left_ = settings_.retry_limit;
-  has_had_grace_ = false;
-  waited_ = {};
+  wait_ = {};
   transport_timer_ = end < awaited_ ? now + timeout_ : kNever;
   const Bytes newly_acknowledged = complete_before(end, now) - bytes_acknowledged_;
   count_acknowledged(newly_acknowledged);
@@ -159,16 +158,7 @@ Bytes RcRequester::acknowledge_before(Sequence end, Time now) {
 }
 
 void RcRequester::on_transport_timer(Time now) {
-  if (transport_timer_ < now && !std::exchange(has_had_grace_, true)) {
-    transport_timer_ = now + grace();
-    return;
-  }
-  waited_ += timeout_;
-  if (waited_ < timers_at(now).timeout) {
-    transport_timer_ = now + timeout_;
-    return;
-  }
-  count_timeout(waited_, now);
+  if (!has_timed_out(wait_, now)) return;
   if (retries_left_-- == 0) return fail(Failure::kNoAnswer, now);
   pacer_.on_loss(now, {Loss::Signal::kTimeout, in_flight(), in_flight()});
   for (Plane plane = 0; plane < static_cast<Plane>(nic_.ports.size()); ++plane)
@@ -190,8 +180,7 @@ void RcRequester::resend(Sequence first, Sequence end) {
 
 void RcRequester::restart_timeout() {
   transport_timer_ = kNever;
-  has_had_grace_ = false;
-  waited_ = {};
+  wait_ = {};
   awaited_ = acknowledged_;
   until_ack_request_ = 1;
 }

@@ -57,9 +57,8 @@ class RcRequester : public Requester {
   int ack_every_;
   int until_ack_request_;
   Sequence awaited_ = 0;  // an ACK was asked for that takes acknowledged_ this far
-  Time waited_{};         // in whole timeouts, without progress
+  Wait wait_;
   int retries_left_;
-  bool has_had_grace_ = false;
   bool wants_feedback_;
   bool may_send_runs_;
   Fifo<Request> requests_;  // for an ACK, if it wants feedback

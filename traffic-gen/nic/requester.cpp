@@ -19,13 +19,14 @@ Requester::Requester(const Connection& connection, const NicResources& nic)
       nic_(nic),
       builder_(connection.route()),
       recorder_(connection.local_qp, paths_.first_plane()),
+      client_(*connection.client),
       stalls_(*connection.stalls),
-      framing_(connection.transport()->framing),
+      framing_(connection.transport()->framing_of(connection.operation)),
+      is_read_(connection.operation == RdmaOperation::kRead),
       may_be_slowed_(connection.may_be_slowed),
       peer_(connection.peer),
       local_qp_(connection.local_qp),
-      key_(connection.key()),
-      client_(*connection.client) {}
+      key_(connection.key()) {}
 
 void Requester::post(const OutgoingMessage& message, Time now) {
   if (failed_) return;
@@ -60,11 +61,12 @@ void Requester::probe(Time now) { probe(paths_.first_plane(), now); }
 void Requester::probe(Plane plane, Time now) {
   const RoceExtras extras = paths_.extras_for(plane, paths_.choose(plane, now));
   nic_.ports[plane].enqueue(
-      builder_.header_only(nic_.pools, {.opcode = data_opcode(framing_, true, true, false),
-                                        .ack_request = true,
-                                        .psn = Psn(acknowledged_ - 1),
-                                        .key = key_,
-                                        .extras = &extras}),
+      builder_.header_only(nic_.pools,
+                           {.opcode = speaks_mrc() ? as_mrc(Opcode::kWriteOnly) : Opcode::kWriteOnly,
+                            .ack_request = true,
+                            .psn = Psn(acknowledged_ - 1),
+                            .key = key_,
+                            .extras = &extras}),
       priority_);
 }
 
@@ -165,14 +167,33 @@ Timers Requester::timers_at(Time now) const {
 
 /// A timeout may have been one lost packet, or a failure that has since ended.
 [[gnu::noinline]] void Requester::look_home(Plane answered_on, Time now) {
-  const Plane before = paths_.first_plane();
   if (answered_on == paths_.home()) {
-    paths_.return_home();
-    follow_paths(before, now);
+    move_to(answered_on, now);
   } else if (now >= next_look_home_ && nic_.ports[paths_.home()].is_up()) {
     next_look_home_ = now + timeout_ / 16;
     probe(paths_.home(), now);
   }
+}
+
+void Requester::move_to(Plane plane, Time now) {
+  if (paths_.sprays()) return;
+  const Plane before = paths_.first_plane();
+  paths_.move_to(plane);
+  follow_paths(before, now);
+}
+
+bool Requester::has_timed_out(Wait& wait, Time now) {
+  if (transport_timer_ < now && !std::exchange(wait.has_had_grace, true)) {
+    transport_timer_ = now + grace();
+    return false;
+  }
+  wait.length += timeout_;
+  if (wait.length < timers_at(now).timeout) {
+    transport_timer_ = now + timeout_;
+    return false;
+  }
+  count_timeout(wait.length, now);
+  return true;
 }
 
 void Requester::count_timeout(Time length, Time now) {
@@ -191,7 +212,7 @@ void Requester::on_timer(Time now) {
 }
 
 std::optional<FlowSample> Requester::sample(Time now) const {
-  if (works_.empty()) return std::nullopt;
+  if (!recorder_.has_work()) return std::nullopt;
   return FlowSample{now,           local_qp_,       bytes_acknowledged_, pacer_.total_sent(),
                     pacer_.rate(), pacer_.window(), pacer_.trace(now),   paths_.trace(now)};
 }

@@ -27,7 +27,8 @@ class Requester {
 
   [[nodiscard]] PlaneMask planes() const { return paths_.planes(); }
   [[nodiscard]] bool speaks_mrc() const { return framing_ == Framing::kMrc; }
-  void post(const OutgoingMessage& message, Time now);
+  [[nodiscard]] bool is_read() const { return is_read_; }
+  virtual void post(const OutgoingMessage& message, Time now);
 
   /// Queues an empty WRITE with a PSN that has been used. Any responder takes it for a duplicate, and
   /// acknowledges it.
@@ -37,7 +38,7 @@ class Requester {
   /// When it would like to send; kNever if it has nothing, or its window is shut.
   [[nodiscard]] Time ready_at() const { return is_ready_ ? pacer_.next_send() : kNever; }
   /// These two need ready_at() to have come.
-  [[nodiscard]] Bytes next_frame_size();
+  [[nodiscard]] virtual Bytes next_frame_size();
   virtual Frame take_frame(Plane plane, Time now) = 0;
   /// A short cut for take_frame() and the port's transmit(), over any next packets that are all alike.
   /// It sends from the window's start, which must lie before its end, and goes on while it is ready before
@@ -46,6 +47,7 @@ class Requester {
     return window.from;
   }
 
+  /// Under READ, also the peer's requests.
   void on_control(const RocePacket& packet, Plane plane, Time now);
   void follow_links(Time now);
   /// Takes over its timers.
@@ -55,7 +57,7 @@ class Requester {
 
   /// After each event, so that the records know whether it has data waiting, and why.
   void update_records(Time now) {
-    const bool is_waiting = !failed_ && (sent_ < posted_ || !resends_.empty());
+    const bool is_waiting = !failed_ && (sent_ < posted_ || !resends_.empty() || has_responses_);
     if (const PlaneMask planes = is_waiting ? paths_.planes() : 0; planes != waiting_planes_) [[unlikely]] {
       change_waiting(planes, now);
     }
@@ -68,7 +70,7 @@ class Requester {
   [[nodiscard]] std::optional<FlowSample> sample(Time now) const;
 
  protected:
-  /// One RDMA WRITE, unless the framing is per packet. A message of over 1 GiB takes several.
+  /// One WRITE or SEND, unless the framing is per packet. A message of over 1 GiB takes several.
   struct Work {
     Sequence first;
     Sequence end;
@@ -81,6 +83,12 @@ class Requester {
     std::uint16_t writes_before;
     std::uint16_t messages_before;
     bool ends_message;
+  };
+
+  /// For an ACK, since the last progress.
+  struct Wait {
+    Time length{};  ///< in whole timeouts
+    bool has_had_grace = false;
   };
 
   /// Anything but a CNP, while it has not failed.
@@ -106,21 +114,30 @@ class Requester {
   /// Completes the messages that end by `end`, and returns the payload of all packets before that.
   Bytes complete_before(Sequence end, Time now);
   void count_acknowledged(Bytes bytes) {
-    bytes_acknowledged_ += bytes;
     nic_.counters.bytes_acknowledged += bytes;
+    count_progress(bytes);
+  }
+  /// For the flow's samples and records.
+  void count_progress(Bytes bytes) {
+    bytes_acknowledged_ += bytes;
     stalls_.count_acknowledged(bytes);
   }
   void note_resend(Sequence sequence, Bytes payload) {
     resends_.erase_below(sequence + 1);
+    count_resend(payload);
+  }
+  void count_resend(Bytes payload) {
     ++nic_.counters.retransmits;
     stalls_.count_resend(pacer_.line_rate().time_for_frame(payload));
   }
-  /// Only a stall of the live clock makes a timer late. The answer may then be waiting in a ring, and gets
-  /// this long to come.
-  [[nodiscard]] Time grace() const { return earlier(timeout_, 100ms); }
+  [[nodiscard]] Time grace() const { return grace_after(timeout_); }
   /// Longer than its own while a link of its path is slowed.
   [[nodiscard]] Timers timers_at(Time now) const;
   void count_timeout(Time length, Time now);
+  /// At transport_timer_. It either counts a timeout, or sets the timer to wait longer.
+  bool has_timed_out(Wait& wait, Time now);
+  /// Unless it sprays.
+  void move_to(Plane plane, Time now);
   void fail(Failure failure, Time now);
 
   // acknowledged_ <= sent_ <= posted_; each is the first number that is not so.
@@ -138,6 +155,7 @@ class Requester {
   Sequence most_outstanding_;  // packets
   bool is_ready_ = false;
   bool failed_ = false;
+  bool has_responses_ = false;  // to READs, waiting to be sent
   PlaneMask waiting_planes_ = 0;
   bool carries_data_;
   Priority priority_;
@@ -146,6 +164,8 @@ class Requester {
   const NicSettings& settings_;
   const NicResources& nic_;
   RoceBuilder builder_;
+  FlowRecorder recorder_;
+  MessageClient& client_;
 
  private:
   [[nodiscard]] Limit limit() const {
@@ -160,9 +180,9 @@ class Requester {
   bool follow_paths(Plane before, Time now);
   [[nodiscard]] Work find_work(Sequence sequence) const;
 
-  FlowRecorder recorder_;
   StallCounters& stalls_;
   Framing framing_;
+  bool is_read_;
   bool may_be_slowed_;
   bool answered_ = false;
   Time next_look_home_{};
@@ -172,7 +192,6 @@ class Requester {
   Rank peer_;
   std::uint32_t local_qp_;
   std::uint32_t key_;
-  MessageClient& client_;
 };
 
 }  // namespace sluice

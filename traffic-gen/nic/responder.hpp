@@ -8,6 +8,21 @@
 
 namespace sluice {
 
+/// Which kind of responder takes an opcode's packets as its data.
+enum class Dialect : std::uint8_t { kWrite, kSend, kRead, kMrc, kNone };
+
+inline constexpr auto kDialects = [] {
+  std::array<Dialect, 256> dialects{};
+  for (unsigned code = 0; code < dialects.size(); ++code) {
+    const auto opcode = static_cast<Opcode>(code);
+    if (is_send(opcode)) dialects[code] = Dialect::kSend;
+    if (is_read_response(opcode)) dialects[code] = Dialect::kRead;
+    if (is_mrc(opcode)) dialects[code] = Dialect::kMrc;
+    if (opcode == Opcode::kReadRequest) dialects[code] = Dialect::kNone;
+  }
+  return dialects;
+}();
+
 /// The receiving end of a connection: placing data, completing messages, ACKs and CNPs.
 /// A transport derives from it to say which packets it accepts and how it reports a gap.
 class Responder {
@@ -22,8 +37,8 @@ class Responder {
         key_(connection.key()),
         region_size_(connection.region ? connection.region->size : 0),
         carries_data_(connection.carries_data),
-        speaks_mrc_(connection.transport()->framing == Framing::kMrc),
-        may_absorb_(nic.takes_short_cuts && !carries_data_ && !speaks_mrc_),
+        dialect_(dialect_of(connection)),
+        may_absorb_(nic.takes_short_cuts && !carries_data_ && dialect_ != Dialect::kMrc),
         gives_feedback_(connection.sender->wants_feedback()),
         echoes_port_(connection.sender->paths->needs().sprays),
         may_be_slowed_(connection.may_be_slowed),
@@ -33,7 +48,16 @@ class Responder {
   Responder& operator=(const Responder&) = delete;
   virtual ~Responder() = default;
 
-  [[nodiscard]] bool speaks_mrc() const { return speaks_mrc_; }
+  [[nodiscard]] bool takes_as_data(Opcode opcode) const {
+    return kDialects[static_cast<unsigned>(opcode)] == dialect_;
+  }
+  /// What else is for it: probes, and under READ the offers and the answers to its requests.
+  [[nodiscard]] bool takes_besides(const RocePacket& packet) const {
+    if (dialect_ == Dialect::kMrc) return false;
+    if (packet.opcode() == Opcode::kWriteOnly) return packet.is_probe();
+    return dialect_ == Dialect::kRead &&
+           (is_send(packet.opcode()) || packet.opcode() == Opcode::kAcknowledge);
+  }
   [[nodiscard]] std::uint32_t local_qp() const { return local_qp_; }
   /// Takes over its timers.
   void retime(const Connection& connection) { timers_ = {connection.timeout, connection.reorder_window}; }
@@ -51,7 +75,8 @@ class Responder {
 
   /// Plain data that is next in line, and whose bytes are of no interest, needs no time and leads to nothing.
   [[nodiscard]] bool can_absorb(const RocePacket& packet) const {
-    return is_in_step_ && may_absorb_ && packet.psn() == Psn(frontier_) && may_write(packet) && fits(packet);
+    return is_in_step_ && may_absorb_ && takes_as_data(packet.opcode()) && packet.psn() == Psn(frontier_) &&
+           may_write(packet) && fits(packet);
   }
   /// How many more it could absorb that are like one that it has, but for their PSNs and addresses.
   [[nodiscard]] std::int64_t room_for(bool with_reth, Bytes payload) const {
@@ -94,6 +119,10 @@ class Responder {
     return later(timers_.reorder_window,
                  may_be_slowed_ ? nic_.directory.slowed_timers(local_qp_, now).reorder_window : Time{});
   }
+  [[nodiscard]] Time timeout_at(Time now) const {
+    return later(timers_.timeout,
+                 may_be_slowed_ ? nic_.directory.slowed_timers(local_qp_, now).timeout : Time{});
+  }
   [[nodiscard]] NicCounters& counters() const { return nic_.counters; }
 
   void count_duplicate(const RocePacket& packet) const {
@@ -117,6 +146,9 @@ class Responder {
   void count_written(const RocePacket& packet) {
     bytes_left_ = (has_reth(packet.opcode()) ? packet.dma_length() : bytes_left_) - packet.payload_size();
   }
+  /// A SEND announces no length, and may fill the buffer.
+  void set_bytes_left(Bytes bytes) { bytes_left_ = bytes; }
+  [[nodiscard]] Bytes largest_message() const { return region_size_ != 0 ? region_size_ : kLargestMessage; }
 
   /// Unlike hardware it stays usable, so that a stray packet cannot end a job.
   void count_refusal() const { nic_.ports[plane_].counters().count_drop(DropCause::kBadAccess); }
@@ -127,12 +159,20 @@ class Responder {
 
   void place(std::uint64_t address, const RocePacket& packet) {
     nic_.counters.bytes_delivered += packet.payload_size();
-    if (!carries_data_ || packet.payload() == nullptr) return;
+    if (carries_data_ && packet.payload() != nullptr) deliver(address, payload_of(packet));
+  }
+  /// Empty unless the job carries real data.
+  [[nodiscard]] std::span<const std::uint8_t> payload_of(const RocePacket& packet) const {
+    if (!carries_data_ || packet.payload() == nullptr) return {};
+    return {packet.payload(), static_cast<std::size_t>(packet.payload_size())};
+  }
+  void deliver(std::uint64_t address, std::span<const std::uint8_t> bytes) {
     client_.write_payload({peer_, channel_, WriteAddress::tag(address)}, WriteAddress::offset(address),
-                          {packet.payload(), static_cast<std::size_t>(packet.payload_size())});
+                          bytes);
   }
 
   void complete_message(std::uint32_t tag, Time now) { client_.on_received({peer_, channel_, tag}, now); }
+  void report_failure(Failure failure) { client_.on_connection_failed(peer_, failure); }
 
   [[nodiscard]] bool owes_feedback(const RocePacket& packet) const {
     return gives_feedback_ && (packet.ack_request() || packet.congested());
@@ -149,9 +189,22 @@ class Responder {
 
   void send_control(Plane plane, const RoceHeaders& headers) const { acks_.send(nic_, plane, headers); }
   [[nodiscard]] Plane last_plane() const { return plane_; }
+  /// For the next that is up, until a packet comes.
+  void leave_plane() {
+    for (std::size_t step = 0; step < nic_.ports.size(); ++step) {
+      plane_ = static_cast<Plane>((plane_ + 1U) % nic_.ports.size());
+      if (nic_.ports[plane_].is_up()) return;
+    }
+  }
   [[nodiscard]] const SourceRouter& source_router() const { return nic_.source_router; }
 
  private:
+  static Dialect dialect_of(const Connection& connection) {
+    if (connection.transport()->framing == Framing::kMrc) return Dialect::kMrc;
+    if (connection.operation == RdmaOperation::kWrite) return Dialect::kWrite;
+    return connection.operation == RdmaOperation::kSend ? Dialect::kSend : Dialect::kRead;
+  }
+
   /// MRC's answers travel in the class of CNPs, which is never trimmed.
   static RoceRoute ack_route(const Connection& connection) {
     return connection.transport()->has_sacks ? connection.control_route() : connection.route();
@@ -189,7 +242,7 @@ class Responder {
   std::uint32_t key_;
   Bytes region_size_;  // 0 if any address will do
   bool carries_data_;
-  bool speaks_mrc_;
+  Dialect dialect_;
   bool may_absorb_;
   bool gives_feedback_;
   bool echoes_port_;

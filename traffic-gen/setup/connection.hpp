@@ -9,7 +9,8 @@ namespace sluice {
 
 class StallCounters;
 
-/// A requester sends data and a responder takes it. Data in the other direction has a connection of its own.
+/// A requester sends data and a responder takes it, also under READ, where InfiniBand has the two words the
+/// other way round. Data in the other direction has a connection of its own.
 enum class Role { kRequester, kResponder };
 
 /// One end's view of a connection: what a set-up exchange would have told it.
@@ -43,6 +44,7 @@ struct Connection {
   std::uint32_t width = 1;       ///< the most links side by side on its way
   std::uint32_t plane_turn = 0;  ///< unless it sprays, it uses this plane, counting round
   bool may_be_slowed = false;    ///< by an event; see ConnectionDirectory::slowed_timers()
+  RdmaOperation operation = RdmaOperation::kWrite;
 
   [[nodiscard]] Chosen<TransportKind> transport() const { return sender->settings.transport; }
 

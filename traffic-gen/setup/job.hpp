@@ -18,6 +18,7 @@ struct JobSettings {
   Time start{};
   Priority priority = 3;
   std::optional<std::string> partition;
+  RdmaOperation operation = RdmaOperation::kWrite;
   bool verify = false;
   bool clear_to_send = false;
   std::int64_t keep_flows = 100'000;
@@ -31,6 +32,8 @@ struct JobSettings {
     settings.add_automatic("partition", partition, kind::Text{},
                            "The [[partition]] whose key its packets carry. auto is the first in which its "
                            "hosts reach each other.");
+    settings.add("operation", operation, kind::Choice<RdmaOperation>{"write", "send", "read"},
+                 "The RDMA operation that carries its messages. send and read need nic.transport = rc.");
     settings.add("verify", verify, kind::Flag{},
                  "Carry real data, with an ICRC on every frame, and check the result.");
     settings.add("clear_to_send", clear_to_send, kind::Flag{},
@@ -129,6 +132,7 @@ struct Job : PlacedWorkload {
     const auto plane = planes.find(pair_key(from, to));
     result.plane_turn = (plane != planes.end() ? plane->second : hosts[from] + hosts[to]) + result.channel;
     result.client = &client;
+    result.operation = settings.operation;
     return result;
   }
 

@@ -45,6 +45,8 @@ void NicSettings::declare(Settings& settings) {
       .add("window_follows_rate", window_follows_rate, kind::Flag{},
            "The window is for the line rate, and shrinks with the controller's.")
       .only_if("there is a window", [this] { return window.has_value(); });
+  settings.add("max_reads", max_reads, kind::Integer{1, 255},
+               "With operation = read, the READs that may be outstanding on one queue pair.");
   settings.add(
       "base_rtt", base_rtt, kind::Choice<BaseRtt>{"path", "longest"},
       "The idle round trip that a controller scales by: that of the flow's own path, or the longest in its "

@@ -31,6 +31,7 @@ struct NicSettings {
   std::optional<int> ack_every;
   std::optional<Bytes> window;
   bool window_follows_rate = false;
+  int max_reads = 16;
   BaseRtt base_rtt = BaseRtt::kPath;
   std::optional<Time> timeout;
   int retry_limit = 7;

@@ -16,21 +16,25 @@ struct VerbsSettings {
   int depth = 8;
   Time meeting_timeout = 60s;
   bool relaxed_ordering = true;
+  std::optional<bool> connection_manager{};
 
   void declare(Settings& settings) {
     settings
         .add("piece", piece, kind::Size{4 * kKiB, 256 * kMiB},
-             "The largest WRITE to or from a real NIC; a multiple of 4.")
+             "The largest WRITE, SEND or READ to or from a real NIC; a multiple of 4.")
         .then([this] {
           if (piece % 4 != 0) throw InputError("this is not a multiple of 4");
         });
     settings.add(
         "depth", depth, kind::Integer{1, 1024},
-        "WRITEs under way on one queue pair. With verify, each end registers this many pieces for it.");
+        "Pieces under way on one queue pair. With verify, each end registers a buffer for them all.");
     settings.add("meeting_timeout", meeting_timeout, kind::Duration{1s, kind::kLongestTime},
                  "How long to wait for a rank that has not come, or that has fallen silent.");
     settings.add("relaxed_ordering", relaxed_ordering, kind::Flag{},
                  "Let a real NIC reorder its PCIe writes to memory, which is faster on some machines.");
+    settings.add_automatic("connection_manager", connection_manager, kind::Flag{},
+                           "Connect real NICs through the RDMA connection manager. auto does so on iWARP, "
+                           "which has no other way.");
   }
 };
 
@@ -47,6 +51,8 @@ struct PeerInfo {
   bool is_verbs = false;
   HostAddress address;
   std::map<std::uint32_t, Endpoint> endpoints{};  ///< a real NIC's, by Job::qp_number()
+  bool is_iwarp = false;
+  std::uint16_t manager_port = 0;  ///< where its connection manager listens, if it uses one
 
   /// An emulated NIC's follow from the number.
   [[nodiscard]] Endpoint endpoint(std::uint32_t number) const {

@@ -42,4 +42,8 @@ struct Timers {
 /// What the NIC's settings give is kept.
 Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathCondition& condition);
 
+/// Only a stall of the live clock makes a timer late. The answer may then be waiting in a ring, and gets this
+/// long to come.
+constexpr Time grace_after(Time timeout) { return earlier(timeout, 100ms); }
+
 }  // namespace sluice

@@ -1,21 +1,24 @@
 #pragma once
 
 #include "core/registry.hpp"
+#include "traffic-gen/setup/operation.hpp"
 #include "wire/format/mrc.hpp"
 
 namespace sluice {
 
-/// How a transport cuts a message into RDMA WRITEs. Always, the message's last packet has immediate data.
+/// How a transport cuts a message into packets. Always, the message's last packet has immediate data.
 enum class Framing {
-  kPerMessage,  ///< First, Middle, ..., Last: only the first has an address
+  kPerMessage,  ///< WRITE First, Middle, ..., Last: only the first has an address
   kPerPacket,   ///< every packet is a WRITE Only, with its own address
-  kMrc,         ///< First, Middle, ..., Last, each with its own address
+  kMrc,         ///< WRITE First, Middle, ..., Last, each with its own address
+  kSend,        ///< SEND First, Middle, ..., Last, with no address
 };
 
 constexpr Opcode data_opcode(Framing framing, bool first, bool last, bool immediate) {
   if (framing == Framing::kPerPacket) return write_opcode(true, true, last && immediate);
-  return framing == Framing::kMrc ? as_mrc(write_opcode(first, last, immediate))
-                                  : write_opcode(first, last, immediate);
+  const Opcode write = write_opcode(first, last, immediate);
+  if (framing == Framing::kPerMessage) return write;
+  return framing == Framing::kMrc ? as_mrc(write) : as_send(write);
 }
 
 /// In packets. Under RC, a quarter of the PSN space keeps old and new packets apart at both ends.
@@ -32,7 +35,7 @@ struct NicResources;
 struct TransportKind {
   const char* summary;  ///< for the setting's help
   const char* title;    ///< of its protocol, in messages
-  Framing framing;
+  Framing framing;      ///< of its WRITEs
 
   bool goes_back_n = false;  ///< it takes any reordering for loss
   bool is_standard = false;  ///< every RoCE NIC has it
@@ -42,6 +45,8 @@ struct TransportKind {
   bool steers_paths = false;  ///< it has probes and source routes
   int extra_timeouts = 0;  ///< it waits this many times the timeout, beyond nic.retry_limit, before it fails
 
+  const char* why_only_write = nullptr;  ///< null if it has SEND and READ too
+
   // What `auto` stands for with it. Null leaves the choice to the fabric.
   const char* usual_cc = nullptr;
   const char* usual_paths = "single";
@@ -49,6 +54,10 @@ struct TransportKind {
 
   std::unique_ptr<Requester> (*make_requester)(const Connection&, const NicResources&);
   std::unique_ptr<Responder> (*make_responder)(const Connection&, const NicResources&);
+
+  [[nodiscard]] Framing framing_of(RdmaOperation operation) const {
+    return operation == RdmaOperation::kSend ? Framing::kSend : framing;
+  }
 };
 
 /// For a TransportKind's two makers.

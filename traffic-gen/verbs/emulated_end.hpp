@@ -15,22 +15,23 @@ class EmulatedEnd final : public MessageClient {
   EmulatedEnd(StagedChannel::Config config, MessageClient& rank, Nic& nic, std::uint32_t requester_qp,
               std::uint64_t remote_buffer)
       : rank_(rank),
-        outgoing_(config.carries_data
-                      ? static_cast<std::size_t>(StagedChannel::buffer_size(config.settings, true))
-                      : 0),
+        is_write_(config.terms.operation == RdmaOperation::kWrite),
+        outgoing_(config.terms.carries_data ? static_cast<std::size_t>(config.terms.buffer_size()) : 0),
         incoming_(outgoing_.size()),
-        channel_({config.peer, config.channel, config.settings, config.carries_data, outgoing_, incoming_},
-                 rank, [&nic, requester_qp, remote_buffer](const StagedWrite& write, Time now) {
-                   const auto offset = static_cast<std::uint64_t>(write.offset);
+        channel_({config.peer, config.channel, config.terms, outgoing_, incoming_}, rank,
+                 [&nic, requester_qp, remote_buffer](const StagedPiece& piece, Time now) {
+                   const auto offset = static_cast<std::uint64_t>(piece.offset);
                    nic.post(requester_qp,
-                            {{.tag = write.immediate}, write.size, offset, remote_buffer + offset}, now);
+                            {{.tag = piece.immediate}, piece.size, offset, remote_buffer + offset}, now);
                  }) {}
 
   void send(const OutgoingMessage& message, Time now) { channel_.send(message, now); }
 
-  void on_sent(std::uint64_t /*cookie*/, Time now) override { channel_.on_write_done(now); }
+  void on_sent(std::uint64_t /*cookie*/, Time now) override { channel_.on_piece_done(now); }
   void on_received(MessageId id, Time now) override {
-    channel_.on_immediate(id.tag, std::exchange(written_, 0), now);
+    // Only a WRITE has a place in the buffer. Any other piece is at its start.
+    channel_.on_arrival(id.tag, std::exchange(written_, 0), now,
+                        is_write_ ? std::nullopt : std::optional<Bytes>(0));
   }
   void on_connection_failed(Rank peer, Failure failure) override {
     rank_.on_connection_failed(peer, failure);
@@ -47,9 +48,10 @@ class EmulatedEnd final : public MessageClient {
 
  private:
   MessageClient& rank_;
+  bool is_write_;
   std::vector<std::uint8_t> outgoing_;
   std::vector<std::uint8_t> incoming_;
-  Bytes written_ = 0;  // by the WRITE under way
+  Bytes written_ = 0;  // of the piece under way
   StagedChannel channel_;
 };
 

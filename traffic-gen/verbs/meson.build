@@ -1,1 +1,8 @@
-verbs_sources += files('queue_pairs.cpp', 'rdma_device.cpp', 'staged_channel.cpp', 'verbs_host.cpp')
+verbs_sources += files(
+  'connection_manager.cpp',
+  'queue_pairs.cpp',
+  'rdma_device.cpp',
+  'staged_channel.cpp',
+  'verbs_ends.cpp',
+  'verbs_host.cpp',
+)

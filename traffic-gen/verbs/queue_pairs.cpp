@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 #include <poll.h>
+#include <rdma/rdma_cma.h>
 #include <sys/resource.h>
 
 #include <bit>
 
+#include "core/error.hpp"
 #include "core/quantity.hpp"
 
 namespace sluice {
@@ -32,34 +34,43 @@ void require(int error, std::string_view what) {
   if (error != 0) throw RunError(fmt::format("cannot {}: {}", what, cause_of(error)));
 }
 
-/// The first n for which 4.096 us x 2^n is at least that long. 0 would mean for ever.
+ibv_qp* create_queue_pair(const VerbsDomain& domain, const VerbsQueuePair::Shape& shape,
+                          rdma_cm_id* managed) {
+  ibv_qp_init_attr wanted{};
+  wanted.send_cq = wanted.recv_cq = domain.completions();
+  wanted.cap.max_send_wr = static_cast<std::uint32_t>(std::max(shape.sends, 1));
+  wanted.cap.max_recv_wr = static_cast<std::uint32_t>(std::max(shape.receives, 1));
+  wanted.cap.max_send_sge = wanted.cap.max_recv_sge = static_cast<std::uint32_t>(shape.parts);
+  wanted.qp_type = IBV_QPT_RC;
+  if (managed == nullptr) return ibv_create_qp(domain.protection(), &wanted);
+  return rdma_create_qp(managed, domain.protection(), &wanted) == 0 ? managed->qp : nullptr;
+}
+
+/// Some NICs take a length of 0 for 2 GiB.
+int count_of(const VerbsQueuePair::Parts& parts) {
+  return static_cast<int>(std::ranges::find(parts, 0U, &ibv_sge::length) - parts.begin());
+}
+
+}  // namespace
+
 std::uint8_t timeout_code(Time timeout) {
   std::uint8_t code = 1;
   while (code < 31 && 4096ns * (std::int64_t{1} << code) < timeout) ++code;
   return code;
 }
 
-ibv_qp* create_queue_pair(const VerbsDomain& domain, Role role, int most_writes) {
-  ibv_qp_init_attr wanted{};
-  wanted.send_cq = wanted.recv_cq = domain.completions();
-  wanted.cap.max_send_wr = role == Role::kRequester ? static_cast<std::uint32_t>(most_writes) : 1;
-  wanted.cap.max_recv_wr = role == Role::kResponder ? VerbsQueuePair::kReceives : 1;
-  wanted.cap.max_send_sge = wanted.cap.max_recv_sge = 1;
-  wanted.qp_type = IBV_QPT_RC;
-  wanted.sq_sig_all = 1;
-  return ibv_create_qp(domain.protection(), &wanted);
+std::uint8_t traffic_class_of(const Connection& connection) {
+  return static_cast<std::uint8_t>(connection.sender->settings.dscp_for(connection.priority) << 2U |
+                                   kEcnCapable);
 }
 
-}  // namespace
-
-VerbsDomain::VerbsDomain(const RdmaPort& port, std::size_t most_completions)
+VerbsDomain::VerbsDomain(const RdmaPort& port, ibv_context* context, std::size_t most_completions)
     : port_(port),
-      protection_(own(ibv_alloc_pd(port.context()), ibv_dealloc_pd, "make a protection domain")),
-      events_(own(ibv_create_comp_channel(port.context()), ibv_destroy_comp_channel,
-                  "make a completion channel")),
-      completions_(
-          own(ibv_create_cq(port.context(), static_cast<int>(most_completions), nullptr, events_.get(), 0),
-              ibv_destroy_cq, fmt::format("make a completion queue of {} entries", most_completions))) {}
+      protection_(own(ibv_alloc_pd(context), ibv_dealloc_pd, "make a protection domain")),
+      events_(own(ibv_create_comp_channel(context), ibv_destroy_comp_channel, "make a completion channel")),
+      completions_(own(ibv_create_cq(context, static_cast<int>(most_completions), nullptr, events_.get(), 0),
+                       ibv_destroy_cq,
+                       fmt::format("make a completion queue of {} entries", most_completions))) {}
 
 std::span<ibv_wc> VerbsDomain::poll(std::span<ibv_wc> into) const {
   const int count = ibv_poll_cq(completions(), static_cast<int>(into.size()), into.data());
@@ -78,28 +89,29 @@ void VerbsDomain::sleep(Time longest) const {
     ibv_ack_cq_events(queue, 1);
 }
 
-RegisteredBuffer::RegisteredBuffer(const VerbsDomain& domain, Bytes size, bool peer_writes,
-                                   bool relaxed_ordering)
+RegisteredBuffer::RegisteredBuffer(const VerbsDomain& domain, Bytes size, unsigned access)
     : bytes_(static_cast<std::size_t>(size)), region_(nullptr, ibv_dereg_mr) {
-  unsigned access = peer_writes ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0;
-  // Data is read only after its completion, which stays in order. A device without the feature ignores it.
-  if (relaxed_ordering) access |= IBV_ACCESS_RELAXED_ORDERING;
   const std::string what = fmt::format("register a buffer of {}", format_size(size));
   region_ = own(ibv_reg_mr(domain.protection(), bytes_.data(), bytes_.size(), access), ibv_dereg_mr, what);
 }
 
-VerbsQueuePair::VerbsQueuePair(const VerbsDomain& domain, Role role, int most_writes, std::uint64_t id)
+VerbsQueuePair::VerbsQueuePair(const VerbsDomain& domain, const Shape& shape, std::uint64_t id,
+                               rdma_cm_id* managed)
     : port_(domain.port()),
       id_(id),
-      queue_pair_(own(create_queue_pair(domain, role, most_writes), ibv_destroy_qp, "make a queue pair")) {
+      reads_(static_cast<std::uint8_t>(shape.reads)),
+      queue_pair_(own(create_queue_pair(domain, shape, managed), ibv_destroy_qp, "make a queue pair")) {
+  if (managed != nullptr) {
+    queue_pair_.get_deleter() = [managed](ibv_qp* /*its own*/) { rdma_destroy_qp(managed); };
+    return;
+  }
   ibv_qp_attr state{};
   state.qp_state = IBV_QPS_INIT;
   state.port_num = port_.number();
-  state.qp_access_flags = role == Role::kResponder ? IBV_ACCESS_REMOTE_WRITE : 0;
+  state.qp_access_flags = shape.access;
   require(ibv_modify_qp(queue_pair_.get(), &state,
                         IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
           "initialise a queue pair");
-  for (int count = 0; role == Role::kResponder && count < kReceives; ++count) post_receive();
 }
 
 void VerbsQueuePair::connect(const Connection& connection, const Gid& own) {
@@ -110,6 +122,7 @@ void VerbsQueuePair::connect(const Connection& connection, const Gid& own) {
   state.path_mtu = static_cast<ibv_mtu>(std::countr_zero(static_cast<unsigned>(settings.mtu / 128)));
   state.dest_qp_num = connection.remote_qp;
   state.rq_psn = state.sq_psn = Psn(settings.first_psn).bits();
+  state.max_dest_rd_atomic = state.max_rd_atomic = reads_;
   state.min_rnr_timer = 7;  // 0.12 ms
   state.ah_attr.is_global = 1;
   state.ah_attr.port_num = port_.number();
@@ -117,8 +130,7 @@ void VerbsQueuePair::connect(const Connection& connection, const Gid& own) {
   std::ranges::copy(remote.bytes, &state.ah_attr.grh.dgid.raw[0]);
   state.ah_attr.grh.sgid_index = static_cast<std::uint8_t>(own.index);
   state.ah_attr.grh.hop_limit = 64;
-  state.ah_attr.grh.traffic_class =
-      static_cast<std::uint8_t>(settings.dscp_for(connection.priority) << 2U | kEcnCapable);
+  state.ah_attr.grh.traffic_class = traffic_class_of(connection);
   // The kernel looks for the peer's MAC address here, for a second. An emulated NIC may need longer to start.
   int error = ETIMEDOUT;
   for (int tries = 0; tries < 10 && error == ETIMEDOUT; ++tries) {
@@ -128,36 +140,35 @@ void VerbsQueuePair::connect(const Connection& connection, const Gid& own) {
   }
   require(error, "reach " + remote.address());
 
-  constexpr int kMostRetries = 7;  // for "receiver not ready", that means for ever
   state.qp_state = IBV_QPS_RTS;
   state.timeout = timeout_code(connection.timeout);
-  state.retry_cnt = static_cast<std::uint8_t>(std::min(settings.retry_limit, kMostRetries));
-  state.rnr_retry = kMostRetries;
+  state.retry_cnt = static_cast<std::uint8_t>(std::min(settings.retry_limit, kMostVerbsRetries));
+  state.rnr_retry = kMostVerbsRetries;
   require(ibv_modify_qp(queue_pair_.get(), &state,
                         IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
                             IBV_QP_MAX_QP_RD_ATOMIC),
           "start a queue pair");
 }
 
-void VerbsQueuePair::post_write(const StagedWrite& write, const RegisteredBuffer& from, const Endpoint& to) {
-  const auto offset = static_cast<std::uint64_t>(write.offset);
-  ibv_sge source{reinterpret_cast<std::uintptr_t>(from.region().addr) + offset,
-                 static_cast<std::uint32_t>(write.size), from.region().lkey};
-  ibv_send_wr request{};
-  request.wr_id = id_;
-  request.sg_list = &source;
-  request.num_sge = write.size > 0 ? 1 : 0;  // some NICs take a length of 0 for 2 GiB
-  request.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
-  request.imm_data = htobe32(write.immediate);
-  request.wr.rdma.remote_addr = to.address + offset;
-  request.wr.rdma.rkey = to.key;
+void VerbsQueuePair::post_send(Request request) {
+  ibv_send_wr work{};
+  work.wr_id = id_;
+  work.sg_list = request.parts.data();
+  work.num_sge = count_of(request.parts);
+  work.opcode = request.opcode;
+  work.send_flags = request.is_signalled ? IBV_SEND_SIGNALED : 0;
+  work.imm_data = htobe32(request.immediate);
+  work.wr.rdma.remote_addr = request.address;
+  work.wr.rdma.rkey = request.key;
   ibv_send_wr* refused = nullptr;
-  require(ibv_post_send(queue_pair_.get(), &request, &refused), "post a WRITE");
+  require(ibv_post_send(queue_pair_.get(), &work, &refused), "post a work request");
 }
 
-void VerbsQueuePair::post_receive() {
+void VerbsQueuePair::post_receive(Parts parts) {
   ibv_recv_wr request{};
   request.wr_id = id_;
+  request.sg_list = parts.data();
+  request.num_sge = count_of(parts);
   ibv_recv_wr* refused = nullptr;
   require(ibv_post_recv(queue_pair_.get(), &request, &refused), "post a receive");
 }

@@ -7,17 +7,24 @@
 
 #include "traffic-gen/setup/connection.hpp"
 #include "traffic-gen/verbs/rdma_device.hpp"
-#include "traffic-gen/verbs/staged_channel.hpp"
 
 namespace sluice {
 
 template <class Object>
 using VerbsOwner = std::unique_ptr<Object, int (*)(Object*)>;
 
+/// After a timeout. For "receiver not ready", it means for ever.
+inline constexpr int kMostVerbsRetries = 7;
+/// The first n for which 4.096 us x 2^n is at least that long. 0 would mean for ever.
+std::uint8_t timeout_code(Time timeout);
+/// The job's DSCP, with ECT(0).
+std::uint8_t traffic_class_of(const Connection& connection);
+
 /// A protection domain, and the one completion queue that all its queue pairs share.
 class VerbsDomain {
  public:
-  VerbsDomain(const RdmaPort& port, std::size_t most_completions);
+  /// `context` is of the port's device, and must outlive it.
+  VerbsDomain(const RdmaPort& port, ibv_context* context, std::size_t most_completions);
 
   [[nodiscard]] const RdmaPort& port() const { return port_; }
   [[nodiscard]] ibv_pd* protection() const { return protection_.get(); }
@@ -37,36 +44,58 @@ class VerbsDomain {
 
 class RegisteredBuffer {
  public:
-  RegisteredBuffer(const VerbsDomain& domain, Bytes size, bool peer_writes, bool relaxed_ordering);
+  RegisteredBuffer(const VerbsDomain& domain, Bytes size, unsigned access);
 
   [[nodiscard]] std::span<std::uint8_t> bytes() { return bytes_; }
   [[nodiscard]] const ibv_mr& region() const { return *region_; }
+  [[nodiscard]] ibv_sge part(Bytes offset, Bytes size) const {
+    return {reinterpret_cast<std::uintptr_t>(region_->addr) + static_cast<std::uint64_t>(offset),
+            static_cast<std::uint32_t>(size), region_->lkey};
+  }
 
  private:
   std::vector<std::uint8_t> bytes_;
   VerbsOwner<ibv_mr> region_;
 };
 
-/// An RC queue pair that carries WRITEs one way.
+/// An RC queue pair.
 class VerbsQueuePair {
  public:
-  /// For the immediate data. Should they run out, the sender is told to wait.
-  static constexpr int kReceives = 128;
+  /// The most that it has of each at once.
+  struct Shape {
+    int sends = 0;
+    int receives = 0;
+    int parts = 1;        ///< in one request
+    int reads = 0;        ///< its own, or its peer's
+    unsigned access = 0;  ///< for its peer
+  };
 
-  /// Its completions carry `id`.
-  VerbsQueuePair(const VerbsDomain& domain, Role role, int most_writes, std::uint64_t id);
+  /// The list ends before the first that is empty.
+  using Parts = std::array<ibv_sge, 2>;
+  struct Request {
+    ibv_wr_opcode opcode;
+    Parts parts{};
+    std::uint32_t immediate = 0;
+    std::uint64_t address = 0;
+    std::uint32_t key = 0;
+    bool is_signalled = true;
+  };
+
+  /// Its completions carry `id`. Unless `managed` is null, that connects it, and must outlive it.
+  VerbsQueuePair(const VerbsDomain& domain, const Shape& shape, std::uint64_t id, rdma_cm_id* managed);
 
   [[nodiscard]] std::uint32_t number() const { return queue_pair_->qp_num; }
   /// Takes its addresses, its peer's number and its timeout from `connection`.
   void connect(const Connection& connection, const Gid& own);
 
-  void post_write(const StagedWrite& write, const RegisteredBuffer& from, const Endpoint& to);
-  void post_receive();
+  void post_send(Request request);
+  void post_receive(Parts parts);
 
  private:
   const RdmaPort& port_;
   std::uint64_t id_;
-  VerbsOwner<ibv_qp> queue_pair_;
+  std::uint8_t reads_;
+  std::unique_ptr<ibv_qp, std::function<void(ibv_qp*)>> queue_pair_;
 };
 
 }  // namespace sluice

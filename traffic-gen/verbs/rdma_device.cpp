@@ -2,10 +2,12 @@
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
+#include <ifaddrs.h>
 #include <infiniband/verbs.h>
 #include <linux/if_vlan.h>
 #include <linux/sockios.h>
 #include <net/if.h>
+#include <rdma/rdma_cma.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -64,7 +66,23 @@ std::optional<int> vlan_of(const std::string& interface) {
 
 Bytes bytes_of(ibv_mtu mtu) { return Bytes{128} << static_cast<int>(mtu); }
 
+/// Nothing unless it is an IP address.
+std::optional<Ipv6Address> gid_at(const sockaddr* address) {
+  if (address == nullptr || (address->sa_family != AF_INET && address->sa_family != AF_INET6)) return {};
+  if (address->sa_family == AF_INET6)
+    return std::bit_cast<Ipv6Address>(reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr);
+  return gid_of({.ipv4 = std::bit_cast<Ipv4Address>(reinterpret_cast<const sockaddr_in*>(address)->sin_addr)},
+                false);
+}
+
 }  // namespace
+
+void throw_without_manager() {
+  throw InputError(fmt::format(
+      "cannot open the RDMA connection manager: {}; load the module rdma_ucm, and check the permissions of "
+      "/dev/infiniband/rdma_cm",
+      std::generic_category().message(errno)));
+}
 
 bool Gid::is_ipv4() const { return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), bytes.begin()); }
 
@@ -75,8 +93,26 @@ std::string Gid::address() const {
   return text.data();
 }
 
+SocketAddress Gid::socket_address(std::uint16_t port) const {
+  SocketAddress result{};
+  if (is_ipv4()) {
+    sockaddr_in address{AF_INET, htobe16(port), {}, {}};
+    std::memcpy(&address.sin_addr, &bytes[kMappedPrefix.size()], sizeof address.sin_addr);
+    std::memcpy(result.get(), &address, sizeof address);
+  } else {
+    sockaddr_in6 address{
+        AF_INET6, htobe16(port), 0, {}, is_link_local() ? if_nametoindex(interface.c_str()) : 0};
+    std::memcpy(&address.sin6_addr, bytes.data(), bytes.size());
+    std::memcpy(static_cast<void*>(&result), &address, sizeof address);
+  }
+  return result;
+}
+
 std::string Gid::describe() const {
-  return fmt::format("GID {} is {} ({}{}{})", index, address(), is_roce_v2 ? "RoCEv2" : "not RoCEv2",
+  return fmt::format("{} {} is {} ({}{}{})", is_iwarp ? "address" : "GID", index, address(),
+                     is_iwarp     ? "iWARP"
+                     : is_roce_v2 ? "RoCEv2"
+                                  : "not RoCEv2",
                      interface.empty() ? "" : ", " + interface, vlan ? fmt::format(", VLAN {}", *vlan) : "");
 }
 
@@ -93,7 +129,7 @@ Gid choose_gid(const std::vector<Gid>& gids, const GidWish& wish) {
     all.push_back(gid.describe());
     const bool is_named = wish.index ? gid.index == *wish.index
                                      : gid.vlan == wish.vlan && wish.address.value_or(gid.bytes) == gid.bytes;
-    if (!is_named || !gid.is_roce_v2 || gid.is_ipv4() == wish.ipv6) continue;
+    if (!is_named || !gid.carries_ip() || gid.is_ipv4() == wish.ipv6) continue;
     if (best == nullptr || (best->is_link_local() && !gid.is_link_local())) best = &gid;
   }
   if (best != nullptr) return *best;
@@ -104,9 +140,10 @@ Gid choose_gid(const std::vector<Gid>& gids, const GidWish& wish) {
     wanted += wish.vlan ? fmt::format(" on VLAN {}", *wish.vlan) : " without a VLAN";
     if (wish.address) wanted += " with the [[port]]'s address";
   }
-  throw InputError(fmt::format(
-      "there is no RoCEv2 GID for {}; give its interface such an address, or set nic.ip or nic.vlan. {}",
-      wanted, all.empty() ? "It has no GID at all" : fmt::format("{}", fmt::join(all, "; "))));
+  throw InputError(
+      fmt::format("there is no {} for {}; give its interface such an address, or set nic.ip or nic.vlan. {}",
+                  !gids.empty() && gids.front().is_iwarp ? "iWARP address" : "RoCEv2 GID", wanted,
+                  all.empty() ? "It has no GID at all" : fmt::format("{}", fmt::join(all, "; "))));
 }
 
 std::vector<std::string> RdmaPort::all() {
@@ -150,9 +187,37 @@ RdmaPort::RdmaPort(const std::string& name) : name_(name) {
   mtu_ = bytes_of(port.active_mtu);
   largest_mtu_ = bytes_of(port.max_mtu);
   gid_table_size_ = port.gid_tbl_len;
+  is_iwarp_ = context()->device->transport_type == IBV_TRANSPORT_IWARP;
+  if (ibv_device_attr device{}; ibv_query_device(context(), &device) == 0)
+    most_reads_ = std::min(device.max_qp_rd_atom, device.max_qp_init_rd_atom);
+}
+
+bool RdmaPort::is_at(const rdma_cm_id& id) const {
+  return id.verbs != nullptr && id.port_num == number_ &&
+         std::string_view(ibv_get_device_name(id.verbs->device)) == ibv_get_device_name(context()->device);
+}
+
+/// Only the connection manager knows which device an address leads to, so it is asked for each.
+std::vector<Gid> RdmaPort::iwarp_addresses() const {
+  std::vector<Gid> found;
+  ifaddrs* list = nullptr;
+  if (getifaddrs(&list) != 0) return found;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(list, freeifaddrs);
+  for (const ifaddrs* each = list; each != nullptr; each = each->ifa_next) {
+    const std::optional<Ipv6Address> bytes = gid_at(each->ifa_addr);
+    if (!bytes) continue;
+    rdma_cm_id* id = nullptr;
+    if (rdma_create_id(nullptr, &id, nullptr, RDMA_PS_TCP) != 0) throw_without_manager();
+    if (rdma_bind_addr(id, each->ifa_addr) == 0 && is_at(*id))
+      found.push_back({static_cast<std::uint32_t>(found.size()), *bytes, false, each->ifa_name,
+                       vlan_of(each->ifa_name), true});
+    rdma_destroy_id(id);
+  }
+  return found;
 }
 
 std::vector<Gid> RdmaPort::gids() const {
+  if (is_iwarp_) return iwarp_addresses();
   std::vector<Gid> gids;
   for (std::uint32_t index = 0; index < static_cast<std::uint32_t>(gid_table_size_); ++index) {
     ibv_gid_entry entry{};

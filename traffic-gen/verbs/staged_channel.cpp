@@ -21,33 +21,36 @@ void StagedChannel::send(const OutgoingMessage& message, Time now) {
 }
 
 void StagedChannel::post_what_fits(Time now) {
-  if (credits_owed_ > 0 && !credit_under_way_) {
+  // Without data there is no hurry, and half of them keep the sender going.
+  const int worth_returning = config_.terms.carries_data ? 1 : (config_.terms.settings.depth + 1) / 2;
+  if (std::cmp_greater_equal(credits_owed_, worth_returning) && !credit_under_way_) {
     credit_under_way_ = true;
     posted_.push({0, 0, kCreditFlag});
     post_({0, 0, kCreditFlag | std::exchange(credits_owed_, 0)}, now);
   }
-  while (!waiting_.empty() && pieces_under_way_ < config_.settings.depth && credits_ > 0) {
+  while (!waiting_.empty() && pieces_under_way_ < config_.terms.settings.depth && credits_ > 0) {
     const OutgoingMessage message = waiting_.front();
-    StagedWrite write{slot_of(pieces_sent_++),
-                      std::min(message.size - sent_of_message_, config_.settings.piece), message.id.tag};
-    if (config_.carries_data) {
-      --credits_;
+    StagedPiece piece{config_.terms.slot_of(pieces_sent_++),
+                      std::min(message.size - sent_of_message_, config_.terms.settings.piece),
+                      message.id.tag};
+    if (config_.terms.has_credits()) --credits_;
+    if (config_.terms.carries_data) {
       client_.read_payload(message.cookie, sent_of_message_,
-                           part_of(config_.outgoing, write.offset, write.size));
+                           part_of(config_.outgoing, piece.offset, piece.size));
     }
-    sent_of_message_ += write.size;
+    sent_of_message_ += piece.size;
     if (sent_of_message_ == message.size) {
-      write.immediate |= kLastPieceFlag;
+      piece.immediate |= kLastPieceFlag;
       sent_of_message_ = 0;
       waiting_.pop();
     }
     ++pieces_under_way_;
-    posted_.push({message.cookie, write.size, write.immediate});
-    post_(write, now);
+    posted_.push({message.cookie, piece.size, piece.immediate});
+    post_(piece, now);
   }
 }
 
-Bytes StagedChannel::on_write_done(Time now) {
+Bytes StagedChannel::on_piece_done(Time now) {
   const Posted done = posted_.pop();
   if (done.immediate == kCreditFlag) {
     credit_under_way_ = false;
@@ -59,19 +62,20 @@ Bytes StagedChannel::on_write_done(Time now) {
   return done.size;
 }
 
-void StagedChannel::on_immediate(std::uint32_t immediate, Bytes size, Time now) {
+void StagedChannel::on_arrival(std::uint32_t immediate, Bytes size, Time now, std::optional<Bytes> place) {
   if ((immediate & kCreditFlag) != 0) {
     credits_ += immediate & kTagMask;
     return post_what_fits(now);
   }
   const MessageId id{config_.peer, config_.channel, immediate & kTagMask};
-  if (config_.carries_data && !config_.incoming.empty()) {
-    size = std::min(size, config_.settings.piece);  // more would show as a message that is not covered
-    client_.write_payload(id, received_of_message_,
-                          part_of(config_.incoming, slot_of(pieces_received_++), size));
+  if (config_.terms.carries_data && !config_.incoming.empty()) {
+    size = std::min(size, config_.terms.settings.piece);  // more would show as a message that is not covered
+    client_.write_payload(
+        id, received_of_message_,
+        part_of(config_.incoming, place.value_or(config_.terms.slot_of(pieces_received_++)), size));
     received_of_message_ += size;
-    ++credits_owed_;
   }
+  if (config_.terms.has_credits()) ++credits_owed_;
   if ((immediate & kLastPieceFlag) != 0) {
     received_of_message_ = 0;
     client_.on_received(id, now);

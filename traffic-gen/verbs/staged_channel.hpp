@@ -3,13 +3,15 @@
 #include <functional>
 
 #include "core/fifo.hpp"
+#include "traffic-gen/setup/operation.hpp"
 #include "traffic-gen/setup/peer_info.hpp"
 #include "traffic-gen/workload/messaging.hpp"
 
 namespace sluice {
 
-/// One RDMA WRITE with immediate data, from the outgoing buffer to the same place in the peer's incoming one.
-struct StagedWrite {
+/// Part of the outgoing buffer, and 32 bits that go with it. A WRITE or a READ takes it to the same place in
+/// the peer's incoming buffer.
+struct StagedPiece {
   Bytes offset;
   Bytes size;
   std::uint32_t immediate;
@@ -19,33 +21,47 @@ struct StagedWrite {
 /// writes only to registered memory. Real and emulated NICs both use it, which is what lets them mix.
 ///
 /// A message goes in pieces, each to the next slot of a ring. With real data, a slot is used again only when
-/// the receiver has returned a credit for it. Without, nobody reads it, and there is one slot and no credit.
+/// the receiver has returned a credit for it. Without, nobody reads it, and there is one slot.
 class StagedChannel {
  public:
+  /// What both ends agree on.
+  struct Terms {
+    VerbsSettings settings;
+    bool carries_data;
+    RdmaOperation operation = RdmaOperation::kWrite;
+    bool is_managed = false;  ///< by the connection manager
+
+    /// On iWARP, a SEND that finds no receive ends the connection, so credits stand for receives too. A READ
+    /// is not done before its receiver has said so, and needs none.
+    [[nodiscard]] bool has_credits() const {
+      return operation != RdmaOperation::kRead && (carries_data || is_managed);
+    }
+    [[nodiscard]] Bytes buffer_size() const { return settings.piece * (carries_data ? settings.depth : 1); }
+    [[nodiscard]] Bytes slot_of(std::int64_t piece) const {
+      return carries_data ? piece % settings.depth * settings.piece : 0;
+    }
+    /// Pieces, and one credit.
+    [[nodiscard]] int most_posted() const { return settings.depth + 1; }
+  };
+
   struct Config {
     Rank peer;
     std::uint32_t channel;
-    VerbsSettings settings;
-    bool carries_data;
-    // Of buffer_size() each. Without data they are not touched.
+    Terms terms;
+    // Of at least buffer_size() each. Without data they are not touched.
     std::span<std::uint8_t> outgoing;
     std::span<const std::uint8_t> incoming;
   };
-  using Poster = std::function<void(const StagedWrite&, Time now)>;
-
-  static Bytes buffer_size(const VerbsSettings& settings, bool carries_data) {
-    return settings.piece * (carries_data ? settings.depth : 1);
-  }
-  static int most_writes(const VerbsSettings& settings) { return settings.depth + 1; }
+  using Poster = std::function<void(const StagedPiece&, Time now)>;
 
   StagedChannel(const Config& config, MessageClient& client, Poster post)
-      : config_(config), client_(client), post_(std::move(post)), credits_(config.settings.depth) {}
+      : config_(config), client_(client), post_(std::move(post)), credits_(config.terms.settings.depth) {}
 
   void send(const OutgoingMessage& message, Time now);
-  /// The oldest WRITE has been acknowledged. Returns its size.
-  Bytes on_write_done(Time now);
-  /// One of the peer's has arrived.
-  void on_immediate(std::uint32_t immediate, Bytes size, Time now);
+  /// The oldest piece has been acknowledged. Returns its size.
+  Bytes on_piece_done(Time now);
+  /// One of the peer's has arrived, in the incoming buffer's next slot unless `place` says where.
+  void on_arrival(std::uint32_t immediate, Bytes size, Time now, std::optional<Bytes> place = {});
 
  private:
   struct Posted {
@@ -55,9 +71,6 @@ class StagedChannel {
   };
 
   void post_what_fits(Time now);
-  [[nodiscard]] Bytes slot_of(std::int64_t piece) const {
-    return config_.carries_data ? piece % config_.settings.depth * config_.settings.piece : 0;
-  }
 
   Config config_;
   MessageClient& client_;

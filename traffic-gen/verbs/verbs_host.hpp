@@ -6,7 +6,9 @@
 
 namespace sluice {
 
+class ConnectionManager;
 class VerbsDomain;
+struct VerbsTotals;
 
 /// Runs one host's ranks on a real RDMA NIC, as Host does on an emulated one.
 class VerbsHost {
@@ -26,7 +28,8 @@ class VerbsHost {
 
   [[nodiscard]] PeerInfo info() const;
   // From here on they throw RunError.
-  void connect(const PeerInfos& peer_infos);
+  /// `while_waiting` may throw to end it. A peer of the wrong kind is an InputError.
+  void connect(const PeerInfos& peer_infos, const std::function<void()>& while_waiting);
 
   /// Handles completions and what is due, and says whether there were any. The jobs' clock starts at 0.
   bool poll(Time now);
@@ -35,20 +38,21 @@ class VerbsHost {
 
   /// In the order of the jobs.
   void for_each_rank(const std::function<void(const Job&, Rank, RankRunner&)>& visit);
-  [[nodiscard]] Bytes bytes_delivered() const { return bytes_delivered_; }
-  [[nodiscard]] Bytes bytes_acknowledged() const { return bytes_acknowledged_; }
+  [[nodiscard]] Bytes bytes_delivered() const;
+  [[nodiscard]] Bytes bytes_acknowledged() const;
 
  private:
   class Member;
   class Channel;
 
   Config config_;
+  bool is_iwarp_;
+  std::unique_ptr<ConnectionManager> manager_;  // if it uses one
   std::unique_ptr<VerbsDomain> domain_;
+  std::unique_ptr<VerbsTotals> totals_;
   std::vector<std::unique_ptr<Member>> members_;
   std::vector<std::unique_ptr<Channel>> channels_;
   bool is_armed_ = false;
-  Bytes bytes_delivered_ = 0;
-  Bytes bytes_acknowledged_ = 0;
 };
 
 }  // namespace sluice

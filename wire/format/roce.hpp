@@ -23,12 +23,23 @@ inline constexpr unsigned kIcrcSize = 4;
 inline constexpr std::uint32_t kLow24Bits = 0xFFFFFF;
 
 enum class Opcode : std::uint8_t {
+  kSendFirst = 0x00,
+  kSendMiddle = 0x01,
+  kSendLast = 0x02,
+  kSendLastImmediate = 0x03,
+  kSendOnly = 0x04,
+  kSendOnlyImmediate = 0x05,
   kWriteFirst = 0x06,
   kWriteMiddle = 0x07,
   kWriteLast = 0x08,
   kWriteLastImmediate = 0x09,
   kWriteOnly = 0x0A,
   kWriteOnlyImmediate = 0x0B,
+  kReadRequest = 0x0C,
+  kReadResponseFirst = 0x0D,
+  kReadResponseMiddle = 0x0E,
+  kReadResponseLast = 0x0F,
+  kReadResponseOnly = 0x10,
   kAcknowledge = 0x11,
   kCnp = 0x81,
   // MRC's WRITEs and its transport ACK are those above, with kMrcBits.
@@ -51,6 +62,10 @@ constexpr bool is_write(Opcode opcode) {
   return as_rc(opcode) >= Opcode::kWriteFirst && as_rc(opcode) <= Opcode::kWriteOnlyImmediate;
 }
 constexpr bool is_mrc_write(Opcode opcode) { return is_mrc(opcode) && is_write(opcode); }
+constexpr bool is_send(Opcode opcode) { return opcode <= Opcode::kSendOnlyImmediate; }
+constexpr bool is_read_response(Opcode opcode) {
+  return opcode >= Opcode::kReadResponseFirst && opcode <= Opcode::kReadResponseOnly;
+}
 /// Tables, since data and ACKs come mixed, and the processor would guess each test of the opcode wrong.
 template <class Test>
 constexpr std::array<bool, 256> tabulate_opcodes(Test test) {
@@ -63,21 +78,37 @@ inline constexpr auto kControlOpcodes = tabulate_opcodes([](Opcode opcode) {
   return as_rc(opcode) == Opcode::kAcknowledge || opcode == Opcode::kCnp || opcode == Opcode::kMrcSack ||
          opcode == Opcode::kMrcNack;
 });
-/// It goes from a responder to a requester.
+/// It answers data, and carries none.
 constexpr bool is_control(Opcode opcode) { return kControlOpcodes[static_cast<unsigned>(opcode)]; }
 
-inline constexpr auto kKnownOpcodes = tabulate_opcodes(
-    [](Opcode opcode) { return is_write(opcode) || is_control(opcode) || opcode == Opcode::kMrcProbe; });
+inline constexpr auto kKnownOpcodes = tabulate_opcodes([](Opcode opcode) {
+  return opcode <= Opcode::kAcknowledge || is_write(opcode) || is_control(opcode) ||
+         opcode == Opcode::kMrcProbe;
+});
 constexpr bool is_known(Opcode opcode) { return kKnownOpcodes[static_cast<unsigned>(opcode)]; }
 
 inline constexpr auto kOpcodesWithReth = tabulate_opcodes([](Opcode opcode) {
   return opcode == Opcode::kWriteFirst || opcode == Opcode::kWriteOnly ||
-         opcode == Opcode::kWriteOnlyImmediate || is_mrc_write(opcode);
+         opcode == Opcode::kWriteOnlyImmediate || opcode == Opcode::kReadRequest || is_mrc_write(opcode);
 });
 constexpr bool has_reth(Opcode opcode) { return kOpcodesWithReth[static_cast<unsigned>(opcode)]; }
-constexpr bool has_immediate(Opcode opcode) {
-  return as_rc(opcode) == Opcode::kWriteLastImmediate || as_rc(opcode) == Opcode::kWriteOnlyImmediate;
-}
+
+inline constexpr auto kOpcodesWithAeth = tabulate_opcodes([](Opcode opcode) {
+  return as_rc(opcode) == Opcode::kAcknowledge ||
+         (is_read_response(opcode) && opcode != Opcode::kReadResponseMiddle);
+});
+constexpr bool has_aeth(Opcode opcode) { return kOpcodesWithAeth[static_cast<unsigned>(opcode)]; }
+
+inline constexpr auto kOpcodesWithImmediate = tabulate_opcodes([](Opcode opcode) {
+  return as_rc(opcode) == Opcode::kWriteLastImmediate || as_rc(opcode) == Opcode::kWriteOnlyImmediate ||
+         opcode == Opcode::kSendLastImmediate || opcode == Opcode::kSendOnlyImmediate;
+});
+constexpr bool has_immediate(Opcode opcode) { return kOpcodesWithImmediate[static_cast<unsigned>(opcode)]; }
+
+inline constexpr auto kPlainDataOpcodes = tabulate_opcodes([](Opcode opcode) {
+  return opcode == Opcode::kWriteMiddle || opcode == Opcode::kWriteOnly || opcode == Opcode::kSendMiddle;
+});
+
 /// Of a WRITE.
 constexpr bool ends_write(Opcode opcode) { return as_rc(opcode) >= Opcode::kWriteLast; }
 constexpr unsigned reth_offset(Opcode opcode) { return is_mrc(opcode) ? kMethSize : 0; }
@@ -88,13 +119,23 @@ constexpr Opcode write_opcode(bool first, bool last, bool immediate) {
   return immediate ? Opcode::kWriteLastImmediate : Opcode::kWriteLast;
 }
 
+/// The six SENDs are in the order of the six WRITEs.
+constexpr Opcode as_send(Opcode write) {
+  return static_cast<Opcode>(static_cast<unsigned>(write) - static_cast<unsigned>(Opcode::kWriteFirst));
+}
+
+constexpr Opcode read_response_opcode(bool first, bool last) {
+  if (!last) return first ? Opcode::kReadResponseFirst : Opcode::kReadResponseMiddle;
+  return first ? Opcode::kReadResponseOnly : Opcode::kReadResponseLast;
+}
+
 inline constexpr auto kExtensionSizes = [] {
   std::array<std::uint8_t, 256> sizes{};
   for (std::size_t code = 0; code < sizes.size(); ++code) {
     const auto opcode = static_cast<Opcode>(code);
     sizes[code] = static_cast<std::uint8_t>((has_reth(opcode) ? reth_offset(opcode) + kRethSize : 0) +
                                             (has_immediate(opcode) ? kImmediateSize : 0));
-    if (as_rc(opcode) == Opcode::kAcknowledge) sizes[code] = kAethSize;
+    if (has_aeth(opcode)) sizes[code] = kAethSize;
     if (opcode == Opcode::kMrcSack) sizes[code] = kSackSize;
     if (opcode == Opcode::kMrcNack) sizes[code] = kNethSize;
     if (opcode == Opcode::kMrcProbe) sizes[code] = kPethSize;
@@ -166,15 +207,13 @@ struct Bth {
 
   /// It asks for no answer, and completes nothing.
   [[nodiscard]] bool is_plain_data() const {
-    // With the request bit on top of the opcode, both tests fail alike for ACKs and for data that wants one.
-    const auto kind =
-        static_cast<Opcode>(static_cast<unsigned>(opcode) | (*psn_word.data() & kAckRequest >> 24U));
-    return kind == Opcode::kWriteMiddle || kind == Opcode::kWriteOnly;
+    // With the request bit on top of the opcode, one test fails alike for ACKs and for data that wants one.
+    return kPlainDataOpcodes[static_cast<unsigned>(opcode) | (*psn_word.data() & kAckRequest >> 24U)];
   }
 };
 static_assert(sizeof(Bth) == kBthSize);
 
-/// The RDMA extended transport header: where a WRITE goes.
+/// The RDMA extended transport header: where a WRITE goes, or a READ comes from.
 struct Reth {
   Be64 address;
   Be32 key;

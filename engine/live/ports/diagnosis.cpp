@@ -117,9 +117,10 @@ Diagnosis examine_rdma_port(const RdmaPort& port) {
   if (!port.is_active()) {
     result.remedy = "check its cable, and bring its interface up";
   } else if (std::ranges::none_of(gids,
-                                  [](const Gid& gid) { return gid.is_roce_v2 && !gid.is_link_local(); })) {
-    result.remedy = "it has no RoCEv2 GID to use: give its interface an IP address";
-  } else if (port.mtu() < port.largest_mtu()) {
+                                  [](const Gid& gid) { return gid.carries_ip() && !gid.is_link_local(); })) {
+    result.remedy = fmt::format("it has no {} to use: give its interface an IP address",
+                                port.is_iwarp() ? "address" : "RoCEv2 GID");
+  } else if (!port.is_iwarp() && port.mtu() < port.largest_mtu()) {
     result.remedy = fmt::format("raise its interface's MTU to 4200, or set nic.mtu = {}", port.mtu());
   }
   return result;
