@@ -248,14 +248,14 @@ TransferCost message_cost(const Sending& sending, const Way& there, const Way& b
   const Time asking = is_read ? time_of_one_frame(sending, there, Opcode::kSendOnly, sizeof(ReadOffer)) +
                                     time_of_one_frame(sending, back, Opcode::kReadRequest)
                               : Time{};
-  return {
-      .delivery = asking + transit + there.delay,
-      .acknowledgement = time_of_one_frame(sending, back, is_read ? Opcode::kSendOnly : Opcode::kAcknowledge),
-      .propagation = (is_read ? 2 : 1) * (there.delay + back.delay),
-      .at_sender = shared_time(there.hops.front(), sending.planes, bytes),
-      .at_receiver = shared_time(there.hops.back(), sending.planes, bytes),
-      .at_narrowest = at_narrowest,
-      .latency = asking + around + there.delay};
+  return {.delivery = asking + transit + there.delay,
+          .acknowledgement = is_read ? time_of_one_frame(sending, back, Opcode::kSendOnly, sizeof(ReadOffer))
+                                     : time_of_one_frame(sending, back, Opcode::kAcknowledge),
+          .propagation = (is_read ? 2 : 1) * (there.delay + back.delay),
+          .at_sender = shared_time(there.hops.front(), sending.planes, bytes),
+          .at_receiver = shared_time(there.hops.back(), sending.planes, bytes),
+          .at_narrowest = at_narrowest,
+          .latency = asking + around + there.delay};
 }
 
 }  // namespace sluice

@@ -18,15 +18,17 @@ const Experiment& exchange_number(std::size_t number) {
     topology = { hosts = 3, host_rate = "10Gbps" }
     nic.mtu = 256
     switch.ecn = { kmin = "300B", kmax = "2KB" }
-    job = [{ pattern = "flows", size = "3MB" },
-           { pattern = "all-reduce", size = "3KB", iterations = 1000, verify = true }]
+    job = [{ name = "flows", pattern = "flows", size = "3MB" },
+           { name = "sum", pattern = "all-reduce", size = "3KB", iterations = 1000, verify = true }]
     variant = [
       {},
       { nic = { transport = "rc-ooo", cc = "hpcc", ip = "ipv6" } },
       { nic = { transport = "mrc", cc = "nscc", paths = "reps" }, switch.queue_limit = "1KB" },
       { nic = { transport = "mrc", paths = "mrc", routing = "srv6", ip = "ipv6" } },
       { nic = { cc = "swift", vlan = 7, receive_rate = "5Gbps" }, switch.watchdog.action = "drop" },
-      { switch.flow_control = "credit", partition = [{ name = "p", hosts = "0-2" }] }])")
+      { switch.flow_control = "credit", partition = [{ name = "p", hosts = "0-2" }] },
+      { job.flows.operation = "read", job.sum.operation = "read", nic.window = "4KB" },
+      { job.flows.operation = "send", job.sum.operation = "send" }])")
                                                  .experiments;
   return all[number % all.size()];
 }

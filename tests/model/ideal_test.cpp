@@ -19,7 +19,8 @@ namespace {
 /// One job on a fabric that mostly lets it run freely, since only then could it beat its ideal.
 class RandomJob : ScenarioWriter {
  public:
-  explicit RandomJob(std::uint64_t seed) : ScenarioWriter(seed) {
+  explicit RandomJob(std::uint64_t seed, std::string_view operation = "write") : ScenarioWriter(seed) {
+    operation_ = operation;
     std::filesystem::create_directory(folder_);
     line("run.limit = \"30ms\"");
     topology();
@@ -157,12 +158,16 @@ class RandomJob : ScenarioWriter {
 
   void nics() {
     line("[nic]\ntimeout = \"1ms\"");
-    const bool is_mrc = pick("transport", {"rc", "rc-ooo", "rc-ooo", "mrc"}) == "mrc";
+    const bool has_acks = operation_ != "read";
+    const bool is_mrc =
+        operation_ == "write" && pick("transport", {"rc", "rc-ooo", "rc-ooo", "mrc"}) == "mrc";
     if (is_mrc && planes_ < 3 && first_switch_ != "s0") pick("routing", {"hash", "srv6"});
     const bool keeps_path =
-        pick("paths", {"single", "single", "spray", "reps"}) == "single" && balance_ == "ecmp";
-    pick("cc", {"none", "none", "none", "none", "dcqcn", "nscc",
-                keeps_path && first_switch_ != "s0" ? "hpcc" : "swift"});
+        pick("paths", {"single", "single", "spray", has_acks ? "reps" : "single"}) == "single" &&
+        balance_ == "ecmp";
+    const char* const by_delay = keeps_path && first_switch_ != "s0" ? "hpcc" : "swift";
+    pick("cc", has_acks ? Options{"none", "none", "none", "none", "dcqcn", "nscc", by_delay}
+                        : Options{"none", "none", "dcqcn"});
     const auto framing = [this] {
       pick("mtu", {"256", "1000", "4096", "4096", "9000"});
       if (draws_.chance(0.4)) number("qps", 2, draws_.chance(0.2) ? 16 : 5);
@@ -176,7 +181,7 @@ class RandomJob : ScenarioWriter {
   }
 
   void job() {
-    line("[[job]]");
+    line(fmt::format("[[job]]\noperation = \"{}\"", operation_));
     pick("start", {"0us", "0us", "3us"});
     if (draws_.chance(0.1)) line("clear_to_send = true");
     const std::string_view pattern = pick(
@@ -411,6 +416,17 @@ TEST(IdealTime, NoJobAndNoMessageBeatsIt) {
   EXPECT_GE(finished, seeds * 8 / 10);
 }
 
+TEST(IdealTime, NorDoesAReadOrASend) {
+  const std::uint64_t seeds = 2 * property_seeds();
+  std::uint64_t finished = 0;
+  for (std::uint64_t seed = 1; seed <= seeds && !HasFailure(); ++seed) {
+    const RandomJob scenario(seed, seed % 3 == 0 ? "send" : "read");
+    SCOPED_TRACE(scenario.toml());
+    EXPECT_NO_THROW(finished += expect_no_faster_than_ideal(run(scenario.toml())) ? 1U : 0U);
+  }
+  EXPECT_GE(finished, seeds * 7 / 10);
+}
+
 /// Hosts and switches on an lcore each, under a made-up clock that now and then jumps.
 RunResult run_on_two_lcores(const Experiment& experiment) {
   constexpr double kDilation = 100;
@@ -435,7 +451,7 @@ RunResult run_on_two_lcores(const Experiment& experiment) {
 TEST(IdealTime, HoldsOnTheLiveClock) {
   std::uint64_t finished = 0;
   for (std::uint64_t seed = 1; seed <= property_seeds() && !HasFailure(); ++seed) {
-    const RandomJob scenario(seed);
+    const RandomJob scenario(seed, std::array{"write", "read", "write", "send"}[seed % 4]);
     SCOPED_TRACE(scenario.toml());
     const Experiment experiment = experiment_of(scenario.toml(), {"run.limit=1ms", "live.catch_up=20us"});
     finished += expect_no_faster_than_ideal(run_on_two_lcores(experiment)) ? 1U : 0U;
@@ -448,6 +464,25 @@ constexpr double kUsPerByteAt100G = 80e-6;
 void expect_exactly_ideal(const RunResult& result) {
   EXPECT_EQ(result.jobs[0].ideal.count(), result.jobs[0].time.value().count());
   EXPECT_EQ(result.jobs[0].slowdown.value().max, 1);
+}
+
+TEST(IdealTime, OfAReadAndASendIsWhatTheirFramesTake) {
+  // Ten packets cross two links of 1 us, and the switch stores the largest of them. Each has 82 B of
+  // overhead.
+  const auto one_way = [](int bytes, int largest) { return 2 + (bytes + largest) * kUsPerByteAt100G; };
+  const auto frame = [&](int bytes) { return one_way(bytes, bytes); };
+  const int packets = 10 * (4096 + 82);
+  const auto run_as = [](const std::string& operation) {
+    const RunResult result =
+        run(kOneFlow, {"job.f.size=40KiB", "nic.cc=none", "job.f.operation=" + operation});
+    expect_exactly_ideal(result);
+    return time_us(result);
+  };
+  // The last has immediate data, and draws an ACK.
+  EXPECT_NEAR(run_as("send"), one_way(packets + 4, 4182) + frame(86), 1e-6);
+  // An offer of 24 B, a request with a RETH, an AETH in the first and the last, and the release.
+  EXPECT_NEAR(run_as("read"), frame(82 + 24) + frame(82 + 16) + one_way(packets + 8, 4182) + frame(82 + 24),
+              1e-6);
 }
 
 TEST(IdealTime, IterationsOverlapAlongAChain) {

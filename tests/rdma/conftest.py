@@ -63,11 +63,11 @@ class Lab:
         assert actual == status, output
         return json.JSONDecoder().raw_decode(output)[0]["runs"][0] if output.startswith("{") else output
 
-    def run_emulated_rank(self):
+    def run_emulated_rank(self, status=0):
         words = ["gen", self.scenario, "--hosts=2", "--meet=10.0.0.1:7471", *self.options]
         command = soft_roce.inside(self.rig.outside, soft_roce.SLUICE, *words)
         result = subprocess.run(command, capture_output=True, text=True, timeout=150)
-        assert result.returncode == 0, result.stderr + result.stdout
+        assert result.returncode == status, result.stderr + result.stdout
         return json.loads(result.stdout)["runs"][0]
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 MIB = 2**20
+OPCODES = {"write": 0x07, "send": 0x01, "read": 0x0E}  # of a packet in the middle of the data
 
 
 def drops(*links):
@@ -66,6 +67,73 @@ def test_a_flow_without_data_goes_either_way(lab, sender, receiver):
     assert runs[sender]["totals"]["bytes_acknowledged"] == runs[receiver]["totals"]["bytes_delivered"] == 1000001 + 8
 
 
+def more_jobs(hosts):
+    """READs and SENDs beside the example's WRITEs: with data, and one way without, some of it in empty pieces."""
+    first, *_, last = hosts
+    sums = [f'name = "{each}"\noperation = "{each}"\nsize = "{len(hosts) * 256}KiB"' for each in ("read", "send")]
+    flows = [
+        f'pattern = "flows"\noperation = "{each}"\nfrom = {source}\nto = {sink}\nsize = "{size}B"\nnic.qps = 2'
+        for each in OPCODES
+        for source, sink, size in ((first, last, 300_001), (last, first, 5))
+    ]
+    sums = [f"{job}\nhosts = {hosts}\nverify = true" for job in sums]
+    return "".join(f"[[job]]\n{job}\n" for job in sums + flows)
+
+
+def expect_all_jobs_done(runs):
+    ranks = len(runs)
+    for run in runs:
+        assert (run["status"], [job["wrong"] for job in run["jobs"][:3]]) == ("completed", [0, 0, 0])
+    for total in ("bytes_delivered", "bytes_acknowledged"):
+        assert sum(run["totals"][total] for run in runs) == 3 * 2 * (ranks - 1) * ranks * 256 * 1024 + 3 * 300_006
+
+
+@pytest.mark.parametrize(
+    "manager, settings, loses",
+    [
+        pytest.param(True, (), False, marks=pytest.mark.short),
+        (True, ("nic.ip=ipv6", "verbs.depth=1"), True),
+        (True, ("nic.vlan=7", "nic.max_reads=3"), False),
+        (False, ("nic.max_reads=3",), True),
+    ],
+    ids=["manager", "manager-ipv6-loss", "manager-vlan", "direct-loss"],
+)
+def test_every_operation_between_verbs_ranks(lab, manager, settings, loses):
+    extra = more_jobs([0, 1]) + (drops("host0", "host1") if loses else "")
+    settings = (f"verbs.connection_manager={str(manager).lower()}", "verbs.piece=16KiB", *settings)
+    with lab.switch("job.train.size=512KiB", *settings, extra=extra), lab.capture("tap0"):
+        for number in (1, 0):
+            lab.start_rank(number)
+        runs = [lab.rank_result(number) for number in (0, 1)]
+    expect_all_jobs_done(runs)
+    frames = lab.fields("infiniband.bth", "infiniband.bth.opcode", "ip.dsfield", "ipv6.tclass")
+    opcodes = {int(opcode) for opcode, *_ in frames}
+    assert opcodes >= set(OPCODES.values())
+    assert {int(v4 or v6, 16) | 1 for opcode, v4, v6 in frames if int(opcode) in OPCODES.values()} == {26 << 2 | 3}
+    # The manager's messages are datagrams, and what goes over it must do on iWARP, without immediate data.
+    assert (0x64 in opcodes, opcodes.isdisjoint({0x03, 0x05, 0x09, 0x0B})) == (manager, manager)
+
+
+@pytest.mark.parametrize("loses", [False, pytest.param(True, marks=pytest.mark.short)], ids=["plain", "loss"])
+def test_every_operation_between_a_verbs_rank_and_an_emulated_one(lab, loses):
+    extra = more_jobs([0, 2]) + (drops("host0", "host2") if loses else "")
+    settings = ("job.train.hosts=0,2", "job.train.size=512KiB", "verbs.piece=32KiB", "nic.max_reads=3")
+    with lab.switch(*settings, extra=extra):
+        lab.start_rank(0)
+        runs = [lab.run_emulated_rank(), lab.rank_result(0)]
+    expect_all_jobs_done(runs)
+    assert not loses or runs[0]["totals"]["retransmits"] > 0
+
+
+def test_the_connection_manager_refuses_an_emulated_rank(lab):
+    with lab.switch("job.train.hosts=0,2", "verbs.connection_manager=true"):
+        lab.start_rank(0)
+        run = lab.run_emulated_rank(status=1)
+        log = lab.rank_result(0, status=2)
+    assert "host2 has Sluice's own NIC, which does not answer the connection manager" in log
+    assert "host0 gave up: host2 has Sluice's own NIC" in run["reason"]
+
+
 @pytest.mark.short
 def test_doctor_lists_the_device(rig):
     report = rig.guests[0].run("sluice doctor")
@@ -91,8 +159,11 @@ def test_a_rank_that_cannot_use_its_nic_tells_the_other(lab, options, before, me
         assert "host1 gave up: " in log and message in log
 
 
-def test_a_rank_that_dies_ends_the_other(lab):
-    with lab.switch("job.train.size=1GiB"):
+@pytest.mark.parametrize(
+    "settings", [(), ("job.train.operation=read", "verbs.connection_manager=true")], ids=["write", "managed-read"]
+)
+def test_a_rank_that_dies_ends_the_other(lab, settings):
+    with lab.switch("job.train.size=1GiB", *settings):
         lab.start_rank(0)
         lab.start_rank(1, before="(sleep 10; killall -9 sluice) &")
         run = lab.rank_result(0, status=1)

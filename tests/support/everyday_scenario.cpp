@@ -7,7 +7,7 @@ namespace {
 
 class EverydayWriter : ScenarioWriter {
  public:
-  explicit EverydayWriter(std::uint64_t seed) : ScenarioWriter(seed) {}
+  EverydayWriter(std::uint64_t seed, Operations operations) : ScenarioWriter(seed, operations) {}
 
   EverydayScenario write() && {
     topology();
@@ -23,6 +23,7 @@ class EverydayWriter : ScenarioWriter {
     scenario.event = std::exchange(text_, "");
     line(fmt::format("[[job]]\npattern = \"flows\"\nfrom = {}\nto = {}\nsize = \"300KB\"", hosts_,
                      hosts_ + 1));
+    operation_ = "write";
     algorithms(balance_);
     scenario.bystander = text_;
     return scenario;
@@ -78,7 +79,7 @@ class EverydayWriter : ScenarioWriter {
   }
 
   void job() {
-    line("[[job]]");
+    begin_job();
     const std::string_view pattern =
         pick("pattern", {"flows", "flows", "flows", "permutation", "all-reduce", "all-gather", "broadcast",
                          "all-to-all", "send-receive", "poisson", "inference", "training"});
@@ -134,6 +135,8 @@ class EverydayWriter : ScenarioWriter {
 
 }  // namespace
 
-EverydayScenario everyday_scenario(std::uint64_t seed) { return EverydayWriter(seed).write(); }
+EverydayScenario everyday_scenario(std::uint64_t seed, Operations operations) {
+  return EverydayWriter(seed, operations).write();
+}
 
 }  // namespace sluice::test

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "tests/support/random_scenario.hpp"
+
 namespace sluice::test {
 
 struct EverydayScenario {
@@ -13,6 +15,6 @@ struct EverydayScenario {
 };
 
 /// As users write them: it says what to compare, and leaves thresholds and timers to their defaults.
-EverydayScenario everyday_scenario(std::uint64_t seed);
+EverydayScenario everyday_scenario(std::uint64_t seed, Operations operations = Operations::kWrite);
 
 }  // namespace sluice::test

@@ -13,7 +13,7 @@ namespace {
 
 class Writer : ScenarioWriter {
  public:
-  explicit Writer(std::uint64_t seed) : ScenarioWriter(seed) {}
+  Writer(std::uint64_t seed, Operations operations) : ScenarioWriter(seed, operations) {}
 
   RandomScenario write() && {
     topology();
@@ -130,7 +130,7 @@ class Writer : ScenarioWriter {
   }
 
   void job() {
-    line("[[job]]");
+    begin_job();
     if (pick("pattern", {"flows", "all-reduce"}) == "flows") {
       const std::uint32_t last = number("to", 1, hosts_ - 1) - 1;
       line(fmt::format("from = \"0-{}\"\nsize = \"{}B\"", last, between(0, 600'000)));
@@ -150,6 +150,7 @@ class Writer : ScenarioWriter {
     if (draws_.chance(0.2)) number("nic.qps", 2, 5);
     if (draws_.chance(0.3)) number("nic.vlan", 1, 4094);
     if (draws_.chance(0.2)) pick("nic.window", {"8KB", "100KB"});
+    if (operation_ == "read") pick("nic.max_reads", {"1", "3", "16"});
   }
 
   std::string_view kind_;
@@ -167,6 +168,8 @@ std::uint64_t property_seeds() {
   return wanted != nullptr ? std::stoull(wanted) : 150;
 }
 
-RandomScenario random_scenario(std::uint64_t seed) { return Writer(seed).write(); }
+RandomScenario random_scenario(std::uint64_t seed, Operations operations) {
+  return Writer(seed, operations).write();
+}
 
 }  // namespace sluice::test

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cc/registry.hpp"
+#include "tests/support/random_scenario.hpp"
 
 namespace sluice::test {
 
@@ -15,7 +16,8 @@ class ScenarioWriter {
  protected:
   using Options = std::vector<std::string_view>;
 
-  explicit ScenarioWriter(std::uint64_t seed) : draws_(seed), text_(fmt::format("seed = {}\n", seed)) {}
+  explicit ScenarioWriter(std::uint64_t seed, Operations operations = Operations::kWrite)
+      : draws_(seed), text_(fmt::format("seed = {}\n", seed)), operations_(operations) {}
 
   std::uint32_t between(std::uint32_t least, std::uint32_t most) {
     return least + draws_.below(most - least + 1);
@@ -39,9 +41,17 @@ class ScenarioWriter {
     return value;
   }
 
+  /// Starts a job, with its operation.
+  void begin_job() {
+    line("[[job]]");
+    if (operations_ == Operations::kAny)
+      operation_ = pick("operation", {"read", "read", "read", "send", "send", "write"});
+  }
+
   /// A job's, of whatever is registered, in any combination that Sluice does not refuse.
   void algorithms(std::string_view balance) {
-    const bool is_mrc = pick("nic.transport", {"rc", "rc-ooo", "mrc"}) == "mrc";
+    const bool is_mrc = operation_ == "write" && pick("nic.transport", {"rc", "rc-ooo", "mrc"}) == "mrc";
+    const bool has_acks = operation_ != "read";
     if (is_mrc) pick("nic.routing", {"hash", "srv6"});
     const auto choose = [this](std::string_view key, std::vector<std::string> names, auto is_refused) {
       std::erase_if(names, is_refused);
@@ -50,16 +60,20 @@ class ScenarioWriter {
     const bool keeps_one_path = draws_.chance(0.4);
     const std::string paths = choose("nic.paths", path_algorithm_names(), [&](const std::string& name) {
       const PathNeeds needs = make_path_algorithm(name)->needs();
-      return (needs.probes && !is_mrc) || (needs.sprays && keeps_one_path);
+      return (needs.probes && !is_mrc) || (needs.sprays && keeps_one_path) || (needs.feedback && !has_acks);
     });
     const bool moves =
         make_path_algorithm(paths)->needs().sprays || (balance != "ecmp" && balance != "flowlet");
-    choose("nic.cc", algorithm_names(),
-           [&](const std::string& name) { return moves && make_algorithm(name)->needs().telemetry; });
+    choose("nic.cc", algorithm_names(), [&](const std::string& name) {
+      const Needs needs = make_algorithm(name)->needs();
+      return (moves && needs.telemetry) || (needs.feedback && !has_acks);
+    });
   }
 
   RandomStream draws_;
   std::string text_;
+  Operations operations_;
+  std::string_view operation_ = "write";  // of the job that is being written
 };
 
 }  // namespace sluice::test

@@ -15,10 +15,8 @@ namespace sluice::test {
 namespace {
 
 struct EverydayRun {
-  explicit EverydayRun(std::uint64_t seed)
-      : scenario(everyday_scenario(seed)),
-        experiment(experiment_of(scenario.toml)),
-        result(run_once(experiment)) {}
+  explicit EverydayRun(EverydayScenario drawn)
+      : scenario(std::move(drawn)), experiment(experiment_of(scenario.toml)), result(run_once(experiment)) {}
 
   EverydayScenario scenario;
   Experiment experiment;
@@ -103,12 +101,12 @@ int expect_advice_to_hurt_no_job(const EverydayRun& base, Trying trying) {
   return count;
 }
 
-TEST(Invariants, HoldUnderDefaultSettings) {
+void expect_invariants(Operations operations, std::uint64_t seeds) {
   std::array<int, 3> counts{};
   auto& [lossless, advice_by_evidence, advice_by_trial] = counts;
-  for (std::uint64_t seed = 1; seed <= property_seeds(); ++seed) {
-    SCOPED_TRACE(everyday_scenario(seed).toml);
-    const EverydayRun base(seed);
+  for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
+    SCOPED_TRACE(everyday_scenario(seed, operations).toml);
+    const EverydayRun base(everyday_scenario(seed, operations));
     expect_sound_figures(base);
     lossless += is_lossless_single_path(base) ? 1 : 0;
     // A long run offers only what its evidence shows, so that must hold by itself.
@@ -118,11 +116,17 @@ TEST(Invariants, HoldUnderDefaultSettings) {
     expect_late_event_to_change_nothing(base);
     expect_bystander_to_change_nothing(base);
   }
-  RecordProperty("advice_by_evidence", advice_by_evidence);
-  RecordProperty("advice_by_trial", advice_by_trial);
-  RecordProperty("lossless", lossless);
+  testing::Test::RecordProperty("advice_by_evidence", advice_by_evidence);
+  testing::Test::RecordProperty("advice_by_trial", advice_by_trial);
+  testing::Test::RecordProperty("lossless", lossless);
   EXPECT_GT(lossless, 0);
   EXPECT_GT(advice_by_trial, 0);
+}
+
+TEST(Invariants, HoldUnderDefaultSettings) { expect_invariants(Operations::kWrite, property_seeds()); }
+
+TEST(Invariants, HoldWithAnyOperation) {
+  expect_invariants(Operations::kAny, std::max<std::uint64_t>(property_seeds() / 2, 30));
 }
 
 }  // namespace

@@ -13,9 +13,12 @@ namespace {
 template <class Check>
 void for_random_scenarios(Check check) {
   for (std::uint64_t seed = 1; seed <= property_seeds() && !testing::Test::HasFailure(); ++seed) {
-    const RandomScenario scenario = random_scenario(seed);
-    SCOPED_TRACE(scenario.toml);
-    check(scenario);
+    for (const Operations operations : {Operations::kWrite, Operations::kAny}) {
+      if (operations == Operations::kAny && seed % 2 == 0) continue;
+      const RandomScenario scenario = random_scenario(seed, operations);
+      SCOPED_TRACE(scenario.toml);
+      check(scenario);
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 // One NIC, with the test playing the other end.
 #include "traffic-gen/nic/nic.hpp"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "cc/registry.hpp"
@@ -33,6 +34,7 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
   NicSettings& settings() { return profile_.settings; }
   void use_controller(const std::string& name) { profile_.algorithm = make_algorithm(name); }
   void register_buffer(std::uint32_t key, Bytes size) { region_ = {key, size}; }
+  void use_operation(RdmaOperation operation) { operation_ = operation; }
   const Nic& nic() { return nic_; }
   Lines take_events() { return std::exchange(events_, {}); }
   [[nodiscard]] const std::vector<Time>& departure_times() const { return times_; }
@@ -40,9 +42,17 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
   void post(Bytes size) { nic_.post(kRequesterQp, {{}, size, 0}, now_); }
 
   Frame build(const RoceHeaders& headers) {
+    return build_for(is_write(headers.opcode) || is_send(headers.opcode) ? kResponderQp : kRequesterQp,
+                     headers);
+  }
+
+  Frame build_for(std::uint32_t qp, const RoceHeaders& headers, const ReadOffer* offer = nullptr) {
     RoceRoute route = route_between(1, 0);
-    route.destination_qp = is_write(headers.opcode) ? kResponderQp : kRequesterQp;
-    return RoceBuilder(route).whole(pools_, headers, [](auto payload) { std::ranges::fill(payload, 0); });
+    route.destination_qp = qp;
+    return RoceBuilder(route).whole(pools_, headers, [&](auto payload) {
+      std::ranges::fill(payload, 0);
+      if (offer != nullptr) header_at<ReadOffer>(payload.data()) = *offer;
+    });
   }
 
   void receive(const Frame& frame) {
@@ -87,6 +97,21 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
     const std::string psn = std::to_string(packet.psn().bits());
     if (packet.opcode() == Opcode::kCnp) return "cnp";
     if (is_write(packet.opcode())) return psn + (packet.ack_request() ? "!" : "");
+    if (packet.opcode() == Opcode::kReadRequest)
+      return fmt::format("read {} @{} +{}", psn, packet.address(), packet.dma_length());
+    // By the specification's table 38.
+    constexpr std::array kNames{"send first", "send middle",
+                                "send last",  "send last imm",
+                                "send only",  "send only imm",
+                                "",           "",
+                                "",           "",
+                                "",           "",
+                                "",           "first",
+                                "middle",     "last",
+                                "only"};
+    if (packet.opcode() != Opcode::kAcknowledge)
+      return fmt::format("{} {} +{}", kNames.at(static_cast<std::size_t>(packet.opcode())), psn,
+                         packet.payload_size());
     if (packet.syndrome() == syndrome::kLossReport)
       return "lost " + psn + " x" + std::to_string(packet.msn());
     if (packet.syndrome() == syndrome::kAccessError) return "no access " + psn;
@@ -96,25 +121,27 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
 
   std::optional<Connection> connection_of(std::uint32_t qp) override {
     if (qp != kRequesterQp && qp != kResponderQp) return std::nullopt;
-    return Connection{qp == kRequesterQp ? Role::kRequester : Role::kResponder,
-                      host_address(0),
-                      host_address(1),
-                      qp,
-                      qp ^ 1U,
-                      1,
-                      0,
-                      3,
-                      region_.has_value(),
-                      &profile_,
-                      &profile_,
-                      4us,
-                      1ms,
-                      50us,
-                      this,
-                      region_,
-                      1,
-                      false,
-                      &stalls_};
+    Connection connection{qp == kRequesterQp ? Role::kRequester : Role::kResponder,
+                          host_address(0),
+                          host_address(1),
+                          qp,
+                          qp ^ 1U,
+                          1,
+                          0,
+                          3,
+                          region_.has_value(),
+                          &profile_,
+                          &profile_,
+                          4us,
+                          1ms,
+                          50us,
+                          this,
+                          region_,
+                          1,
+                          false,
+                          &stalls_};
+    connection.operation = operation_;
+    return connection;
   }
 
   void on_sent(std::uint64_t /*cookie*/, Time /*now*/) override { events_.emplace_back("sent"); }
@@ -130,6 +157,7 @@ class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
   FramePools pools_{4200};
   NicProfile profile_;
   std::optional<Connection::Region> region_;
+  RdmaOperation operation_ = RdmaOperation::kWrite;
   StallCounters stalls_;
   Nic nic_;
   Time now_{};
@@ -306,6 +334,212 @@ TEST_F(NicTest, CnpsKeepTheirIntervalAndDelay) {
   sent_within(1s);
   constexpr Time kCnp{98 * 80};
   EXPECT_THAT(departure_times(), ElementsAre(3us + kCnp, 13us + kCnp, 23us + kCnp));
+}
+
+TEST_F(NicTest, ASendIsCutIntoPacketsAndGoesBackAsAWriteDoes) {
+  use_operation(RdmaOperation::kSend);
+  post(2 * kMtu + 5);
+  post(0);
+  EXPECT_EQ(sent_within(1us),
+            (Lines{"send first 0 +1024", "send middle 1 +1024", "send last imm 2 +5", "send only imm 3 +0"}));
+  acknowledge(syndrome::kSequenceError, 2);
+  EXPECT_EQ(sent_within(1us), (Lines{"send last imm 2 +5", "send only imm 3 +0"}));
+  acknowledge(syndrome::kAck, 3);
+  EXPECT_THAT(take_events(), ElementsAre("sent", "sent"));
+}
+
+TEST_F(NicTest, ASendMustBeginBeforeItGoesOnAndFitItsBuffer) {
+  use_operation(RdmaOperation::kSend);
+  register_buffer(77, 2 * kMtu + 8);
+  const auto send = [&](Opcode opcode, Sequence psn, Bytes payload) {
+    receive(build(
+        {.opcode = opcode, .ack_request = true, .psn = Psn(psn), .immediate = 9, .payload_size = payload}));
+    return sent_within(1us);
+  };
+  EXPECT_EQ(send(Opcode::kSendMiddle, 0, kMtu), Lines{"invalid 0"});
+  EXPECT_EQ(send(Opcode::kSendFirst, 0, kMtu), Lines{"ack 0"});
+  EXPECT_EQ(send(Opcode::kSendOnly, 1, 4), Lines{"invalid 1"});
+  EXPECT_EQ(send(Opcode::kWriteMiddle, 1, kMtu), Lines{});
+  EXPECT_EQ(send(Opcode::kSendMiddle, 1, kMtu), Lines{"ack 1"});
+  EXPECT_EQ(send(Opcode::kSendLastImmediate, 2, 12), Lines{"invalid 2"});
+  EXPECT_EQ(send(Opcode::kSendLastImmediate, 2, 8), Lines{"ack 2"});
+  EXPECT_EQ(send(Opcode::kSendLastImmediate, 2, 8), Lines{"ack 2"});
+  EXPECT_THAT(take_events(), ElementsAre("wrote 0 +2056", "received 9"));
+}
+
+/// The test is the sink.
+class ReadSourceTest : public NicTest {
+ protected:
+  ReadSourceTest() {
+    use_operation(RdmaOperation::kRead);
+    use_controller("none");
+  }
+
+  void offer_and_acknowledge(Bytes size) {
+    post(size);
+    ASSERT_EQ(sent_within(1us), Lines{"send only 0 +24"});
+    acknowledge(syndrome::kAck, 0);
+  }
+  void read(Sequence psn, std::uint64_t address, std::uint32_t length, std::uint32_t key = kRequesterQp) {
+    receive(build({.opcode = Opcode::kReadRequest,
+                   .psn = Psn(psn),
+                   .dma_length = length,
+                   .address = address,
+                   .key = key}));
+  }
+  void release(Sequence psn, std::uint32_t tag = 0) {
+    const ReadOffer offer{0, 0, 0, tag};
+    receive(build_for(
+        kRequesterQp,
+        {.opcode = Opcode::kSendOnly, .ack_request = true, .psn = Psn(psn), .payload_size = sizeof offer},
+        &offer));
+  }
+};
+
+TEST_F(ReadSourceTest, AReadTakesAPsnForEachResponseAndTheReleaseEndsTheMessage) {
+  offer_and_acknowledge(3 * kMtu + 1);
+  read(0, 0, 3 * kMtu);
+  read(3, 3 * kMtu, 1);
+  EXPECT_EQ(sent_within(1s), (Lines{"first 0 +1024", "middle 1 +1024", "last 2 +1024", "only 3 +1"}));
+  EXPECT_THAT(take_events(), IsEmpty());
+  release(4, 1);  // of another message
+  release(4);
+  release(4);
+  EXPECT_EQ(sent_within(1us), (Lines{"invalid 4", "ack 4", "ack 4"}));
+  EXPECT_THAT(take_events(), ElementsAre("sent"));
+  read(3, 3 * kMtu, 1);  // its buffer is gone
+  EXPECT_THAT(sent_within(1s), IsEmpty());
+}
+
+TEST_F(ReadSourceTest, ADuplicateIsAnsweredAgainFromItsOwnPsnAheadOfLaterReads) {
+  offer_and_acknowledge(5 * kMtu);
+  read(0, 0, 3 * kMtu);
+  sent_within(1us);
+  read(3, 3 * kMtu, 2 * kMtu);
+  read(1, kMtu, 2 * kMtu);
+  read(2, 0, kMtu);  // no part of the first
+  EXPECT_EQ(sent_within(1us), (Lines{"first 1 +1024", "last 2 +1024", "first 3 +1024", "last 4 +1024"}));
+  EXPECT_EQ(nic().counters().retransmits, 2);
+}
+
+TEST_F(ReadSourceTest, ALostRequestDrawsOneNakBehindTheResponsesBeforeIt) {
+  offer_and_acknowledge(5 * kMtu);
+  read(0, 0, 2 * kMtu);
+  read(3, 3 * kMtu, kMtu);
+  read(4, 4 * kMtu, kMtu);
+  EXPECT_EQ(sent_within(1us), (Lines{"first 0 +1024", "last 1 +1024", "nak 2"}));
+}
+
+TEST_F(ReadSourceTest, AReadIsRefusedOutsideWhatWasOfferedOrBeyondTheLimit) {
+  settings().max_reads = 2;
+  offer_and_acknowledge(3 * kMtu);
+  read(0, 0, kMtu, 99);
+  read(0, 1, 3 * kMtu);
+  read(0, ~std::uint64_t{0}, 2);
+  EXPECT_EQ(sent_within(1us), Lines(3, "no access 0"));
+  for (Sequence psn = 0; psn < 3; ++psn) read(psn, 0, kMtu);
+  EXPECT_EQ(sent_within(1us), (Lines{"only 0 +1024", "only 1 +1024", "invalid 2"}));
+}
+
+TEST_F(ReadSourceTest, AnOfferIsSentAgainUpToTheRetryLimit) {
+  settings().retry_limit = 2;
+  post(kMtu);
+  EXPECT_EQ(sent_within(1s), Lines(3, "send only 0 +24"));
+  EXPECT_THAT(take_events(), ElementsAre("failed"));
+}
+
+TEST_F(ReadSourceTest, CnpsSlowItsResponses) {
+  use_controller("dcqcn");
+  receive(build({.opcode = Opcode::kCnp}));
+  offer_and_acknowledge(kMB);
+  read(0, 0, kMB);
+  sent_within(2500ns);  // at 85% of 100G, until the first cut
+  const std::vector<Time>& times = departure_times();
+  EXPECT_NEAR(static_cast<double>((times.at(20) - times.at(10)).count()), 10 * 1106 * 80 / 0.85, 10);
+}
+
+/// The test is the source.
+class ReadSinkTest : public NicTest {
+ protected:
+  ReadSinkTest() { use_operation(RdmaOperation::kRead); }
+
+  /// Its tag is its PSN.
+  void offer(Sequence psn, std::uint64_t address, std::uint64_t size) {
+    const ReadOffer offer{address, size, 77, Psn(psn).bits()};
+    receive(build_for(kResponderQp,
+                      {.opcode = Opcode::kSendOnly, .psn = Psn(psn), .payload_size = sizeof offer}, &offer));
+  }
+  void respond(Sequence psn, Bytes payload = kMtu, bool marked = false) {
+    const Frame frame = build_for(
+        kResponderQp, {.opcode = Opcode::kReadResponseMiddle, .psn = Psn(psn), .payload_size = payload});
+    if (marked) mark_congestion(frame.data(), parse_layout(frame.stored()));
+    receive(frame);
+  }
+  void answer(std::uint8_t code, Sequence psn) {
+    receive(build_for(kResponderQp, {.opcode = Opcode::kAcknowledge, .syndrome = code, .psn = Psn(psn)}));
+  }
+};
+
+TEST_F(ReadSinkTest, ItKeepsToItsLimitOfReadsAcrossThePsnWrap) {
+  settings().max_reads = 2;
+  settings().first_psn = 0xFFFFFF;
+  offer(0xFFFFFF, 5000, kMtu + 1);
+  offer(0, 7000, 0);
+  offer(1, 9000, kMtu);
+  EXPECT_EQ(sent_within(1us), (Lines{"read 16777215 @5000 +1025", "read 1 @7000 +0"}));
+  respond(0xFFFFFF);
+  respond(0, 2);  // not the length that it asked for
+  EXPECT_THAT(sent_within(1us), IsEmpty());
+  respond(0, 1);
+  EXPECT_EQ(sent_within(1us), (Lines{"send only 2 +24", "read 3 @9000 +1024"}));
+  respond(1, 0);
+  respond(3);  // which acknowledges the first release
+  answer(syndrome::kAck, 5);
+  EXPECT_EQ(sent_within(1s), (Lines{"send only 4 +24", "send only 5 +24"}));
+  EXPECT_THAT(take_events(), ElementsAre("received 16777215", "received 0", "received 1"));
+}
+
+TEST_F(ReadSinkTest, ALostResponseMakesItAskOnceForTheRest) {
+  offer(0, 0, 4 * kMtu);
+  offer(1, 8000, kMtu);
+  sent_within(1us);
+  for (const Sequence psn : {0, 2, 3, 4}) respond(psn);
+  EXPECT_EQ(sent_within(1us), (Lines{"read 1 @1024 +3072", "read 4 @8000 +1024"}));
+  for (const Sequence psn : {0, 1, 2, 3}) respond(psn);
+  EXPECT_EQ(sent_within(1us), Lines{"send only 5 +24"});
+  answer(syndrome::kAck, 5);  // beyond the second READ, whose response must be lost
+  EXPECT_EQ(sent_within(1us), Lines{"read 4 @8000 +1024"});
+  respond(4);
+  EXPECT_EQ(nic().counters().bytes_delivered, 5 * kMtu);
+}
+
+TEST_F(ReadSinkTest, ALostRequestIsSentAgainAfterANakOrATimeout) {
+  settings().retry_limit = 2;
+  offer(0, 0, kMtu);
+  sent_within(1us);
+  answer(syndrome::kSequenceError, 0);
+  EXPECT_EQ(sent_within(999us), Lines{"read 0 @0 +1024"});
+  EXPECT_EQ(sent_within(2us), Lines{"read 0 @0 +1024"});
+  EXPECT_EQ(sent_within(1s), Lines{"read 0 @0 +1024"});
+  EXPECT_THAT(take_events(), ElementsAre("failed"));
+}
+
+TEST_F(ReadSinkTest, ItAsksForNoMoreThanTheWindow) {
+  settings().window = 4 * kMtu;
+  offer(0, 0, 5 * kMtu);
+  EXPECT_EQ(sent_within(1us), (Lines{"read 0 @0 +2048", "read 2 @2048 +2048"}));
+  respond(0);
+  respond(1);
+  EXPECT_EQ(sent_within(1us), Lines{"read 4 @4096 +1024"});
+}
+
+TEST_F(ReadSinkTest, AMarkDrawsACnpAndASourceThatItSlowedIsNotLate) {
+  offer(0, 0, 2 * kMtu);
+  sent_within(1us);
+  respond(0, kMtu, true);
+  // The timeout is 1 ms, and 1,126 B take 9.008 ms at 1 Mb/s.
+  EXPECT_EQ(sent_within(10ms), Lines{"cnp"});
+  EXPECT_EQ(sent_within(10us), Lines{"read 1 @1024 +1024"});
 }
 
 class EveryThirdMark : public ReceiverController {

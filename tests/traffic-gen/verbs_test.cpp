@@ -12,7 +12,11 @@ namespace {
 
 /// One end of a StagedChannel, with a NIC that does nothing until it is told. Byte i of message t is i + t.
 struct StagedEnd final : MessageClient {
-  static constexpr VerbsSettings kSettings{.piece = 16, .depth = 3};
+  static constexpr StagedChannel::Terms kTerms{{.piece = 16, .depth = 3}, true};
+
+  explicit StagedEnd(const StagedChannel::Terms& terms = kTerms)
+      : channel({0, 0, terms, outgoing, incoming}, *this,
+                [this](const StagedPiece& piece, Time) { posted.push_back(piece); }) {}
 
   void on_sent(std::uint64_t cookie, Time /*now*/) override { sent.push_back(cookie); }
   void on_received(MessageId id, Time /*now*/) override {
@@ -31,38 +35,38 @@ struct StagedEnd final : MessageClient {
   /// Placing, the peer's completion and its own are three moments, as on a real NIC.
   void act(std::uint32_t which, StagedEnd& peer) {
     if (which == 0 && !posted.empty()) {
-      const StagedWrite write = posted.front();
+      const StagedPiece write = posted.front();
       posted.pop_front();
       std::copy_n(outgoing.begin() + write.offset, write.size, peer.incoming.begin() + write.offset);
       peer.arrived.push_back(write);
       ++unacknowledged;
     } else if (which == 1 && !arrived.empty()) {
-      channel.on_immediate(arrived.front().immediate, arrived.front().size, {});
+      channel.on_arrival(arrived.front().immediate, arrived.front().size, {});
       arrived.pop_front();
     } else if (which == 2 && unacknowledged > 0) {
       --unacknowledged;
-      channel.on_write_done({});
+      channel.on_piece_done({});
     }
-    EXPECT_LE(std::ssize(posted) + unacknowledged, StagedChannel::most_writes(kSettings));
+    EXPECT_LE(std::ssize(posted) + unacknowledged, kTerms.most_posted());
+    most_arrived = std::max(most_arrived, std::ssize(arrived));
   }
 
   std::array<std::uint8_t, 48> outgoing{};
   std::array<std::uint8_t, 48> incoming{};
-  std::deque<StagedWrite> posted;
-  std::deque<StagedWrite> arrived;
+  std::deque<StagedPiece> posted;
+  std::deque<StagedPiece> arrived;
   int unacknowledged = 0;
   std::vector<std::uint64_t> sent;
   std::map<std::uint32_t, Bytes> bytes_seen;
   std::vector<Bytes> sizes_received;
-  StagedChannel channel{{0, 0, kSettings, true, outgoing, incoming},
-                        *this,
-                        [this](const StagedWrite& write, Time) { posted.push_back(write); }};
+  std::ptrdiff_t most_arrived = 0;  // each holds a receive
+  StagedChannel channel;
 };
 
 TEST(StagedChannel, NoSlotIsOverwrittenBeforeItIsReadInAnyOrderOfCompletions) {
   const std::vector<Bytes> sizes{0, 1, 16, 17, 48, 49, 200, 0, 5};
   for (std::uint64_t seed = 0; seed < 30; ++seed) {
-    std::array<StagedEnd, 2> ends;
+    std::array ends{StagedEnd(), StagedEnd()};
     for (StagedEnd& end : ends) {
       for (std::uint32_t tag = 0; tag < sizes.size(); ++tag)
         end.channel.send({{.tag = tag}, sizes[tag], tag}, {});
@@ -75,6 +79,24 @@ TEST(StagedChannel, NoSlotIsOverwrittenBeforeItIsReadInAnyOrderOfCompletions) {
     for (const StagedEnd& end : ends) {
       EXPECT_EQ(end.sizes_received, sizes);
       EXPECT_THAT(end.sent, testing::ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8));
+    }
+  }
+}
+
+TEST(StagedChannel, OverTheConnectionManagerNoSendFindsTheReceivesUsedUp) {
+  constexpr StagedChannel::Terms kTerms{{.piece = 16, .depth = 3}, false, RdmaOperation::kSend, true};
+  for (std::uint64_t seed = 0; seed < 30; ++seed) {
+    std::array ends{StagedEnd(kTerms), StagedEnd(kTerms)};
+    for (StagedEnd& end : ends) end.channel.send({{}, 1000, 7}, {});
+    RandomStream draws(seed);
+    for (int step = 0; step < 30'000; ++step) {
+      const std::uint32_t side = draws.below(2);
+      // The receivers are slow.
+      ends[side].act(draws.chance(0.05) ? 1 : 2 * draws.below(2), ends[1 - side]);
+    }
+    for (const StagedEnd& end : ends) {
+      EXPECT_THAT(end.sent, testing::ElementsAre(7));
+      EXPECT_LE(end.most_arrived, 2 * kTerms.settings.depth);
     }
   }
 }

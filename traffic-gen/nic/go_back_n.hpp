@@ -40,6 +40,12 @@ class InOrderResponder : public Responder {
   Sequence requests_done_ = 0;
 };
 
+/// Null unless the packet is an offer or a release.
+inline const ReadOffer* offer_in(const RocePacket& packet) {
+  const bool fits = packet.opcode() == Opcode::kSendOnly && packet.payload_size() == sizeof(ReadOffer);
+  return fits && packet.payload() != nullptr ? &header_at<ReadOffer>(packet.payload()) : nullptr;
+}
+
 // The two ends of a connection whose data goes by READ.
 std::unique_ptr<Requester> make_read_source(const Connection& connection, const NicResources& nic);
 std::unique_ptr<Responder> make_read_sink(const Connection& connection, const NicResources& nic);

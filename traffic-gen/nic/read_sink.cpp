@@ -11,6 +11,9 @@ class ReadSink final : public InOrderResponder<ReadSink> {
  public:
   ReadSink(const Connection& connection, const NicResources& nic)
       : InOrderResponder(connection, nic),
+        resources_(nic),
+        builder_(connection.route()),
+        lane_(connection.route().lane),
         settings_(connection.sender->settings),
         stalls_(*connection.stalls),
         largest_read_(largest_read(settings_)),
@@ -22,13 +25,10 @@ class ReadSink final : public InOrderResponder<ReadSink> {
 
   /// An offer.
   void accept(const RocePacket& packet, Time now) {
-    if (packet.opcode() != Opcode::kSendOnly || packet.payload_size() != sizeof(ReadOffer) ||
-        packet.payload() == nullptr)
+    const ReadOffer* const offer = offer_in(packet);
+    if (offer == nullptr || offer->size > static_cast<std::uint64_t>(largest_message()))
       return refuse(syndrome::kInvalidRequest, frontier());
-    const auto& offer = header_at<ReadOffer>(packet.payload());
-    if (offer.size > static_cast<std::uint64_t>(largest_message()))
-      return refuse(syndrome::kInvalidRequest, frontier());
-    offers_.push(offer);
+    offers_.push(*offer);
     ask_for_more(now);
     advance(packet, true);
   }
@@ -39,7 +39,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
     Sequence first;
     Sequence end;
     bool is_read;
-    ReadOffer offer{};
+    ReadOffer offer;
     Bytes offset = 0;  // in the message
     Bytes size = 0;
   };
@@ -53,7 +53,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
 
   void receive(const RocePacket& packet, Time now) override {
     if (has_failed_) return;
-    has_sent_cnps_ |= packet.congested();
+    has_seen_marks_ |= packet.congested();
     if (is_read_response(packet.opcode())) return on_response(packet, now);
     if (packet.opcode() == Opcode::kAcknowledge) return on_acknowledge(packet, now);
     InOrderResponder::receive(packet, now);
@@ -85,15 +85,27 @@ class ReadSink final : public InOrderResponder<ReadSink> {
 
   /// Of a READ, only what has yet to come.
   void send(const Request& request) const {
+    if (!request.is_read) return send_release(request);
     const Sequence from = std::max(request.first, awaited_);
     const Bytes done = (from - request.first) * settings_.mtu;
     send_control(last_plane(),
-                 {.opcode = request.is_read ? Opcode::kReadRequest : Opcode::kSendOnly,
+                 {.opcode = Opcode::kReadRequest,
                   .ack_request = true,
                   .psn = Psn(from),
                   .dma_length = static_cast<std::uint32_t>(request.size - done),
                   .address = request.offer.address + static_cast<std::uint64_t>(request.offset + done),
                   .key = request.offer.key});
+  }
+
+  void send_release(const Request& release) const {
+    const RoceHeaders headers{.opcode = Opcode::kSendOnly,
+                              .ack_request = true,
+                              .psn = Psn(release.first),
+                              .payload_size = sizeof(ReadOffer)};
+    const auto fill = [&](std::span<std::uint8_t> payload) {
+      header_at<ReadOffer>(payload.data()) = release.offer;
+    };
+    resources_.ports[last_plane()].enqueue(builder_.whole(resources_.pools, headers, fill), lane_);
   }
 
   void on_response(const RocePacket& packet, Time now) {
@@ -123,7 +135,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
     --reads_;
     note_executed_before(awaited_, now);
     const bool ends_message = static_cast<std::uint64_t>(read.offset + read.size) == read.offer.size;
-    if (ends_message) request({next_, next_ + 1, false}, now);
+    if (ends_message) request({next_, next_ + 1, false, read.offer}, now);
     ask_for_more(now);
     if (ends_message) complete_message(read.offer.tag, now);
   }
@@ -178,9 +190,10 @@ class ReadSink final : public InOrderResponder<ReadSink> {
   /// A source that CNPs have slowed is not late, and the sink cannot know its rate. A gap, though, is a loss,
   /// so the first try to mend that gets only the usual time.
   [[nodiscard]] Time patience(Time now) const {
+    constexpr Rate kLeastRate = Rate::bps(1'000'000);  // DCQCN's, on a ConnectX
     const bool is_mending = has_gone_back_ && retries_left_ == settings_.retry_limit;
-    if (!has_sent_cnps_ || settings_.timeout || is_mending) return timeout_at(now);
-    return timeout_at(now) + Rate::bps(Rate::kSlowestBps).time_for(wire_bytes(settings_.largest_frame()));
+    if (!has_seen_marks_ || settings_.timeout || is_mending) return timeout_at(now);
+    return timeout_at(now) + kLeastRate.time_for(wire_bytes(settings_.largest_frame()));
   }
 
   Time check_gaps(Time now) override {
@@ -205,6 +218,9 @@ class ReadSink final : public InOrderResponder<ReadSink> {
     report_failure(failure);
   }
 
+  const NicResources& resources_;
+  RoceBuilder builder_;
+  Priority lane_;
   const NicSettings& settings_;
   StallCounters& stalls_;
   Bytes largest_read_;
@@ -223,7 +239,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
   int retries_left_;
   bool has_gone_back_ = false;
   bool has_had_grace_ = false;
-  bool has_sent_cnps_ = false;
+  bool has_seen_marks_ = false;
   bool has_failed_ = false;
 };
 

@@ -236,7 +236,8 @@ class ReadSource final : public Requester {
   }
 
   void accept_release(const RocePacket& packet, Plane plane, Time now) {
-    if (packet.opcode() != Opcode::kSendOnly || packet.payload_size() != 0 || released_ == sent_)
+    const ReadOffer* const offer = offer_in(packet);
+    if (offer == nullptr || released_ == sent_ || offer->tag != messages_.front().tag)
       return refuse(syndrome::kInvalidRequest, plane);
     count_request(1);
     // The sink has it all, so a duplicate that is still being answered need not be.

@@ -14,7 +14,7 @@ constexpr const char* title_of(RdmaOperation operation) {
 }
 
 /// Under READ, the data's source SENDs this for each message. The data's sink READs the message, and then
-/// SENDs an empty release, after which the source may use its buffer again.
+/// SENDs this back as its release, after which the source may use its buffer again.
 struct ReadOffer {
   Be64 address;
   Be64 size;

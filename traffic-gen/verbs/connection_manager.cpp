@@ -48,7 +48,7 @@ rdma_conn_param parameters_of(const Connection& connection) {
 
 }  // namespace
 
-ConnectionManager::ConnectionManager(const RdmaPort& port, Gid own)
+ConnectionManager::ConnectionManager(const RdmaPort& port, Gid own, std::uint8_t traffic_class)
     : own_(std::move(own)),
       events_(rdma_create_event_channel(), rdma_destroy_event_channel),
       listener_(nullptr, rdma_destroy_id) {
@@ -59,7 +59,9 @@ ConnectionManager::ConnectionManager(const RdmaPort& port, Gid own)
     throw InputError(
         fmt::format("the connection manager cannot listen at {}: {}", own_.address(), last_error()));
   };
-  if (!listener_ || rdma_bind_addr(listener_.get(), address.get()) != 0) fail();
+  if (!listener_ || !set_option(listener_.get(), RDMA_OPTION_ID_TOS, traffic_class) ||
+      rdma_bind_addr(listener_.get(), address.get()) != 0)
+    fail();
   if (!port.is_at(*listener_))
     throw InputError(
         fmt::format("the connection manager takes {} for an address of {}, not of {}", own_.address(),
@@ -107,8 +109,9 @@ void ConnectionManager::start(const Wish& wish, Time patience) {
   rdma_cm_id* const id = ids_.emplace_back(make_id()).get();
   SocketAddress from = own_.socket_address(0);
   SocketAddress to = remote_of(wish, own_).socket_address(wish.remote_port);
-  // The listener takes its traffic class from the request.
-  if (id == nullptr || !set_option(id, RDMA_OPTION_ID_TOS, traffic_class_of(wish.connection)) ||
+  if (id == nullptr ||
+      !set_option(id, RDMA_OPTION_ID_TOS,
+                  traffic_class_of(wish.connection.sender->settings, wish.connection.priority)) ||
       rdma_resolve_addr(id, from.get(), to.get(), static_cast<int>(earlier(patience / 2, 10s) / 1ms)) != 0)
     fail_to_connect(wish, own_, last_error());
   under_way_[id] = &wish;

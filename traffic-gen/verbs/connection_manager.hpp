@@ -22,8 +22,9 @@ class ConnectionManager {
     std::function<void(rdma_cm_id*)> make_queue_pair;
   };
 
-  /// Listens at the address of `own`, on any free port. Throws InputError.
-  ConnectionManager(const RdmaPort& port, Gid own);
+  /// Listens at the address of `own`, on any free port. On iWARP, all that it accepts answers in
+  /// `traffic_class`; on RoCE that comes with each request. Throws InputError.
+  ConnectionManager(const RdmaPort& port, Gid own, std::uint8_t traffic_class);
   ConnectionManager(const ConnectionManager&) = delete;
   ConnectionManager& operator=(const ConnectionManager&) = delete;
   /// The queue pairs must have gone.

@@ -13,7 +13,8 @@
 namespace sluice {
 namespace {
 
-std::string cause_of(int error) { return std::generic_category().message(error); }
+/// Some providers return it negated.
+std::string cause_of(int error) { return std::generic_category().message(std::abs(error)); }
 
 template <class Object>
 VerbsOwner<Object> own(Object* object, int (*destroy)(Object*), std::string_view what) {
@@ -59,9 +60,8 @@ std::uint8_t timeout_code(Time timeout) {
   return code;
 }
 
-std::uint8_t traffic_class_of(const Connection& connection) {
-  return static_cast<std::uint8_t>(connection.sender->settings.dscp_for(connection.priority) << 2U |
-                                   kEcnCapable);
+std::uint8_t traffic_class_of(const NicSettings& settings, Priority priority) {
+  return static_cast<std::uint8_t>(settings.dscp_for(priority) << 2U | kEcnCapable);
 }
 
 VerbsDomain::VerbsDomain(const RdmaPort& port, ibv_context* context, std::size_t most_completions)
@@ -130,7 +130,7 @@ void VerbsQueuePair::connect(const Connection& connection, const Gid& own) {
   std::ranges::copy(remote.bytes, &state.ah_attr.grh.dgid.raw[0]);
   state.ah_attr.grh.sgid_index = static_cast<std::uint8_t>(own.index);
   state.ah_attr.grh.hop_limit = 64;
-  state.ah_attr.grh.traffic_class = traffic_class_of(connection);
+  state.ah_attr.grh.traffic_class = traffic_class_of(settings, connection.priority);
   // The kernel looks for the peer's MAC address here, for a second. An emulated NIC may need longer to start.
   int error = ETIMEDOUT;
   for (int tries = 0; tries < 10 && error == ETIMEDOUT; ++tries) {

@@ -18,7 +18,7 @@ inline constexpr int kMostVerbsRetries = 7;
 /// The first n for which 4.096 us x 2^n is at least that long. 0 would mean for ever.
 std::uint8_t timeout_code(Time timeout);
 /// The job's DSCP, with ECT(0).
-std::uint8_t traffic_class_of(const Connection& connection);
+std::uint8_t traffic_class_of(const NicSettings& settings, Priority priority);
 
 /// A protection domain, and the one completion queue that all its queue pairs share.
 class VerbsDomain {

@@ -106,7 +106,7 @@ class ReadingEnd final : public VerbsEnd {
     const auto size = static_cast<Bytes>(std::uint64_t{offer.size});
     ++released_;
     totals_.delivered += size;
-    queue_pair().post_send({.opcode = IBV_WR_SEND});
+    queue_pair().post_send({.opcode = IBV_WR_SEND, .parts = {stage(offer)}});
     channel.on_arrival(offer.tag, size, now);
   }
 
@@ -157,8 +157,7 @@ VerbsEnd::VerbsEnd(const VerbsDomain& domain, const Config& config, VerbsTotals&
       domain_(domain),
       shape_(config.shape()) {
   if (!config.terms.is_managed && config.terms.operation != RdmaOperation::kRead) return;
-  const int notes = config.role == Role::kRequester ? config.terms.most_posted() : shape_.receives;
-  notes_.emplace(domain, notes * Bytes{kNoteSize}, IBV_ACCESS_LOCAL_WRITE);
+  notes_.emplace(domain, (shape_.receives + shape_.sends) * Bytes{kNoteSize}, IBV_ACCESS_LOCAL_WRITE);
 }
 
 void VerbsEnd::open(rdma_cm_id* managed) {
@@ -183,15 +182,15 @@ void VerbsEnd::post(const StagedPiece& piece) {
       .key = remote_.key};
   if (!notes_) return queue_pair().post_send(data);
 
-  const int number = std::exchange(next_note_, (next_note_ + 1) % config_.terms.most_posted());
   if (operation == RdmaOperation::kRead) {
     const Endpoint own = endpoint();
-    note<ReadOffer>(number) = {own.address + offset, static_cast<std::uint64_t>(piece.size), own.key,
-                               piece.immediate};
-    return queue_pair().post_send({.opcode = IBV_WR_SEND, .parts = {note_part(number, sizeof(ReadOffer))}});
+    const ReadOffer offer{own.address + offset, static_cast<std::uint64_t>(piece.size), own.key,
+                          piece.immediate};
+    return queue_pair().post_send({.opcode = IBV_WR_SEND, .parts = {stage(offer)}});
   }
-  note<PieceNotice>(number) = {piece.immediate, static_cast<std::uint32_t>(piece.size)};
-  VerbsQueuePair::Request notice{.opcode = IBV_WR_SEND, .parts = {note_part(number, sizeof(PieceNotice))}};
+  VerbsQueuePair::Request notice{
+      .opcode = IBV_WR_SEND,
+      .parts = {stage(PieceNotice{piece.immediate, static_cast<std::uint32_t>(piece.size)})}};
   if (operation == RdmaOperation::kSend) {
     notice.parts[1] = data.parts[0];
   } else if (piece.size > 0) {
@@ -215,7 +214,7 @@ Bytes VerbsEnd::place_of(int receive) const {
 void VerbsEnd::post_receive(int number) {
   const RdmaOperation operation = config_.terms.operation;
   VerbsQueuePair::Parts parts{};
-  if (notes_ && config_.role == Role::kResponder)
+  if (notes_)
     parts[0] = note_part(number, operation == RdmaOperation::kRead ? sizeof(ReadOffer) : sizeof(PieceNotice));
   if (operation == RdmaOperation::kSend && config_.has_data)
     parts[notes_ ? 1 : 0] = buffer_.part(place_of(number), config_.terms.settings.piece);

@@ -12,8 +12,9 @@ namespace sluice {
 struct PieceNotice {
   Be32 immediate;
   Be32 size;
+  Be64 unused = 0;  ///< Wireshark takes a SEND of under 16 B for a malformed RPC
 };
-static_assert(sizeof(PieceNotice) == 8);
+static_assert(sizeof(PieceNotice) == 16);
 
 /// Payload, each byte once.
 struct VerbsTotals {
@@ -61,10 +62,17 @@ class VerbsEnd {
   int take_receive();
   /// Where that receive puts a SEND's data.
   [[nodiscard]] Bytes place_of(int receive) const;
-  /// Each receive has one, or at a requester's end each piece that is under way.
+  /// The offer, release or notice that a receive got. Those of the send queue follow the receives'.
   template <class Note>
   Note& note(int number) {
     return header_at<Note>(notes_.value().bytes().data(), static_cast<std::size_t>(number) * kNoteSize);
+  }
+  /// Puts it in registered memory, where it stays until its SEND has completed.
+  template <class Note>
+  ibv_sge stage(const Note& outgoing) {
+    const int number = shape_.receives + std::exchange(next_note_, (next_note_ + 1) % shape_.sends);
+    note<Note>(number) = outgoing;
+    return note_part(number, sizeof outgoing);
   }
 
   Config config_;
@@ -81,7 +89,7 @@ class VerbsEnd {
 
   const VerbsDomain& domain_;
   VerbsQueuePair::Shape shape_;
-  std::optional<RegisteredBuffer> notes_;  // offers or notices
+  std::optional<RegisteredBuffer> notes_;
   std::optional<VerbsQueuePair> queue_pair_;
   Endpoint remote_;
   int next_receive_ = 0;

@@ -198,7 +198,12 @@ VerbsHost::VerbsHost(const RdmaPort& port, const std::vector<Job>& jobs, Config 
     }
   }
 
-  if (is_managed) manager_ = std::make_unique<ConnectionManager>(port, config_.gid);
+  if (is_managed) {
+    const Member& first = *members_.at(0);
+    manager_ = std::make_unique<ConnectionManager>(
+        port, config_.gid,
+        traffic_class_of(first.job.nics[first.rank]->settings, first.job.settings.priority));
+  }
   domain_ = std::make_unique<VerbsDomain>(port, manager_ ? manager_->context() : port.context(), completions);
   for (const auto& [member, place, ends] : planned) {
     channels_.push_back(std::make_unique<Channel>(*domain_, place, ends, member.runner, *totals_));
