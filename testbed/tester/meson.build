@@ -1,7 +1,7 @@
 # The benches' poll loops and their nodes.
 tester_loop_library = static_library(
   'tester-loop',
-  files('bench/device_bench.cpp', 'bench/virtual_bench.cpp', 'nic/injector.cpp', 'switch/tester_port.cpp'),
+  files('bench/device_bench.cpp', 'bench/virtual_bench.cpp', 'nic/interposer.cpp', 'switch/tester_port.cpp'),
   dependencies: [boost, dpdk, fmt],
   kwargs: warm,
 )

@@ -153,7 +153,7 @@ TestRun TestPlan::run(const std::function<void(TestResult&)>& review) {
     if (run_.failure.empty()) review(result);
   }
   if (testers_->switch_tester) run_.timestamps = testers_->switch_tester->timestamps();
-  if (testers_->nic_tester && testers_->nic_tester->injector().has_connection())
+  if (testers_->nic_tester && testers_->nic_tester->interposer().has_connection())
     run_.timestamps = testers_->nic_tester->timestamps();
   TestRun run = run_;
   testers_.reset();

@@ -33,8 +33,8 @@ PauseTrial pause_sender(NicTester& tester) {
   // Longer than any gap of its own, so that silence means obedience.
   const Time allowed =
       later(2 * std::ranges::max(gaps_between(times_of(before))), tester.bench().is_real() ? 10ms : 100us);
-  const Priority priority = tester.injector().priority();
-  PauseStorm& storm = tester.injector().storm();
+  const Priority priority = tester.interposer().priority();
+  PauseStorm& storm = tester.interposer().storm();
   const Time start = tester.bench().now();
   PauseTrial trial;
   std::int64_t late = 0;
@@ -57,7 +57,7 @@ PauseTrial pause_sender(NicTester& tester) {
   if (late > 0)
     throw Disturbed(fmt::format("the tester could not hold a pause: it was kept from running for {}",
                                 approximate_time(storm.longest_gap())));
-  trial.reaction = later(trial.reaction - tester.cable_time(tester.injector().sender(), 0), {});
+  trial.reaction = later(trial.reaction - tester.cable_time(tester.interposer().sender(), 0), {});
   return trial;
 }
 
@@ -65,14 +65,14 @@ Judgement test_pause(NicTester& tester) {
   std::vector<PauseTrial> trials = tester.repeat([&] { return pause_sender(tester); });
   tester.settle();
   const std::size_t all = trials.size();
-  const Cable& sender = tester.injector().sender();
+  const Cable& sender = tester.interposer().sender();
   if (2 * std::erase_if(trials, [](const PauseTrial& each) { return each.ignored > 0; }) > all) {
     if (!sender.loses_pauses_out.empty())
       throw Skipped(
           fmt::format("pauses had no effect, but {} may not send them; check with `sluice doctor --loop`",
                       sender.loses_pauses_out));
     throw Failed(fmt::format("host{} ignores pauses: it goes on sending priority {}", sender.host,
-                             tester.injector().priority()));
+                             tester.interposer().priority()));
   }
   std::vector<Time> reactions(trials.size());
   std::ranges::transform(trials, reactions.begin(), &PauseTrial::reaction);
@@ -122,7 +122,7 @@ Judgement test_cnp(NicTester& tester) {
     trial.cnps.resize(marked_cnps);
     return trial;
   });
-  const HostId receiver = tester.injector().receiver().host;
+  const HostId receiver = tester.interposer().receiver().host;
   std::vector<Time> delays;
   std::vector<Time> cnp_gaps;
   std::vector<Time> mark_gaps;
@@ -136,7 +136,7 @@ Judgement test_cnp(NicTester& tester) {
     throw Failed(fmt::format("host{} ignores marks: it answered {} of them with no CNP", receiver,
                              trials.front().marks.size()));
   const Time delay =
-      later(median(delays) - tester.cable_time(tester.injector().receiver(), usual.front().size), {});
+      later(median(delays) - tester.cable_time(tester.interposer().receiver(), usual.front().size), {});
   const Time mark_gap = mark_gaps.empty() ? Time{} : median(mark_gaps);
   std::optional<Time> interval;
   if (!cnp_gaps.empty() && median(cnp_gaps) > mark_gap * 5 / 4) interval = median(cnp_gaps);
@@ -217,7 +217,7 @@ Judgement test_rate_cut(NicTester& tester) {
   const auto percent = [](const std::pair<double, double>& point) { return point.second; };
   if (points.empty() || percent(std::ranges::min(points, {}, percent)) > 85)
     throw Failed(
-        fmt::format("host{} ignores CNPs: its rate stays as it is", tester.injector().sender().host));
+        fmt::format("host{} ignores CNPs: its rate stays as it is", tester.interposer().sender().host));
 
   const auto first = [&](auto from, auto test) {
     return std::find_if(from, points.end(), [&](const auto& point) { return test(point.second); });

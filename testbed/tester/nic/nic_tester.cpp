@@ -9,12 +9,12 @@ namespace sluice::tester {
 NicTester::NicTester(const Experiment& experiment, const std::vector<HostId>& hosts,
                      const MakeBench& make_bench, Observer& observer)
     : experiment_(experiment), observer_(observer) {
-  const auto make_injector = [this](std::span<const Cable> cables, FramePools& pools) {
-    auto made = std::make_unique<Injector>(cables, pools);
-    injector_ = made.get();
+  const auto make_interposer = [this](std::span<const Cable> cables, FramePools& pools) {
+    auto made = std::make_unique<Interposer>(cables, pools);
+    interposer_ = made.get();
     return made;
   };
-  bench_ = make_bench({experiment, hosts, Bench::Place::kSwitch, make_injector, observer});
+  bench_ = make_bench({experiment, hosts, Bench::Place::kSwitch, make_interposer, observer});
 }
 
 void NicTester::connect() {
@@ -23,7 +23,7 @@ void NicTester::connect() {
   if (bench_->is_real())
     observer_.inform(
         "the NICs are joined; now start a long RDMA WRITE between them, such as ib_write_bw -D 60");
-  if (!bench_->run_until([this] { return injector_->has_connection(); }, patience))
+  if (!bench_->run_until([this] { return interposer_->has_connection(); }, patience))
     throw BenchFailure(fmt::format("no RC connection sent WRITEs or SENDs of over 256 B within {}",
                                    approximate_time(patience)));
 }
@@ -34,10 +34,10 @@ Time NicTester::cable_time(const Cable& cable, Bytes size) const {
   return bytes + experiment_.round_trip({cable.host, 0});
 }
 
-bool NicTester::run(Injector::Script script, const std::function<bool()>& done, Time longest) {
-  const auto stop = [](Injector* injector) { injector->follow(nullptr); };
-  const std::unique_ptr<Injector, decltype(stop)> following(injector_, stop);
-  injector_->follow(std::move(script));
+bool NicTester::run(Interposer::Script script, const std::function<bool()>& done, Time longest) {
+  const auto stop = [](Interposer* interposer) { interposer->follow(nullptr); };
+  const std::unique_ptr<Interposer, decltype(stop)> following(interposer_, stop);
+  interposer_->follow(std::move(script));
   const bool is_done = bench_->run_until(done, longest);
   if (const std::int64_t lost = bench_->take_own_losses(); lost > 0)
     throw Disturbed(fmt::format(

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "testbed/tester/nic/injector.hpp"
+#include "testbed/tester/nic/interposer.hpp"
 
 namespace sluice::tester {
 
 /// The bench of `sluice test nic`, and the steps that its tests are made of. The NICs make their own traffic.
 class NicTester {
  public:
-  using Packet = Injector::Packet;
-  using Action = Injector::Action;
+  using Packet = Interposer::Packet;
+  using Action = Interposer::Action;
   using Kind = Packet::Kind;
 
   /// `hosts` are two.
@@ -20,7 +20,7 @@ class NicTester {
 
   [[nodiscard]] const TestSettings& settings() const { return experiment_.test; }
   [[nodiscard]] Bench& bench() const { return *bench_; }
-  [[nodiscard]] Injector& injector() const { return *injector_; }
+  [[nodiscard]] Interposer& interposer() const { return *interposer_; }
   /// How often to repeat a trial, for a median.
   [[nodiscard]] int repeats() const { return bench_->is_real() ? 5 : 3; }
   /// From the tester to that cable's NIC and back, as far as it is known: for a packet of that size and a
@@ -29,8 +29,8 @@ class NicTester {
 
   /// Runs the script until `done`, and says whether that came about in time. Throws Disturbed if the tester
   /// lost frames.
-  bool run(Injector::Script script, const std::function<bool()>& done, Time longest);
-  bool run(Injector::Script script, const std::function<bool()>& done) {
+  bool run(Interposer::Script script, const std::function<bool()>& done, Time longest);
+  bool run(Interposer::Script script, const std::function<bool()>& done) {
     return run(std::move(script), done, settings().longest_wait);
   }
 
@@ -54,12 +54,12 @@ class NicTester {
     return results;
   }
 
-  [[nodiscard]] Timestamps timestamps() const { return injector_->timestamps(); }
+  [[nodiscard]] Timestamps timestamps() const { return interposer_->timestamps(); }
 
  private:
   const Experiment& experiment_;
   Observer& observer_;
-  Injector* injector_ = nullptr;
+  Interposer* interposer_ = nullptr;
   std::unique_ptr<Bench> bench_;
 };
 

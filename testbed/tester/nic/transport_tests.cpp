@@ -29,8 +29,8 @@ Judgement test_connection(NicTester& tester) {
   return {
       Verdict::kMeasured,
       fmt::format("host{} sends to host{} at {} in priority {}, in packets of {} B, and asks for an ACK {}",
-                  tester.injector().sender().host, tester.injector().receiver().host, rate_text(bps),
-                  tester.injector().priority(), mtu,
+                  tester.interposer().sender().host, tester.interposer().receiver().host, rate_text(bps),
+                  tester.interposer().priority(), mtu,
                   ack_every ? fmt::format("every {}", *ack_every) : "more seldom than every 256"),
       {{"rate_gbps", bps / 1e9}, {"mtu_bytes", mtu}, {"ack_every_packets", ack_every}}};
 }
@@ -112,11 +112,11 @@ Judgement test_loss(NicTester& tester) {
   const Bytes size = repairs.front().victim.value().size;
   const Time to_nak =
       later(median_of(repairs, [](const Repair& each) { return each.naks.front().at - each.next->at; }) -
-                tester.cable_time(tester.injector().receiver(), size),
+                tester.cable_time(tester.interposer().receiver(), size),
             {});
   const Time to_resend =
       later(median_of(repairs, [](const Repair& each) { return each.resend->at - each.naks.front().at; }) -
-                tester.cable_time(tester.injector().sender(), size),
+                tester.cable_time(tester.interposer().sender(), size),
             {});
   const bool goes_back = median_of(repairs, [](const Repair& each) { return int{each.goes_back()}; }) != 0;
   const std::size_t resent = median_of(repairs, [](const Repair& each) { return each.resent.size(); });

@@ -6,7 +6,7 @@ namespace sluice::tester {
 
 /// A bump in the wire between two NICs, as in Lumina (Yu et al., SIGCOMM 2023). It follows one RC connection,
 /// and lets a script drop, mark or delay its packets. All other frames pass untouched.
-class Injector final : public Node {
+class Interposer final : public Node {
  public:
   struct Packet {
     enum class Kind { kData, kAck, kNak, kCnp };
@@ -29,7 +29,7 @@ class Injector final : public Node {
   };
   using Script = std::function<Action(const Packet&)>;
 
-  Injector(std::span<const Cable> cables, FramePools& pools);
+  Interposer(std::span<const Cable> cables, FramePools& pools);
 
   /// Whether it has found a connection that sends WRITEs or SENDs, and seen that acknowledged. The rest needs
   /// one.

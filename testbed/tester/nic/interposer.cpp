@@ -1,4 +1,4 @@
-#include "testbed/tester/nic/injector.hpp"
+#include "testbed/tester/nic/interposer.hpp"
 
 namespace sluice::tester {
 namespace {
@@ -8,14 +8,14 @@ bool is_request(Opcode opcode) { return opcode <= Opcode::kWriteOnlyImmediate; }
 
 }  // namespace
 
-Injector::Injector(std::span<const Cable> cables, FramePools& pools) : pools_(pools) {
+Interposer::Interposer(std::span<const Cable> cables, FramePools& pools) : pools_(pools) {
   for (Cable cable : cables) {
     cable.address.mac = switch_mac(0);
     sides_.push_back({cable, PauseStorm(cable)});
   }
 }
 
-Time Injector::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
+Time Interposer::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
   for (const TimedFrame& arrival : burst) {
     const Time now = later(arrival.at(), window.from);
     send_pauses({window.from, now}, departures);
@@ -30,12 +30,12 @@ Time Injector::poll(std::span<const TimedFrame> burst, Window window, Departures
   return later(storm().due(), window.until);
 }
 
-void Injector::send_pauses(Window window, Departures& departures) {
+void Interposer::send_pauses(Window window, Departures& departures) {
   for (Time now; (now = later(storm().due(), window.from)) < window.until;)
     send(sender_, storm().take(pools_, sender().is_real ? window.until : now), now, departures);
 }
 
-void Injector::send(std::size_t side, Frame frame, Time now, Departures& departures) {
+void Interposer::send(std::size_t side, Frame frame, Time now, Departures& departures) {
   Side& out = sides_[side];
   out.free_at = out.cable.is_real
                     ? now
@@ -43,7 +43,7 @@ void Injector::send(std::size_t side, Frame frame, Time now, Departures& departu
   departures.emplace_back(out.free_at, std::move(frame), out.cable.port.id);
 }
 
-void Injector::pass(std::size_t side, Frame frame, Time now, Departures& departures) {
+void Interposer::pass(std::size_t side, Frame frame, Time now, Departures& departures) {
   const Layout layout = parse_layout(frame.stored());
   if (!has_connection() && layout.bth != 0) look_for_connection(side, frame, layout);
   const std::optional<Packet> packet =
@@ -60,7 +60,7 @@ void Injector::pass(std::size_t side, Frame frame, Time now, Departures& departu
 }
 
 /// An ACK names only its own end's QP, so its PSN has to tell whose it is.
-void Injector::look_for_connection(std::size_t side, const Frame& frame, Layout layout) {
+void Interposer::look_for_connection(std::size_t side, const Frame& frame, Layout layout) {
   constexpr std::int64_t kEnoughPackets = 32;
   const Bth& bth = bth_of(frame.data(), layout);
   if (is_request(bth.opcode) && frame.size() > FramePools::kSmallCapacity) {
@@ -83,7 +83,8 @@ void Injector::look_for_connection(std::size_t side, const Frame& frame, Layout 
   }
 }
 
-std::optional<Injector::Packet> Injector::read(std::size_t side, const Frame& frame, Layout layout, Time at) {
+std::optional<Interposer::Packet> Interposer::read(std::size_t side, const Frame& frame, Layout layout,
+                                                   Time at) {
   const std::optional<RocePacket> roce = RocePacket::parse(frame, layout);
   if (!roce || roce->destination_qp() != (side == sender_ ? responder_qp_ : requester_qp_))
     return std::nullopt;
