@@ -38,10 +38,10 @@ def browser(tmp_path_factory):
 
 @pytest.fixture
 def show(sluice, browser, request):
-    """Runs a scenario and opens its report. Afterwards, the page must have neither complained nor fetched anything."""
+    """Runs any scenario, and opens the report. Afterwards, it must have neither complained nor fetched anything."""
 
     def run_and_open(scenario, *arguments):
-        runs = sluice.runs(scenario, "--out", "out", *arguments)
+        runs = sluice.runs(scenario, "--out", "out", *arguments) if scenario else None
         browser.get("about:blank")
         browser.get_log("performance")
         browser.get((sluice.folder / "out" / "report.html").as_uri())
@@ -126,6 +126,23 @@ def test_two_hosts_with_awkward_names_stay_text_and_every_plot_saves(sluice, bro
     assert all(label in pictures["Flow-rates"] for label in ("sent (Gb/s)", "fabric time (µs)", "</script><b> 0>1"))
     if folder := os.environ.get("SLUICE_SCREENSHOTS"):
         shutil.copytree(browser.downloads, Path(folder), dirs_exist_ok=True)
+
+
+def test_the_testers_report_has_its_verdicts_curves_and_settings(sluice, browser, show):
+    text = 'topology.hosts = 3\nswitch.buffer = "8MB"\n[[event]]\nlink = ["host1", "switch0"]\nrate = "60Gbps"'
+    assert sluice.call("test", "all", sluice.scenario(text, "<b>.toml"), "--out=out").returncode == 1
+    show(None)
+    assert all_of(browser, "h1")[0].text == "<b>.toml: all"
+    assert [cell.text for cell in all_of(browser, "td.fail")] == ["fail"] * 3  # it has no watchdog
+    titles = [title.text for title in all_of(browser, "figcaption b")]
+    assert {"Throughput", "Frame loss", "Latency by load", "Marking curve"} <= set(titles)
+    assert {row["curve"] for row in table_of(sluice, "curves.csv")} == set(titles)
+    assert all_of(browser, "pre")[0].text == (sluice.folder / "out" / "model.toml").read_text().strip()
+
+
+def test_streams_have_a_plot_of_their_latency(sluice, browser, show):
+    show(sluice.scenario('job.s = { pattern = "stream", rate = "20%" }'))
+    assert "Latency of streams" in [title.text for title in all_of(browser, "figcaption b")]
 
 
 def test_a_thousand_hosts_fit_in_ten_megabytes(sluice, browser, show):
