@@ -17,7 +17,6 @@ namespace sluice {
 namespace {
 
 using tester::TestResult;
-using tester::Verdict;
 
 Scenario load_one_variant(const Entry& document, const TestArguments& arguments,
                           const std::vector<std::string>& more = {}) {
@@ -60,13 +59,14 @@ class Requirements {
 
   void judge(TestResult& result) const {
     for (const Requirement& each : all_) {
-      if (!each.figure.starts_with(result.name + ".") || result.verdict == Verdict::kSkipped) continue;
+      if (!each.figure.starts_with(result.name + ".") || result.verdict == tester::Verdict::kSkipped)
+        continue;
       const std::string name = each.figure.substr(result.name.size() + 1);
       const std::optional<double> value = result.figure(name);
       if (value && each.holds_throughout({*value, *value})) {
-        if (result.verdict == Verdict::kMeasured) result.verdict = Verdict::kPass;
-      } else if (result.verdict != Verdict::kFail || value) {
-        result.verdict = Verdict::kFail;
+        if (result.verdict == tester::Verdict::kMeasured) result.verdict = tester::Verdict::kPass;
+      } else if (result.verdict != tester::Verdict::kFail || value) {
+        result.verdict = tester::Verdict::kFail;
         result.text += fmt::format("; {} is required, but {}", each.text,
                                    value ? fmt::format("it is {:g}", *value) : absence_of(name, result));
       }
@@ -130,7 +130,7 @@ class TestCommand {
     });
     report(run, resolved);
     if (!run.failure.empty()) throw RunError(run.failure);
-    return run.count(Verdict::kFail) == 0 ? kExitFinished : kExitUnfinished;
+    return run.count(tester::Verdict::kFail) == 0 ? kExitFinished : kExitUnfinished;
   }
 
  private:
@@ -150,7 +150,8 @@ class TestCommand {
   void report(const tester::TestRun& run, const std::string& resolved) {
     const auto model = tester::DeviceModel::of(run, experiment());
     const std::string json = results_json(run, model, scenario_.warnings);
-    const bool has_results = run.count(Verdict::kSkipped) < std::ssize(run.results) || run.failure.empty();
+    const bool has_results =
+        run.count(tester::Verdict::kSkipped) < std::ssize(run.results) || run.failure.empty();
     if (arguments_.json || has_results) fmt::print("{}", arguments_.json ? json : table_end(run, model));
     if (arguments_.junit) write_whole_file(*arguments_.junit, results_junit(run));
     // A bench that never worked must not cost the results of an earlier run.

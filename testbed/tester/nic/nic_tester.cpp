@@ -48,9 +48,11 @@ bool NicTester::run(Interposer::Script script, const std::function<bool()>& done
 std::vector<NicTester::Packet> NicTester::settle(std::size_t packets) {
   std::vector<Packet> seen;
   std::int64_t all = 0;
+  Sequence acknowledged = -1;
   const auto collect = [&](const Packet& packet) {
     if (packet.kind == Kind::kNak || packet.is_resent) seen.clear();
     if (packet.kind == Kind::kData && !packet.is_resent) seen.push_back(packet);
+    if (packet.kind == Kind::kAck) acknowledged = packet.sequence;
     all += packet.kind == Kind::kData ? 1 : 0;
     return Action::kPass;
   };

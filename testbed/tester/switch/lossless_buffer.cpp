@@ -112,15 +112,15 @@ std::int64_t LosslessBuffer::frames_kept(std::vector<Bytes> sizes) {
 
 const LosslessBuffer::Headroom& LosslessBuffer::headroom() {
   if (headroom_) return *headroom_;
-  // Fewer than a ring holds, so that a cable that pushes back takes them all.
-  constexpr std::size_t kMostFrames = 900;
   const Bytes full = tester_.full_frame();
   const std::size_t sender = survey_.path().from;
   const PauseLoop loop{rate_of(survey_.from(sender).forwarding_bps), 2 * tester_.cable_delay(sender)};
-  Headroom found{std::nullopt, full * Bytes{kMostFrames}, headroom_needed(loop, full)};
+  // Fewer than a ring holds, so that a cable that pushes back takes them all; and too soon for a watchdog.
+  const auto most = static_cast<std::size_t>(std::clamp<Bytes>(loop.rate.bytes_in(20ms) / full, 16, 900));
+  Headroom found{std::nullopt, full * static_cast<Bytes>(most), headroom_needed(loop, full)};
 
-  std::vector<Bytes> sizes(kMostFrames, full);
-  if (const auto whole = static_cast<std::size_t>(frames_kept(sizes)); whole < kMostFrames) {
+  std::vector<Bytes> sizes(most, full);
+  if (const auto whole = static_cast<std::size_t>(frames_kept(sizes)); whole < most) {
     // The first frame beyond the threshold has to be a full one.
     sizes.resize(whole);
     sizes.resize(whole > 0 ? whole + static_cast<std::size_t>(full / Headroom::kStep) : 0, Headroom::kStep);

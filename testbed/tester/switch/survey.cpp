@@ -113,6 +113,8 @@ bool Survey::is_held_by(Priority priority, PriorityMask storm) {
   const auto is_held = [&] {
     PauseStorm& pauses = tester_.port(way.to).storm();
     pauses.start(storm);
+    // A switch that knows nothing of pauses may pass them on to the sender.
+    tester_.port(way.from).ignore_pauses(priority, true, tester_.bench().now());
     tester_.fence(way.back(), tester_.settings().lossy_priority);
     Flow& flow = tester_.send(way, priority, {rate, {tester_.small_frame()}, 8});
     tester_.bench().run_until([&] { return flow.received() == 8; }, wait);
