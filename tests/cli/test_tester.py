@@ -16,6 +16,8 @@ ecn = { kmin = "50KB", kmax = "200KB", pmax = 0.5 }
 watchdog = { action = "drop", detect = "10ms", restore = "20ms" }
 """
 FULL_FRAME = 4174
+PFC = ["pause-lossless", "pause-threshold", "headroom"]
+WATCHDOG = ["watchdog", "watchdog-restore", "watchdog-isolation"]
 
 
 def run_suite(sluice, suite, *settings, scenario=SOUND, status=0, options=()):
@@ -89,21 +91,18 @@ def test_a_slow_port_sets_the_throughput_the_loss_and_the_longest_burst(sluice):
 @pytest.mark.parametrize(
     "suite, settings, failed, reason",
     [
-        ("pfc", ["switch.flow_control=none"], ["pause-lossless", "pause-threshold", "headroom"], "has no PFC"),
+        ("pfc", ["switch.flow_control=none"], PFC, "has no PFC"),
         ("pfc", ["switch.headroom=20KB"], ["headroom"], "can arrive after a pause"),
         ("pfc", ["switch.headroom=40KB", "switch.latency=2us"], ["headroom"], "a sender that obeys lost"),
-        ("pfc", ["switch.lossless=[4]"], ["pause-lossless", "pause-threshold", "headroom"], "only for priority 4"),
-        (
-            "pfc", ["switch.lossless=[4]", "switch.dscp_map=[[26, 4]]"],
-            ["pause-lossless", "pause-threshold", "headroom"], "for priority 4, and obeys only pauses of that",
-        ),
+        ("pfc", ["switch.lossless=[4]"], PFC, "only for priority 4"),
+        ("pfc", ["switch.lossless=[4]", "switch.dscp_map=[[26, 4]]"], PFC, "for priority 4, and obeys only pauses"),
         ("pfc", ["switch.lossless=[0, 3]"], ["pause-lossy"], "stops priority 0"),
         ("ecn", ["switch.ecn.enabled=false"], ["marking"], "none of"),
         ("incast", ["switch.flow_control=none"], ["incast"], "never paused"),
         ("head-of-line", ["topology.loss=0.01%"], ["head-of-line", "pause-spreading"], "loses"),
-        ("watchdog", ["switch.watchdog.restore=300ms", "test.longest_wait=200ms"], ["watchdog-restore"], "still drops"),
-        ("watchdog", ["switch.watchdog.action=off"], ["watchdog", "watchdog-restore", "watchdog-isolation"], "is off"),
-        ("watchdog", ["switch.watchdog.action=alert"], ["watchdog", "watchdog-restore", "watchdog-isolation"], "is off"),
+        ("watchdog", ["switch.watchdog.restore=1s"], WATCHDOG, "still drops"),
+        ("watchdog", ["switch.watchdog.action=off"], WATCHDOG, "is off"),
+        ("watchdog", ["switch.watchdog.action=alert"], WATCHDOG, "is off"),
         ("watchdog", ["switch.watchdog.action=forward"], [], ""),
         ("nic", ["nic.cc=none"], ["cnp", "rate-cut"], "ignore"),
         ("nic", ["nic.timeout=1s"], ["timeout"], "did not try again"),
@@ -132,7 +131,7 @@ def test_a_requirement_turns_a_measurement_into_a_verdict(sluice):
 
 
 def test_a_cable_that_is_pulled_keeps_the_results_so_far(sluice):
-    pulled = sluice.scenario(SOUND + '[[event]]\nat = "100ms"\nlink = ["host1", "switch0"]\nup = false\n')
+    pulled = sluice.scenario(SOUND + '[[event]]\nat = "100ms"\nlink = ["host1", "switch0"]\nstate = "down"\n')
     result = sluice.call("test", "all", pulled, "--out=out")
     assert (result.returncode, result.stderr) == (1, "sluice: error: host1's link went down\n")
     tests = json.loads((sluice.folder / "out" / "tests.json").read_text())["tests"]

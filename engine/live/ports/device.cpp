@@ -59,8 +59,11 @@ Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame, 
   const int socket = configure(receive_pool, largest_frame, has_timestamps);
   if (is_memif_) FaultGuard::install();
   take_every_address();  // first, or starting would clear the flag of an interface that had it
-  // A memif client cannot start until its server is there; tend() keeps trying.
-  if (const int error = rte_eth_dev_start(id_); error != 0 && !is_memif_client_) require(error, "start");
+  if (spec_.is_memif() && spec_.option("role") != "server") {
+    memif_client_.emplace(id_);
+  } else {
+    require(rte_eth_dev_start(id_), "start");
+  }
   undo_.emplace_back([this] { rte_eth_dev_stop(id_); });
   losses_.emplace(DeviceLosses::Sources{id_, traits_, socket, interface_, spec_.number("framecnt"),
                                         spec_.number("framesz")});
@@ -70,7 +73,7 @@ Device::Device(DeviceSpec spec, rte_mempool* receive_pool, Bytes largest_frame, 
 
 Device::~Device() {
   // DPDK's interrupt thread carries on a memif handshake, and crashes if the device goes from under it.
-  for (int turn = 0; is_memif_client_ && !is_up() && turn < 100; ++turn) {
+  for (int turn = 0; memif_client_ && !is_up() && turn < 100; ++turn) {
     rte_eth_link link{};
     if (rte_eth_link_get_nowait(id_, &link) != 0 || link.link_status == RTE_ETH_LINK_UP) break;
     std::this_thread::sleep_for(5ms);
@@ -88,7 +91,7 @@ int Device::configure(rte_mempool* receive_pool, Bytes largest_frame, bool with_
   require(rte_eth_dev_info_get(id_, &info), "read its capabilities");
   traits_ = traits_of(info.driver_name, spec_.is_pci());
   is_memif_ = traits_.is("net_memif");
-  is_memif_client_ = spec_.is_memif() && spec_.option("role") != "server";
+
   if (info.if_index != 0) interface_.emplace(info.if_index);
 
   const auto mtu = static_cast<std::uint16_t>(
@@ -193,7 +196,7 @@ bool Device::tend() {
   bool up = rte_eth_link_get_nowait(id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
   if (traits_.medium == Medium::kSocket && interface_)
     up = interface_->state().value_or(KernelInterface::State{}).has_carrier;
-  if (is_memif_client_) up = tend_memif_client(up);
+  if (memif_client_) up = memif_client_->tend(up);
   was_down_ |= !up || !is_up();
 
   bool has_changed = false;
@@ -203,20 +206,6 @@ bool Device::tend() {
     has_changed = cable_.bps.exchange(bps) != bps;
   }
   return is_up_.exchange(up, std::memory_order_release) != up || has_changed;
-}
-
-bool Device::tend_memif_client(bool seems_up) {
-  // The lcore has left a device alone since it was first seen down. Some turns between tries let a handshake
-  // end.
-  constexpr int kTendingsBetweenTries = 4;
-  tendings_while_down_ = seems_up ? 0 : tendings_while_down_ + 1;
-  if (tendings_while_down_ == kTendingsBetweenTries) {
-    tendings_while_down_ = 0;
-    rte_eth_dev_stop(id_);
-    rte_eth_dev_start(id_);
-  }
-  // The driver says "up" before the server has answered, and a server whose port is taken refuses.
-  return std::exchange(seemed_up_, seems_up) && seems_up;
 }
 
 DropCounts Device::losses() {

@@ -9,6 +9,7 @@
 #include "engine/live/ports/device_clock.hpp"
 #include "engine/live/ports/device_losses.hpp"
 #include "engine/live/ports/device_spec.hpp"
+#include "engine/live/ports/memif_client.hpp"
 
 struct rte_mbuf;
 struct rte_mempool;
@@ -67,8 +68,6 @@ class Device {
   void raise_mtu(std::uint16_t mtu);
   void take_every_address();
   void forward_mac_control();
-  /// Says whether it is connected.
-  bool tend_memif_client(bool seems_up);
   std::size_t count_fault(std::size_t frames);
 
   CableState cable_;
@@ -76,12 +75,11 @@ class Device {
   std::uint16_t id_;
   DriverTraits traits_{};
   bool is_memif_ = false;
-  bool is_memif_client_ = false;
+  std::optional<MemifClient> memif_client_;
   std::optional<KernelInterface> interface_;
   std::atomic<bool> is_up_ = false;
-  bool was_down_ = false;   // since the losses were last read
-  bool seemed_up_ = false;  // at the last tending
-  int tendings_while_down_ = 0;
+  bool was_down_ = false;  // since the losses were last read
+
   std::optional<DeviceLosses> losses_;
   std::optional<ArrivalClock> arrival_clock_;
   std::atomic<std::int64_t> lost_in_faults_ = 0;

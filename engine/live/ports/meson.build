@@ -9,6 +9,7 @@ engine_sources += files(
   'fault_guard.cpp',
   'kernel_interface.cpp',
   'loop_check.cpp',
+  'memif_client.cpp',
   'port_engine.cpp',
   'port_replay.cpp',
   'port_set.cpp',

@@ -57,9 +57,8 @@ std::vector<NicTester::Packet> NicTester::settle(std::size_t packets) {
     return Action::kPass;
   };
   (void)bench_->take_own_losses();
-  if (run(
-          collect, [&] { return seen.size() >= packets; }, 2 * settings().longest_wait))
-    return seen;
+  const auto is_settled = [&] { return seen.size() >= packets && acknowledged >= seen.front().sequence; };
+  if (run(collect, is_settled, 2 * settings().longest_wait)) return seen;
   if (all >= 2 * std::ssize(seen) + 2) throw Skipped("the connection keeps resending by itself");
   throw BenchFailure("the traffic between the NICs has stopped; let it run for longer");
 }

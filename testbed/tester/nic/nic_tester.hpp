@@ -34,8 +34,8 @@ class NicTester {
     return run(std::move(script), done, settings().longest_wait);
   }
 
-  /// Waits until so many new packets have come in a row, and returns them. Throws BenchFailure if the traffic
-  /// has ended.
+  /// Waits until so many new packets have come in a row, with no loss left to mend, and returns them. Throws
+  /// BenchFailure if the traffic has ended.
   std::vector<Packet> settle(std::size_t packets = 64);
 
   /// Calls `trial` on a settled connection until it has given repeats() results, and returns those.

@@ -82,7 +82,12 @@ class WatchdogTests {
     return flow.lost() > 0 ? Action::kDrop : Action::kNone;
   }
 
-  static Time time_until_traffic_passes(SwitchUnderTest& device, Time step) {
+  [[noreturn]] void give_up(const char* what, Time after) {
+    failure_ = fmt::format("{} after a storm, the switch still {}", approximate_time(after), what);
+    throw Failed(failure_);
+  }
+
+  Time time_until_traffic_passes(SwitchUnderTest& device, Time step) {
     SwitchTester& tester = device.tester;
     const Path path = device.survey.path();
     const Time start = tester.bench().now();
@@ -92,25 +97,26 @@ class WatchdogTests {
                                 .burst = 1,
                                 .burst_gap = step});
     if (!tester.bench().run_until([&] { return probes.received() > 0; }, tester.settings().longest_wait))
-      throw Failed(fmt::format("{} after a storm, the switch still drops its priority",
-                               approximate_time(tester.settings().longest_wait)));
+      give_up("drops its priority", tester.settings().longest_wait);
     probes.source.stop();
     return probes.arrivals.front().at - start;
   }
 
   /// Each look is a pause, which makes the watchdog wait anew.
-  static void recover(SwitchUnderTest& device) {
+  void recover(SwitchUnderTest& device) {
     SwitchTester& tester = device.tester;
+    const Time longest = tester.settings().longest_wait;
+    if (!tester.passes(device.survey.path(), tester.settings().priority, tester.small_frame(), longest))
+      give_up("drops its priority", longest);
     for (Time quiet = 1ms; tester.attempt([&] { return storm(device, {}); }) != Action::kNone; quiet *= 2) {
-      if (quiet > 2 * tester.settings().longest_wait)
-        throw Failed(
-            fmt::format("{} after a storm, the switch still ignores pauses", approximate_time(quiet / 2)));
+      if (quiet > 2 * longest) give_up("ignores pauses", quiet / 2);
       tester.bench().run_for(quiet);
     }
   }
 
   Time detection_time(SwitchUnderTest& device) {
     SwitchTester& tester = device.tester;
+    if (!failure_.empty()) throw Failed(failure_);
     device.survey.require_pfc();
     const Time longest = tester.settings().longest_wait;
     const auto is_endured = [&](std::int64_t picoseconds) {
@@ -129,6 +135,7 @@ class WatchdogTests {
     return later(*detect_, 1us);
   }
 
+  std::string failure_;  // after which no storm can be tried
   std::optional<Time> detect_;
   Action action_ = Action::kNone;
 };

@@ -213,7 +213,7 @@ def test_a_stream_is_timed_by_the_nic_where_its_driver_allows(sluice, launch, ni
     run = launch("gen", scenario, "--capture=host1", apart=True).result()
     stream = run["jobs"][0]["stream"]
     assert (stream["received"], stream["lost"], stream["timestamps"]) == (2000, 0, timestamps)
-    assert 50e3 < stream["latency_us"]["min"] < 55e3
+    assert stream["latency_us"]["min"] == pytest.approx(50e3, rel=0.05)
     assert " 0 bad" in sluice.call("pcap", "stats", "capture.pcapng").stdout
 
 
