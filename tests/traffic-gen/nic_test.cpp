@@ -524,6 +524,21 @@ TEST_F(ReadSinkTest, ALostRequestIsSentAgainAfterANakOrATimeout) {
   EXPECT_THAT(take_events(), ElementsAre("failed"));
 }
 
+TEST_F(ReadSinkTest, WithoutCnpsAMarkDoesNotLengthenItsTimeout) {
+  use_controller("none");
+  offer(0, 0, 2 * kMtu);
+  sent_within(1us);
+  respond(0, kMtu, true);
+  EXPECT_EQ(sent_within(1001us), Lines{"read 1 @1024 +1024"});
+}
+
+TEST_F(ReadSinkTest, ItAnswersAProbeAndTakesNoWrite) {
+  write(0, true);
+  receive(build({.opcode = Opcode::kWriteOnly, .ack_request = true, .psn = Psn(-1)}));
+  EXPECT_EQ(sent_within(1us), Lines{"ack 16777215"});
+  EXPECT_EQ(nic().counters().bytes_delivered, 0);
+}
+
 TEST_F(ReadSinkTest, ItAsksForNoMoreThanTheWindow) {
   settings().window = 4 * kMtu;
   offer(0, 0, 5 * kMtu);

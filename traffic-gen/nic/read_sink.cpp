@@ -18,6 +18,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
         stalls_(*connection.stalls),
         largest_read_(largest_read(settings_)),
         has_slow_memory_(connection.receiver->settings.receive_rate.has_value()),
+        sends_cnps_(connection.sender->algorithm->cnp_interval() || connection.region),
         awaited_(settings_.first_psn),
         executed_(awaited_),
         next_(awaited_),
@@ -53,7 +54,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
 
   void receive(const RocePacket& packet, Time now) override {
     if (has_failed_) return;
-    has_seen_marks_ |= packet.congested();
+    has_sent_cnps_ |= sends_cnps_ && packet.congested();
     if (is_read_response(packet.opcode())) return on_response(packet, now);
     if (packet.opcode() == Opcode::kAcknowledge) return on_acknowledge(packet, now);
     InOrderResponder::receive(packet, now);
@@ -192,7 +193,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
   [[nodiscard]] Time patience(Time now) const {
     constexpr Rate kLeastRate = Rate::bps(1'000'000);  // DCQCN's, on a ConnectX
     const bool is_mending = has_gone_back_ && retries_left_ == settings_.retry_limit;
-    if (!has_seen_marks_ || settings_.timeout || is_mending) return timeout_at(now);
+    if (!has_sent_cnps_ || settings_.timeout || is_mending) return timeout_at(now);
     return timeout_at(now) + kLeastRate.time_for(wire_bytes(settings_.largest_frame()));
   }
 
@@ -225,6 +226,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
   StallCounters& stalls_;
   Bytes largest_read_;
   bool has_slow_memory_;
+  bool sends_cnps_;
 
   Fifo<ReadOffer> offers_;  // that it has yet to ask for in full
   Bytes asked_of_offer_ = 0;
@@ -239,7 +241,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
   int retries_left_;
   bool has_gone_back_ = false;
   bool has_had_grace_ = false;
-  bool has_seen_marks_ = false;
+  bool has_sent_cnps_ = false;
   bool has_failed_ = false;
 };
 

@@ -38,7 +38,7 @@ class Responder {
         region_size_(connection.region ? connection.region->size : 0),
         carries_data_(connection.carries_data),
         dialect_(dialect_of(connection)),
-        may_absorb_(nic.takes_short_cuts && !carries_data_ && dialect_ != Dialect::kMrc),
+        absorbs_(nic.takes_short_cuts && !carries_data_ ? dialect_ : Dialect::kNone),
         gives_feedback_(connection.sender->wants_feedback()),
         echoes_port_(connection.sender->paths->needs().sprays),
         may_be_slowed_(connection.may_be_slowed),
@@ -75,8 +75,8 @@ class Responder {
 
   /// Plain data that is next in line, and whose bytes are of no interest, needs no time and leads to nothing.
   [[nodiscard]] bool can_absorb(const RocePacket& packet) const {
-    return is_in_step_ && may_absorb_ && takes_as_data(packet.opcode()) && packet.psn() == Psn(frontier_) &&
-           may_write(packet) && fits(packet);
+    return is_in_step_ && kDialects[static_cast<unsigned>(packet.opcode())] == absorbs_ &&
+           packet.psn() == Psn(frontier_) && may_write(packet) && fits(packet);
   }
   /// How many more it could absorb that are like one that it has, but for their PSNs and addresses.
   [[nodiscard]] std::int64_t room_for(bool with_reth, Bytes payload) const {
@@ -243,7 +243,7 @@ class Responder {
   Bytes region_size_;  // 0 if any address will do
   bool carries_data_;
   Dialect dialect_;
-  bool may_absorb_;
+  Dialect absorbs_;  // only WRITE and SEND have plain data
   bool gives_feedback_;
   bool echoes_port_;
   bool is_in_step_ = true;
