@@ -211,3 +211,14 @@ def test_trimming_source_routes_and_telemetry_work_on_devices(sluice, launch, ni
     run, switched = launch("gen", scenario).result(), switch.stop()["totals"]
     assert (run["totals"]["bytes_delivered"], switched["drops"], run["leaked_mbufs"]) == (8_000_000, 0, 0)
     assert (switched["trims"] > 0) == ("mrc" in nic)
+
+
+def test_a_client_does_not_hang_up_on_a_server_that_is_slow_to_answer(sluice, launch):
+    scenario = scenario_with(sluice, 2, ALL_REDUCE)
+    switch = launch("switch", scenario).wait_for("switching")
+    switch.child.send_signal(signal.SIGSTOP)
+    generator = launch("gen", scenario).wait_for("the jobs start")
+    time.sleep(1.5)
+    switch.child.send_signal(signal.SIGCONT)
+    assert generator.result()["jobs"][0]["wrong"] == 0
+    assert switch.stop()["status"] == "completed"
