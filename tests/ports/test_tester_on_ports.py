@@ -158,7 +158,7 @@ def test_a_tester_that_cannot_reach_the_line_rate_says_so(sluice, network, teste
     assert "the tester sends only" in verdicts(tests, "skipped")["throughput-1518"]
 
 
-def test_a_dead_link_and_a_pulled_cable_give_one_line(sluice, network, launch, tester, until):
+def test_a_dead_link_and_a_pulled_cable_give_one_line(sluice, network, launch, tester):
     ends, ports = veth_cables(network)
     scenario = sluice.scenario(bench(ports))
     silent = tester("all", scenario, "--set=run.stall_timeout=300ms", within=ends)
@@ -166,19 +166,15 @@ def test_a_dead_link_and_a_pulled_cable_give_one_line(sluice, network, launch, t
     assert silent.log.read_text() == "sluice: error: no frame got from host0 to host1 within 300 ms\n"
 
     launch("switch", scenario, within=network.switch, apart=True).wait_for("link is up", 2)
-    pulled = tester("throughput", scenario, "--set=test.frame_sizes=[1024,1280,1518]", "--out=out", within=ends)
-    statistics = "/sys/class/net/host1/statistics"
-
-    def is_past_port_rates():
-        packets, size = (int(network.run(ends, "cat", f"{statistics}/rx_{each}")) for each in ("packets", "bytes"))
-        return packets > 1000 and size / packets < 3000
-
-    until(is_past_port_rates)
-    network.run(network.switch, "ip", "link", "set", "sw1", "down")
-    tests, _ = results(pulled, 1)
-    assert pulled.log.read_text() == "sluice: error: host1's link went down\n"
-    assert (tests["port-rates"]["verdict"], tests["frame-loss"]["verdict"]) == ("measured", "skipped")
-    assert not verdicts(tests, "fail") and (sluice.folder / "out" / "report.html").exists()
+    command = ["ip", "netns", "exec", ends, "timeout", "100", sluice.binary, "test", "all", scenario, "--out=out"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=sluice.folder, **pipes) as pulled:
+        first_row = pulled.stdout.readline()
+        network.run(network.switch, "ip", "link", "set", "sw1", "down")
+        assert (pulled.communicate()[1], pulled.returncode) == ("sluice: error: host1's link went down\n", 1)
+    tests = {test["name"]: test for test in json.loads((sluice.folder / "out" / "tests.json").read_text())["tests"]}
+    assert first_row.split()[:2] == ["port-rates", tests["port-rates"]["verdict"]]
+    assert tests["watchdog"]["text"] == "not run: host1's link went down" and not verdicts(tests, "fail")
 
 
 def test_a_missing_device_is_bad_input(sluice):
