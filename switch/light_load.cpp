@@ -28,8 +28,13 @@ bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window)
 }
 
 /// Says how many frames it has handled. It stops where the load is no longer light, or a frame is unusual.
-[[gnu::noinline, gnu::flatten]] std::size_t Switch::poll_lightly_loaded(std::span<const TimedFrame> burst,
-                                                                        Time until) {
+std::size_t Switch::poll_lightly_loaded(std::span<const TimedFrame> burst, Time until) {
+  return on_real_ports_ ? pass_lightly<true>(burst, until) : pass_lightly<false>(burst, until);
+}
+
+template <bool kOnRealPorts>
+[[gnu::noinline, gnu::flatten]] std::size_t Switch::pass_lightly(std::span<const TimedFrame> burst,
+                                                                 Time until) {
   owes_recount_ = true;
   const TimedFrame* const end = burst.data() + burst.size();
   const TimedFrame* const prefetch_end = gets_cold_frames_ ? last_to_prefetch(burst) : burst.data();
@@ -57,12 +62,12 @@ bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window)
     catch_up(port, gauge, now);
     if (port.free_at() <= now && port.backlogged() == 0) {
       port.transmit_plainly(std::move(frame), size, priority, now, *departures_);
-      if (on_real_ports_) next = pass_those_alike(next - 1, end, port, priority);
+      if (kOnRealPorts) next = pass_those_alike(next - 1, end, port, priority);
     } else if (gauge.depth() + size <= light_depth_) [[likely]] {
       buffer_.charge(arrival.port(), priority, size, [&] { catch_up_all(now); });
       gauge.add(size, now);
       port.enqueue({std::move(frame), size, arrival.port()}, priority);
-      if (on_real_ports_) count_queued(arrival.port(), {egress, priority}, size);
+      if (kOnRealPorts) count_queued(arrival.port(), {egress, priority}, size);
     } else {
       admit_in_order(now, priority, arrival.port(), egress, std::move(frame));
       return handled();

@@ -15,7 +15,8 @@ Time time_lost_to_resending(const Evidence& evidence) {
 }
 
 std::string describe_resending(const Evidence& evidence) {
-  if (std::ranges::all_of(evidence.result.jobs, [](const JobResult& job) { return job.streams.has_value(); })) return "";
+  if (std::ranges::all_of(evidence.result.jobs, [](const JobResult& job) { return job.streams.has_value(); }))
+    return "";
   const NicCounters& nics = evidence.result.totals.nics;
   return fmt::format(" In all, the NICs sent {} again, and had {}{}.", counted(nics.retransmits, "packet"),
                      counted(nics.timeouts, "timeout"),

@@ -19,8 +19,10 @@ TEST(StreamSink, CountsLossReorderingAndDuplicatesAsASetOfNumbersWould) {
     std::vector<std::size_t> order;
     for (std::size_t number = 0; number < 2000; ++number) {
       source.count_departure(frames.emplace_back(source.make_frame(pools)), {}, Rate::gbps(1));
-      for (std::uint32_t copies = random.chance(0.9) ? 1 : random.below(3); copies > 0; --copies) order.push_back(number);
-      if (order.size() > 50 && random.chance(0.05)) std::swap(order.back(), order[order.size() - 1 - random.below(50)]);
+      for (std::uint32_t copies = random.chance(0.9) ? 1 : random.below(3); copies > 0; --copies)
+        order.push_back(number);
+      if (order.size() > 50 && random.chance(0.05))
+        std::swap(order.back(), order[order.size() - 1 - random.below(50)]);
     }
     StreamSink sink;
     std::set<std::size_t> seen;
@@ -28,7 +30,8 @@ TEST(StreamSink, CountsLossReorderingAndDuplicatesAsASetOfNumbersWould) {
     for (const std::size_t number : order) {
       const bool is_new = seen.insert(number).second;
       late += is_new && number < *seen.rbegin() ? 1 : 0;
-      const auto counted = sink.add(StreamPacket::parse(frames[number], kPlainLayout).value(), {1us, Timestamps::kFabric});
+      const auto counted =
+          sink.add(StreamPacket::parse(frames[number], kPlainLayout).value(), {1us, Timestamps::kFabric});
       ASSERT_EQ(counted, is_new ? std::optional<Sequence>(number) : std::nullopt);
     }
     EXPECT_EQ(sink.arrivals().count.frames, seen.size());

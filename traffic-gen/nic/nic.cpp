@@ -182,10 +182,12 @@ bool Nic::is_intact(FrameView frame, Layout layout, const RocePacket& packet) {
 [[gnu::noinline]] void Nic::on_other_frame(const Frame& frame, Layout layout, Plane plane, Time now) {
   EgressPort& port = ports_[plane];
   if (layout.network == Network::kRunt) return port.counters().count_drop(DropCause::kMalformed);
-  if (const auto packet = streams_ != nullptr && is_for_me(frame) ? StreamPacket::parse(frame, layout) : std::nullopt) {
-if (frame.is_whole() && !is_intact(frame, layout, packet->payload_at())) return port.counters().count_drop(DropCause::kBadIcrc);
-if (streams_->on_arrival(frame, *packet, now)) return;
-}
+  if (const auto packet =
+          streams_ != nullptr && is_for_me(frame) ? StreamPacket::parse(frame, layout) : std::nullopt) {
+    if (frame.is_whole() && !is_intact(frame, layout, packet->payload_at()))
+      return port.counters().count_drop(DropCause::kBadIcrc);
+    if (streams_->on_arrival(frame, *packet, now)) return;
+  }
   if (const auto trimmed = mrc::Trimmed::parse(frame, layout); trimmed && is_for_me(frame))
     return on_trimmed(*trimmed, plane, now);
   const std::vector<std::uint8_t> answer = answer_neighbour(frame.stored(), layout, address_);

@@ -27,7 +27,9 @@ class StreamPacket {
     if (opcode != kUcWriteOnly && opcode != kUcSendOnly) return std::nullopt;
     const StreamPacket packet(frame, layout);
     const std::int64_t end = ip_packet_end(frame.data(), layout);
-    if (packet.payload_at() > frame.stored.size() || packet.payload_at() + kIcrcSize > end || end > frame.size) return std::nullopt;
+    if (packet.payload_at() > frame.stored.size() || packet.payload_at() + kIcrcSize > end ||
+        end > frame.size)
+      return std::nullopt;
     return packet;
   }
 
