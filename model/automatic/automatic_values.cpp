@@ -74,6 +74,19 @@ Time first_chance_of_loss(const Experiment& experiment) {
   return first != experiment.events.end() ? first->at : kNever;
 }
 
+void count_rivals_of_reads(Experiment& experiment) {
+  const auto reads = [](const Job& job) { return job.settings.operation == RdmaOperation::kRead; };
+  if (std::ranges::none_of(experiment.jobs, reads)) return;
+  std::vector<std::int64_t> queue_pairs(experiment.topology.host_count());
+  for (const Job& job : experiment.jobs)
+    job.for_each_pair([&](Rank from, Rank /*to*/) { queue_pairs[job.hosts[from]] += job.channels(); });
+  for (Job& job : experiment.jobs) {
+    if (!reads(job)) continue;
+    for (const HostId host : job.hosts)
+      job.rivals_of_reads = std::max(job.rivals_of_reads, queue_pairs[host]);
+  }
+}
+
 /// Gives each connection that keeps to one plane the plane in which its two ends have least to do so far.
 class PlaneChooser {
  public:
@@ -166,6 +179,7 @@ void set_automatic_values(Experiment& experiment) {
   for (Job& job : experiment.jobs) job.longest_rtt = load.add(job);
   experiment.port_scales = port_scales(experiment, load);
   experiment.loses_from = first_chance_of_loss(experiment);
+  count_rivals_of_reads(experiment);
 
   std::map<Priority, std::shared_ptr<const PathTable>> tables;
   PriorityMask lossless = ~PriorityMask{0};

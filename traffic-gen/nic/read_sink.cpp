@@ -17,6 +17,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
         settings_(connection.sender->settings),
         stalls_(*connection.stalls),
         largest_read_(largest_read(settings_)),
+        base_rtt_(connection.base_rtt),
         has_slow_memory_(connection.receiver->settings.receive_rate.has_value()),
         sends_cnps_(connection.sender->algorithm->cnp_interval() || connection.region),
         awaited_(settings_.first_psn),
@@ -54,7 +55,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
 
   void receive(const RocePacket& packet, Time now) override {
     if (has_failed_) return;
-    has_sent_cnps_ |= sends_cnps_ && packet.congested();
+    if (sends_cnps_ && !settings_.timeout) follow_pace(packet, now);
     if (is_read_response(packet.opcode())) return on_response(packet, now);
     if (packet.opcode() == Opcode::kAcknowledge) return on_acknowledge(packet, now);
     InOrderResponder::receive(packet, now);
@@ -188,13 +189,29 @@ class ReadSink final : public InOrderResponder<ReadSink> {
     check_gaps_by(now + timers().timeout);
   }
 
-  /// A source that CNPs have slowed is not late, and the sink cannot know its rate. A gap, though, is a loss,
-  /// so the first try to mend that gets only the usual time.
-  [[nodiscard]] Time patience(Time now) const {
+  /// Keeps a bound on the gap that the source's controller leaves between two packets. A mark at most halves
+  /// its rate. Once all CNPs have had their effect, the gaps that it sees are the better bound.
+  void follow_pace(const RocePacket& packet, Time now) {
+    if (packet.congested()) {
+      widen_pacing_gap(2);
+      last_mark_at_ = now;
+    } else if (now - last_mark_at_ > timers().timeout && is_read_response(packet.opcode())) {
+      pacing_gap_ = earlier(pacing_gap_, 2 * (now - last_response_at_));
+    }
+    if (is_read_response(packet.opcode())) last_response_at_ = now;
+  }
+
+  void widen_pacing_gap(int factor) {
     constexpr Rate kLeastRate = Rate::bps(1'000'000);  // DCQCN's, on a ConnectX
+    pacing_gap_ = earlier(factor * later(pacing_gap_, base_rtt_),
+                          kLeastRate.time_for(wire_bytes(settings_.largest_frame())));
+  }
+
+  /// A source that CNPs have slowed is not late. A gap, though, is a loss, so the first try to mend that gets
+  /// only the usual time.
+  [[nodiscard]] Time patience(Time now) const {
     const bool is_mending = has_gone_back_ && retries_left_ == settings_.retry_limit;
-    if (!has_sent_cnps_ || settings_.timeout || is_mending) return timeout_at(now);
-    return timeout_at(now) + kLeastRate.time_for(wire_bytes(settings_.largest_frame()));
+    return timeout_at(now) + (is_mending ? Time{} : pacing_gap_);
   }
 
   Time check_gaps(Time now) override {
@@ -208,6 +225,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
       fail(Failure::kNoAnswer);
       return kNever;
     }
+    if (pacing_gap_ > Time{}) widen_pacing_gap(8);  // in case a CNP cut deeper
     leave_plane();
     go_back(now);
     return now + timers().timeout;
@@ -225,6 +243,7 @@ class ReadSink final : public InOrderResponder<ReadSink> {
   const NicSettings& settings_;
   StallCounters& stalls_;
   Bytes largest_read_;
+  Time base_rtt_;
   bool has_slow_memory_;
   bool sends_cnps_;
 
@@ -237,11 +256,13 @@ class ReadSink final : public InOrderResponder<ReadSink> {
   Sequence executed_;  // the source has had all requests before it
   Sequence next_;
 
+  Time pacing_gap_{};
+  Time last_mark_at_{};
+  Time last_response_at_{};
   Time waiting_since_{};
   int retries_left_;
   bool has_gone_back_ = false;
   bool has_had_grace_ = false;
-  bool has_sent_cnps_ = false;
   bool has_failed_ = false;
 };
 

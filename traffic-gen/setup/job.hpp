@@ -60,7 +60,8 @@ struct Job : PlacedWorkload {
   LaneMap lanes = kOwnLanes;
   std::vector<PartitionKey> partition_keys;  ///< by rank; empty without partitions
   std::shared_ptr<const PathTable> paths;
-  Time longest_rtt{};  ///< of its flows through the fabric, when that is idle
+  std::int64_t rivals_of_reads = 0;  ///< if it READs, the most queue pairs that one of its hosts sends on
+  Time longest_rtt{};                ///< of its flows through the fabric, when that is idle
   /// By pair_key() of two ranks: the plane of their first queue pair, unless that sprays.
   tsl::robin_map<std::uint64_t, Plane, MixedHash> planes;
   std::set<std::string>
@@ -128,6 +129,9 @@ struct Job : PlacedWorkload {
     const Timers timers = timers_for(*nics[from], path, condition_of_paths(fabric_loses));
     result.base_rtt = base_rtt(from, to);
     result.timeout = timers.timeout;
+    // A READ's timer also runs while its response waits for a turn at the source's port.
+    if (const NicSettings& nic = nics[from]->settings; !nic.timeout)
+      result.timeout += path.slowest.time_for(2 * rivals_of_reads * wire_bytes(nic.largest_frame()));
     result.reorder_window = timers.reorder_window;
     result.width = path.width;
     result.may_be_slowed = paths->most_slowdown > 1;
