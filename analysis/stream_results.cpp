@@ -10,10 +10,10 @@ void add_arrivals(StreamResult& result, const StreamArrivals& arrivals, const St
   result.reordered = arrivals.reordered;
   result.duplicates = arrivals.duplicates;
   result.marked = arrivals.marked;
-  // There is one gap fewer than there are frames.
+  // The time starts when the first frame has arrived.
   if (count.until > count.from)
-    result.received_gbps =
-        count.bps() * static_cast<double>(count.frames - 1) / static_cast<double>(count.frames) / 1e9;
+    result.received_gbps = 8e-9 * static_cast<double>(count.wire_bytes - arrivals.first_wire_bytes) /
+                           to_seconds(count.until - count.from);
 
   std::optional<std::int64_t> due = result.sent;
   if (!due && shape.duration == kNever) due = shape.count;

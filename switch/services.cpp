@@ -41,10 +41,17 @@ bool Switch::send_on_link(PortId port, std::span<const std::uint8_t> bytes, Time
   return true;
 }
 
-void Switch::pause_until(QueueId queue, Time until, Time now) {
-  ports_[queue.port].pause_until(queue.priority, until, now);
+void Switch::hold_until(QueueId queue, Time until, Time now) {
+  ports_[queue.port].hold_until(queue.priority, until, now);
   tell_agents_of_pause(now);
   reschedule(queue.port, now);
+}
+
+bool Switch::is_held(QueueId queue, Time now) const {
+  return ports_[queue.port].is_held(queue.priority, now);
+}
+bool Switch::is_over_threshold(QueueId ingress) const {
+  return buffer_.is_paused(ingress.port, ingress.priority);
 }
 
 void Switch::keep_peer_paused(QueueId queue, bool on, Time now) {

@@ -205,7 +205,9 @@ class Switch final : public Node, private SwitchServices {
   Frame make_frame(std::span<const std::uint8_t> bytes) override;
   void relay(Frame frame, FabricTag tag, PortId ingress, Time now) override;
   bool send_on_link(PortId port, std::span<const std::uint8_t> bytes, Time now) override;
-  void pause_until(QueueId queue, Time until, Time now) override;
+  void hold_until(QueueId queue, Time until, Time now) override;
+  [[nodiscard]] bool is_held(QueueId queue, Time now) const override;
+  [[nodiscard]] bool is_over_threshold(QueueId ingress) const override;
   void keep_peer_paused(QueueId queue, bool on, Time now) override;
   [[nodiscard]] HostId host_at(PortId port) const override;
   [[nodiscard]] bool joins(HostId origin, HostId host) const override;

@@ -41,7 +41,7 @@ void EgressPort::change_link(const LinkChange& change, Time now) {
   if (credits_ && change.rate) credits_->follow_rate(rate_);
   for (Priority priority = 0; priority < kPriorities; ++priority) {
     if (credits_) follow_credits(priority, now);
-    if (!up_) set_pause(priority, now, now);
+    if (!up_ || (change.up && is_held(priority, now))) set_peers_pause(priority, now, now);
   }
   // The peer may have forgotten our pause, or be timing it at another rate.
   if (pausing_peer() != 0) set_pausing_peer(pausing_peer(), now);
@@ -82,8 +82,8 @@ void EgressPort::obey(const Pfc& pfc, Time now) {
     pauses |= pfc.quanta[priority] != 0;
     if (pfc.quanta[priority] != 0) ++counters_.pauses_received_by_priority[priority];
     if (contains(ignored, priority)) return;
-    set_pause(priority, pfc.quanta[priority] != 0 ? now + lag_ + time_of_quanta(pfc.quanta[priority]) : now,
-              now);
+    set_peers_pause(priority,
+                    pfc.quanta[priority] != 0 ? now + lag_ + time_of_quanta(pfc.quanta[priority]) : now, now);
   });
   if (pauses) ++counters_.pauses_received;
 }
@@ -98,13 +98,23 @@ void EgressPort::follow_credits(Priority lane, Time now) {
   set_pause(lane, end, end);
 }
 
-void EgressPort::pause_until(Priority priority, Time until, Time now) {
-  if (up_ && !contains(ignored_, priority)) set_pause(priority, until, now);
+void EgressPort::hold_until(Priority priority, Time until, Time now) {
+  if (!holds_) holds_ = std::make_unique<Holds>(Holds{{}, pauses_.until});
+  holds_->until[priority] = until;
+  set_peers_pause(priority, later(holds_->peers_until[priority], now), now);
+}
+
+void EgressPort::set_peers_pause(Priority priority, Time until, Time now) {
+  if (holds_) {
+    holds_->peers_until[priority] = until;
+    if (up_ && !contains(ignored_, priority)) until = later(until, holds_->until[priority]);
+  }
+  set_pause(priority, until, now);
 }
 
 void EgressPort::ignore_pauses(Priority priority, bool ignored, Time now) {
   ignored_ = ignored ? ignored_ | mask_of(priority) : ignored_ & ~mask_of(priority);
-  if (ignored) set_pause(priority, now, now);
+  if (ignored || is_held(priority, now)) set_peers_pause(priority, now, now);
 }
 
 void EgressPort::set_pause(Priority priority, Time until, Time now) {

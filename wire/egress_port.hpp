@@ -171,8 +171,12 @@ class alignas(64) EgressPort {
   [[nodiscard]] PriorityMask paused_since(Time since, Time now) const;
   /// At the start: the priorities for which it has PFC.
   void obey_only(PriorityMask priorities) { ignored_ = ~priorities; }
-  /// As if its peer had paused the priority until then, in place of any pause that it has.
-  void pause_until(Priority priority, Time until, Time now);
+  /// Holds the priority until then as a pause would, in place of any earlier hold. Its peer's pauses go on
+  /// beside that.
+  void hold_until(Priority priority, Time until, Time now);
+  [[nodiscard]] bool is_held(Priority priority, Time now) const {
+    return holds_ && holds_->until[priority] > now;
+  }
   /// Pauses of this priority have no effect while it is ignored.
   void ignore_pauses(Priority priority, bool ignored, Time now);
 
@@ -220,6 +224,11 @@ class alignas(64) EgressPort {
   }
 
  private:
+  struct Holds {
+    PerPriority<Time> until;
+    PerPriority<Time> peers_until;
+  };
+
   [[nodiscard]] Time time_of_quanta(int quanta) const {
     return pause_duration(quanta, cable_rate_.value_or(rate_));
   }
@@ -241,6 +250,7 @@ class alignas(64) EgressPort {
   void set_pausing_peer(PriorityMask paused, Time now);
   void obey(const Pfc& pfc, Time now);
   void follow_credits(Priority lane, Time now);
+  void set_peers_pause(Priority priority, Time until, Time now);
   void set_pause(Priority priority, Time until, Time now);
   void set_gate(Priority priority);
   void review_plainness() { is_plain_ = up_ && loss_ == 0 && !credits_ && !shaper_; }
@@ -269,6 +279,7 @@ class alignas(64) EgressPort {
   Time free_when_unblocked_{};
   PauseTimes pauses_;
   Spans pause_spans_{256};
+  std::unique_ptr<Holds> holds_;  // once there has been one
   PriorityMask ignored_ = 0;
   bool sends_pauses_ = true;
   PauseSender pause_sender_;

@@ -34,8 +34,12 @@ class SwitchServices : public SwitchView {
   /// While it is on, the port drops all of that priority: what waits, what comes in and what would go out.
   virtual void drop_priority(QueueId queue, bool on, Time now) = 0;
   virtual void ignore_pauses(QueueId queue, bool on, Time now) = 0;
-  /// See EgressPort::pause_until().
-  virtual void pause_until(QueueId queue, Time until, Time now) = 0;
+  /// See EgressPort::hold_until().
+  virtual void hold_until(QueueId queue, Time until, Time now) = 0;
+  [[nodiscard]] virtual bool is_held(QueueId queue, Time now) const = 0;
+  /// Whether the buffer has no more room for that priority of the frames that come by that port, but for
+  /// headroom.
+  [[nodiscard]] virtual bool is_over_threshold(QueueId ingress) const = 0;
   /// While it is on, the neighbour is paused whatever the buffer holds. On real ports.
   virtual void keep_peer_paused(QueueId queue, bool on, Time now) = 0;
 

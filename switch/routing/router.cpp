@@ -70,7 +70,7 @@ SwitchAgent::Verdict Router::hear_neighbour(const NeighbourClaim& claim, const P
       !gateway.has_address(claim.address) && !is_group_address(claim.mac)) {
     for (NeighbourTable::Waiting& each :
          neighbours_.learn(claim.address, {claim.mac, tag.origin, packet.now}))
-      pass_on(std::move(each), subnet, claim.mac, packet.now, services);
+      pass_on_waiting(std::move(each), subnet, claim.mac, packet.now, services);
   }
 
   if (is_group_address(ethernet_of(packet.frame.data()).destination)) return Verdict::kPass;
@@ -113,6 +113,16 @@ void Router::answer_for_gateway(const Packet& packet, HostId origin, SwitchServi
   const bool is_udp = ip.protocol() == kProtocolUdp;
   refuse(packet, origin, DropCause::kNoService,
          is_udp ? std::optional(IcmpError::kPortUnreachable) : std::nullopt, services);
+}
+
+/// They all come at once, and no pause can hold them back.
+void Router::pass_on_waiting(NeighbourTable::Waiting packet, Subnets::Id subnet, const MacAddress& mac,
+                             Time now, SwitchServices& services) const {
+  const QueueId group{packet.ingress, services.settings().classifier().classify(
+                                          packet.frame.data(), parse_layout(packet.frame.stored()))};
+  if (services.is_over_threshold(group))
+    return services.count_drop(group, Direction::kIn, DropCause::kNoNeighbour);
+  pass_on(std::move(packet), subnet, mac, now, services);
 }
 
 void Router::pass_on(NeighbourTable::Waiting packet, Subnets::Id subnet, const MacAddress& mac, Time now,

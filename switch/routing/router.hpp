@@ -32,6 +32,8 @@ class Router final : public SwitchAgent {
   Verdict hear_neighbour(const NeighbourClaim& claim, const Packet& packet, SwitchServices& services);
   void route(const Packet& packet, HostId origin, SwitchServices& services);
   void answer_for_gateway(const Packet& packet, HostId origin, SwitchServices& services);
+  void pass_on_waiting(NeighbourTable::Waiting packet, Subnets::Id subnet, const MacAddress& mac, Time now,
+                       SwitchServices& services) const;
   void pass_on(NeighbourTable::Waiting packet, Subnets::Id subnet, const MacAddress& mac, Time now,
                SwitchServices& services) const;
   void refuse(const Packet& packet, HostId origin, DropCause cause, std::optional<IcmpError> error,

@@ -17,7 +17,10 @@ void read_assignments(std::span<const std::string> assignments, const Settings& 
 Injection packet_fault(NodeId at, FaultRule rule, std::span<const std::string> assignments) {
   std::int64_t count = 1;
   Settings settings;
-  settings.add("count", count, kind::Integer{1, 1'000'000'000}, "How many packets in a row.");
+  // Delayed packets keep mbufs that the ports need.
+  settings.add("count", count,
+               kind::Integer{1, rule.action == FaultRule::Action::kDelay ? 1000 : 1'000'000'000},
+               "How many packets in a row.");
   settings.add("control", rule.counts_control, kind::Flag{}, "ACKs and CNPs, not data.");
   settings.add("qp", rule.qp, kind::Integer{0, kLow24Bits}, "Only packets to this QP number.");
   if (rule.action == FaultRule::Action::kDelay)
@@ -43,6 +46,8 @@ Injection pause_fault(LinkEnd from, std::span<const std::string> assignments, co
   settings.add("duration", duration, kind::Duration{1us, kind::kLongestTime}, "How long.");
   read_assignments(assignments, settings);
   if (priorities.empty()) throw InputError("name a priority to pause, as in priority=3");
+  if (direction == Direction::kOut && (mask_of(priorities) & ~buffer.lossless_mask()) != 0)
+    throw InputError("the switch obeys pauses only of its lossless priorities");
   return [=, mask = mask_of(priorities)](NodeId node, Injector& injector, Time now) {
     for_each_priority(node == at.node ? mask : 0, [&](Priority each) {
       injector.pause({at.port, each}, direction, now + duration, now);

@@ -16,8 +16,8 @@ class ModelWriter {
     add_rate();
     add_flow_control();
     add_buffer();
-    add_time("switch.latency", run_.figure("switch-latency", "switch_us"),
-             run_.is_real ? "with the tester's own" : "");
+    add_time("switch.latency", latency_us(),
+             run_.is_real ? "with the tester's own, and less the links' delay" : "");
     add_marking();
     add_watchdog();
     add_transport();
@@ -66,6 +66,23 @@ class ModelWriter {
     }
   }
 
+  /// Unless it is what `auto` gives.
+  void add_headroom() {
+    const std::optional<double> headroom = run_.figure("lossless-buffer", "headroom_bytes");
+    const double in_pipeline =
+        run_.figure("port-rates", "rate_gbps").value_or(0) * 125 * latency_us().value_or(0);
+    const double automatic = run_.figure("lossless-buffer", "needed_bytes").value() + in_pipeline;
+    if (headroom && std::abs(*headroom - automatic) > 256) add_size("switch.headroom", headroom);
+  }
+
+  /// The model's links have their delay, although a real cable's was left out.
+  [[nodiscard]] std::optional<double> latency_us() const {
+    const std::optional<double> own = run_.figure("switch-latency", "switch_us");
+    if (!own) return std::nullopt;
+    const double links = 2 * to_us(experiment_.topology.link_at({run_.hosts.front(), 0}).delay);
+    return std::max(*own + run_.figure("switch-latency", "cables_us").value() - links, 0.0);
+  }
+
   void add_buffer() {
     const auto lossless = [this](std::string_view figure) { return run_.figure("lossless-buffer", figure); };
     const auto lossy = [this](std::string_view figure) { return run_.figure("lossy-buffer", figure); };
@@ -78,9 +95,7 @@ class ModelWriter {
                                experiment_.topology.peer_of({run_.hosts.front(), 0}).node),
                            approximate_size(std::llround(*for_port))));
       add("switch.alpha", {to_digits(lossless("alpha_ratio").value(), 4)});
-      if (const std::optional<double> headroom = lossless("headroom_bytes");
-          headroom && !has("headroom", Verdict::kPass))
-        add_size("switch.headroom", headroom);
+      add_headroom();
     } else {
       add_size("switch.buffer", pool);
     }
@@ -94,7 +109,7 @@ class ModelWriter {
   }
 
   void add_marking() {
-    if (has("marking", Verdict::kFail)) return add("switch.ecn.enabled", {false});
+    if (has("marking", Verdict::kFail)) return add("switch.ecn.enabled", {false}, "no mark was seen");
     const auto curve = [this](std::string_view figure) { return run_.figure("marking-curve", figure); };
     const std::optional<double> kmin = curve("kmin_bytes");
     if (!kmin) return;
@@ -127,8 +142,8 @@ class ModelWriter {
       add("nic.ack_every", {std::int64_t{std::llround(*every)}});
     if (const std::optional<double> goes_back = run_.figure("loss", "go_back_n_flag")) {
       add_text("nic.transport", *goes_back == 1 ? "rc" : "rc-ooo");
-      if (*goes_back == 0)
-        add_time("nic.reorder_window", std::max(run_.figure("loss", "nak_us").value(), 0.1));
+      const std::optional<double> to_nak = run_.figure("loss", "nak_us");
+      if (*goes_back == 0 && to_nak) add_time("nic.reorder_window", std::max(*to_nak, 0.1));
     }
     if (const auto timeout = run_.figure("timeout", "timeout_us"))
       add_time("nic.timeout", std::max(*timeout, 1.0));
@@ -138,15 +153,15 @@ class ModelWriter {
     if (has("cnp", Verdict::kFail) ||
         (has("rate-cut", Verdict::kFail) && !run_.figure("rate-cut", "cut_share")))
       return add_text("nic.cc", "none", "or one that does not go by CNPs");
-    if (const std::optional<double> delay = run_.figure("cnp", "delay_us")) {
+    if (has("cnp", Verdict::kPass)) {
       add_text("nic.cc", "dcqcn");
       const std::optional<double> interval = run_.figure("cnp", "interval_us");
       add_time("nic.cnp_interval", interval.value_or(0),
                interval ? "" : "or any that is shorter than a packet takes");
-      add_time("nic.cnp_delay", delay);
+      add_time("nic.cnp_delay", run_.figure("cnp", "delay_us"));
     }
     const auto cut = [this](std::string_view figure) { return run_.figure("rate-cut", figure); };
-    if (const std::optional<double> step = cut("first_rise_share")) {
+    if (const std::optional<double> step = cut("first_rise_share"); step && cut("line_share") > 0.9) {
       // The first increase goes half way to the target, which is where the first CNP put the rate.
       add("cc.dcqcn.first_cnp_rate",
           {std::clamp(to_digits(2 * *step - cut("cut_share").value(), 2), 0.001, 1.0)});

@@ -95,3 +95,20 @@ def test_what_cannot_work_is_refused_with_the_reason(sluice, operation, settings
     options = [f"--set={setting}" for setting in (f"job.f.operation={operation}", *settings)]
     result = sluice.call("run", sluice.scenario(FLOW), *options)
     assert result.returncode == 2 and reason in result.stderr
+
+
+def test_a_read_does_not_time_out_while_its_source_serves_others(sluice):
+    job = f'job.f = {{ pattern = "flows", from = {[0] * 32}, to = "1-32", size = "2MB", operation = "read" }}'
+    fan_out = f'topology.hosts = 33\nswitch = {{ lossless = [], buffer = "256KB" }}\nnic.qps = 128\n{job}'
+    (run,) = sluice.runs(sluice.scenario(fan_out))
+    assert (run["totals"]["drops"], run["totals"]["timeouts"]) == (0, 0)
+
+
+def test_one_mark_barely_lengthens_a_reads_timeout(sluice):
+    job = 'job.f = { pattern = "flows", size = "40960B", operation = "read" }'
+    lost = f'topology.hosts = 2\nswitch = {{ lossless = [], buffer = "1MB" }}\n{job}\n'
+    lost += '[[fault]]\nlink = ["host1", "switch0"]\npacket = 11\n'
+    marked = lost + '[[fault]]\nlink = ["host1", "switch0"]\npacket = 3\naction = "mark"\n'
+    (plain,), (slowed,) = sluice.runs(sluice.scenario(lost)), sluice.runs(sluice.scenario(marked))
+    assert (plain["totals"]["timeouts"], slowed["totals"]["timeouts"], slowed["totals"]["cnps"]) == (1, 1, 1)
+    assert slowed["jobs"][0]["time_us"] < 1.1 * plain["jobs"][0]["time_us"]

@@ -30,6 +30,11 @@ def test_its_rate_and_latency_are_what_arithmetic_gives(sluice, size):
     assert list(stream["latency_us"].values()) == pytest.approx([expected_us] * 6, abs=1e-5)
 
 
+def test_a_short_mix_arrives_at_the_rate_at_which_it_was_sent(sluice):
+    stream = stream_of(sluice, "frame_size = [[9216, 2], [64, 1]]\ncount = 3")
+    assert (stream["sent_gbps"], stream["received_gbps"]) == pytest.approx((100, 100))
+
+
 def test_a_duration_ends_it_and_small_frames_have_no_latency(sluice):
     stream = stream_of(sluice, 'frame_size = "64B"\nduration = "100us"')
     assert stream["sent"] == stream["received"] == 14881  # 148.8 Mpps

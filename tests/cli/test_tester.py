@@ -114,6 +114,32 @@ def test_a_fault_fails_the_tests_concerned(sluice, suite, settings, failed, reas
     assert all(reason in text for text in failures(tests).values()), failures(tests)
 
 
+@pytest.mark.parametrize(
+    "suite, settings",
+    [
+        ("nic", ["nic.receive_rate=30Gbps"]),
+        ("nic", ["nic.window=16KB"]),
+        ("ecn", ["topology.hosts=16", "test.hosts=0-2", "switch.alpha=0.02", "switch.ecn={kmin='400KB', kmax='1MB'}"]),
+        ("watchdog", ["switch.watchdog.detect=20us", "switch.strict=[0]"]),
+    ],
+)
+def test_an_odd_bench_is_not_held_against_a_sound_device(sluice, suite, settings):
+    _, document = run_suite(sluice, suite, *settings)
+    assert document["settings"].get("nic.cc", "dcqcn") == "dcqcn" and "switch.ecn.enabled" not in document["settings"]
+
+
+def test_a_lossy_link_does_not_pass_for_a_watchdog(sluice):
+    tests, _ = run_suite(sluice, "watchdog", "switch.watchdog.action=off", "topology.loss=1%", status=1)
+    assert "is off" in tests["watchdog"]["text"]
+
+
+def test_the_model_keeps_a_generous_headroom_out_of_the_pool(sluice):
+    original, _ = run_suite(sluice, "buffer", "switch.headroom=500KB", options=["--out=out"])
+    model = (sluice.folder / "out" / "model.toml").read_text()
+    copy, _ = run_suite(sluice, "buffer", "topology.hosts=4", scenario=model)
+    assert copy["lossless-buffer"]["figures"] == pytest.approx(original["lossless-buffer"]["figures"], rel=0.01)
+
+
 def test_a_step_and_a_curve_beyond_the_pause_threshold(sluice):
     step, _ = run_suite(sluice, "ecn", "switch.ecn.kmax=50KB")
     assert list(step["marking-curve"]["figures"].values())[:3] == pytest.approx([50e3, 50e3, 1], rel=0.01)
@@ -128,6 +154,7 @@ def test_a_requirement_turns_a_measurement_into_a_verdict(sluice):
     required = ["--require=throughput-128.rate_gbps>=99", "--require=throughput-1518.rate_gbps>=101"]
     tests, _ = run_suite(sluice, "throughput", options=required, status=1)
     assert [tests[name]["verdict"] for name in ("throughput-128", "throughput-1518")] == ["pass", "fail"]
+    run_suite(sluice, "incast", "topology.hosts=2", options=["--require=incast.lost_frames<=0"], status=1)
 
 
 def test_a_cable_that_is_pulled_keeps_the_results_so_far(sluice):

@@ -128,6 +128,32 @@ TEST(Instruments, AnInjectedHoldOutlastsTheNeighboursOwnResumption) {
   EXPECT_EQ(bench.run_for(1ms).at(0).at, 50us + 100ns);
 }
 
+TEST(Instruments, CallingOffAHoldLeavesTheNeighboursOwnPause) {
+  PortBench bench(kThreePorts);
+  inject(bench, [](Injector& injector) { injector.pause({0, 3}, Direction::kOut, 1s, {}); });
+  ByteVector pause(kSmallestFrame);
+  write_pfc(pause, {}, {.enabled = mask_of(3), .quanta = {0, 0, 0, 10'000}});  // 51.2 us
+  send_burst(bench, 1, 1, 26, 1us);
+  bench.arrive(0, pause, 2us);
+  bench.run_for(10us);
+  inject(bench, [&](Injector& injector) { injector.stop(bench.now()); });
+  EXPECT_EQ(bench.run_for(1ms).at(0).at, 2us + 51200ns + 100ns);
+}
+
+TEST(Instruments, ToTheWatchdogAHoldIsOneStormForAsLongAsItLasts) {
+  PortBench bench(std::string(kThreePorts) +
+                  R"(switch.watchdog = { action = "forward", detect = "1ms", restore = "1ms" })");
+  inject(bench, [](Injector& injector) { injector.pause({0, 3}, Direction::kOut, 20ms, {}); });
+  send_burst(bench, 1, 1, 26, 1us);
+  const auto storms_after = [&](Time time) {
+    bench.run_for(time);
+    const PortCounters& counters = bench.device().ports()[0].counters();
+    return std::pair(counters.storms_detected, counters.storms_ended);
+  };
+  EXPECT_THAT(storms_after(20ms), testing::Pair(1, 0));
+  EXPECT_THAT(storms_after(2ms), testing::Pair(1, 1));
+}
+
 TEST(Instruments, ANeighbourIsResumedOnlyWhenNeitherTheBufferNorAnInjectionPausesIt) {
   for (const auto& [injected, buffer_drains] : {std::pair(20us, 200us), std::pair(200us, 20us)}) {
     PortBench bench(std::string(kThreePorts) + "switch.alpha = 0.001");

@@ -130,7 +130,7 @@ TEST_F(LldpAgentTest, NeighboursLeaveOrRunOutAndOnlyFourAreKept) {
   EXPECT_THAT(presence(9s), ElementsAre(true, true, true, false));
   EXPECT_THAT(presence(12s), ElementsAre(false, false, true, false));
   hear(0, {}, 5);
-  EXPECT_THAT(presence(1s), ElementsAre(true, true));
+  EXPECT_THAT(presence(1s), ElementsAre(false, false, true, true));
   EXPECT_EQ(record_after(1s).discarded, 1);
 }
 

@@ -76,6 +76,17 @@ TEST_F(RouterTest, FramesWaitForTheirNeighbourAndLeaveInOrderWithOnlyTheirAddres
   }
 }
 
+TEST_F(RouterTest, FramesThatWaitedDoNotOverflowTheHeadroom) {
+  PortBench small(std::string(kTwoSubnets) + "\nswitch.alpha = 0.001");  // a threshold of about 37 KB
+  for (Sequence psn = 0; psn < 250; ++psn)
+    small.arrive(0, small.roce({kNear, {kNearGateway, kFar.ipv4, {}}, {}, 26}, 4096, psn));
+  const ByteVector question = small.run_for(1ms).at(0).bytes;
+  small.arrive(2, answer_neighbour(question, parse_layout(question), kFar));
+  const std::int64_t sent = std::ranges::count(small.run_for(1ms), 2, &PortBench::Sent::port);
+  EXPECT_GE(sent, 9);
+  EXPECT_EQ(small.dropped(0, DropCause::kNoNeighbour), 250 - sent);
+}
+
 TEST_F(RouterTest, TheChecksumIsRightForEveryValueThatItHad) {
   ByteVector frame = to_far();
   for (unsigned identification = 0; identification <= 0xFFFF; ++identification) {

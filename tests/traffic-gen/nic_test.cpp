@@ -548,13 +548,13 @@ TEST_F(ReadSinkTest, ItAsksForNoMoreThanTheWindow) {
   EXPECT_EQ(sent_within(1us), Lines{"read 4 @4096 +1024"});
 }
 
-TEST_F(ReadSinkTest, AMarkDrawsACnpAndASourceThatItSlowedIsNotLate) {
-  offer(0, 0, 2 * kMtu);
+TEST_F(ReadSinkTest, MarksDrawCnpsAndASourceThatManyHaveSlowedIsNotLate) {
+  offer(0, 0, 31 * kMtu);
   sent_within(1us);
-  respond(0, kMtu, true);
+  for (Sequence psn = 0; psn < 30; ++psn) respond(psn, kMtu, true);
   // The timeout is 1 ms, and 1,126 B take 9.008 ms at 1 Mb/s.
-  EXPECT_EQ(sent_within(10ms), Lines{"cnp"});
-  EXPECT_EQ(sent_within(10us), Lines{"read 1 @1024 +1024"});
+  EXPECT_THAT(sent_within(10ms), testing::AllOf(testing::Contains("cnp"), testing::Each("cnp")));
+  EXPECT_EQ(sent_within(10us), Lines{"read 30 @30720 +1024"});
 }
 
 class EveryThirdMark : public ReceiverController {

@@ -127,7 +127,8 @@ constexpr const char* timestamps_name(Timestamps timestamps) {
 }
 
 struct StreamArrivals {
-  StreamCount count;           ///< without duplicates
+  StreamCount count;  ///< without duplicates
+  Bytes first_wire_bytes = 0;
   std::int64_t next = 0;       ///< one more than the highest number that came
   std::int64_t reordered = 0;  ///< came after one with a higher number (RFC 4737)
   std::int64_t duplicates = 0;
@@ -137,7 +138,7 @@ struct StreamArrivals {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(count, next, reordered, duplicates, marked, latencies, timestamps);
+    archive(count, first_wire_bytes, next, reordered, duplicates, marked, latencies, timestamps);
   }
 };
 

@@ -8,6 +8,7 @@ std::optional<Sequence> StreamSink::add(const StreamPacket& packet, StreamTime t
     ++arrivals_.duplicates;
     return std::nullopt;
   }
+  if (arrivals_.count.frames == 0) arrivals_.first_wire_bytes = wire_bytes(packet.size());
   arrivals_.count.add(packet.size(), time.at, {});
   arrivals_.marked += packet.is_marked() ? 1 : 0;
   if (arrivals_.count.frames == 1 || time.by == Timestamps::kSoftware) arrivals_.timestamps = time.by;

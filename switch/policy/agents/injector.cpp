@@ -52,19 +52,14 @@ SwitchAgent::Verdict Injector::on_packet(Packet& packet, SwitchServices& service
   return delay > Time{} || rule.action == FaultRule::Action::kDrop ? Verdict::kTaken : Verdict::kPass;
 }
 
-/// A PFC frame replaces the pause before it, and so may have cut one of these short.
-void Injector::on_pause(Time now) {
-  if (!pauses_.empty()) next_timer_ = now;
-}
-
 void Injector::on_timer(Time now, SwitchServices& services) {
   for (const Pause& each : pauses_) {
     const Time until = each.is_called_off ? now : each.until;
-    const Time paused_until = services.pauses(each.queue.port).until[each.queue.priority];
+
     if (each.direction == Direction::kIn) {
       services.keep_peer_paused(each.queue, until > now, now);
-    } else if (each.is_called_off || until > later(paused_until, now)) {
-      services.pause_until(each.queue, until, now);
+    } else {
+      services.hold_until(each.queue, until, now);
     }
   }
   std::erase_if(pauses_, [now](const Pause& each) { return each.until <= now || each.is_called_off; });

@@ -21,7 +21,6 @@ class Injector final : public SwitchAgent {
 
   [[nodiscard]] bool sees_every_packet() const override { return !faults_.empty(); }
   Verdict on_packet(Packet& packet, SwitchServices& services) override;
-  void on_pause(Time now) override;
   [[nodiscard]] Time next_timer() const override { return next_timer_; }
   void on_timer(Time now, SwitchServices& services) override;
 

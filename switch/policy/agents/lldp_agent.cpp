@@ -78,7 +78,10 @@ bool LldpAgent::take_in(Port& port, Lldpdu said, Time now) {
     *known = {std::move(said), known->since, expires_at};
     return true;
   }
-  std::erase_if(port.neighbours, [now](const Heard& each) { return each.expires_at <= now; });
+  // One that has left stays for the results, while there is room.
+  if (known == port.neighbours.end() && port.neighbours.size() == kMostNeighbours)
+    known = std::ranges::min_element(port.neighbours, {}, &Heard::expires_at);
+  if (known != port.neighbours.end() && known->expires_at <= now) port.neighbours.erase(known);
   if (port.neighbours.size() == kMostNeighbours) return false;
   port.neighbours.push_back({std::move(said), now, expires_at});
   send_soon(port, kQuickLldpFrames, now);

@@ -47,7 +47,7 @@ class Watchdog final : public SwitchAgent {
     const PauseTimes& pauses = services.pauses(id.port);
     const bool is_paused = pauses.is_paused(id.priority, now);
     if (queue.in_storm) {
-      if (has_new_pause || is_paused) queue.since = now;
+      if (has_new_pause || is_paused || services.is_held(id, now)) queue.since = now;
       return now - queue.since >= settings_.restore;
     }
     queue.since = is_paused && services.queued(id) > 0 ? earlier(queue.since, now) : kNever;

@@ -73,6 +73,14 @@ class Requirements {
     }
   }
 
+  /// Throws RunError for one whose test was skipped.
+  void require_checked(const tester::TestRun& run) const {
+    for (const Requirement& each : all_) {
+      if (run.find(each.figure.substr(0, each.figure.find('.')))->verdict == tester::Verdict::kSkipped)
+        throw RunError(fmt::format("--require {} was not checked, since that test was skipped", each.text));
+    }
+  }
+
  private:
   static std::string absence_of(const std::string& name, const TestResult& result) {
     std::vector<std::string> names;
@@ -130,6 +138,7 @@ class TestCommand {
     });
     report(run, resolved);
     if (!run.failure.empty()) throw RunError(run.failure);
+    requirements.require_checked(run);
     return run.count(tester::Verdict::kFail) == 0 ? kExitFinished : kExitUnfinished;
   }
 

@@ -28,6 +28,7 @@ class PauseStorm {
     if (std::exchange(is_on_, false)) due_ = {};
   }
 
+  [[nodiscard]] bool is_on() const { return is_on_; }
   [[nodiscard]] Time due() const { return due_; }
   /// The next frame, which leaves at that time.
   Frame take(FramePools& pools, Time now) {

@@ -71,6 +71,10 @@ Judgement test_pause(NicTester& tester) {
       throw Skipped(
           fmt::format("pauses had no effect, but {} may not send them; check with `sluice doctor --loop`",
                       sender.loses_pauses_out));
+    if (tester.interposer().priority() != tester.settings().priority)
+      throw Skipped(fmt::format(
+          "host{} ignores pauses of priority {}, but test.priority is {}; give the traffic that class",
+          sender.host, tester.interposer().priority(), tester.settings().priority));
     throw Failed(fmt::format("host{} ignores pauses: it goes on sending priority {}", sender.host,
                              tester.interposer().priority()));
   }
@@ -145,7 +149,7 @@ Judgement test_cnp(NicTester& tester) {
               "host{} answers a mark with a CNP after {}, and then {}", receiver, approximate_time(delay),
               interval ? "sends one every " + approximate_time(*interval)
                        : fmt::format("one for each mark, which come {} apart", approximate_time(mark_gap))),
-          {{"delay_us", to_us(delay)},
+          {{"delay_us", tester.receivers_time(delay)},
            {"interval_us", interval ? std::optional(to_us(*interval)) : std::nullopt}}};
 }
 
@@ -199,6 +203,28 @@ RateCurve cut_rate(NicTester& tester, Time usual_gap) {
   return {times, cnp_at.value(), usual_gap};
 }
 
+/// DCQCN cuts from the line rate, so one CNP does not show in a sender that something else holds below that.
+Judgement test_many_cnps(NicTester& tester, Time usual_gap) {
+  std::vector<Time> times;
+  const auto script = [&](const Packet& packet) {
+    if (packet.kind != Kind::kData) return Action::kPass;
+    times.push_back(packet.at);
+    return Action::kMark;
+  };
+  constexpr std::size_t kRecent = 32;
+  const auto has_slowed = [&] {
+    return times.size() > kRecent &&
+           times.back() - times[times.size() - kRecent - 1] > 2 * kRecent * usual_gap;
+  };
+  const HostId sender = tester.interposer().sender().host;
+  if (!tester.run(script, has_slowed, later(2000 * usual_gap, 20ms)))
+    throw Failed(fmt::format("host{} ignores CNPs: its rate stays as it is", sender));
+  return {Verdict::kPass,
+          fmt::format(
+              "a run of CNPs slows host{} down; one alone does not show, since it sends below the line rate",
+              sender)};
+}
+
 Judgement test_rate_cut(NicTester& tester) {
   const std::vector<Packet> usual = tester.settle(256);
   require_ect(usual);
@@ -216,8 +242,7 @@ Judgement test_rate_cut(NicTester& tester) {
   const auto& points = series.points;
   const auto percent = [](const std::pair<double, double>& point) { return point.second; };
   if (points.empty() || percent(std::ranges::min(points, {}, percent)) > 85)
-    throw Failed(
-        fmt::format("host{} ignores CNPs: its rate stays as it is", tester.interposer().sender().host));
+    return test_many_cnps(tester, usual_gap);
 
   const auto first = [&](auto from, auto test) {
     return std::find_if(from, points.end(), [&](const auto& point) { return test(point.second); });
@@ -251,7 +276,10 @@ Judgement test_rate_cut(NicTester& tester) {
            {"fall_us", fall->first},
            {"rise_us", time_of(rise)},
            {"first_rise_share", step},
-           {"recovery_us", time_of(back)}},
+           {"recovery_us", time_of(back)},
+           {"line_share",
+            to_seconds(tester.interposer().sender().port.rate.time_for(wire_bytes(usual.front().size))) /
+                to_seconds(usual_gap)}},
           {{"Rate after one CNP", "time (µs)", "rate (% of what it was)", {series}, true}}};
 }
 

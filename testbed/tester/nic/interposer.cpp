@@ -45,6 +45,10 @@ void Interposer::send(std::size_t side, Frame frame, Time now, Departures& depar
 
 void Interposer::pass(std::size_t side, Frame frame, Time now, Departures& departures) {
   const Layout layout = parse_layout(frame.stored());
+  if (layout.network == Network::kMacControl && has_connection() && side != sender_) {
+    receiver_pauses_ = true;
+    if (storm().is_on()) return;  // it would lift the tester's pause
+  }
   if (!has_connection() && layout.bth != 0) look_for_connection(side, frame, layout);
   const std::optional<Packet> packet =
       has_connection() ? read(side, frame, layout, sides_[side].cable.time_of(frame, now).at) : std::nullopt;

@@ -39,6 +39,9 @@ class Interposer final : public Node {
   [[nodiscard]] Priority priority() const { return priority_; }
   [[nodiscard]] Timestamps timestamps() const { return timestamps_; }
 
+  /// Then packets queue in the receiver, which delays its answers.
+  [[nodiscard]] bool receiver_pauses() const { return receiver_pauses_; }
+
   /// Towards the sender.
   [[nodiscard]] PauseStorm& storm() { return sides_[sender_].storm; }
   /// Null passes everything.
@@ -79,6 +82,7 @@ class Interposer final : public Node {
   std::optional<std::uint32_t> requester_qp_;
   Sequence highest_ = 0;
   Priority priority_ = 0;
+  bool receiver_pauses_ = false;
   Timestamps timestamps_ = Timestamps::kFabric;
 };
 

@@ -22,7 +22,8 @@ void NicTester::connect() {
       bench_->is_real() ? experiment_.run.stall_timeout.value_or(RunSettings::kPatienceOnPorts) : 1s;
   if (bench_->is_real())
     observer_.inform(
-        "the NICs are joined; now start a long RDMA WRITE between them, such as ib_write_bw -D 60");
+        "the NICs are joined; now start a long RDMA WRITE between them, such as ib_write_bw -D 120 "
+        "--tclass=106");
   if (!bench_->run_until([this] { return interposer_->has_connection(); }, patience))
     throw BenchFailure(fmt::format("no RC connection sent WRITEs or SENDs of over 256 B within {}",
                                    approximate_time(patience)));

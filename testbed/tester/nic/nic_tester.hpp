@@ -27,6 +27,11 @@ class NicTester {
   /// short answer.
   [[nodiscard]] Time cable_time(const Cable& cable, Bytes size) const;
 
+  /// In microseconds; nothing if a queue in the receiver is part of it.
+  [[nodiscard]] std::optional<double> receivers_time(Time time) const {
+    return interposer_->receiver_pauses() ? std::nullopt : std::optional(to_us(time));
+  }
+
   /// Runs the script until `done`, and says whether that came about in time. Throws Disturbed if the tester
   /// lost frames.
   bool run(Interposer::Script script, const std::function<bool()>& done, Time longest);

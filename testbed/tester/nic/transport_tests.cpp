@@ -125,7 +125,7 @@ Judgement test_loss(NicTester& tester) {
                       goes_back ? "go-back-N" : "selective repeat", approximate_time(to_nak),
                       approximate_time(to_resend),
                       resent == 1 ? "one packet is" : fmt::format("{} packets are", resent)),
-          {{"nak_us", to_us(to_nak)},
+          {{"nak_us", tester.receivers_time(to_nak)},
            {"resend_us", to_us(to_resend)},
            {"resent_packets", resent},
            {"go_back_n_flag", goes_back}}};

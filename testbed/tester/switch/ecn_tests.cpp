@@ -96,18 +96,12 @@ Congestion congest_by_pause(SwitchUnderTest& device, Ecn ecn) {
   return seen;
 }
 
-/// The longest queue that the tester can make, one way or another.
-Congestion congest(SwitchUnderTest& device, Ecn ecn) {
+/// Without a queue, if the tester cannot overload the port.
+Congestion congest_by_overload(SwitchUnderTest& device, Priority priority, Ecn ecn) {
   SwitchTester& tester = device.tester;
-  const std::array priority{tester.settings().priority};
-  try {
-    if (device.survey.has_pfc()) return congest_by_pause(device, ecn);
-  } catch (const Failed&) {
-    // The suite pfc tells of that.
-  }
-  const auto count = [&](const std::vector<Flow*>& flows, const char* how) {
+  const auto count = [&](const std::vector<Flow*>& flows, std::string how) {
     tester.drain(flows);
-    Congestion seen{.how = how};
+    Congestion seen{.how = std::move(how)};
     for (const Flow* flow : flows) {
       seen.frames += flow->received();
       seen.marks += flow->marked();
@@ -116,13 +110,15 @@ Congestion congest(SwitchUnderTest& device, Ecn ecn) {
   };
   try {
     Overload overload(device.survey);
-    return tester.attempt(
-        [&] { return count(overload.run(priority, tester.full_frame(), ecn), "in a full queue"); });
+    return tester.attempt([&] {
+      return count(overload.run(std::array{priority}, tester.full_frame(), ecn),
+                   fmt::format("in a full queue of priority {}", priority));
+    });
   } catch (const Skipped&) {
     const Path path = device.survey.path();
     const Rate rate = device.survey.safe_rate(path);
     return tester.attempt([&] {
-      Flow& flow = tester.send(path, priority[0],
+      Flow& flow = tester.send(path, priority,
                                {.rate = rate, .sizes = {tester.full_frame()}, .count = 1000, .ecn = ecn});
       tester.wait_until_sent(flow);
       return count({&flow}, "");
@@ -130,25 +126,54 @@ Congestion congest(SwitchUnderTest& device, Ecn ecn) {
   }
 }
 
+/// The longest queue of the lossless priority that the tester can make, one way or another.
+Congestion congest(SwitchUnderTest& device, Ecn ecn) {
+  try {
+    if (device.survey.has_pfc()) return congest_by_pause(device, ecn);
+  } catch (const Failed&) {
+    // The suite pfc tells of that.
+  }
+  return congest_by_overload(device, device.tester.settings().priority, ecn);
+}
+
+/// No pause limits that queue, so it may be longer.
+Congestion congest_lossy(SwitchUnderTest& device, Ecn ecn) {
+  return congest_by_overload(device, device.tester.settings().lossy_priority, ecn);
+}
+
 constexpr const char* kNoQueue = "the tester could not make a queue; that takes PFC or a third port";
 
 Judgement test_marking(SwitchUnderTest& device) {
   const Congestion seen = congest(device, Ecn::kEct0);
   if (seen.how.empty()) throw Skipped(kNoQueue);
-  return {seen.marks > 0 ? Verdict::kPass : Verdict::kFail,
-          fmt::format("{} of {} ECN-capable frames are marked {}",
-                      seen.marks > 0 ? std::to_string(seen.marks) : "none", seen.frames, seen.how),
-          {{"marked_frames", seen.marks}}};
+  Judgement judgement{
+      seen.marks > 0 ? Verdict::kPass : Verdict::kFail,
+      fmt::format("{} of {} ECN-capable frames are marked {}",
+                  seen.marks > 0 ? std::to_string(seen.marks) : "none", seen.frames, seen.how),
+      {{"marked_frames", seen.marks}}};
+
+  if (seen.marks == 0 && device.survey.has_pfc() && congest_lossy(device, Ecn::kEct0).marks > 0) {
+    judgement.text += ", where all senders are paused; but a longer, lossy queue has marks";
+    judgement.verdict = Verdict::kSkipped;
+  }
+  return judgement;
 }
 
 Judgement test_not_ect(SwitchUnderTest& device) {
-  const Congestion seen = congest(device, Ecn::kNotEct);
-  if (seen.how.empty() && seen.marks == 0) throw Skipped(kNoQueue);
-  return {seen.marks == 0 ? Verdict::kPass : Verdict::kFail,
-          seen.marks == 0 ? fmt::format("no frame without ECT is marked {}", seen.how)
-                          : fmt::format("{} of {} frames without ECT are marked, which RFC 3168 forbids",
-                                        seen.marks, seen.frames),
-          {{"marked_frames", seen.marks}}};
+  bool had_queue = false;
+  for (const auto make_queue : {congest, congest_lossy}) {
+    const Congestion seen = make_queue(device, Ecn::kNotEct);
+    const std::vector<Figure> figures{{"marked_frames", seen.marks}};
+    if (seen.marks > 0)
+      return {Verdict::kFail,
+              fmt::format("{} of {} frames without ECT are marked, which RFC 3168 forbids", seen.marks,
+                          seen.frames),
+              figures};
+    had_queue |= !seen.how.empty();
+    if (!seen.how.empty() && make_queue(device, Ecn::kEct0).marks > 0)
+      return {Verdict::kPass, fmt::format("no frame without ECT is marked {}", seen.how), figures};
+  }
+  throw Skipped(had_queue ? "the switch marks no frame with ECT either" : kNoQueue);
 }
 
 /// Samples the curve wherever it is least sure of it, until it is sure enough.

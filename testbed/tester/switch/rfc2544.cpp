@@ -167,7 +167,8 @@ Judgement test_latency_by_load(SwitchUnderTest& device) {
   return {Verdict::kMeasured,
           fmt::format("{} in the switch, besides the cables and the time that a frame's bytes take",
                       approximate_time(own)),
-          {{"switch_us", to_us(own)}},
+          {{"switch_us", to_us(own)},
+           {"cables_us", to_us(device.tester.cable_delay(path.from) + device.tester.cable_delay(path.to))}},
           {curve}};
 }
 

@@ -33,6 +33,7 @@ Judgement test_lossless_buffer(SwitchUnderTest& device) {
        {"alpha_ratio", pool.alpha},
        {"pause_threshold_bytes", device.buffer.threshold()},
        {"headroom_bytes", headroom.size},
+       {"needed_bytes", headroom.needed},
        {"per_port_bytes", for_port}}};
 }
 
@@ -119,6 +120,17 @@ std::vector<double> rates_once_congested(SwitchUnderTest& device, const std::vec
 
 constexpr std::int64_t kNoLog = StreamShape::kEndless;
 
+/// Lossless frames were lost. That is no fault of the switch's if the tester may not have stopped in time.
+void excuse_loss(SwitchUnderTest& device, bool was_paused, Judgement& judgement) {
+  const Cable& cable = device.tester.port(device.survey.path().from).cable();
+  if (was_paused ? cable.is_real && device.survey.has_pfc() && !device.buffer.headroom().is_too_small()
+                 : !cable.loses_pauses_in.empty()) {
+    judgement.verdict = Verdict::kSkipped;
+    judgement.text += was_paused ? "; but the tester may be slower to stop than a NIC"
+                                 : "; but the tester's driver may hide pauses";
+  }
+}
+
 Judgement test_incast(SwitchUnderTest& device) {
   SwitchTester& tester = device.tester;
   require_three_ports(tester);
@@ -156,13 +168,7 @@ Judgement test_incast(SwitchUnderTest& device) {
   judgement.text = fmt::format("{} senders into {} lose {} frames of priority {}, {}", senders.size(),
                                tester.name(receiver), lost, tester.settings().priority,
                                pauses == 0 ? "and are never paused" : "although they obey its pauses");
-  const Cable& cable = tester.port(senders.front()).cable();
-  if (pauses == 0 ? !cable.loses_pauses_in.empty()
-                  : cable.is_real && device.survey.has_pfc() && !device.buffer.headroom().is_too_small()) {
-    judgement.verdict = Verdict::kSkipped;
-    judgement.text += pauses == 0 ? "; but the tester's driver may hide pauses"
-                                  : "; but the tester may be slower to stop than a NIC";
-  }
+  excuse_loss(device, pauses > 0, judgement);
   return judgement;
 }
 
@@ -206,6 +212,7 @@ struct Victim {
   std::int64_t lost;
   double share;  // of its rate
   std::string path;
+  bool was_paused;
 };
 
 /// Section 5: one port sends half to a port that is congested, and half to one that is not.
@@ -229,7 +236,8 @@ Victim run_victim(SwitchUnderTest& device, Priority priority) {
          {std::pair(spared, 0.35), std::pair(shared, 0.65), std::pair(rival, 0.95)})
       flows.push_back(&tester.send(path, priority, {rate_of(share * bps), {tester.full_frame()}}, kNoLog));
     const double victim_bps = rates_once_congested(device, flows, excess / 2).front();
-    return Victim{flows.front()->lost(), std::min(victim_bps / (0.35 * bps), 1.0), tester.name(spared)};
+    return Victim{flows.front()->lost(), std::min(victim_bps / (0.35 * bps), 1.0), tester.name(spared),
+                  tester.port(spared.from).pauses().frames > 0};
   });
 }
 
@@ -243,12 +251,15 @@ Judgement test_head_of_line(SwitchUnderTest& device) {
 
 Judgement test_pause_spreading(SwitchUnderTest& device) {
   const Victim victim = run_victim(device, device.tester.settings().priority);
-  return {victim.lost == 0 ? Verdict::kMeasured : Verdict::kFail,
-          fmt::format("lossless traffic from {} keeps {:.0f}% of its rate{} while its sender's other traffic "
-                      "is congested",
-                      victim.path, 100 * victim.share,
-                      victim.lost == 0 ? "" : fmt::format(", and loses {} frames,", victim.lost)),
-          {{"lost_frames", victim.lost}, {"rate_share", victim.share}}};
+  Judgement judgement{
+      victim.lost == 0 ? Verdict::kMeasured : Verdict::kFail,
+      fmt::format("lossless traffic from {} keeps {:.0f}% of its rate{} while its sender's other traffic "
+                  "is congested",
+                  victim.path, 100 * victim.share,
+                  victim.lost == 0 ? "" : fmt::format(", and loses {} frames,", victim.lost)),
+      {{"lost_frames", victim.lost}, {"rate_share", victim.share}}};
+  if (victim.lost > 0) excuse_loss(device, victim.was_paused, judgement);
+  return judgement;
 }
 
 }  // namespace

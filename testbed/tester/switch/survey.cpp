@@ -108,34 +108,44 @@ bool Survey::is_held_by(Priority priority, PriorityMask storm) {
   if (const auto known = held_.find({priority, storm}); known != held_.end()) return known->second;
   const Path way = path();
   const Rate rate = safe_rate(way);
+  constexpr std::int64_t kFrames = 8;
   // Any fence might be paused too, so this goes by time.
-  const Time wait = 4 * idle_latency(tester_.full_frame()) + (tester_.bench().is_real() ? 20ms : 10us);
-  const auto is_held = [&] {
+  const Time wait = 2 * idle_latency(tester_.full_frame()) +
+                    rate.time_for(kFrames * wire_bytes(tester_.small_frame())) +
+                    (tester_.bench().is_real() ? 20ms : 0ms);
+  enum class Fate { kPassed, kHeld, kDropped };
+  const auto try_storm = [&] {
     PauseStorm& pauses = tester_.port(way.to).storm();
     pauses.start(storm);
     // A switch that knows nothing of pauses may pass them on to the sender.
     tester_.port(way.from).ignore_pauses(priority, true, tester_.bench().now());
     tester_.fence(way.back(), tester_.settings().lossy_priority);
-    Flow& flow = tester_.send(way, priority, {rate, {tester_.small_frame()}, 8});
-    tester_.bench().run_until([&] { return flow.received() == 8; }, wait);
+    Flow& flow = tester_.send(way, priority, {rate, {tester_.small_frame()}, kFrames});
+    tester_.bench().run_until([&] { return flow.received() == kFrames; }, wait);
     if (flow.received() > flow.through_pause) throw lapse_of(tester_, way.to);
-    const bool has_held = flow.received() == 0;
+    const Fate fate = flow.received() == 0 ? Fate::kHeld : Fate::kPassed;
     pauses.stop();
     tester_.drain(flow);
-    if (flow.lost() > 0)
-      throw Failed(
-          fmt::format("the switch drops frames of priority {} while their receiver pauses it", priority));
-    return has_held;
+    return flow.received() == 0 ? Fate::kDropped : fate;
   };
   // A switch in software that was itself held up can seem to hold a frame, or to miss a pause.
-  const bool first = tester_.attempt(is_held);
-  return held_[{priority, storm}] = first == tester_.attempt(is_held) ? first : tester_.attempt(is_held);
+  Fate fate = tester_.attempt(try_storm);
+  if (fate != tester_.attempt(try_storm)) fate = tester_.attempt(try_storm);
+  if (fate == Fate::kDropped && priority == tester_.settings().priority)
+    throw Failed(fmt::format("the switch drops frames of priority {} within {} of a pause", priority,
+                             approximate_time(wait)));
+  return held_[{priority, storm}] = fate == Fate::kHeld;
 }
 
 PriorityMask Survey::lossless() {
   PriorityMask mask = 0;
-  for (Priority priority = 0; priority < kPriorities; ++priority)
-    mask |= is_held_by(priority, mask_of(priority)) ? mask_of(priority) : 0;
+  const Path way = path();
+  const Time patience = 100ms + 4 * idle_latency(tester_.full_frame());
+  for (Priority priority = 0; priority < kPriorities; ++priority) {
+    // A switch may filter out a class that its network does not use.
+    const auto passes = [&] { return tester_.passes(way, priority, tester_.small_frame(), patience); };
+    if (tester_.attempt(passes) && is_held_by(priority, mask_of(priority))) mask |= mask_of(priority);
+  }
   return mask;
 }
 

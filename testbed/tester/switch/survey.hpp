@@ -27,7 +27,8 @@ class Survey {
   /// What is left of that for a frame of no size, less the cables.
   Time switch_latency();
 
-  /// Whether `storm` keeps frames of that priority from arriving. Throws Failed if the switch drops them.
+  /// Whether `storm` keeps frames of that priority from arriving. Throws Failed if it makes the switch drop
+  /// lossless ones.
   bool is_held_by(Priority priority, PriorityMask storm);
   PriorityMask lossless();
   /// Throws Failed with the reason, or Skipped, unless a receiver can pause the lossless priority, and that

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/quantity.hpp"
+#include "model/topology_settings.hpp"
 
 namespace sluice::tester {
 namespace {
@@ -42,7 +43,9 @@ int SwitchTester::switch_ports(std::size_t place) const {
 }
 
 Time SwitchTester::cable_delay(std::size_t place) const {
-  return experiment_.topology.link_at({port(place).cable().host, 0}).delay;
+  const Time delay = experiment_.topology.link_at({port(place).cable().host, 0}).delay;
+  // The default stands for 200 m, and says nothing of a real cable.
+  return bench_->is_real() && delay == TopologySettings{}.delay ? Time{} : delay;
 }
 
 Time SwitchTester::duration(Rate rate, Bytes size) const {
@@ -164,6 +167,12 @@ void SwitchTester::reset() {
   const auto has_lifted_pauses = [](TesterPort* each) { return each->storm().due() == kNever; };
   bench_->run_until([&] { return std::ranges::all_of(ports_, has_lifted_pauses); }, settings().longest_wait);
   for (const auto& [path, priority] : unsettled) fence(path, priority);
+  // RFC 2544's learning frames: a switch forgets a port that only receives.
+  if (bench_->is_real() && bench_->now() > learned_at_ + 10s) {
+    learned_at_ = bench_->now();
+    for (std::size_t place = 0; place < ports_.size(); ++place)
+      fence({place, (place + 1) % ports_.size()}, settings().lossy_priority);
+  }
   forget();
 }
 

@@ -76,6 +76,7 @@ class SwitchTester {
   std::unique_ptr<Bench> bench_;
   Bytes small_frame_;
   Bytes full_frame_;
+  Time learned_at_{};
   std::optional<Timestamps> timestamps_;
 };
 

@@ -24,8 +24,7 @@ class WatchdogTests {
     const Path path = device.survey.path();
     std::optional<Time> restore;
     tester.attempt([&] {
-      if (storm(device, 2 * detect) == Action::kNone)
-        throw Failed("the watchdog acts on some long storms, and not on others");
+      trip(device, detect);
       if (action_ == Action::kDrop) restore = time_until_traffic_passes(device, detect / 100);
     });
     recover(device);
@@ -50,7 +49,7 @@ class WatchdogTests {
     const std::int64_t lost = tester.attempt([&] {
       Flow& flow = tester.send(spared, tester.settings().priority, {rate, {tester.full_frame()}},
                                StreamShape::kEndless);
-      (void)storm(device, 2 * detect);
+      trip(device, detect);
       tester.drain(flow);
       return flow.lost();
     });
@@ -66,7 +65,7 @@ class WatchdogTests {
   enum class Action { kNone, kDrop, kForward };
 
   /// Within an attempt: what becomes of a few frames that a storm holds for so long.
-  static Action storm(SwitchUnderTest& device, Time length) {
+  Action storm(SwitchUnderTest& device, Time length) {
     SwitchTester& tester = device.tester;
     const Path path = device.survey.path();
     Hold hold(tester);
@@ -74,12 +73,26 @@ class WatchdogTests {
     tester.bench().run_until([&] { return flow.received() > 0; }, length);
     if (flow.received() > 0 && flow.through_pause == 0) throw lapse_of(tester, path.to);
     tester.port(path.to).storm().stop();
+    storm_ended_at_ = tester.bench().now();
     if (flow.through_pause > 0) return Action::kForward;
     // A fence in the same priority would be dropped until the watchdog lets go.
     tester.fence(path.back(), tester.settings().lossy_priority);
     tester.fence(path, tester.settings().lossy_priority);
-    tester.bench().run_until([&] { return flow.lost() == 0; }, tester.bench().is_real() ? 1ms : 1us);
-    return flow.lost() > 0 ? Action::kDrop : Action::kNone;
+    const Time for_frames = 2 * flow.source.shape().rate.time_for(flow.source.sent().wire_bytes);
+    tester.bench().run_until([&] { return flow.lost() == 0; },
+                             for_frames + (tester.bench().is_real() ? 2ms : 1us));
+    // A watchdog drops the whole queue.
+    if (flow.received() > 0) return Action::kNone;
+    if (tester.bench().take_own_losses() > 0) throw Disturbed("the tester's own ports lost frames");
+    return Action::kDrop;
+  }
+
+  /// A watchdog that polls may miss a storm that is not much longer than one that it has caught.
+  void trip(SwitchUnderTest& device, Time detect) {
+    for (Time length = 2 * detect; storm(device, length) == Action::kNone; length *= 2) {
+      if (length >= device.tester.settings().longest_wait)
+        throw Failed("the watchdog acts on some long storms, and not on others");
+    }
   }
 
   [[noreturn]] void give_up(const char* what, Time after) {
@@ -90,7 +103,7 @@ class WatchdogTests {
   Time time_until_traffic_passes(SwitchUnderTest& device, Time step) {
     SwitchTester& tester = device.tester;
     const Path path = device.survey.path();
-    const Time start = tester.bench().now();
+
     Flow& probes = tester.send(path, tester.settings().priority,
                                {.rate = device.survey.safe_rate(path),
                                 .sizes = {tester.small_frame()},
@@ -99,7 +112,7 @@ class WatchdogTests {
     if (!tester.bench().run_until([&] { return probes.received() > 0; }, tester.settings().longest_wait))
       give_up("drops its priority", tester.settings().longest_wait);
     probes.source.stop();
-    return probes.arrivals.front().at - start;
+    return probes.arrivals.front().at - storm_ended_at_;
   }
 
   /// Each look is a pause, which makes the watchdog wait anew.
@@ -137,6 +150,7 @@ class WatchdogTests {
 
   std::string failure_;  // after which no storm can be tried
   std::optional<Time> detect_;
+  Time storm_ended_at_{};
   Action action_ = Action::kNone;
 };
 
