@@ -33,8 +33,7 @@ std::size_t Switch::poll_lightly_loaded(std::span<const TimedFrame> burst, Time 
 }
 
 template <bool kOnRealPorts>
-[[gnu::noinline, gnu::flatten]] std::size_t Switch::pass_lightly(std::span<const TimedFrame> burst,
-                                                                 Time until) {
+std::size_t Switch::pass_lightly(std::span<const TimedFrame> burst, Time until) {
   owes_recount_ = true;
   const TimedFrame* const end = burst.data() + burst.size();
   const TimedFrame* const prefetch_end = gets_cold_frames_ ? last_to_prefetch(burst) : burst.data();

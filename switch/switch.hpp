@@ -131,7 +131,7 @@ class Switch final : public Node, private SwitchServices {
   [[nodiscard]] bool is_lightly_loaded(std::span<const TimedFrame> burst, Window window) const;
   std::size_t poll_lightly_loaded(std::span<const TimedFrame> burst, Time until);
   template <bool kOnRealPorts>
-  std::size_t pass_lightly(std::span<const TimedFrame> burst, Time until);
+  [[gnu::noinline, gnu::flatten]] std::size_t pass_lightly(std::span<const TimedFrame> burst, Time until);
   const TimedFrame* pass_those_alike(const TimedFrame* first, const TimedFrame* end, EgressPort& port,
                                      Priority priority);
   void count_queued(PortId ingress, QueueId queue, Bytes size);

@@ -104,9 +104,9 @@ struct TestPlan::Testers {
   }
 };
 
-TestPlan::TestPlan(const Experiment& experiment, std::string suite, bool on_devices, MakeBench make_bench,
-                   Observer& observer)
-    : run_{std::move(suite), on_devices, hosts_to_test(experiment, run_.suite, on_devices)},
+TestPlan::TestPlan(const Experiment& experiment, const std::string& suite, bool on_devices,
+                   MakeBench make_bench, Observer& observer)
+    : run_{suite, on_devices, hosts_to_test(experiment, suite, on_devices)},
       testers_(std::make_unique<Testers>(Testers{experiment, run_.hosts, std::move(make_bench), observer})) {
   const SwitchSource on_switch = std::bind_front(&Testers::for_switch, testers_.get());
   const NicSource on_nics = std::bind_front(&Testers::for_nic, testers_.get());

@@ -41,7 +41,7 @@ struct TestRun {
 class TestPlan {
  public:
   /// It opens no bench yet. Throws SettingError.
-  TestPlan(const Experiment& experiment, std::string suite, bool on_devices, MakeBench make_bench,
+  TestPlan(const Experiment& experiment, const std::string& suite, bool on_devices, MakeBench make_bench,
            Observer& observer);
   TestPlan(const TestPlan&) = delete;
   TestPlan& operator=(const TestPlan&) = delete;

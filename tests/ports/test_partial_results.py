@@ -27,7 +27,8 @@ def test_what_a_process_cannot_see_is_null(sluice, launch):
 
 @pytest.mark.parametrize("rate, delay", [("200Mbps", "50ms"), ("2Mbps", "1us")])
 def test_the_ideal_time_is_a_bound_on_real_cables(sluice, launch, rate, delay):
-    scenario = sluice.scenario(write_of("4KB", rate) + memif_cables())
+    # After a stall, a frame may be dated as much as catch_up before it came.
+    scenario = sluice.scenario(write_of("4KB", rate, 'live.catch_up = "20us"') + memif_cables())
     launch("switch", scenario, f"--set=topology.delay={delay}").wait_for("switching")
     generator = launch("gen", scenario, f"--set=topology.delay={delay}")
     (job,) = generator.result()["jobs"]

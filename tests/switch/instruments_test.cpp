@@ -79,11 +79,11 @@ TEST(Instruments, DropsMarksAndHeadroomGoToTheirPriority) {
     headroom = "4904B"
     alpha = 0.001
     ecn = { kmin = 0, kmax = 0 })");
-  inject(bench, [](Injector& injector) {
-    for (const Priority each : {1U, 3U}) injector.pause({0, each}, Direction::kOut, 100us, {});
-  });
+  bench.device().block_port(0, true, {});
   send_burst(bench, 1, 25, 8, 1us);
   send_burst(bench, 2, 100, 26, 1us);
+  bench.run_for(100us);
+  bench.device().block_port(0, false, bench.now());
   bench.run_for(1ms);
   const PriorityCounters lossy = bench.device().priority_counters(0)[1];
   const PriorityCounters lossless = bench.device().priority_counters(2)[3];

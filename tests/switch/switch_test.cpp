@@ -31,6 +31,7 @@ class SwitchTest : public testing::Test {
   void use_real_ports(bool takes_short_cuts) {
     std::tie(on_real_ports_, takes_short_cuts_) = std::pair(true, takes_short_cuts);
   }
+  void block(PortId port) { blocked_ = port; }
   FramePools& pools() { return pools_; }
   Switch& device() { return device_.value(); }
   std::int64_t dropped(PortId port, DropCause cause) {
@@ -55,6 +56,7 @@ class SwitchTest : public testing::Test {
 
   std::vector<Sent> run_until(Time end) {
     device_.emplace(config(), pools_);
+    if (blocked_) device().block_port(*blocked_, true, {});
     std::ranges::stable_sort(arrivals_, {}, &TimedFrame::at);
     Departures departures;
     device().poll(std::exchange(arrivals_, {}), {Time{}, end}, departures);
@@ -107,6 +109,7 @@ class SwitchTest : public testing::Test {
   bool takes_short_cuts_ = true;
   std::vector<TimedFrame> arrivals_;
   std::optional<Switch> device_;
+  std::optional<PortId> blocked_;
 };
 
 TEST_F(SwitchTest, SerialisesAtThePortsRate) {
@@ -237,9 +240,15 @@ TEST_F(SwitchTest, ASenderThatIgnoresThePauseOverflowsTheHeadroom) {
   EXPECT_EQ(dropped(1, DropCause::kHeadroomOverflow), 300 - 163 - 50'000 / kFrameSize);
 }
 
+TEST_F(SwitchTest, APauseOfALossyPriorityHoldsNothing) {
+  pause(0ns, 0, 1, 20'000);
+  stream(1, 0, 1, 1, 1us);
+  EXPECT_EQ(run_until(1ms).at(0).at, 1us + kSlot);
+}
+
 TEST_F(SwitchTest, ALossyQueueTakesHalfThePoolAtAlphaOne) {
   settings().buffer = {.size = 1'000'000, .flow_control = FlowControl::kNone};
-  pause(0ns, 0, 3, 20'000);
+  block(0);
   stream(1, 0, 1000);
   EXPECT_TRUE(on_port(run_until(1ms), 1).empty());
   EXPECT_EQ(dropped(0, DropCause::kQueueLimit), 1000 - (500'000 / kFrameSize + 1));

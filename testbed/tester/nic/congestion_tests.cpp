@@ -13,7 +13,7 @@ using Kind = NicTester::Kind;
 std::vector<Time> gaps_between(const std::vector<Time>& times, std::size_t stride = 1) {
   std::vector<Time> gaps;
   for (std::size_t index = stride; index < times.size(); ++index)
-    gaps.push_back((times[index] - times[index - stride]) / stride);
+    gaps.emplace_back((times[index] - times[index - stride]) / stride);
   return gaps;
 }
 
@@ -97,35 +97,37 @@ struct CnpTrial {
 };
 
 /// Every packet is marked, and the CNPs are kept from the sender, so that it does not slow down.
+CnpTrial mark_all(NicTester& tester) {
+  CnpTrial trial;
+  bool is_marking = true;
+  const auto script = [&](const Packet& packet) {
+    if (packet.kind == Kind::kCnp) trial.cnps.push_back(packet.at);
+    if (packet.kind == Kind::kCnp) return Action::kDrop;
+    if (packet.kind != Kind::kData || !is_marking) return Action::kPass;
+    trial.marks.push_back(packet.at);
+    return Action::kMark;
+  };
+  const auto has_enough = [&] {
+    const Time spent = trial.marks.empty() ? Time{} : tester.bench().now() - trial.marks.front();
+    return trial.cnps.size() >= 100 ||
+           (trial.marks.size() >= 200 && spent > (trial.cnps.empty() ? 50ms : 500ms));
+  };
+  tester.run(script, has_enough);
+  if (trial.marks.empty()) throw Disturbed("no packet came to be marked");
+  const std::size_t marked_cnps = trial.cnps.size();
+  is_marking = false;
+  // For those that are still owed.
+  if (marked_cnps > 0)
+    tester.run(
+        script, [] { return false; }, later(tester.bench().now() - trial.marks.front(), 20us));
+  trial.cnps.resize(marked_cnps);
+  return trial;
+}
+
 Judgement test_cnp(NicTester& tester) {
   const std::vector<Packet> usual = tester.settle();
   require_ect(usual);
-  const std::vector<CnpTrial> trials = tester.repeat([&] {
-    CnpTrial trial;
-    bool is_marking = true;
-    const auto script = [&](const Packet& packet) {
-      if (packet.kind == Kind::kCnp) trial.cnps.push_back(packet.at);
-      if (packet.kind == Kind::kCnp) return Action::kDrop;
-      if (packet.kind != Kind::kData || !is_marking) return Action::kPass;
-      trial.marks.push_back(packet.at);
-      return Action::kMark;
-    };
-    const auto has_enough = [&] {
-      const Time spent = trial.marks.empty() ? Time{} : tester.bench().now() - trial.marks.front();
-      return trial.cnps.size() >= 100 ||
-             (trial.marks.size() >= 200 && spent > (trial.cnps.empty() ? 50ms : 500ms));
-    };
-    tester.run(script, has_enough);
-    if (trial.marks.empty()) throw Disturbed("no packet came to be marked");
-    const std::size_t marked_cnps = trial.cnps.size();
-    is_marking = false;
-    // For those that are still owed.
-    if (marked_cnps > 0)
-      tester.run(
-          script, [] { return false; }, later(tester.bench().now() - trial.marks.front(), 20us));
-    trial.cnps.resize(marked_cnps);
-    return trial;
-  });
+  const std::vector<CnpTrial> trials = tester.repeat([&] { return mark_all(tester); });
   const HostId receiver = tester.interposer().receiver().host;
   std::vector<Time> delays;
   std::vector<Time> cnp_gaps;

@@ -104,9 +104,10 @@ Judgement test_loss(NicTester& tester) {
   std::erase_if(repairs, [](const Repair& each) { return !each.has_timely_nak(); });
   if (repairs.empty())
     throw Failed("the receiver sends no NAK for a lost packet, so every loss costs a timeout");
-  if (median_of(repairs, [](const Repair& each) {
-        return int{each.naks.front().sequence != each.victim->sequence};
-      }) != 0)
+  const auto mostly = [&](auto holds) {
+    return 2 * std::ranges::count_if(repairs, holds) >= std::ssize(repairs);
+  };
+  if (mostly([](const Repair& each) { return each.naks.front().sequence != each.victim->sequence; }))
     throw Failed("the receiver's NAK does not name the packet that is missing");
 
   const Bytes size = repairs.front().victim.value().size;
@@ -118,7 +119,7 @@ Judgement test_loss(NicTester& tester) {
       later(median_of(repairs, [](const Repair& each) { return each.resend->at - each.naks.front().at; }) -
                 tester.cable_time(tester.interposer().sender(), size),
             {});
-  const bool goes_back = median_of(repairs, [](const Repair& each) { return int{each.goes_back()}; }) != 0;
+  const bool goes_back = mostly(&Repair::goes_back);
   const std::size_t resent = median_of(repairs, [](const Repair& each) { return each.resent.size(); });
   return {Verdict::kPass,
           fmt::format("{}: the NAK takes {}, the resend {} more, and {} sent again",

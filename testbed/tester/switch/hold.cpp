@@ -58,10 +58,10 @@ StreamShape shape_of_bytes(const SwitchTester& tester, Bytes bytes, Rate rate) {
 
 Disturbed lapse_of(SwitchTester& tester, std::size_t receiver) {
   const PauseStorm& storm = tester.port(receiver).storm();
-  return Disturbed(
+  return Disturbed{
       fmt::format("the tester could not hold a pause: it was kept from running for {}, and a pause lasts "
                   "{}; give it a core of its own, or use a slower link",
-                  approximate_time(storm.longest_gap()), approximate_time(storm.duration())));
+                  approximate_time(storm.longest_gap()), approximate_time(storm.duration()))};
 }
 
 }  // namespace sluice::tester

@@ -62,7 +62,7 @@ Bytes LosslessBuffer::threshold(Path path, std::span<const Backlog> others, doub
   };
   // What was sent until the pause came is a little too much.
   Bytes high = fill_until_paused(path, others);
-  Bytes low = high;
+  Bytes low = 0;
   for (Bytes step = 2 * tester_.full_frame(); (low = std::max<Bytes>(high - step, 0)) > 0 && !is_taken(low);
        step *= 2)
     high = low;

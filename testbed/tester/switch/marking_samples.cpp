@@ -48,8 +48,9 @@ void MarkingSamples::fit_ramp(Fit& fit, Bytes first_mark) const {
   const auto end = bins_.upper_bound(std::llround(fit.top));
   std::vector<Candidate> candidates;
   double marks = 0;
-  for (double gap = 1; gap < 1.1 * static_cast<double>(first_mark); gap *= 1.1) {
-    Candidate own{std::max(static_cast<double>(first_mark) - gap, 0.0), gap, 0, 0};
+  for (Bytes gap = 10; gap < 11 * first_mark; gap += gap / 10) {  // in tenths of a byte
+    const double width = static_cast<double>(gap) / 10;
+    Candidate own{std::max(static_cast<double>(first_mark) - width, 0.0), width, 0, 0};
     double exposure = marks = 0;
     for (auto bin = bins_.upper_bound(static_cast<Bytes>(own.kmin)); bin != end; ++bin) {
       const double above = static_cast<double>(bin->first) - own.kmin;

@@ -183,6 +183,7 @@ Judgement test_microburst(SwitchUnderTest& device) {
   const auto is_absorbed = [&](std::int64_t frames) {
     return tester.attempt([&] {
       std::vector<Flow*> flows;
+      flows.reserve(senders.size());
       for (const std::size_t sender : senders) {
         flows.push_back(&tester.send({sender, receiver}, tester.settings().lossy_priority,
                                      {rate_of(device.survey.from(sender).forwarding_bps), {size}, frames},
