@@ -99,7 +99,8 @@ def test_what_cannot_work_is_refused_with_the_reason(sluice, operation, settings
 
 def test_a_read_does_not_time_out_while_its_source_serves_others(sluice):
     job = f'job.f = {{ pattern = "flows", from = {[0] * 32}, to = "1-32", size = "2MB", operation = "read" }}'
-    fan_out = f'topology.hosts = 33\nswitch = {{ lossless = [], buffer = "256KB" }}\nnic.qps = 128\n{job}'
+    # All 4,096 requests fit in the queue, and a round of responses takes 1.4 ms.
+    fan_out = f'topology.hosts = 33\nswitch = {{ lossless = [], buffer = "1MB" }}\nnic.qps = 128\n{job}'
     (run,) = sluice.runs(sluice.scenario(fan_out))
     assert (run["totals"]["drops"], run["totals"]["timeouts"]) == (0, 0)
 

@@ -23,9 +23,9 @@ class PauseStorm {
     due_ = longest_gap_ = {};
     held_since_ = kNever;
   }
-  /// One more frame lifts the pause.
+  /// A few more frames lift the pause. If a cable lost the only one, the held frames would pass for dropped.
   void stop() {
-    if (std::exchange(is_on_, false)) due_ = {};
+    if (std::exchange(is_on_, false)) std::tie(due_, resumptions_left_) = std::pair(Time{}, 3);
   }
 
   [[nodiscard]] bool is_on() const { return is_on_; }
@@ -35,7 +35,11 @@ class PauseStorm {
     if (held_since_ != kNever) longest_gap_ = later(longest_gap_, now - last_at_);
     if (held_since_ == kNever || now > held_until()) held_since_ = now;
     last_at_ = now;
-    due_ = is_on_ ? now + period_ : kNever;
+    if (is_on_) {
+      due_ = now + period_;
+    } else if (--resumptions_left_ == 0) {
+      due_ = kNever;
+    }
 
     const std::uint16_t quanta = is_on_ ? kMostQuanta : 0;
     Pfc pfc{.enabled = priorities_ & 0xFFU};
@@ -62,6 +66,7 @@ class PauseStorm {
   Time period_;
   PriorityMask priorities_ = 0;
   bool is_on_ = false;
+  int resumptions_left_ = 0;
   Time due_ = kNever;
   Time last_at_{};
   Time held_since_ = kNever;

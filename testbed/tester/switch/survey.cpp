@@ -101,7 +101,8 @@ Time Survey::switch_latency() {
   const Time of_small = idle_latency(small);
   const Time of_bytes =
       later(idle_latency(full) - of_small, {}) * wire_bytes(small) / std::max<Bytes>(full - small, 1);
-  return later(of_small - of_bytes - tester_.cable_delay(path().from) - tester_.cable_delay(path().to), {});
+  const Time cables = tester_.cable_delay(path().from) + tester_.cable_delay(path().to);
+  return later(std::chrono::round<std::chrono::nanoseconds>(of_small - of_bytes - cables), {});
 }
 
 bool Survey::is_held_by(Priority priority, PriorityMask storm) {
