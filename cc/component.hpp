@@ -1,4 +1,4 @@
-// What controllers and path choosers have in common.
+// What algorithms of all kinds have in common.
 #pragma once
 
 #include <span>
@@ -15,7 +15,7 @@ struct Variable {
   std::string help;
 };
 
-/// An algorithm of either kind. One is made for each set of settings.
+/// An algorithm of any kind. One is made for each set of settings.
 class Component {
  public:
   Component() = default;

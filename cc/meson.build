@@ -9,8 +9,14 @@ cc_sources = files(
   'paths_reps.cpp',
   'paths_single.cpp',
   'paths_spray.cpp',
+  'powertcp.cpp',
   'registry.cpp',
   'swift.cpp',
+  'switch/abm.cpp',
+  'switch/conga.cpp',
+  'switch/conweave.cpp',
+  'switch/drill.cpp',
+  'switch/weighted.cpp',
   'timely.cpp',
 )
 

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "cc/switch_algorithm.hpp"
 #include "core/error.hpp"
 #include "core/registry.hpp"
 
@@ -79,6 +80,9 @@ void load_plugin(const std::string& path) try {
 
 std::vector<std::string> algorithm_names() { return Registry<ComponentMaker<Algorithm>>::names(); }
 std::vector<std::string> path_algorithm_names() { return Registry<ComponentMaker<PathAlgorithm>>::names(); }
+std::vector<std::string> switch_algorithm_names() {
+  return Registry<ComponentMaker<SwitchAlgorithm>>::names();
+}
 
 std::unique_ptr<Algorithm> make_algorithm(std::string_view name) {
   return ComponentMaker<Algorithm>::make_named(name);
@@ -86,11 +90,17 @@ std::unique_ptr<Algorithm> make_algorithm(std::string_view name) {
 std::unique_ptr<PathAlgorithm> make_path_algorithm(std::string_view name) {
   return ComponentMaker<PathAlgorithm>::make_named(name);
 }
+std::unique_ptr<SwitchAlgorithm> make_switch_algorithm(std::string_view name) {
+  return ComponentMaker<SwitchAlgorithm>::make_named(name);
+}
 
 }  // namespace sluice
 
 void sluice_register(int interface_version, int kind, const char* name, void* (*make)()) noexcept {
-  const bool is_controller = kind == static_cast<int>(sluice::ComponentKind::kController);
-  (is_controller ? sluice::register_as<sluice::Algorithm>
-                 : sluice::register_as<sluice::PathAlgorithm>)(interface_version, name, make);
+  using namespace sluice;  // NOLINT(google-build-using-namespace)
+  if (kind == static_cast<int>(ComponentKind::kController))
+    return register_as<Algorithm>(interface_version, name, make);
+  if (kind == static_cast<int>(ComponentKind::kPathChooser))
+    return register_as<PathAlgorithm>(interface_version, name, make);
+  register_as<SwitchAlgorithm>(interface_version, name, make);
 }

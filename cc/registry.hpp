@@ -1,4 +1,4 @@
-// Algorithms by name. This is the one header that a plugin needs.
+// Algorithms by name. This is the one header that a plugin for the NIC needs.
 #pragma once
 
 #include <memory>
@@ -17,7 +17,9 @@ namespace sluice {
 /// It goes up whenever a plugin must be built again.
 constexpr int kInterfaceVersion = 3;
 
-enum class ComponentKind { kController, kPathChooser };
+class SwitchAlgorithm;
+
+enum class ComponentKind { kController, kPathChooser, kSwitchAlgorithm };
 
 /// An algorithm's file registers it with one line at namespace scope:
 ///
@@ -26,9 +28,10 @@ enum class ComponentKind { kController, kPathChooser };
 /// It is static, so that a plugin never runs the program's copy, with the program's version in it.
 template <class Type>
 static bool register_algorithm(const char* name) noexcept {
-  constexpr ComponentKind kKind =
-      std::is_base_of_v<Algorithm, Type> ? ComponentKind::kController : ComponentKind::kPathChooser;
-  static_assert(std::is_base_of_v<Algorithm, Type> || std::is_base_of_v<PathAlgorithm, Type>);
+  constexpr ComponentKind kKind = std::is_base_of_v<Algorithm, Type>       ? ComponentKind::kController
+                                  : std::is_base_of_v<PathAlgorithm, Type> ? ComponentKind::kPathChooser
+                                                                           : ComponentKind::kSwitchAlgorithm;
+  static_assert(kKind != ComponentKind::kSwitchAlgorithm || std::is_base_of_v<SwitchAlgorithm, Type>);
   sluice_register(kInterfaceVersion, static_cast<int>(kKind), name,
                   []() -> void* { return static_cast<Component*>(std::make_unique<Type>().release()); });
   return true;
@@ -39,9 +42,11 @@ void load_plugin(const std::string& path);
 
 std::vector<std::string> algorithm_names();
 std::vector<std::string> path_algorithm_names();
+std::vector<std::string> switch_algorithm_names();
 
 /// With default settings. `name` is one of those above.
 std::unique_ptr<Algorithm> make_algorithm(std::string_view name);
 std::unique_ptr<PathAlgorithm> make_path_algorithm(std::string_view name);
+std::unique_ptr<SwitchAlgorithm> make_switch_algorithm(std::string_view name);
 
 }  // namespace sluice

@@ -103,7 +103,7 @@ std::string format_roughly(std::int64_t value, std::span<const Unit> units) {
 void refuse_comma(std::string_view number) {
   if (number.find(',') == std::string_view::npos) return;
   throw InputError(fmt::format(
-      R"("{}" has a comma, which could be a decimal mark or a separator; write it like "1.5" or "1500")",
+      R"("{}" has a comma, which could be a decimal mark or a separator; write it like "1.5" or "1500", or a list like [64, 128])",
       number));
 }
 

@@ -17,12 +17,13 @@ Time automatic_stall_timeout(const Experiment& experiment, const LocalPart& part
   Time longest = part.on_real_ports ? RunSettings::kPatienceOnPorts : 1s;
   for (const Job& job : experiment.jobs) {
     for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
-      const Time timeout = std::max(
-          timers_for(
-              *job.nics[rank], job.paths->worst,
-              {.loses = false, .slowdown = job.paths->most_slowdown, .has_real_cables = job.has_real_cables})
-              .timeout,
-          part.shortest_timeout);
+      const Time timeout = std::max(timers_for(*job.nics[rank], job.paths->worst,
+                                               {.loses = false,
+                                                .slowdown = job.paths->most_slowdown,
+                                                .has_real_cables = job.has_real_cables,
+                                                .hold = job.longest_hold})
+                                        .timeout,
+                                    part.shortest_timeout);
       const NicSettings& nic = job.nics[rank]->settings;
       const int attempts = nic.retry_limit + 3 + nic.transport->extra_timeouts;
       longest = std::max({longest, std::min(timeout, kNever / 4 / attempts) * attempts, 2 * job.longest_rtt});

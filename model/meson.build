@@ -5,6 +5,7 @@ model_sources = files(
   'partitions.cpp',
   'path_stages.cpp',
   'port_settings.cpp',
+  'route_weights.cpp',
   'routed_ports.cpp',
   'routes.cpp',
   'run_record.cpp',

@@ -23,10 +23,12 @@ install_headers(
   top / 'cc/controller.hpp',
   top / 'cc/path_chooser.hpp',
   top / 'cc/registry.hpp',
+  top / 'cc/switch_algorithm.hpp',
   subdir: 'sluice/cc',
 )
 install_headers(
   top / 'core/error.hpp',
+  top / 'core/ports.hpp',
   top / 'core/random.hpp',
   top / 'core/setting_kinds.hpp',
   top / 'core/settings.hpp',
@@ -36,7 +38,7 @@ install_headers(
 )
 import('pkgconfig').generate(
   name: 'sluice',
-  description: 'Headers for congestion controllers and path choosers that Sluice loads with --plugin',
+  description: 'Headers for the algorithms that Sluice loads with --plugin',
   subdirs: 'sluice',
   extra_cflags: ['-std=c++20', '-ffp-contract=off'],
   install_dir: data / 'pkgconfig',

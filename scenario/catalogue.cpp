@@ -58,6 +58,10 @@ std::vector<CatalogueSection> catalogue() {
   }
   for (const std::string& name : path_algorithm_names())
     sections.push_back(describe(fmt::format("[paths.{}]", name), *make_path_algorithm(name)));
+  for (const AlgorithmKey& key : kAlgorithmKeys) {
+    for (const std::string& name : algorithms_under(key))
+      sections.push_back(describe(fmt::format("[{}.{}]", key.name, name), *make_switch_algorithm(name)));
+  }
   sections.push_back(describe("[[job]]", JobSettings{}));
   sections.back().rows.insert(
       sections.back().rows.begin(),

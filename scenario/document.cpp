@@ -15,6 +15,7 @@
 #include "core/spelling.hpp"
 #include "core/text_file.hpp"
 #include "scenario/toml_limits.hpp"
+#include "switch/policy/algorithm_choice.hpp"
 
 namespace sluice {
 namespace {
@@ -25,8 +26,11 @@ constexpr std::size_t kMostKeys = 100'000;
 
 /// [cc.DCQCN] must be the same table as [cc.dcqcn].
 std::string usual_spelling(const std::string& table, std::string_view key) {
-  if (table != "cc" && table != "paths") return std::string(key);
-  for (const std::string& name : table == "cc" ? algorithm_names() : path_algorithm_names()) {
+  std::vector<std::string> names;
+  if (table == "cc") names = algorithm_names();
+  if (table == "paths") names = path_algorithm_names();
+  if (std::ranges::count(kAlgorithmKeys, table, &AlgorithmKey::name) > 0) names = switch_algorithm_names();
+  for (const std::string& name : names) {
     if (same_name(name, key)) return name;
   }
   return std::string(key);

@@ -8,6 +8,7 @@ scenario_sources = files(
   'resolver.cpp',
   'scenario.cpp',
   'section.cpp',
+  'switch_algorithms.cpp',
   'toml_limits.cpp',
 )
 subdir('check')

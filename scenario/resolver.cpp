@@ -13,6 +13,7 @@
 #include "scenario/feasibility.hpp"
 #include "scenario/memory_estimate.hpp"
 #include "scenario/presets.hpp"
+#include "scenario/switch_algorithms.hpp"
 
 namespace sluice {
 namespace {
@@ -78,9 +79,10 @@ class Resolver {
 
   ResolvedVariant run() && {
     TopLevelSettings top;
-    read_table(root_, "", top,
-               {"topology", "switch", "nic", "cc", "paths", "node", "job", "event", "fault", "port",
-                "variant", "run", "live", "verbs", "route", "partition", "expect", "test"});
+    read_table(root_, "", top, {"topology", "switch",        "nic",     "cc",        "paths",   "node",
+                                "job",      "event",         "fault",   "port",      "variant", "run",
+                                "live",     "verbs",         "route",   "partition", "expect",  "test",
+                                "balance",  "buffer_policy", "marking", "logic"});
     experiment_.seed = static_cast<std::uint64_t>(top.seed);
     experiment_.has_real_cables = purpose_.on_real_ports;
     read_topology();
@@ -174,6 +176,8 @@ class Resolver {
     const Topology& topology = experiment_.topology;
     SwitchSettings usual_switch;
     read_table(root_.child("switch"), "switch", usual_switch);
+    SwitchAlgorithms algorithms(root_);
+    algorithms.choose(usual_switch, root_.child("switch"));
     experiment_.switches.resize(topology.host_count());
     experiment_.switches.resize(topology.node_count(), std::make_shared<const SwitchSettings>(usual_switch));
     uses_credits_ = usual_switch.buffer.uses_credits();
@@ -197,9 +201,14 @@ class Resolver {
         section.read({}, {"switch"});
         SwitchSettings own = usual_switch;
         section.child("switch").read_into(own);
+        algorithms.choose(own, section.child("switch"));
         experiment_.switches[node] = std::make_shared<const SwitchSettings>(own);
       }
       tables_.push_back({"node." + key_literal(section.name()), false, section.assignments()});
+    }
+    SwitchAlgorithms::check(experiment_, root_);
+    for (const auto& [path, values] : algorithms.chosen_tables()) {
+      if (!values.empty()) tables_.push_back({path, false, values});
     }
   }
 

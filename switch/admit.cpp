@@ -17,12 +17,16 @@ void Switch::admit(const Metadata& meta, Frame frame) {
     }
     return;
   }
-  if (buffer_.is_lossless(priority)) {
-    if (!admit_lossless(meta.ingress, priority, size, meta.now)) return;
-  } else if (!admit_lossy(meta, frame)) {
-    return trim_or_drop(meta, std::move(frame));
-  }
-  enqueue(meta, std::move(frame));
+  if (reserve_room(meta, frame)) enqueue(meta, std::move(frame));
+}
+
+/// Without room, the frame is dropped, or trimmed and sent on.
+bool Switch::reserve_room(const Metadata& meta, Frame& frame) {
+  if (buffer_.is_lossless(meta.priority))
+    return admit_lossless(meta.ingress, meta.priority, frame.size(), meta.now);
+  if (admit_lossy(meta, frame)) return true;
+  trim_or_drop(meta, std::move(frame));
+  return false;
 }
 
 bool Switch::admit_lossy(const Metadata& meta, const Frame& frame) {
@@ -30,7 +34,8 @@ bool Switch::admit_lossy(const Metadata& meta, const Frame& frame) {
   if (ahead + frame.size() > queues_[meta.egress].lossy_limit && !is_spared_limit({meta, frame}))
     return false;
   return buffer_.admit_lossy(ahead, frame.size(), [&](Bytes free) {
-    return policies_.buffer->drop_threshold({meta.egress, meta.priority}, free, *this);
+    const Bytes usual = policies_.buffer->drop_threshold({meta.egress, meta.priority}, free, *this);
+    return hosted_.buffer != nullptr ? hosted_.buffer->drop_threshold(meta, frame, free, usual) : usual;
   });
 }
 
@@ -58,7 +63,7 @@ void Switch::enqueue(const Metadata& meta, Frame frame) {
   const Priority priority = meta.priority;
   EgressPort& port = ports_[meta.egress];
   QueueState& state = queues_[meta.egress];
-  mark_if_congested(frame, meta.egress, priority, state.marking.on_enqueue);
+  mark_if_congested(frame, meta.egress, priority, state.marking.on_enqueue, meta.now);
   const bool had_backlog = contains(port.backlogged(), priority);
   const Bytes size = frame.size();
   state.gauge.add(size, meta.now);

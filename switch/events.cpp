@@ -76,7 +76,9 @@ void Switch::reconfigure(const SwitchSettings& settings, const BufferPlan& plan)
 }
 
 void Switch::set_thresholds(PortId port) {
-  queues_[port].marking = policies_.marking->configure(port, *this);
+  MarkingPolicy::Floors& floors = queues_[port].marking = policies_.marking->configure(port, *this);
+  if (hosted_.marking != nullptr && settings_.ecn.enabled)
+    (settings_.ecn.at == MarkAt::kEnqueue ? floors.on_enqueue : floors.on_dequeue) = 0;
   queues_[port].lossy_limit = settings_.queue_limit_for(ports_[port].rate(), scales_[port]);
 }
 

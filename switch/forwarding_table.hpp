@@ -36,6 +36,8 @@ class ForwardingTable {
     __builtin_prefetch(group_starts_.data());
   }
 
+  [[nodiscard]] const RouteTable& routes() const { return *routes_; }
+  [[nodiscard]] EdgeId own_edge() const { return own_edge_; }
   [[nodiscard]] HostId host_count() const { return static_cast<HostId>(attachments_.size()); }
   [[nodiscard]] bool is_host(HostId host) const { return host < attachments_.size(); }
   [[nodiscard]] Attachment attachment_of(HostId host) const { return attachments_[host]; }

@@ -23,13 +23,16 @@ bool Switch::is_for_the_link(Metadata meta, Frame& frame) {
   return is_malformed;
 }
 
+Bytes Switch::pause_threshold(QueueId ingress, Bytes free, Time now) {
+  const Bytes usual = policies_.buffer->pause_threshold(ingress, free, *this);
+  return hosted_.buffer != nullptr ? hosted_.buffer->pause_threshold(ingress, free, usual, now) : usual;
+}
+
 bool Switch::admit_lossless(PortId ingress, Priority priority, Bytes size, Time now) {
   if (uses_credits_) [[unlikely]] {
     return admit_on_credit(ingress, priority, size);
   }
-  const auto threshold = [&](Bytes free) {
-    return policies_.buffer->pause_threshold({ingress, priority}, free, *this);
-  };
+  const auto threshold = [&](Bytes free) { return pause_threshold({ingress, priority}, free, now); };
   const SharedBuffer::Admission admission = buffer_.admit_lossless(ingress, priority, size, threshold);
   if (admission == SharedBuffer::Admission::kAdmit) [[likely]] {
     return true;
@@ -60,9 +63,7 @@ void Switch::return_credit(QueueId ingress, Bytes size, Time now) {
 /// A frame has left its queue.
 void Switch::release(const QueuedFrame& left, Priority priority, Time now) {
   if (!buffer_.is_lossless(priority)) return buffer_.release_lossy(left.size);
-  const auto threshold = [&](Bytes free) {
-    return policies_.buffer->pause_threshold({left.ingress, priority}, free, *this);
-  };
+  const auto threshold = [&](Bytes free) { return pause_threshold({left.ingress, priority}, free, now); };
   if (uses_credits_) [[unlikely]] {
     ports_[left.ingress].change_credits([&](Credits& credits) { credits.release(priority, left.size, now); });
   } else if (buffer_.release_lossless(left.ingress, priority, left.size, threshold)) {

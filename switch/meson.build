@@ -3,6 +3,7 @@ node_sources += files(
   'counting.cpp',
   'events.cpp',
   'filter.cpp',
+  'hosted_logic.cpp',
   'light_load.cpp',
   'link_control.cpp',
   'lookup.cpp',

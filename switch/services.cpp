@@ -20,6 +20,7 @@ void Switch::send(const Packet& packet, FabricTag tag) {
   Frame frame = pools_.allocate(packet.frame.size, std::ssize(packet.frame.stored));
   std::ranges::copy(packet.frame.stored, frame.data());
   frame.set_tag(tag);
+  frame.set_algorithm_tag({});
   Metadata meta = static_cast<const Metadata&>(packet);
   forward(meta, std::move(frame), false);
 }
@@ -104,7 +105,11 @@ PortId Switch::port_towards(HostId host, const Packet& packet) {
 AddressTable& Switch::addresses() { return *addresses_; }
 
 void Switch::spell_out(Packet& packet) {
-  if (!with_agent_->is_whole()) *with_agent_ = pools_.copy_of(whole_bytes(*with_agent_));
+  if (!with_agent_->is_whole()) {
+    Frame whole = pools_.copy_of(whole_bytes(*with_agent_));
+    whole.set_algorithm_tag(with_agent_->algorithm_tag());
+    *with_agent_ = std::move(whole);
+  }
   packet.frame = *with_agent_;
 }
 

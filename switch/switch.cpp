@@ -58,11 +58,24 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
     ports_.emplace_back(port, settings_.scheduler, largest_frame_);
     ports_.back().obey_only(settings_.buffer.lossless_mask());
     if (config.keeps_history) queues_[port.id].gauge.keep_history();
-    set_thresholds(port.id);
   }
+  host_algorithms();
+  for (const EgressPort& port : ports_) set_thresholds(port.id());
   review_usual_frames();
   review_light_load();
   plan_events();
+}
+
+/// They come after the other agents, which so see a frame before it is held.
+void Switch::host_algorithms() {
+  for (const ChosenAlgorithm& chosen : settings_.algorithms) {
+    auto hosted = std::make_unique<HostedLogic>(*this, chosen, policies_.algorithm_draws.fork(chosen.name));
+    if (chosen.traits.balances) hosted_.balancer = hosted.get();
+    if (chosen.traits.sets_thresholds) hosted_.buffer = hosted.get();
+    if (chosen.traits.marks) hosted_.marking = hosted.get();
+    if (chosen.talks_to_others()) hosted_.talker = hosted.get();
+    policies_.agents.push_back(std::move(hosted));
+  }
 }
 
 Time Switch::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
@@ -138,6 +151,7 @@ void Switch::run_pipeline(Metadata meta, Frame frame, bool usual) {
 }
 
 void Switch::switch_frame(Metadata meta, Frame frame, bool usual) {
+  if (!usual && hosted_.talker != nullptr && hosted_.talker->takes_arrival(meta, frame)) return;
   meta.egress = look_up(meta, frame);
   if (meta.egress == kNoPort && on_real_ports_ && meta.layout.outer == 0)
     return on_lookup_miss(meta, std::move(frame));

@@ -2,6 +2,7 @@
 
 #include "core/deadline_tree.hpp"
 #include "switch/forwarding_table.hpp"
+#include "switch/hosted_logic.hpp"
 #include "switch/policy/policies.hpp"
 #include "switch/policy/subnets.hpp"
 #include "switch/shared_buffer.hpp"
@@ -91,6 +92,8 @@ class Switch final : public Node, private SwitchServices {
   }
 
  private:
+  friend class HostedLogic;
+
   template <class Agent>
   [[nodiscard]] Agent* find_agent() const {
     for (const std::unique_ptr<SwitchAgent>& each : policies_.agents) {
@@ -103,6 +106,14 @@ class Switch final : public Node, private SwitchServices {
     Time at;
     Frame frame;
     Metadata meta;
+  };
+
+  /// Those among the agents that take a policy's place, or null.
+  struct Hosted {
+    HostedLogic* balancer = nullptr;
+    HostedLogic* buffer = nullptr;
+    HostedLogic* marking = nullptr;
+    HostedLogic* talker = nullptr;
   };
 
   struct alignas(kCacheLine) QueueState {
@@ -125,6 +136,7 @@ class Switch final : public Node, private SwitchServices {
   void switch_frame(Metadata meta, Frame frame, bool usual);
   void forward(Metadata& meta, Frame frame, bool usual);
   void review_usual_frames();
+  void host_algorithms();
 
   // light_load.cpp
   void review_light_load();
@@ -146,6 +158,7 @@ class Switch final : public Node, private SwitchServices {
   // link_control.cpp
   bool is_for_the_link(Metadata meta, Frame& frame);
   bool admit_lossless(PortId ingress, Priority priority, Bytes size, Time now);
+  Bytes pause_threshold(QueueId ingress, Bytes free, Time now);
   bool admit_on_credit(PortId ingress, Priority priority, Bytes size);
   void return_credit(QueueId ingress, Bytes size, Time now);
   void release(const QueuedFrame& left, Priority priority, Time now);
@@ -166,6 +179,7 @@ class Switch final : public Node, private SwitchServices {
 
   // admit.cpp
   void admit(const Metadata& meta, Frame frame);
+  bool reserve_room(const Metadata& meta, Frame& frame);
   bool admit_lossy(const Metadata& meta, const Frame& frame);
   [[nodiscard]] bool is_spared_limit(const Packet& packet) const;
   void trim_or_drop(Metadata meta, Frame frame);
@@ -176,7 +190,7 @@ class Switch final : public Node, private SwitchServices {
   void send_next(PortId egress, Time now);
   Priority pick_queue(EgressPort& port, Time now);
   Priority pick_beside_trimmed(PortId egress, Time now);
-  void mark_if_congested(const Frame& frame, PortId egress, Priority priority, Bytes floor);
+  void mark_if_congested(const Frame& frame, PortId egress, Priority priority, Bytes floor, Time now);
   void add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now);
   void reschedule(PortId port, Time now) {
     port_timers_.set(port, later(ports_[port].next_departure(), now));
@@ -243,6 +257,7 @@ class Switch final : public Node, private SwitchServices {
   std::vector<EgressPort> ports_;
   std::vector<QueueState> queues_;
   SharedBuffer buffer_;
+  Hosted hosted_;
   SwitchPolicies policies_;
 
   SwitchSettings settings_;

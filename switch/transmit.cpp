@@ -21,7 +21,7 @@ void Switch::send_next(PortId egress, Time now) {
   QueuedFrame next = port.dequeue(priority);
   queues_[egress].gauge.remove(next.size, now);
   if (has_seen_telemetry_) add_telemetry(next.frame.stored(), egress, now);
-  mark_if_congested(next.frame, egress, priority, queues_[egress].marking.on_dequeue);
+  mark_if_congested(next.frame, egress, priority, queues_[egress].marking.on_dequeue, now);
   release(next, priority, now);
   port.transmit(std::move(next.frame), next.size, priority, now, *departures_);
 }
@@ -59,9 +59,12 @@ Priority Switch::pick_queue(EgressPort& port, Time now) {
   return priority;
 }
 
-void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority priority, Bytes floor) {
+void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority priority, Bytes floor, Time now) {
   const Bytes length = ports_[egress].queue(priority).bytes();
-  if (length <= floor || !policies_.marking->marks({egress, priority}, length, *this)) return;
+  if (length <= floor) return;
+  if (hosted_.marking != nullptr ? !hosted_.marking->marks({egress, priority}, length, now)
+                                 : !policies_.marking->marks({egress, priority}, length, *this))
+    return;
   if (mark_congestion(frame.data(), parse_layout(frame.stored()))) count_mark({egress, priority});
 }
 

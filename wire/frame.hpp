@@ -3,6 +3,7 @@
 #include <rte_mbuf_core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 #include <utility>
@@ -52,6 +53,18 @@ class Frame {
   [[nodiscard]] FabricTag tag() const { return {mbuf_->hash.usr >> 1U, (mbuf_->hash.usr & 1U) != 0}; }
   static std::uint32_t tag_bits(const rte_mbuf& mbuf) { return mbuf.hash.usr; }
   void set_tag(FabricTag tag) const { mbuf_->hash.usr = tag.origin << 1U | (tag.is_flooded ? 1U : 0U); }
+
+  /// What a SwitchAlgorithm sends along from switch to switch, as in a preamble. It is undefined unless one
+  /// does.
+  using AlgorithmTag = std::array<std::uint32_t, 4>;
+  [[nodiscard]] AlgorithmTag algorithm_tag() const {
+    AlgorithmTag tag{};
+    std::copy_n(std::begin(mbuf_->dynfield1), tag.size(), tag.begin());
+    return tag;
+  }
+  void set_algorithm_tag(const AlgorithmTag& tag) const {
+    std::ranges::copy(tag, std::begin(mbuf_->dynfield1));
+  }
 
   /// All that stays must be stored.
   void truncate(Bytes size) const { mbuf_->pkt_len = mbuf_->data_len = static_cast<std::uint16_t>(size); }

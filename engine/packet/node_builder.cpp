@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "model/route_weights.hpp"
 #include "model/routed_ports.hpp"
 #include "switch/policy/agents/injector.hpp"
 #include "switch/policy/agents/lldp_agent.hpp"
@@ -27,21 +28,29 @@ std::vector<std::vector<PortEvent>> port_events_by_node(const Experiment& experi
 }
 
 std::vector<RouteChange> route_changes_of(const Experiment& experiment) {
+  const bool weighs = weighs_routes(experiment);
   std::vector<bool> is_down(experiment.topology.links().size());
   std::map<Time, std::vector<const LinkEvent*>> by_time;
   for (const LinkEvent& event : experiment.events) {
-    if (event.change.up) by_time[event.at].push_back(&event);
+    if (event.change.up || (weighs && event.change.rate)) by_time[event.at].push_back(&event);
   }
   std::vector<RouteChange> changes{{-kNever, std::make_shared<const Routes>(experiment.routes)}};
   // A flapping link needs only two sets.
   std::map<std::vector<bool>, std::shared_ptr<const Routes>> known{{is_down, changes.front().routes}};
   for (const auto& [at, events] : by_time) {
-    for (const LinkEvent* event : events) is_down[event->link] = !*event->change.up;
+    for (const LinkEvent* event : events)
+      is_down[event->link] = !event->change.up.value_or(!is_down[event->link]);
     std::shared_ptr<const Routes>& routes = known[is_down];
     if (!routes)
       routes = std::make_shared<const Routes>(compute_routes(experiment.topology, experiment.edges, is_down));
     changes.push_back({at + experiment.reroute_delay, routes,
                        std::ranges::min(events, {}, &LinkEvent::cause_at)->cause_at});
+  }
+  for (RouteChange& change : changes) {
+    // A link that is slow from the start is so in the first routes too.
+    const Time rates_at = later(change.at, experiment.reroute_delay) - experiment.reroute_delay;
+    if (weighs)
+      change.routes = std::make_shared<const Routes>(with_weights(experiment, *change.routes, rates_at));
   }
   return changes;
 }
@@ -205,7 +214,7 @@ std::unique_ptr<Switch> NodeBuilder::make_switch(NodeId node) {
                       .ports = port_configs(node),
                       .hosts = experiment_.edges.planes[topology.plane_of(node)],
                       .edge = experiment_.edges.edge_of_node[node],
-                      .routes = experiment_.routes[node],
+                      .routes = (*route_changes_.front().routes)[node],
                       .port_events = std::move(port_events_[node]),
                       .reroutes = reroutes_of(node, route_changes_),
                       .on_real_ports = options_.part.on_real_ports,

@@ -18,11 +18,12 @@ struct ParallelLoop::Parcel {
   Time next_work{};
   std::string failure{};
   std::vector<Heading> frames{};
-  std::vector<std::uint8_t> bytes{};  // what they store, end to end
+  std::vector<std::uint8_t> bytes{};        // what they store, end to end
+  std::vector<Frame::AlgorithmTag> tags{};  // one for each, if the switches use them
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(next_work, failure, frames, bytes);
+    archive(next_work, failure, frames, bytes, tags);
   }
 };
 
@@ -107,6 +108,7 @@ void ParallelLoop::run_shard(std::size_t index, Time end) {
 
 void ParallelLoop::trade_with_peers(const std::string& failure) {
   std::vector<std::string> messages(peers_->size());
+  const bool has_tags = fabric_.experiment().leaf_settings(0).has_algorithm_that(&SwitchTraits::tags);
   for (std::size_t process = 0; process < messages.size(); ++process) {
     Parcel parcel{next_work_, failure};
     for (Shard& shard : shards_) {
@@ -116,6 +118,7 @@ void ParallelLoop::trade_with_peers(const std::string& failure) {
         parcel.frames.push_back({remote.frame.at(), remote.to, frame.mbuf()->pkt_len, frame.mbuf()->data_len,
                                  remote.frame.port()});
         parcel.bytes.insert(parcel.bytes.end(), frame.stored().begin(), frame.stored().end());
+        if (has_tags) parcel.tags.push_back(frame.algorithm_tag());
       }
       frames.clear();
     }
@@ -135,6 +138,8 @@ void ParallelLoop::take_remote_frames(const Parcel& parcel) {
     for (const Parcel::Heading& head : parcel.frames) {
       Frame frame = fabric_.pools().allocate(head.size, head.stored);
       std::copy_n(std::exchange(bytes, bytes + head.stored), head.stored, frame.data());
+      if (!parcel.tags.empty())
+        frame.set_algorithm_tag(parcel.tags[static_cast<std::size_t>(&head - parcel.frames.data())]);
       from_peers_[sharding_.shard_of[head.to] % sharding_.cores].frames[writing_].push_back(
           {{head.at, std::move(frame), head.port}, head.to});
     }

@@ -87,6 +87,17 @@ void count_rivals_of_reads(Experiment& experiment) {
   }
 }
 
+/// In one switch. A packet that several hold for all that time will be sent again.
+Time longest_hold(const Experiment& experiment) {
+  Time longest{};
+  for (const auto& settings : experiment.switches) {
+    if (!settings) continue;
+    for (const ChosenAlgorithm& each : settings->algorithms)
+      longest = later(longest, each.traits.longest_hold);
+  }
+  return longest;
+}
+
 /// Gives each connection that keeps to one plane the plane in which its two ends have least to do so far.
 class PlaneChooser {
  public:
@@ -194,8 +205,10 @@ void set_automatic_values(Experiment& experiment) {
     add_slowdowns(table, experiment, stages, lane.second);
     tables[lane.first] = std::make_shared<const PathTable>(std::move(table));
   }
+  const Time hold = longest_hold(experiment);
   for (Job& job : experiment.jobs) {
     job.paths = tables[job.lane()];
+    job.longest_hold = hold;
     job.is_lossless = contains(lossless, job.lane());
     job.is_trimmed = contains(trimmed, job.lane());
   }

@@ -174,17 +174,24 @@ class HpccImporter {
       draft_.note("the higher pause threshold of faster ports: every port has switch.alpha");
     if (flows_.priority >= 6) draft_.set("switch", "strict", "[]");
 
-    const std::map<double, std::pair<std::string, std::string>> balancers{
-        {0, {"ecmp", ""}},
-        {2, {"adaptive", "DRILL's two samples: the switch compares all its queues"}},
-        {3, {"flowlet", "CONGA: flowlets go to a random port, not the least congested path"}},
-        {6, {"flowlet", ""}},
-        {9, {"ecmp", "ConWeave's own rerouting and reordering: the switches use ECMP"}}};
+    const std::map<double, std::string> balancers{
+        {0, "ecmp"}, {2, "drill"}, {3, "conga"}, {6, "flowlet"}, {9, "conweave"}};
     const double mode = config_.number("LB_MODE", 0);
     if (!balancers.contains(mode))
       config_.fail("LB_MODE", fmt::format("{} is none of 0, 2, 3, 6 and 9", mode));
-    draft_.set_text("switch", "balance", balancers.at(mode).first);
-    if (!balancers.at(mode).second.empty()) draft_.note(balancers.at(mode).second);
+    draft_.set_text("switch", "balance", balancers.at(mode));
+    if (balancers.at(mode) == "conweave") convert_conweave();
+  }
+
+  void convert_conweave() {
+    for (const auto& [key, setting] :
+         {std::pair("CONWEAVE_REPLY_TIMEOUT_EXTRA", "lateness"), std::pair("CONWEAVE_PATH_PAUSE_TIME", "bar"),
+          std::pair("CONWEAVE_EXTRA_VOQ_FLUSH_TIME", "slack"),
+          std::pair("CONWEAVE_DEFAULT_VOQ_WAITING_TIME", "wait"),
+          std::pair("CONWEAVE_TX_EXPIRY_TIME", "expiry")}) {
+      if (const double microseconds = config_.number(key, 0); microseconds > 0)
+        draft_.set_text("balance.conweave", setting, fmt::format("{}us", microseconds));
+    }
   }
 
   /// For the rates that the topology has. The simulator takes 0 for one that the map lacks.

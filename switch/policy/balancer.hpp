@@ -43,6 +43,7 @@ struct BalancerKind {
   bool avoids_queues = false;   ///< it prefers the ports with less load
   bool is_oblivious = false;  ///< it never looks at a queue or a port's load, which lets the switch save time
 
+  /// Null for ECMP, and for a SwitchAlgorithm.
   std::unique_ptr<Balancer> (*make)(const BalancerContext&) = nullptr;
 };
 

@@ -1,4 +1,5 @@
 policy_sources += files(
+  'algorithm_choice.cpp',
   'buffer_plan.cpp',
   'dcbx.cpp',
   'ecn.cpp',

@@ -30,9 +30,4 @@ inline bool is_probe(const Packet& packet) {
   return roce && roce->is_probe();
 }
 
-struct QueueId {
-  PortId port;
-  Priority priority;
-};
-
 }  // namespace sluice

@@ -9,6 +9,7 @@ namespace sluice {
 /// The parts of one switch that can be replaced.
 struct SwitchPolicies {
   std::uint64_t hash_salt = 0;
+  RandomStream algorithm_draws{0};  ///< for the settings' SwitchAlgorithms, which go before the parts below
   std::unique_ptr<Balancer> balancer;  ///< null for ECMP
   std::unique_ptr<BufferPolicy> buffer;
   std::unique_ptr<MarkingPolicy> marking;

@@ -8,10 +8,7 @@
 
 namespace sluice {
 
-inline constexpr PortId kNoPort = 0xFFFF;
-inline constexpr std::uint32_t kNotAnEdge = ~std::uint32_t{0};
-
-/// Where a host is plugged in. Edge switches, those with hosts, have numbers of their own.
+/// Where a host is plugged in.
 struct Attachment {
   std::uint32_t edge;
   PortId port;
@@ -20,11 +17,20 @@ struct Attachment {
 /// By host. All switches share one.
 using HostDirectory = std::vector<Attachment>;
 
+/// See Route in cc/switch_algorithm.hpp.
+struct RouteWeights {
+  std::vector<double> capacities_bps;
+  std::uint16_t paths = 0;
+
+  bool operator==(const RouteWeights&) const = default;
+};
+
 /// One switch's shortest paths. Edges that are reached through the same ports share a group.
 struct RouteTable {
   std::vector<std::vector<PortId>> groups;
   std::vector<std::uint32_t> group_of_edge;
-  std::vector<PortId> flood_ports{};  ///< to its hosts, and along one tree that spans the switches
+  std::vector<PortId> flood_ports{};    ///< to its hosts, and along one tree that spans the switches
+  std::vector<RouteWeights> weights{};  ///< by edge, if some algorithm reads them
 
   [[nodiscard]] const std::vector<PortId>& ports_towards(std::uint32_t edge) const {
     return groups[group_of_edge[edge]];

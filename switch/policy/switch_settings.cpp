@@ -19,6 +19,14 @@ struct DscpPairs : kind::ListOf<std::vector<int>, kind::Integers> {
   static std::string describe() { return "a list of [DSCP, priority] pairs, such as [[26, 3], [48, 6]]"; }
 };
 
+constexpr const char* kSwitchPluginHint = " (one of your own needs --plugin)";
+
+kind::Name choices_of(const AlgorithmKey& key) {
+  std::vector<std::string> names = algorithms_under(key);
+  names.insert(names.begin(), key.usual);
+  return {names, kSwitchPluginHint};
+}
+
 }  // namespace
 
 void SwitchSettings::declare(Settings& settings) {
@@ -26,12 +34,23 @@ void SwitchSettings::declare(Settings& settings) {
   ecn.declare(settings);
   scheduler.declare(settings);
   watchdog.declare(settings);
-  settings.add("balance", balance, Chosen<BalancerKind>::Choices{},
+  list_algorithms_as_balancers();
+  Chosen<BalancerKind>::Choices balancers;
+  balancers.hint = kSwitchPluginHint;
+  settings.add("balance", balance, balancers,
                "How a frame picks among equal paths." + Registry<BalancerKind>::summaries());
   settings
       .add("flowlet_gap", flowlet_gap, kind::Duration{1ns, 1s},
            "A flow that is idle this long may change its port.")
-      .only_if("balance is flowlet", [this] { return balance->moves_flowlets; });
+      .only_if("balance moves flowlets", [this] { return balance->moves_flowlets; });
+  settings.add("buffer_policy", buffer_policy, choices_of(kAlgorithmKeys[1]),
+               "What sets the thresholds for pauses and drops. dynamic is alpha and lossy_alpha; any other "
+               "has its settings under buffer_policy.NAME.");
+  settings.add("marking", marking, choices_of(kAlgorithmKeys[2]),
+               "What decides on ECN marks. red is the curve under ecn; any other has its settings under "
+               "marking.NAME.");
+  settings.add("logic", logic, choices_of(kAlgorithmKeys[3]),
+               "A plugin that only watches, tags or holds packets; its settings go under logic.NAME.");
   settings.add("trim", trim, kind::Flag{},
                "Cut an MRC packet down to its headers where a lossy queue would drop it. Not with credits.");
   settings

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/settings.hpp"
+#include "switch/policy/algorithm_choice.hpp"
 #include "switch/policy/balancer.hpp"
 #include "switch/policy/buffer_plan.hpp"
 #include "switch/policy/ecn.hpp"
@@ -19,6 +20,10 @@ struct SwitchSettings {
   WatchdogSettings watchdog;
   Chosen<BalancerKind> balance{"ecmp"};
   Time flowlet_gap = 100us;
+  std::string buffer_policy = kAlgorithmKeys[1].usual;
+  std::string marking = kAlgorithmKeys[2].usual;
+  std::string logic = kAlgorithmKeys[3].usual;
+  std::vector<ChosenAlgorithm> algorithms;  ///< those of the four names that are SwitchAlgorithms
   bool trim = false;
   double trim_share = 0.1;
   std::optional<Bytes> queue_limit;
@@ -27,6 +32,10 @@ struct SwitchSettings {
   std::vector<std::vector<int>> dscp_map;
 
   void declare(Settings& settings);
+  [[nodiscard]] bool has_algorithm_that(bool SwitchTraits::*trait) const {
+    return std::ranges::any_of(algorithms,
+                               [trait](const ChosenAlgorithm& each) { return each.traits.*trait; });
+  }
   [[nodiscard]] Classifier classifier() const;
   /// A trimmed packet changes its class, and so would leave the lane that it was credited to.
   [[nodiscard]] bool does_trim() const { return trim && !buffer.uses_credits(); }

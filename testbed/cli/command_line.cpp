@@ -357,8 +357,7 @@ void add_import(CLI::App& app, Actions& actions) {
 
 void add_conform(CLI::App& app, Actions& actions) {
   const auto names = std::make_shared<std::vector<std::string>>();
-  CLI::App* const command =
-      app.add_subcommand("conform", "Put congestion controllers through the conformance suite");
+  CLI::App* const command = app.add_subcommand("conform", "Put algorithms through the conformance suite");
   command->add_option("NAMES", *names, "By default, all");
   add_plugins(*command);
   actions[command] = [names] { return conform_command(*names); };

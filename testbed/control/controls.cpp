@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "model/route_weights.hpp"
 #include "scenario/section.hpp"
 #include "switch/policy/agents/lldp_agent.hpp"
 #include "switch/routing/router.hpp"
@@ -144,7 +145,8 @@ void Controls::change_link(std::vector<std::string> words) {
     throw InputError("the scenario's own events take links down or up, and their routes would undo this");
   }
   is_down_[event.link] = settings.state == EventSettings::State::kDown;
-  const Routes routes = compute_routes(experiment.topology, experiment.edges, is_down_);
+  Routes routes = compute_routes(experiment.topology, experiment.edges, is_down_);
+  if (weighs_routes(experiment)) routes = with_weights(experiment, routes, {});
 
   change_nodes(command, [&](NodeId node, Time now) {
     for (const LinkEnd end : experiment.topology.links()[event.link].ends) {

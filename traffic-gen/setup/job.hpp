@@ -61,6 +61,7 @@ struct Job : PlacedWorkload {
   std::vector<PartitionKey> partition_keys;  ///< by rank; empty without partitions
   std::shared_ptr<const PathTable> paths;
   std::int64_t rivals_of_reads = 0;  ///< if it READs, the most queue pairs that one of its hosts sends on
+  Time longest_hold{};               ///< of a packet, by an algorithm in a switch
   Time longest_rtt{};                ///< of its flows through the fabric, when that is idle
   /// By pair_key() of two ranks: the plane of their first queue pair, unless that sprays.
   tsl::robin_map<std::uint64_t, Plane, MixedHash> planes;
@@ -117,7 +118,7 @@ struct Job : PlacedWorkload {
   }
 
   [[nodiscard]] PathCondition condition_of_paths(bool fabric_loses) const {
-    return {.loses = fabric_loses || !is_lossless, .has_real_cables = has_real_cables};
+    return {.loses = fabric_loses || !is_lossless, .has_real_cables = has_real_cables, .hold = longest_hold};
   }
 
   /// The connection that `local_qp` stands for at `rank`. The number is one of this job's.

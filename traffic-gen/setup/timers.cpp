@@ -46,7 +46,8 @@ Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathConditi
   // Where a timeout may have a loss to repair, it cannot wait for all that another priority will ever send.
   const Time outranked = condition.loses ? earlier(slowed(path.outranked, condition), one_buffer)
                                          : slowed(path.outranked, condition);
-  const Time behind_others = slowed(earlier(path.backlog, path.drain), condition) + outranked;
+  const Time behind_others =
+      slowed(earlier(path.backlog, path.drain), condition) + outranked + condition.hold;
   // A packet that merely queues must not time out.
   Time usual = 4 * (base_rtt + one_buffer);
   Time at_worst = 2 * (base_rtt + behind_others);
@@ -60,8 +61,9 @@ Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathConditi
   if (settings.transport->has_sacks) {
     // As in uet-htsim, a packet may wait in six full queues.
     if (path.longest_queue != kNever)
-      timeout = timeout_above(base_rtt + slowed(6 * path.longest_queue + path.trimmed, condition) + outranked,
-                              1024ns);
+      timeout = timeout_above(
+          base_rtt + condition.hold + slowed(6 * path.longest_queue + path.trimmed, condition) + outranked,
+          1024ns);
     timeout = settings.timeout.value_or(timeout);
     return {timeout, settings.reorder_window.value_or(condition.loses ? timeout / 4 : timeout / 2)};
   }

@@ -32,6 +32,7 @@ struct PathCondition {
   bool loses = true;  ///< something can drop a frame
   int slowdown = 1;   ///< of its most slowed link, rounded up to a power of two
   bool has_real_cables = false;
+  Time hold{};  ///< the longest that an algorithm in a switch may hold a packet
 };
 
 struct Timers {

@@ -5,12 +5,12 @@
 #include <bit>
 #include <cstdint>
 
+#include "core/ports.hpp"
 #include "wire/format/byte_order.hpp"
 
 namespace sluice {
 
 using HostId = std::uint32_t;
-using PortId = std::uint16_t;
 using MacAddress = std::array<std::uint8_t, 6>;
 using Ipv4Address = std::array<std::uint8_t, 4>;
 using Ipv6Address = std::array<std::uint8_t, 16>;

@@ -11,4 +11,7 @@ struct FabricTag {
   bool is_flooded;  ///< it is following the flooding tree, and must keep to it
 };
 
+/// In place of a host, for a frame that a switch has made for another.
+inline constexpr HostId kNoticeOrigin = kNoHost >> 1U;
+
 }  // namespace sluice

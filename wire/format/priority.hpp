@@ -8,9 +8,6 @@
 
 namespace sluice {
 
-using Priority = unsigned;
-inline constexpr Priority kPriorities = 8;
-
 /// Bit n stands for priority n.
 using PriorityMask = unsigned;
 

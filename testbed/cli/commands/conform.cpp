@@ -1,9 +1,11 @@
-// `sluice conform`: what every congestion controller should manage, with its default settings.
+// `sluice conform`: what every algorithm should manage, with its default settings.
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
 
 #include "cc/registry.hpp"
+#include "switch/policy/algorithm_choice.hpp"
 #include "testbed/cli/commands.hpp"
 #include "testbed/load.hpp"
 #include "testbed/run.hpp"
@@ -18,7 +20,7 @@ struct Verdict {
 
 struct Trial {
   const char* name;
-  const char* scenario;  ///< on a star, with a job of flows to host 0
+  const char* scenario;  ///< its job f has flows, which go to host 0 unless it says otherwise
   Verdict (*judge)(const RunResult& run);
 };
 
@@ -56,7 +58,18 @@ Verdict judge_bounds(const RunResult& run) {
                       faulty, samples)};
 }
 
-constexpr std::array<Trial, 6> kTrials{{
+Verdict judge_spreading(const RunResult& run) {
+  // Four flows on one of four uplinks would get a quarter.
+  const double share = run.jobs[0].share_of_ideal.value();
+  return {share >= 0.3 && run.totals.drops == 0,
+          fmt::format("{:.1f}% of the ideal rate (at least 30), {} drops", 100 * share, run.totals.drops)};
+}
+
+Verdict judge_lossless(const RunResult& run) {
+  return {run.totals.drops == 0, fmt::format("{} drops", run.totals.drops)};
+}
+
+constexpr std::array<Trial, 6> kControllerTrials{{
     {"fills an idle link", "job.f = { from = 1, size = '50MB' }", judge_alone},
     {"fills a slow, long link",
      "topology = { host_rate = '1Gbps', delay = '200us' }\njob.f = { from = 1, size = '20MB' }", judge_alone},
@@ -74,25 +87,81 @@ constexpr std::array<Trial, 6> kTrials{{
      judge_bounds},
 }};
 
-Verdict run_trial(const Trial& trial, const std::string& controller) {
-  const Scenario scenario =
-      load(parse_document(trial.scenario, trial.name),
-           {"job.f.pattern=flows", "nic.cc=" + Value{controller}.literal(), "run.limit=20s"});
+/// On two leaves with four hosts each, and four spines.
+constexpr std::array<Trial, 5> kFabricTrials{{
+    {"fills an idle path", "job.f = { from = 4, size = '20MB' }", judge_alone},
+    {"uses several paths",
+     "job.f = { from = '0-7', to = [4, 5, 6, 7, 0, 1, 2, 3], size = '8MB' }\nnic.qps = 4", judge_spreading},
+    {"keeps an incast lossless",
+     "job.f = { from = '1-7', size = '4MB', verify = true }\nswitch = { buffer = '2MB', lossless = [3], trim "
+     "= false }\nnic.cc = 'none'",
+     judge_lossless},
+    {"survives loss", "topology.loss = 0.002\njob.f = { from = '4-7', size = '2MB', verify = true }",
+     judge_loss},
+    {"survives a link that fails",
+     "job.f = { from = '0-3', to = '4-7', size = '8MB', verify = true }\nnic.qps = 8\n"
+     "event = [{ at = '100us', link = ['leaf1', 'spine0'], state = 'down', duration = '3ms' }]",
+     judge_loss},
+}};
+
+struct Candidate {
+  std::string name;
+  std::span<const Trial> trials;
+  std::vector<std::string> settings;
+};
+
+std::vector<Candidate> all_candidates() {
+  std::vector<Candidate> all;
+  const auto choice = [](const std::string& key, const std::string& name) {
+    return key + "=" + Value{name}.literal();
+  };
+  const auto add_for_fabric = [&](const std::string& key, const std::string& name,
+                                  const std::string& transport) {
+    all.push_back({name,
+                   kFabricTrials,
+                   {choice(key, name), choice("nic.transport", transport), "topology.kind=leaf-spine",
+                    "topology.leaves=2", "topology.spines=4", "topology.hosts_per_leaf=4"}});
+  };
+  for (const std::string& name : algorithm_names())
+    all.push_back({name, kControllerTrials, {choice("nic.cc", name)}});
+  for (const std::string& name : path_algorithm_names())
+    add_for_fabric("nic.paths", name, make_path_algorithm(name)->needs().probes ? "mrc" : "rc-ooo");
+  for (const AlgorithmKey& key : kAlgorithmKeys) {
+    for (const std::string& name : algorithms_under(key))
+      add_for_fabric(std::string("switch.") + key.name, name, "rc-ooo");
+  }
+  return all;
+}
+
+/// It runs twice, which shows an algorithm that has a state outside its objects.
+Verdict run_trial(const Trial& trial, std::vector<std::string> settings) {
+  settings.insert(settings.end(), {"job.f.pattern=flows", "run.limit=20s"});
+  const Scenario scenario = load(parse_document(trial.scenario, trial.name), settings);
   const RunResult result = run(scenario.experiments[0]);
-  return result.status == Status::kCompleted ? trial.judge(result) : Verdict{false, result.reason};
+  if (result.status != Status::kCompleted) return {false, result.reason};
+  const RunResult again = run(scenario.experiments[0]);
+  if (again.jobs[0].share_of_ideal != result.jobs[0].share_of_ideal ||
+      again.totals.drops != result.totals.drops)
+    return {false, "a second run with the same seed gave another result"};
+  return trial.judge(result);
 }
 
 }  // namespace
 
 int conform_command(const std::vector<std::string>& names) {
-  std::vector<std::string> controllers = names.empty() ? algorithm_names() : names;
-  for (std::string& name : controllers) name = kind::Name{algorithm_names()}.parse({name});
+  std::vector<Candidate> candidates = all_candidates();
+  kind::Name known;
+  for (const Candidate& each : candidates) known.names.push_back(each.name);
+  std::set<std::string> wanted;
+  for (const std::string& name : names) wanted.insert(known.parse({name}));
+  std::erase_if(candidates,
+                [&](const Candidate& each) { return !wanted.empty() && !wanted.contains(each.name); });
 
   bool all_pass = true;
-  for (const std::string& controller : controllers) {
-    for (const Trial& trial : kTrials) {
-      const Verdict verdict = run_trial(trial, controller);
-      fmt::print("{}  {} {}: {}\n", verdict.passes ? "ok  " : "FAIL", controller, trial.name,
+  for (const Candidate& candidate : candidates) {
+    for (const Trial& trial : candidate.trials) {
+      const Verdict verdict = run_trial(trial, candidate.settings);
+      fmt::print("{}  {} {}: {}\n", verdict.passes ? "ok  " : "FAIL", candidate.name, trial.name,
                  verdict.figures);
       all_pass &= verdict.passes;
     }

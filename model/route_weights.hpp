@@ -1,0 +1,13 @@
+#pragma once
+
+#include "model/experiment.hpp"
+
+namespace sluice {
+
+/// Whether any switch has an algorithm that reads RouteTable::weights.
+bool weighs_routes(const Experiment& experiment);
+
+/// The same routes, with weights for the links' rates at that time.
+Routes with_weights(const Experiment& experiment, const Routes& routes, Time at);
+
+}  // namespace sluice
