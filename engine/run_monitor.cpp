@@ -66,6 +66,7 @@ RunMonitor::RunMonitor(const Experiment& experiment, const LocalPart& part)
   for (const Job& job : experiment.jobs) {
     const std::size_t here = part.ranks_of(job);
     has_ranks_ |= here > 0;
+    has_streams_ |= here > 0 && job.has_streams();
     if (part.on_real_ports && here > 0 && here < job.hosts.size() && !part.has_rendezvous)
       linger_ =
           std::max({linger_, 3 * part.shortest_timeout, longest_timeout_on_ports(job, part) + kTimeToResend});
@@ -114,6 +115,7 @@ std::optional<Outcome> RunMonitor::judge(Time now, const ProgressSnapshot& snaps
   if (!snapshot.failure.empty() && (all_over || is_stuck || now >= limit_)) {
     return Outcome{Status::kFailed, snapshot.failure, now};
   }
+  only_lingers_ = all_over && !has_streams_;
   if (all_over && now < limit_ && now - last_progress_at_ < linger_) return std::nullopt;
   if (all_over) return Outcome{Status::kCompleted, "", now};
   if (is_stuck) {

@@ -52,12 +52,16 @@ class RunMonitor {
 
   /// As of the last judgement.
   [[nodiscard]] double share_done() const { return share_done_; }
+  /// All its results are in, and it stays only to answer ranks elsewhere.
+  [[nodiscard]] bool only_lingers() const { return only_lingers_; }
   [[nodiscard]] Time stall_timeout() const { return stall_timeout_; }
 
  private:
   const Topology& topology_;
   Time limit_;
   bool has_ranks_ = false;
+  bool has_streams_ = false;
+  bool only_lingers_ = false;
   Time linger_{};  // after the last rank here: for streams, and for ranks elsewhere that have lost an ACK
   Time stall_timeout_;
   double total_bytes_ = 0;

@@ -24,12 +24,23 @@ void EgressPort::set_scheduler(const SchedulerSettings& settings, Bytes largest_
 
 void EgressPort::set_blocked(bool blocked, Time now) {
   if (blocked == (free_at_ == kNever)) return;
+  if (!blocks_) blocks_ = std::make_unique<Blocks>();
+  for (Priority priority = 0; priority < kPriorities; ++priority) {
+    blocks_->while_not_paused[priority] = time_only_blocked(priority, now);
+    blocks_->paused_before_last[priority] = pauses_.time_paused(now, priority);
+  }
   if (blocked) {
     free_when_unblocked_ = std::exchange(free_at_, kNever);
   } else {
-    time_blocked_ = time_blocked(now);
     free_at_ = std::max(free_when_unblocked_, now);
   }
+}
+
+Time EgressPort::time_only_blocked(Priority priority, Time now) const {
+  const Time ended = blocks_->while_not_paused[priority];
+  if (free_at_ != kNever) return ended;
+  const Time paused = pauses_.time_paused(now, priority) - blocks_->paused_before_last[priority];
+  return ended + later(now - free_when_unblocked_ - paused, {});
 }
 
 void EgressPort::change_link(const LinkChange& change, Time now) {

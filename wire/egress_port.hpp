@@ -152,8 +152,9 @@ class alignas(64) EgressPort {
 
   /// While a device's transmit ring is full, the port starts no frame.
   void set_blocked(bool blocked, Time now);
-  [[nodiscard]] Time time_blocked(Time now) const {
-    return time_blocked_ + (free_at_ == kNever ? later(now - free_when_unblocked_, {}) : Time{});
+  /// For how long the priority has been paused, or the port blocked, or both.
+  [[nodiscard]] Time time_held_back(Priority priority, Time now) const {
+    return pauses_.time_paused(now, priority) + (blocks_ ? time_only_blocked(priority, now) : Time{});
   }
 
   /// A link that is down goes on draining its queues, and counts each frame as a drop.
@@ -229,6 +230,12 @@ class alignas(64) EgressPort {
     PerPriority<Time> peers_until;
   };
 
+  struct Blocks {
+    PerPriority<Time> while_not_paused;  // of those that have ended
+    PerPriority<Time> paused_before_last;
+  };
+
+  [[nodiscard]] Time time_only_blocked(Priority priority, Time now) const;
   [[nodiscard]] Time time_of_quanta(int quanta) const {
     return pause_duration(quanta, cable_rate_.value_or(rate_));
   }
@@ -283,7 +290,7 @@ class alignas(64) EgressPort {
   PriorityMask ignored_ = 0;
   bool sends_pauses_ = true;
   PauseSender pause_sender_;
-  Time time_blocked_{};
+  std::unique_ptr<Blocks> blocks_;  // once there has been one
   PerPriority<Time> time_skipped_{};
 };
 

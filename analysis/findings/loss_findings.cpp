@@ -77,9 +77,9 @@ std::pair<std::string_view, std::vector<Advice>> explain_drops(const Evidence& e
       if (worst.counters.frames_after_pause > 0) return {"the neighbour sent on when it was paused", {}};
       return {"a device had no room", {}};
     case DropCause::kDamaged:
-      return {"a NIC found them damaged", {}};
+      return {"a NIC found damage", {}};
     case DropCause::kOversize:
-      return {"they were longer than a device takes", {}};
+      return {"a device takes none so long", {}};
     case DropCause::kNoCredit:
       return {"the sender had no credit", {}};
     case DropCause::kWatchdog:
@@ -90,13 +90,15 @@ std::pair<std::string_view, std::vector<Advice>> explain_drops(const Evidence& e
       return {evidence.record.changes.empty() ? "a [[fault]] said so" : "a [[fault]] or sluice ctl said so",
               {}};
     case DropCause::kTtlExpired:
-      return {"their time to live ran out", {}};
+      return {"the time to live ran out", {}};
     case DropCause::kNoNeighbour:
-      return {"their destination did not answer ARP or neighbour discovery in time", {}};
+      return {"the destination did not answer ARP or neighbour discovery in time", {}};
     case DropCause::kNoService:
-      return {"they were for a gateway itself, which answers only pings", {}};
+      return {"a gateway itself answers only pings", {}};
     case DropCause::kUnknownQueuePair:
-      return {"they were not RoCE for any of the host's queue pairs", {}};
+      return {"the host takes only RoCE for its own queue pairs", {}};
+    case DropCause::kMalformed:
+      return {"of a length or a header that cannot be right", {}};
     default:
       return {"of damage, or of a wrong address or key", {}};
   }
@@ -166,13 +168,17 @@ void find_loss(const Evidence& evidence, Findings& findings) {
 /// A generator sees only what became of its packets.
 void find_unseen_loss(const Evidence& evidence, Findings& findings) {
   const NicCounters& nics = evidence.result.totals.nics;
-  if (evidence.result.sees_switches || nics.retransmits + nics.naks == 0) return;
+  // A refusal is a NAK too.
+  const std::int64_t gaps = std::max<std::int64_t>(
+      nics.naks - evidence.result.totals.drops_by_cause[static_cast<std::size_t>(DropCause::kBadAccess)], 0);
+  if (evidence.result.sees_switches || nics.retransmits + gaps == 0) return;
   const auto reorders = [](const auto& settings) { return settings && !settings->balance->follows_hash; };
   // Only a gap that cannot be reordering proves it.
-  const bool is_certain = nics.naks > 0 && std::ranges::none_of(evidence.experiment.switches, reorders) &&
-                          std::ranges::none_of(evidence.experiment.jobs, [](const Job& job) {
-                            return job.nics.front()->paths->needs().sprays;
-                          });
+  const bool is_certain =
+      gaps > 0 && std::ranges::none_of(evidence.experiment.switches, reorders) &&
+      std::ranges::none_of(evidence.experiment.jobs, [](const Job& job) {
+        return std::ranges::any_of(job.nics, [](const auto& nic) { return nic->paths->needs().sprays; });
+      });
   findings.push_back({"loss",
                       fmt::format("Frames were lost on the way{}. A generator cannot count the fabric's "
                                   "drops; the switch's results do.{}",

@@ -100,7 +100,8 @@ bool DeviceEdge::has_use_for_reserve() const {
 /// They go ahead of any backlog. Credit reports cannot, since they count the data before them.
 [[gnu::noinline]] std::span<TimedFrame> DeviceEdge::pass_pauses(std::span<TimedFrame> frames, Time now,
                                                                 Time wall) {
-  egress_.time_pauses_by(cable_.rate(), wall - now);
+  // The lcore may have stalled since `wall`. A pause that came meanwhile would seem to have run out already.
+  egress_.time_pauses_by(cable_.rate(), (clock_ ? clock_() : wall) - now);
   const auto rest_end = std::remove_if(frames.begin(), frames.end(), [&](const TimedFrame& frame) {
     if (!parse_pfc(stored_bytes(frame.mbuf()))) return false;
     loop_.deliver(exit_.end.node, frame.moved_to(now, exit_.end.port));

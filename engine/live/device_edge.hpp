@@ -17,6 +17,8 @@ class DeviceEdge : public LiveEdge {
 
   DeviceEdge(Fabric& fabric, WindowLoop& loop, WindowLoop::Exit exit, std::shared_ptr<LivePort> port);
 
+  void read_clock_by(std::function<Time()> clock) { clock_ = std::move(clock); }
+
   /// Then a refresh may be waiting in the device, and must be read before the node's time moves on.
   [[nodiscard]] bool may_be_paused(Time now) const { return egress_.has_closed_priority(now); }
 
@@ -50,6 +52,7 @@ class DeviceEdge : public LiveEdge {
   bool is_crowded_ = false;          // so that the neighbour may have to be paused
   bool has_filled_reserve_ = false;  // since the slack last had room
   std::size_t burst_ = kBurst;
+  std::function<Time()> clock_;
   Time pipeline_delay_{};
   Time lead_;  // by which a frame's time at the exit may lie ahead when it is sent
 };

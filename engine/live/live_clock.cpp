@@ -110,6 +110,7 @@ class LiveClock {
 
   void poll_nodes(std::size_t index) {
     LiveLcore& lcore = *lcores_[index];
+    lcore.read_clock_by([this] { return now(); });
     ProgressReader reader(fabric_, lcore.nodes());
     ProgressSnapshot snapshot;
     for (Time judgement = monitor_.next_judgement({}); goes_on();) {
@@ -133,6 +134,7 @@ class LiveClock {
     if (outcome && (outcome->status != Status::kCompleted || !options_.may_finish || options_.may_finish()))
       return finish(*outcome);
     judged_at_.store(time, std::memory_order_relaxed);
+    only_lingers_.store(monitor_.only_lingers() && !options_.may_finish, std::memory_order_relaxed);
     share_done_.store(monitor_.share_done(), std::memory_order_relaxed);
   }
 
@@ -141,7 +143,8 @@ class LiveClock {
     std::unique_lock lock(outcome_lock_);
     while (!finished_.wait_for(lock, 100ms, [this] { return outcome_.has_value(); })) {
       lock.unlock();
-      if (options_.goes_on && !options_.goes_on({judged_at_, share_done_})) finish(Outcome::interrupted({}));
+      if (options_.goes_on && !options_.goes_on({judged_at_, share_done_}))
+        finish(only_lingers_ ? Outcome{} : Outcome::interrupted({}));
       lock.lock();
     }
   }
@@ -162,6 +165,7 @@ class LiveClock {
   RunMonitor monitor_;
   std::atomic<Time> judged_at_{};
   std::atomic<double> share_done_ = 0;
+  std::atomic<bool> only_lingers_ = false;
   std::mutex outcome_lock_;
   std::condition_variable finished_;
   std::optional<Outcome> outcome_;

@@ -7,7 +7,7 @@
 
 namespace sluice {
 
-/// Keeps one WindowLoop in step with a real clock, which it is told and does not read.
+/// Keeps one WindowLoop in step with a real clock, which it is told at each step.
 ///
 /// When it falls behind, it catches up as fast as it can, and skips only what exceeds `catch_up`. For as
 /// long, it waits for a partner that has fallen behind, so a short stall on either side changes no result.
@@ -24,6 +24,11 @@ class LiveLcore {
 
   /// One turn of the poll loop: runs at most one batch, which ends by `now` and by `stop_at`.
   void step(Time now, Time stop_at = kNever);
+
+  /// For the time at which a pause comes from a device. Without it, that is the step's.
+  void read_clock_by(const std::function<Time()>& clock) {
+    for (const auto& device : devices_) device->read_clock_by(clock);
+  }
 
   void wake_all() { loop_.wake_all(time_); }
   [[nodiscard]] WindowLoop& loop() { return loop_; }

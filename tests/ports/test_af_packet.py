@@ -133,6 +133,8 @@ def test_doctor_tells_a_looped_pair_from_two_loose_ends(sluice, network):
     assert "of 4154 B frames" in report and "Paced at" in report
     assert all(subject in report for subject in ("hugepages", "IOMMU", "isolated cores", "poll gaps"))
     assert "no frame arrives" in network.run(network.switch, *doctor, "net_af_packet1,iface=sw1", check=False)
+    network.run(network.switch, "ip", "link", "set", "eth0", "mtu", "1500")
+    assert "of 1082 B frames" in network.run(network.switch, *doctor, "net_af_packet1,iface=eth0")
 
 
 def test_a_signal_lifts_the_pauses_that_the_switch_holds(sluice, launch, network):

@@ -71,6 +71,32 @@ def test_a_link_without_carrier_is_down(sluice, launch, network, until, driver):
     assert network.run(ends, "cat", "/sys/class/net/host1/statistics/rx_packets").strip() == "7"
 
 
+def test_frames_for_an_interface_that_is_taken_down_count_once(sluice, launch, network, until):
+    ends, ports = veth_cables(network, mtu=1500)
+    switch = launch("switch", sluice.scenario(SMALL + ports), "--socket=control", within=network.switch)
+    switch.wait_for("link is up", 2)
+    # So that they are sent before it has seen the link go down.
+    switch.child.send_signal(signal.SIGSTOP)
+    send_raw(network, ends, 100, size=1000, interface="host0")
+    network.run(network.switch, "ip", "link", "set", "sw1", "down")
+    switch.child.send_signal(signal.SIGCONT)
+    until(lambda: counters(sluice, "drops_link_down") == [0, 100])
+    assert drops_of(switch.stop()) == {"link_down": 100}
+
+
+def test_a_frame_that_only_a_vlan_tag_would_excuse_is_counted(sluice, launch, network, until):
+    ends, ports = veth_cables(network, mtu=1500)
+    network.run(network.switch, "ip", "link", "set", "sw0", "mtu", "1504")
+    network.run(ends, "ip", "link", "set", "host0", "mtu", "1504")
+    switch = launch("switch", sluice.scenario(SMALL + ports), "--socket=control", within=network.switch)
+    switch.wait_for("link is up", 2)
+    for size in (1514, 1515):
+        send_raw(network, ends, 5, size=size, interface="host0")
+    until(lambda: counters(sluice, "drops_oversize") == [0, 5])
+    assert drops_of(switch.stop()) == {"oversize": 5}
+    assert network.run(ends, "cat", "/sys/class/net/host1/statistics/rx_packets").strip() == "5"
+
+
 def test_a_tap_that_is_moved_away_says_why_it_is_down(sluice, launch, network):
     ports = cables(("net_tap0,iface=tap0", None))
     switch = launch("switch", sluice.scenario(SMALL + ports), "--socket=control", within=network.switch)

@@ -93,3 +93,22 @@ def test_a_finished_generator_stays_for_a_peer_that_lost_its_last_ack(sluice, la
     sender, receiver = (launch("gen", scenario, "--hosts", host) for host in range(2))
     assert (sender.result()["totals"]["timeouts"], receiver.result()["status"]) == (1, "completed")
     assert drops_of(switch.stop()) == {"scripted": 1}
+
+
+def test_a_signal_while_it_only_waits_for_resends_leaves_the_run_completed(sluice, launch, until):
+    scenario = sluice.scenario(write_of("4KB", "100Mbps", 'nic.timeout = "30s"') + memif_cables())
+    launch("switch", scenario, "--socket=control").wait_for("switching")
+    sender, receiver = (launch("gen", scenario, f"--hosts={host}") for host in (0, 1))
+    until(lambda: counters(sluice, "tx_prio3_bytes")[1] > 4000)
+    time.sleep(1)
+    assert [each.stop()["status"] for each in (sender, receiver)] == ["completed", "completed"]
+
+
+def test_a_job_starts_beside_one_that_keeps_its_port_full(sluice, launch, until):
+    late = 'nic.cc = "none"\njob.late = { pattern = "flows", from = 0, to = 2, size = "4KB" }'
+    scenario = sluice.scenario(write_of("1GB", "100Mbps", late).replace("hosts = 2", "hosts = 3") + memif_cables(3))
+    launch("switch", scenario, "--socket=control").wait_for("switching")
+    launch("gen", scenario, "--hosts=0-1")
+    until(lambda: counters(sluice, "tx_prio3_bytes")[1] > 100_000)
+    launch("gen", scenario, "--hosts=2")
+    until(lambda: counters(sluice, "tx_prio3_bytes")[2] > 4000)

@@ -94,6 +94,19 @@ TEST(Instruments, DropsMarksAndHeadroomGoToTheirPriority) {
   EXPECT_EQ(lossless.drops_in, bench.dropped(2, DropCause::kHeadroomOverflow));
 }
 
+TEST(Instruments, TimeThatIsBothPausedAndBlockedCountsOnce) {
+  PortBench bench(kThreePorts);
+  bench.device().block_port(0, true, {});
+  bench.run_for(10us);
+  inject(bench, [&](Injector& injector) { injector.pause({0, 3}, Direction::kOut, 30us, bench.now()); });
+  bench.run_for(10us);
+  bench.device().block_port(0, false, bench.now());
+  bench.run_for(1ms);
+  const EgressPort& port = bench.device().ports()[0];
+  EXPECT_EQ(port.time_held_back(3, bench.now()), 30us);
+  EXPECT_EQ(port.time_held_back(1, bench.now()), 20us);
+}
+
 TEST(Instruments, InjectedFaultsHitTheNextPacketsOfTheirLinkInTurn) {
   PortBench bench(kThreePorts);
   inject(bench, [](Injector& injector) {

@@ -41,7 +41,10 @@ void Nic::inject(Frame frame, Priority priority, Time now) {
 void Nic::probe(std::uint32_t local_qp, Time now) {
   Requester& requester = *sender_of(local_qp).requester;
   // Probes must not pile up behind a port that cannot send.
-  if (ports_[0].open_at(requester.priority()) <= now) requester.probe(now);
+  const EgressPort& port = ports_[0];
+  const bool is_stopped =
+      port.free_at() == kNever || port.open_at(requester.priority()) > later(port.free_at(), now);
+  if (!is_stopped) requester.probe(now);
   plan_transmission(now);
 }
 

@@ -59,7 +59,7 @@ class StallCounters {
                            Time now) {
     const Time idle = port.time_idle(now);
     delays.waiting += sign * (idle + port.counters().busy);
-    delays.paused += sign * (port.pauses().time_paused(now, priority) + port.time_blocked(now));
+    delays.paused += sign * port.time_held_back(priority, now);
     delays.skipped += sign * port.time_skipped(priority);
     delays.idle += sign * idle;
   }

@@ -59,9 +59,10 @@ Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathConditi
 
   if (settings.transport->has_sacks) {
     // As in uet-htsim, a packet may wait in six full queues.
-    if (path.longest_queue != kNever)
-      timeout = timeout_above(base_rtt + slowed(6 * path.longest_queue + path.trimmed, condition) + outranked,
-                              1024ns);
+    if (path.longest_queue != kNever) {
+      const Time wait = base_rtt + slowed(6 * path.longest_queue + path.trimmed, condition) + outranked;
+      timeout = timeout_above(condition.has_real_cables ? earlier(wait, 4s) : wait, 1024ns);
+    }
     timeout = settings.timeout.value_or(timeout);
     return {timeout, settings.reorder_window.value_or(condition.loses ? timeout / 4 : timeout / 2)};
   }

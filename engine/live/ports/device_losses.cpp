@@ -41,6 +41,8 @@ const DropCounts& DeviceLosses::read(bool was_down) {
   };
   add(DropCause::kDevice, &Readings::overflows);
   add(DropCause::kDamaged, &Readings::damaged);
+  // af_packet has one counter for all that it failed to send, and discard_unsent() has counted these.
+  if (was_down && sources_.driver.is("net_af_packet")) last_.oversize = now.oversize;
   add(DropCause::kOversize, &Readings::oversize);
   add(was_down ? DropCause::kLinkDown : DropCause::kDevice, &Readings::unsent);
   return counts_;

@@ -81,11 +81,26 @@ std::size_t DevicePort::receive(std::span<TimedFrame> into) {
       if (FramePool::made(frame.mbuf()) && !make_sendable(frame)) break;
       mbufs[ready++] = frame.mbuf();
     }
-    const std::size_t taken = device_.send(std::span(mbufs).first(ready));
+    const std::span<rte_mbuf*> burst = std::span(mbufs).first(ready);
+    const std::size_t taken = kernels_mtu_ == 0 ? device_.send(burst) : send_counting_oversize(burst);
     sent += taken;
     if (taken < kDeviceBurst) break;
   }
   return sent;
+}
+
+/// The kernel skips an af_packet frame that is over the interface's MTU, and nothing counts that.
+[[gnu::noinline]] std::size_t DevicePort::send_counting_oversize(std::span<rte_mbuf*> mbufs) {
+  std::array<bool, kDeviceBurst> is_oversize{};
+  std::ranges::transform(mbufs, is_oversize.begin(), [this](const rte_mbuf* mbuf) {
+    const bool is_tagged = ethernet_of(stored_bytes(mbuf).data()).type == kEtherTypeVlan;
+    return mbuf->pkt_len > kernels_mtu_ + kEthernetSize + (is_tagged ? kVlanTagSize : 0);
+  });
+  const std::size_t taken = device_.send(mbufs);
+  for (const bool each : std::span(is_oversize).first(taken)) {
+    if (each) count_drop(DropCause::kOversize);
+  }
+  return taken;
 }
 
 /// A frame that is left over stays so, and costs nothing the next time.

@@ -47,11 +47,13 @@ class DevicePort final : public OuterPort {
 
  private:
   bool make_sendable(TimedFrame& frame);
+  std::size_t send_counting_oversize(std::span<rte_mbuf*> mbufs);
 
   Device& device_;
   DevicePools& pools_;
   Config config_;
   ZeroedFrames zeroed_;
+  Bytes kernels_mtu_ = device_.spec().is_af_packet() ? Device::largest_mtu_of(device_.spec()) : 0;
   std::size_t since_pool_check_ = 0;  // polls and frames
 };
 

@@ -159,8 +159,8 @@ class OneWay {
 std::vector<Diagnosis> examine_loop(const std::string& first, const std::string& second,
                                     std::vector<std::string> eal_arguments) {
   const auto frame_for = [](Bytes payload) { return payload + kHeaders + kEthernetSize + kVlanTagSize; };
-  std::array specs{DeviceSpec(first, frame_for(kLargestPayload)),
-                   DeviceSpec(second, frame_for(kLargestPayload))};
+  const std::array specs{DeviceSpec(first, frame_for(kLargestPayload)),
+                         DeviceSpec(second, frame_for(kLargestPayload))};
   EalOptions eal = eal_options_for(specs);
   eal.device_memory = DevicePools::Size::for_one_core(specs).memory();
   eal.extra_arguments = std::move(eal_arguments);
@@ -169,7 +169,6 @@ std::vector<Diagnosis> examine_loop(const std::string& first, const std::string&
   Bytes payload = kLargestPayload;
   const Bytes mtu = std::min(Device::largest_mtu_of(specs[0]), Device::largest_mtu_of(specs[1]));
   while (payload + kHeaders > mtu && payload > 256) payload /= 2;
-  specs = {DeviceSpec(first, frame_for(payload)), DeviceSpec(second, frame_for(payload))};
   DevicePools pools(DevicePools::Size::for_one_core(specs), Device::socket_of(specs[0]));
   Device near(specs[0], pools.receive_pool(), frame_for(payload));
   Device far(specs[1], pools.receive_pool(), frame_for(payload));

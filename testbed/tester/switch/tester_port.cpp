@@ -28,7 +28,7 @@ void TesterPort::reset(Time now) {
 }
 
 Time TesterPort::time_held(Priority priority, Time now) const {
-  return port_.pauses().time_paused(now, priority) + (cable_.pushes_back ? port_.time_blocked(now) : Time{});
+  return cable_.pushes_back ? port_.time_held_back(priority, now) : port_.pauses().time_paused(now, priority);
 }
 
 Time TesterPort::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
