@@ -1,5 +1,7 @@
 #include "analysis/stream_results.hpp"
 
+#include <map>
+
 namespace sluice {
 namespace {
 
@@ -36,13 +38,39 @@ std::optional<Number> sum_of(const std::vector<StreamResult>& streams,
   return sum;
 }
 
+/// A host's streams may have the link at different times, so their own rates do not add up.
+class RatesByHost {
+ public:
+  /// The `untimed` bytes came before the count's time began.
+  void add(HostId host, const StreamCount& count, Bytes untimed) {
+    if (count.frames == 0) return;
+    auto& [all, all_untimed] = hosts_[host];
+    if (count.from < all.from) all_untimed = untimed;
+    all = {all.frames + count.frames, all.wire_bytes + count.wire_bytes, earlier(all.from, count.from),
+           later(all.until, count.until)};
+  }
+
+  [[nodiscard]] std::optional<double> sum_gbps() const {
+    std::optional<double> sum;
+    for (const auto& [host, entry] : hosts_) {
+      const auto& [all, untimed] = entry;
+      if (all.until > all.from)
+        sum = sum.value_or(0) +
+              8e-9 * static_cast<double>(all.wire_bytes - untimed) / to_seconds(all.until - all.from);
+    }
+    return sum;
+  }
+
+ private:
+  std::map<HostId, std::pair<StreamCount, Bytes>> hosts_;
+};
+
 StreamFigures total_of(const std::vector<StreamResult>& streams) {
   StreamFigures total;
   for (const auto figure : {&StreamFigures::sent, &StreamFigures::received, &StreamFigures::lost,
                             &StreamFigures::reordered, &StreamFigures::duplicates, &StreamFigures::marked})
     total.*figure = sum_of(streams, figure);
-  for (const auto figure : {&StreamFigures::sent_gbps, &StreamFigures::received_gbps})
-    total.*figure = sum_of(streams, figure);
+
   for (const StreamResult& stream : streams) {
     if (stream.received && !stream.lost) total.lost.reset();
     total.latencies.merge(stream.latencies);
@@ -55,6 +83,8 @@ StreamFigures total_of(const std::vector<StreamResult>& streams) {
 
 StreamResults measure_streams(const Job& job, const JobRanks& ranks, bool is_complete) {
   StreamResults results;
+  RatesByHost sending;
+  RatesByHost receiving;
   for (const Stream& stream : job.workload->streams()) {
     const PlacedRank* const sender = ranks[stream.from];
     const PlacedRank* const receiver = ranks[stream.to];
@@ -65,12 +95,17 @@ StreamResults measure_streams(const Job& job, const JobRanks& ranks, bool is_com
     if (sender != nullptr) {
       const StreamCount& sent = sender->streams_to.at(stream.to);
       result.sent = sent.frames;
+      sending.add(result.from, sent, 0);
       if (sent.frames > 0) result.sent_gbps = sent.bps() / 1e9;
     }
-    if (receiver != nullptr)
-      add_arrivals(result, receiver->streams_from.at(stream.from), stream.shape, is_complete);
+    if (receiver == nullptr) continue;
+    const StreamArrivals& arrivals = receiver->streams_from.at(stream.from);
+    add_arrivals(result, arrivals, stream.shape, is_complete);
+    receiving.add(result.to, arrivals.count, arrivals.first_wire_bytes);
   }
   results.total = total_of(results.each);
+  results.total.sent_gbps = sending.sum_gbps();
+  results.total.received_gbps = receiving.sum_gbps();
   return results;
 }
 

@@ -102,14 +102,14 @@ std::vector<Knob> Knob::usual_for(const Experiment& experiment) {
   return knobs;
 }
 
-Requirement::Requirement(const std::string& written) : text(written) {
+Requirement::Requirement(const std::string& written, std::string_view example) : text(written) {
   const std::size_t equals = written.rfind('=');
   const std::optional<double> bound =
       equals != std::string::npos && equals > 0 ? number_in(trim(written.substr(equals + 1))) : std::nullopt;
   if (!bound)
-    throw InputError(fmt::format(
-        "--require {}: expected FIGURE<=NUMBER, FIGURE>=NUMBER or FIGURE=NUMBER, such as 'totals.pauses<=0'",
-        written));
+    throw InputError(
+        fmt::format("--require {}: expected FIGURE<=NUMBER, FIGURE>=NUMBER or FIGURE=NUMBER, such as '{}'",
+                    written, example));
   const char sign = written[equals - 1];
   figure = trim(written.substr(0, sign == '<' || sign == '>' || sign == '=' ? equals - 1 : equals));
   if (sign != '<') least = bound;

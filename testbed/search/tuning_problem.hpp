@@ -29,7 +29,7 @@ class Knob {
 /// A limit on a figure, which must hold for every seed.
 struct Requirement {
   /// FIGURE<=NUMBER, FIGURE>=NUMBER or FIGURE=NUMBER. Throws InputError.
-  explicit Requirement(const std::string& written);
+  explicit Requirement(const std::string& written, std::string_view example = "totals.pauses<=0");
 
   /// 0 if the value meets it, and otherwise more the further off it is.
   [[nodiscard]] double shortfall(double value) const;

@@ -54,4 +54,8 @@ inline std::string rate_text(double bps) {
   return bps >= 999.95e6 ? fmt::format("{:.4g} Gb/s", bps / 1e9) : fmt::format("{:.4g} Mb/s", bps / 1e6);
 }
 
+inline std::string frames_text(std::int64_t count) {
+  return std::to_string(count) + (count == 1 ? " frame" : " frames");
+}
+
 }  // namespace sluice::tester

@@ -14,10 +14,10 @@ class ModelWriter {
 
   std::vector<DeviceModel::Setting> write() && {
     add_rate();
+    add_link_delay();
     add_flow_control();
     add_buffer();
-    add_time("switch.latency", latency_us(),
-             run_.is_real ? "with the tester's own, and less the links' delay" : "");
+    add_latency();
     add_marking();
     add_watchdog();
     add_transport();
@@ -75,12 +75,31 @@ class ModelWriter {
     if (headroom && std::abs(*headroom - automatic) > 256) add_size("switch.headroom", headroom);
   }
 
+  /// Of the switch and both cables. Nothing if there are several switches.
+  [[nodiscard]] std::optional<double> crossing_us() const {
+    const std::optional<double> own = run_.figure("switch-latency", "switch_us");
+    if (!own || run_.figure("switch-latency", "one_switch_flag") == 0) return std::nullopt;
+    return *own + run_.figure("switch-latency", "cables_us").value();
+  }
+  [[nodiscard]] double link_us() const {
+    return to_us(experiment_.topology.link_at({run_.hosts.front(), 0}).delay);
+  }
   /// The model's links have their delay, although a real cable's was left out.
   [[nodiscard]] std::optional<double> latency_us() const {
-    const std::optional<double> own = run_.figure("switch-latency", "switch_us");
-    if (!own) return std::nullopt;
-    const double links = 2 * to_us(experiment_.topology.link_at({run_.hosts.front(), 0}).delay);
-    return std::max(*own + run_.figure("switch-latency", "cables_us").value() - links, 0.0);
+    const std::optional<double> crossing = crossing_us();
+    return crossing ? std::optional(std::max(*crossing - 2 * link_us(), 0.0)) : std::nullopt;
+  }
+
+  void add_link_delay() {
+    if (const std::optional<double> crossing = crossing_us(); crossing && *crossing < 1.98 * link_us())
+      add_time("topology.delay", std::max(*crossing / 2, 0.01), "two links make up the measured latency");
+  }
+
+  void add_latency() {
+    const std::optional<double> own = latency_us();
+    const bool is_less = run_.is_real && own > 0 && run_.figure("switch-latency", "cables_us") == 0;
+    add_time("switch.latency", own,
+             is_less ? fmt::format("the measured latency, less two links of {:g} us", link_us()) : "");
   }
 
   void add_buffer() {
@@ -95,6 +114,8 @@ class ModelWriter {
                                experiment_.topology.peer_of({run_.hosts.front(), 0}).node),
                            approximate_size(std::llround(*for_port))));
       add("switch.alpha", {to_digits(lossless("alpha_ratio").value(), 4)});
+      if (const auto reserved = lossless("reserved_bytes"); reserved != 4096)
+        add_size("switch.reserved", reserved);
       add_headroom();
     } else {
       add_size("switch.buffer", pool);
@@ -163,8 +184,13 @@ class ModelWriter {
     const auto cut = [this](std::string_view figure) { return run_.figure("rate-cut", figure); };
     if (const std::optional<double> step = cut("first_rise_share"); step && cut("line_share") > 0.9) {
       // The first increase goes half way to the target, which is where the first CNP put the rate.
-      add("cc.dcqcn.first_cnp_rate",
-          {std::clamp(to_digits(2 * *step - cut("cut_share").value(), 2), 0.001, 1.0)});
+      const double target = std::clamp(2 * *step - cut("cut_share").value(), 0.001, 1.0);
+      add("cc.dcqcn.first_cnp_rate", {to_digits(target, 2)},
+          cut("repeats_flag") == 0 ? "its later cuts are smaller, as with the flavours paper and ns3" : "");
+      // That cut takes half of alpha off the target. By then the default alpha has decayed to 0.98.
+      const double alpha = 2 * (1 - cut("cut_share").value() / target) / 0.98;
+      if (alpha < (run_.is_real ? 0.8 : 0.95))
+        add("cc.dcqcn.initial_alpha", {to_digits(std::max(alpha, 0.0), 2)});
       add_time("cc.dcqcn.increase_period", std::max(cut("rise_us").value() - cut("fall_us").value(), 0.1));
     }
   }

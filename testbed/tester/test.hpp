@@ -21,6 +21,7 @@ constexpr const char* verdict_name(Verdict verdict) {
 struct Figure {
   std::string name;  ///< it ends in its unit
   std::optional<double> value;
+  std::optional<double> at_least;  ///< if it has no value, since it lay beyond what was tried
 
   template <class Number>
   Figure(std::string figure_name, std::optional<Number> number) : name(std::move(figure_name)) {
@@ -28,6 +29,11 @@ struct Figure {
   }
   template <class Number>
   Figure(std::string figure_name, Number number) : Figure(std::move(figure_name), std::optional(number)) {}
+
+  [[nodiscard]] Figure or_at_least(double bound) && {
+    if (!value) at_least = bound;
+    return std::move(*this);
+  }
 };
 
 struct Series {

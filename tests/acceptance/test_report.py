@@ -133,7 +133,7 @@ def test_the_testers_report_has_its_verdicts_curves_and_settings(sluice, browser
     assert sluice.call("test", "all", sluice.scenario(text, "<b>.toml"), "--out=out").returncode == 1
     show(None)
     assert all_of(browser, "h1")[0].text == "<b>.toml: all"
-    assert [cell.text for cell in all_of(browser, "td.fail")] == ["fail"] * 3  # it has no watchdog
+    assert [cell.text for cell in all_of(browser, "td.fail")] == ["fail"]  # it has no watchdog
     titles = [title.text for title in all_of(browser, "figcaption b")]
     assert {"Throughput", "Frame loss", "Latency by load", "Marking curve"} <= set(titles)
     assert {row["curve"] for row in table_of(sluice, "curves.csv")} == set(titles)

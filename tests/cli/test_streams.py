@@ -35,6 +35,12 @@ def test_a_short_mix_arrives_at_the_rate_at_which_it_was_sent(sluice):
     assert (stream["sent_gbps"], stream["received_gbps"]) == pytest.approx((100, 100))
 
 
+def test_streams_into_one_port_together_get_no_more_than_its_rate(sluice):
+    text = 'topology.hosts = 3\nswitch = { flow_control = "none", buffer = "300KB" }\njob.s.pattern = "stream"'
+    total = sluice.runs(sluice.scenario(text))[0]["jobs"][0]["stream"]
+    assert (total["sent_gbps"], total["received_gbps"]) == pytest.approx((200, 100))
+
+
 def test_a_duration_ends_it_and_small_frames_have_no_latency(sluice):
     stream = stream_of(sluice, 'frame_size = "64B"\nduration = "100us"')
     assert stream["sent"] == stream["received"] == 14881  # 148.8 Mpps

@@ -97,12 +97,13 @@ def test_a_slow_port_sets_the_throughput_the_loss_and_the_longest_burst(sluice):
         ("pfc", ["switch.lossless=[4]"], PFC, "only for priority 4"),
         ("pfc", ["switch.lossless=[4]", "switch.dscp_map=[[26, 4]]"], PFC, "for priority 4, and obeys only pauses"),
         ("pfc", ["switch.lossless=[0, 3]"], ["pause-lossy"], "stops priority 0"),
+        ("pfc", ["nic.dscp=10"], PFC, "DSCP 10, which is priority 1"),
         ("ecn", ["switch.ecn.enabled=false"], ["marking"], "none of"),
         ("incast", ["switch.flow_control=none"], ["incast"], "never paused"),
         ("head-of-line", ["topology.loss=0.01%"], ["head-of-line", "pause-spreading"], "loses"),
         ("watchdog", ["switch.watchdog.restore=1s"], WATCHDOG, "still drops"),
-        ("watchdog", ["switch.watchdog.action=off"], WATCHDOG, "is off"),
-        ("watchdog", ["switch.watchdog.action=alert"], WATCHDOG, "is off"),
+        ("watchdog", ["switch.watchdog.action=off"], ["watchdog"], "is off"),
+        ("watchdog", ["switch.watchdog.action=alert"], ["watchdog"], "is off"),
         ("watchdog", ["switch.watchdog.action=forward"], [], ""),
         ("nic", ["nic.cc=none"], ["cnp", "rate-cut"], "ignore"),
         ("nic", ["nic.timeout=1s"], ["timeout"], "did not try again"),
@@ -138,6 +139,42 @@ def test_the_model_keeps_a_generous_headroom_out_of_the_pool(sluice):
     model = (sluice.folder / "out" / "model.toml").read_text()
     copy, _ = run_suite(sluice, "buffer", "topology.hosts=4", scenario=model)
     assert copy["lossless-buffer"]["figures"] == pytest.approx(original["lossless-buffer"]["figures"], rel=0.01)
+
+
+@pytest.mark.parametrize("reserved, alpha", [(64_000, 0.25), (300_000, 0.0625)])
+def test_a_large_reserve_is_told_from_the_pool(sluice, reserved, alpha):
+    tests, _ = run_suite(sluice, "buffer", f"switch.reserved={reserved}B", f"switch.alpha={alpha}")
+    found = [tests["lossless-buffer"]["figures"][name] for name in ("buffer_bytes", "alpha_ratio", "reserved_bytes")]
+    assert found == pytest.approx([4e6, alpha, reserved], rel=0.01)
+
+
+def test_several_switches_in_a_row_are_not_modelled_as_one(sluice):
+    fabric = SOUND.replace("topology.hosts = 4", 'topology = { kind = "leaf-spine", leaves = 2, hosts_per_leaf = 2 }')
+    result = sluice.call("test", "all", sluice.scenario(fabric), "--json", "--set=test.hosts=0,2")
+    assert "host0 and host2 are on different switches" in result.stderr
+    assert not {"switch.buffer", "switch.latency"} & set(json.loads(result.stdout)["settings"])
+
+
+@pytest.mark.parametrize(
+    "settings, expected",
+    [
+        (["first_cnp_rate=0.6", "initial_alpha=0.3"], {"first_cnp_rate": 0.6, "initial_alpha": 0.3}),
+        (["flavour=paper"], {"first_cnp_rate": 1}),
+        (["flavour=ns3"], {"first_cnp_rate": 1}),
+    ],
+)
+def test_it_finds_the_first_rise_after_any_cut(sluice, settings, expected):
+    _, document = run_suite(sluice, "nic", *(f"cc.dcqcn.{each}" for each in [*settings, "increase_period=150us"]))
+    found = {key[9:]: value for key, value in document["settings"].items() if key.startswith("cc.dcqcn.")}
+    assert float(found.pop("increase_period")[:-2]) == pytest.approx(150, rel=0.02)
+    assert found == pytest.approx(expected, rel=0.02)
+
+
+def test_a_requirement_that_cannot_be_checked_does_not_fail_the_device(sluice):
+    tests, _ = run_suite(sluice, "throughput", options=["--require=throughput-128.rate_gbs>=1"], status=2)
+    assert not failures(tests)
+    tests, _ = run_suite(sluice, "burst", options=["--require=burst-128.burst_frames>=100"])
+    assert tests["burst-128"]["verdict"] == "pass"
 
 
 def test_a_step_and_a_curve_beyond_the_pause_threshold(sluice):

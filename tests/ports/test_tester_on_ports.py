@@ -221,3 +221,11 @@ def test_each_end_of_a_stream_reports_what_its_process_can_see(sluice, launch):
     assert (sender["sent"], sender["received"], sender["lost"]) == (2000, None, None)
     assert (receiver["sent"], receiver["received"], receiver["lost"]) == (None, 1999, 1)
     assert receiver["latency_us"]["p50"] is None
+
+
+def test_pauses_that_barely_hold_do_not_pass_for_a_watchdog(sluice, launch):
+    scenario = sluice.scenario(bench(memif_cables(), rate="100Gbps"))
+    launch("switch", scenario, apart=True).wait_for("switching")
+    tester = launch("test", "watchdog", scenario, "--set=test.longest_wait=500ms", apart=True)
+    output, _ = tester.child.communicate(timeout=120)
+    assert json.loads(output)["tests"][0]["verdict"] in ("fail", "skipped")

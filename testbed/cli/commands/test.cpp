@@ -49,7 +49,7 @@ class Requirements {
  public:
   Requirements(const std::vector<std::string>& texts, const std::vector<std::string>& tests) {
     for (const std::string& text : texts) {
-      const std::string& figure = all_.emplace_back(text).figure;
+      const std::string& figure = all_.emplace_back(text, "port-rates.rate_gbps>=99").figure;
       const std::string test = figure.substr(0, figure.find('.'));
       if (test != figure && std::ranges::count(tests, test) > 0) continue;
       throw InputError(fmt::format("--require {}: expected TEST.FIGURE, with one of this suite's tests: {}",
@@ -57,24 +57,37 @@ class Requirements {
     }
   }
 
-  void judge(TestResult& result) const {
+  void judge(TestResult& result) {
     for (const Requirement& each : all_) {
       if (!each.figure.starts_with(result.name + ".") || result.verdict == tester::Verdict::kSkipped)
         continue;
-      const std::string name = each.figure.substr(result.name.size() + 1);
-      const std::optional<double> value = result.figure(name);
-      if (value && each.holds_throughout({*value, *value})) {
+      const auto figure = std::ranges::find(result.figures, each.figure.substr(result.name.size() + 1),
+                                            &tester::Figure::name);
+      if (figure == result.figures.end()) {
+        if (result.verdict != tester::Verdict::kFail)
+          unknown_ = fmt::format("--require {}: {}", each.text, list_figures(result));
+        continue;
+      }
+      const FigureRange range = figure->value ? FigureRange{*figure->value, *figure->value}
+                                              : FigureRange{figure->at_least.value_or(-HUGE_VAL), HUGE_VAL};
+      if (each.holds_throughout(range)) {
         if (result.verdict == tester::Verdict::kMeasured) result.verdict = tester::Verdict::kPass;
-      } else if (result.verdict != tester::Verdict::kFail || value) {
+      } else if (figure->value || range.least > each.most.value_or(HUGE_VAL)) {
         result.verdict = tester::Verdict::kFail;
-        result.text += fmt::format("; {} is required, but {}", each.text,
-                                   value ? fmt::format("it is {:g}", *value) : absence_of(name, result));
+        result.text += fmt::format("; {} is required{}", each.text,
+                                   figure->value ? fmt::format(", but it is {:g}", *figure->value) : "");
+      } else {
+        unmeasured_ = each.text;
       }
     }
   }
 
-  /// Throws RunError for one whose test was skipped.
+  /// Throws for one that could not be checked, which says nothing of the device.
   void require_checked(const tester::TestRun& run) const {
+    if (!unknown_.empty()) throw InputError(unknown_);
+    if (!unmeasured_.empty())
+      throw RunError(
+          fmt::format("--require {} was not checked, since that figure could not be measured", unmeasured_));
     for (const Requirement& each : all_) {
       if (run.find(each.figure.substr(0, each.figure.find('.')))->verdict == tester::Verdict::kSkipped)
         throw RunError(fmt::format("--require {} was not checked, since that test was skipped", each.text));
@@ -82,14 +95,15 @@ class Requirements {
   }
 
  private:
-  static std::string absence_of(const std::string& name, const TestResult& result) {
-    std::vector<std::string> names;
-    for (const tester::Figure& figure : result.figures) names.push_back(figure.name);
-    if (std::ranges::count(names, name) > 0) return "that was not measured";
-    return names.empty() ? "this test has no figures"
-                         : fmt::format("its figures are {}", fmt::join(names, ", "));
+  static std::string list_figures(const TestResult& result) {
+    std::vector<std::string> names(result.figures.size());
+    std::ranges::transform(result.figures, names.begin(), &tester::Figure::name);
+    return names.empty() ? "that test has no figures"
+                         : fmt::format("that test's figures are {}", fmt::join(names, ", "));
   }
 
+  std::string unknown_;
+  std::string unmeasured_;
   std::vector<Requirement> all_;
 };
 
@@ -124,7 +138,7 @@ class TestCommand {
     };
     tester::TestPlan plan(experiment(), arguments_.suite, on_devices,
                           on_devices ? on_ports : tester::make_virtual_bench, observer_);
-    const Requirements requirements(arguments_.requirements, plan.names());
+    Requirements requirements(arguments_.requirements, plan.names());
     claim_files();
     for (const std::string& warning : scenario_.warnings) spdlog::warn("{}", warning);
     catch_interrupts();
@@ -191,7 +205,10 @@ class TestCommand {
 }  // namespace
 
 int test_command(const TestArguments& arguments) {
-  parse_option("SUITE", kind::Name{{tester::kSuites.begin(), tester::kSuites.end()}}, arguments.suite);
+  parse_option(
+      "SUITE",
+      kind::Name{{tester::kSuites.begin(), tester::kSuites.end()}, " (a test runs as part of its suite)"},
+      arguments.suite);
   try {
     return TestCommand(arguments).run();
   } catch (const SettingError& error) {

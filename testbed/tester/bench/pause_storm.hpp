@@ -53,8 +53,10 @@ class PauseStorm {
   [[nodiscard]] bool has_held(Window time) const {
     return is_on_ && held_since_ <= time.from && time.until <= held_until();
   }
-  /// Between two of its frames, since it started.
-  [[nodiscard]] Time longest_gap() const { return longest_gap_; }
+  /// Between two of its frames since it started, or since the last.
+  [[nodiscard]] Time longest_gap(Time now) const {
+    return later(longest_gap_, is_on_ ? now - last_at_ : Time{});
+  }
   [[nodiscard]] Time duration() const { return duration_; }
 
  private:

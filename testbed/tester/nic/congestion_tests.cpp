@@ -56,7 +56,7 @@ PauseTrial pause_sender(NicTester& tester) {
   if (trial.ignored > 0 && 2 * trial.ignored >= late) return trial;
   if (late > 0)
     throw Disturbed(fmt::format("the tester could not hold a pause: it was kept from running for {}",
-                                approximate_time(storm.longest_gap())));
+                                approximate_time(storm.longest_gap(tester.bench().now()))));
   trial.reaction = later(trial.reaction - tester.cable_time(tester.interposer().sender(), 0), {});
   return trial;
 }
@@ -222,17 +222,11 @@ Judgement test_many_cnps(NicTester& tester, Time usual_gap) {
   if (!tester.run(script, has_slowed, later(2000 * usual_gap, 20ms)))
     throw Failed(fmt::format("host{} ignores CNPs: its rate stays as it is", sender));
   return {Verdict::kPass,
-          fmt::format(
-              "a run of CNPs slows host{} down; one alone does not show, since it sends below the line rate",
-              sender)};
+          fmt::format("a run of CNPs slows host{} down, but one alone does not show", sender)};
 }
 
-Judgement test_rate_cut(NicTester& tester) {
-  const std::vector<Packet> usual = tester.settle(256);
-  require_ect(usual);
-  const Time usual_gap = later(median(gaps_between(times_of(usual), 8)), Time{1});
-  const std::vector<RateCurve> curves = tester.repeat([&] { return cut_rate(tester, usual_gap); });
-
+/// The median of the curves, in percent.
+Series median_curve(std::span<const RateCurve> curves, Time usual_gap) {
   Series series{"rate", {}};
   const Time end = std::ranges::max(curves, {}, &RateCurve::end).end();
   for (Time time = later(usual_gap / 2, 200ns); time < end; time += time / 100) {
@@ -241,11 +235,18 @@ Judgement test_rate_cut(NicTester& tester) {
                            [&](const RateCurve& each) { return time <= each.end() ? each.at(time) : 1; });
     series.points.emplace_back(to_us(time), 100 * std::min(median(shares), 1.0));
   }
+  return series;
+}
+
+double lowest_of(const Series& series) {
+  double lowest = 100;
+  for (const auto& point : series.points) lowest = std::min(lowest, point.second);
+  return lowest;
+}
+
+Judgement describe_cut(const Series& series, double noise) {
   const auto& points = series.points;
   const auto percent = [](const std::pair<double, double>& point) { return point.second; };
-  if (points.empty() || percent(std::ranges::min(points, {}, percent)) > 85)
-    return test_many_cnps(tester, usual_gap);
-
   const auto first = [&](auto from, auto test) {
     return std::find_if(from, points.end(), [&](const auto& point) { return test(point.second); });
   };
@@ -254,9 +255,16 @@ Judgement test_rate_cut(NicTester& tester) {
     std::transform(from, until, values.begin(), percent);
     return median(values) / 100;
   };
-  const double lowest = percent(std::ranges::min(points, {}, percent));
+  const double lowest = lowest_of(series);
   const auto fall = first(points.begin(), [&](double own) { return own < lowest + (100 - lowest) / 8; });
-  const auto rise = first(fall, [&](double own) { return own > lowest + (100 - lowest) / 5; });
+  const auto clear_rise = first(fall, [&](double own) { return own > lowest + (100 - lowest) / 5; });
+  // After a small cut, it takes several steps to get that far.
+  const auto settled =
+      std::find_if(fall + 1, clear_rise, [&](const auto& point) { return point.first > 3 * fall->first; });
+  auto rise = clear_rise;
+  for (const double above = 100 * level(fall, settled) * (1 + noise);
+       rise > fall + 1 && percent(rise[-1]) > above;)
+    --rise;
   const auto back = first(rise, [](double own) { return own >= 95; });
   const auto time_of = [&](auto point) {
     return point != points.end() ? std::optional(point->first) : std::nullopt;
@@ -273,16 +281,33 @@ Judgement test_rate_cut(NicTester& tester) {
                       text_of(fall->first),
                       back != points.end() ? fmt::format("first rises after {}, and is back at 95% after {}",
                                                          text_of(rise->first), text_of(back->first))
-                                           : "is not back at 95% after " + approximate_time(end)),
+                                           : "is not back at 95% after " + text_of(points.back().first)),
           {{"cut_share", level(fall, rise)},
            {"fall_us", fall->first},
            {"rise_us", time_of(rise)},
            {"first_rise_share", step},
-           {"recovery_us", time_of(back)},
-           {"line_share",
-            to_seconds(tester.interposer().sender().port.rate.time_for(wire_bytes(usual.front().size))) /
-                to_seconds(usual_gap)}},
+           {"recovery_us", time_of(back)}},
           {{"Rate after one CNP", "time (µs)", "rate (% of what it was)", {series}, true}}};
+}
+
+Judgement test_rate_cut(NicTester& tester) {
+  const std::vector<Packet> usual = tester.settle(256);
+  require_ect(usual);
+  const Time usual_gap = later(median(gaps_between(times_of(usual), 8)), Time{1});
+  const std::vector<RateCurve> curves = tester.repeat([&] { return cut_rate(tester, usual_gap); });
+  const Series of_all = median_curve(curves, usual_gap);
+  // A sender that keeps its alpha lets it decay, and so cuts less each time. But one real trial is too noisy.
+  const Series series =
+      tester.bench().is_real() ? of_all : median_curve(std::span(curves).first(1), usual_gap);
+  if (lowest_of(series) > 85) return test_many_cnps(tester, usual_gap);
+  const bool repeats = lowest_of(of_all) < 1.05 * lowest_of(series);
+  Judgement judgement = describe_cut(series, tester.bench().is_real() ? 0.05 : 0.01);
+  if (!repeats) judgement.text += "; a later one alone cuts less";
+  const Time at_line_rate = tester.interposer().sender().port.rate.time_for(wire_bytes(usual.front().size));
+  judgement.figures.insert(
+      judgement.figures.end(),
+      {{"line_share", to_seconds(at_line_rate) / to_seconds(usual_gap)}, {"repeats_flag", repeats}});
+  return judgement;
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ void Interposer::pass(std::size_t side, Frame frame, Time now, Departures& depar
   }
   if (action == Action::kMark) mark_congestion(frame.data(), layout);
   send(1 - side, std::move(frame), now, departures);
-  if (swapped_ && side == sender_) send(1 - side, std::exchange(swapped_, {}), now, departures);
+  if (swapped_ && side == sender_ && packet) send(1 - side, std::exchange(swapped_, {}), now, departures);
 }
 
 /// An ACK names only its own end's QP, so its PSN has to tell whose it is.

@@ -39,6 +39,9 @@ class Interposer final : public Node {
   [[nodiscard]] Priority priority() const { return priority_; }
   [[nodiscard]] Timestamps timestamps() const { return timestamps_; }
 
+  /// That sent data before it chose one.
+  [[nodiscard]] std::size_t connections_seen() const { return sightings_.size(); }
+
   /// Then packets queue in the receiver, which delays its answers.
   [[nodiscard]] bool receiver_pauses() const { return receiver_pauses_; }
 

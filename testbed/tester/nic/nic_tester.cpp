@@ -27,6 +27,11 @@ void NicTester::connect() {
   if (!bench_->run_until([this] { return interposer_->has_connection(); }, patience))
     throw BenchFailure(fmt::format("no RC connection sent WRITEs or SENDs of over 256 B within {}",
                                    approximate_time(patience)));
+  if (interposer_->connections_seen() > 1)
+    observer_.warn(
+        fmt::format("{} queue pairs send, and the tester follows one; its rates and times are those of a "
+                    "share of the link",
+                    interposer_->connections_seen()));
 }
 
 Time NicTester::cable_time(const Cable& cable, Bytes size) const {

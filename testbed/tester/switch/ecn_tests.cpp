@@ -141,7 +141,9 @@ Congestion congest_lossy(SwitchUnderTest& device, Ecn ecn) {
   return congest_by_overload(device, device.tester.settings().lossy_priority, ecn);
 }
 
-constexpr const char* kNoQueue = "the tester could not make a queue; that takes PFC or a third port";
+constexpr const char* kNoQueue =
+    "the tester could not make a queue; that takes a pause that it can hold, or two senders that it can "
+    "drive fast enough";
 
 Judgement test_marking(SwitchUnderTest& device) {
   const Congestion seen = congest(device, Ecn::kEct0);

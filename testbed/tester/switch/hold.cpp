@@ -58,10 +58,13 @@ StreamShape shape_of_bytes(const SwitchTester& tester, Bytes bytes, Rate rate) {
 
 Disturbed lapse_of(SwitchTester& tester, std::size_t receiver) {
   const PauseStorm& storm = tester.port(receiver).storm();
+  const Time gap = storm.longest_gap(tester.bench().now());
+  // It may have been held up between timing a pause and sending it.
+  const std::string how_long = gap > storm.duration() / 2 ? " for " + approximate_time(gap) : "";
   return Disturbed{
-      fmt::format("the tester could not hold a pause: it was kept from running for {}, and a pause lasts "
+      fmt::format("the tester could not hold a pause: it was kept from running{}, and a pause lasts "
                   "{}; give it a core of its own, or use a slower link",
-                  approximate_time(storm.longest_gap()), approximate_time(storm.duration()))};
+                  how_long, approximate_time(storm.duration()))};
 }
 
 }  // namespace sluice::tester

@@ -83,12 +83,30 @@ LosslessBuffer::Pool LosslessBuffer::pool() {
   if (alone < 4 * kReserved) throw Skipped("the pause threshold is too low to tell how the buffer is shared");
   const std::array other{Backlog{survey_.path(), alone - alone / 16}};
   const Bytes beside = threshold(survey_.path().back(), other, kFine);
+  const Bytes reserved = reserve(other[0].bytes, alone - beside);
   constexpr double kMostAlpha = 1024;
-  const double share = std::clamp(ratio(alone - beside, other[0].bytes - kReserved), 1 / (kMostAlpha + 1),
+  const double share = std::clamp(ratio(alone - beside, other[0].bytes - reserved), 1 / (kMostAlpha + 1),
                                   kMostAlpha / (kMostAlpha + 1));
   return pool_.emplace(
-      Pool{std::llround(static_cast<double>(alone - kReserved) / share) - tester_.full_frame(),
-           share / (1 - share)});
+      Pool{std::llround(static_cast<double>(alone - reserved) / share) - tester_.full_frame(),
+           share / (1 - share), reserved});
+}
+
+/// A backlog lowers the threshold in proportion to what it holds beyond its reserve, so a second one tells
+/// that.
+Bytes LosslessBuffer::reserve(Bytes backlog, Bytes fall) {
+  for (const Bytes smaller : {backlog / 2, backlog - backlog / 8}) {
+    const std::array other{Backlog{survey_.path(), smaller}};
+    const Bytes smaller_fall = threshold() - threshold(survey_.path().back(), other, kFine);
+    if (smaller_fall >= fall) break;
+    if (smaller_fall < fall / 50) continue;  // it lay within the reserve
+    const Bytes found =
+        backlog - std::llround(static_cast<double>(backlog - smaller) * ratio(fall, fall - smaller_fall));
+    // A switch in software lets a frame more or less in, and one in hardware counts in cells.
+    const Bytes doubt = tester_.bench().is_real() ? backlog / 20 : backlog / 500;
+    return found > kReserved + std::max(doubt, kReserved) && found < smaller ? found : kReserved;
+  }
+  return kReserved;
 }
 
 std::int64_t LosslessBuffer::frames_kept(std::vector<Bytes> sizes) {

@@ -14,7 +14,7 @@ struct Backlog {
 /// first asked for. They throw Failed or Skipped if there is no such thing.
 class LosslessBuffer {
  public:
-  /// Sluice's default for switch.reserved. A tester cannot tell it from the shared pool.
+  /// Sluice's default for switch.reserved, which stands unless a measurement clearly differs.
   static constexpr Bytes kReserved = 4 * kKiB;
 
   explicit LosslessBuffer(Survey& survey) : survey_(survey), tester_(survey.tester()) {}
@@ -28,6 +28,7 @@ class LosslessBuffer {
   struct Pool {
     Bytes size;
     double alpha;
+    Bytes reserved;  ///< for each port, before it uses the pool
   };
   Pool pool();
 
@@ -44,6 +45,8 @@ class LosslessBuffer {
  private:
   /// Returns what had been sent when the pause came.
   Bytes fill_until_paused(Path path, std::span<const Backlog> others);
+  /// `fall` is by how much the threshold fell beside that backlog.
+  Bytes reserve(Bytes backlog, Bytes fall);
   /// How many of these the switch takes beyond its threshold, from a sender that ignores the pause.
   std::int64_t frames_kept(std::vector<Bytes> sizes);
 

@@ -62,9 +62,9 @@ std::vector<Flow*> Overload::run(std::span<const Priority> priorities, Bytes siz
     if (is_pushed_back())
       throw Skipped(sender_count() == 1 ? kNeedsThirdPort
                                         : "the switch stops reading its ports, and drops nothing");
-    throw Skipped(
-        fmt::format("no queue filled up in {}; the tester may be too slow, or test.largest_buffer too low",
-                    approximate_time(longest)));
+    throw Skipped(fmt::format("no queue filled up in {}; {} may be too slow, or test.largest_buffer too low",
+                              approximate_time(longest),
+                              bench.is_real() ? "the tester" : "a link on the way"));
   }
   const Time frame = rate_of(survey_.to(receiver_).forwarding_bps).time_for(wire_bytes(size));
   bench.run_for(std::max({(bench.now() - start) / 2, 1000 * frame, Time{bench.is_real() ? 200ms : 0ms}}));

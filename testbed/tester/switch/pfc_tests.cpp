@@ -12,6 +12,7 @@ Judgement test_pause_lossless(SwitchUnderTest& device) {
   try {
     device.survey.require_pfc();
   } catch (const Failed& failure) {
+    if (tester.odd_dscp()) throw;  // then nothing is known of that priority
     return {Verdict::kFail, failure.what(), {{"lossless_mask", device.survey.lossless()}}};
   }
   const Path path = device.survey.path();
@@ -108,25 +109,29 @@ Judgement test_headroom(SwitchUnderTest& device) {
   std::int64_t lost = 0;
   for (int round = 0; round < 8; ++round) lost += losses_of_obedient_sender(device, round);
   const LosslessBuffer::Headroom& headroom = device.buffer.headroom();
-  const std::string has = headroom.size ? fmt::format("the headroom is {}", approximate_size(*headroom.size))
-                                        : fmt::format("the switch takes {} or more after a pause",
-                                                      approximate_size(headroom.tried));
+  std::string has =
+      fmt::format("the switch takes {} or more after a pause", approximate_size(headroom.tried));
+  if (headroom.size)
+    has =
+        "the headroom is " + (*headroom.size > 0 ? approximate_size(*headroom.size) : "under one full frame");
   Judgement judgement{
       Verdict::kPass,
       fmt::format("a sender that obeys loses nothing; {}", has),
-      {{"headroom_bytes", headroom.size}, {"needed_bytes", headroom.needed}, {"lost_frames", lost}}};
+      {Figure("headroom_bytes", headroom.size).or_at_least(static_cast<double>(headroom.tried)),
+       {"needed_bytes", headroom.needed},
+       {"lost_frames", lost}}};
   if (headroom.is_too_small()) {
     judgement.verdict = Verdict::kFail;
     judgement.text =
         fmt::format("{}, and {} can arrive after a pause", has, approximate_size(headroom.needed));
-    if (lost > 0) judgement.text += fmt::format("; a sender that obeys lost {} frames", lost);
+    if (lost > 0) judgement.text += fmt::format("; a sender that obeys lost {}", frames_text(lost));
   } else if (lost > 0 && device.tester.bench().is_real()) {
     judgement.verdict = Verdict::kSkipped;
     judgement.text = fmt::format(
         "the tester was too slow to stop, and lost {} frames; {}, which is enough for the cable", lost, has);
   } else if (lost > 0) {
     judgement.verdict = Verdict::kFail;
-    judgement.text = fmt::format("a sender that obeys lost {} frames; {}", lost, has);
+    judgement.text = fmt::format("a sender that obeys lost {}; {}", frames_text(lost), has);
   }
   return judgement;
 }

@@ -164,10 +164,12 @@ Judgement test_latency_by_load(SwitchUnderTest& device) {
     curve.series[1].points.emplace_back(load * most / 1e9, to_us(all.percentile(990)));
   }
   const Time own = device.survey.switch_latency();
+  const bool is_one = device.tester.is_one_switch(path);
   return {Verdict::kMeasured,
-          fmt::format("{} in the switch, besides the cables and the time that a frame's bytes take",
-                      approximate_time(own)),
+          fmt::format("{} {}, besides the cables and the time that a frame's bytes take",
+                      approximate_time(own), is_one ? "in the switch" : "through several switches"),
           {{"switch_us", to_us(own)},
+           {"one_switch_flag", is_one},
            {"cables_us", to_us(device.tester.cable_delay(path.from) + device.tester.cable_delay(path.to))}},
           {curve}};
 }
@@ -177,10 +179,13 @@ Judgement test_burst(SwitchUnderTest& device, Bytes size) {
   SwitchTester& tester = device.tester;
   const Throughput& steady = throughput_of(device, size);
   if (steady.limit == Limit::kTester) return {Verdict::kSkipped, too_slow(steady, size)};
-  const std::vector<Figure> no_limit{{"burst_frames", std::optional<int>()},
-                                     {"burst_bytes", std::optional<int>()}};
+  const auto beyond = [size](double frames) {
+    return std::vector{
+        Figure("burst_frames", std::optional<int>()).or_at_least(frames),
+        Figure("burst_bytes", std::optional<int>()).or_at_least(frames * static_cast<double>(size))};
+  };
   if (steady.limit == Limit::kLine)
-    return {Verdict::kMeasured, "no limit: the switch forwards at the line rate", no_limit};
+    return {Verdict::kMeasured, "no limit: the switch forwards at the line rate", beyond(HUGE_VAL)};
 
   const Path path = device.survey.path();
   const TesterPort& sender = tester.port(path.from);
@@ -204,7 +209,9 @@ Judgement test_burst(SwitchUnderTest& device, Bytes size) {
   };
   const std::int64_t most = tester.settings().largest_buffer / size;
   const std::int64_t frames = search_upwards(256, most, 0.005, is_absorbed);
-  if (frames == most) return {Verdict::kMeasured, fmt::format("no limit up to {} frames", most), no_limit};
+  if (frames == most)
+    return {Verdict::kMeasured, fmt::format("no limit up to {} frames", most),
+            beyond(static_cast<double>(most))};
   return {Verdict::kMeasured,
           fmt::format("{} frames ({}) at {} before one is lost or the sender is held back", frames,
                       approximate_size(frames * size), rate_text(sender.rate().as_double())),

@@ -12,6 +12,9 @@ void require_three_ports(const SwitchTester& tester) {
 }
 
 Judgement test_lossless_buffer(SwitchUnderTest& device) {
+  if (const Path path = device.survey.path(); !device.tester.is_one_switch(path))
+    throw Skipped(
+        fmt::format("this is for one switch, and there are several from {}", device.tester.name(path)));
   try {
     (void)device.buffer.threshold();
   } catch (const Failed& failure) {
@@ -21,7 +24,7 @@ Judgement test_lossless_buffer(SwitchUnderTest& device) {
   const LosslessBuffer::Headroom& headroom = device.buffer.headroom();
   const int ports = device.tester.switch_ports(device.survey.path().from);
   const int priorities = std::popcount(device.survey.lossless());
-  const Bytes for_port = priorities * (headroom.size.value_or(headroom.needed) + LosslessBuffer::kReserved);
+  const Bytes for_port = priorities * (headroom.size.value_or(headroom.needed) + pool.reserved);
   const Bytes size = pool.size + ports * for_port;
   return {
       Verdict::kMeasured,
@@ -31,6 +34,7 @@ Judgement test_lossless_buffer(SwitchUnderTest& device) {
       {{"buffer_bytes", size},
        {"shared_bytes", pool.size},
        {"alpha_ratio", pool.alpha},
+       {"reserved_bytes", pool.reserved},
        {"pause_threshold_bytes", device.buffer.threshold()},
        {"headroom_bytes", headroom.size},
        {"needed_bytes", headroom.needed},
@@ -109,7 +113,9 @@ std::vector<double> rates_once_congested(SwitchUnderTest& device, const std::vec
   const Time start = tester.bench().now();
   if (!tester.bench().run_until([&] { return std::ranges::any_of(flows, is_congested); },
                                 rate_of(excess_bps).time_for(tester.settings().largest_buffer)))
-    throw Skipped("the tester could not congest the port: nothing was lost or paused");
+    throw Skipped(
+        "the tester could not congest the port: nothing was lost or paused. Something on the way may be "
+        "slower than that port");
   tester.bench().run_for(tester.bench().now() - start);
   std::vector<double> rates = rates_during(
       tester, flows, tester.duration(device.survey.safe_rate(device.survey.path()), tester.full_frame()));
@@ -165,8 +171,8 @@ Judgement test_incast(SwitchUnderTest& device) {
       {{"lost_frames", lost}, {"rate_gbps", total / 1e9}, {"least_share", least}, {"pause_frames", pauses}}};
   if (lost == 0) return judgement;
   judgement.verdict = Verdict::kFail;
-  judgement.text = fmt::format("{} senders into {} lose {} frames of priority {}, {}", senders.size(),
-                               tester.name(receiver), lost, tester.settings().priority,
+  judgement.text = fmt::format("{} senders into {} lose {} of priority {}, {}", senders.size(),
+                               tester.name(receiver), frames_text(lost), tester.settings().priority,
                                pauses == 0 ? "and are never paused" : "although they obey its pauses");
   excuse_loss(device, pauses > 0, judgement);
   return judgement;
@@ -193,6 +199,9 @@ Judgement test_microburst(SwitchUnderTest& device) {
       const auto is_slow = [](const Flow* flow) {
         return flow->source.sent().bps() < 0.9 * flow->source.shape().rate.as_double();
       };
+      const Priority lossy = tester.settings().lossy_priority;
+      if (contains(tester.port(senders.front()).pauses().ever, lossy))
+        throw Skipped(fmt::format("priority {} is lossless; name another in test.lossy_priority", lossy));
       if (frames >= 256 && std::ranges::any_of(flows, is_slow))
         throw Disturbed("the tester cannot burst on all these ports at once");
       tester.drain(flows);
@@ -246,7 +255,7 @@ Judgement test_head_of_line(SwitchUnderTest& device) {
   const Victim victim = run_victim(device, device.tester.settings().lossy_priority);
   return {victim.lost == 0 ? Verdict::kPass : Verdict::kFail,
           fmt::format("lossy traffic from {} loses {} while its sender's other traffic is congested",
-                      victim.path, victim.lost == 0 ? "nothing" : fmt::format("{} frames", victim.lost)),
+                      victim.path, victim.lost == 0 ? "nothing" : frames_text(victim.lost)),
           {{"lost_frames", victim.lost}, {"rate_share", victim.share}}};
 }
 
@@ -257,7 +266,7 @@ Judgement test_pause_spreading(SwitchUnderTest& device) {
       fmt::format("lossless traffic from {} keeps {:.0f}% of its rate{} while its sender's other traffic "
                   "is congested",
                   victim.path, 100 * victim.share,
-                  victim.lost == 0 ? "" : fmt::format(", and loses {} frames,", victim.lost)),
+                  victim.lost == 0 ? "" : fmt::format(", and loses {},", frames_text(victim.lost))),
       {{"lost_frames", victim.lost}, {"rate_share", victim.share}}};
   if (victim.lost > 0) excuse_loss(device, victim.was_paused, judgement);
   return judgement;

@@ -21,7 +21,18 @@ using SwitchSource = std::function<SwitchUnderTest&()>;
 /// For a test that takes the switch and then `arguments`.
 template <class Run, class... Arguments>
 std::function<Judgement()> on_switch(const SwitchSource& source, Run run, Arguments... arguments) {
-  return [=] { return run(source(), arguments...); };
+  return [=] {
+    SwitchUnderTest& device = source();
+    Judgement judgement{};
+    try {
+      judgement = run(device, arguments...);
+    } catch (const Failed& failure) {
+      judgement = {Verdict::kFail, failure.what()};
+    }
+    // A cable that was pulled is no fault of the switch's.
+    if (judgement.verdict == Verdict::kFail && device.tester.bench().is_real()) device.tester.fence_all();
+    return judgement;
+  };
 }
 
 /// `frame_sizes` leave out the FCS.

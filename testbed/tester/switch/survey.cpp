@@ -167,6 +167,11 @@ void Survey::require_pfc() {
           "the switch takes the traffic of priority {} for priority {}, and obeys only pauses of that",
           priority, other));
   }
+  if (const std::optional<unsigned> dscp = tester_.odd_dscp())
+    throw Failed(
+        fmt::format("no pause stops DSCP {}, which is priority {} unless the switch maps it to {}; check "
+                    "nic.dscp and the switch's map",
+                    *dscp, *dscp / 8, priority));
   std::vector<Priority> others;
   for_each_priority(lossless(), [&](Priority each) { others.push_back(each); });
   throw Failed(fmt::format("the switch ignores pauses of priority {}: it goes on sending to {}, and {}",

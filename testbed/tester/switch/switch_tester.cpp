@@ -42,6 +42,18 @@ int SwitchTester::switch_ports(std::size_t place) const {
   return experiment_.topology.port_count(experiment_.topology.peer_of({port(place).cable().host, 0}).node);
 }
 
+bool SwitchTester::is_one_switch(Path path) const {
+  const auto switch_at = [this](std::size_t place) {
+    return experiment_.topology.peer_of({port(place).cable().host, 0}).node;
+  };
+  return switch_at(path.from) == switch_at(path.to);
+}
+
+std::optional<unsigned> SwitchTester::odd_dscp() const {
+  const unsigned dscp = nic_.dscp_for(settings().priority);
+  return dscp / 8 != settings().priority ? std::optional(dscp) : std::nullopt;
+}
+
 Time SwitchTester::cable_delay(std::size_t place) const {
   const Time delay = experiment_.topology.link_at({port(place).cable().host, 0}).delay;
   // The default stands for 200 m, and says nothing of a real cable.
@@ -61,6 +73,14 @@ void SwitchTester::connect() {
         throw BenchFailure(
             fmt::format("no frame got from {} within {}", name(path), approximate_time(patience)));
     }
+  }
+  for (std::size_t place = 1; place < ports_.size(); ++place) {
+    if (is_one_switch({0, place})) continue;
+    observer_.warn(
+        fmt::format("host{} and {} are on different switches, so a figure may be that of several in a row. "
+                    "To model one switch, name only its hosts in test.hosts",
+                    port(0).cable().host, name(place)));
+    break;
   }
   const Bytes wanted = full_frame_;
   for (std::size_t place = 1; place < ports_.size() && full_frame_ > kStandardFrame; ++place) {
@@ -168,12 +188,17 @@ void SwitchTester::reset() {
   bench_->run_until([&] { return std::ranges::all_of(ports_, has_lifted_pauses); }, settings().longest_wait);
   for (const auto& [path, priority] : unsettled) fence(path, priority);
   // RFC 2544's learning frames: a switch forgets a port that only receives.
-  if (bench_->is_real() && bench_->now() > learned_at_ + 10s) {
-    learned_at_ = bench_->now();
+  if (bench_->is_real() && bench_->now() > learn_at_) {
+    learn_at_ = bench_->now() + 10s;
     for (std::size_t place = 0; place < ports_.size(); ++place)
       fence({place, (place + 1) % ports_.size()}, settings().lossy_priority);
   }
   forget();
+}
+
+void SwitchTester::fence_all() {
+  learn_at_ = -kNever;
+  reset();
 }
 
 }  // namespace sluice::tester

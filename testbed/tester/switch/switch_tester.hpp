@@ -23,6 +23,10 @@ class SwitchTester {
   /// Of the switch at that port's cable, as the scenario has it.
   [[nodiscard]] int switch_ports(std::size_t place) const;
   [[nodiscard]] Time cable_delay(std::size_t place) const;
+  /// By the scenario.
+  [[nodiscard]] bool is_one_switch(Path path) const;
+  /// That of the lossless priority, unless it is what switches usually take for it.
+  [[nodiscard]] std::optional<unsigned> odd_dscp() const;
 
   /// Sizes leave out the FCS. This is the least that carries the time at which it left.
   [[nodiscard]] Bytes small_frame() const { return small_frame_; }
@@ -54,6 +58,8 @@ class SwitchTester {
   bool passes(Path path, Priority priority, Bytes size, Time patience);
   /// Throws BenchFailure if none does.
   void fence(Path path, Priority priority);
+  /// From each port to the next, on an idle bench.
+  void fence_all();
   /// Waits for it to be sent. Throws BenchFailure if the switch holds it back for good.
   void wait_until_sent(Flow& flow);
   /// Stops them, and waits for all that will arrive. Throws Disturbed if the tester lost frames itself.
@@ -76,7 +82,7 @@ class SwitchTester {
   std::unique_ptr<Bench> bench_;
   Bytes small_frame_;
   Bytes full_frame_;
-  Time learned_at_{};
+  Time learn_at_{};
   std::optional<Timestamps> timestamps_;
 };
 

@@ -47,6 +47,9 @@ SteadyTrial run_steadily(SwitchTester& tester, Path path, Priority priority, Byt
     const Time held = sender.time_held(priority, bench.now()) - held_before;
     tester.drain(flow);
     if (flow.lost() > 0 || delivered_bps(flow) < 0.99 * rate.as_double()) attendance.require();
+    // A virtual machine does not always learn that it was stopped.
+    if (flow.lost() == 0 && held < duration / 2 && (flow.sent() < 25 || delivered_bps(flow) == 0))
+      throw Disturbed("the tester hardly ran during a trial; give it a core of its own");
     return SteadyTrial{median_bps(flow, flow.departures),
                        delivered_bps(flow),
                        flow.sent(),

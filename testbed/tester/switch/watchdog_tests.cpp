@@ -20,7 +20,7 @@ class WatchdogTests {
 
   Judgement test_restoration(SwitchUnderTest& device) {
     SwitchTester& tester = device.tester;
-    const Time detect = detection_time(device);
+    const Time detect = working_detection_time(device);
     const Path path = device.survey.path();
     std::optional<Time> restore;
     tester.attempt([&] {
@@ -41,7 +41,7 @@ class WatchdogTests {
   Judgement test_isolation(SwitchUnderTest& device) {
     SwitchTester& tester = device.tester;
     if (tester.port_count() < 3) throw Skipped("this test needs three ports");
-    const Time detect = detection_time(device);
+    const Time detect = working_detection_time(device);
     const Path spared{device.survey.path().from, device.survey.senders().back()};
     const Rate rate =
         std::min(rate_of(8000.0 * static_cast<double>(wire_bytes(tester.full_frame())) / to_seconds(detect)),
@@ -57,7 +57,7 @@ class WatchdogTests {
     return {
         lost == 0 ? Verdict::kPass : Verdict::kFail,
         fmt::format("during a storm at {}, traffic from {} loses {}", tester.name(device.survey.path().to),
-                    tester.name(spared), lost == 0 ? "nothing" : fmt::format("{} frames", lost)),
+                    tester.name(spared), lost == 0 ? "nothing" : frames_text(lost)),
         {{"lost_frames", lost}}};
   }
 
@@ -72,6 +72,7 @@ class WatchdogTests {
     Flow& flow = hold.fill(path, {device.survey.safe_rate(path), {tester.small_frame()}, 4});
     tester.bench().run_until([&] { return flow.received() > 0; }, length);
     if (flow.received() > 0 && flow.through_pause == 0) throw lapse_of(tester, path.to);
+    if (flow.through_pause > 0) require_pauses_ignored(tester, path, flow.source.shape());
     tester.port(path.to).storm().stop();
     storm_ended_at_ = tester.bench().now();
     if (flow.through_pause > 0) return Action::kForward;
@@ -85,6 +86,26 @@ class WatchdogTests {
     if (flow.received() > 0) return Action::kNone;
     if (tester.bench().take_own_losses() > 0) throw Disturbed("the tester's own ports lost frames");
     return Action::kDrop;
+  }
+
+  /// A switch in software that is held up may miss one pause. A watchdog ignores them for the rest of the
+  /// storm.
+  static void require_pauses_ignored(SwitchTester& tester, Path path, const StreamShape& shape) {
+    for (int look = 0; look < 3 && tester.bench().is_real(); ++look) {
+      tester.bench().run_for(1ms);
+      const Flow& flow = tester.send(path, tester.settings().priority, shape);
+      tester.bench().run_until([&] { return flow.received() > 0; }, 50ms);
+      if (flow.through_pause == 0)
+        throw Disturbed(
+            "frames got through a storm, but the next were held; use a slower link, on which a pause lasts "
+            "longer");
+    }
+  }
+
+  /// If there is none, one failed test is enough.
+  Time working_detection_time(SwitchUnderTest& device) {
+    if (detect_ == device.tester.settings().longest_wait) throw Skipped("it takes a watchdog");
+    return detection_time(device);
   }
 
   /// A watchdog that polls may miss a storm that is not much longer than one that it has caught.
