@@ -104,14 +104,14 @@ constexpr std::array<Trial, 5> kFabricTrials{{
      judge_loss},
 }};
 
-struct Candidate {
+struct Entrant {
   std::string name;
   std::span<const Trial> trials;
   std::vector<std::string> settings;
 };
 
-std::vector<Candidate> all_candidates() {
-  std::vector<Candidate> all;
+std::vector<Entrant> all_entrants() {
+  std::vector<Entrant> all;
   const auto choice = [](const std::string& key, const std::string& name) {
     return key + "=" + Value{name}.literal();
   };
@@ -149,19 +149,19 @@ Verdict run_trial(const Trial& trial, std::vector<std::string> settings) {
 }  // namespace
 
 int conform_command(const std::vector<std::string>& names) {
-  std::vector<Candidate> candidates = all_candidates();
+  std::vector<Entrant> entrants = all_entrants();
   kind::Name known;
-  for (const Candidate& each : candidates) known.names.push_back(each.name);
+  for (const Entrant& each : entrants) known.names.push_back(each.name);
   std::set<std::string> wanted;
   for (const std::string& name : names) wanted.insert(known.parse({name}));
-  std::erase_if(candidates,
-                [&](const Candidate& each) { return !wanted.empty() && !wanted.contains(each.name); });
+  std::erase_if(entrants,
+                [&](const Entrant& each) { return !wanted.empty() && !wanted.contains(each.name); });
 
   bool all_pass = true;
-  for (const Candidate& candidate : candidates) {
-    for (const Trial& trial : candidate.trials) {
-      const Verdict verdict = run_trial(trial, candidate.settings);
-      fmt::print("{}  {} {}: {}\n", verdict.passes ? "ok  " : "FAIL", candidate.name, trial.name,
+  for (const Entrant& entrant : entrants) {
+    for (const Trial& trial : entrant.trials) {
+      const Verdict verdict = run_trial(trial, entrant.settings);
+      fmt::print("{}  {} {}: {}\n", verdict.passes ? "ok  " : "FAIL", entrant.name, trial.name,
                  verdict.figures);
       all_pass &= verdict.passes;
     }
