@@ -17,6 +17,13 @@ Arrivals::Arrivals(std::vector<Arrival> flows, std::size_t ranks, std::optional<
   }
 }
 
+std::shared_ptr<Arrivals> Arrivals::of_incasts(std::vector<Arrival> flows, std::size_t ranks,
+                                               std::size_t fan_in) {
+  auto arrivals = std::make_shared<Arrivals>(std::move(flows), ranks);
+  arrivals->fan_in_ = fan_in;
+  return arrivals;
+}
+
 Step Arrivals::end_of(std::uint32_t index, Rank rank, bool is_response) const {
   const Arrival& flow = flows_[index];
   const std::uint32_t number = numbers_[index];
@@ -63,6 +70,19 @@ void Arrivals::for_each_send(const SendVisitor& visit) const {
     visit(flow.from, flow.to, static_cast<double>(flow.size));
     if (response_) visit(flow.to, flow.from, static_cast<double>(response_->size));
   }
+}
+
+void Arrivals::for_each_flow(const FlowVisitor& visit) const {
+  if (response_) return;
+  for (const Arrival& flow : flows_) visit({flow.from, flow.size, flow.at});
+}
+
+Incast Arrivals::incast(std::size_t index) const {
+  const std::size_t first = index * fan_in_;
+  Incast incast{flows_[first].at, flows_[first].to, {}};
+  for (std::size_t each = first; each < first + fan_in_; ++each)
+    incast.flows.push_back({flows_[each].from, numbers_[each], flows_[each].size});
+  return incast;
 }
 
 Bytes Arrivals::total_bytes() const {

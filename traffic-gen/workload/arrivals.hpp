@@ -24,6 +24,9 @@ class Arrivals final : public Workload {
   };
 
   Arrivals(std::vector<Arrival> flows, std::size_t ranks, std::optional<Response> response = {});
+  /// The flows are in time order, and each `fan_in` in a row are one incast.
+  static std::shared_ptr<Arrivals> of_incasts(std::vector<Arrival> flows, std::size_t ranks,
+                                              std::size_t fan_in);
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(Rank rank) const override;
   void for_each_pair(const PairVisitor& visit) const override;
@@ -35,6 +38,11 @@ class Arrivals final : public Workload {
   }
   [[nodiscard]] Time ideal_time(const CostModel& cost_of) const override;
   [[nodiscard]] bool has_requests() const override { return response_.has_value(); }
+  void for_each_flow(const FlowVisitor& visit) const override;
+  [[nodiscard]] std::size_t incast_count() const override {
+    return fan_in_ > 0 ? flows_.size() / fan_in_ : 0;
+  }
+  [[nodiscard]] Incast incast(std::size_t index) const override;
 
  private:
   [[nodiscard]] Step end_of(std::uint32_t index, Rank rank, bool is_response) const;
@@ -44,6 +52,7 @@ class Arrivals final : public Workload {
   std::vector<std::uint32_t> numbers_;  // by flow: its place among those between the same two ranks
   std::vector<std::vector<std::uint32_t>> flows_of_rank_;
   std::uint32_t channels_ = 1;
+  std::size_t fan_in_ = 0;  // 0 unless it is of incasts
 };
 
 }  // namespace sluice

@@ -14,6 +14,27 @@ using PairVisitor = std::function<void(Rank from, Rank to)>;
 
 using SendVisitor = std::function<void(Rank from, Rank to, double bytes)>;
 
+struct PlannedFlow {
+  Rank from;
+  Bytes size;
+  std::optional<Time> start;  ///< from the job's; nothing if it waits for other flows
+};
+
+using FlowVisitor = std::function<void(const PlannedFlow&)>;
+
+/// Messages to one rank that start together.
+struct Incast {
+  struct Flow {
+    Rank from;
+    std::uint32_t channel;  ///< it carries nothing else
+    Bytes size;
+  };
+
+  Time at;  ///< from the job's start
+  Rank to;
+  std::vector<Flow> flows;
+};
+
 /// What the ranks of a job do. It does not change during a run.
 class Workload {
  public:
@@ -41,6 +62,13 @@ class Workload {
 
   /// Whether its timed steps are requests, and not iterations.
   [[nodiscard]] virtual bool has_requests() const { return false; }
+
+  /// Visits all of its messages if each is a flow of its own, whose record is always kept; or else none.
+  virtual void for_each_flow(const FlowVisitor& /*visit*/) const {}
+
+  /// Those whose completion times are a result, in time order.
+  [[nodiscard]] virtual std::size_t incast_count() const { return 0; }
+  [[nodiscard]] virtual Incast incast(std::size_t /*index*/) const { return {}; }
 
   /// If it has any, each send in its schedules stands for the stream to that peer.
   [[nodiscard]] virtual std::span<const Stream> streams() const { return {}; }

@@ -96,6 +96,11 @@ class ListedFlows final : public Workload {
       visit(rank_of(flow.from), rank_of(flow.to), static_cast<double>(flow.size));
   }
 
+  void for_each_flow(const FlowVisitor& visit) const override {
+    for (const ListedFlow& flow : flows_)
+      visit({rank_of(flow.from), flow.size, flow.after.empty() ? std::optional(flow.start) : std::nullopt});
+  }
+
   [[nodiscard]] std::uint32_t channels() const override { return channels_; }
 
   [[nodiscard]] Bytes total_bytes() const override {

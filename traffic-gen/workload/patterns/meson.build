@@ -3,6 +3,7 @@ workload_sources += files(
   'flow_list.cpp',
   'flows.cpp',
   'poisson.cpp',
+  'poisson_incast.cpp',
   'stream.cpp',
   'training.cpp',
 )

@@ -2,15 +2,13 @@
 #include <fmt/format.h>
 
 #include "core/error.hpp"
-#include "core/portable_math.hpp"
 #include "traffic-gen/workload/arrivals.hpp"
 #include "traffic-gen/workload/pattern.hpp"
+#include "traffic-gen/workload/poisson_process.hpp"
 #include "traffic-gen/workload/traces/size_distribution.hpp"
 
 namespace sluice {
 namespace {
-
-constexpr kind::Duration kArrivalSpan{1us, kind::kLongestTime};
 
 /// Each sender is a Poisson process of its own, and sends each flow to any receiver but itself.
 struct PoissonSources {
@@ -24,10 +22,7 @@ struct PoissonSources {
                                      std::optional<Arrivals::Response> response) const {
     double expected = 0;
     for (const HostId from : senders) expected += flows_per_second(from) * to_seconds(duration);
-    if (expected > Arrivals::kMostFlows)
-      throw SettingError("duration",
-                         fmt::format("that makes about {:.0f} flows, and a job can have {}; make it shorter",
-                                     expected, Arrivals::kMostFlows));
+    require_room_for_flows(expected);
 
     const HostSet hosts(senders, receivers);
     std::vector<Arrival> flows;
@@ -36,18 +31,13 @@ struct PoissonSources {
       if (std::ranges::all_of(receivers, [from](HostId to) { return to == from; }))
         throw SettingError("to", fmt::format("host {} would have only itself to send to", from));
       RandomStream draws = cluster.draws.fork("arrivals").fork(index);
-      const auto gap = [&] { return scaled(1s, draw_exponential(draws) / flows_per_second(from)); };
-      for (Time at = gap(); at < duration; at += gap()) {
+      PoissonProcess{flows_per_second(from), duration}.for_each_arrival(draws, [&](Time at) {
         HostId to = from;
         while (to == from) to = receivers[draws.below(static_cast<std::uint32_t>(receivers.size()))];
         flows.push_back({at, draw_size(draws), hosts.rank_of(from), hosts.rank_of(to)});
-      }
+      });
     }
-    if (flows.empty())
-      throw SettingError(
-          "duration",
-          fmt::format("no flow came in that time, where {:.2g} were to be expected; make it longer",
-                      expected));
+    require_arrivals(flows.size(), expected, "flow");
     return {hosts.hosts(), std::make_shared<Arrivals>(std::move(flows), hosts.hosts().size(), response)};
   }
 };
@@ -60,16 +50,17 @@ class Poisson final : public Pattern {
     settings.add_automatic("to", receivers_, kind::HostList{}, "The receivers. auto is `hosts`.");
     settings.add("file", file_, kind::Text{},
                  "A distribution of sizes: rows of bytes and a cumulative share, in percent or from 0 to 1.");
-    settings.add("size", size_, kind::Size{1, kLargestMessage}, "Of every flow.")
+    settings.add("sizes", sizes_, kind::SizePoints{}, "A distribution of sizes, as the rows of such a file.")
         .only_if("there is no file", [this] { return !file_; });
+    settings.add("size", size_, kind::Size{1, kLargestMessage}, "Of every flow.")
+        .only_if("there is no file, and no sizes", [this] { return !file_ && !sizes_; });
     settings.add("load", load_, kind::Number{1e-6, 10},
                  "The payload that each host offers, as a share of its link's rate.");
-    settings.add("duration", duration_, kArrivalSpan, "For how long new flows come.");
+    settings.add("duration", duration_, PoissonProcess::kSpan, "For how long new flows come.");
   }
 
   [[nodiscard]] PlacedWorkload place(const Cluster& cluster) const override {
-    const SizeDistribution sizes =
-        file_ ? reading_file([&] { return SizeDistribution::read(*file_); }) : SizeDistribution(size_);
+    const SizeDistribution sizes = size_distribution();
     const std::vector<HostId> senders =
         receivers_ && placement_.hosts ? *placement_.hosts : placement_.place(cluster);
     cluster.require(senders, "hosts");
@@ -85,9 +76,15 @@ class Poisson final : public Pattern {
   }
 
  private:
+  [[nodiscard]] SizeDistribution size_distribution() const {
+    if (file_) return reading_file([&] { return SizeDistribution::read(*file_); });
+    return sizes_ ? SizeDistribution(*sizes_) : SizeDistribution(size_);
+  }
+
   RankPlacement placement_;
   std::optional<std::vector<HostId>> receivers_;
   std::optional<std::string> file_;
+  std::optional<std::vector<SizeDistribution::Point>> sizes_;
   Bytes size_ = 100 * kKB;
   double load_ = 0.3;
   Time duration_ = 1ms;
@@ -109,7 +106,7 @@ class Inference final : public Pattern {
     settings.add(
         "interval", interval_, kind::Duration{1ns, kind::kLongestTime},
         "The mean time between a client's requests, which come at random and do not wait for responses.");
-    settings.add("duration", duration_, kArrivalSpan, "For how long new requests come.");
+    settings.add("duration", duration_, PoissonProcess::kSpan, "For how long new requests come.");
     settings.add("target", response_.target, time,
                  "The latency that a request should meet, from its start until all of its response is in.");
   }

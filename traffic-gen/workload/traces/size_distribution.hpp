@@ -4,13 +4,21 @@
 #include <vector>
 
 #include "core/units.hpp"
+#include "core/value.hpp"
 
 namespace sluice {
 
 /// Flow sizes, with straight lines between the points of a cumulative distribution, as in HPCC's generator.
 class SizeDistribution {
  public:
+  struct Point {
+    double size;
+    double share;
+  };
+
   explicit SizeDistribution(Bytes only) : points_{{static_cast<double>(only), 1}} {}
+  /// Neither sizes nor shares fall. The last share stands for all flows.
+  explicit SizeDistribution(std::vector<Point> points);
   /// Throws InputError.
   static SizeDistribution read(const std::string& path);
 
@@ -20,14 +28,22 @@ class SizeDistribution {
   [[nodiscard]] const std::string& summary() const { return summary_; }
 
  private:
-  struct Point {
-    double size;
-    double share;
-  };
-
   std::vector<Point> points_;
   double mean_ = points_.front().size;
   std::string summary_;
 };
+
+namespace kind {
+
+/// Such as [["1KB", 0], ["1MB", 1]].
+struct SizePoints {
+  static std::vector<SizeDistribution::Point> parse(const Value& value);
+  static Value print(const std::vector<SizeDistribution::Point>& points);
+  static std::string describe() {
+    return R"(a list of [size, cumulative share], such as [["1KB", 0], ["10KB", 0.9], ["1MB", 1]])";
+  }
+};
+
+}  // namespace kind
 
 }  // namespace sluice
