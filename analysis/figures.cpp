@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "analysis/findings/findings.hpp"
@@ -18,6 +19,10 @@ void add_figures(std::map<std::string, std::optional<Value>>& values, const std:
     for (const auto& entry : json.items())
       add_figures(values, name + (name.empty() ? "" : ".") + entry.key(), entry.value());
   }
+  if (json.is_array() && name.ends_with(".by_size.buckets")) {
+    for (std::size_t index = 0; index < json.size(); ++index)
+      add_figures(values, fmt::format("{}.{}", name, index), json[index]);
+  }
   if (json.is_null()) values[name];
   if (json.is_boolean()) values[name].emplace().held = json.get<bool>();
   if (json.is_number()) values[name].emplace().held = json.get<double>();
@@ -25,12 +30,15 @@ void add_figures(std::map<std::string, std::optional<Value>>& values, const std:
   if (json.is_string()) values[name].emplace().held = json.get<std::string>();
 }
 
-/// It has the optional parts whose figures may be asked for. Its jobs have no name.
+/// It has the optional parts whose figures may be asked for. Its jobs have no name, and one bucket of sizes.
 RunResult specimen_run() {
   RunResult run;
   run.live = LiveRecord{};
   run.deadlock = DeadlockResult{};
+  run.queues = QueueResults{.busiest = {QueueDistribution{}}};
   JobResult& job = run.jobs.emplace_back();
+  job.by_size = SizeResults{.short_up_to = 0, .buckets = {SizeBucket{}}};
+  job.incasts = IncastResults{};
   job.iteration = job.latency = LatencyTimes{};
   job.step = StepResult{};
   job.gap = GapResult{};
@@ -57,6 +65,19 @@ bool is_count_of_work(std::string_view figure) {
   return figure == "fabric_bytes" || figure == "inside_bytes" || figure == "wrong" ||
          figure.starts_with("flows_") || figure.ends_with("_us.count") ||
          (figure.starts_with("stream.") && figure.find('_') == std::string_view::npos);
+}
+
+/// The same figure of the first bucket of sizes, and the number of the bucket that it named, or else 0.
+std::pair<std::string, std::int64_t> in_first_bucket(std::string figure) {
+  constexpr std::string_view kBuckets = "by_size.buckets.";
+  const std::size_t place = figure.rfind(kBuckets);
+  if (place == std::string::npos) return {figure, 0};
+  const std::size_t first = place + kBuckets.size();
+  std::uint32_t number = 0;
+  std::from_chars(figure.data() + first, figure.data() + figure.size(), number);
+  const std::string digits = std::to_string(number);
+  if (figure.compare(first, digits.size(), digits) == 0) figure.replace(first, digits.size(), "0");
+  return {figure, number};
 }
 
 }  // namespace
@@ -137,7 +158,8 @@ std::optional<FigureRange> Figures::range(const std::string& name) const {
 
   if (was_cut_off_ && (name == "duration_us" || name.starts_with("cost."))) return FigureRange{*value};
   if (was_cut_off_ && !is_steady_) {
-    if (name == "totals.queue_p99_bytes") return FigureRange{};
+    if (name == "totals.queue_p99_bytes" || (name.starts_with("queues.") && name.ends_with("_bytes")))
+      return FigureRange{};
     if (name.starts_with("totals.") || name.starts_with("replay.") ||
         (name.starts_with("finding.") && *value == 0))
       return FigureRange{*value};
@@ -153,7 +175,7 @@ FigureRange Figures::range_in_job(const std::string& job, const std::string& fig
           number(job + ".unfinished.at_most." + figure).value_or(HUGE_VAL)};
 }
 
-FigureNames::FigureNames(const Experiment& experiment) {
+FigureNames::FigureNames(const Experiment& experiment) : size_buckets_(experiment.run.size_buckets) {
   constexpr std::string_view kSpecimenJob = "job..";
   const Figures specimen(specimen_run());
   for (const auto& entry : specimen.values_) {
@@ -168,9 +190,14 @@ FigureNames::FigureNames(const Experiment& experiment) {
 
 void FigureNames::require(const std::string& name) const {
   const auto is_of_job = [this](std::string_view job, std::string_view figure) {
-    return jobs_.contains(job) && of_job_.contains(figure);
+    return jobs_.contains(job) && of_job_.contains(in_first_bucket(std::string(figure)).first);
   };
-  if (of_run_.contains(name) || end_of_job(name, is_of_job) > 0) return;
+  if (of_run_.contains(name)) return;
+  if (const std::size_t dot = end_of_job(name, is_of_job); dot > 0) {
+    if (in_first_bucket(name.substr(dot)).second < size_buckets_) return;
+    throw InputError(fmt::format("there is no figure {}; run.size_buckets is {}, and buckets count from 0",
+                                 Value{name}.literal(), size_buckets_));
+  }
   const std::string closest = closest_to(name);
   throw InputError(fmt::format(
       "there is no figure {}; {}", Value{name}.literal(),

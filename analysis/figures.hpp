@@ -70,8 +70,9 @@ class FigureNames {
   [[nodiscard]] std::string closest_to(const std::string& name) const;
 
   std::set<std::string, std::less<>> of_run_;
-  std::set<std::string, std::less<>> jobs_;  // each as job.NAME
-  std::set<std::string, std::less<>> of_job_;
+  std::set<std::string, std::less<>> jobs_;    // each as job.NAME
+  std::set<std::string, std::less<>> of_job_;  // with the first bucket of sizes for them all
+  std::int64_t size_buckets_;
 };
 
 }  // namespace sluice

@@ -1,6 +1,8 @@
 // What a run measured of one job. docs/results.md defines each figure.
 #pragma once
 
+#include "analysis/incast_results.hpp"
+#include "analysis/size_results.hpp"
 #include "analysis/stream_results.hpp"
 #include "analysis/unfinished_job.hpp"
 #include "model/ideal/path_model.hpp"
@@ -100,6 +102,8 @@ struct JobResult {
   std::optional<AloneResult> alone;
   std::optional<UnfinishedJob> unfinished;
   std::optional<StreamResults> streams;
+  std::optional<SizeResults> by_size;
+  std::optional<IncastResults> incasts;
   std::vector<FlowResult> flows;  ///< those that finished, or a random sample of them
 
   void set_time(const Job& job, Time whole);

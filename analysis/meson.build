@@ -3,9 +3,13 @@ analysis_sources = files(
   'expectations.cpp',
   'explanations.cpp',
   'figures.cpp',
+  'incast_results.cpp',
   'job_results.cpp',
   'plot_data.cpp',
+  'queue_results.cpp',
   'results.cpp',
+  'size_results.cpp',
+  'statistics.cpp',
   'stream_results.cpp',
   'unfinished_job.cpp',
 )

@@ -75,6 +75,8 @@ void add_jobs(RunResult& result, const Experiment& experiment, const RunRecord& 
     if (std::ranges::count(ranks[index], nullptr) == std::ssize(ranks[index])) continue;
     const Job& job = experiment.jobs[index];
     JobResult& own = result.jobs.emplace_back(measure_job(job, ranks[index], paths, record.outcome));
+    own.by_size = measure_by_size(experiment, job, ranks[index], own.flows, paths, stopped_at);
+    own.incasts = measure_incasts(experiment, job, ranks[index], paths, stopped_at);
     result.duration = later(result.duration, own.time ? end_of(ranks[index]) : stopped_at);
     if (!record.verbs) add_what_nics_know(own, job, ranks[index], experiment.run, stopped_at);
     fail_on_wrong_data(result, job.name, own.wrong);
@@ -150,6 +152,7 @@ RunResult analyse(const Experiment& experiment, const RunRecord& record) {
   result.waiting = describe_waiting(experiment, record, ranks);
   add_jobs(result, experiment, record, ranks);
   add_nodes(result, experiment.topology, record);
+  result.queues = measure_queues(experiment.topology, record, result.duration);
   // A real NIC shows nothing of its flows, or of the fabric.
   if (!record.verbs) {
     result.dynamics = measure_dynamics(experiment, record);

@@ -11,6 +11,7 @@
 #include "analysis/findings/advice.hpp"
 #include "analysis/job_results.hpp"
 #include "analysis/plot_data.hpp"
+#include "analysis/queue_results.hpp"
 
 namespace sluice {
 
@@ -74,6 +75,7 @@ struct RunResult {
   std::vector<JobResult> jobs;
   Totals totals;
   std::vector<PortResult> ports;
+  std::optional<QueueResults> queues;
   std::map<HostId, NicCounters> hosts;
   std::vector<Finding> findings;
   std::optional<Dynamics> dynamics;

@@ -27,6 +27,8 @@ struct RunSettings {
   std::optional<Time> stall_timeout;
   std::optional<Time> sample;
   std::optional<Time> warm_up;
+  std::int64_t size_buckets = 20;
+  std::optional<Bytes> short_up_to;
   bool alone = false;
 
   void declare(Settings& settings) {
@@ -38,8 +40,14 @@ struct RunSettings {
         "retries, and is at least 1s, or 60s for `sluice gen`.");
     settings.add("sample", sample, kind::Duration{100ns, kind::kLongestTime},
                  "Record each flow's rate and variables this often, and from them fairness over time.");
-    settings.add("warm_up", warm_up, kind::Duration{0ns, kind::kLongestTime},
-                 "Also report each job's steady goodput: from this time to its end, or to the limit.");
+    settings.add(
+        "warm_up", warm_up, kind::Duration{0ns, kind::kLongestTime},
+        "Also report each job's steady goodput: from this time to its end, or to the limit. Figures by "
+        "flow size and of incasts leave out what began earlier.");
+    settings.add("size_buckets", size_buckets, kind::Integer{1, 100},
+                 "Figures by flow size cut a job's flows into this many buckets of equal count.");
+    settings.add_automatic("short_up_to", short_up_to, kind::Size{1, kTiB},
+                           "The largest flow that counts as short. auto is one bandwidth-delay product.");
     settings.add("alone", alone, kind::Flag{},
                  "`sluice run` also runs each job by itself, and reports its slowdown against that.");
   }

@@ -21,7 +21,8 @@ def page(inputs: list[Path]) -> str:
         "style": [file for file in inputs if file.suffix == ".css"],
         "library": [file for file in scripts if file.name.endswith(".min.js")],
         "charts": [file for file in scripts if file.stem in ("drawing", "charts")],
-        **{file.stem: [file] for file in scripts if file.stem in ("report", "tests")},
+        "report": [file for file in scripts if file.stem in ("distributions", "report")],
+        "tests": [file for file in scripts if file.stem == "tests"],
     }
     return '#include "analysis/report/page/assets.hpp"\n' + "".join(page_part(*part) for part in parts.items())
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <unordered_map>
 
+#include "analysis/report/distribution_rows.hpp"
 #include "core/quantity.hpp"
 
 namespace sluice {
@@ -139,6 +140,7 @@ class JobRows {
     add_messages();
     row("  fairness (Jain)", [](const JobResult& job) { return decimal(job.fairness, 3); });
     row("  wrong elements", [](const JobResult& job) { return count(job.wrong); });
+    for (const JobRow& each : distribution_rows()) row(each.label, each.cell_of);
   }
 
  private:

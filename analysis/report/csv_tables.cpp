@@ -1,43 +1,14 @@
 #include "analysis/report/csv_tables.hpp"
 
-#include <fmt/compile.h>
 #include <fmt/format.h>
+
+#include "analysis/report/csv_fields.hpp"
 
 namespace sluice {
 namespace {
 
-std::string field(std::string text) {
-  // A spreadsheet would run these as formulas.
-  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
-  if (text.find_first_of(",;\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
-/// Microseconds, to the picosecond.
-std::string field(Time time) {
-  constexpr std::int64_t kPerMicrosecond = 1'000'000;
-  return fmt::format(FMT_COMPILE("{}.{:06}"), time.count() / kPerMicrosecond, time.count() % kPerMicrosecond);
-}
-
-template <class Number>
-std::string field(Number number) requires std::is_arithmetic_v<Number> {
-  return fmt::format(FMT_COMPILE("{}"), number);
-}
-
-template <class Type>
-std::string field(const std::optional<Type>& value) {
-  return value ? field(*value) : "";
-}
-
-template <class... Types>
-std::string fields(const Types&... values) {
-  std::string row;
-  (row.append(field(values)).append(1, ','), ...);
-  row.pop_back();
-  return row;
-}
+using csv::field;
+using csv::fields;
 
 void add_trace(std::string& text, const std::string& variant, const FlowTrace& trace) {
   const std::string flow = fields(variant, trace.job, trace.from, trace.to, trace.channel);

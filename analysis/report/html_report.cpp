@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "analysis/report/comparison_table.hpp"
+#include "analysis/report/distribution_json.hpp"
 #include "analysis/report/html_page.hpp"
 #include "analysis/report/page/assets.hpp"
 
@@ -92,14 +93,10 @@ PageData plot_data_of(const RunResult& run, const PlotData& plots) {
   return data;
 }
 
-/// Evenly in rank, and always with the fastest and the slowest. The shares are of all the job's messages, so
-/// the curve of a job that was cut off stays below 100%.
-PageData cdf_data(const JobResult& job) {
-  const double percent = job.unfinished ? 100 * job.unfinished->share_finished.value_or(0) : 100;
+/// Evenly in rank, and always with the fastest and the slowest. The times are `percent` of all, so the curve
+/// of a job that was cut off stays below 100%.
+PageData cdf_data(std::vector<Time> times, double percent) {
   if (percent == 0) return PageData::array();
-  std::vector<Time> times;
-  times.reserve(job.flows.size());
-  for (const FlowResult& flow : job.flows) times.push_back(flow.end - flow.start);
   std::ranges::sort(times);
   PageData points = PageData::array();
   const std::size_t count = std::min(times.size(), kCdfPoints);
@@ -109,6 +106,30 @@ PageData cdf_data(const JobResult& job) {
                                                               static_cast<double>(times.size()))});
   }
   return points;
+}
+
+PageData cdf_data(const JobResult& job) {
+  std::vector<Time> times;
+  times.reserve(job.flows.size());
+  for (const FlowResult& flow : job.flows) times.push_back(flow.end - flow.start);
+  return cdf_data(std::move(times), job.unfinished ? 100 * job.unfinished->share_finished.value_or(0) : 100);
+}
+
+PageData cdf_data(const IncastResults& incasts) {
+  std::vector<Time> times;
+  for (const IncastResult& incast : incasts.each) {
+    if (incast.completion.has_ended && !incast.is_in_warm_up) times.push_back(incast.completion.time);
+  }
+  const double percent =
+      100 * static_cast<double>(times.size()) / std::max(static_cast<double>(incasts.measured.count), 1.0);
+  return cdf_data(std::move(times), percent);
+}
+
+PageData length_data(const QueueDistribution& lengths) {
+  PageData data{{"port", lengths.port}, {"steps", PageData::array()}};
+  for (const QueueDistribution::Step& step : lengths.steps)
+    data["steps"].push_back({step.up_to, step.samples});
+  return data;
 }
 
 PageData latency_data(const FrameLatencies& latencies) {
@@ -131,6 +152,8 @@ PageData run_data(const RunResult& run, bool has_room) {
   for (const JobResult& job :
        std::span(run.jobs).first(has_room ? std::min(run.jobs.size(), kMostCdfs) : 0)) {
     PageData& each = data["jobs"].emplace_back(PageData{{"name", job.name}, {"cdf", cdf_data(job)}});
+    if (job.incasts) each["incasts"] = cdf_data(*job.incasts);
+    if (job.by_size) each["sizes"] = by_size_json(job.by_size, Certainty::kFinal);
     if (job.streams) each["latencies"] = latency_data(job.streams->total.latencies);
     if (job.unfinished && !job.unfinished->has_all_flows) each["cut_off"] = true;
     if (!job.gap) continue;
@@ -138,6 +161,11 @@ PageData run_data(const RunResult& run, bool has_room) {
                      rounded_us(job.gap->rate_limited), rounded_us(job.gap->retransmitting),
                      rounded_us(job.gap->waiting)};
     if (run.live) each["parts"].push_back(rounded_us(job.gap->skipped));
+  }
+  if (run.queues && has_room) {
+    data["lengths"] = {{"all", length_data(run.queues->all)},
+                       {"busiest", length_data(run.queues->busiest.front())}};
+    data["cut_off"] = run.status != Status::kCompleted;
   }
   if (run.plots && has_room) data["plots"] = plot_data_of(run, *run.plots);
   return data;

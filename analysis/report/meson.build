@@ -1,6 +1,9 @@
 analysis_sources += files(
   'comparison_table.cpp',
   'csv_tables.cpp',
+  'distribution_csv.cpp',
+  'distribution_json.cpp',
+  'distribution_rows.cpp',
   'html_page.cpp',
   'html_report.cpp',
   'output_folder.cpp',
@@ -15,6 +18,7 @@ analysis_sources += custom_target(
     'page/report.css',
     'page/drawing.js',
     'page/charts.js',
+    'page/distributions.js',
     'page/report.js',
     'page/tests.js',
   ],

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/report/distribution_json.hpp"
 #include "wire/format/lldp_text.hpp"
 
 namespace sluice {
@@ -69,7 +70,8 @@ Json bounds_json(const LowerBounds& bounds, bool has_p999) {
   return json;
 }
 
-Json unfinished_json(const std::optional<UnfinishedJob>& job) {
+Json unfinished_json(const JobResult& whole) {
+  const std::optional<UnfinishedJob>& job = whole.unfinished;
   if (!job) return {};
   const Json latencies = bounds_json(job->latency_us, true);
   return {{"flows", job->flows},
@@ -78,7 +80,9 @@ Json unfinished_json(const std::optional<UnfinishedJob>& job) {
             {"fct_us", bounds_json(job->fct_us, false)},
             {"slowdown", bounds_json(job->slowdown, false)},
             {"iteration_us", job->has_requests ? Json() : latencies},
-            {"latency_us", job->has_requests ? latencies : Json()}}},
+            {"latency_us", job->has_requests ? latencies : Json()},
+            {"by_size", by_size_json(whole.by_size, Certainty::kAtLeast)},
+            {"incasts", incasts_json(whole.incasts, Certainty::kAtLeast)}}},
           {"at_most", {{"share_met", or_null(job->most_share_met)}}}};
 }
 
@@ -172,9 +176,11 @@ Json job_json(const JobResult& job) {
           {"alone", alone_json(job.alone)},
           {"notes", job.notes},
           {"cc", or_null(job.cc)},
-          {"unfinished", unfinished_json(job.unfinished)},
+          {"unfinished", unfinished_json(job)},
           {"stream", job.streams ? stream_json(job.streams->total) : Json()},
-          {"streams", job.streams ? streams_json(job.streams->each) : Json()}};
+          {"streams", job.streams ? streams_json(job.streams->each) : Json()},
+          {"by_size", by_size_json(job.by_size, Certainty::kFinal)},
+          {"incasts", incasts_json(job.incasts, Certainty::kFinal)}};
 }
 
 Json totals_json(const RunResult& run) {
@@ -296,6 +302,7 @@ Json run_json(const RunResult& run) {
       {"duration_us", to_us(run.duration)},
       {"jobs", jobs},
       {"totals", totals_json(run)},
+      {"queues", queues_json(run.queues)},
       {"verbs", run.verbs ? verbs_json(*run.verbs) : Json()},
       {"convergence", run.dynamics ? convergence_json(*run.dynamics) : Json()},
       {"findings", findings},

@@ -6,6 +6,7 @@
 
 #include "analysis/report/comparison_table.hpp"
 #include "analysis/report/csv_tables.hpp"
+#include "analysis/report/distribution_csv.hpp"
 #include "analysis/report/html_report.hpp"
 #include "analysis/report/summary_json.hpp"
 #include "scenario/input_files.hpp"
@@ -157,6 +158,8 @@ std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
       {"flows.csv", [this] { return flows_csv(runs_); }},
       {"ports.csv", [this] { return ports_csv(runs_); }},
       {"hosts.csv", [this] { return hosts_csv(runs_); }},
+      {"by-size.csv", [this] { return by_size_csv(runs_); }},
+      {"queue-lengths.csv", [this] { return queue_lengths_csv(runs_); }},
       {"plot-queues.csv", [this] { return plot_queues_csv(runs_); }},
       {"plot-flows.csv", [this] { return plot_flows_csv(runs_); }},
       {"plot-spans.csv", [this] { return plot_spans_csv(runs_); }},
@@ -172,6 +175,11 @@ std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
   };
   if (std::ranges::any_of(experiments(), has_streams))
     files.push_back({"streams.csv", [this] { return streams_csv(runs_); }});
+  const auto has_incasts = [](const Experiment& each) {
+    return std::ranges::any_of(each.jobs, [](const Job& job) { return job.workload->incast_count() > 0; });
+  };
+  if (std::ranges::any_of(experiments(), has_incasts))
+    files.push_back({"incasts.csv", [this] { return incasts_csv(runs_); }});
   if (arguments_.runs_switches) files.push_back({"priorities.csv", [this] { return priorities_csv(runs_); }});
   if (std::ranges::any_of(experiments(), has_scaling))
     files.push_back({"scaling.csv", [this] { return scaling_csv(runs_); }});

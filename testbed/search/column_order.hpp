@@ -18,7 +18,14 @@ struct ColumnOrder {
       {"finding.idle-planes", "finding.pause-ignored", "finding.fast-sender", "drops_by_cause.damaged",
        "drops_by_cause.oversize", "gap_us.skipped", "finding.dcbx-mismatch"});
 
+  /// Whole groups of figures, which come last.
+  static bool is_in_added_group(std::string_view name) {
+    return name.starts_with("queues.") || name.find(".by_size.") != std::string_view::npos ||
+           name.find(".incasts.") != std::string_view::npos;
+  }
+
   static std::ptrdiff_t place_of(std::string_view name) {
+    if (is_in_added_group(name)) return std::ssize(kAdded);
     const auto* const added =
         std::ranges::find_if(kAdded, [name](std::string_view end) { return name.ends_with(end); });
     return added == kAdded.end() ? -1 : added - kAdded.begin();

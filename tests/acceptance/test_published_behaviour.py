@@ -98,3 +98,11 @@ def test_checkpoints_slow_training_and_qos_cures_it(sluice):
 def test_a_class_of_its_own_keeps_inference_within_its_target(sluice):
     shared, qos = (run["jobs"][1] for run in sluice.runs(sluice.root / "examples" / "shared-cluster.toml"))
     assert shared["share_met"] < 0.9 < 0.99 < qos["share_met"]
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_hpcc_trades_the_longest_flows_for_a_short_tail(sluice, seed):
+    """The example's expectations say so, and decide the exit status."""
+    runs = sluice.runs(sluice.root / "examples" / "slowdown-by-size.toml", seed=seed)
+    buckets = [bucket for run in runs for bucket in run["jobs"][0]["by_size"]["buckets"]]
+    assert len(buckets) == 6 * 20 and all(bucket["slowdown"]["p999"] for bucket in buckets)

@@ -11,11 +11,15 @@ from xml.etree import ElementTree
 import pytest
 
 webdriver = pytest.importorskip("selenium.webdriver")
+Select = pytest.importorskip("selenium.webdriver.support.select").Select
 pytestmark = pytest.mark.skipif(not shutil.which("chromedriver"), reason="there is no chromedriver")
 
 LARGE = """topology = { kind = "leaf-spine", leaves = 32, spines = 16, hosts_per_leaf = 32 }
 job.all = { pattern = "permutation", size = "300KB", iterations = 2 }
 variant = [{ name = "ecmp" }, { name = "spray", switch.balance = "spray", nic.transport = "rc-ooo" }]
+"""
+FLOWS = """job.bg = { pattern = "poisson", load = 0.4, duration = "2ms", sizes = [["1KB", 0], ["50KB", 1]] }
+job.queries = { pattern = "poisson-incast", duration = "2ms" }
 """
 RANGES = "return [...document.querySelectorAll('section .chart')].map((chart) => chart.graph.xAxisRange())"
 
@@ -126,6 +130,72 @@ def test_two_hosts_with_awkward_names_stay_text_and_every_plot_saves(sluice, bro
     assert all(label in pictures["Flow-rates"] for label in ("sent (Gb/s)", "fabric time (µs)", "</script><b> 0>1"))
     if folder := os.environ.get("SLUICE_SCREENSHOTS"):
         shutil.copytree(browser.downloads, Path(folder), dirs_exist_ok=True)
+
+
+def choose(browser, title, **choices):
+    """Sets a figure's menus by their labels, and returns the figure."""
+    (figure,) = [each for each in all_of(browser, "figure") if all_of(each, "figcaption b")[0].text == title]
+    for about, option in choices.items():
+        Select(all_of(figure, f"select[aria-label={about}]")[0]).select_by_visible_text(option)
+    return figure
+
+
+def drawn_in(browser, figure):
+    """A row for each x, with the y of each variant."""
+    return browser.execute_script("return arguments[0].querySelector('.chart').graph.rawData_", figure)
+
+
+def saved_from(browser, figure):
+    for file in browser.downloads.iterdir():
+        file.unlink()
+    browser.execute_script("arguments[0].click()", all_of(figure, "button.save")[0])
+    deadline = time.monotonic() + 30
+    while not (files := list(browser.downloads.glob("*.svg"))) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    picture = files[0].read_text()
+    files[0].unlink()
+    assert "NaN" not in picture and "Infinity" not in picture
+    return ElementTree.fromstring(picture)
+
+
+def test_all_variants_share_the_plots_by_size_and_of_queue_lengths(sluice, browser, show):
+    names = ["<b>a controller whose name is far too long for a column of a legend</b>", "hpcc"]
+    runs = show(sluice.scenario(f'{FLOWS}variant = [{{ name = "{names[0]}" }}, {{ name = "hpcc", nic.cc = "hpcc" }}]'))
+    buckets = [run["jobs"][0]["by_size"]["buckets"] for run in runs]
+    for menus, field, statistic in (
+        ({}, "slowdown", "p99"),
+        ({"Figure": "completion time", "Statistic": "mean", "Scale": "linear"}, "fct_us", "mean"),
+    ):
+        figure = choose(browser, "By flow size", **menus)
+        assert drawn_in(browser, figure) == [[x, *(each[x][field][statistic] for each in buckets)] for x in range(20)]
+        picture = saved_from(browser, figure)
+        assert set(names) <= set(picture.itertext()) and len(picture.findall(".//{*}circle")) == 2 * 20
+    figure = choose(browser, "By flow size", Statistic="p99.9", Scale="logarithmic")
+    assert "too few" in figure.text and saved_from(browser, figure).findall(".//{*}circle") == []
+
+    figure = choose(browser, "Queue lengths", Ports="all switch ports", Scale="linear")
+    drawn = {row[0]: row[2] for row in drawn_in(browser, figure)}
+    for row in table_of(sluice, "queue-lengths.csv"):
+        if (row["variant"], row["port"]) == ("hpcc", "all"):
+            assert drawn[int(row["up_to_bytes"]) / 1e3] == pytest.approx(100 * float(row["cumulative_share"]))
+    assert set(names) <= set(saved_from(browser, choose(browser, "Queue lengths", Curve="tail")).itertext())
+    assert set(names) <= set(saved_from(browser, choose(browser, "Completion times of incasts")).itertext())
+    assert all_of(browser, ".key b") == []
+    try_every_choice(browser)
+
+
+def test_variants_with_other_flows_line_up_by_size_and_unfinished_ones_say_so(sluice, browser, show):
+    text = 'variant = [{ name = "light", job.bg.load = 0.1 }, { name = "cut", run.limit = "1990us" }]'
+    light, cut = sluice.runs(sluice.scenario(FLOWS + text), "--out=out", status=1)
+    show(None)
+    figure = choose(browser, "By flow size")
+    edges = {bucket["up_to_bytes"] for run in (light, cut) for bucket in run["jobs"][0]["by_size"]["buckets"]}
+    assert [row[0] for row in drawn_in(browser, figure)] == sorted(edges)
+    low, high = browser.execute_script("return arguments[0].querySelector('.chart').graph.xAxisRange()", figure)
+    assert 0 < low < min(edges) < max(edges) < high
+    flows = cut["jobs"][0]["by_size"]["all"]
+    assert f"cut ({flows['unfinished']} of {flows['count']} flows unfinished)" in saved_from(browser, figure).itertext()
+    try_every_choice(browser)
 
 
 def test_the_testers_report_has_its_verdicts_curves_and_settings(sluice, browser, show):

@@ -123,6 +123,58 @@ TEST(Properties, ResultsDoNotDependOnTheCores) {
   });
 }
 
+void expect_plausible(const GroupFigures& group) {
+  EXPECT_EQ(group.unfinished, 0);
+  for (const Statistics& each : {group.time_us, group.slowdown}) {
+    EXPECT_LE(each.p50, each.p95 ? each.p95 : each.max);
+    EXPECT_LE(each.p95, each.max);
+  }
+}
+
+void expect_buckets_hold_every_flow(const JobResult& job) {
+  const SizeResults& sizes = job.by_size.value();
+  Bytes above = -1;
+  std::int64_t count = 0;
+  for (const SizeBucket& bucket : sizes.buckets) {
+    expect_plausible(bucket);
+    EXPECT_EQ(bucket.count, std::ranges::count_if(job.flows, [&](const FlowResult& flow) {
+                return flow.size > above && flow.size <= bucket.up_to;
+              }));
+    above = bucket.up_to;
+    count += bucket.count;
+  }
+  EXPECT_EQ(count, job.flows_finished);
+  EXPECT_EQ(sizes.short_flows.count + sizes.long_flows.count, count);
+}
+
+TEST(Properties, EveryFlowIsInOneBucketAndNoIncastBeatsItsIdeal) {
+  constexpr const char* kJobs = R"(
+[[job]]
+pattern = "poisson"
+hosts = "0-1"
+sizes = [["1B", 0], ["1KB", 0.3], ["1KB", 0.6], ["20KB", 1]]
+load = 0.2
+duration = "200us"
+[[job]]
+pattern = "poisson-incast"
+total_size = "30001B"
+per_second = 150000
+duration = "100us"
+)";
+  std::size_t turn = 0;
+  for_random_scenarios([&](const RandomScenario& scenario) {
+    if (++turn % 3 != 0) return;
+    const RunResult result = run(scenario.toml + kJobs);
+    ASSERT_EQ(result.status, Status::kCompleted) << result.reason;
+    expect_buckets_hold_every_flow(result.jobs[result.jobs.size() - 2]);
+    const IncastResults& incasts = result.jobs.back().incasts.value();
+    expect_plausible(incasts.measured);
+    for (const IncastResult& incast : incasts.each) EXPECT_GE(incast.completion.time, incast.ideal);
+    EXPECT_EQ(30001 * std::ssize(incasts.each), result.jobs.back().total_bytes);
+    EXPECT_LE(result.queues.value().all.percentile(990), result.totals.queue_peak);
+  });
+}
+
 TEST(Properties, TheShortCutsChangeNoResult) {
   for_random_scenarios([](const RandomScenario& scenario) {
     EXPECT_EQ(all_figures(run(scenario.toml, {}, {.takes_short_cuts = false})),

@@ -14,6 +14,7 @@ namespace sluice {
 /// A change first books the samples that fell since the last one, so sampling needs no timer.
 class QueueGauge {
  public:
+  static constexpr Time kPeriod = 1us;
   static constexpr std::size_t kMostPeriods = 1024;
 
   void keep_history() { history_ = std::make_shared<PeakSeries>(kPeriod, kMostPeriods); }
@@ -59,13 +60,25 @@ class QueueGauge {
     return 0;
   }
 
+  /// How many samples up to `end` fell in each bucket. Those of an empty queue are in none.
+  [[nodiscard]] std::vector<std::int64_t> samples(Time end) const {
+    QueueGauge closed = *this;
+    closed.history_.reset();
+    closed.add(0, end);
+    return std::move(closed.samples_);
+  }
+
+  static Bytes upper_edge(std::size_t bucket) {
+    const std::size_t doublings = std::max<std::size_t>(bucket / kStepsPerDoubling, 1) - 1;
+    return static_cast<Bytes>((bucket - doublings * kStepsPerDoubling + 1) << (doublings + kUnitBits));
+  }
+
   template <class Archive>
   void serialize(Archive& archive) {
     archive(next_sample_, depth_, recent_peak_, peak_, history_, samples_);
   }
 
  private:
-  static constexpr Time kPeriod = 1us;
   static constexpr unsigned kUnitBits = 8;
   static constexpr std::size_t kStepsPerDoubling = 32;
 
@@ -73,11 +86,6 @@ class QueueGauge {
     const std::uint64_t units = static_cast<std::uint64_t>(depth - 1) >> kUnitBits;
     const auto doublings = static_cast<std::size_t>(std::bit_width(units / (2 * kStepsPerDoubling)));
     return doublings * kStepsPerDoubling + (units >> doublings);
-  }
-
-  static Bytes upper_edge(std::size_t bucket) {
-    const std::size_t doublings = std::max<std::size_t>(bucket / kStepsPerDoubling, 1) - 1;
-    return static_cast<Bytes>((bucket - doublings * kStepsPerDoubling + 1) << (doublings + kUnitBits));
   }
 
   void book_samples(Time now) {

@@ -1,8 +1,10 @@
-// Zoomable plots, with dygraphs. A plot is {xLabel, yLabel, series, rows, logX, steps, dots, range}: each series has a
-// name, a style and [x, y] points; each row has a name and coloured spans.
+// Zoomable plots, with dygraphs. A plot is {xLabel, yLabel, series, rows, logX, logY, steps, dots, range, height, note}: each
+// series has a name, a style and [x, y] points; each row has a name and coloured spans. An x axis of its own has
+// xTicks(low, high), which gives each tick's place `v` and its label, and perhaps xRange and xText(x).
 "use strict";
 
 const MARGIN = 150;
+const tickAt = (v) => ({ v, label: brief(v) });
 
 // Plots over one time axis, which zoom together.
 class Timeline {
@@ -67,71 +69,89 @@ function optionsOf(plot, timeline, readout) {
   const options = {
     labels: ["x", ...names], xlabel: plot.xLabel, ylabel: plot.rows ? null : plot.yLabel, legend: "never",
     series: Object.fromEntries(plot.series.map((each, i) => [names[i], { color: each.colour, strokePattern: each.dash }])),
-    strokeWidth: plot.rows ? 0 : 1.5, stepPlot: Boolean(plot.steps), connectSeparatedPoints: true, includeZero: true,
+    strokeWidth: plot.rows ? 0 : 1.5, stepPlot: Boolean(plot.steps), connectSeparatedPoints: true, includeZero: !plot.logY,
     gridLineColor: "#e4e4e4", highlightCircleSize: plot.rows ? 0 : 2, valueRange: plot.range,
-    dateWindow: timeline?.range, drawPoints: Boolean(plot.dots), pointSize: 2.5, xRangePad: plot.dots ? 8 : 0,
+    dateWindow: timeline?.range ?? plot.xRange, drawPoints: Boolean(plot.dots), pointSize: 2.5,
+    xRangePad: plot.dots && !plot.logX ? 8 : 0,  // it would take a logarithmic axis below 0
     axes: {
       x: { axisLabelFormatter: brief, logscale: Boolean(plot.logX), pixelsPerLabel: 90 },
-      y: { axisLabelFormatter: plot.rows ? () => "" : brief, axisLabelWidth: MARGIN - 6, drawGrid: !plot.rows },
+      y: { axisLabelFormatter: plot.rows ? () => "" : brief, axisLabelWidth: MARGIN - 6, drawGrid: !plot.rows, logscale: Boolean(plot.logY) },
     },
     highlightCallback: (_, x, points) => {
       const shown = plot.rows ? [] : points.filter((point) => Number.isFinite(point.yval)).slice(0, 6);
-      readout.textContent = [`${plot.xLabel}: ${brief(x)}`, ...shown.map(describe)].join("   ");
+      readout.textContent = [`${plot.xLabel}: ${(plot.xText ?? brief)(x)}`, ...shown.map(describe)].join("   ");
     },
     drawCallback: (graph, isFirst) => isFirst || timeline?.zoom(graph.isZoomed("x") ? graph.xAxisRange() : timeline.whole),
   };
+  if (plot.xTicks) options.axes.x.ticker = (low, high) => plot.xTicks(low, high);
+  if (plot.logY) options.axes.y.ticker = (low, high) => logTicksOf(low, high).map(tickAt);
   if (plot.rows) options.underlayCallback = (context, area, graph) => paintRows(plot, context, area, graph);
   return options;
 }
 
 const keyOf = (plot) => plot.key ?? plot.series;
-const heightOf = (plot) => (plot.rows ? Math.min(Math.max(16 * plot.rows.length, 40), 520) : 220);
+const heightOf = (plot) => (plot.rows ? Math.min(Math.max(16 * plot.rows.length, 40), 520) : plot.height ?? 220);
+
+// No name is cut short: the entries run on in lines, and the picture widens for one that is longer than a line.
+function keyPicture(entries, top, width) {
+  let [x, y, right] = [MARGIN, top, width];
+  const parts = entries.map((each) => {
+    const room = 45 + 1.1 * textWidth(each.name);  // another program's font may be wider
+    if (x > MARGIN && x + room > width) [x, y] = [MARGIN, y + 16];
+    const entry = [svg("path", { d: `M${x} ${y - 4}h22`, stroke: each.colour, "stroke-width": 3, "stroke-dasharray": each.dash }), label(x + 27, y, each.name)];
+    right = Math.max(right, (x += room));
+    return entry;
+  });
+  return { parts, right: Math.ceil(right), bottom: y + 12 };
+}
 
 function pictureOf(plot, graph) {
   const [width, height, top] = [900, heightOf(plot), 10];
   const [xs, ys] = [graph.xAxisRange(), graph.yAxisRange()];
   const along = plot.logX ? Math.log : (x) => x;
   const toX = (x) => MARGIN + ((along(x) - along(xs[0])) / (along(xs[1]) - along(xs[0]) || 1)) * (width - MARGIN - 20);
-  const toY = (y) => top + height - ((y - ys[0]) / (ys[1] - ys[0] || 1)) * height;
+  const up = plot.logY ? Math.log : (y) => y;
+  const toY = (y) => top + height - ((up(y) - up(ys[0])) / (up(ys[1]) - up(ys[0]) || 1)) * height;
   const parts = [];
-  const xTicks = plot.logX ? graph.layout_.xticks.filter((tick) => tick.label).map((tick) => Number(tick.label)) : ticksOf(...xs);
-  for (const x of xTicks) parts.push(svg("path", { d: `M${toX(x)} ${top + height}v4`, stroke: "#000" }), label(toX(x), top + height + 17, brief(x), "middle"));
+  const xTicks = plot.xTicks?.(...xs) ??
+    (plot.logX ? graph.layout_.xticks.filter((tick) => tick.label).map((tick) => Number(tick.label)) : ticksOf(...xs)).map(tickAt);
+  for (const tick of xTicks) parts.push(svg("path", { d: `M${toX(tick.v)} ${top + height}v4`, stroke: "#000" }), label(toX(tick.v), top + height + 17, tick.label, "middle"));
   if (plot.rows) {
     forEachBar(plot, xs, toX, top, height, (x, y, w, h, colour, opacity) => parts.push(svg("rect", { x, y, width: w, height: h, fill: colour, opacity })));
     forEachRowName(plot, top, height, (y, name) => parts.push(label(MARGIN - 6, y, name, "end")));
   } else {
-    for (const y of ticksOf(...ys)) parts.push(svg("path", { d: `M${MARGIN} ${toY(y)}H${width - 20}`, stroke: "#e4e4e4" }), label(MARGIN - 6, toY(y) + 4, brief(y), "end"));
+    for (const y of (plot.logY ? logTicksOf : ticksOf)(...ys)) parts.push(svg("path", { d: `M${MARGIN} ${toY(y)}H${width - 20}`, stroke: "#e4e4e4" }), label(MARGIN - 6, toY(y) + 4, brief(y), "end"));
     parts.push(label(0, 0, plot.yLabel, "middle", { transform: `translate(${MARGIN - 70} ${top + height / 2}) rotate(-90)` }));
     const pathOf = (points) => points.map(([x, y], i) => {
       if (Number.isNaN(y)) return "";
       if (i === 0 || Number.isNaN(points[i - 1][1])) return `M${toX(x)} ${toY(y)}`;
       return plot.steps ? `H${toX(x)}V${toY(y)}` : `L${toX(x)} ${toY(y)}`;
     }).join("");
+    const dotsOf = (each) => each.points.filter(([, y]) => Number.isFinite(y)).map(([x, y]) => svg("circle", { cx: toX(x), cy: toY(y), r: 2.5, fill: each.colour }));
     parts.push(svg("g", { "clip-path": "url(#area)", fill: "none", "stroke-width": 1.5 },
-      plot.series.map((each) => svg("path", { d: pathOf(each.points), stroke: each.colour, "stroke-dasharray": each.dash }))));
+      plot.series.map((each) => [svg("path", { d: pathOf(each.points), stroke: each.colour, "stroke-dasharray": each.dash }), plot.dots && dotsOf(each)])));
   }
   const area = { x: MARGIN, y: top, width: width - MARGIN - 20, height };
-  const key = keyOf(plot).map((each, i) => {
-    const [x, y] = [MARGIN + (i % 4) * 185, top + height + 56 + Math.floor(i / 4) * 16];
-    return [svg("path", { d: `M${x} ${y - 4}h22`, stroke: each.colour, "stroke-width": 3, "stroke-dasharray": each.dash }), label(x + 27, y, shortened(each.name, 24))];
-  });
-  return drawing(width, top + height + 52 + Math.ceil(key.length / 4) * 16, svg("clipPath", { id: "area" }, svg("rect", area)), parts,
-    svg("rect", { ...area, fill: "none", stroke: "#000" }), label(MARGIN + area.width / 2, top + height + 35, plot.xLabel, "middle"), key);
+  const key = keyPicture(keyOf(plot), top + height + 56, width);
+  return drawing(key.right, key.bottom, svg("clipPath", { id: "area" }, svg("rect", area)), parts,
+    svg("rect", { ...area, fill: "none", stroke: "#000" }), label(MARGIN + area.width / 2, top + height + 35, plot.xLabel, "middle"), key.parts);
 }
 
-// `plots` are the choices of one figure, each with a name and a function that makes it.
-function addChart(parent, title, file, plots, timeline = null) {
+// Each of `choices` is a menu: {about, options, first}. `make` gets the number of the option chosen in each, and returns the plot.
+function addChartWithChoices(parent, title, file, choices, make, timeline = null) {
+  const chosen = choices.map((choice) => choice.first ?? 0);
   let plot = null;
   let graph = null;
-  const show = (index) => {
+  const show = () => {
     if (timeline) timeline.graphs = timeline.graphs.filter((each) => each !== graph);
     graph?.destroy();
-    plot = plots[index].make();
+    plot = make(chosen);
     plot.series ??= [{ name: "", points: timeline.whole.map((x) => [x, 0]) }];
     const canvas = html("div", { class: "chart", style: `height:${heightOf(plot) + 45}px;width:100%` });
     const readout = html("div", { class: "readout" });
     const swatch = (each) => html("i", { style: `border-top:3px ${each.dash ? "dashed" : "solid"} ${each.colour}` });
-    body.replaceChildren(canvas, html("div", { class: "key" }, keyOf(plot).map((each) => html("span", {}, swatch(each), each.name))), readout);
+    body.replaceChildren(canvas, html("div", { class: "key" }, keyOf(plot).map((each) => html("span", {}, swatch(each), each.name))), readout,
+      plot.note ? html("p", { class: "note" }, plot.note) : "");
     graph = canvas.graph = new Dygraph(canvas, tableOf(plot), optionsOf(plot, timeline, readout));
     timeline?.graphs.push(graph);
     if (!plot.rows) return;
@@ -139,7 +159,15 @@ function addChart(parent, title, file, plots, timeline = null) {
     forEachRowName(plot, area.y, area.h, (y, name) =>
       canvas.append(html("div", { class: "row", style: `top:${y - 13}px;width:${area.x - 6}px` }, name)));
   };
-  const choice = plots.length > 1 && addChoice(plots.map((each) => each.name), show);
-  const body = addFigure(parent, title, file, () => pictureOf(plot, graph), choice);
-  show(0);
+  const menus = choices.map((choice, place) => choice.options.length > 1 && addChoice(choice.options, (index) => {
+    chosen[place] = index;
+    show();
+  }, choice.about, choice.first));
+  const body = addFigure(parent, title, file, () => pictureOf(plot, graph), menus);
+  show();
+}
+
+// `plots` are the choices of one figure, each with a name and a function that makes it.
+function addChart(parent, title, file, plots, timeline = null) {
+  addChartWithChoices(parent, title, file, [{ options: plots.map((each) => each.name) }], ([index]) => plots[index].make(), timeline);
 }

@@ -42,6 +42,19 @@ function ticksOf(low, high) {
   return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, i) => (first + i) * step);
 }
 
+// At 1, 2 and 5 times the powers of ten, or fewer where the range is wide.
+function logTicksOf(low, high) {
+  const decades = Math.log10(high / low);
+  if (decades < 1) return ticksOf(low, high);
+  const first = Math.floor(Math.log10(low));
+  return Array.from({ length: Math.ceil(decades) + 1 }, (_, i) => (decades > 4 ? [1] : [1, 2, 5]).map((factor) => Number(`${factor}e${first + i}`)))
+    .flat().filter((value) => value >= low && value <= high);
+}
+
+function textWidth(text) {
+  return Object.assign(document.createElement("canvas").getContext("2d"), { font: "12px sans-serif" }).measureText(text).width;
+}
+
 function saveDrawing(picture, name) {
   const url = URL.createObjectURL(new Blob([new XMLSerializer().serializeToString(picture)], { type: "image/svg+xml" }));
   html("a", { href: url, download: name.replace(/[^\p{L}\p{N}]+/gu, "-") + ".svg" }).click();
@@ -56,7 +69,7 @@ function addFigure(parent, title, file, picture, ...controls) {
   return body;
 }
 
-function addChoice(options, onChange) {
-  return html("select", { "aria-label": "What to show", change: (event) => onChange(event.target.selectedIndex) },
-    options.map((option) => html("option", {}, option)));
+function addChoice(options, onChange, about = "What to show", first = 0) {
+  return html("select", { "aria-label": about, change: (event) => onChange(event.target.selectedIndex) },
+    options.map((option, index) => html("option", { selected: index === first ? "" : null }, option)));
 }

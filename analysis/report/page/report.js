@@ -165,6 +165,9 @@ if (remarks.length > 0) page.append(html("h2", {}, "Findings"), html("ul", {}, r
 page.append(html("h2", {}, "Variants"));
 if (runs.some((run) => run.jobs.some((job) => job.parts))) addFigure(page, "Where the time went", "jobs.csv", timeParts).append(timeParts());
 addTable(page);
+addSizes(page, runs);
 addCdfs(page, { title: "Completion times", file: "flows.csv", key: "cdf", xLabel: "message time (µs)", yLabel: "share of messages (%)" });
+addCdfs(page, { title: "Completion times of incasts", file: "incasts.csv", key: "incasts", xLabel: "incast time (µs)", yLabel: "share of incasts (%)" });
+addQueueLengths(page, runs);
 addCdfs(page, { title: "Latency of streams", file: "streams.csv", key: "latencies", xLabel: "latency (µs)", yLabel: "share of frames (%)" });
 addVariants(page);
