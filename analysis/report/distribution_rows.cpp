@@ -74,6 +74,7 @@ std::vector<JobRow> make_distribution_rows() {
                            limit_row("    up to (KB)", &SizeResults::short_flows)};
   add_figure_rows(rows, flows_in(&SizeResults::short_flows));
   rows.push_back(count_row("  long flows", flows_in(&SizeResults::long_flows)));
+  rows.push_back(limit_row("    above (KB)", &SizeResults::long_flows));
   add_figure_rows(rows, flows_in(&SizeResults::long_flows));
   const GroupOf incasts = [](const JobResult& job) { return job.incasts ? &job.incasts->measured : nullptr; };
   rows.push_back(count_row("  whole incasts", incasts));
