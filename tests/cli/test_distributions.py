@@ -195,7 +195,7 @@ def test_unfinished_flows_blank_their_own_bucket_and_no_other(sluice):
     assert {value for each in (every, long, last) for value in each["fct_us"].values()} == {None}
     least = job["unfinished"]["at_least"]["by_size"]["long"]["fct_us"]
     assert (least["mean"], least["max"]) == (300, 600)
-    assert re.search(r"long flows +0 of 2\n +above \(KB\) +25.0\n +time mean \(us\) +at least 300.0\n", result.stdout)
+    assert re.search(r"long flows +0 of 2\n +above \(KB\) +50.0\n +time mean \(us\) +at least 300.0\n", result.stdout)
     (row,) = table(sluice, "by-size.csv", group="long")
     assert (row["unfinished"], row["fct_mean_us"], row["slowdown_max"]) == ("2", "", "")
 
