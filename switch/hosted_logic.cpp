@@ -94,7 +94,21 @@ void HostedLogic::store_tag(const Frame& frame, const Tag& tag) const {
   return true;
 }
 
-[[gnu::noinline]] PortId HostedLogic::choose(const Metadata& meta, const Frame& frame, const NextHops& hops) {
+std::unique_ptr<Balancer> HostedLogic::make_balancer() {
+  class Adapter final : public Balancer {
+   public:
+    explicit Adapter(HostedLogic& hosted) : hosted_(hosted) {}
+    PortId choose(const Packet& packet, const NextHops& hops, const SwitchView& /*view*/) override {
+      return hosted_.choose(packet, *hosted_.owner_.with_agent_, hops);
+    }
+
+   private:
+    HostedLogic& hosted_;
+  };
+  return std::make_unique<Adapter>(*this);
+}
+
+PortId HostedLogic::choose(const Metadata& meta, const Frame& frame, const NextHops& hops) {
   SwitchPacket packet = describe(meta, frame);
   if (meta.layout.bth == 0 || packet.source_edge == kNotAnEdge) return packet.ecmp_port(hops.ports);
   packet.destination_edge = hops.edge;

@@ -23,7 +23,8 @@ class HostedLogic final : public SwitchAgent, private SwitchAccess {
   /// frame.
   bool takes_arrival(const Metadata& meta, Frame& frame);
 
-  PortId choose(const Metadata& meta, const Frame& frame, const NextHops& hops);
+  /// It refers to this object.
+  std::unique_ptr<Balancer> make_balancer();
   Bytes pause_threshold(QueueId ingress, Bytes free, Bytes usual, Time now);
   Bytes drop_threshold(const Metadata& meta, const Frame& frame, Bytes free, Bytes usual);
   bool marks(QueueId queue, Bytes queued, Time now);
@@ -63,6 +64,7 @@ class HostedLogic final : public SwitchAgent, private SwitchAccess {
   void check_edge(EdgeId other) const;
 
   [[nodiscard]] SwitchPacket describe(const Metadata& meta, const Frame& frame) const;
+  PortId choose(const Metadata& meta, const Frame& frame, const NextHops& hops);
   void store_tag(const Frame& frame, const Tag& tag) const;
   void hold(std::uint64_t key, const Metadata& meta, Frame frame);
   void carry_out_requests();

@@ -46,12 +46,9 @@ PortId Switch::next_hop(HostId destination, const Metadata& meta, const Frame& f
 }
 
 PortId Switch::balance(const NextHops& hops, const Metadata& meta, const Frame& frame) {
-  if (policies_.balancer && (meta.layout.bth != 0 || !settings_.balance->sprays))
-    return policies_.balancer->choose({meta, frame}, hops, *this);
-  if (hosted_.balancer != nullptr) [[unlikely]] {
-    return hosted_.balancer->choose(meta, frame, hops);
-  }
-  return hashed_port(hops.ports, frame.data(), meta.layout, policies_.hash_salt);
+  if (!policies_.balancer || (meta.layout.bth == 0 && settings_.balance->sprays))
+    return hashed_port(hops.ports, frame.data(), meta.layout, policies_.hash_salt);
+  return policies_.balancer->choose({meta, frame}, hops, *this);
 }
 
 }  // namespace sluice

@@ -70,7 +70,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
 void Switch::host_algorithms() {
   for (const ChosenAlgorithm& chosen : settings_.algorithms) {
     auto hosted = std::make_unique<HostedLogic>(*this, chosen, policies_.algorithm_draws.fork(chosen.name));
-    if (chosen.traits.balances) hosted_.balancer = hosted.get();
+    if (chosen.traits.balances) policies_.balancer = hosted->make_balancer();
     if (chosen.traits.sets_thresholds) hosted_.buffer = hosted.get();
     if (chosen.traits.marks) hosted_.marking = hosted.get();
     if (chosen.talks_to_others()) hosted_.talker = hosted.get();
@@ -152,7 +152,9 @@ void Switch::run_pipeline(Metadata meta, Frame frame, bool usual) {
 
 void Switch::switch_frame(Metadata meta, Frame frame, bool usual) {
   if (!usual && hosted_.talker != nullptr && hosted_.talker->takes_arrival(meta, frame)) return;
+  Frame* const outer = usual ? nullptr : std::exchange(with_agent_, &frame);
   meta.egress = look_up(meta, frame);
+  if (!usual) with_agent_ = outer;
   if (meta.egress == kNoPort && on_real_ports_ && meta.layout.outer == 0)
     return on_lookup_miss(meta, std::move(frame));
   forward(meta, std::move(frame), usual);

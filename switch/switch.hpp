@@ -110,7 +110,6 @@ class Switch final : public Node, private SwitchServices {
 
   /// Those among the agents that take a policy's place, or null.
   struct Hosted {
-    HostedLogic* balancer = nullptr;
     HostedLogic* buffer = nullptr;
     HostedLogic* marking = nullptr;
     HostedLogic* talker = nullptr;
@@ -269,7 +268,7 @@ class Switch final : public Node, private SwitchServices {
   EventQueue<HeldFrame> held_;
   bool takes_short_cuts_;
   bool has_filters_ = false;
-  Frame* with_agent_ = nullptr;  // during an agent's call about a packet
+  Frame* with_agent_ = nullptr;  // during an agent's call about a packet, and an unusual frame's lookup
 
   // By port.
   std::vector<PriorityMask> dropped_priorities_;

@@ -14,6 +14,7 @@ executable(
   'cc/controllers_test.cpp',
   'cc/dcqcn_test.cpp',
   'cc/paths_test.cpp',
+  'cc/switch_algorithms_test.cpp',
   'core/core_test.cpp',
   'core/registry_test.cpp',
   'engine/diagnosis_test.cpp',

@@ -1,6 +1,7 @@
 """What the papers and vendors report, in the examples that show it."""
 
 import csv
+import json
 import random
 from collections import Counter
 
@@ -106,3 +107,9 @@ def test_hpcc_trades_the_longest_flows_for_a_short_tail(sluice, seed):
     runs = sluice.runs(sluice.root / "examples" / "slowdown-by-size.toml", seed=seed)
     buckets = [bucket for run in runs for bucket in run["jobs"][0]["by_size"]["buckets"]]
     assert len(buckets) == 6 * 20 and all(bucket["slowdown"]["p999"] for bucket in buckets)
+
+
+@pytest.mark.parametrize("name, claims", [("balancers", 5), ("abm", 3), ("powertcp", 4)])
+def test_an_algorithm_shows_what_it_was_published_for(sluice, name, claims):
+    result = sluice.call("run", sluice.root / "examples" / f"{name}.toml", "--json", "--no-try")
+    assert [each["holds"] for each in json.loads(result.stdout)["expectations"]] == [True] * claims

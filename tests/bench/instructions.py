@@ -1,7 +1,7 @@
 """Instructions for each packet-hop and each real frame, by callgrind. docs/performance.md describes the cases.
 
-A count does not depend on the machine's load, so CI holds each to within 3% of its record here. It does depend on the
-compiler, so with any other than the records' only the targets apply.
+A count does not depend on the machine's load, so CI holds each to its target, and to within 3% of its record here. It does
+depend on the compiler, so with any other than the records' only the targets apply.
 """
 
 import json
@@ -77,7 +77,7 @@ def main() -> int:
     results = [
         report(
             f"{name}: {count:.0f} instructions (record: {record}; target: {target})",
-            abs(count / record - 1) <= TOLERANCE if has_records() else count <= target,
+            count <= target and (abs(count / record - 1) <= TOLERANCE or not has_records()),
         )
         for (name, _, record, target), count in zip(CASES, counts)
     ]

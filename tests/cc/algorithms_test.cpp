@@ -50,9 +50,9 @@ TEST(Combinations, EachFinishesWithTheRightDataOrIsRefusedWithAReason) {
       }
     }
   }
-  // HPCC runs in 3 x 2 of its 60; the chooser "mrc" is refused with 2 transports, for the other 6
-  // controllers.
-  EXPECT_EQ(refused, (60 - 6) + 6 * 2 * 5);
+  // HPCC and PowerTCP each run in 3 x 2 of their 60; the chooser "mrc" is refused with 2 transports, for the
+  // other 6 controllers.
+  EXPECT_EQ(refused, 2 * (60 - 6) + 6 * 2 * 5);
 }
 
 TEST(Combinations, CoalescedAcksAndASmallWindowStopNone) {

@@ -92,6 +92,27 @@ TEST(Swift, CutsByTheExcessDelayAndPacesBelowOnePacket) {
   EXPECT_NEAR(decision.rate_bps, 8 * decision.window_bytes / 1e-3, 1e-3);
 }
 
+TEST(PowerTcp, AnswersAQueuesLengthAndItsGrowth) {
+  Scripted flow("powertcp");
+  // In 12.8 us the link sends 160,000 B, and its queue grows by half of that, to 80,000 B.
+  const std::array first{Hop{100e9, 0, 0, 0}};
+  const std::array second{Hop{100e9, 80'000, 20'000, 1250}};
+  EXPECT_EQ(flow.round({}, {.hops = first}).rate_bps, 100e9);
+  const double power = 1.5 * (1 + 80'000 / 150'000.0);
+  const double rate = 0.9 * (100e9 * 0.95 / power + 600e6) + 0.1 * 100e9;
+  const Decision& decision = flow.round({}, {.hops = second});
+  EXPECT_NEAR(decision.rate_bps, rate, 1);
+  EXPECT_NEAR(decision.window_bytes, rate / 8 * 12e-6, 1e-3);
+}
+
+TEST(PowerTcp, ThetaReadsTheSameFromRoundTrips) {
+  Scripted flow("powertcp", {{"flavour", "theta"}});
+  flow.round(100us, {.rtt = 12us});
+  const double power = (1 + 6.0 / 12) * 18 / 12;
+  EXPECT_NEAR(flow.round(112us, {.rtt = 18us}).rate_bps, 0.7 * (100e9 * 1.05 / power + 600e6) + 0.3 * 100e9,
+              1);
+}
+
 TEST(Nscc, ActsOnMarksAndDelayTogether) {
   Scripted flow("nscc", {{"delay_weight", "1"}}, true);  // the target is 9 us
   EXPECT_NEAR(flow.lose({}, {Loss::Signal::kTimeout, 25'000, 0}).window_bytes, 200'000, 1e-6);

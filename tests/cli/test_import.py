@@ -113,9 +113,11 @@ def test_conweave(sluice):
     result = convert(sluice, HPCC, dialect)
     scenario = tomllib.loads(result.stdout)
     assert [flow[2] for flow in scenario["job"][0]["flows"]] == ["20KB", "5B"]
-    assert (scenario["switch"]["balance"], scenario["switch"]["flow_control"]) == ("flowlet", "none")
+    assert (scenario["switch"]["balance"], scenario["switch"]["flow_control"]) == ("conga", "none")
     assert scenario["nic"]["transport"] == "rc-ooo"
-    assert all(name in result.stderr for name in ("CONGA", "IRN", "LOAD"))
+    assert all(name in result.stderr for name in ("IRN", "LOAD"))
+    result = convert(sluice, HPCC, lambda text: dialect(text).replace("MODE 3\nE", "MODE 9\nCONWEAVE_TX_EXPIRY_TIME 9\nE"))
+    assert tomllib.loads(result.stdout)["balance"]["conweave"] == {"expiry": "9us"}
 
 
 def test_htsim(sluice):

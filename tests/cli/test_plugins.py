@@ -69,10 +69,12 @@ def test_the_example_has_settings_and_traces_and_conforms(sluice, build):
     assert sluice.call("conform", "aimd", "--plugin", plugin).returncode == 0
 
 
-def test_every_controller_conforms(sluice):
+def test_every_algorithm_conforms(sluice):
     result = sluice.call("conform")
     assert result.returncode == 0, result.stdout
-    assert result.stdout.count("ok  ") == 6 * sluice.call("list").stdout.count("\n[cc.")
+    listed = sluice.call("list").stdout
+    trials = {"cc": 6, "paths": 5, "balance": 5, "buffer_policy": 5}
+    assert result.stdout.count("ok  ") == sum(each * listed.count(f"\n[{kind}.") for kind, each in trials.items())
 
 
 @pytest.mark.parametrize(

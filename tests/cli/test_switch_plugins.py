@@ -46,7 +46,7 @@ struct Logic final : SwitchLogic {
     else access.send_notice(from, content);
   }
   void on_timer() override {
-    if (does == "flood") access.send_notice(1, {});
+    if (does == "flood") access.send_notice(access.edge() == 1 ? 0 : 1, {});
     access.wake_at(access.now() + (does == "flood" ? 1ns : 0ns));
   }
   SwitchAccess& access;

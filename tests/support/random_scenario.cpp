@@ -88,8 +88,11 @@ class Writer : ScenarioWriter {
     pick("lossy_alpha", {"0.01", "1"});
     pick("reserved", {"0B", "4KiB"});
     pick("pause_quanta", {"300", "65535"});
-    balance_ = pick("balance", {"ecmp", "ecmp", "spray", "spray-random", "flowlet", "adaptive"});
-    if (balance_ == "flowlet") pick("flowlet_gap", {"300ns", "100us"});
+    balance_ =
+        pick("balance", {"ecmp", "ecmp", "ecmp", "spray", "spray-random", "flowlet", "adaptive", "drill",
+                         "weighted", "conga", flow_control == "credit" ? "conga" : "conweave"});
+    if (balance_ == "flowlet" || balance_ == "conga") pick("flowlet_gap", {"300ns", "100us"});
+    pick("buffer_policy", {"dynamic", "dynamic", "abm"});
     pick("trim", {"true", "false"});
     pick("queue_limit", {"auto", "200KB"});
     pick("latency", {"0ns", "400ns"});

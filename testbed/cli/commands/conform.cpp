@@ -93,7 +93,8 @@ constexpr std::array<Trial, 5> kFabricTrials{{
     {"uses several paths",
      "job.f = { from = '0-7', to = [4, 5, 6, 7, 0, 1, 2, 3], size = '8MB' }\nnic.qps = 4", judge_spreading},
     {"keeps an incast lossless",
-     "job.f = { from = '1-7', size = '4MB', verify = true }\nswitch = { buffer = '2MB', lossless = [3], trim "
+     "job.f = { from = '1-7', size = '4MB', verify = true }\nswitch = { buffer = '2MB', flow_control = "
+     "'pfc', trim "
      "= false }\nnic.cc = 'none'",
      judge_lossless},
     {"survives loss", "topology.loss = 0.002\njob.f = { from = '4-7', size = '2MB', verify = true }",
