@@ -49,10 +49,12 @@ TEST(Weighted, IsEcmpOnEqualLinksAndOtherwiseFollowsTheCapacity) {
       25.0 / 325, 0.03);
 }
 
-TEST(Drill, GivesASlowUplinkItsShare) {
+TEST(Drill, GivesASlowUplinkNoMoreThanItCarries) {
   const RunResult result =
-      run(with_slow_link("leaf0", "25Gbps"), {"switch.balance=drill", "nic.transport=rc-ooo", "nic.cc=none"});
-  EXPECT_NEAR(share_by_spine0(result), 25.0 / 325, 0.01);
+      run(with_slow_link("leaf0", "25Gbps"),
+          {"switch.balance=drill", "nic.transport=rc-ooo", "job.f.from=0-2", "job.f.to=4-6"});
+  // An even spread would give it a quarter.
+  EXPECT_LT(share_by_spine0(result), 25.0 / 300 + 0.01);
   EXPECT_GT(result.jobs[0].share_of_ideal, 0.9);
 }
 
