@@ -53,9 +53,11 @@ QueuePlot queue_plot(const Experiment& experiment, const RunRecord& record, Link
   while (std::cmp_greater_equal(duration / series.period(), QueueGauge::kMostPeriods)) series.coarsen();
   QueuePlot plot{experiment.topology.name_of(end), series.period(), series.peaks(), {}, {}};
   const PortRecord& port = record.port(end);
-  if (experiment.switches[end.node]->ecn.enabled)
+  const SwitchSettings& settings = *experiment.switches[end.node];
+  if (settings.ecn.enabled && settings.marks_by_red())
     plot.ecn = experiment.ecn_at(end, port.rate, port.counters.busiest_priority());
-  if (const BufferOccupancy& occupancy = record.switch_at(end.node).occupancy; occupancy.peak > 0)
+  if (const BufferOccupancy& occupancy = record.switch_at(end.node).occupancy;
+      occupancy.peak > 0 && settings.pauses_by_alpha())
     plot.pfc = occupancy.xoff * occupancy.groups;
   return plot;
 }

@@ -77,6 +77,8 @@ std::vector<Completion> completions_of(const Job& job, const JobRanks& ranks,
     std::ranges::sort(begun);
     std::vector<Bytes> waiting;
     std::ranges::set_difference(planned.all, begun, std::back_inserter(waiting));
+    // A run that ends in its warm-up has not begun all the flows of that.
+    if (measured.until < measured.from) waiting = planned.after_warm_up;
     for (const Bytes size : waiting) flows.push_back({size});
   }
   std::ranges::sort(flows, {}, &Completion::size);

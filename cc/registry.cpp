@@ -97,10 +97,9 @@ std::unique_ptr<SwitchAlgorithm> make_switch_algorithm(std::string_view name) {
 }  // namespace sluice
 
 void sluice_register(int interface_version, int kind, const char* name, void* (*make)()) noexcept {
-  using namespace sluice;  // NOLINT(google-build-using-namespace)
-  if (kind == static_cast<int>(ComponentKind::kController))
-    return register_as<Algorithm>(interface_version, name, make);
-  if (kind == static_cast<int>(ComponentKind::kPathChooser))
-    return register_as<PathAlgorithm>(interface_version, name, make);
-  register_as<SwitchAlgorithm>(interface_version, name, make);
+  // In the order of ComponentKind. A later version may have more, and load_plugin() then refuses its plugin.
+  constexpr std::array kRegisters{sluice::register_as<sluice::Algorithm>,
+                                  sluice::register_as<sluice::PathAlgorithm>,
+                                  sluice::register_as<sluice::SwitchAlgorithm>};
+  kRegisters[std::min(static_cast<std::size_t>(kind), kRegisters.size() - 1)](interface_version, name, make);
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 #include <span>
+#include <stdexcept>
 
 #include "cc/registry.hpp"
 #include "core/ports.hpp"
@@ -41,12 +42,13 @@ struct SwitchPacket {
   PortId egress = kNoPort;  ///< once it is chosen
   EdgeId source_edge = kNotAnEdge;
   EdgeId destination_edge = kNotAnEdge;
-  std::uint64_t flow = 0;  ///< a hash of its addresses and UDP ports, the same in every switch
-  std::uint64_t hash = 0;  ///< likewise, but this switch's own, as ECMP uses it
-  std::uint32_t psn = 0;   ///< its sequence number, which has 24 bits
-  bool is_data = false;    ///< RoCE, and no ACK or CNP
-  bool is_marked = false;  ///< with CE, by an earlier switch
-  Tag tag{};               ///< with SwitchTraits::tags. Changes travel on with the packet
+  std::uint64_t flow = 0;        ///< a hash of its addresses and UDP ports, the same in every switch
+  std::uint64_t hash = 0;        ///< likewise, but this switch's own, as ECMP uses it
+  std::uint64_t queue_pair = 0;  ///< a hash that all of one's packets share, even if their NIC sprays them
+  std::uint32_t psn = 0;         ///< its sequence number, which has 24 bits
+  bool is_data = false;          ///< RoCE, and no ACK or CNP
+  bool is_marked = false;        ///< with CE, by an earlier switch
+  Tag tag{};                     ///< with SwitchTraits::tags. Changes travel on with the packet
 
   [[nodiscard]] PortId ecmp_port(std::span<const PortId> ports) const {
     return ports[reduce_to(hash, static_cast<std::uint32_t>(ports.size()))];
@@ -54,13 +56,31 @@ struct SwitchPacket {
 };
 
 /// The shortest paths from one switch to an edge.
-struct Route {
-  std::span<const PortId> ports;
+class Route {
+ public:
+  explicit Route(std::span<const PortId> ports, std::span<const double> capacities_bps = {},
+                 std::uint16_t paths = 0)
+      : ports_(ports), capacities_bps_(capacities_bps), paths_(paths) {}
+
+  [[nodiscard]] std::span<const PortId> ports() const { return ports_; }
+
   // These two need SwitchTraits::weighs_routes.
-  std::span<const double> capacities_bps{};  ///< for each of those ports: what can get there through it
-  /// The numbers below this name all the paths. A switch takes `ports[number % ports.size()]`, and passes
-  /// `number / ports.size()` on.
-  std::uint16_t paths = 0;
+
+  /// For each of those ports: what can get there through it.
+  [[nodiscard]] std::span<const double> capacities_bps() const { return weighed().capacities_bps_; }
+  /// The numbers below this name all the paths. A switch takes `ports()[number % ports().size()]`, and passes
+  /// `number / ports().size()` on.
+  [[nodiscard]] std::uint16_t paths() const { return weighed().paths_; }
+
+ private:
+  [[nodiscard]] const Route& weighed() const {
+    if (paths_ == 0) throw std::logic_error("a route's capacities and paths need the trait weighs_routes");
+    return *this;
+  }
+
+  std::span<const PortId> ports_;
+  std::span<const double> capacities_bps_;
+  std::uint16_t paths_;
 };
 
 /// What an algorithm may read of its switch, and do to it. It lasts as long as the SwitchLogic.
@@ -135,6 +155,7 @@ class SwitchLogic {
   /// Each RoCE packet, once its port is chosen. To hold it, return a key for SwitchAccess::release(). A held
   /// packet has its space in the buffer, and so can cause pauses.
   virtual std::optional<std::uint64_t> on_packet(SwitchPacket& /*packet*/) { return std::nullopt; }
+  /// `from` is kNotAnEdge if that switch has no hosts.
   virtual void on_notice(EdgeId /*from*/, const Tag& /*content*/) {}
   virtual void on_timer() {}
 };

@@ -78,4 +78,22 @@ Routes with_weights(const Experiment& experiment, const Routes& routes, Time at)
   return RouteWeigher(experiment, routes, at).finish();
 }
 
+void add_weights(const Experiment& experiment, std::vector<RouteChange>& changes) {
+  using Rates = std::map<LinkId, Rate>;
+  // A flapping link needs only two sets.
+  std::map<std::pair<std::shared_ptr<const Routes>, Rates>, std::shared_ptr<const Routes>> known;
+  Rates rates;
+  auto event = experiment.events.begin();
+  for (RouteChange& change : changes) {
+    // A link that is slow from the start is so in the first routes too.
+    const Time at = later(change.at, experiment.reroute_delay) - experiment.reroute_delay;
+    for (; event != experiment.events.end() && event->at <= at; ++event) {
+      if (event->change.rate) rates.insert_or_assign(event->link, *event->change.rate);
+    }
+    std::shared_ptr<const Routes>& weighed = known[{change.routes, rates}];
+    if (!weighed) weighed = std::make_shared<const Routes>(with_weights(experiment, *change.routes, at));
+    change.routes = weighed;
+  }
+}
+
 }  // namespace sluice

@@ -65,7 +65,7 @@ void check_combination(const Experiment& experiment, const NicProfile& nic, std:
     section.fail(
         "nic.cc",
         fmt::format(R"("{}" compares telemetry from one packet to the next, so they must keep to one path: )"
-                    R"(use nic.paths = "single", and switch.balance = "ecmp" or "flowlet")",
+                    R"(use nic.paths = "single", and a switch.balance that does not spray, such as "ecmp")",
                     settings.cc_name()));
   }
   if (most_switches > telemetry::kMostHops)

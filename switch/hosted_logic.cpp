@@ -28,10 +28,13 @@ auto HostedLogic::call(Time now, Call call_logic) try {
   throw;
 } catch (const std::exception& error) {
   refuse(fmt::format("threw an exception: {}", error.what()));
+} catch (...) {
+  refuse("threw an exception");
 }
 
 void HostedLogic::refuse(const std::string& fault) const {
-  throw Refusal(fmt::format("the switch algorithm \"{}\" {}", chosen_.name, fault));
+  throw Refusal(fmt::format("the switch algorithm \"{}\" {} (in {}, at {})", chosen_.name, fault,
+                            owner_.name_, approximate_time(now_)));
 }
 
 HostedLogic::HostedLogic(Switch& owner, ChosenAlgorithm chosen, RandomStream draws)
@@ -63,6 +66,8 @@ SwitchPacket HostedLogic::describe(const Metadata& meta, const Frame& frame) con
       .hash = flow_hash(frame.data(), meta.layout, owner_.policies_.hash_salt)};
   if (meta.layout.bth == 0) return packet;
   const Bth& bth = bth_of(frame.data(), meta.layout);
+  packet.queue_pair =
+      flow_hash(frame.data(), {meta.layout.network, meta.layout.ip}, mix_bits(bth.destination_qp()));
   packet.psn = bth.psn_word & kLow24Bits;
   packet.is_data = !is_control(bth.opcode);
   packet.is_marked = (traffic_class(frame.data(), meta.layout) & kEcnMask) == kEcnCongested;
@@ -134,7 +139,8 @@ PortId HostedLogic::choose(const Metadata& meta, const Frame& frame, const NextH
 }
 
 SwitchAgent::Verdict HostedLogic::on_packet(Packet& packet, SwitchServices& services) {
-  if (!packet.is_roce()) return Verdict::kPass;
+  // A balancer has no say in the way of a source-routed packet.
+  if (!packet.is_roce() || (packet.layout.outer != 0 && chosen_.traits.balances)) return Verdict::kPass;
   const Frame& frame = *owner_.with_agent_;
   SwitchPacket described = describe(packet, frame);
   if (described.source_edge == kNotAnEdge || described.destination_edge == kNotAnEdge) return Verdict::kPass;
@@ -227,6 +233,7 @@ const EgressPort& HostedLogic::checked(QueueId queue) const {
 }
 
 void HostedLogic::check_edge(EdgeId other) const {
+  if (other == kNotAnEdge) refuse("named kNotAnEdge, which stands for any switch without hosts");
   if (other >= edge_count()) refuse(fmt::format("named edge {}, and the fabric has {}", other, edge_count()));
 }
 
@@ -239,8 +246,8 @@ EdgeId HostedLogic::edge_count() const {
 Route HostedLogic::route(EdgeId to) const {
   check_edge(to);
   const RouteTable& routes = owner_.table_.routes();
-  if (!chosen_.traits.weighs_routes) return {routes.ports_towards(to)};
-  return {routes.ports_towards(to), routes.weights[to].capacities_bps, routes.weights[to].paths};
+  if (!chosen_.traits.weighs_routes) return Route(routes.ports_towards(to));
+  return Route(routes.ports_towards(to), routes.weights[to].capacities_bps, routes.weights[to].paths);
 }
 
 PortId HostedLogic::port_count() const { return static_cast<PortId>(owner_.ports_.size()); }

@@ -29,6 +29,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       buffer_(std::move(config.buffer)),
       policies_(std::move(config.policies)),
       settings_(std::move(config.settings)),
+      name_(std::move(config.name)),
       largest_frame_(config.largest_frame),
       mac_(config.mac),
       pools_(pools),

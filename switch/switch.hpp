@@ -45,6 +45,8 @@ struct SwitchConfig {
   std::vector<const PartitionTable*> partitions{};  ///< of its hosts; empty if there are none
   std::vector<PortScale> scales{};
   std::vector<Time> round_trips{};  ///< of the cables
+
+  std::string name{};
 };
 
 /// An output-queued, store-and-forward switch with a shared buffer. Every frame takes one pipeline, which is
@@ -260,6 +262,7 @@ class Switch final : public Node, private SwitchServices {
   SwitchPolicies policies_;
 
   SwitchSettings settings_;
+  std::string name_;
   Bytes largest_frame_;
   MacAddress mac_;
   FramePools& pools_;

@@ -83,8 +83,8 @@ std::optional<Finding> incast_at(const Evidence& evidence, LinkEnd end, Time wai
 
   const BufferOccupancy& ingress = evidence.record.switch_at(end.node).occupancy;
   const BufferSettings& buffer = evidence.settings(end).buffer;
-  const bool has_pfc =
-      contains(buffer.lossless_mask(), evidence.job_of(*flows.front()).lane()) && !buffer.uses_credits();
+  const bool has_pfc = contains(buffer.lossless_mask(), evidence.job_of(*flows.front()).lane()) &&
+                       !buffer.uses_credits() && evidence.settings(end).pauses_by_alpha();
   return Finding{
       "incast",
       fmt::format("{} hosts sent to host{} at once. The queue at {} reached {}, a wait of {}.{} What limited "

@@ -104,7 +104,7 @@ std::optional<Finding> unmarked_queue(const Evidence& evidence, LinkEnd root, Pr
   const auto heeds_ecn = [&](const TracedFlow* flow) {
     return evidence.job_of(*flow).lane() == lane && evidence.nic_of(*flow).heeds_ecn();
   };
-  if (!hardly_marked) return std::nullopt;
+  if (!hardly_marked || !evidence.settings(root).marks_by_red()) return std::nullopt;
   const Flows flows = evidence.flows().across(root);
   if (std::ranges::none_of(flows, heeds_ecn)) return std::nullopt;
 

@@ -134,7 +134,8 @@ void add_idle_controllers(const Evidence& evidence, Findings& findings) {
   }
   if (names.empty()) return;
   const Bytes peak = totals.queue_peak.value_or(0);
-  const bool has_queued = heeds_ecn && peak > 16 * evidence.experiment.largest_frame && totals.ecn_marks == 0;
+  const bool has_queued = heeds_ecn && peak > 16 * evidence.experiment.largest_frame &&
+                          totals.ecn_marks == 0 && evidence.experiment.leaf_settings(0).marks_by_red();
   findings.push_back(
       {"cc-never-acted",
        fmt::format(

@@ -23,16 +23,17 @@ class AbmSwitch final : public SwitchLogic {
   /// The paper's senders flag their first round trip. Here the switch sees it for itself.
   std::optional<std::uint64_t> on_packet(SwitchPacket& packet) override {
     if (packet.now >= refreshed_at_ + period_) refresh();
-    Flow& flow = flows_[packet.flow % flows_.size()];
+    Flow& flow = flows_[packet.queue_pair % flows_.size()];
     if (packet.now - std::exchange(flow.last_seen, packet.now) > parameters_.idle) flow.began = packet.now;
     return std::nullopt;
   }
 
   Bytes drop_threshold(const SwitchPacket& packet, Bytes free, Bytes /*usual*/) override {
-    const bool is_first = packet.now < flows_[packet.flow % flows_.size()].began + access_.base_rtt(packet.egress);
+    const bool is_first =
+        packet.now < flows_[packet.queue_pair % flows_.size()].began + access_.base_rtt(packet.egress);
     const double alpha = is_first ? parameters_.first_alpha : parameters_.alpha;
-    return static_cast<Bytes>(alpha * static_cast<double>(free) * drains_[packet.egress][packet.priority].share /
-                              congested_[packet.priority]);
+    return static_cast<Bytes>(alpha * static_cast<double>(free) *
+                              drains_[packet.egress][packet.priority].share / congested_[packet.priority]);
   }
 
  private:
@@ -51,7 +52,8 @@ class AbmSwitch final : public SwitchLogic {
       double congested = 0;
       for (PortId port = 0; port < access_.port_count(); ++port) {
         const QueueId queue{port, priority};
-        congested += std::min(static_cast<double>(access_.queued(queue)) / static_cast<double>(parameters_.congested), 1.0);
+        congested += std::min(
+            static_cast<double>(access_.queued(queue)) / static_cast<double>(parameters_.congested), 1.0);
         Drain& drain = drains_[port][priority];
         const Bytes sent = access_.sent(queue);
         const double share = static_cast<double>(sent - std::exchange(drain.sent, sent)) /
@@ -82,10 +84,14 @@ class Abm final : public SwitchAlgorithm {
   void declare(Settings& settings) override {
     AbmParameters& p = parameters_;
     const kind::Number range{0.001, 1024};
-    settings.add("alpha", p.alpha, range, "A priority's queues together may hold this times the free buffer.");
-    settings.add("first_alpha", p.first_alpha, range, "The same, for the packets of a flow's first round trip.");
-    settings.add("congested", p.congested, kind::Size{1, kGiB}, "A queue this long counts as congested, and a shorter one in part.");
-    settings.add("idle", p.idle, kind::Duration{1us, 10s}, "A flow that is idle this long has a first round trip again.");
+    settings.add("alpha", p.alpha, range,
+                 "A priority's queues together may hold this times the free buffer.");
+    settings.add("first_alpha", p.first_alpha, range,
+                 "The same, for the packets of a flow's first round trip.");
+    settings.add("congested", p.congested, kind::Size{1, kGiB},
+                 "A queue this long counts as congested, and a shorter one in part.");
+    settings.add("idle", p.idle, kind::Duration{1us, 10s},
+                 "A flow that is idle this long has a first round trip again.");
   }
 
   [[nodiscard]] std::unique_ptr<SwitchLogic> start_switch(SwitchAccess& access) const override {

@@ -102,15 +102,17 @@ class CongaSwitch final : public SwitchLogic {
 
   std::uint16_t best_path(EdgeId to) {
     const Route route = access_.route(to);
-    if (route.ports.empty()) return 0;
+    if (route.ports().empty()) return 0;
     const auto& readings = far_edges_[to].to;
-    const std::uint32_t first = access_.draws().below(route.paths);
+    const std::uint32_t first = access_.draws().below(route.paths());
     std::uint16_t best = 0;
     std::uint16_t least = std::numeric_limits<std::uint16_t>::max();
     std::uint32_t equals = 0;
-    for (std::uint32_t step = 0; step < std::min<std::uint32_t>(static_cast<std::uint32_t>(parameters_.samples), route.paths); ++step) {
-      const auto path = static_cast<std::uint16_t>((first + step) % route.paths);
-      std::uint16_t level = level_of(route.ports[path % route.ports.size()]);
+    for (std::uint32_t step = 0;
+         step < std::min<std::uint32_t>(static_cast<std::uint32_t>(parameters_.samples), route.paths());
+         ++step) {
+      const auto path = static_cast<std::uint16_t>((first + step) % route.paths());
+      std::uint16_t level = level_of(route.ports()[path % route.ports().size()]);
       if (const auto remote = readings.find(path); remote != readings.end() && !is_old(remote->second))
         level = std::max(level, remote->second.level);
       if (level < least) std::tie(least, equals) = std::pair(level, 0U);
@@ -119,7 +121,9 @@ class CongaSwitch final : public SwitchLogic {
     return best;
   }
 
-  [[nodiscard]] bool is_old(const Reading& reading) const { return access_.now() - reading.at > parameters_.ageing; }
+  [[nodiscard]] bool is_old(const Reading& reading) const {
+    return access_.now() - reading.at > parameters_.ageing;
+  }
 
   /// The paper's discounting rate estimator. It decays when it is read, which saves a timer.
   Meter& meter_of(PortId port) {
@@ -150,7 +154,8 @@ class Conga final : public SwitchAlgorithm {
     return "After each gap, a flow takes the path whose busiest link has the least load.";
   }
   [[nodiscard]] SwitchTraits traits() const override {
-    return {.balances = true, .moves_flowlets = true, .avoids_queues = true, .tags = true, .weighs_routes = true};
+    return {
+        .balances = true, .moves_flowlets = true, .avoids_queues = true, .tags = true, .weighs_routes = true};
   }
 
   void declare(Settings& settings) override {
@@ -158,7 +163,8 @@ class Conga final : public SwitchAlgorithm {
     settings.add("period", p.period, kind::Duration{100ns, 1s}, "How often a port's count of bytes decays.");
     settings.add("decay", p.decay, kind::Number{0.01, 1}, "The share of that count that goes each time.");
     settings.add("bits", p.bits, kind::Integer{1, 15}, "The bits to which a load is rounded down.");
-    settings.add("ageing", p.ageing, kind::Duration{100ns, 1s}, "A path's load counts as 0 once it is this old.");
+    settings.add("ageing", p.ageing, kind::Duration{100ns, 1s},
+                 "A path's load counts as 0 once it is this old.");
     settings.add("samples", p.samples, kind::Integer{1, 65535}, "How many paths a new flowlet compares.");
   }
 

@@ -1,8 +1,10 @@
-// ConWeave (Song et al., SIGCOMM 2023): the first switch moves a flow whose path answers late, without waiting
-// for a gap. The last switch holds the packets on the new path until the old path's last one has come.
+// ConWeave (Song et al., SIGCOMM 2023): the first switch moves a flow whose path answers late, without
+// waiting for a gap. The last switch holds the packets on the new path until the old path's last one has
+// come.
 //
-// An epoch starts with a packet flagged INIT, and has a first phase on one path. If the INIT's answer is late,
-// a packet flagged TAIL ends that phase, and the second takes another path. Either answer ends the epoch.
+// An epoch starts with a packet flagged INIT, and has a first phase on one path. If the INIT's answer is
+// late, a packet flagged TAIL ends that phase, and the second takes another path. Either answer ends the
+// epoch.
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -46,7 +48,9 @@ struct WeaveNotice {
 };
 
 WeaveStamp stamp_of(Time time) { return static_cast<WeaveStamp>(time / 1ns); }
-Time time_between(WeaveStamp first, WeaveStamp second) { return static_cast<std::int32_t>(second - first) * 1ns; }
+Time time_between(WeaveStamp first, WeaveStamp second) {
+  return static_cast<std::int32_t>(second - first) * 1ns;
+}
 
 /// It forgets flows that have been idle, whenever it has doubled.
 template <class State>
@@ -130,7 +134,7 @@ class Rerouter {
   }
 
   std::uint16_t any_path(EdgeId to) {
-    return static_cast<std::uint16_t>(access_.draws().below(access_.route(to).paths));
+    return static_cast<std::uint16_t>(access_.draws().below(access_.route(to).paths()));
   }
 
   /// The first of two random ones that has had no marks lately.
@@ -167,7 +171,9 @@ class Reorderer {
     if (lead != 0 || (is_new && tag.phase == Phase::kInit)) {
       const bool was_holding = flow.deadline != kNever;
       stop_holding(packet.flow, flow);
-      flow = {.last_seen = packet.now, .epoch = tag.epoch, .awaits_tail = !was_holding || tag.phase != Phase::kTail};
+      flow = {.last_seen = packet.now,
+              .epoch = tag.epoch,
+              .awaits_tail = !was_holding || tag.phase != Phase::kTail};
       if (was_holding) return true;  // it is released with the others, and behind them
     }
     if (tag.phase == Phase::kSecond) {
@@ -217,10 +223,11 @@ class Reorderer {
 
   /// With the slack. It is as far behind the first phase's latest packet as it was when they were sent.
   [[nodiscard]] Time tail_expected(const Flow& flow) const {
-    const Time expected = flow.first_phase
-                              ? flow.first_phase->first + time_between(flow.first_phase->second, flow.tail_sent)
-                              : flow.held_since + parameters_.wait;
-    return std::clamp(expected + parameters_.slack, access_.now(), later(flow.held_since + parameters_.longest_hold(), access_.now()));
+    const Time expected =
+        flow.first_phase ? flow.first_phase->first + time_between(flow.first_phase->second, flow.tail_sent)
+                         : flow.held_since + parameters_.wait;
+    return std::clamp(expected + parameters_.slack, access_.now(),
+                      later(flow.held_since + parameters_.longest_hold(), access_.now()));
   }
 
   void stop_holding(std::uint64_t key, Flow& flow) {
@@ -262,11 +269,14 @@ class ConWeaveSwitch final : public SwitchLogic {
   std::optional<std::uint64_t> on_packet(SwitchPacket& packet) override {
     const WeaveTag tag = tag_of(packet);
     packet.tag = Tag(tag);
-    const bool holds = tag.phase != Phase::kUntagged && packet.destination_edge == edge_ && reorderer_.take(packet, tag);
+    const bool holds =
+        tag.phase != Phase::kUntagged && packet.destination_edge == edge_ && reorderer_.take(packet, tag);
     return holds ? std::optional(packet.flow) : std::nullopt;
   }
 
-  void on_notice(EdgeId from, const Tag& content) override { rerouter_.hear(from, content.as<WeaveNotice>()); }
+  void on_notice(EdgeId from, const Tag& content) override {
+    rerouter_.hear(from, content.as<WeaveNotice>());
+  }
   void on_timer() override { reorderer_.on_timer(); }
 
  private:
@@ -299,10 +309,13 @@ class ConWeave final : public SwitchAlgorithm {
   void declare(Settings& settings) override {
     ConWeaveParameters& p = parameters_;
     const kind::Duration range{1ns, 20ms};
-    settings.add("lateness", p.lateness, range, "A flow moves when an answer takes this much over the base round trip.");
+    settings.add("lateness", p.lateness, range,
+                 "A flow moves when an answer takes this much over the base round trip.");
     settings.add("bar", p.bar, range, "How long no flow moves to a path on which a packet was marked.");
-    settings.add("slack", p.slack, range, "How much longer than expected the last switch waits for the old path's last packet.");
-    settings.add("wait", p.wait, range, "When it expects that packet, if the old path has brought none in this epoch.");
+    settings.add("slack", p.slack, range,
+                 "How much longer than expected the last switch waits for the old path's last packet.");
+    settings.add("wait", p.wait, range,
+                 "When it expects that packet, if the old path has brought none in this epoch.");
     settings.add("expiry", p.expiry, range, "A flow that is idle this long draws a new path.");
   }
 

@@ -16,7 +16,8 @@ class DrillSwitch final : public SwitchLogic {
     left_.assign(ports.begin(), ports.end());
     for (std::size_t sample = 0; sample < samples_ && !left_.empty(); ++sample) {
       std::swap(left_[access_.draws().below(static_cast<std::uint32_t>(left_.size()))], left_.back());
-      if (winner == kNoPort || access_.port_queued(left_.back()) < access_.port_queued(winner)) winner = left_.back();
+      if (winner == kNoPort || access_.port_queued(left_.back()) < access_.port_queued(winner))
+        winner = left_.back();
       left_.pop_back();
     }
     return winner;

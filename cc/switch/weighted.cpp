@@ -12,7 +12,7 @@ class WeightedSwitch final : public SwitchLogic {
   explicit WeightedSwitch(const SwitchAccess& access) : access_(access) {}
 
   PortId choose(SwitchPacket& packet, std::span<const PortId> ports) override {
-    const std::span<const double> capacities = access_.route(packet.destination_edge).capacities_bps;
+    const std::span<const double> capacities = access_.route(packet.destination_edge).capacities_bps();
     // With equal capacities, this is ECMP's choice.
     double place = static_cast<double>(packet.hash >> 32U) * 0x1p-32 *
                    std::accumulate(capacities.begin(), capacities.end(), 0.0);

@@ -46,12 +46,7 @@ std::vector<RouteChange> route_changes_of(const Experiment& experiment) {
     changes.push_back({at + experiment.reroute_delay, routes,
                        std::ranges::min(events, {}, &LinkEvent::cause_at)->cause_at});
   }
-  for (RouteChange& change : changes) {
-    // A link that is slow from the start is so in the first routes too.
-    const Time rates_at = later(change.at, experiment.reroute_delay) - experiment.reroute_delay;
-    if (weighs)
-      change.routes = std::make_shared<const Routes>(with_weights(experiment, *change.routes, rates_at));
-  }
+  if (weighs) add_weights(experiment, changes);
   return changes;
 }
 
@@ -221,6 +216,7 @@ std::unique_ptr<Switch> NodeBuilder::make_switch(NodeId node) {
                       .keeps_history = options_.keeps_history,
                       .takes_short_cuts = options_.takes_short_cuts,
                       .subnets = subnets_};
+  config.name = topology.name_of(node);
   constexpr std::size_t kLinksInCache = 256;
   config.is_one_of_many = topology.links().size() > kLinksInCache;
   config.gets_cold_frames = config.is_one_of_many || options_.spans_cores;

@@ -33,7 +33,12 @@ class BufferInspector {
         fmt::format("{} B, less {} B set aside for {} ports x {} lossless, leaves {} B to share.",
                     settings_.buffer.size, settings_.buffer.size - plan_.shared, loops_.size(),
                     std::popcount(plan_.lossless), plan_.shared));
-    if (!heeds_ecn || plan_.lossless == 0) return;
+    if (plan_.lossless == 0) return;
+    holds();
+    if (!heeds_ecn) return;
+    if (settings_.ecn.enabled && (!settings_.marks_by_red() || !settings_.pauses_by_alpha()))
+      return add("ecn-before-pfc", Safety::kWarning,
+                 "an algorithm sets its thresholds, so this cannot be worked out.");
     std::map<Rate, EcnProfile> latest;  // to mark, of the ports of each rate
     for (PortId port = 0; port < experiment_.topology.port_count(node_); ++port) {
       for_each_priority(plan_.lossless, [&](Priority priority) {
@@ -63,6 +68,16 @@ class BufferInspector {
             "{} + 3 frames x {} B + a pause of {} B = {} B can arrive after XOFF, and the port has {} B{}.",
             in_flight(loop), wire_bytes(frame_), wire_bytes(kSmallestFrame), needed, has,
             has >= needed ? "" : fmt::format(": {} B too little", needed - has)));
+  }
+
+  void holds() {
+    for (const ChosenAlgorithm& each : settings_.algorithms) {
+      if (each.traits.longest_hold == Time{}) continue;
+      add("held-packets", Safety::kWarning,
+          fmt::format("\"{}\" holds packets in the buffer. They can pause the port by which the packet that "
+                      "it waits for must come, for up to {}.",
+                      each.name, format_time(each.traits.longest_hold)));
+    }
   }
 
   void lanes(const PauseLoop& loop) {

@@ -36,6 +36,9 @@ struct SwitchSettings {
     return std::ranges::any_of(algorithms,
                                [trait](const ChosenAlgorithm& each) { return each.traits.*trait; });
   }
+  /// Whether the settings under ecn, and alpha, say where it marks and pauses.
+  [[nodiscard]] bool marks_by_red() const { return !has_algorithm_that(&SwitchTraits::marks); }
+  [[nodiscard]] bool pauses_by_alpha() const { return !has_algorithm_that(&SwitchTraits::sets_thresholds); }
   [[nodiscard]] Classifier classifier() const;
   /// A trimmed packet changes its class, and so would leave the lane that it was credited to.
   [[nodiscard]] bool does_trim() const { return trim && !buffer.uses_credits(); }

@@ -25,7 +25,9 @@ CLI::Option* add_repeated(CLI::App& command, const char* flag, std::vector<std::
 
 /// Each is loaded as it is parsed, and so before any scenario is read.
 void add_plugins(CLI::App& command, std::vector<std::string>* loaded = nullptr) {
-  command.add_option("--plugin", "Load controllers or path choosers from a shared library; may be repeated")
+  command
+      .add_option("--plugin",
+                  "Load algorithms for the NIC or the switch from a shared library; may be repeated")
       ->type_name("FILE")
       ->expected(1)
       ->allow_extra_args(false)

@@ -140,9 +140,12 @@ void Controls::change_link(std::vector<std::string> words) {
   words.pop_back();
   settings.link = std::move(words);
   const LinkInterval event = settings.resolve(experiment.topology).front();
-  if (std::ranges::any_of(experiment.events,
-                          [](const LinkEvent& each) { return each.change.up.has_value(); })) {
-    throw InputError("the scenario's own events take links down or up, and their routes would undo this");
+  if (std::ranges::any_of(experiment.events, [&](const LinkEvent& each) {
+        return each.change.up || (each.change.rate && weighs_routes(experiment));
+      })) {
+    throw InputError(
+        "the scenario's own events take links down or up, or change their weights, and their routes would "
+        "undo this");
   }
   is_down_[event.link] = settings.state == EventSettings::State::kDown;
   Routes routes = compute_routes(experiment.topology, experiment.edges, is_down_);

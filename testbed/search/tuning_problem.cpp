@@ -89,7 +89,8 @@ std::vector<Knob> Knob::usual_for(const Experiment& experiment) {
   const auto any_nic = [&](auto test) {
     return std::ranges::any_of(experiment.jobs, [&](const Job& job) { return test(*job.nics.front()); });
   };
-  add_if(any_nic([](const NicProfile& nic) { return nic.heeds_ecn(); }),
+  add_if(any_nic([](const NicProfile& nic) { return nic.heeds_ecn(); }) &&
+             experiment.leaf_settings(0).marks_by_red(),
          {"switch.ecn.kmin=5KB..2MB", "switch.ecn.kmax=50KB..16MB", "switch.ecn.pmax=0.01..1"});
   add_if(experiment.leaf_settings(0).buffer.flow_control == FlowControl::kPfc, {"switch.alpha=0.03..4"});
   std::set<std::string> controllers;

@@ -1,7 +1,7 @@
 """Instructions for each packet-hop and each real frame, by callgrind. docs/performance.md describes the cases.
 
-A count does not depend on the machine's load, so CI holds each to its target, and to within 3% of its record here. It does
-depend on the compiler, so with any other than the records' only the targets apply.
+A count does not depend on the machine's load, so CI holds each to its target, and to within 3% of its record here.
+It does depend on the compiler, so with any other than the records' only the targets apply.
 """
 
 import json

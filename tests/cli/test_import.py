@@ -116,7 +116,8 @@ def test_conweave(sluice):
     assert (scenario["switch"]["balance"], scenario["switch"]["flow_control"]) == ("conga", "none")
     assert scenario["nic"]["transport"] == "rc-ooo"
     assert all(name in result.stderr for name in ("IRN", "LOAD"))
-    result = convert(sluice, HPCC, lambda text: dialect(text).replace("MODE 3\nE", "MODE 9\nCONWEAVE_TX_EXPIRY_TIME 9\nE"))
+    weaving = "LB_MODE 9\nCONWEAVE_TX_EXPIRY_TIME 9"
+    result = convert(sluice, HPCC, lambda text: dialect(text).replace("LB_MODE 3", weaving))
     assert tomllib.loads(result.stdout)["balance"]["conweave"] == {"expiry": "9us"}
 
 

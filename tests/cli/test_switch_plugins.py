@@ -27,6 +27,12 @@ struct Logic final : SwitchLogic {
   std::optional<std::uint64_t> on_packet(SwitchPacket& packet) override {
     if (does == "hoard") return 1;
     if (does == "throw") throw std::out_of_range("no such thing");
+    if (does == "toss") throw 3;
+    if (does == "weigh") (void)access.route(1).paths();
+    if (does == "nap" && access.edge() == 0 && packet.is_data) {
+      if (asked++ == 0) access.wake_at(packet.now + 1900us);
+      return 1;
+    }
     if (does == "peek") (void)access.queued({500, 3});
     if (does == "past") access.wake_at(packet.now - 1ns);
     if (does == "spin" || does == "flood") access.wake_at(packet.now);
@@ -46,6 +52,7 @@ struct Logic final : SwitchLogic {
     else access.send_notice(from, content);
   }
   void on_timer() override {
+    if (does == "nap") return asked = 0, access.release(1);
     if (does == "flood") access.send_notice(access.edge() == 1 ? 0 : 1, {});
     access.wake_at(access.now() + (does == "flood" ? 1ns : 0ns));
   }
@@ -131,6 +138,8 @@ def test_a_packet_is_held_while_a_notice_goes_there_and_back(sluice, plugins):
         ("flood", "more notices than its link can carry"),
         ("loop", "more notices than they can carry"),
         ("throw", "threw an exception: no such thing"),
+        ("toss", "threw an exception (in leaf0, at "),
+        ("weigh", "need the trait weighs_routes"),
         ("peek", "asked about port 500"),
         ("past", "its timer in the past"),
         ("spin", "did not move its timer on"),
@@ -161,3 +170,21 @@ def test_state_that_outlives_a_run_fails_the_suite(sluice, plugins):
 def test_what_cannot_work_is_refused(sluice, plugins, settings, message):
     result = sluice.call("run", sluice.scenario(f"{settings}\n{ACROSS}"), plugins["tricks"])
     assert result.returncode == 2 and message in result.stderr
+
+
+@pytest.mark.parametrize("transport", ["rc", "rc-ooo", "mrc"])
+def test_a_held_packet_does_not_time_out(sluice, plugins, transport):
+    text = 'switch = { logic = "talker", buffer = "1MB" }\nlogic.talker.does = "nap"\n' + ACROSS
+    (run,) = sluice.runs(sluice.scenario(text), plugins["tricks"], job__f__size="8KB", nic__transport=transport)
+    assert run["jobs"][0]["time_us"] > 1900 and run["totals"]["retransmits"] == 0
+
+
+def test_check_does_not_quote_thresholds_that_an_algorithm_has_replaced(sluice, plugins):
+    scenario = sluice.scenario('switch = { marking = "seven", balance = "conweave" }\n' + ACROSS)
+    report = sluice.call("check", scenario, plugins["tricks"]).stdout
+    assert "marks begin at" not in report and '"conweave" holds packets' in report
+
+
+def test_abm_knows_a_queue_pair_that_sprays(sluice):
+    (run,) = sluice.runs(sluice.root / "examples" / "abm.toml", "--variant=abm", nic__paths="spray")
+    assert run["totals"]["retransmits"] == 0

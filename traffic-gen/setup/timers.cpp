@@ -55,13 +55,13 @@ Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathConditi
     usual = earlier(usual, later(1s, 4 * base_rtt));
     at_worst = earlier(at_worst, 4s);
   }
-  Time timeout = timeout_above(later(usual, at_worst), 4096ns);
+  Time timeout = timeout_above(later(usual, at_worst) + 2 * condition.hold, 4096ns);
 
   if (settings.transport->has_sacks) {
     // As in uet-htsim, a packet may wait in six full queues.
     if (path.longest_queue != kNever) {
-      const Time wait =
-          base_rtt + condition.hold + slowed(6 * path.longest_queue + path.trimmed, condition) + outranked;
+      const Time wait = base_rtt + 2 * condition.hold +
+                        slowed(6 * path.longest_queue + path.trimmed, condition) + outranked;
       timeout = timeout_above(condition.has_real_cables ? earlier(wait, 4s) : wait, 1024ns);
     }
     timeout = settings.timeout.value_or(timeout);
@@ -74,8 +74,8 @@ Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathConditi
   if (nic.algorithm->cnp_interval() || nic.algorithm->needs().feedback)
     difference = earlier(difference, slowed(path.slowest.time_for(1600 * kKB), condition));
   if (condition.has_real_cables) difference = earlier(difference, timeout / 2);
-  const Time window =
-      condition.loses ? base_rtt + difference : earlier(timeout, settings.timeout.value_or(kNever)) / 2;
+  const Time window = condition.loses ? base_rtt + difference + condition.hold
+                                      : earlier(timeout, settings.timeout.value_or(kNever)) / 2;
   return {settings.timeout.value_or(timeout), settings.reorder_window.value_or(window)};
 }
 
