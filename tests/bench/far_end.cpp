@@ -12,6 +12,7 @@
 #include "tests/bench/instruments.hpp"
 #include "tests/support/bytes.hpp"
 #include "tests/support/frames.hpp"
+#include "wire/format/lldp.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -41,10 +42,14 @@ class FarEnd {
   }
 
   Device& first_device() { return devices_.front(); }
-  DevicePort& port(std::size_t index) { return *ports_[index]; }
+  /// Whether the next frame has come. The switch's own LLDP does not count.
+  bool has_received(std::size_t port) {
+    std::array<TimedFrame, 1> one;
+    return ports_[port]->receive(one) > 0 && !is_lldp(one[0].claim().data());
+  }
   void send(const RoceRoute& route, const RoceHeaders& headers) {
     std::array one{TimedFrame({}, RoceBuilder(route).header_only(*frames_, headers), 0)};
-    if (port(0).send(one) == 0) free_frames(one);
+    if (ports_[0]->send(one) == 0) free_frames(one);
   }
 
  private:
@@ -63,12 +68,10 @@ void time_round_trips(std::span<const std::string> devices) {
   for (const Clock::time_point end = Clock::now() + 2s; Clock::now() < end;) {
     const Clock::time_point sent = Clock::now();
     far.send(test::route_between(0, 1), {.opcode = Opcode::kWriteMiddle, .payload_size = 4});
-    std::array<TimedFrame, 1> one;
-    while (far.port(1).receive(one) == 0) {
+    while (!far.has_received(1)) {
       if (Clock::now() > sent + 1s) throw RunError("a frame was lost");
     }
     times_us.push_back(std::chrono::duration<double, std::micro>(Clock::now() - sent).count());
-    free_frames(one);
     // An irregular pause, so that frames come at every point of the forwarder's loop.
     while (Clock::now() < sent + 20us + 1ns * (mix_bits(times_us.size()) % 10'000)) continue;
   }

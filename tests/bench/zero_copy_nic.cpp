@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "wire/format/lldp.hpp"
 #include "wire/format/roce_route.hpp"
 #include "wire/icrc.hpp"
 
@@ -104,6 +105,10 @@ std::uint16_t far_end_loops(void* queue, rte_mbuf** frames, std::uint16_t count)
   Port& port = *static_cast<Port*>(queue);
   port.check({frames, count});
   for (rte_mbuf* const mbuf : std::span(frames, count)) {
+    if (is_lldp(stored_bytes(mbuf).data())) {
+      rte_pktmbuf_free(mbuf);
+      continue;
+    }
     if (mbuf->pkt_len != port.frame_size) rte_exit(EXIT_FAILURE, "a frame of another size\n");
     port.partner->arrive(mbuf);
   }
