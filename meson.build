@@ -9,7 +9,6 @@ project(
     'buildtype=release',
     'warning_level=2',
     'b_pch=false',
-    'b_staticpic=false',
     'pkgconfig.relocatable=true',
     'unity=on',
     'unity_size=100',
@@ -30,6 +29,8 @@ add_project_arguments(
 add_project_arguments(compiler.get_supported_arguments('-mprfchw'), language: 'cpp')
 # GCC would do a scalar min, or a pair of counters, in vector registers. The moves there and back cost more than they save.
 add_project_arguments(compiler.get_supported_arguments('-mno-stv', '-fno-tree-slp-vectorize'), language: 'cpp')
+# The libraries are position-independent for Python's sake, and must still inline their own functions.
+add_project_arguments(compiler.get_supported_arguments('-fno-semantic-interposition'), language: 'cpp')
 if compiler.get_id() == 'gcc' and compiler.version().version_compare('< 13')
   # At -O3, GCC 12 reports these inside std::string (its bug 105651) and inside fmt 9, for correct code.
   # The last is for every std::variant that holds a string or a vector.
@@ -65,9 +66,10 @@ levels = {'3': ['3', '2', '1'], '1': ['1', '1', '0']}
 level = get_option('optimization')
 levels = levels.get(get_option('b_sanitize') == 'none' ? level : '', [level, level, level])
 common = {'include_directories': root, 'cpp_pch': meson.project_source_root() / 'core/pch/standard.hpp'}
-hot = common + {'override_options': ['optimization=' + levels[0]]}
-warm = common + {'override_options': ['optimization=' + levels[1]]}
-cold = common + {'override_options': ['optimization=' + levels[2]]}
+hot = common + {'pic': true, 'override_options': ['optimization=' + levels[0]]}
+warm = common + {'pic': true, 'override_options': ['optimization=' + levels[1]]}
+program = common + {'override_options': ['optimization=' + levels[2]]}
+cold = program + {'pic': true}
 
 # A library that is not given `dpdk` cannot find its headers, which keeps it free of them.
 node_sources = []
@@ -107,8 +109,15 @@ sluice = executable(
   link_args: ['-Wl,--dynamic-list=' + meson.project_source_root() / 'cc/plugin_symbols.list'],
   link_depends: ['cc/plugin_symbols.list'],
   install: true,
-  kwargs: cold,
+  kwargs: program,
 )
+
+# Debian's pybind11 belongs to Debian's Python, whichever comes first on the PATH.
+python = import('python').find_installation('/usr/bin/python3', required: get_option('python'))
+pybind11 = dependency('pybind11', include_type: 'system', required: get_option('python'))
+if python.found() and pybind11.found()
+  subdir('python')
+endif
 
 subdir('packaging')
 

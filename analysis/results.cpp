@@ -47,6 +47,7 @@ void add_port(Totals& totals, const PortResult& port) {
   totals.drops += std::reduce(counters.drops.begin(), counters.drops.end());
   add_drops(totals.drops_by_cause, counters.drops);
   totals.trims += counters.trims;
+  totals.link_replays += counters.link_replays;
   totals.ecn_marks += counters.ecn_marks;
   totals.pauses += counters.pauses_sent;
   totals.pause_frames += counters.pfc_frames_sent;
@@ -158,6 +159,7 @@ RunResult analyse(const Experiment& experiment, const RunRecord& record) {
     result.dynamics = measure_dynamics(experiment, record);
     result.findings = find_causes(experiment, record, result);
   }
+  result.node_traces = node_traces(experiment.topology, record);
   if (record.has_history) result.plots = gather_plot_data(experiment, record, result.duration);
   for (std::size_t index = 0; index < record.pooled.size(); ++index)
     widen_job(result, experiment.jobs[index], record.pooled[index]);

@@ -10,6 +10,7 @@
 #include "analysis/dynamics.hpp"
 #include "analysis/findings/advice.hpp"
 #include "analysis/job_results.hpp"
+#include "analysis/node_traces.hpp"
 #include "analysis/plot_data.hpp"
 #include "analysis/queue_results.hpp"
 
@@ -35,6 +36,7 @@ struct Totals {
   std::int64_t drops = 0;
   DropCounts drops_by_cause{};
   std::int64_t trims = 0;
+  std::int64_t link_replays = 0;
   std::int64_t ecn_marks = 0;
   std::int64_t pauses = 0;
   std::int64_t pause_frames = 0;
@@ -80,6 +82,7 @@ struct RunResult {
   std::vector<Finding> findings;
   std::optional<Dynamics> dynamics;
   std::optional<PlotData> plots;
+  std::vector<NodeTrace> node_traces;
   std::optional<CaptureResult> capture;
   std::string capture_failure;  ///< why there is none, if one was asked for
   std::optional<ReplayCounts> replay;

@@ -1,6 +1,8 @@
 // What algorithms of all kinds have in common.
 #pragma once
 
+#include <array>
+#include <cstring>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,6 +11,28 @@
 #include "core/settings.hpp"
 
 namespace sluice {
+
+/// Any plain struct of up to 16 bytes, for an algorithm in another node to read. It starts as all zeros.
+class Tag {
+ public:
+  Tag() = default;
+  template <class Content>
+  explicit Tag(const Content& content) {
+    static_assert(std::is_trivially_copyable_v<Content> && sizeof(Content) <= sizeof bytes_);
+    std::memcpy(bytes_.data(), &content, sizeof content);
+  }
+
+  template <class Content>
+  [[nodiscard]] Content as() const {
+    static_assert(std::is_trivially_copyable_v<Content> && sizeof(Content) <= sizeof bytes_);
+    Content content;
+    std::memcpy(static_cast<void*>(&content), bytes_.data(), sizeof content);
+    return content;
+  }
+
+ private:
+  std::array<std::uint8_t, 16> bytes_{};
+};
 
 struct Variable {
   std::string name;  ///< with its unit, as in "target_gbps"
@@ -26,11 +50,11 @@ class Component {
   /// One sentence, for `sluice list`.
   [[nodiscard]] virtual std::string summary() const { return ""; }
   virtual void declare(Settings& /*settings*/) {}
-  /// What run.sample records of each flow.
+  /// What the report plots, and run.sample records, of each of its flows, switches or receivers.
   [[nodiscard]] virtual std::vector<Variable> variables() const { return {}; }
 };
 
-/// A Component's state for one flow.
+/// A Component's state for one flow, switch or receiver.
 class Traced {
  public:
   Traced() = default;

@@ -8,18 +8,28 @@
 #include <optional>
 #include <span>
 
-#include "cc/component.hpp"
+#include "cc/path_chooser.hpp"
 #include "core/units.hpp"
 
 namespace sluice {
 
+class ReceiverAlgorithm;
+class SwitchAlgorithm;
+
 /// What a controller knows of its flow from the start.
 struct FlowContext {
   Rate line_rate;
-  Time base_rtt;  ///< of its own path, on an idle fabric
+  Time base_rtt;  ///< on an idle fabric: of its own path, unless nic.base_rtt is "longest"
   Bytes mtu;      ///< payload in a full packet
   bool trims =
       false;  ///< the fabric cuts this flow's packets short when it has no room, and does not drop them
+  FlowIdentity identity{};
+  Time own_base_rtt{};             ///< of its own path in any case
+  Time timeout{};                  ///< of its transport
+  Bytes overhead = 0;              ///< what a full packet takes on the wire besides its payload
+  std::uint32_t width = 1;         ///< the most links that lie side by side on its way
+  RandomStream draws{0};           ///< its own, which follows from the scenario's seed
+  SenderAccess* access = nullptr;  ///< its size and the bytes left. The first message comes after the start
 };
 
 /// What one switch wrote into a packet as that left it.
@@ -51,9 +61,18 @@ struct Ack {
   Bytes total_sent = 0;  ///< each byte once
   Bytes in_flight = 0;
   // These need Needs::feedback.
-  std::optional<Time> rtt{};    ///< absent if a resend makes it ambiguous
-  Bytes marked = 0;             ///< the size of the packet that drew it, if that had a CE mark
-  std::span<const Hop> hops{};  ///< with Needs::telemetry
+  std::optional<Time> rtt{};           ///< absent if a resend makes it ambiguous
+  Bytes marked = 0;                    ///< the size of the packet that drew it, if that had a CE mark
+  std::span<const Hop> hops{};         ///< with Needs::telemetry
+  std::optional<Tag> tag{};            ///< with Needs::tags: that packet's, as the switches left it
+  std::optional<PathFeedback> path{};  ///< if the flow is sprayed: that packet's entropy and round trip
+};
+
+struct SentPacket {
+  Bytes payload = 0;
+  Bytes on_wire = 0;
+  bool is_resend = false;
+  Tag tag{};  ///< for the controller to fill. Switches and the receiver see it
 };
 
 struct Loss {
@@ -75,6 +94,8 @@ struct Decision {
   /// Pace as the HPCC ns-3 simulator does: a send time stands once it is set, and a flow that had to wait for
   /// the port does not make the time up. Otherwise a higher rate brings the pending send forward.
   bool rigid_pacing = false;
+  /// Send nothing, not even again, whatever the window. The controller has to see that this ends.
+  bool holds = false;
 };
 
 /// The sender's side of one queue pair.
@@ -90,6 +111,18 @@ class Controller : public Traced {
   virtual void on_loss(Time /*now*/, const Loss& /*loss*/) {}
   /// Must move Decision::wake_at on. On the live clock `now` can be later than was asked.
   virtual void on_timer(Time /*now*/) {}
+  /// The flow has been given so much more to send.
+  virtual void on_message(Time /*now*/, Bytes /*size*/) {}
+  /// Each data packet, with Needs::tags.
+  virtual void on_send(Time /*now*/, SentPacket& /*packet*/) {}
+  /// From its receiver, or from a switch.
+  virtual void on_notice(Time /*now*/, const Tag& /*content*/) {}
+  /// Its algorithm's settings have changed in mid-run.
+  virtual void on_new_settings() {}
+
+  // With Needs::picks_paths, it is the flow's PathChooser too, in each plane.
+  virtual Entropy choose_path(Time /*now*/, PortId /*plane*/) { return 0; }
+  virtual void on_path_feedback(Time /*now*/, PortId /*plane*/, const PathFeedback& /*feedback*/) {}
 
   /// A link event has changed the port's rate. A flow that was not limited stays so.
   void set_line_rate(Rate rate) {
@@ -142,7 +175,11 @@ struct Needs {
   bool telemetry = false;  ///< and each switch's Hop, which takes a flow that keeps to one path
   bool marks = false;      ///< it slows down for the marks in that feedback, so `check` and `tune` see to ECN
   Marking marking = Marking::kDcqcn;  ///< if it heeds marks or CNPs: how switches mark unless told otherwise
-  bool slows_down = true;  ///< it ever limits a sender, so a run in which it did not says nothing about it
+  bool slows_down = true;    ///< it ever limits a sender, so a run in which it did not says nothing about it
+  bool tags = false;         ///< each packet carries a Tag, in 24 more bytes
+  bool picks_paths = false;  ///< unless nic.paths names a chooser
+
+  bool operator==(const Needs&) const = default;
 };
 
 /// A congestion control algorithm with its settings, which stand under [cc.NAME] in a scenario.
@@ -153,6 +190,13 @@ class Algorithm : public Component {
   [[nodiscard]] virtual Needs needs() const { return {}; }
   /// The receiver's default for the least time between CNPs; nothing if it should send none.
   [[nodiscard]] virtual std::optional<Time> cnp_interval() const { return std::nullopt; }
+
+  // Its parts in other nodes, which come with it. They are usually its members, and share its settings.
+
+  /// It takes the place of nic.receiver for this algorithm's flows.
+  [[nodiscard]] virtual const ReceiverAlgorithm* receiver() const { return nullptr; }
+  /// Every switch runs it, and it gets the tags of this algorithm's packets only. It cannot balance.
+  [[nodiscard]] virtual const SwitchAlgorithm* switch_part() const { return nullptr; }
 
   /// The settings that `sluice tune` varies unless it is told which, each as KEY=LOW..HIGH.
   [[nodiscard]] virtual std::vector<std::string> tunables() const { return {}; }

@@ -108,6 +108,10 @@ class DcqcnFlow final : public Controller {
     set_timer();
   }
 
+  void on_new_settings() override {
+    if (parameters_.byte_counter == 0) decide().wake_after_bytes = std::numeric_limits<Bytes>::max();
+  }
+
   [[nodiscard]] std::vector<double> trace(Time now) const override {
     return {limited_ ? alpha_at(now) : 0, target_ / 1e9};
   }

@@ -1,5 +1,5 @@
 cc_sources = files(
-  'cnp_source.cpp',
+  'bolt.cpp',
   'dcqcn.cpp',
   'dctcp.cpp',
   'hpcc.cpp',
@@ -10,6 +10,8 @@ cc_sources = files(
   'paths_single.cpp',
   'paths_spray.cpp',
   'powertcp.cpp',
+  'rccc.cpp',
+  'receiver_cnp.cpp',
   'registry.cpp',
   'swift.cpp',
   'switch/abm.cpp',

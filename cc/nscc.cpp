@@ -22,10 +22,15 @@ class NsccFlow final : public Controller {
         trims_(flow.trims),
         network_rtt_(flow.base_rtt),
         base_rtt_(flow.base_rtt),
-        target_(parameters.target.value_or(flow.trims ? flow.base_rtt * 3 / 4 : flow.base_rtt)),
+
         scale_(bytes_in(flow.base_rtt) / 150'000),
         stretch_(std::max(to_us(flow.base_rtt) / 100, 1.0)) {
+    NsccFlow::on_new_settings();
     set_window(max_window());
+  }
+
+  void on_new_settings() override {
+    target_ = parameters_.target.value_or(trims_ ? network_rtt_ * 3 / 4 : network_rtt_);
   }
 
   void on_ack(Time now, const Ack& ack) override {
@@ -128,7 +133,7 @@ class NsccFlow final : public Controller {
   bool trims_;
   Time network_rtt_;
   Time base_rtt_;  // the least that this flow has seen
-  Time target_;    // for the delay above that
+  Time target_{};  // for the delay above that
   double scale_;
   // The simulator's 1 us and 12 us are absolute, and would mean nothing on a far slower fabric.
   double stretch_;

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "cc/component.hpp"
+#include "cc/flow.hpp"
 #include "core/random.hpp"
 #include "core/units.hpp"
 
@@ -22,6 +22,8 @@ struct PathContext {
   Time timeout;
   RandomStream draws;       ///< its own
   std::uint32_t width = 1;  ///< the most links that lie side by side on its way
+  FlowIdentity identity{};
+  const SenderAccess* access = nullptr;
 
   /// So many values, each hashed to a link, load those links evenly within a few percent.
   [[nodiscard]] std::uint32_t covering_entropies() const {
@@ -35,7 +37,8 @@ struct PathFeedback {
   Signal signal;
   std::optional<Entropy> entropy;  ///< a timeout may not tell which
   bool answers_probe = false;
-  bool by_timeout = false;  ///< of a loss: no later packet showed it
+  bool by_timeout = false;    ///< of a loss: no later packet showed it
+  std::optional<Time> rtt{};  ///< of that very packet, if its own answer came and it was sent only once
 };
 
 /// One queue pair's paths in one plane.

@@ -1,42 +1,77 @@
-// The receiver's part of congestion control: marks go in, and feedback to the senders comes out.
+// The receiver's part of congestion control: packets go in, and CNPs and notices to their senders come out.
 #pragma once
 
 #include <memory>
 #include <optional>
 
-#include "core/units.hpp"
+#include "cc/flow.hpp"
+#include "core/random.hpp"
 
 namespace sluice {
 
-/// What a receiver knows of a flow that comes to it.
+/// Counts a receiver's flows from 0, in the order of on_flow().
+using FlowId = std::uint32_t;
+
 struct IncomingFlow {
+  FlowIdentity identity;
+  Time base_rtt;
+  Bytes mtu;                         ///< payload in a full packet
+  Bytes overhead;                    ///< what that takes on the wire besides
   std::optional<Time> cnp_interval;  ///< the least time between its CNPs; nothing if its sender wants none
   Time cnp_delay;                    ///< that the NIC takes to make one
 };
 
-/// The way back to one flow's sender.
-class Feedback {
- public:
-  virtual ~Feedback() = default;
-  virtual void send_cnp() = 0;
+struct ReceivedPacket {
+  enum class Trimmed { kNo, kInFabric, kAtLastHop };
+
+  Bytes payload = 0;
+  bool is_marked = false;
+  Trimmed trimmed = Trimmed::kNo;
+  Tag tag{};  ///< with its controller's Needs::tags
 };
 
-/// A NIC has one for all its flows, since they share its link.
-class ReceiverController {
+/// What a receiver may read of its NIC, and do. It lasts as long as the Receiver.
+class ReceiverAccess {
  public:
-  using FlowId = std::uint32_t;
+  ReceiverAccess() = default;
+  ReceiverAccess(const ReceiverAccess&) = delete;
+  ReceiverAccess& operator=(const ReceiverAccess&) = delete;
+  virtual ~ReceiverAccess() = default;
 
-  virtual ~ReceiverController() = default;
+  [[nodiscard]] virtual Time now() const = 0;
+  /// Of all the NIC's ports that are up.
+  [[nodiscard]] virtual Rate line_rate() const = 0;
+  /// A stream of its own, which follows from the scenario's seed.
+  virtual RandomStream& draws() = 0;
 
-  /// Called just before a flow's first on_mark(). Most flows of a large job never get here.
-  virtual FlowId add_flow(const IncomingFlow& flow) = 0;
-
-  // Both return when to call on_timer() for that flow, or kNever.
-  virtual Time on_mark(Time now, FlowId flow, Feedback& feedback) = 0;
-  virtual Time on_timer(Time now, FlowId flow, Feedback& feedback) = 0;
+  /// Sets the one timer, or stops it with kNever. on_timer() is called once for it.
+  virtual void wake_at(Time time) = 0;
+  virtual void send_cnp(FlowId flow) = 0;
+  /// Sends a small frame to Controller::on_notice(), in the class of CNPs. It can be lost.
+  virtual void send_notice(FlowId flow, const Tag& content) = 0;
 };
 
-/// DCQCN's notification point.
-std::unique_ptr<ReceiverController> make_cnp_source();
+/// A NIC has one for all the flows of one algorithm, since they share its link.
+class Receiver : public Traced {
+ public:
+  /// Before any other call about that flow.
+  virtual void on_flow(FlowId /*flow*/, const IncomingFlow& /*incoming*/) {}
+  /// Each data packet, also one that has come before.
+  virtual void on_packet(FlowId /*flow*/, const ReceivedPacket& /*packet*/) {}
+  virtual void on_notice(FlowId /*flow*/, const Tag& /*content*/) {}
+  virtual void on_timer() {}
+};
+
+struct ReceiverTraits {
+  bool only_marks = false;  ///< on_packet() gets only marked packets, which makes a run faster
+};
+
+/// A receiver with its settings, which stand under [receiver.NAME] in a scenario.
+class ReceiverAlgorithm : public Component {
+ public:
+  /// The receiver may refer to this algorithm's settings.
+  [[nodiscard]] virtual std::unique_ptr<Receiver> start_receiver(ReceiverAccess& access) const = 0;
+  [[nodiscard]] virtual ReceiverTraits traits() const { return {}; }
+};
 
 }  // namespace sluice

@@ -12,13 +12,15 @@
 namespace sluice {
 namespace {
 
+using MakeComponent = std::function<std::unique_ptr<Component>()>;
+
 template <class Type>
 struct ComponentMaker {
-  void* (*make)();
+  MakeComponent make;
 
   static std::unique_ptr<Type> make_named(std::string_view name) {
-    void* const made = Registry<ComponentMaker>::at(name).second.make();
-    return std::unique_ptr<Type>(static_cast<Type*>(static_cast<Component*>(made)));
+    return std::unique_ptr<Type>(
+        static_cast<Type*>(Registry<ComponentMaker>::at(name).second.make().release()));
   }
 };
 
@@ -35,11 +37,22 @@ std::vector<Registration>& registrations() {
 }
 
 template <class Type>
-void register_as(int interface_version, const std::string& name, void* (*make)()) {
+void register_as(int interface_version, const std::string& name, const MakeComponent& make) {
   const auto* const namesake = Registry<ComponentMaker<Type>>::find(name);
   if (namesake == nullptr) Registry<ComponentMaker<Type>>::add(name, {make});
   registrations().push_back(
       {interface_version, name, namesake != nullptr ? std::optional(namesake->first) : std::nullopt});
+}
+
+// In the order of ComponentKind.
+constexpr std::array kRegisters{register_as<Algorithm>, register_as<PathAlgorithm>,
+                                register_as<SwitchAlgorithm>, register_as<ReceiverAlgorithm>};
+
+void check_name(const std::string& name) {
+  if (name.empty() || name == "auto" ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string::npos)
+    throw InputError(
+        fmt::format("\"{}\" cannot name an algorithm; use small letters, digits and hyphens", name));
 }
 
 void check(const Registration& fresh) {
@@ -49,10 +62,7 @@ void check(const Registration& fresh) {
                     "one's headers",
                     fresh.interface_version, kInterfaceVersion));
   }
-  if (fresh.name.empty() || fresh.name == "auto" ||
-      fresh.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string::npos)
-    throw InputError(
-        fmt::format("\"{}\" cannot name an algorithm; use small letters, digits and hyphens", fresh.name));
+  check_name(fresh.name);
   if (fresh.namesake)
     throw InputError(fmt::format("there is already an algorithm called \"{}\"", *fresh.namesake));
 }
@@ -78,12 +88,24 @@ void load_plugin(const std::string& path) try {
   throw InputError(fmt::format("--plugin {}: {}", path, error.what()));
 }
 
+void add_algorithm(ComponentKind kind, const std::string& name, const MakeComponent& make) {
+  check_name(name);
+  kRegisters[static_cast<std::size_t>(kind)](kInterfaceVersion, name, make);
+  check(registrations().back());
+}
+
 std::vector<std::string> algorithm_names() { return Registry<ComponentMaker<Algorithm>>::names(); }
 std::vector<std::string> path_algorithm_names() { return Registry<ComponentMaker<PathAlgorithm>>::names(); }
 std::vector<std::string> switch_algorithm_names() {
   return Registry<ComponentMaker<SwitchAlgorithm>>::names();
 }
+std::vector<std::string> receiver_algorithm_names() {
+  return Registry<ComponentMaker<ReceiverAlgorithm>>::names();
+}
 
+std::unique_ptr<ReceiverAlgorithm> make_receiver_algorithm(std::string_view name) {
+  return ComponentMaker<ReceiverAlgorithm>::make_named(name);
+}
 std::unique_ptr<Algorithm> make_algorithm(std::string_view name) {
   return ComponentMaker<Algorithm>::make_named(name);
 }
@@ -97,9 +119,9 @@ std::unique_ptr<SwitchAlgorithm> make_switch_algorithm(std::string_view name) {
 }  // namespace sluice
 
 void sluice_register(int interface_version, int kind, const char* name, void* (*make)()) noexcept {
-  // In the order of ComponentKind. A later version may have more, and load_plugin() then refuses its plugin.
-  constexpr std::array kRegisters{sluice::register_as<sluice::Algorithm>,
-                                  sluice::register_as<sluice::PathAlgorithm>,
-                                  sluice::register_as<sluice::SwitchAlgorithm>};
-  kRegisters[std::min(static_cast<std::size_t>(kind), kRegisters.size() - 1)](interface_version, name, make);
+  // A later version may have more kinds, and load_plugin() then refuses its plugin.
+  const std::size_t known = std::min(static_cast<std::size_t>(kind), sluice::kRegisters.size() - 1);
+  sluice::kRegisters[known](interface_version, name, [make] {
+    return std::unique_ptr<sluice::Component>(static_cast<sluice::Component*>(make()));
+  });
 }

@@ -22,10 +22,13 @@ class SwiftFlow final : public Controller {
       : Controller(flow),
         parameters_(parameters),
         mtu_(static_cast<double>(flow.mtu)),
-        base_target_(parameters.base_target.value_or(flow.base_rtt * 3 / 2)),
+        base_rtt_(flow.base_rtt),
         rtt_(flow.base_rtt) {
+    SwiftFlow::on_new_settings();
     set_window(bytes_in(base_target_) / mtu_);
   }
+
+  void on_new_settings() override { base_target_ = parameters_.base_target.value_or(base_rtt_ * 3 / 2); }
 
   void on_ack(Time now, const Ack& ack) override {
     timeouts_ = 0;
@@ -79,7 +82,8 @@ class SwiftFlow final : public Controller {
 
   const SwiftParameters& parameters_;
   double mtu_;
-  Time base_target_;
+  Time base_rtt_;
+  Time base_target_{};
   Time rtt_;
   double packets_ = 1;
   Time last_cut_ = -kNever;

@@ -2,8 +2,6 @@
 // The algorithm reads no clock and touches no frame, so it runs unchanged on both clocks.
 #pragma once
 
-#include <array>
-#include <cstring>
 #include <span>
 #include <stdexcept>
 
@@ -11,28 +9,6 @@
 #include "core/ports.hpp"
 
 namespace sluice {
-
-/// Any plain struct of up to 16 bytes, for other switches to read. It starts as all zeros.
-class Tag {
- public:
-  Tag() = default;
-  template <class Content>
-  explicit Tag(const Content& content) {
-    static_assert(std::is_trivially_copyable_v<Content> && sizeof(Content) <= sizeof bytes_);
-    std::memcpy(bytes_.data(), &content, sizeof content);
-  }
-
-  template <class Content>
-  [[nodiscard]] Content as() const {
-    static_assert(std::is_trivially_copyable_v<Content> && sizeof(Content) <= sizeof bytes_);
-    Content content;
-    std::memcpy(static_cast<void*>(&content), bytes_.data(), sizeof content);
-    return content;
-  }
-
- private:
-  std::array<std::uint8_t, 16> bytes_{};
-};
 
 struct SwitchPacket {
   Time now{};
@@ -49,6 +25,8 @@ struct SwitchPacket {
   bool is_data = false;          ///< RoCE, and no ACK or CNP
   bool is_marked = false;        ///< with CE, by an earlier switch
   Tag tag{};                     ///< with SwitchTraits::tags. Changes travel on with the packet
+  /// Of data whose controller has Needs::tags. Changes travel on too, and come back with the ACK.
+  std::optional<Tag> senders_tag{};
 
   [[nodiscard]] PortId ecmp_port(std::span<const PortId> ports) const {
     return ports[reduce_to(hash, static_cast<std::uint32_t>(ports.size()))];
@@ -125,17 +103,15 @@ class SwitchAccess {
   /// Sends a small frame to on_notice() in another edge, in the class of CNPs. Like any frame, it takes its
   /// time and can be lost. It needs SwitchTraits::sends_notices.
   virtual void send_notice(EdgeId to, const Tag& content) = 0;
+  /// Likewise to Controller::on_notice(), once, in on_packet() of a packet with a senders_tag. It needs
+  /// SwitchTraits::notifies_senders.
+  virtual void notify_sender(const Tag& content) = 0;
 };
 
 /// An algorithm's state in one switch, which all its parts share. The first four calls are made only if its
 /// traits claim them.
-class SwitchLogic {
+class SwitchLogic : public Traced {
  public:
-  SwitchLogic() = default;
-  SwitchLogic(const SwitchLogic&) = delete;
-  SwitchLogic& operator=(const SwitchLogic&) = delete;
-  virtual ~SwitchLogic() = default;
-
   /// One of `ports`, which are at least two. Only RoCE comes here; other frames are hashed.
   virtual PortId choose(SwitchPacket& packet, std::span<const PortId> ports) {
     return packet.ecmp_port(ports);
@@ -176,6 +152,7 @@ struct SwitchTraits {
   bool tags = false;
   bool sends_notices = false;
 
+  bool notifies_senders = false;
   bool weighs_routes = false;
   /// To hold a packet for longer ends the run. Automatic timeouts allow for it. At most 100 ms.
   Time longest_hold{};

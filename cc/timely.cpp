@@ -19,11 +19,15 @@ struct TimelyParameters {
 class TimelyFlow final : public Controller {
  public:
   TimelyFlow(const FlowContext& flow, const TimelyParameters& parameters)
-      : Controller(flow),
-        parameters_(parameters),
-        min_rtt_(parameters.min_rtt.value_or(std::max<Time>(flow.base_rtt, 20us))),
-        low_(parameters.low.value_or(min_rtt_ * 5 / 2)),
-        high_(parameters.high.value_or(min_rtt_ * 25)) {}
+      : Controller(flow), parameters_(parameters), base_rtt_(flow.base_rtt) {
+    TimelyFlow::on_new_settings();
+  }
+
+  void on_new_settings() override {
+    min_rtt_ = parameters_.min_rtt.value_or(std::max<Time>(base_rtt_, 20us));
+    low_ = parameters_.low.value_or(min_rtt_ * 5 / 2);
+    high_ = parameters_.high.value_or(min_rtt_ * 25);
+  }
 
   void on_ack(Time /*now*/, const Ack& ack) override {
     if (!ack.rtt || !round_.is_over(ack)) return;
@@ -63,9 +67,10 @@ class TimelyFlow final : public Controller {
   }
 
   const TimelyParameters& parameters_;
-  Time min_rtt_;
-  Time low_;
-  Time high_;
+  Time base_rtt_;
+  Time min_rtt_{};
+  Time low_{};
+  Time high_{};
   RoundTrip round_;
   Time rtt_{};
   double rise_s_ = 0;

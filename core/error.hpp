@@ -29,4 +29,10 @@ class RunError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A RunError that already names the algorithm at fault.
+class AlgorithmFault : public RunError {
+ public:
+  using RunError::RunError;
+};
+
 }  // namespace sluice

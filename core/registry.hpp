@@ -38,6 +38,8 @@ class Registry {
     return *found;
   }
 
+  static Kind& change(const std::string& name) { return entries().at(name); }
+
   /// In alphabetical order.
   static std::vector<std::string> names() {
     return names_if([](const Kind&) { return true; });

@@ -98,6 +98,10 @@ struct Experiment {
   std::map<HostId, PortSettings> ports;
   Bytes largest_frame = kSmallestFrame;
 
+  [[nodiscard]] bool has_scaling() const {
+    return std::ranges::any_of(jobs, [](const Job& job) { return !job.scaled.empty(); });
+  }
+
   /// From a frame's last bit leaving `from` until the node at the other end has it.
   [[nodiscard]] Time delay_from(LinkEnd from) const {
     const NodeId to = topology.peer_of(from).node;
@@ -106,6 +110,14 @@ struct Experiment {
 
   [[nodiscard]] Time round_trip(LinkEnd end) const {
     return delay_from(end) + delay_from(topology.peer_of(end));
+  }
+
+  /// From a switch's wish to pause its neighbour until the last frame of that has come, less the frames' own
+  /// times. With link-level retry, it allows for three replays in the pause's way.
+  [[nodiscard]] Time pause_round_trip(LinkEnd end) const {
+    const Link& link = topology.link_at(end);
+    const Time replay = 2 * link.delay + link.rate.time_for(wire_bytes(largest_frame));
+    return round_trip(end) + (link.retries ? 3 * replay : Time{});
   }
 
   [[nodiscard]] Rate top_rate(LinkEnd end) const { return top_rates[topology.links_of(end.node)[end.port]]; }
@@ -129,7 +141,7 @@ struct Experiment {
   [[nodiscard]] std::vector<PauseLoop> pause_loops(NodeId node) const {
     std::vector<PauseLoop> loops;
     for (PortId port = 0; port < topology.port_count(node); ++port) {
-      loops.push_back({top_rate({node, port}), round_trip({node, port})});
+      loops.push_back({top_rate({node, port}), pause_round_trip({node, port})});
     }
     return loops;
   }

@@ -1,5 +1,6 @@
 model_sources = files(
   'expectation.cpp',
+  'failover.cpp',
   'link_event.cpp',
   'live_timing.cpp',
   'partitions.cpp',

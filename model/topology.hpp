@@ -27,6 +27,7 @@ struct LinkProperties {
   Rate rate;
   Time delay;
   double loss;
+  bool retries = false;  ///< it has link-level retry
 };
 
 /// A full-duplex cable, the same both ways.

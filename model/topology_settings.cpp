@@ -170,8 +170,11 @@ void TopologySettings::declare(Settings& settings) {
   settings.add("delay", delay, kDelay, "One-way delay of every link.");
   settings.add("loss", loss, kind::kProbability,
                "The chance that a link loses a frame, of any kind, in each direction.");
+  settings.add("link_retry", link_retry, kind::Flag{},
+               "Ultra Ethernet's link-level retry: a link sends a lost frame again, one round trip later.");
   settings.add("reroute_delay", reroute_delay, kind::Duration{0ns, kind::kLongestTime},
-               "Time from a link going down or up until all switches have new routes.");
+               "Time from a link going down or up until all switches have new routes. A switch leaves its "
+               "own dead port at once, if it has another way.");
   settings.add_automatic("gpus_per_server", gpus_per_server, kind::Integer{1, 1024},
                          "So many hosts in a row are one server, and reach each other over its own link. "
                          "auto is 8 for rail, and otherwise 1.");
@@ -207,6 +210,7 @@ void CustomLinkSettings::declare(Settings& settings) {
   settings.add_automatic("rate", rate, kind::BitRate{}, "auto is the topology's host_rate or fabric_rate.");
   settings.add_automatic("delay", delay, kDelay, "auto is the topology's.");
   settings.add_automatic("loss", loss, kind::kProbability, "auto is the topology's.");
+  settings.add_automatic("link_retry", link_retry, kind::Flag{}, "auto is the topology's.");
 }
 
 void CustomLinkSettings::add_to(Topology& topology, const TopologySettings& defaults) const {
@@ -222,7 +226,8 @@ void CustomLinkSettings::add_to(Topology& topology, const TopologySettings& defa
   }
   const LinkProperties usual = topology.is_host(lower) ? defaults.host_link() : defaults.fabric_link();
   topology.connect(first, second,
-                   {rate.value_or(usual.rate), delay.value_or(usual.delay), loss.value_or(usual.loss)});
+                   {rate.value_or(usual.rate), delay.value_or(usual.delay), loss.value_or(usual.loss),
+                    link_retry.value_or(usual.retries)});
 }
 
 }  // namespace sluice

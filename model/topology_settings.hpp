@@ -30,6 +30,7 @@ struct TopologySettings {
   std::optional<Rate> fabric_rate;
   Time delay = 1us;
   double loss = 0;
+  bool link_retry = false;
   Time reroute_delay = 1ms;
   std::optional<HostId> gpus_per_server;
   Rate server_rate = Servers{}.rate;
@@ -43,8 +44,10 @@ struct TopologySettings {
   [[nodiscard]] Servers servers() const {
     return {gpus_per_server.value_or(kind == Kind::kRail ? 8 : 1), server_rate, server_delay};
   }
-  [[nodiscard]] LinkProperties host_link() const { return {host_rate, delay, loss}; }
-  [[nodiscard]] LinkProperties fabric_link() const { return {fabric_rate.value_or(host_rate), delay, loss}; }
+  [[nodiscard]] LinkProperties host_link() const { return {host_rate, delay, loss, link_retry}; }
+  [[nodiscard]] LinkProperties fabric_link() const {
+    return {fabric_rate.value_or(host_rate), delay, loss, link_retry};
+  }
 };
 
 /// One [[topology.link]] of a custom topology.
@@ -53,6 +56,7 @@ struct CustomLinkSettings {
   std::optional<Rate> rate;
   std::optional<Time> delay;
   std::optional<double> loss;
+  std::optional<bool> link_retry;
 
   void declare(Settings& settings);
   /// Throws InputError.

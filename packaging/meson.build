@@ -21,14 +21,19 @@ endforeach
 install_headers(
   top / 'cc/component.hpp',
   top / 'cc/controller.hpp',
+  top / 'cc/flow.hpp',
   top / 'cc/path_chooser.hpp',
+  top / 'cc/receiver.hpp',
   top / 'cc/registry.hpp',
   top / 'cc/switch_algorithm.hpp',
   subdir: 'sluice/cc',
 )
 install_headers(
+  top / 'core/deadline_tree.hpp',
   top / 'core/error.hpp',
+  top / 'core/fifo.hpp',
   top / 'core/ports.hpp',
+  top / 'core/prefetch.hpp',
   top / 'core/random.hpp',
   top / 'core/setting_kinds.hpp',
   top / 'core/settings.hpp',

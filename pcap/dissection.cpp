@@ -49,8 +49,8 @@ Dissection Dissection::of(std::span<const std::uint8_t> bytes, LinkType link_typ
 
   std::uint16_t type = result.first_type;
   while (type == kEtherTypeVlan || type == kEtherTypeServiceVlan || type == kEtherTypeTelemetry) {
-    const std::size_t size = type == kEtherTypeTelemetry ? kTelemetrySize : kVlanTagSize;
-    if (bytes.size() < size) return result;
+    const std::size_t size = type == kEtherTypeTelemetry ? telemetry_size(bytes) : kVlanTagSize;
+    if (size == 0 || bytes.size() < size) return result;
     type = type_before(bytes.data(), size);
     bytes = bytes.subspan(size);
   }

@@ -2,8 +2,8 @@
 --     wireshark -X lua_script:sluice.lua capture.pcapng
 
 local ROCE_PORT, TELEMETRY_TYPE, MAC_CONTROL_TYPE = 4791, 0x88B6, 0x8808
-local BTH_SIZE, TELEMETRY_SIZE, MOST_HOPS = 12, 44, 5
-local CNP, ACKNOWLEDGE, SACK, NACK, PROBE = 0x81, 0xD1, 0xDC, 0xDD, 0xDE
+local BTH_SIZE, USUAL_HOPS, TAG_SIZE = 12, 5, 20
+local CNP, ACKNOWLEDGE, SACK, NACK, PROBE, NOTICE = 0x81, 0xD1, 0xDC, 0xDD, 0xDE, 0xE0
 
 local MRC_OPCODES = {
   [0xC6] = "WRITE First", [0xC7] = "WRITE Middle", [0xC8] = "WRITE Last", [0xC9] = "WRITE Last with Immediate",
@@ -69,6 +69,10 @@ local TELEMETRY = {
   { 0, 1, F.bool("sluice_int.echo", "On its way back", 8, nil, 0x01) },
   { 1, 1, F.uint8("sluice_int.hops", "Hops") },
 }
+local TAG = {
+  { 3, 3, F.uint24("sluice_int.qp", "Sender's queue pair", base.HEX) },
+  { 6, 16, F.bytes("sluice_int.tag", "Controller's tag") },
+}
 local CREDIT = {
   { 5, 1, F.bool("sluice_credit.ask", "Wants an answer", 8, nil, 0x80) },
   { 5, 1, F.uint8("sluice_credit.lane", "Virtual lane", base.DEC, nil, 0x07) },
@@ -92,7 +96,7 @@ end
 credit.fields = fields_of(CREDIT)
 cnp.fields = fields_of(CNP_FIELDS)
 mrc.fields = fields_of(BTH, WRITE, ENDS, EXTENSIONS[ACKNOWLEDGE], EXTENSIONS[SACK], EXTENSIONS[NACK], EXTENSIONS[PROBE])
-telemetry.fields = { TELEMETRY[1][3], TELEMETRY[2][3], HOP.rate, HOP.clock, HOP.sent, HOP.queued }
+telemetry.fields = { TELEMETRY[1][3], TELEMETRY[2][3], TAG[1][3], TAG[2][3], HOP.rate, HOP.clock, HOP.sent, HOP.queued }
 
 local infiniband = DissectorTable.get("udp.port"):get_dissector(ROCE_PORT)
 
@@ -104,6 +108,8 @@ function mrc.dissector(buffer, info, tree)
       add_fields(tree:add(cnp, buffer()), buffer, 0, CNP_FIELDS)
       info.cols.protocol = "CNP"
       info.cols.info = string.format("Congestion notification, QP=0x%06x", buffer(5, 3):uint())
+    elseif opcode == NOTICE then
+      info.cols.info = string.format("Notice to an algorithm, QP=0x%06x", buffer(5, 3):uint())
     end
     return buffer:len()
   end
@@ -117,18 +123,24 @@ function mrc.dissector(buffer, info, tree)
 end
 
 function telemetry.dissector(buffer, info, tree)
-  if buffer:len() < TELEMETRY_SIZE then return 0 end
-  local node = tree:add(telemetry, buffer(0, TELEMETRY_SIZE))
+  if buffer:len() == 0 then return 0 end
+  local flags = buffer(0, 1)
+  local room = flags:bitfield(5, 1) == 1 and 0 or USUAL_HOPS + flags:bitfield(0, 5)
+  local records_at = 2 + TAG_SIZE * flags:bitfield(6, 1)
+  local size = records_at + 8 * room + 2
+  if buffer:len() < size then return 0 end
+  local node = tree:add(telemetry, buffer(0, size))
   add_fields(node, buffer, 0, TELEMETRY)
-  for hop = 0, math.min(buffer(1, 1):uint(), MOST_HOPS) - 1 do
-    local record = buffer(2 + 8 * hop, 8)
+  if records_at > 2 then add_fields(node, buffer, 0, TAG) end
+  for hop = 0, math.min(buffer(1, 1):uint(), room) - 1 do
+    local record = buffer(records_at + 8 * hop, 8)
     local item = node:add(record, "Hop " .. hop)
     item:add(HOP.rate, record, record:bitfield(3, 7) * 10 ^ record:bitfield(0, 3) / 1000)
     item:add(HOP.clock, record, record:bitfield(10, 22))
     item:add(HOP.sent, record, record:bitfield(32, 18))
     item:add(HOP.queued, record, record:bitfield(50, 14) * 256)
   end
-  DissectorTable.get("ethertype"):try(buffer(TELEMETRY_SIZE - 2, 2):uint(), buffer(TELEMETRY_SIZE):tvb(), info, tree)
+  DissectorTable.get("ethertype"):try(buffer(size - 2, 2):uint(), buffer(size):tvb(), info, tree)
   return buffer:len()
 end
 

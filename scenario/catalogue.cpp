@@ -29,6 +29,14 @@ CatalogueSection describe(std::string heading, Declared&& defaults) {
     section.summary = defaults.summary();
     section.variables = defaults.variables();
   }
+  if constexpr (std::is_same_v<Algorithm, std::remove_cvref_t<Declared>>) {
+    const auto add_part = [&](const Component* part, const char* where) {
+      for (const Variable& each : part != nullptr ? part->variables() : std::vector<Variable>{})
+        section.variables.push_back({each.name, fmt::format("In {}. {}", where, each.help)});
+    };
+    add_part(defaults.receiver(), "each receiver");
+    add_part(defaults.switch_part(), "each switch");
+  }
   return section;
 }
 
@@ -42,10 +50,10 @@ void TopLevelSettings::declare(Settings& settings) {
   });
   settings.add("seed", seed, kind::Integer{0, std::numeric_limits<std::int64_t>::max()},
                "All chance in a run follows from it: ECMP's hashes, marks, losses.");
-  settings.add_automatic(
-      "preset", preset, kind::Name{preset_names()},
-      "Other defaults, for a kind of fabric. auto is mrc if every job's transport is. Otherwise it is roce, "
-      "with MRC jobs in a trimmed, lossy class of their own.");
+  settings.add_automatic("preset", preset, kind::Name{preset_names()},
+                         "Other defaults, for a kind of fabric. auto is mrc or irn if every job's transport "
+                         "is. Otherwise it is roce, "
+                         "with MRC jobs in a trimmed, lossy class of their own.");
 }
 
 std::vector<CatalogueSection> catalogue() {
@@ -58,6 +66,8 @@ std::vector<CatalogueSection> catalogue() {
   }
   for (const std::string& name : path_algorithm_names())
     sections.push_back(describe(fmt::format("[paths.{}]", name), *make_path_algorithm(name)));
+  for (const std::string& name : receiver_algorithm_names())
+    sections.push_back(describe(fmt::format("[receiver.{}]", name), *make_receiver_algorithm(name)));
   for (const AlgorithmKey& key : kAlgorithmKeys) {
     for (const std::string& name : algorithms_under(key))
       sections.push_back(describe(fmt::format("[{}.{}]", key.name, name), *make_switch_algorithm(name)));

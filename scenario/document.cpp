@@ -29,6 +29,7 @@ std::string usual_spelling(const std::string& table, std::string_view key) {
   std::vector<std::string> names;
   if (table == "cc") names = algorithm_names();
   if (table == "paths") names = path_algorithm_names();
+  if (table == "receiver") names = receiver_algorithm_names();
   if (std::ranges::count(kAlgorithmKeys, table, &AlgorithmKey::name) > 0) names = switch_algorithm_names();
   for (const std::string& name : names) {
     if (same_name(name, key)) return name;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <map>
 #include <set>
 
 #include "core/quantity.hpp"
@@ -60,7 +61,7 @@ void check_combination(const Experiment& experiment, const NicProfile& nic, std:
   if (has_source_routes && most_switches > segments::kMostSwitches)
     section.fail("nic.routing", fmt::format("an SRv6 address holds {} switches, and a path here has {}",
                                             segments::kMostSwitches, most_switches));
-  if (!settings.carries_telemetry) return;
+  if (settings.telemetry.hops == 0) return;
   if (nic.paths->needs().sprays || (!has_source_routes && spraying_switch(experiment))) {
     section.fail(
         "nic.cc",
@@ -68,9 +69,24 @@ void check_combination(const Experiment& experiment, const NicProfile& nic, std:
                     R"(use nic.paths = "single", and a switch.balance that does not spray, such as "ecmp")",
                     settings.cc_name()));
   }
-  if (most_switches > telemetry::kMostHops)
+  if (most_switches > TelemetryShape::kMostHops)
     section.fail("nic.cc", fmt::format("a packet holds the telemetry of {} switches, and a path here has {}",
-                                       telemetry::kMostHops, most_switches));
+                                       TelemetryShape::kMostHops, most_switches));
+}
+
+void make_room_for_telemetry(Job& job, std::size_t most_switches) {
+  std::map<std::shared_ptr<const NicProfile>, std::shared_ptr<const NicProfile>> widened;
+  for (std::shared_ptr<const NicProfile>& nic : job.nics) {
+    if (nic->settings.telemetry.hops == 0 || most_switches <= nic->settings.telemetry.hops) continue;
+    std::shared_ptr<const NicProfile>& wider = widened[nic];
+    if (!wider) {
+      NicProfile copy = *nic;
+      copy.settings.telemetry.hops =
+          static_cast<unsigned>(std::min<std::size_t>(most_switches, TelemetryShape::kMostHops));
+      wider = std::make_shared<const NicProfile>(std::move(copy));
+    }
+    nic = wider;
+  }
 }
 
 void check_streams(const Experiment& experiment, const Job& job, const Section& section) {
@@ -102,8 +118,14 @@ void check_operation(RdmaOperation operation, const NicProfile& nic, const Secti
   const auto refuse = [&](const std::string& what, const char* remedy) {
     section.fail("operation", fmt::format("nothing acknowledges READ responses, and {}; {}", what, remedy));
   };
-  if (nic.algorithm->needs().feedback || nic.algorithm->needs().telemetry)
+  if (nic.algorithm->needs().feedback || nic.algorithm->needs().telemetry ||
+      nic.algorithm->needs().picks_paths)
     refuse(fmt::format(R"(nic.cc = "{}" steers by ACKs)", settings.cc_name()), R"(use "dcqcn" or "none")");
+  if (nic.algorithm->needs().tags)
+    section.fail(
+        "operation",
+        fmt::format(R"(READ responses have no room for the tags of nic.cc = "{}"; use "dcqcn" or "none")",
+                    settings.cc_name()));
   if (nic.paths->needs().feedback)
     refuse(fmt::format(R"(nic.paths = "{}" steers by ACKs)", settings.paths_name()), R"(use "single")");
   if (settings.window_follows_rate)
@@ -180,6 +202,7 @@ void check_job(const Experiment& experiment, Job& job, PathModel& paths, const S
                                               job.hosts.size(), experiment.servers.gpus)
                                 : "no byte of this job will cross the fabric, since it sends nothing");
   }
+  make_room_for_telemetry(job, most_switches);
   job.ideal = paths.ideal_time(job);
   if (job.ideal > kLongestJob) {
     section.fail(

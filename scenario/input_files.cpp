@@ -62,4 +62,10 @@ std::vector<std::string> input_files(const std::vector<std::string>& assignments
   return finder.files();
 }
 
+std::vector<std::string> input_files(const Entry& document, const std::vector<std::string>& assignments) {
+  std::vector<std::string> files = input_files(document);
+  std::ranges::copy(input_files(assignments), std::back_inserter(files));
+  return files;
+}
+
 }  // namespace sluice

@@ -9,5 +9,7 @@ namespace sluice {
 std::vector<std::string> input_files(const Entry& document);
 /// Those that KEY=VALUE adds. What cannot be parsed adds none.
 std::vector<std::string> input_files(const std::vector<std::string>& assignments);
+/// Both.
+std::vector<std::string> input_files(const Entry& document, const std::vector<std::string>& assignments);
 
 }  // namespace sluice

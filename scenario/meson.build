@@ -4,6 +4,7 @@ scenario_sources = files(
   'feasibility.cpp',
   'input_files.cpp',
   'memory_estimate.cpp',
+  'nic_profile.cpp',
   'presets.cpp',
   'resolver.cpp',
   'scenario.cpp',

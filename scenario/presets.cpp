@@ -14,11 +14,14 @@ struct Preset {
   const char* toml;
 };
 
-constexpr std::array<Preset, 3> kPresets{{
+constexpr std::array<Preset, 4> kPresets{{
     {"roce", ""},
     // It stands in for TCP and iWARP: no pauses, selective resending, and DCTCP's step marking.
     {"lossy-dctcp", R"(
 nic = { transport = "rc-ooo", cc = "dctcp" }
+switch.flow_control = "none")"},
+    {"irn", R"(
+nic.transport = "irn"
 switch.flow_control = "none")"},
     {"mrc", R"(
 nic.transport = "mrc"

@@ -12,6 +12,7 @@
 #include "scenario/catalogue.hpp"
 #include "scenario/feasibility.hpp"
 #include "scenario/memory_estimate.hpp"
+#include "scenario/nic_profile.hpp"
 #include "scenario/presets.hpp"
 #include "scenario/switch_algorithms.hpp"
 
@@ -19,43 +20,6 @@ namespace sluice {
 namespace {
 
 constexpr std::uint32_t kFirstQp = 0x100;  // InfiniBand reserves the lowest numbers
-
-/// Mistakes in the settings of an algorithm that is not chosen are reported too.
-template <class Make>
-auto read_algorithm(const std::vector<Section>& layers, const std::string& table,
-                    const std::vector<std::string>& names, const std::string& wanted, Make make) {
-  for (const Section& layer : layers) layer.child(table).read({}, names);
-  decltype(make(wanted)) chosen;
-  for (const std::string& name : names) {
-    auto algorithm = make(name);
-    for (const Section& layer : layers) layer.child(table).child(name).read_into(*algorithm);
-    if (name == wanted) chosen = std::move(algorithm);
-  }
-  return chosen;
-}
-
-std::string title_of(const std::string& name, Algorithm& algorithm) {
-  Settings settings;
-  algorithm.declare(settings);
-  const auto flavour = std::ranges::find(settings.all(), "flavour", &Setting::key);
-  const std::optional<Value> value = flavour == settings.all().end() ? std::nullopt : flavour->write();
-  return value ? fmt::format("{} ({})", name, value->text()) : name;
-}
-
-/// Each of `layers` may hold the tables `nic`, `cc` and `paths`, and overrides those before it.
-std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers, bool is_on_credits) {
-  NicProfile profile;
-  profile.settings.is_on_credits = is_on_credits;
-  for (const Section& layer : layers) layer.child("nic").read_into(profile.settings);
-  std::unique_ptr<Algorithm> algorithm =
-      read_algorithm(layers, "cc", algorithm_names(), profile.settings.cc_name(), make_algorithm);
-  profile.cc_title = title_of(profile.settings.cc_name(), *algorithm);
-  profile.algorithm = std::move(algorithm);
-  profile.paths = read_algorithm(layers, "paths", path_algorithm_names(), profile.settings.paths_name(),
-                                 make_path_algorithm);
-  profile.settings.carries_telemetry = profile.algorithm->needs().telemetry;
-  return std::make_shared<const NicProfile>(std::move(profile));
-}
 
 void append_below(Assignments& values, const Section& parent, const std::string& key) {
   for (auto& [inner, value] : parent.child(key).assignments())
@@ -82,7 +46,7 @@ class Resolver {
     read_table(root_, "", top, {"topology", "switch",        "nic",     "cc",        "paths",   "node",
                                 "job",      "event",         "fault",   "port",      "variant", "run",
                                 "live",     "verbs",         "route",   "partition", "expect",  "test",
-                                "balance",  "buffer_policy", "marking", "logic"});
+                                "balance",  "buffer_policy", "marking", "logic",     "receiver"});
     experiment_.seed = static_cast<std::uint64_t>(top.seed);
     experiment_.has_real_cables = purpose_.on_real_ports;
     read_topology();
@@ -188,13 +152,15 @@ class Resolver {
       read_table(root_.child("cc").child(name), "cc." + name, *make_algorithm(name));
     for (const std::string& name : path_algorithm_names())
       read_table(root_.child("paths").child(name), "paths." + name, *make_path_algorithm(name));
+    for (const std::string& name : receiver_algorithm_names())
+      read_table(root_.child("receiver").child(name), "receiver." + name, *make_receiver_algorithm(name));
     experiment_.nics.resize(topology.host_count(), read_nic_profile({root_}, uses_credits_));
     experiment_.nics.resize(topology.node_count());
 
     for (const Section& section : root_.items("node")) {
       const NodeId node = section.placing_errors("", [&] { return topology.require(section.name()); });
       if (topology.is_host(node)) {
-        section.read({}, {"nic", "cc", "paths"});
+        section.read({}, kNicTables);
         experiment_.nics[node] = read_nic_profile({root_, section}, uses_credits_);
         host_sections_.emplace(node, section);
       } else {
@@ -313,6 +279,7 @@ class Resolver {
       if (nic && sections.empty() && (experiment_.ports.empty() || purpose_.only_checks))
         experiment_.largest_frame = std::max(experiment_.largest_frame, nic->settings.largest_frame());
     }
+    add_controllers_parts(experiment_, root_);
     set_automatic_values(experiment_);
   }
 
@@ -351,7 +318,7 @@ class Resolver {
     section.read_only(settings);  // the pattern decides which other keys there are
     const std::unique_ptr<Pattern> pattern = unplaced.settings.pattern->make();
     pattern->declare(settings);
-    section.read(settings, {"nic", "cc", "paths"});
+    section.read(settings, kNicTables);
     for (const char* const key : {"nic.strict", "nic.weights", "nic.min_rates", "nic.max_rates",
                                   "nic.arbitration", "nic.receive_rate", "nic.receive_buffer"}) {
       if (section.has(key))
@@ -366,9 +333,7 @@ class Resolver {
 
     Assignments values = current_values(settings);
     values.emplace(values.begin(), "name", Value{job.name});
-    append_below(values, section, "nic");
-    append_below(values, section, "cc");
-    append_below(values, section, "paths");
+    for (const std::string& table : kNicTables) append_below(values, section, table);
     tables_.push_back({"job", true, std::move(values)});
     return job;
   }

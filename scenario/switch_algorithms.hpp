@@ -24,4 +24,7 @@ class SwitchAlgorithms {
   std::map<std::string, Assignments> chosen_tables_;
 };
 
+/// Gives every switch the switch parts of the controllers that the jobs use. Throws InputError.
+void add_controllers_parts(Experiment& experiment, const Section& root);
+
 }  // namespace sluice

@@ -32,6 +32,7 @@ void Switch::plan_events() {
 
 void Switch::change_link(const PortEvent& event, Time now) {
   ports_[event.port].change_link(event.change, now);
+  if (event.change.up && !faces_host_[event.port]) table_.set_link(event.port, *event.change.up);
   if (event.change.rate && !settings_.buffer.headroom && !settings_.buffer.uses_credits()) {
     const Rate rate = *event.change.rate;
     const Bytes needed = headroom_needed({rate, round_trips_[event.port]}, largest_frame_);

@@ -18,7 +18,8 @@ class ForwardingTable {
   }
 
   void reroute(std::shared_ptr<const RouteTable> routes) {
-    routes_ = std::move(routes);
+    given_ = std::move(routes);
+    routes_ = dead_ports_.empty() ? given_ : std::make_shared<const RouteTable>(given_->without(dead_ports_));
     group_of_edge_ = routes_->group_of_edge;
     groups_.clear();
     group_starts_ = {0};
@@ -26,6 +27,10 @@ class ForwardingTable {
       groups_.insert(groups_.end(), group.begin(), group.end());
       group_starts_.push_back(static_cast<std::uint32_t>(groups_.size()));
     }
+  }
+
+  void set_link(PortId port, bool is_up) {
+    if (is_up ? dead_ports_.erase(port) > 0 : dead_ports_.insert(port).second) reroute(given_);
   }
 
   void prefetch() const {
@@ -56,7 +61,9 @@ class ForwardingTable {
   std::vector<PortId> groups_;  // end to end
   std::uint32_t own_edge_;
   std::shared_ptr<const HostDirectory> hosts_;
-  std::shared_ptr<const RouteTable> routes_;
+  std::shared_ptr<const RouteTable> given_;
+  std::set<PortId> dead_ports_;
+  std::shared_ptr<const RouteTable> routes_;  // without those
 };
 
 }  // namespace sluice

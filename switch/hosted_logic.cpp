@@ -6,25 +6,44 @@
 #include "core/quantity.hpp"
 #include "switch/policy/flow_hash.hpp"
 #include "switch/switch.hpp"
+#include "wire/roce_builder.hpp"
 
 namespace sluice {
 namespace {
 
-/// Notices may run so far ahead of their link.
-constexpr Bytes kMostNoticeBacklog = kMiB;
-
-/// What HostedLogic::refuse() throws, so that it is not named a second time.
-struct Refusal : RunError {
-  using RunError::RunError;
-};
+/// From a data packet's destination to its source.
+RoceRoute way_back(const Packet& packet, std::uint32_t tag_owner) {
+  const std::uint8_t* const data = packet.frame.data();
+  const Layout layout = packet.layout;
+  RoceRoute route{
+      .source = {.mac = ethernet_of(data).destination},
+      .destination = {.mac = ethernet_of(data).source},
+      .encapsulation = {.ipv6 = layout.network == Network::kIpv6, .telemetry = {.is_tagged = true}},
+      .dscp = NoticeFrame::kDscp,
+      .pcp = NoticeFrame::kDscp / 8,
+      .source_port = header_at<UdpHeader>(data, layout.ports).source_port,
+      .destination_qp = tag_owner & kLow24Bits,
+      .partition = low16(packet.bth().partition | kFullMember),
+      .tag_owner = tag_owner};
+  if (layout.is_tagged) route.encapsulation.vlan = header_at<VlanTag>(data, kEthernetSize).control & 0xFFF;
+  if (route.encapsulation.ipv6) {
+    route.source.ipv6 = header_at<Ipv6Header>(data, layout.ip).destination;
+    route.destination.ipv6 = header_at<Ipv6Header>(data, layout.ip).source;
+  } else {
+    route.source.ipv4 = header_at<Ipv4Header>(data, layout.ip).destination;
+    route.destination.ipv4 = header_at<Ipv4Header>(data, layout.ip).source;
+  }
+  return route;
+}
 
 }  // namespace
 
 template <class Call>
 auto HostedLogic::call(Time now, Call call_logic) try {
   now_ = now;
+  if (logic_) log_.sample(now, *logic_);
   return call_logic();
-} catch (const Refusal&) {
+} catch (const AlgorithmFault&) {
   throw;
 } catch (const std::exception& error) {
   refuse(fmt::format("threw an exception: {}", error.what()));
@@ -33,17 +52,34 @@ auto HostedLogic::call(Time now, Call call_logic) try {
 }
 
 void HostedLogic::refuse(const std::string& fault) const {
-  throw Refusal(fmt::format("the switch algorithm \"{}\" {} (in {}, at {})", chosen_.name, fault,
-                            owner_.name_, approximate_time(now_)));
+  throw AlgorithmFault(fmt::format("the switch algorithm \"{}\" {} (in {}, at {})", chosen_.name, fault,
+                                   owner_.name_, approximate_time(now_)));
 }
 
-HostedLogic::HostedLogic(Switch& owner, ChosenAlgorithm chosen, RandomStream draws)
-    : owner_(owner), chosen_(std::move(chosen)), draws_(draws), notices_sent_by_(owner.ports_.size()) {
+HostedLogic::HostedLogic(Switch& owner, ChosenAlgorithm chosen, RandomStream draws,
+                         VariableLog::Sampling sampling)
+    : owner_(owner),
+      chosen_(std::move(chosen)),
+      draws_(draws),
+      log_(VariableLog::of(chosen_.name, *chosen_.algorithm, sampling)),
+      notice_budgets_(owner.ports_.size()) {
   logic_ = call({}, [this] { return chosen_.algorithm->start_switch(*this); });
   if (!logic_) refuse("gave no logic for a switch");
 }
 
 // From the pipeline, which would otherwise inline these into its own fast path.
+
+HostId HostedLogic::destination_of(const Frame& frame, Time now) const {
+  const MacAddress& address = ethernet_of(frame.data()).destination;
+  const HostId host = host_with_mac(address);
+  return owner_.on_real_ports_ && !owner_.table_.is_host(host) ? owner_.addresses_->find(address, now) : host;
+}
+
+telemetry::SendersTag* HostedLogic::senders_tag(const Frame& frame, Layout layout) const {
+  telemetry::SendersTag* const tag = telemetry::tag_in(frame.data(), layout);
+  if (tag == nullptr || is_control(bth_of(frame.data(), layout).opcode)) return nullptr;
+  return !chosen_.controller || tag->owner >> 24U == *chosen_.controller ? tag : nullptr;
+}
 
 SwitchPacket HostedLogic::describe(const Metadata& meta, const Frame& frame) const {
   const ForwardingTable& table = owner_.table_;
@@ -51,9 +87,6 @@ SwitchPacket HostedLogic::describe(const Metadata& meta, const Frame& frame) con
     return table.is_host(host) ? table.attachment_of(host).edge : kNotAnEdge;
   };
   const EthernetHeader& ethernet = ethernet_of(frame.data());
-  HostId destination = host_with_mac(ethernet.destination);
-  if (owner_.on_real_ports_ && !table.is_host(destination))
-    destination = owner_.addresses_->find(ethernet.destination, meta.now);
   SwitchPacket packet{
       .now = meta.now,
       .size = frame.size(),
@@ -61,7 +94,7 @@ SwitchPacket HostedLogic::describe(const Metadata& meta, const Frame& frame) con
       .ingress = meta.ingress,
       .egress = meta.egress,
       .source_edge = edge_of(owner_.on_real_ports_ ? frame.tag().origin : host_with_mac(ethernet.source)),
-      .destination_edge = edge_of(destination),
+      .destination_edge = edge_of(destination_of(frame, meta.now)),
       .flow = flow_hash(frame.data(), meta.layout, 0),
       .hash = flow_hash(frame.data(), meta.layout, owner_.policies_.hash_salt)};
   if (meta.layout.bth == 0) return packet;
@@ -72,16 +105,18 @@ SwitchPacket HostedLogic::describe(const Metadata& meta, const Frame& frame) con
   packet.is_data = !is_control(bth.opcode);
   packet.is_marked = (traffic_class(frame.data(), meta.layout) & kEcnMask) == kEcnCongested;
   if (chosen_.traits.tags) packet.tag = Tag(frame.algorithm_tag());
+  if (const auto* const own = senders_tag(frame, meta.layout)) packet.senders_tag = own->content;
   return packet;
 }
 
-void HostedLogic::store_tag(const Frame& frame, const Tag& tag) const {
-  if (chosen_.traits.tags) frame.set_algorithm_tag(tag.as<Frame::AlgorithmTag>());
+void HostedLogic::store_tags(const Frame& frame, Layout layout, const SwitchPacket& packet) const {
+  if (chosen_.traits.tags) frame.set_algorithm_tag(packet.tag.as<Frame::AlgorithmTag>());
+  if (auto* const own = senders_tag(frame, layout)) own->content = packet.senders_tag.value_or(own->content);
 }
 
 [[gnu::noinline]] bool HostedLogic::takes_arrival(const Metadata& meta, Frame& frame) {
   if (owner_.faces_host_[meta.ingress]) {
-    store_tag(frame, {});
+    if (chosen_.traits.tags) frame.set_algorithm_tag({});
     return false;
   }
   const NoticeFrame* const notice = NoticeFrame::in(frame);
@@ -121,7 +156,7 @@ PortId HostedLogic::choose(const Metadata& meta, const Frame& frame, const NextH
   if (std::ranges::count(hops.ports, port) == 0)
     refuse(fmt::format("chose port {}, which is not among the ports {} that it was offered", port,
                        fmt::join(hops.ports, ", ")));
-  store_tag(frame, packet.tag);
+  store_tags(frame, meta.layout, packet);
   return port;
 }
 
@@ -144,10 +179,14 @@ SwitchAgent::Verdict HostedLogic::on_packet(Packet& packet, SwitchServices& serv
   const Frame& frame = *owner_.with_agent_;
   SwitchPacket described = describe(packet, frame);
   if (described.source_edge == kNotAnEdge || described.destination_edge == kNotAnEdge) return Verdict::kPass;
+  may_notify_sender_ = described.senders_tag.has_value();
   const std::optional<std::uint64_t> key = call(packet.now, [&] { return logic_->on_packet(described); });
+  may_notify_sender_ = false;
   if (described.egress != packet.egress)
     refuse("changed a packet's port in on_packet(); only choose() picks one");
-  store_tag(frame, described.tag);
+  store_tags(frame, packet.layout, described);
+  const std::optional<Tag> for_sender = std::exchange(for_sender_, std::nullopt);
+  if (for_sender) launch_to_sender(packet, frame, *for_sender);
   const bool takes = key || !releases_.empty();
   if (key) {
     hold(*key, packet, services.take());
@@ -212,15 +251,24 @@ PortId HostedLogic::port_for(const NoticeFrame& notice) const {
 void HostedLogic::launch(const NoticeFrame& notice) {
   const PortId port = port_for(notice);
   if (port == kNoPort) return;
-  Time& sent_by = notices_sent_by_[port];
-  sent_by = later(sent_by, now_) + rate(port).time_for(wire_bytes(sizeof notice));
-  if (sent_by > now_ + rate(port).time_for(kMostNoticeBacklog))
+  if (!notice_budgets_[port].admits(wire_bytes(sizeof notice), rate(port), now_))
     refuse(fmt::format("floods port {} with more notices than its link can carry", port));
   Frame frame = owner_.pools_.copy_of(std::bit_cast<std::array<std::uint8_t, sizeof notice>>(notice));
   frame.set_tag({kNoticeOrigin, false});
   const Layout layout = parse_layout(frame.stored());
   const Metadata meta{now_, layout, owner_.classifier_.classify(frame.data(), layout), port, port};
   owner_.admit(meta, std::move(frame));
+}
+
+/// As if the packet's receiver had sent it.
+void HostedLogic::launch_to_sender(const Packet& packet, const Frame& data, const Tag& content) {
+  const RoceBuilder builder(way_back(packet, senders_tag(data, packet.layout)->owner));
+  const RoceExtras extras{.tag = content};
+  const RoceHeaders headers{.opcode = Opcode::kNotice, .extras = &extras};
+  Frame notice = data.is_whole() ? builder.whole(owner_.pools_, headers, [](auto /*no payload*/) {})
+                                 : builder.header_only(owner_.pools_, headers);
+  notice.set_algorithm_tag({});
+  owner_.relay(std::move(notice), {destination_of(data, now_), false}, packet.egress, now_);
 }
 
 // SwitchAccess.
@@ -273,11 +321,19 @@ void HostedLogic::release(std::uint64_t key) {
   owner_.events_due_ = earlier(owner_.events_due_, now_);
 }
 
+void HostedLogic::notify_sender(const Tag& content) {
+  if (!chosen_.traits.notifies_senders)
+    refuse("notified a sender, and its traits do not have notifies_senders");
+  if (!std::exchange(may_notify_sender_, false))
+    refuse("notified a sender, which it may do only once in on_packet() of a packet with a senders_tag");
+  for_sender_ = content;
+}
+
 void HostedLogic::send_notice(EdgeId to, const Tag& content) {
   if (!chosen_.traits.sends_notices) refuse("sent a notice, and its traits do not have sends_notices");
   check_edge(to);
   if (to == edge()) refuse("sent a notice to its own switch");
-  if (std::ssize(notices_) * Bytes{sizeof(NoticeFrame)} > kMostNoticeBacklog * port_count())
+  if (std::ssize(notices_) * Bytes{sizeof(NoticeFrame)} > NoticeBudget::kMostBacklog * port_count())
     refuse("floods its links with more notices than they can carry");
   notices_.push_back(NoticeFrame::make(owner_.mac_, edge(), to, content.as<NoticeFrame::Content>()));
   owner_.events_due_ = earlier(owner_.events_due_, now_);

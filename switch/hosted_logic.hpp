@@ -3,11 +3,14 @@
 #include <map>
 #include <set>
 
+#include "core/variable_log.hpp"
 #include "switch/policy/algorithm_choice.hpp"
 #include "switch/policy/balancer.hpp"
 #include "switch/policy/switch_agent.hpp"
 #include "wire/egress_port.hpp"
 #include "wire/format/notice.hpp"
+#include "wire/format/telemetry.hpp"
+#include "wire/port/notice_budget.hpp"
 
 namespace sluice {
 
@@ -17,7 +20,9 @@ class Switch;
 /// the run if that is impossible.
 class HostedLogic final : public SwitchAgent, private SwitchAccess {
  public:
-  HostedLogic(Switch& owner, ChosenAlgorithm chosen, RandomStream draws);
+  HostedLogic(Switch& owner, ChosenAlgorithm chosen, RandomStream draws, VariableLog::Sampling sampling);
+
+  [[nodiscard]] const VariableLog& log() const { return log_; }
 
   /// Before the lookup, if it talks to other switches. It takes notices, and clears the tag of a host's
   /// frame.
@@ -56,6 +61,7 @@ class HostedLogic final : public SwitchAgent, private SwitchAccess {
   void wake_at(Time time) override;
   void release(std::uint64_t key) override;
   void send_notice(EdgeId to, const Tag& content) override;
+  void notify_sender(const Tag& content) override;
 
   template <class Call>
   auto call(Time now, Call call_logic);
@@ -65,22 +71,29 @@ class HostedLogic final : public SwitchAgent, private SwitchAccess {
 
   [[nodiscard]] SwitchPacket describe(const Metadata& meta, const Frame& frame) const;
   PortId choose(const Metadata& meta, const Frame& frame, const NextHops& hops);
-  void store_tag(const Frame& frame, const Tag& tag) const;
+  [[nodiscard]] HostId destination_of(const Frame& frame, Time now) const;
+  /// Null unless the frame is data with a tag that this algorithm may read.
+  [[nodiscard]] telemetry::SendersTag* senders_tag(const Frame& frame, Layout layout) const;
+  void store_tags(const Frame& frame, Layout layout, const SwitchPacket& packet) const;
   void hold(std::uint64_t key, const Metadata& meta, Frame frame);
   void carry_out_requests();
   [[nodiscard]] PortId port_for(const NoticeFrame& notice) const;
   void launch(const NoticeFrame& notice);
+  void launch_to_sender(const Packet& packet, const Frame& data, const Tag& content);
 
   Switch& owner_;
   ChosenAlgorithm chosen_;
   RandomStream draws_;
+  VariableLog log_;
   Time now_{};
   Time wake_at_ = kNever;
   std::map<std::uint64_t, std::vector<Held>> held_;
   std::set<std::pair<Time, std::uint64_t>> held_since_;  // one for each key
   std::vector<std::uint64_t> releases_;
   std::vector<NoticeFrame> notices_;
-  std::vector<Time> notices_sent_by_;  // by port: when it will have sent them all, at the earliest
+  std::vector<NoticeBudget> notice_budgets_;  // by port
+  bool may_notify_sender_ = false;
+  std::optional<Tag> for_sender_;
   std::unique_ptr<SwitchLogic> logic_;
 };
 

@@ -60,7 +60,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
     ports_.back().obey_only(settings_.buffer.lossless_mask());
     if (config.keeps_history) queues_[port.id].gauge.keep_history();
   }
-  host_algorithms();
+  host_algorithms(config.sampling);
   for (const EgressPort& port : ports_) set_thresholds(port.id());
   review_usual_frames();
   review_light_load();
@@ -68,9 +68,10 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
 }
 
 /// They come after the other agents, which so see a frame before it is held.
-void Switch::host_algorithms() {
+void Switch::host_algorithms(VariableLog::Sampling sampling) {
   for (const ChosenAlgorithm& chosen : settings_.algorithms) {
-    auto hosted = std::make_unique<HostedLogic>(*this, chosen, policies_.algorithm_draws.fork(chosen.name));
+    auto hosted =
+        std::make_unique<HostedLogic>(*this, chosen, policies_.algorithm_draws.fork(chosen.name), sampling);
     if (chosen.traits.balances) policies_.balancer = hosted->make_balancer();
     if (chosen.traits.sets_thresholds) hosted_.buffer = hosted.get();
     if (chosen.traits.marks) hosted_.marking = hosted.get();
@@ -179,6 +180,10 @@ SwitchRecord Switch::record() const {
   SwitchRecord record{{}, buffer_.occupancy(), policies_.hash_salt};
   record.queues.reserve(queues_.size());
   for (const QueueState& queue : queues_) record.queues.push_back(queue.gauge);
+  for (const std::unique_ptr<SwitchAgent>& agent : policies_.agents) {
+    const auto* const hosted = dynamic_cast<const HostedLogic*>(agent.get());
+    if (hosted != nullptr && !hosted->log().samples.empty()) record.algorithms.push_back(hosted->log());
+  }
   return record;
 }
 

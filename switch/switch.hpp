@@ -47,6 +47,7 @@ struct SwitchConfig {
   std::vector<Time> round_trips{};  ///< of the cables
 
   std::string name{};
+  VariableLog::Sampling sampling{};  ///< of its algorithms
 };
 
 /// An output-queued, store-and-forward switch with a shared buffer. Every frame takes one pipeline, which is
@@ -137,7 +138,7 @@ class Switch final : public Node, private SwitchServices {
   void switch_frame(Metadata meta, Frame frame, bool usual);
   void forward(Metadata& meta, Frame frame, bool usual);
   void review_usual_frames();
-  void host_algorithms();
+  void host_algorithms(VariableLog::Sampling sampling);
 
   // light_load.cpp
   void review_light_load();

@@ -72,8 +72,8 @@ void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority prior
   const Layout layout = parse_layout(frame);
   const EgressPort& port = ports_[egress];
   if (layout.telemetry != 0)
-    telemetry::add_hop(header_at<telemetry::Header>(frame.data(), layout.telemetry), port.rate(), now,
-                       port.counters().busy, queues_[egress].gauge.depth());
+    telemetry::add_hop(&frame[layout.telemetry], port.rate(), now, port.counters().busy,
+                       queues_[egress].gauge.depth());
 }
 
 }  // namespace sluice

@@ -14,4 +14,12 @@ inline Scenario load(Entry document, const std::vector<std::string>& assignments
   return load_scenario(std::move(document), assignments, only_variants, purpose);
 }
 
+/// Throws InputError.
+inline void require_jobs(const Experiment& experiment, const std::string& file_name) {
+  if (experiment.jobs.empty())
+    throw InputError(
+        file_name +
+        R"(: job: there is nothing to run; add a [[job]] with pattern = "all-reduce" or "flows")");
+}
+
 }  // namespace sluice

@@ -1,4 +1,11 @@
-testbed_sources = files('advice_trials.cpp', 'run.cpp', 'side_runs.cpp')
+testbed_sources = files(
+  'advice_trials.cpp',
+  'result_files.cpp',
+  'run.cpp',
+  'running_settings.cpp',
+  'side_runs.cpp',
+  'stepped_run.cpp',
+)
 subdir('control')
 subdir('search')
 subdir('tester')

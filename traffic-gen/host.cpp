@@ -217,7 +217,8 @@ void Host::start_jobs(Time now) {
 const RankRunner& Host::runner_at(std::size_t place) const { return members_[place]->runner(); }
 
 HostRecord Host::take_record(Time now) {
-  HostRecord record{nic_.counters(), {}, nic_.flow_records(now), log_.period(), log_.take_samples()};
+  HostRecord record{nic_.counters(),     {}, nic_.flow_records(now), log_.period(), log_.take_samples(),
+                    nic_.receiver_logs()};
   for (const auto& member : members_) record.ranks.push_back(member->take_record(now));
   return record;
 }

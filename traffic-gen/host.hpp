@@ -73,6 +73,8 @@ class Host final : public Node, private ConnectionDirectory {
   [[nodiscard]] const HostStreams* streams() const { return streams_.get(); }
 
   [[nodiscard]] const NicCounters& counters() const { return nic_.counters(); }
+  [[nodiscard]] std::span<const std::unique_ptr<Requester>> requesters() const { return nic_.requesters(); }
+  void follow_settings(Time now) { nic_.follow_settings(now); }
 
   /// Its ranks have places, in the order in which they were added.
   [[nodiscard]] const RankTally& tally() const { return tally_; }

@@ -11,7 +11,8 @@ EgressPort::EgressPort(const Config& config, const SchedulerSettings& scheduler,
       credits_(config.credits.lanes != 0 ? std::make_unique<Credits>(config.credits, largest_frame)
                                          : nullptr),
       loss_(config.loss),
-      loss_draws_(config.loss_draws) {
+      loss_draws_(config.loss_draws),
+      retry_after_(config.retry_after) {
   set_scheduler(scheduler, largest_frame);
 }
 
@@ -67,11 +68,21 @@ void EgressPort::change_link(const LinkChange& change, Time now) {
     change_credits([&](Credits& credits) { credits.spend(priority, size, now); });
     follow_credits(priority, now);
   }
-  return !loses_frame();
+  return !loses_frame(size);
 }
 
-bool EgressPort::loses_frame() {
-  if (up_ && (loss_ == 0 || !loss_draws_.chance(loss_))) return false;
+/// Under link-level retry, the far end discards all that follows a damaged frame until that comes again. So
+/// it is as if the port stood still for a round trip, and no replay buffer is needed.
+bool EgressPort::loses_frame(Bytes size) {
+  constexpr int kMostReplays = 7;
+  for (int replays = 0; up_; ++replays) {
+    if (loss_ == 0 || !loss_draws_.chance(loss_)) return has_given_up_ = false;
+    has_given_up_ |= replays == kMostReplays;
+    if (!retry_after_ || has_given_up_) break;
+    ++counters_.link_replays;
+    counters_.busy += *retry_after_;
+    occupy(size, free_at_ + *retry_after_);
+  }
   ++counters_.lost_on_link;
   counters_.count_drop(up_ ? DropCause::kLinkLoss : DropCause::kLinkDown);
   return true;
@@ -184,7 +195,7 @@ void EgressPort::transmit_control(FramePools& pools, const MacAddress& source, i
     control_due_at_ = pausing_peer() != 0 ? now + duration / 2 : kNever;
   }
   occupy(kSmallestFrame, now);
-  if (!loses_frame()) departures.emplace_back(free_at_, std::move(frame), id_);
+  if (!loses_frame(kSmallestFrame)) departures.emplace_back(free_at_, std::move(frame), id_);
 }
 
 }  // namespace sluice

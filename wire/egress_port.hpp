@@ -26,6 +26,7 @@ class alignas(64) EgressPort {
     double loss;
     RandomStream loss_draws;
     CreditPlan credits{};
+    std::optional<Time> retry_after{};  ///< with link-level retry: the cable's round trip
   };
 
   EgressPort(const Config& config, const SchedulerSettings& scheduler, Bytes largest_frame);
@@ -253,7 +254,7 @@ class alignas(64) EgressPort {
   }
 
   bool charge_and_survive(Priority priority, Bytes size, Time now);
-  bool loses_frame();
+  bool loses_frame(Bytes size);
   void set_pausing_peer(PriorityMask paused, Time now);
   void obey(const Pfc& pfc, Time now);
   void follow_credits(Priority lane, Time now);
@@ -280,6 +281,8 @@ class alignas(64) EgressPort {
 
   double loss_;
   RandomStream loss_draws_;
+  std::optional<Time> retry_after_;
+  bool has_given_up_ = false;  // on retries, until a frame gets through
   std::optional<Rate> cable_rate_;
   Time lag_{};
 

@@ -16,7 +16,8 @@ namespace sluice {
 /// The mbufs of frames that are made in the fabric. It starts empty and grows. It is no rte_mempool, since
 /// that needs EAL, whose start takes longer than many runs do.
 ///
-/// EAL's lcores and one other thread may allocate and free at a time. The pool must outlive its frames.
+/// EAL's worker lcores and one other thread may allocate and free at a time. The pool must outlive its
+/// frames.
 class FramePool {
  public:
   /// Each mbuf has room for `capacity` bytes.
@@ -38,6 +39,9 @@ class FramePool {
   /// Whether the mbuf is from any FramePool, and so out of a device's reach.
   static bool made(const rte_mbuf* mbuf) { return mbuf->pool == nullptr; }
 
+  /// Each worker lcore calls it before it touches a frame.
+  static void enter_lcore() { cache_index_ = rte_lcore_id() + 1U; }
+
   /// Grows now, so that a live run does not stop to do so.
   void reserve(std::size_t frames);
 
@@ -58,8 +62,7 @@ class FramePool {
     std::array<rte_mbuf*, 2 * kBatch> mbufs;
   };
 
-  /// A thread that is no lcore has the number -1.
-  Cache& own_cache() { return caches_[rte_lcore_id() + 1U]; }
+  Cache& own_cache() { return caches_[cache_index_]; }
 
   Frame allocate(Cache& cache, Bytes size, Bytes stored) {
     if (cache.count == 0) [[unlikely]] {
@@ -81,6 +84,9 @@ class FramePool {
   void refill(Cache& cache);
   void flush(Cache& cache);
   void grow();
+
+  /// In position-independent code, which Python needs, reading DPDK's own number would take a call.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local unsigned cache_index_ = 0;
 
   std::unique_ptr<Cache[]> caches_;  // by lcore, so that the lock is rare
   std::size_t stride_;

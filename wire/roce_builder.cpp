@@ -91,14 +91,16 @@ void RoceBuilder::write_headers(std::uint8_t* data, const RoceHeaders& headers, 
   if (extras.echoes_mark) bth.qp_word |= Bth::kBackwardCongestion;
   if (extras.is_retransmission) bth.psn_word |= Bth::kRetransmission;
   std::ranges::copy(extras.extension, data + layout_.bth + kBthSize);
-  if (layout_.telemetry == 0 || is_write(bth.opcode) || is_send(bth.opcode)) return;
+  if (layout_.telemetry == 0) return;
 
-  auto& echo = header_at<telemetry::Header>(data, layout_.telemetry);
-  echo.flags = telemetry::Header::kEcho;
-  if (extras.telemetry.empty()) return;
-  const auto& received = header_at<telemetry::Header>(extras.telemetry.data());
-  echo.count = received.count;
-  echo.records = received.records;
+  if (telemetry::SendersTag* const own = telemetry::tag_in(data, layout_); own != nullptr && extras.tag)
+    own->content = *extras.tag;
+  if (is_write(bth.opcode) || is_send(bth.opcode)) return;
+  std::uint8_t* const echo = data + layout_.telemetry;
+  // All between the flags and the next EtherType.
+  if (!extras.telemetry.empty() && extras.telemetry[0] == echo[0])
+    std::copy(extras.telemetry.begin() + 1, extras.telemetry.end() - sizeof(Be16), echo + 1);
+  echo[0] |= TelemetryShape::kEcho;
 }
 
 void RoceBuilder::seal(const Frame& frame, Bytes payload_size) const {

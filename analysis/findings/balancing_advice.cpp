@@ -33,7 +33,8 @@ void add_steering_by_nics(const Evidence& evidence, const TracedFlow& flow, std:
   if (!evidence.experiment.leaf_settings(flow.from).balance->follows_hash)
     reps.emplace_back("switch.balance=ecmp");
   std::vector<std::string> mrc = reps;
-  if (nic.settings.transport->goes_back_n) reps.push_back(evidence.nic_setting(job, "transport", "rc-ooo"));
+  if (nic.settings.transport->takes_reordering_for_loss())
+    reps.push_back(evidence.nic_setting(job, "transport", "rc-ooo"));
   reps.push_back(evidence.nic_setting(job, "paths", "reps"));
   advice.push_back({reps});
   if (nic.settings.transport->steers_paths) return;
@@ -46,7 +47,8 @@ void add_steering_by_nics(const Evidence& evidence, const TracedFlow& flow, std:
 std::vector<std::string> accepting_reordering(const Evidence& evidence) {
   std::set<std::string> settings;
   for (const Job& job : evidence.experiment.jobs) {
-    if (std::ranges::none_of(job.nics, [](const auto& nic) { return nic->settings.transport->goes_back_n; }))
+    if (std::ranges::none_of(
+            job.nics, [](const auto& nic) { return nic->settings.transport->takes_reordering_for_loss(); }))
       continue;
     settings.insert(job.own_keys.contains("nic.transport") ? job_key(job, "nic.transport=rc-ooo")
                                                            : "nic.transport=rc-ooo");

@@ -109,7 +109,7 @@ std::vector<std::string> longer_reorder_windows(const Evidence& evidence) {
   std::vector<std::string> settings;
   for (const Job& job : evidence.experiment.jobs) {
     const NicProfile& nic = *job.nics.front();
-    if (nic.settings.transport->goes_back_n) continue;
+    if (nic.settings.transport->takes_reordering_for_loss()) continue;
     const Time longer = timers_for(nic, job.paths->worst, {}).timeout / 2us * 1us;
     settings.push_back(
         evidence.nic_setting(job, "reorder_window", format_time(earlier(longer, kind::kLongestTime))));
@@ -121,9 +121,13 @@ std::vector<std::string> longer_reorder_windows(const Evidence& evidence) {
 
 void find_reordering(const Evidence& evidence, Findings& findings) {
   const Totals& totals = evidence.result.totals;
-  // One drop can draw a few loss reports, but not many.
-  if (totals.nics.naks <= 10 * (totals.drops + totals.trims) || totals.nics.out_of_order == 0 ||
-      totals.nics.retransmits == 0)
+  const bool naks_every_early_packet = std::ranges::any_of(evidence.experiment.jobs, [](const Job& job) {
+    return job.nics.front()->settings.transport->naks_every_early_packet;
+  });
+  // One drop can draw a few loss reports, or needless resends, but not many.
+  if ((naks_every_early_packet ? totals.nics.duplicates : totals.nics.naks) <=
+          10 * (totals.drops + totals.trims) ||
+      totals.nics.out_of_order == 0 || totals.nics.retransmits == 0)
     return;
   std::vector<Advice> advice;
   // Going back N resends far more than was late, and all of that is saved.

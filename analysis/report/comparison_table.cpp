@@ -333,6 +333,7 @@ void add_fabric(Table& table) {
   table.row_if_any("  CNPs received",
                    [](const RunResult& run) { return run.sees_switches ? 0 : run.totals.nics.cnps_handled; });
   table.row_if_any("  trims", [](const RunResult& run) { return run.totals.trims; });
+  table.row_if_any("  link replays", [](const RunResult& run) { return run.totals.link_replays; });
   table.row("  drops", [&](const RunResult& run) { return measured(run, "drops", run.totals.drops); });
   table.row_if_any("  drops at its own ports",
                    [](const RunResult& run) { return run.sees_switches ? 0 : run.totals.drops; });

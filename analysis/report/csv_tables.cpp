@@ -90,6 +90,18 @@ std::string traces_csv(std::span<const RunResult> runs) {
   return text;
 }
 
+std::string node_traces_csv(std::span<const RunResult> runs) {
+  std::string text = "variant,node,time_us,variable,value\n";
+  for (const RunResult& run : runs) {
+    for (const NodeTrace& trace : run.node_traces) {
+      for_each_value(trace, [&](Time at, const std::string& name, double value) {
+        text += fields(run.variant, trace.node, at, name, value) + "\n";
+      });
+    }
+  }
+  return text;
+}
+
 std::string fairness_csv(std::span<const RunResult> runs) {
   std::string text = "variant,time_us,flows,jain\n";
   for (const RunResult& run : runs) {
@@ -185,7 +197,7 @@ std::string ports_csv(std::span<const RunResult> runs) {
   std::string text = fmt::format(
       "variant,node,port,peer,frames_sent,bytes_sent,busy_share,paused_us,pauses_sent,pauses_received,"
       "ecn_marks,queue_p99_bytes,queue_peak_bytes,drops_{},trims,drops_{},credit_frames_sent,storms,"
-      "drops_{},frames_after_pause{}\n",
+      "drops_{},frames_after_pause,link_replays{}\n",
       fmt::join(std::span(kDropCauseNames).first(kBeforeTrims), ",drops_"),
       fmt::join(std::span(kDropCauseNames).first(kBeforeStorms).subspan(kBeforeTrims), ",drops_"),
       fmt::join(std::span(kDropCauseNames).first(kOfRouter).subspan(kBeforeStorms), ",drops_"),
@@ -204,7 +216,7 @@ std::string ports_csv(std::span<const RunResult> runs) {
           fmt::join(std::span(counters.drops).first(kBeforeStorms).subspan(kBeforeTrims), ","),
           fields(counters.credit_frames_sent, counters.storms_detected),
           fmt::join(std::span(counters.drops).first(kOfRouter).subspan(kBeforeStorms), ","),
-          counters.frames_after_pause,
+          fields(counters.frames_after_pause, counters.link_replays),
           has_router ? fmt::format(",{}", fmt::join(std::span(counters.drops).subspan(kOfRouter), ",")) : "");
     }
   }

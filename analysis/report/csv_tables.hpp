@@ -23,6 +23,7 @@ std::string plot_flows_csv(std::span<const RunResult> runs);
 std::string plot_queues_csv(std::span<const RunResult> runs);
 std::string plot_spans_csv(std::span<const RunResult> runs);
 std::string traces_csv(std::span<const RunResult> runs);
+std::string node_traces_csv(std::span<const RunResult> runs);
 std::string fairness_csv(std::span<const RunResult> runs);
 
 }  // namespace sluice

@@ -77,12 +77,35 @@ PageData flow_data(const FlowTrace& trace) {
           {"variables", points}};
 }
 
+/// By variable, a line for each of the nodes that were busy longest.
+PageData node_data(const std::vector<NodeTrace>& traces) {
+  constexpr std::size_t kMostNodes = 16;
+  constexpr std::size_t kMostPoints = 1024;
+  std::vector<std::reference_wrapper<const NodeTrace>> sorted(traces.begin(), traces.end());
+  std::ranges::stable_sort(sorted, std::greater{}, [](const NodeTrace& each) {
+    return each.log.sampling.period * std::ssize(each.log.samples);
+  });
+  PageData data = PageData::object();
+  for (const NodeTrace& trace : sorted) {
+    const auto& [names, sampling, samples, due_at] = trace.log;
+    for (std::size_t variable = 0; variable < names.size(); ++variable) {
+      PageData& lines = data[names[variable]];
+      if (lines.size() == kMostNodes) continue;
+      PageData points = PageData::array();
+      for (std::size_t index = 0; index < samples.size(); index += samples.size() / kMostPoints + 1) {
+        if (variable < samples[index].values.size())
+          points.push_back({rounded_us(samples[index].at), to_five_digits(samples[index].values[variable])});
+      }
+      lines.push_back({{"name", trace.node}, {"points", points}});
+    }
+  }
+  return data;
+}
+
 PageData plot_data_of(const RunResult& run, const PlotData& plots) {
-  PageData data{{"topology", topology_data(run, plots)},
-                {"pauses", span_data(plots.pauses)},
-                {"ranks", span_data(plots.ranks)},
-                {"queues", PageData::array()},
-                {"flows", PageData::array()}};
+  PageData data{{"topology", topology_data(run, plots)}, {"pauses", span_data(plots.pauses)},
+                {"ranks", span_data(plots.ranks)},       {"nodes", node_data(run.node_traces)},
+                {"queues", PageData::array()},           {"flows", PageData::array()}};
   for (const QueuePlot& queue : plots.queues) {
     PageData& each = data["queues"].emplace_back(
         PageData{{"name", queue.port}, {"period", rounded_us(queue.period)}, {"peaks", queue.peaks}});

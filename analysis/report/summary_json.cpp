@@ -192,6 +192,7 @@ Json totals_json(const RunResult& run) {
             {"drops", totals.drops},
             {"drops_by_cause", causes},
             {"trims", totals.trims},
+            {"link_replays", totals.link_replays},
             {"ecn_marks", totals.ecn_marks},
             {"pauses", totals.pauses},
             {"pause_frames", totals.pause_frames},

@@ -1,5 +1,6 @@
 #include "engine/packet/fabric.hpp"
 
+#include "model/failover.hpp"
 #include "switch/policy/agents/lldp_agent.hpp"
 #include "traffic-gen/server.hpp"
 
@@ -71,7 +72,7 @@ void Fabric::call_off_events(Time from) {
 
 RunRecord Fabric::take_record(const Outcome& outcome) {
   RunRecord record{.outcome = outcome,
-                   .routes = builder_.route_changes(),
+                   .routes = with_failover(experiment_, builder_.route_changes()),
                    .is_whole = !part().on_real_ports,
                    .has_history = builder_.options().keeps_history};
   record.nodes.resize(owners_.size());

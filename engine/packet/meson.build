@@ -8,6 +8,7 @@ engine_sources += files(
   'replay_engine.cpp',
   'run_fabric.cpp',
   'sharding.cpp',
+  'virtual_clock.cpp',
   'virtual_engine.cpp',
   'window_loop.cpp',
 )

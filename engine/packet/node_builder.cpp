@@ -111,6 +111,13 @@ FlowLog automatic_log(const Experiment& experiment) {
   return {period, std::clamp<std::size_t>(50'000 / experiment.topology.host_count(), 64, 2048), kMostPeriods};
 }
 
+/// Of the algorithms in switches and receivers.
+VariableLog::Sampling sampling_of(const Experiment& experiment, bool keeps_history) {
+  const std::size_t nodes = experiment.topology.node_count();
+  if (experiment.run.sample) return {*experiment.run.sample, std::max<std::size_t>(1'000'000 / nodes, 100)};
+  return {keeps_history ? Time{1us} : kNever, std::clamp<std::size_t>(100'000 / nodes, 32, 512)};
+}
+
 /// As the host's first job sends; without one, in the lowest lossless priority.
 RoceClasses roce_classes_of(const Experiment& experiment, HostId host) {
   const NicSettings* nic = &experiment.nics[host]->settings;
@@ -217,6 +224,7 @@ std::unique_ptr<Switch> NodeBuilder::make_switch(NodeId node) {
                       .takes_short_cuts = options_.takes_short_cuts,
                       .subnets = subnets_};
   config.name = topology.name_of(node);
+  config.sampling = sampling_of(experiment_, options_.keeps_history);
   constexpr std::size_t kLinksInCache = 256;
   config.is_one_of_many = topology.links().size() > kLinksInCache;
   config.gets_cold_frames = config.is_one_of_many || options_.spans_cores;
@@ -226,7 +234,7 @@ std::unique_ptr<Switch> NodeBuilder::make_switch(NodeId node) {
     const NodeId peer = topology.peer_of({node, port}).node;
     config.faces_host.push_back(topology.is_host(peer));
     config.scales.push_back(experiment_.scale_of({node, port}));
-    config.round_trips.push_back(experiment_.round_trip({node, port}));
+    config.round_trips.push_back(experiment_.pause_round_trip({node, port}));
     if (!experiment_.partitions.empty() && config.edge != kNotAnEdge)
       config.partitions.push_back(topology.is_host(peer) ? &experiment_.partitions.of(peer) : nullptr);
   }
@@ -246,7 +254,7 @@ Nic::Config NodeBuilder::nic_config(HostId host) const {
           draws_of(experiment_, host).fork("paths"),
           source_router_of(experiment_, host),
           buffer,
-          make_cnp_source,
+          sampling_of(experiment_, options_.keeps_history),
           options_.takes_short_cuts};
 }  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of the std::function
 
@@ -259,8 +267,9 @@ std::vector<EgressPort::Config> NodeBuilder::port_configs(NodeId node) const {
 
 EgressPort::Config NodeBuilder::port_config(LinkEnd end) const {
   const Link& link = experiment_.topology.link_at(end);
-  return {end.port, link.rate, link.loss, draws_of(experiment_, end.node).fork("loss").fork(end.port),
-          credit_plan(end)};
+  return {end.port,         link.rate,
+          link.loss,        draws_of(experiment_, end.node).fork("loss").fork(end.port),
+          credit_plan(end), link.retries ? std::optional(2 * link.delay) : std::nullopt};
 }
 
 CreditPlan NodeBuilder::credit_plan(LinkEnd end) const {

@@ -82,6 +82,11 @@ void ParallelLoop::run_until(Time end) {
   }
 }
 
+void ParallelLoop::wake_all(Time now) {
+  for (Shard& shard : shards_) shard.loop->wake_all(now);
+  next_work_ = earlier(next_work_, now);
+}
+
 void ParallelLoop::run_shard(std::size_t index, Time end) {
   Shard& shard = shards_[index];
   WindowLoop& loop = *shard.loop;

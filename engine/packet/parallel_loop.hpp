@@ -24,6 +24,9 @@ class ParallelLoop {
   /// Throws RunError, whichever process failed.
   void run_until(Time end);
 
+  /// For nodes that were changed from outside, in every process.
+  void wake_all(Time now);
+
   void take_snapshot(ProgressSnapshot& snapshot, Time now);
   [[nodiscard]] bool has_frames();
 

@@ -3,66 +3,12 @@
 #include "core/error.hpp"
 #include "engine/packet/lcores/eal.hpp"
 #include "engine/packet/lcores/huge_heap.hpp"
-#include "engine/packet/parallel_loop.hpp"
 #include "engine/packet/run_fabric.hpp"
 #include "engine/packet/serialization.hpp"
+#include "engine/packet/virtual_clock.hpp"
 
 namespace sluice {
 namespace {
-
-// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps cache lines apart
-class VirtualClock {
- public:
-  VirtualClock(Fabric& fabric, const VirtualOptions& options, Engine& engine, Observer& observer)
-      : fabric_(fabric),
-        engine_(engine),
-        observer_(observer),
-        loop_(fabric, options.peers, options.window_divisor, options.tap),
-        monitor_(fabric.experiment(), fabric.part()) {}
-
-  Outcome run() {
-    try {
-      Outcome outcome = run_to_verdict();
-      if (outcome.status == Status::kCompleted) drain();
-      outcome.stopped_at = now_;
-      return outcome;
-    } catch (const RunError& error) {
-      return {Status::kFailed, error.what(), now_};
-    }
-  }
-
- private:
-  Outcome run_to_verdict() {
-    while (true) {
-      advance();
-      loop_.take_snapshot(snapshot_, now_);
-      if (auto outcome = monitor_.judge(now_, snapshot_, loop_.next_work() == kNever)) return *outcome;
-      observer_.on_progress({now_, monitor_.share_done()});
-      if (engine_.holds_in_any_process(observer_.wants_to_stop())) return Outcome::interrupted(now_);
-    }
-  }
-
-  /// To the next judgement that has any work before it.
-  void advance() {
-    now_ = monitor_.next_judgement(loop_.next_work());
-    loop_.run_until(now_);
-  }
-
-  /// Late duplicates and CNPs may still be under way. Letting them land makes the counters add up.
-  void drain() {
-    fabric_.call_off_events(now_);
-    const Time deadline = std::min(now_ + monitor_.stall_timeout(), monitor_.next_judgement(kNever));
-    while (loop_.has_frames() && loop_.next_work() < deadline) advance();
-  }
-
-  Fabric& fabric_;
-  Engine& engine_;
-  Observer& observer_;
-  ParallelLoop loop_;
-  RunMonitor monitor_;
-  ProgressSnapshot snapshot_;
-  Time now_{};
-};
 
 /// Gives the first process the others' nodes, a few from each at a time, which keeps the messages small.
 void gather_nodes(RunRecord& record, Peers& peers) {
@@ -108,7 +54,7 @@ RunRecord VirtualEngine::run(const Experiment& experiment, const Recording& reco
 }
 
 Outcome VirtualEngine::drive(Fabric& fabric, Observer& observer) {
-  return VirtualClock(fabric, options_, *this, observer).run();
+  return VirtualClock(fabric, options_, *this, observer).run_until(kNever).value();
 }
 
 }  // namespace sluice

@@ -60,7 +60,8 @@ void inspect_faults(const Experiment& experiment, PriorityMask lossless, Inspect
     inspection.add("faults", lossless != 0 ? Safety::kUnsafe : Safety::kWarning,
                    fmt::format("{}, and flow control cannot prevent those drops.", what));
   };
-  if (std::ranges::any_of(experiment.topology.links(), [](const Link& link) { return link.loss > 0; }) ||
+  if (std::ranges::any_of(experiment.topology.links(),
+                          [](const Link& link) { return link.loss > 0 && !link.retries; }) ||
       std::ranges::any_of(experiment.events, [](const LinkEvent& event) { return event.change.loss > 0; }))
     add("the scenario makes links lose frames");
   if (std::ranges::any_of(experiment.events, [](const LinkEvent& event) { return event.change.up == false; }))

@@ -44,4 +44,14 @@ void list_algorithms_as_balancers() {
   }
 }
 
+void review_balancer(const std::string& name) {
+  list_algorithms_as_balancers();
+  Registry<BalancerKind>::change(name).sprays = make_switch_algorithm(name)->traits().sprays;
+}
+
+void require_free_balancer_name(const std::string& name) {
+  if (Registry<BalancerKind>::find(name) != nullptr)
+    throw InputError(fmt::format("there is already an algorithm called \"{}\"", name));
+}
+
 }  // namespace sluice

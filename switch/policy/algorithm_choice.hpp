@@ -24,11 +24,16 @@ std::vector<std::string> algorithms_under(const AlgorithmKey& key);
 /// Puts those that balance in the Registry of BalancerKinds, beside the balancers that are compiled into the
 /// pipeline. Throws InputError if a plugin has taken the name of something built in.
 void list_algorithms_as_balancers();
+/// For an algorithm that has been replaced, and may have other traits now.
+void review_balancer(const std::string& name);
+/// Throws InputError.
+void require_free_balancer_name(const std::string& name);
 
 struct ChosenAlgorithm {
   std::string name;
   std::shared_ptr<const SwitchAlgorithm> algorithm;
-  SwitchTraits traits;  ///< without the parts that another algorithm has been chosen for
+  SwitchTraits traits;                       ///< without the parts that another algorithm has been chosen for
+  std::optional<std::uint8_t> controller{};  ///< if it is a controller's part, the hash of that one's name
 
   [[nodiscard]] bool talks_to_others() const { return traits.tags || traits.sends_notices; }
 };

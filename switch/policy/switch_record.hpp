@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/variable_log.hpp"
 #include "wire/port/queue_gauge.hpp"
 
 namespace sluice {
@@ -16,10 +17,11 @@ struct SwitchRecord {
   std::vector<QueueGauge> queues;  ///< by port
   BufferOccupancy occupancy;
   std::uint64_t hash_salt = 0;
+  std::vector<VariableLog> algorithms{};
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(queues, occupancy, hash_salt);
+    archive(queues, occupancy, hash_salt, algorithms);
   }
 };
 

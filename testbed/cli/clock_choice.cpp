@@ -61,10 +61,7 @@ int run_and_report(ScenarioCommand& command, ClockChoice& clock) {
   Engine& engine = clock.start(command.resolved());
   for (const Experiment& experiment : command.experiments()) {
     const Reloader reload = std::bind_front(&ScenarioCommand::reload, &command, experiment.variant);
-    RunResult& result =
-        command.run(experiment, {.engine = &engine, .reload = reload, .trying = clock.trying()});
-    for (Finding& finding : result.findings)
-      finding.variant = command.experiments().size() > 1 ? experiment.variant : "";
+    command.run(experiment, {.engine = &engine, .reload = reload, .trying = clock.trying()});
     if (engine.holds_in_any_process(was_interrupted())) break;
   }
   const int status = clock.is_first() ? command.report() : kExitFinished;

@@ -5,9 +5,6 @@
 #include <cctype>
 
 #include "analysis/report/comparison_table.hpp"
-#include "analysis/report/csv_tables.hpp"
-#include "analysis/report/distribution_csv.hpp"
-#include "analysis/report/html_report.hpp"
 #include "analysis/report/summary_json.hpp"
 #include "scenario/input_files.hpp"
 #include "testbed/cli/terminal_observer.hpp"
@@ -15,14 +12,9 @@
 namespace sluice {
 namespace {
 
-bool has_scaling(const Experiment& experiment) {
-  return std::ranges::any_of(experiment.jobs, [](const Job& job) { return !job.scaled.empty(); });
-}
-
 std::vector<std::string> with_inputs_of(std::vector<std::string> files, const Entry& document,
                                         const ScenarioArguments& arguments) {
-  for (const std::vector<std::string>& more : {input_files(document), input_files(arguments.assignments)})
-    files.insert(files.end(), more.begin(), more.end());
+  std::ranges::copy(input_files(document, arguments.assignments), std::back_inserter(files));
   return files;
 }
 
@@ -34,7 +26,8 @@ ScenarioCommand::ScenarioCommand(const ScenarioArguments& arguments, Entry docum
       document_(std::move(document)),
       inputs_(with_inputs_of(std::move(inputs), document_, arguments)),
       scenario_(load(document_, arguments.assignments, arguments.variants,
-                     {.processes = arguments.processes, .on_real_ports = arguments.on_real_ports})) {
+                     {.processes = arguments.processes, .on_real_ports = arguments.on_real_ports})),
+      results_{scenario_, std::filesystem::path(arguments.scenario).filename(), arguments.runs_switches} {
   if (arguments.writes_files) prepare_files();
   if (introduce) introduce();
   for (const std::string& warning : scenario_.warnings) spdlog::warn("{}", warning);
@@ -55,8 +48,7 @@ void ScenarioCommand::prepare_files() {
   if (arguments_.snap_length.value_or(0) > 0) capture_.snap_length = arguments_.snap_length.value();
   if (arguments_.capture_limit)
     capture_.size_limit = parse_option("--capture-limit", kind::Size{kKB, kTiB}, *arguments_.capture_limit);
-  std::vector<std::string> names;
-  for (const OutputFile& file : output_files()) names.push_back(file.name);
+  std::vector<std::string> names = names_of(output_files());
   for (const Experiment& experiment : experiments()) {
     if (!capture_.ends_in(experiment.topology).empty()) names.push_back(capture_name(experiment.variant));
   }
@@ -78,14 +70,14 @@ RunResult& ScenarioCommand::run(const Experiment& experiment, RunOptions options
   TerminalObserver observer(options.engine->is_first_process());
   options.observer = &observer;
   options.recording = {arguments_.out.has_value(), capture_};
-  if (capture_.links.empty()) return runs_.emplace_back(sluice::run(experiment, options));
+  if (capture_.links.empty()) return results_.add(sluice::run(experiment, options));
 
   const std::string name = capture_name(experiment.variant);
   options.recording.capture.file = folder_.value().draft_of(name);
   std::unique_ptr<const std::filesystem::path, void (*)(const std::filesystem::path*)> remover(
       &options.recording.capture.file,
       [](const std::filesystem::path* left) { (void)std::remove(left->c_str()); });
-  RunResult& result = runs_.emplace_back(sluice::run(experiment, options));
+  RunResult& result = results_.add(sluice::run(experiment, options));
   if (result.capture) std::ignore = remover.release();
   keep_capture(result, name);
   return result;
@@ -117,19 +109,12 @@ Experiment ScenarioCommand::reload(const std::string& variant, const std::vector
 const Experiment& ScenarioCommand::only_experiment() const {
   if (experiments().size() == 1) {
     const Experiment& only = experiments().front();
-    if (only.run.alone || has_scaling(only))
+    if (only.run.alone || only.has_scaling())
       spdlog::warn("run.alone and a job's scaling take further runs, which only `sluice run` makes");
     return only;
   }
   throw InputError(fmt::format("{}: real ports run one variant at a time; pick one, as with --variant {}",
                                arguments_.scenario, experiments().front().variant));
-}
-
-void ScenarioCommand::require_jobs(const Experiment& experiment) const {
-  if (experiment.jobs.empty())
-    throw InputError(
-        arguments_.scenario +
-        R"(: job: there is nothing to run; add a [[job]] with pattern = "all-reduce" or "flows")");
 }
 
 void ScenarioCommand::require_whole_servers(const Experiment& experiment,
@@ -149,54 +134,13 @@ void ScenarioCommand::require_whole_servers(const Experiment& experiment,
   }
 }
 
-std::vector<ScenarioCommand::OutputFile> ScenarioCommand::output_files() const {
-  if (!arguments_.out) return {};
-  std::vector<OutputFile> files{
-      {"scenario.toml", [this] { return scenario_.resolved; }},
-      {"summary.json", [this] { return summary_json(runs_, scenario_.warnings, judged_); }},
-      {"jobs.csv", [this] { return jobs_csv(runs_); }},
-      {"flows.csv", [this] { return flows_csv(runs_); }},
-      {"ports.csv", [this] { return ports_csv(runs_); }},
-      {"hosts.csv", [this] { return hosts_csv(runs_); }},
-      {"by-size.csv", [this] { return by_size_csv(runs_); }},
-      {"queue-lengths.csv", [this] { return queue_lengths_csv(runs_); }},
-      {"plot-queues.csv", [this] { return plot_queues_csv(runs_); }},
-      {"plot-flows.csv", [this] { return plot_flows_csv(runs_); }},
-      {"plot-spans.csv", [this] { return plot_spans_csv(runs_); }},
-      {"report.html",
-       [this] { return html_report(runs_, std::filesystem::path(arguments_.scenario).filename()); }}};
-  if (std::ranges::any_of(experiments(),
-                          [](const Experiment& each) { return each.run.sample.has_value(); })) {
-    files.push_back({"traces.csv", [this] { return traces_csv(runs_); }});
-    files.push_back({"fairness.csv", [this] { return fairness_csv(runs_); }});
-  }
-  const auto has_streams = [](const Experiment& each) {
-    return std::ranges::any_of(each.jobs, &Job::has_streams);
-  };
-  if (std::ranges::any_of(experiments(), has_streams))
-    files.push_back({"streams.csv", [this] { return streams_csv(runs_); }});
-  const auto has_incasts = [](const Experiment& each) {
-    return std::ranges::any_of(each.jobs, [](const Job& job) { return job.workload->incast_count() > 0; });
-  };
-  if (std::ranges::any_of(experiments(), has_incasts))
-    files.push_back({"incasts.csv", [this] { return incasts_csv(runs_); }});
-  if (arguments_.runs_switches) files.push_back({"priorities.csv", [this] { return priorities_csv(runs_); }});
-  if (std::ranges::any_of(experiments(), has_scaling))
-    files.push_back({"scaling.csv", [this] { return scaling_csv(runs_); }});
-  return files;
+std::vector<ResultFile> ScenarioCommand::output_files() const {
+  return arguments_.out ? result_files(results_) : std::vector<ResultFile>{};
 }
 
-/// The folder changes from one whole set of results to the next, so those of an earlier run are kept unless
-/// all of the new files could be written.
 void ScenarioCommand::write_files() {
   if (!folder_) return;
-  try {
-    for (const OutputFile& file : output_files()) folder_->write(file.name, file.content());
-  } catch (const RunError&) {
-    if (!folder_->had_results()) folder_->publish();
-    throw;
-  }
-  folder_->publish();
+  write_result_files(*folder_, output_files());
   // Without --out, a capture goes to the current folder, which is not one run's own.
   if (!arguments_.out) return;
   for (const std::string& name : folder_->remove_earlier())
@@ -205,10 +149,10 @@ void ScenarioCommand::write_files() {
 }
 
 int ScenarioCommand::report() {
-  const std::size_t skipped = experiments().size() - runs_.size();
+  const std::size_t skipped = experiments().size() - results_.runs.size();
   if (skipped > 0) spdlog::warn("interrupted, with {} of {} variants not run", skipped, experiments().size());
 
-  judged_ = judge_expectations(scenario_.expectations, runs_);
+  results_.judge();
 
   // The files come first, since a closed pipe on standard output ends the process; but a full disk must not
   // cost the user the table.
@@ -217,18 +161,19 @@ int ScenarioCommand::report() {
   } catch (const RunError&) {
     write_failure_ = std::current_exception();
   }
-  fmt::print("{}", arguments_.json ? summary_json(runs_, scenario_.warnings, judged_)
-                                   : comparison_table(runs_) + expectations_text(judged_));
+  fmt::print("{}", arguments_.json ? summary_json(results_.runs, scenario_.warnings, results_.judged)
+                                   : comparison_table(results_.runs) + expectations_text(results_.judged));
   if (write_failure_) std::rethrow_exception(write_failure_);
   if (arguments_.out && !arguments_.json)
     fmt::print("\nFor plots, open {}\n", (folder_.value().path() / "report.html").string());
 
   const auto completed = [](const RunResult& run) { return run.status == Status::kCompleted; };
-  const bool is_complete = skipped == 0 && std::ranges::all_of(runs_, completed);
+  const bool is_complete = skipped == 0 && std::ranges::all_of(results_.runs, completed);
   // A signal is how a switch completes.
-  const bool succeeded = judged_.empty() ? is_complete
-                                         : (is_complete || !was_interrupted()) &&
-                                               std::ranges::all_of(judged_, &ExpectationResult::holds);
+  const bool succeeded = results_.judged.empty()
+                             ? is_complete
+                             : (is_complete || !was_interrupted()) &&
+                                   std::ranges::all_of(results_.judged, &ExpectationResult::holds);
   return succeeded ? kExitFinished : kExitUnfinished;
 }
 

@@ -2,10 +2,9 @@
 
 #include <functional>
 
-#include "analysis/expectations.hpp"
-#include "analysis/report/output_folder.hpp"
 #include "testbed/cli/commands.hpp"
 #include "testbed/load.hpp"
+#include "testbed/result_files.hpp"
 #include "testbed/run.hpp"
 
 namespace sluice {
@@ -27,7 +26,9 @@ class ScenarioCommand {
 
   /// These three throw InputError.
   [[nodiscard]] const Experiment& only_experiment() const;
-  void require_jobs(const Experiment& experiment) const;
+  void require_jobs(const Experiment& experiment) const {
+    sluice::require_jobs(experiment, arguments_.scenario);
+  }
   /// `hosts` are this process's, in order.
   void require_whole_servers(const Experiment& experiment, const std::vector<HostId>& hosts) const;
 
@@ -38,12 +39,7 @@ class ScenarioCommand {
   int report();
 
  private:
-  struct OutputFile {
-    std::string name;
-    std::function<std::string()> content;
-  };
-
-  [[nodiscard]] std::vector<OutputFile> output_files() const;
+  [[nodiscard]] std::vector<ResultFile> output_files() const;
   [[nodiscard]] std::string capture_name(const std::string& variant) const;
   void keep_capture(RunResult& result, const std::string& name);
   void prepare_files();
@@ -54,11 +50,10 @@ class ScenarioCommand {
   // Without the scenario: the resolved one, which may replace it, repeats the run.
   std::vector<std::string> inputs_;
   Scenario scenario_;
+  Results results_;
   CaptureSettings capture_;
   std::optional<OutputFolder> folder_;  // the current one, if there is a capture and no --out
   std::exception_ptr write_failure_;
-  std::vector<RunResult> runs_;
-  std::vector<ExpectationResult> judged_;
 };
 
 }  // namespace sluice

@@ -3,27 +3,12 @@
 #include <fmt/format.h>
 
 #include "model/route_weights.hpp"
-#include "scenario/section.hpp"
 #include "switch/policy/agents/lldp_agent.hpp"
 #include "switch/routing/router.hpp"
 #include "testbed/control/injection.hpp"
+#include "testbed/running_settings.hpp"
 
 namespace sluice {
-namespace {
-
-/// The rest decide how the buffer is divided, or where frames that are already queued belong.
-void require_changeable(const Section& section) {
-  const std::vector<std::string> changeable{"strict",      "weights",    "alpha",
-                                            "lossy_alpha", "xon_offset", "pause_quanta"};
-  for (const auto& assignment : section.assignments()) {
-    const std::string& key = assignment.first;
-    if (key.starts_with("ecn.") || std::ranges::count(changeable, key) > 0) continue;
-    section.fail(key, fmt::format("this cannot change while running; switch.ecn.*, switch.{} can",
-                                  fmt::join(changeable, ", switch.")));
-  }
-}
-
-}  // namespace
 
 Controls::Controls(const RunningFabric& running)
     : fabric_(running.fabric),
@@ -102,32 +87,20 @@ void Controls::set(const std::vector<std::string>& assignments, const std::strin
   Warnings ignored;
   const Section root(document, ignored);
   root.read({}, {"switch"});
-  const Section section = root.child("switch");
-
-  struct NewSettings {
-    NodeId node;
-    std::shared_ptr<SwitchSettings> settings;
-    BufferPlan plan{};
-  };
-  std::vector<NewSettings> changes;
-  for (const NodeId node : switch_name.empty() ? experiment.topology.switch_nodes()
-                                               : std::vector{experiment.topology.require(switch_name)}) {
-    if (experiment.topology.is_host(node)) throw InputError(switch_name + " is not a switch");
-    NewSettings& change =
-        changes.emplace_back(NewSettings{node, std::make_shared<SwitchSettings>(*settings_[node])});
-    section.read_into(*change.settings);
-    require_changeable(section);
-    change.plan = section.placing_errors("", [&] { return experiment.checked_plan(node, *change.settings); });
-  }
+  const std::vector<NewSwitchSettings> changes =
+      read_switch_changes(root.child("switch"),
+                          switch_name.empty() ? experiment.topology.switch_nodes()
+                                              : std::vector{experiment.topology.require(switch_name)},
+                          settings_, experiment);
   const std::string command = fmt::format("set {}{}", fmt::join(assignments, " "),
                                           switch_name.empty() ? "" : " --switch " + switch_name);
   change_nodes(command, [&](NodeId node, Time now) {
-    const auto change = std::ranges::lower_bound(changes, node, {}, &NewSettings::node);
+    const auto change = std::ranges::lower_bound(changes, node, {}, &NewSwitchSettings::node);
     if (change == changes.end() || change->node != node) return;
     fabric_.switch_at(node).reconfigure(*change->settings, change->plan);
     fabric_.switch_at(node).change_agent<LldpAgent>([now](LldpAgent& lldp) { lldp.announce(now); });
   });
-  for (const NewSettings& change : changes) settings_[change.node] = change.settings;
+  for (const NewSwitchSettings& change : changes) settings_[change.node] = change.settings;
 }
 
 void Controls::change_link(std::vector<std::string> words) {

@@ -87,6 +87,7 @@ void count_and_acknowledge(std::span<const std::string> devices) {
   std::atomic<Bytes> bytes = 0;
   const std::jthread poller([&](const std::stop_token& stop) {
     rte_thread_register();  // for a mempool cache
+    FramePool::enter_lcore();
     RoceRoute back = test::route_between(0, 1);
     for (std::array<rte_mbuf*, 32> burst{}; !stop.stop_requested();) {
       const std::size_t count = far.first_device().receive(burst);

@@ -20,15 +20,15 @@ constexpr Bytes kMtu = 1024;
 
 class NicTest : public testing::Test, ConnectionDirectory, MessageClient {
  protected:
-  explicit NicTest(std::function<std::unique_ptr<ReceiverController>()> make_receiver = make_cnp_source)
+  explicit NicTest(std::shared_ptr<const ReceiverAlgorithm> receiver = make_receiver_algorithm("cnp"))
       : nic_({.address = host_address(0),
               .ports = {{0, Rate::gbps(100), 0, RandomStream(1)}},
-              .largest_frame = 4200,
-              .make_receiver = std::move(make_receiver)},
+              .largest_frame = 4200},
              *this, pools_) {
     profile_.settings.mtu = kMtu;
     profile_.algorithm = make_algorithm("dcqcn");
     profile_.paths = make_path_algorithm("single");
+    profile_.receiver = {"tested", std::move(receiver)};
   }
 
   NicSettings& settings() { return profile_.settings; }
@@ -557,26 +557,28 @@ TEST_F(ReadSinkTest, MarksDrawCnpsAndASourceThatManyHaveSlowedIsNotLate) {
   EXPECT_EQ(sent_within(10us), Lines{"read 30 @30720 +1024"});
 }
 
-class EveryThirdMark : public ReceiverController {
+class EveryThirdMark : public Receiver {
  public:
-  FlowId add_flow(const IncomingFlow& /*flow*/) override { return 0; }
-  Time on_mark(Time now, FlowId /*flow*/, Feedback& /*feedback*/) override {
-    if (++marks_ % 3 == 0) due_ = now + 500ns;
-    return due_;
+  explicit EveryThirdMark(ReceiverAccess& access) : access_(access) {}
+  void on_packet(FlowId /*flow*/, const ReceivedPacket& packet) override {
+    if (packet.is_marked && ++marks_ % 3 == 0) access_.wake_at(access_.now() + 500ns);
   }
-  Time on_timer(Time /*now*/, FlowId /*flow*/, Feedback& feedback) override {
-    feedback.send_cnp();
-    return due_ = kNever;
-  }
+  void on_timer() override { access_.send_cnp(0); }
 
  private:
+  ReceiverAccess& access_;
   int marks_ = 0;
-  Time due_ = kNever;
 };
 
 class NicWithAnotherReceiver : public NicTest {
+  class Thirds : public ReceiverAlgorithm {
+    std::unique_ptr<Receiver> start_receiver(ReceiverAccess& access) const override {
+      return std::make_unique<EveryThirdMark>(access);
+    }
+  };
+
  protected:
-  NicWithAnotherReceiver() : NicTest([] { return std::make_unique<EveryThirdMark>(); }) {}
+  NicWithAnotherReceiver() : NicTest(std::make_shared<Thirds>()) {}
 };
 
 TEST_F(NicWithAnotherReceiver, SendsTheCnpsThatItAsksFor) {

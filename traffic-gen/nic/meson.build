@@ -1,5 +1,6 @@
 node_sources += files(
   'go_back_n.cpp',
+  'irn.cpp',
   'mrc_requester.cpp',
   'mrc_responder.cpp',
   'nic.cpp',
@@ -10,5 +11,6 @@ node_sources += files(
   'read_sink.cpp',
   'read_source.cpp',
   'receive_buffer.cpp',
+  'receivers.cpp',
   'requester.cpp',
 )

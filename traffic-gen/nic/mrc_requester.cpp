@@ -49,14 +49,15 @@ class MrcRequester final : public Requester {
     not_lost_ += packet.size;
     ++outstanding_;
     end_silence(now);
+    RoceExtras extras = paths_.extras_for(plane, packet.entropy);
+    extras.is_retransmission = is_resend;
+    if (has_tags_) extras.tag = tag_for(headers, is_resend, now);
+    headers.extras = &extras;
 
     review(now);
     // The first packet's answer gives the controller a round-trip time as early as can be.
     headers.ack_request = !is_ready_ || total_sent_ == packet.size || ++since_request_ >= ack_every_;
     if (headers.ack_request) since_request_ = 0;
-    RoceExtras extras = paths_.extras_for(plane, packet.entropy);
-    extras.is_retransmission = is_resend;
-    headers.extras = &extras;
     return make_frame(sequence, headers, now);
   }
 
@@ -97,7 +98,7 @@ class MrcRequester final : public Requester {
            (resends_.lowest() < acknowledged_ || packet_at(resends_.lowest()).state != State::kLost))
       resends_.erase_below(resends_.lowest() + 1);
     const bool has_work = !resends_.empty() || (sent_ < posted_ && sent_ - acknowledged_ < most_outstanding_);
-    is_ready_ = has_work && (outstanding_ == 0 || in_flight() < pacer_.window());
+    is_ready_ = has_work && !pacer_.decision().holds && (outstanding_ == 0 || in_flight() < pacer_.window());
     // A timer that is overdue stays so, since that is how a stall shows; but none is set in the past.
     transport_timer_ =
         later(earlier(expiry(), works_.empty() ? kNever : earlier(paths_.next_probe_at(), next_poll())),
@@ -107,7 +108,10 @@ class MrcRequester final : public Requester {
   /// With nothing more to send, a lost answer would cost a timeout. So it asks again, in the time before
   /// that.
   [[nodiscard]] Time next_poll() const {
-    return is_ready_ || polls_ == kMostPolls ? kNever : quiet_since_ + reorder_window_ * (polls_ + 1);
+    const bool is_owed_nothing = pacer_.decision().holds && outstanding_ == 0 && !awaits_completion();
+    return is_ready_ || is_owed_nothing || polls_ == kMostPolls
+               ? kNever
+               : quiet_since_ + reorder_window_ * (polls_ + 1);
   }
 
   void end_silence(Time now) {
@@ -191,10 +195,11 @@ class MrcRequester final : public Requester {
         arrived_unmarked(sequence, now);
     }
     arrived_before(cumulative + 1, now);
-    paths_.report(plane,
-                  {sack.is_marked ? PathFeedback::Signal::kMarked : PathFeedback::Signal::kClean,
-                   paths_.entropy_of(sack.source_port), sack.answers_probe},
-                  now);
+    if (paths_.sprays()) {
+      ack.path = {sack.is_marked ? PathFeedback::Signal::kMarked : PathFeedback::Signal::kClean,
+                  paths_.entropy_of(sack.source_port), sack.answers_probe, false, ack.rtt};
+      paths_.report(plane, *ack.path, now);
+    }
 
     // The count wraps at 2^32, and one that goes back is from an overtaken SACK.
     ack.newly_acknowledged = std::max(static_cast<std::int32_t>(sack.received - received_), 0);
@@ -202,8 +207,9 @@ class MrcRequester final : public Requester {
     ack.total_acknowledged = received_;
     ack.total_sent = total_sent_;
     ack.in_flight = in_flight();
-    std::array<Hop, telemetry::kMostHops> hops;
+    telemetry::Hops hops;
     ack.hops = telemetry::read_hops(packet.telemetry(), hops);
+    ack.tag = telemetry::read_tag(packet.telemetry());
     if (total_sent_ > 0 && (!sack.answers_probe || ack.newly_acknowledged > 0)) pacer_.on_ack(now, ack);
 
     // The specification lets this resend a packet only once.

@@ -48,14 +48,14 @@ class MrcResponder final : public Responder {
                        ? std::optional(connection.remote_host)
                        : std::nullopt) {}
 
-  void on_trimmed(const mrc::Trimmed& packet, Plane plane) override {
+ private:
+  void answer_trimmed(const mrc::Trimmed& packet, Plane plane) override {
     RoceExtras extras = way_back(plane, packet.source_port);
     extras.is_retransmission = packet.is_retransmission;
     extras.udp_length = packet.udp_length;
     nack(packet.at_last_hop ? mrc::Nack::kTrimmedAtLastHop : mrc::Nack::kTrimmed, packet.psn, plane, extras);
   }
 
- private:
   static constexpr Bytes kSackThreshold = 16 * kKiB;
   static constexpr Sequence kNone = std::numeric_limits<Sequence>::max();
 

@@ -15,9 +15,10 @@ Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools
       source_router_(config.source_router),
       for_device_(config.zeroed_pool != nullptr ? std::make_unique<ZeroedFrames>(config.zeroed_pool)
                                                 : nullptr),
-      receiver_(config.make_receiver()),
-      resources_{pools_,    {},         counters_,     source_router_,         draws_, for_device_.get(),
-                 directory, *receiver_, run_template_, config.takes_short_cuts} {
+      receivers_(responder_timers_, config.sampling),
+      resources_{
+          pools_,    {},         counters_,     source_router_, draws_,         for_device_.get(),
+          directory, receivers_, run_template_, waiting_flows_, notice_budget_, config.takes_short_cuts} {
   ports_.reserve(plane_count_);
   for (const EgressPort::Config& port : config.ports)
     ports_.emplace_back(port, config.scheduler, config.largest_frame);
@@ -77,7 +78,7 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
       queue.senders.push_back(senders_.back());
       used_priorities_ |= mask_of(lane);
     } else {
-      index = responder_timers_.add_slot();
+      index = responder_timers_.add_slot() - kFirstResponderSlot;
       responders_.push_back(connection->transport()->make_responder(*connection, resources_));
     }
     known = queue_pairs_.emplace(number, QueuePair{number, role, index}).first;
@@ -206,7 +207,7 @@ bool Nic::is_intact(FrameView frame, Layout layout, const RocePacket& packet) {
 void Nic::on_trimmed(const mrc::Trimmed& packet, Plane plane, Time now) {
   const QueuePair* const queue_pair = find(packet.destination_qp, Role::kResponder);
   if (queue_pair == nullptr) return ports_[plane].counters().count_drop(DropCause::kUnknownQueuePair);
-  responders_[queue_pair->index]->on_trimmed(packet, plane);
+  responders_[queue_pair->index]->on_trimmed(packet, plane, now);
   plan_transmission(now);
 }
 
@@ -221,20 +222,31 @@ void Nic::dispatch(const RocePacket& packet, Plane plane, Time now) {
   const std::uint32_t index = queue_pair->index;
   if (role == Role::kResponder) {
     if (responders_[index]->takes_as_data(opcode)) return give_to_responder(index, packet, plane, now);
-  } else if (senders_[index].requester->speaks_mrc() == is_mrc(opcode) || opcode == Opcode::kCnp) {
+  } else if (senders_[index].requester->takes_as_answer(opcode)) {
     return give_to_requester(index, packet, plane, now);
   }
   dispatch_unusual(packet, plane, now);
 }
 
-/// Under READ, both ends make requests and both answer them. The packet comes by value, so that the usual
-/// path can keep its own in registers.
+/// Notices go both ways. Under READ, both ends make requests and both answer them. The packet comes by value,
+/// so that the usual path can keep its own in registers.
 [[gnu::noinline]] void Nic::dispatch_unusual(RocePacket packet, Plane plane, Time now) {
   const Opcode opcode = packet.opcode();
+  const std::optional<Tag> notice =
+      opcode == Opcode::kNotice ? telemetry::read_tag(packet.telemetry()) : std::nullopt;
   if (const QueuePair* const sink = find(packet.destination_qp(), Role::kResponder)) {
+    if (notice) {
+      responders_[sink->index]->on_notice(*notice, {plane, packet.source_port()}, now);
+      return plan_transmission(now);
+    }
     if (responders_[sink->index]->takes_besides(packet))
       return give_to_responder(sink->index, packet, plane, now);
   } else if (const QueuePair* const source = find(packet.destination_qp(), Role::kRequester)) {
+    if (const Sender sender = senders_[source->index]; notice) {
+      sender.requester->on_notice(*notice, now);
+      refresh(sender, now);
+      return plan_transmission(now);
+    }
     if (senders_[source->index].requester->is_read() && (opcode == Opcode::kReadRequest || is_send(opcode)))
       return give_to_requester(source->index, packet, plane, now);
   }
@@ -244,7 +256,7 @@ void Nic::dispatch(const RocePacket& packet, Plane plane, Time now) {
 void Nic::give_to_responder(std::uint32_t index, const RocePacket& packet, Plane plane, Time now) {
   Responder& responder = *responders_[index];
   responder.on_request(packet, plane, now);
-  responder_timers_.bring_forward(index, responder.next_timer());
+  responder_timers_.bring_forward(kFirstResponderSlot + index, responder.next_timer());
   if (ports_[plane].backlogged() != 0) plan_transmission(now);
 }
 
@@ -262,13 +274,19 @@ void Nic::on_due(Time now, Time quiet_until, Departures& departures) {
     requester_timers_.set(index, requester.next_timer());
     refresh(senders_[index], now);
   } else if (responder_timers_.earliest() <= now) {
-    const std::uint32_t index = responder_timers_.earliest_slot();
-    responders_[index]->on_timer(now);
-    responder_timers_.set(index, responders_[index]->next_timer());
+    run_responder_timer(now);
   } else {
     transmit(now, quiet_until, departures);
   }
   plan_transmission(now);
+}
+
+[[gnu::noinline]] void Nic::run_responder_timer(Time now) {
+  const std::uint32_t slot = responder_timers_.earliest_slot();
+  if (slot == Receivers::kTimerSlot) return receivers_.on_timer(now);
+  Responder& responder = *responders_[slot - kFirstResponderSlot];
+  responder.on_timer(now);
+  responder_timers_.set(slot, responder.next_timer());
 }
 
 void Nic::extend_pauses(Time skipped_from, Time skipped_until) {
@@ -300,6 +318,14 @@ void Nic::retime(Time now) {
     sender.requester->retime(connection_of(*sender.requester), now);
     refresh(sender, now);
   }
+}
+
+void Nic::follow_settings(Time now) {
+  for (const Sender& sender : senders_) {
+    sender.requester->follow_settings(now);
+    refresh(sender, now);
+  }
+  plan_transmission(now);
 }
 
 std::vector<FlowRecord> Nic::flow_records(Time now) const {

@@ -31,7 +31,7 @@ class Nic {
     RandomStream draws{0};
     SourceRouter source_router{};
     std::optional<ReceiveBuffer::Config> receive_buffer{};
-    std::function<std::unique_ptr<ReceiverController>()> make_receiver{};
+    VariableLog::Sampling sampling{};  ///< of its receivers
     /// absorb() and Requester::send_plain_run(), which save time and change no result.
     bool takes_short_cuts = true;
   };
@@ -77,18 +77,24 @@ class Nic {
   void change_link(Plane plane, const LinkChange& change, Time now);
   /// Asks the directory anew for every connection's timers.
   void retime(Time now);
+  /// Its controllers' settings have changed.
+  void follow_settings(Time now);
 
   [[nodiscard]] std::span<const EgressPort> ports() const { return ports_; }
   [[nodiscard]] EgressPort& port(Plane plane) { return ports_[plane]; }
   [[nodiscard]] const MacAddress& mac() const { return address_.mac; }
   [[nodiscard]] const NicCounters& counters() const { return counters_; }
+  [[nodiscard]] std::span<const std::unique_ptr<Requester>> requesters() const { return requesters_; }
   /// Appends one for each requester that has work.
   void sample(Time now, std::vector<FlowSample>& samples) const;
 
   /// Of each requester. `now` is when the run stopped.
   [[nodiscard]] std::vector<FlowRecord> flow_records(Time now) const;
+  [[nodiscard]] std::vector<VariableLog> receiver_logs() const { return receivers_.logs(); }
 
  private:
+  static constexpr std::uint32_t kFirstResponderSlot = Receivers::kTimerSlot + 1;
+
   /// `index` is into senders_ or responders_.
   struct QueuePair {
     std::uint32_t number = ~std::uint32_t{0};
@@ -126,6 +132,7 @@ class Nic {
   void dispatch_unusual(RocePacket packet, Plane plane, Time now);
   void give_to_requester(std::uint32_t index, const RocePacket& packet, Plane plane, Time now);
   void give_to_responder(std::uint32_t index, const RocePacket& packet, Plane plane, Time now);
+  void run_responder_timer(Time now);
   [[nodiscard]] Time next_send(Plane plane) const;
   Priority choose_priority(Plane plane, Time now);
   void transmit(Time now, Time quiet_until, Departures& departures);
@@ -139,7 +146,7 @@ class Nic {
   PriorityMask used_priorities_ = 0;  // by some requester
   HostAddress address_;
   DeadlineTree requester_timers_;
-  DeadlineTree responder_timers_;
+  DeadlineTree responder_timers_{kFirstResponderSlot};
   std::vector<Sender> senders_;
   std::vector<std::unique_ptr<Requester>> requesters_;
   std::vector<std::unique_ptr<Responder>> responders_;
@@ -157,7 +164,9 @@ class Nic {
   RandomStream draws_;
   SourceRouter source_router_;
   std::unique_ptr<ZeroedFrames> for_device_;
-  std::unique_ptr<ReceiverController> receiver_;
+  Receivers receivers_;
+  int waiting_flows_ = 0;
+  NoticeBudget notice_budget_;
   RunTemplate run_template_;
   NicResources resources_;
   std::unique_ptr<ZeroPayloadIcrc> zero_icrc_;  // once a payload of zeros has come in full

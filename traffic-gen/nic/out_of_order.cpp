@@ -55,8 +55,7 @@ class OutOfOrderResponder final : public Responder {
 
   void receive(const RocePacket& packet, Time now) override {
     const Sequence sequence = packet.psn().nearest_to(first_missing());
-    if (!may_write(packet)) return refuse(syndrome::kAccessError, sequence);
-    if (!has_reth(packet.opcode()) || !fits(packet)) return refuse(syndrome::kInvalidRequest, sequence);
+    if (!may_place(packet, sequence)) return;
     if (!record_arrival(sequence, now)) return on_duplicate(packet, now);
     set_in_step(gaps_.empty());
     place(packet.address(), packet);

@@ -12,13 +12,7 @@ namespace sluice {
 /// Turns a controller's rate into send times. All calls to the controller go through it.
 class Pacer {
  public:
-  Pacer(const NicProfile& profile, const FlowContext& flow)
-      : controller_(profile.algorithm->start_flow(flow)),
-        settings_(profile.settings),
-        line_rate_(flow.line_rate),
-        rate_(flow.line_rate) {
-    follow_decision({});
-  }
+  Pacer(const NicProfile& profile, const FlowContext& flow);
 
   [[nodiscard]] std::vector<double> trace(Time now) const { return controller_->trace(now); }
   [[nodiscard]] Rate rate() const { return rate_; }
@@ -86,10 +80,17 @@ class Pacer {
     follow_decision(now);
   }
 
-  void on_loss(Time now, const Loss& loss) {
-    controller_->on_loss(now, loss);
+  void on_loss(Time now, const Loss& loss) { tell(&Controller::on_loss, now, loss); }
+
+  /// For the events that are rare, or that few controllers have.
+  template <class... Parameters, class... Arguments>
+  void tell(void (Controller::*event)(Time, Parameters...), Time now, Arguments&&... arguments) {
+    (*controller_.*event)(now, std::forward<Arguments>(arguments)...);
     follow_decision(now);
   }
+  Entropy choose_path(Time now, PortId plane);
+  void follow_settings(Time now);
+  [[noreturn]] void refuse_decision(const std::string& fault) const;
 
   void on_timer(Time now) {
     controller_->on_timer(now);
@@ -98,7 +99,6 @@ class Pacer {
   }
 
  private:
-  [[noreturn]] void refuse_decision(const std::string& fault) const;
   void refuse_bad_figures() const;
 
   void follow_decision(Time now) {

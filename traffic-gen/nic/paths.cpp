@@ -3,23 +3,43 @@
 #include <fmt/format.h>
 
 #include "core/error.hpp"
+#include "traffic-gen/nic/pacer.hpp"
 
 namespace sluice {
+namespace {
 
-Paths::Paths(const Connection& connection, const NicResources& nic)
+class ControllerAsChooser final : public PathChooser {
+ public:
+  ControllerAsChooser(Pacer& pacer, Plane plane) : pacer_(pacer), plane_(plane) {}
+
+  Entropy choose(Time now) override { return pacer_.choose_path(now, plane_); }
+  void on_feedback(Time now, const PathFeedback& feedback) override {
+    pacer_.tell(&Controller::on_path_feedback, now, plane_, feedback);
+  }
+
+ private:
+  Pacer& pacer_;
+  Plane plane_;
+};
+
+}  // namespace
+
+Paths::Paths(const Connection& connection, const NicResources& nic, const SenderAccess& access, Pacer& pacer)
     : home_(static_cast<Plane>(connection.plane_turn % nic.ports.size())),
       plane_(home_),
       probes_(connection.sender->paths->needs().probes),
       first_port_(source_port_for(connection.local_qp, connection.remote_qp)),
       ports_(nic.ports),
       settings_(connection.sender->settings),
-      source_router_(nic.source_router),
+      nic_(nic),
       remote_host_(connection.remote_host) {
   const PathAlgorithm& algorithm = *connection.sender->paths;
   for (Plane plane = 0; algorithm.needs().sprays && plane < static_cast<Plane>(ports_.size()); ++plane)
-    choosers_.push_back(
-        algorithm.start_flow({connection.base_rtt, connection.timeout,
-                              nic.draws.fork(connection.local_qp).fork(plane), connection.width}));
+    choosers_.push_back(connection.sender->controller_picks_paths
+                            ? std::make_unique<ControllerAsChooser>(pacer, plane)
+                            : algorithm.start_flow({connection.base_rtt, connection.timeout,
+                                                    nic.draws.fork(connection.local_qp).fork(plane),
+                                                    connection.width, connection.identity(), &access}));
   follow_links();
 }
 
@@ -62,10 +82,7 @@ void Paths::follow_links() {
 }
 
 Rate Paths::line_rate() const {
-  if (!sprays()) return ports_[first_plane()].rate();
-  std::int64_t total = 0;
-  for (const EgressPort& port : ports_) total += port.is_up() ? port.rate().in_bps() : 0;
-  return total > 0 ? Rate::bps(total) : ports_[0].rate();
+  return sprays() ? nic_.rate_of_working_ports() : ports_[first_plane()].rate();
 }
 
 Entropy Paths::checked(Entropy entropy) const {
@@ -79,7 +96,7 @@ Entropy Paths::choose(Plane plane, Time now) { return sprays() ? checked(chooser
 RoceExtras Paths::extras_for(Plane plane, Entropy entropy) const {
   const auto port = static_cast<std::uint16_t>(kFirstDynamicPort | (first_port_ + entropy));
   if (settings_.routing == Routing::kHash) return {.source_port = port};
-  return {.source_port = port, .segments = source_router_(remote_host_, plane, port)};
+  return {.source_port = port, .segments = nic_.source_router(remote_host_, plane, port)};
 }
 
 std::optional<Entropy> Paths::entropy_of(std::uint16_t echoed_port) const {

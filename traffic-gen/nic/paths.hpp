@@ -6,6 +6,8 @@
 
 namespace sluice {
 
+class Pacer;
+
 /// Where one requester's packets go: its planes, and in each a path chooser. All calls to those go through
 /// it.
 class Paths {
@@ -13,7 +15,8 @@ class Paths {
   /// The source port of an ACK that speaks of no packet in particular.
   static constexpr std::uint16_t kNoEcho = kFirstDynamicPort - 1;
 
-  Paths(const Connection& connection, const NicResources& nic);
+  /// `pacer` is for a controller that picks paths, and need not be made yet.
+  Paths(const Connection& connection, const NicResources& nic, const SenderAccess& access, Pacer& pacer);
 
   [[nodiscard]] bool sprays() const { return !choosers_.empty(); }
   /// Those that it may send on; never none.
@@ -58,7 +61,7 @@ class Paths {
   Time next_probe_at_ = kNever;
   std::span<const EgressPort> ports_;
   const NicSettings& settings_;
-  const SourceRouter& source_router_;
+  const NicResources& nic_;
   HostId remote_host_;
 };
 

@@ -10,12 +10,13 @@ RcRequester::RcRequester(const Connection& connection, const NicResources& nic)
       until_ack_request_(ack_every_),
       retries_left_(settings_.retry_limit),
       wants_feedback_(connection.sender->wants_feedback()),
-      may_send_runs_(nic.takes_short_cuts && !carries_data_ && !paths_.sprays() && builder_.fits_template()) {
-}
+      has_extras_(paths_.sprays() || has_tags_),
+      may_send_runs_(nic.takes_short_cuts && !carries_data_ && !has_extras_ && builder_.fits_template()) {}
 
 void RcRequester::review(Time /*now*/) {
   // With no ACK owed, only another packet can ask for one, however far the window has shrunk.
-  is_ready_ = !resends_.empty() || (sent_ < posted_ && (awaited_ <= acknowledged_ || !window_is_full()));
+  is_ready_ = (!resends_.empty() || (sent_ < posted_ && (awaited_ <= acknowledged_ || !window_is_full()))) &&
+              !pacer_.decision().holds;
 }
 
 [[gnu::flatten]] Frame RcRequester::take_frame(Plane plane, Time now) {
@@ -39,15 +40,19 @@ void RcRequester::review(Time /*now*/) {
     if (transport_timer_ == kNever) transport_timer_ = now + timeout_;
     if (wants_feedback_ && !is_resend) requests_.push({sequence, now});
   }
-  Frame frame = paths_.sprays() ? make_sprayed_frame(sequence, headers, plane, now)
-                                : make_frame(sequence, headers, now);
+  Frame frame = has_extras_ ? make_frame_with_extras(sequence, headers, is_resend, plane, now)
+                            : make_frame(sequence, headers, now);
   review(now);
   return frame;
 }
 
-[[gnu::noinline]] Frame RcRequester::make_sprayed_frame(Sequence sequence, RoceHeaders headers, Plane plane,
-                                                        Time now) {
-  const RoceExtras extras = paths_.extras_for(plane, paths_.choose(plane, now));
+[[gnu::noinline]] Frame RcRequester::make_frame_with_extras(Sequence sequence, RoceHeaders headers,
+                                                            bool is_resend, Plane plane, Time now) {
+  const Entropy entropy = paths_.choose(plane, now);
+  RoceExtras extras = paths_.extras_for(plane, entropy);
+  if (has_tags_) extras.tag = tag_for(headers, is_resend, now);
+  if (!requests_.empty() && requests_[requests_.size() - 1].sequence == sequence)
+    requests_[requests_.size() - 1].unanswered_on = entropy;
   headers.extras = &extras;
   return make_frame(sequence, headers, now);
 }
@@ -120,9 +125,11 @@ bool RcRequester::wants_ack(Sequence sequence, const Work& work, bool is_resend)
 }
 
 [[gnu::flatten]] void RcRequester::on_answer(const RocePacket& packet, Plane plane, Time now) {
-  const Sequence psn = packet.psn().nearest_to(acknowledged_);
+  Sequence psn = packet.psn().nearest_to(acknowledged_);
   if (!syndrome::is_ack(packet.syndrome())) [[unlikely]] {
-    return on_nak(packet, psn, now);
+    on_nak(packet, psn, now);
+    if (failed_ || packet.syndrome() != syndrome::kSelectiveNak) return;
+    --psn;  // it is also an ACK of all before the gap
   }
   if (psn >= sent_) return;
   const bool is_news = psn >= acknowledged_;
@@ -133,16 +140,30 @@ bool RcRequester::wants_ack(Sequence sequence, const Work& work, bool is_resend)
 }
 
 [[gnu::noinline]] void RcRequester::add_feedback(Ack ack, const RocePacket& packet, Plane plane, Time now) {
+  if (const auto entropy = paths_.sprays() ? paths_.entropy_of(packet.source_port()) : std::nullopt)
+    ack.path = {.signal = packet.echoes_mark() ? PathFeedback::Signal::kMarked : PathFeedback::Signal::kClean,
+                .entropy = entropy,
+                .rtt = rtt_on(*entropy, now)};
   while (!requests_.empty() && requests_.front().sequence < acknowledged_)
     ack.rtt = now - requests_.pop().sent_at;
   ack.marked = packet.echoes_mark() ? mtu_ : 0;
-  std::array<Hop, telemetry::kMostHops> hops;
+  telemetry::Hops hops;
   ack.hops = telemetry::read_hops(packet.telemetry(), hops);
+  ack.tag = telemetry::read_tag(packet.telemetry());
   pacer_.on_ack(now, ack);
-  if (const std::optional<Entropy> entropy = paths_.entropy_of(packet.source_port()))
-    paths_.report(
-        plane, {packet.echoes_mark() ? PathFeedback::Signal::kMarked : PathFeedback::Signal::kClean, entropy},
-        now);
+  if (ack.path) paths_.report(plane, *ack.path, now);
+}
+
+/// An ACK is cumulative, and names only the path of the packet that drew it. That is the oldest on that path.
+std::optional<Time> RcRequester::rtt_on(Entropy entropy, Time now) {
+  // Behind a gap that waits for its resend, the search would grow without end.
+  constexpr std::size_t kLongestSearch = 256;
+  for (std::size_t index = 0; index < std::min(requests_.size(), kLongestSearch); ++index) {
+    if (requests_[index].unanswered_on != entropy) continue;
+    requests_[index].unanswered_on.reset();
+    return now - requests_[index].sent_at;
+  }
+  return std::nullopt;
 }
 
 Bytes RcRequester::acknowledge_before(Sequence end, Time now) {

@@ -35,13 +35,15 @@ class RcRequester : public Requester {
   struct Request {
     Sequence sequence;
     Time sent_at;
+    std::optional<Entropy> unanswered_on{};  ///< if it is sprayed
   };
 
   void on_answer(const RocePacket& packet, Plane plane, Time now) final;
   void on_transport_timer(Time now) final;
   void review(Time now) final;
   void on_plane_lost() final;
-  Frame make_sprayed_frame(Sequence sequence, RoceHeaders headers, Plane plane, Time now);
+  Frame make_frame_with_extras(Sequence sequence, RoceHeaders headers, bool is_resend, Plane plane, Time now);
+  std::optional<Time> rtt_on(Entropy entropy, Time now);
   void add_feedback(Ack ack, const RocePacket& packet, Plane plane, Time now);
 
   [[nodiscard]] Bytes in_flight() const { return bytes_sent_ - bytes_acknowledged_; }
@@ -60,6 +62,7 @@ class RcRequester : public Requester {
   Wait wait_;
   int retries_left_;
   bool wants_feedback_;
+  bool has_extras_;
   bool may_send_runs_;
   Fifo<Request> requests_;  // for an ACK, if it wants feedback
 };

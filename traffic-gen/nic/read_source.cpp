@@ -149,7 +149,7 @@ class ReadSource final : public Requester {
       throw RunError(
           fmt::format("the controller \"{}\" asked for a window, but nothing acknowledges READ responses",
                       settings_.cc_name()));
-    is_ready_ = has_offer() || has_responses_ || owed_;
+    is_ready_ = (has_offer() || has_responses_ || owed_) && !pacer_.decision().holds;
   }
 
   void on_answer(const RocePacket& packet, Plane plane, Time now) override {

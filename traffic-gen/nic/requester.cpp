@@ -1,5 +1,7 @@
 #include "traffic-gen/nic/requester.hpp"
 
+#include "core/error.hpp"
+
 namespace sluice {
 
 Requester::Requester(const Connection& connection, const NicResources& nic)
@@ -11,12 +13,12 @@ Requester::Requester(const Connection& connection, const NicResources& nic)
       reorder_window_(connection.reorder_window),
       most_outstanding_(most_outstanding(connection.transport()->framing)),
       carries_data_(connection.carries_data),
+      has_tags_(connection.sender->settings.telemetry.is_tagged),
       priority_(connection.lanes[connection.priority]),
-      paths_(connection, nic),
-      pacer_(*connection.sender, {paths_.line_rate(), connection.base_rtt, mtu_,
-                                  connection.is_trimmed && connection.transport()->is_trimmable}),
       settings_(connection.sender->settings),
       nic_(nic),
+      paths_(connection, nic, *this, pacer_),
+      pacer_(*connection.sender, flow_context(connection)),
       builder_(connection.route()),
       recorder_(connection.local_qp, paths_.first_plane()),
       client_(*connection.client),
@@ -27,6 +29,65 @@ Requester::Requester(const Connection& connection, const NicResources& nic)
       peer_(connection.peer),
       local_qp_(connection.local_qp),
       key_(connection.key()) {}
+
+FlowContext Requester::flow_context(const Connection& connection) {
+  return {.line_rate = paths_.line_rate(),
+          .base_rtt = connection.base_rtt,
+          .mtu = mtu_,
+          .trims = connection.is_trimmed && connection.transport()->is_trimmable,
+          .identity = connection.identity(),
+          .own_base_rtt = connection.own_rtt,
+          .timeout = timeout_,
+          .overhead = connection.overhead(),
+          .width = connection.width,
+          .draws = nic_.draws.fork(connection.local_qp).fork(kMostPlanes),
+          .access = this};
+}
+
+Backlog Requester::backlog() const {
+  Bytes unsent = resends_.count() * mtu_;
+  if (sent_ < posted_ && !works_.empty()) {
+    const Work next = find_work(sent_);
+    unsent += bytes_posted_ - next.bytes_before - (sent_ - next.first) * mtu_;
+  }
+  return {bytes_posted_, failed_ ? 0 : unsent, bytes_posted_ - bytes_acknowledged_};
+}
+
+/// Each takes another path, so that a dead one does not swallow them all.
+void Requester::send_notice(Time now, const Tag& content) {
+  if (bytes_posted_ == 0 && works_.empty())
+    throw RunError("the controller \"" + settings_.cc_name() + "\" sent a notice before its first message");
+  if (!nic_.admits_notice(now))
+    pacer_.refuse_decision("floods its link with more notices than that can carry");
+  if (!notices_) {
+    const Connection connection = nic_.directory.connection_of(local_qp_).value();
+    if (connection.region) pacer_.refuse_decision("sent a notice to a real NIC");
+    notices_ = std::make_unique<Notices>(Notices{{connection.notice_route(), carries_data_}});
+  }
+  const std::uint16_t turn = notices_->sent++;
+  auto plane = static_cast<Plane>(turn % nic_.ports.size());
+  while ((paths_.planes() >> plane & 1U) == 0) plane = static_cast<Plane>((plane + 1U) % nic_.ports.size());
+  notices_->sender.send_notice(nic_, plane, low16(kFirstDynamicPort | (local_qp_ + turn)), content);
+}
+
+[[gnu::noinline]] Tag Requester::tag_for(const RoceHeaders& headers, bool is_resend, Time now) {
+  SentPacket packet{headers.payload_size,
+                    wire_bytes(settings_.encapsulation().frame_size(headers.opcode, headers.payload_size)),
+                    is_resend};
+  pacer_.tell(&Controller::on_send, now, packet);
+  return packet.tag;
+}
+
+void Requester::on_notice(const Tag& content, Time now) {
+  if (failed_) return;
+  pacer_.tell(&Controller::on_notice, now, content);
+  review(now);
+}
+
+void Requester::follow_settings(Time now) {
+  pacer_.follow_settings(now);
+  if (!failed_) review(now);
+}
 
 void Requester::post(const OutgoingMessage& message, Time now) {
   if (failed_) return;
@@ -53,6 +114,7 @@ void Requester::post(const OutgoingMessage& message, Time now) {
     offset += size;
   } while (offset < message.size);
   ++messages_posted_;
+  pacer_.tell(&Controller::on_message, now, message.size);
   review(now);
 }
 
@@ -187,9 +249,10 @@ bool Requester::has_timed_out(Wait& wait, Time now) {
     transport_timer_ = now + grace();
     return false;
   }
-  wait.length += timeout_;
-  if (wait.length < timers_at(now).timeout) {
-    transport_timer_ = now + timeout_;
+  wait.length += wait.step > Time{} ? wait.step : timeout_;
+  wait.step = later(patience() - wait.length, {});
+  if (wait.step > Time{} || wait.length < timers_at(now).timeout) {
+    transport_timer_ = now + (wait.step > Time{} ? wait.step : timeout_);
     return false;
   }
   count_timeout(wait.length, now);
@@ -218,6 +281,7 @@ std::optional<FlowSample> Requester::sample(Time now) const {
 }
 
 [[gnu::noinline]] void Requester::change_waiting(PlaneMask planes, Time now) {
+  nic_.waiting_flows += (planes != 0 ? 1 : 0) - (waiting_planes_ != 0 ? 1 : 0);
   stalls_.change_waiting(std::exchange(waiting_planes_, planes), planes, nic_.ports, priority_, now);
 }
 

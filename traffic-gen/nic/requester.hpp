@@ -15,18 +15,21 @@ namespace sluice {
 
 /// The sending end of a connection, as far as all transports are alike: segmentation, pacing, paths and
 /// completion. A transport derives from it to say what has arrived, and what to send again.
-class Requester {
+class Requester : private SenderAccess {
  public:
   Requester(const Connection& connection, const NicResources& nic);
   Requester(const Requester&) = delete;
   Requester& operator=(const Requester&) = delete;
-  virtual ~Requester() = default;
+  ~Requester() override = default;
 
   [[nodiscard]] Priority priority() const { return priority_; }
   [[nodiscard]] std::uint32_t local_qp() const { return local_qp_; }
 
   [[nodiscard]] PlaneMask planes() const { return paths_.planes(); }
   [[nodiscard]] bool speaks_mrc() const { return framing_ == Framing::kMrc; }
+  [[nodiscard]] bool takes_as_answer(Opcode opcode) const {
+    return speaks_mrc() ? is_mrc(opcode) || opcode == Opcode::kCnp : opcode <= Opcode::kCnp;
+  }
   [[nodiscard]] bool is_read() const { return is_read_; }
   virtual void post(const OutgoingMessage& message, Time now);
 
@@ -49,7 +52,9 @@ class Requester {
 
   /// Under READ, also the peer's requests.
   void on_control(const RocePacket& packet, Plane plane, Time now);
+  void on_notice(const Tag& content, Time now);
   void follow_links(Time now);
+  void follow_settings(Time now);
   /// Takes over its timers.
   void retime(const Connection& connection, Time now);
   [[nodiscard]] Time next_timer() const { return earlier(transport_timer_, pacer_.decision().wake_at); }
@@ -66,6 +71,9 @@ class Requester {
 
   [[nodiscard]] FlowRecord record(Time now) const { return recorder_.until(now, bytes_acknowledged_); }
 
+  [[nodiscard]] bool has_work() const { return recorder_.has_work(); }
+  [[nodiscard]] const Pacer& pacer() const { return pacer_; }
+  [[nodiscard]] Bytes bytes_acknowledged() const { return bytes_acknowledged_; }
   /// Nothing if it has no work.
   [[nodiscard]] std::optional<FlowSample> sample(Time now) const;
 
@@ -87,7 +95,8 @@ class Requester {
 
   /// For an ACK, since the last progress.
   struct Wait {
-    Time length{};  ///< in whole timeouts
+    Time length{};
+    Time step{};  ///< that the timer was last set for, unless that is the timeout
     bool has_had_grace = false;
   };
 
@@ -99,6 +108,8 @@ class Requester {
   virtual void review(Time now) = 0;
   /// It has moved to another plane, and what is on its way in the old one may be lost.
   virtual void on_plane_lost() {}
+  /// How long has_timed_out() waits now. The timer is first set for timeout_, so it is no less.
+  [[nodiscard]] virtual Time patience() const { return timeout_; }
 
   [[nodiscard]] Framing framing() const { return framing_; }
   [[nodiscard]] Sequence next_to_send() const { return resends_.empty() ? sent_ : resends_.lowest(); }
@@ -109,6 +120,8 @@ class Requester {
     return recent_work_;
   }
   [[nodiscard]] RoceHeaders headers_for(Sequence sequence, const Work& work) const;
+  /// Asks a controller that has tags, once the packet counts as sent.
+  Tag tag_for(const RoceHeaders& headers, bool is_resend, Time now);
   /// Builds the frame, and charges the pacer for it.
   Frame make_frame(Sequence sequence, const RoceHeaders& headers, Time now);
   /// Completes the messages that end by `end`, and returns the payload of all packets before that.
@@ -145,6 +158,7 @@ class Requester {
   Sequence sent_;
   Sequence posted_;
   Bytes bytes_acknowledged_ = 0;
+  Bytes bytes_posted_ = 0;
   SequenceSet resends_;
   Fifo<Work> works_;
   Work recent_work_{};  // a copy of the one that was sent from last
@@ -158,16 +172,27 @@ class Requester {
   bool has_responses_ = false;  // to READs, waiting to be sent
   PlaneMask waiting_planes_ = 0;
   bool carries_data_;
+  bool has_tags_;
   Priority priority_;
-  Paths paths_;
-  Pacer pacer_;
   const NicSettings& settings_;
   const NicResources& nic_;
+  Paths paths_;
+  Pacer pacer_;
   RoceBuilder builder_;
   FlowRecorder recorder_;
   MessageClient& client_;
 
  private:
+  struct Notices {
+    ControlSender sender;
+    std::uint16_t sent = 0;
+  };
+
+  [[nodiscard]] Backlog backlog() const final;
+  [[nodiscard]] int waiting_flows() const final { return nic_.waiting_flows; }
+  void send_notice(Time now, const Tag& content) final;
+  FlowContext flow_context(const Connection& connection);
+
   [[nodiscard]] Limit limit() const {
     if (is_ready_) return pacer_.is_slowed() ? Limit::kController : Limit::kNone;
     if (resends_.empty() && sent_ - acknowledged_ >= most_outstanding_) return Limit::kTransport;
@@ -188,10 +213,10 @@ class Requester {
   Time next_look_home_{};
   std::uint16_t writes_posted_ = 0;
   std::uint16_t messages_posted_ = 0;
-  Bytes bytes_posted_ = 0;
   Rank peer_;
   std::uint32_t local_qp_;
   std::uint32_t key_;
+  std::unique_ptr<Notices> notices_;  // from the first on
 };
 
 }  // namespace sluice

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "traffic-gen/nic/flow_feedback.hpp"
 #include "traffic-gen/nic/nic_resources.hpp"
 #include "traffic-gen/nic/paths.hpp"
+#include "traffic-gen/nic/receivers.hpp"
 #include "traffic-gen/setup/timers.hpp"
 #include "wire/format/mrc.hpp"
 
@@ -38,7 +38,8 @@ class Responder {
         region_size_(connection.region ? connection.region->size : 0),
         carries_data_(connection.carries_data),
         dialect_(dialect_of(connection)),
-        absorbs_(nic.takes_short_cuts && !carries_data_ ? dialect_ : Dialect::kNone),
+        receiver_hears_all_(connection.receiver_hears_all()),
+        absorbs_(nic.takes_short_cuts && !carries_data_ && !receiver_hears_all_ ? dialect_ : Dialect::kNone),
         gives_feedback_(connection.sender->wants_feedback()),
         echoes_port_(connection.sender->paths->needs().sprays),
         may_be_slowed_(connection.may_be_slowed),
@@ -61,15 +62,25 @@ class Responder {
   [[nodiscard]] std::uint32_t local_qp() const { return local_qp_; }
   /// Takes over its timers.
   void retime(const Connection& connection) { timers_ = {connection.timeout, connection.reorder_window}; }
-  virtual void on_trimmed(const mrc::Trimmed& /*packet*/, Plane /*plane*/) {}
+
+  void on_trimmed(const mrc::Trimmed& packet, Plane plane, Time now) {
+    answer_trimmed(packet, plane);
+    if (!receiver_hears_all_) return;
+    using Trimmed = ReceivedPacket::Trimmed;
+    open_receiver(now);
+    receiver_->on_packet(
+        flow_, {.trimmed = packet.at_last_hop ? Trimmed::kAtLastHop : Trimmed::kInFabric, .tag = packet.tag},
+        {plane, packet.source_port}, now);
+  }
+
+  void on_notice(const Tag& content, WayBack way, Time now) {
+    open_receiver(now);
+    receiver_->on_notice(flow_, content, way, now);
+  }
 
   void on_request(const RocePacket& packet, Plane plane, Time now) {
     plane_ = plane;
-    if (packet.congested()) {
-      ++nic_.counters.marked_received;
-      if (!feedback_) open_feedback();
-      feedback_->on_mark(plane, now);
-    }
+    if (packet.congested() || receiver_hears_all_) tell_receiver(packet, now);
     receive(packet, now);
   }
 
@@ -92,17 +103,15 @@ class Responder {
   /// One past the highest packet that it has taken.
   [[nodiscard]] Sequence frontier() const { return frontier_; }
 
-  [[nodiscard]] Time next_timer() const {
-    return earlier(feedback_ ? feedback_->next_timer() : kNever, gap_check_at_);
-  }
+  [[nodiscard]] Time next_timer() const { return gap_check_at_; }
 
   void on_timer(Time now) {
-    if (feedback_ && feedback_->next_timer() <= now) feedback_->on_timer(now);
     if (gap_check_at_ <= now) gap_check_at_ = check_gaps(now);
   }
 
  protected:
   virtual void receive(const RocePacket& packet, Time now) = 0;
+  virtual void answer_trimmed(const mrc::Trimmed& /*packet*/, Plane /*plane*/) {}
 
   void set_frontier(Sequence frontier) { frontier_ = frontier; }
   /// No packet is known to be missing.
@@ -155,6 +164,14 @@ class Responder {
   void refuse(std::uint8_t code, Sequence psn) {
     count_refusal();
     send_acknowledge(code, psn, 0);
+  }
+
+  /// For a transport in which each packet has its own address. It refuses one that may not be placed.
+  bool may_place(const RocePacket& packet, Sequence sequence) {
+    const bool has_access = may_write(packet);
+    if (has_access && has_reth(packet.opcode()) && fits(packet)) return true;
+    refuse(has_access ? syndrome::kInvalidRequest : syndrome::kAccessError, sequence);
+    return false;
   }
 
   void place(std::uint64_t address, const RocePacket& packet) {
@@ -228,8 +245,24 @@ class Responder {
     send_control(plane_, headers);
   }
 
-  [[gnu::noinline]] void open_feedback() {
-    feedback_ = std::make_unique<FlowFeedback>(nic_.directory.connection_of(local_qp_).value(), nic_);
+  void open_receiver(Time now) {
+    if (receiver_ != nullptr) return;
+    const Connection connection = nic_.directory.connection_of(local_qp_).value();
+    receiver_ = &nic_.receivers.open(connection.chosen_receiver(), nic_, now);
+    flow_ = receiver_->add_flow(connection, now);
+  }
+
+  [[gnu::noinline]] void tell_receiver(const RocePacket& packet, Time now) {
+    nic_.counters.marked_received += packet.congested() ? 1 : 0;
+    const bool is_data =
+        takes_as_data(packet.opcode()) && !packet.is_probe() && packet.opcode() != Opcode::kMrcProbe;
+    if (!is_data && receiver_hears_all_) return;
+    open_receiver(now);
+    receiver_->on_packet(flow_,
+                         {.payload = packet.payload_size(),
+                          .is_marked = packet.congested(),
+                          .tag = telemetry::read_tag(packet.telemetry()).value_or(Tag())},
+                         {plane_, packet.source_port()}, now);
   }
 
   Sequence frontier_;
@@ -243,6 +276,7 @@ class Responder {
   Bytes region_size_;  // 0 if any address will do
   bool carries_data_;
   Dialect dialect_;
+  bool receiver_hears_all_;
   Dialect absorbs_;  // only WRITE and SEND have plain data
   bool gives_feedback_;
   bool echoes_port_;
@@ -252,8 +286,9 @@ class Responder {
   bool may_be_slowed_;
   Timers timers_;
   ControlSender acks_;
-  std::unique_ptr<FlowFeedback>
-      feedback_;  // from the first mark on; most of a large job's connections see none
+  HostedReceiver* receiver_ =
+      nullptr;  // once it has something to hear; most of a large job's connections see no mark
+  FlowId flow_ = 0;
 };
 
 }  // namespace sluice

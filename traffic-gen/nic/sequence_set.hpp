@@ -13,6 +13,16 @@ class SequenceSet {
   [[nodiscard]] bool empty() const { return ranges_.empty(); }
   [[nodiscard]] Sequence lowest() const { return ranges_.front().first; }
 
+  [[nodiscard]] bool contains(Sequence sequence) const {
+    const auto range = std::ranges::upper_bound(ranges_, sequence, {}, &Range::end);
+    return range != ranges_.end() && range->first <= sequence;
+  }
+  [[nodiscard]] Sequence count() const {
+    Sequence sum = 0;
+    for (const Range& range : ranges_) sum += range.end - range.first;
+    return sum;
+  }
+
   /// Adds first .. end-1.
   void insert(Sequence first, Sequence end) {
     if (first >= end) return;
@@ -23,6 +33,15 @@ class SequenceSet {
       end = std::max(end, (to - 1)->end);
     }
     ranges_.insert(ranges_.erase(from, to), {first, end});
+  }
+
+  void erase(Sequence sequence) {
+    if (!contains(sequence)) return;
+    const auto range = std::ranges::upper_bound(ranges_, sequence, {}, &Range::end);
+    const Range whole = *range;
+    ranges_.erase(range);
+    insert(whole.first, sequence);
+    insert(sequence + 1, whole.end);
   }
 
   void erase_below(Sequence bound) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/variable_log.hpp"
 #include "traffic-gen/records/flow_record.hpp"
 #include "traffic-gen/records/flow_sample.hpp"
 #include "traffic-gen/records/nic_counters.hpp"
@@ -36,10 +37,11 @@ struct HostRecord {
   std::vector<FlowRecord> flows{};
   Time sample_period = kNever;
   std::vector<FlowSample> samples{};
+  std::vector<VariableLog> receivers{};
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(counters, ranks, flows, sample_period, samples);
+    archive(counters, ranks, flows, sample_period, samples, receivers);
   }
 };
 

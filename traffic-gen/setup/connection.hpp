@@ -4,6 +4,7 @@
 
 #include "traffic-gen/setup/timers.hpp"
 #include "traffic-gen/workload/messaging.hpp"
+#include "wire/format/telemetry.hpp"
 
 namespace sluice {
 
@@ -45,8 +46,31 @@ struct Connection {
   std::uint32_t plane_turn = 0;  ///< unless it sprays, it uses this plane, counting round
   bool may_be_slowed = false;    ///< by an event; see ConnectionDirectory::slowed_timers()
   RdmaOperation operation = RdmaOperation::kWrite;
+  HostId local_host = 0;
+  Time own_rtt{};      ///< base_rtt is one of these two
+  Time longest_rtt{};  ///< in its job
 
   [[nodiscard]] Chosen<TransportKind> transport() const { return sender->settings.transport; }
+
+  [[nodiscard]] FlowIdentity identity() const {
+    return role == Role::kRequester ? FlowIdentity{local_host, remote_host, local_qp, priority}
+                                    : FlowIdentity{remote_host, local_host, remote_qp, priority};
+  }
+
+  /// What a full packet in the middle of a message takes on the wire, besides its payload.
+  [[nodiscard]] Bytes overhead() const {
+    const Opcode opcode = data_opcode(transport()->framing_of(operation), false, false, false);
+    return wire_bytes(sender->settings.encapsulation().frame_size(opcode, sender->settings.mtu)) -
+           sender->settings.mtu;
+  }
+
+  [[nodiscard]] ChosenReceiver chosen_receiver() const {
+    return sender->controllers_receiver().value_or(receiver->receiver);
+  }
+  [[nodiscard]] bool receiver_hears_all() const {
+    const ReceiverAlgorithm* const own = sender->algorithm->receiver();
+    return !(own != nullptr ? own : receiver->receiver.algorithm.get())->traits().only_marks;
+  }
 
   [[nodiscard]] std::uint32_t key() const {
     if (region) return region->key;
@@ -56,15 +80,19 @@ struct Connection {
   /// Of data or ACKs from this end.
   [[nodiscard]] RoceRoute route() const {
     const NicSettings& settings = sender->settings;
-    return {.source = local,
-            .destination = remote,
-            .encapsulation = settings.encapsulation(),
-            .dscp = settings.dscp_for(priority),
-            .pcp = priority,
-            .source_port = source_port_for(local_qp, remote_qp),
-            .destination_qp = remote_qp,
-            .partition = partition,
-            .lane = lanes[priority]};
+    return {
+        .source = local,
+        .destination = remote,
+        .encapsulation = settings.encapsulation(),
+        .dscp = settings.dscp_for(priority),
+        .pcp = priority,
+        .source_port = source_port_for(local_qp, remote_qp),
+        .destination_qp = remote_qp,
+        .partition = partition,
+        .lane = lanes[priority],
+        .tag_owner = settings.telemetry.is_tagged
+                         ? std::uint32_t{telemetry::hash_of_controller(settings.cc_name())} << 24U | local_qp
+                         : 0};
   }
 
   /// The same, in the receiver's class for CNPs.
@@ -73,6 +101,19 @@ struct Connection {
     result.dscp = static_cast<unsigned>(receiver->settings.cnp_dscp);
     result.pcp = static_cast<Priority>(receiver->settings.cnp_priority);
     result.lane = lanes[result.pcp];
+    return result;
+  }
+
+  [[nodiscard]] RoceRoute cnp_route() const {
+    RoceRoute result = control_route();
+    result.encapsulation = {result.encapsulation.ipv6, result.encapsulation.vlan};
+    result.source_port = 0;  // as a ConnectX sends it
+    return result;
+  }
+
+  [[nodiscard]] RoceRoute notice_route() const {
+    RoceRoute result = cnp_route();
+    result.encapsulation.telemetry.is_tagged = true;
     return result;
   }
 };

@@ -128,6 +128,8 @@ struct Job : PlacedWorkload {
     const auto [from, to] = sender_and_receiver(rank, local_qp);
     const PathSpan path = paths->between(hosts[from], hosts[to]);
     const Timers timers = timers_for(*nics[from], path, condition_of_paths(fabric_loses));
+    result.own_rtt = path.base_rtt(nics[from]->settings);
+    result.longest_rtt = longest_rtt;
     result.base_rtt = base_rtt(from, to);
     result.timeout = timers.timeout;
     // A READ's timer also runs while its response waits for a turn at the source's port.
@@ -185,7 +187,8 @@ struct Job : PlacedWorkload {
             .remote_host = hosts[peer],
             .is_trimmed = is_trimmed,
             .lanes = lanes,
-            .partition = partition_keys.empty() ? RoceRoute{}.partition : partition_keys[rank]};
+            .partition = partition_keys.empty() ? RoceRoute{}.partition : partition_keys[rank],
+            .local_host = hosts[rank]};
   }
 };
 

@@ -22,9 +22,12 @@ void NicSettings::declare(Settings& settings) {
   settings.add_automatic("cc", cc, kind::Name{algorithm_names(), kPluginHint},
                          "The congestion controller; its settings go under cc.NAME. auto is nscc with mrc, "
                          "none on credits, and otherwise dcqcn.");
-  settings.add_automatic(
-      "paths", paths, kind::Name{path_algorithm_names(), kPluginHint},
-      "How a packet's path is chosen; its settings go under paths.NAME. auto is single, or mrc with mrc.");
+  settings.add_automatic("paths", paths, kind::Name{path_algorithm_names(), kPluginHint},
+                         "How a packet's path is chosen; its settings go under paths.NAME. auto is the "
+                         "controller if that picks paths, mrc with mrc, and otherwise single.");
+  settings.add("receiver", receiver, kind::Name{receiver_algorithm_names(), kPluginHint},
+               "What tells senders of congestion; its settings go under receiver.NAME. A controller that has "
+               "a receiver of its own, such as rccc, uses that.");
   settings.add("routing", routing, kind::Choice<Routing>{"hash", "srv6"},
                "Whether switches hash the source port, or follow a route in the packet. srv6 needs mrc.");
   settings.add("qps", qps, kind::Integer{1, 128},
@@ -38,7 +41,7 @@ void NicSettings::declare(Settings& settings) {
   settings.add_automatic(
       "ack_every", ack_every, kind::Integer{1, 65536},
       "Ask for an ACK after this many packets, besides at the end of a message or of the window. auto is 16; "
-      "or 1 if the controller or path chooser needs feedback. With mrc, the receiver decides.");
+      "or 1 with irn, or if the controller or path chooser needs feedback. With mrc, the receiver decides.");
   settings.add("window", window, kind::Size{1, kTiB},
                "Stop sending when this much payload is unacknowledged, whatever the controller allows.");
   settings
@@ -54,7 +57,7 @@ void NicSettings::declare(Settings& settings) {
   settings.add_automatic("timeout", timeout, kind::Duration{1us, kind::kLongestTime},
                          "Resend when an ACK that was asked for is this late. auto outlasts what a packet "
                          "can wait in the queues "
-                         "of its path.");
+                         "of its path, except with irn, which has short timeouts.");
   settings.add("retry_limit", retry_limit, kind::Integer{0, 255},
                "The queue pair fails when this many resends in a row have timed out as well.");
   settings.add_automatic("reorder_window", reorder_window, kind::Duration{100ns, kind::kLongestTime},

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cc/controller.hpp"
-#include "cc/path_chooser.hpp"
+#include "cc/receiver.hpp"
 #include "core/settings.hpp"
 #include "traffic-gen/setup/transport.hpp"
 #include "wire/format/roce_route.hpp"
@@ -23,6 +23,7 @@ struct NicSettings {
   Chosen<TransportKind> transport{"rc"};
   std::optional<std::string> cc;
   std::optional<std::string> paths;
+  std::string receiver = "cnp";
   Routing routing = Routing::kHash;
   std::uint32_t qps = 1;
   IpVersion ip = IpVersion::kV4;
@@ -45,8 +46,8 @@ struct NicSettings {
   std::optional<Rate> receive_rate;
   Bytes receive_buffer = 512 * kKiB;
   // Not settings.
-  bool carries_telemetry = false;  ///< the controller asks for it
-  bool is_on_credits = false;      ///< its switch has InfiniBand's flow control
+  TelemetryShape telemetry{};  ///< that the controller asks for
+  bool is_on_credits = false;  ///< its switch has InfiniBand's flow control
 
   void declare(Settings& settings);
 
@@ -57,7 +58,7 @@ struct NicSettings {
   }
   [[nodiscard]] std::string paths_name() const { return paths.value_or(transport->usual_paths); }
   [[nodiscard]] Encapsulation encapsulation() const {
-    return {ip == IpVersion::kV6, vlan, carries_telemetry, routing == Routing::kSrv6};
+    return {ip == IpVersion::kV6, vlan, telemetry, routing == Routing::kSrv6};
   }
   [[nodiscard]] unsigned dscp_for(Priority priority) const;
   [[nodiscard]] Bytes largest_frame() const {
@@ -65,12 +66,25 @@ struct NicSettings {
   }
 };
 
+struct ChosenReceiver {
+  std::string name;
+  std::shared_ptr<const ReceiverAlgorithm> algorithm;
+};
+
 /// A NIC's settings, and the algorithms that they name, with their own.
 struct NicProfile {
   NicSettings settings;
   std::shared_ptr<const Algorithm> algorithm;
   std::shared_ptr<const PathAlgorithm> paths;
-  std::string cc_title;  ///< the name, with any flavour
+  std::string cc_title;     ///< the name, with any flavour
+  ChosenReceiver receiver;  ///< for the flows that come to it, unless their controller has its own
+  bool controller_picks_paths = false;  ///< `paths` then only tells its needs
+
+  /// Nothing unless the controller has one.
+  [[nodiscard]] std::optional<ChosenReceiver> controllers_receiver() const {
+    if (algorithm->receiver() == nullptr) return std::nullopt;
+    return ChosenReceiver{settings.cc_name(), {algorithm, algorithm->receiver()}};
+  }
 
   /// The receiver tells of each packet that asks, and of each mark.
   [[nodiscard]] bool wants_feedback() const {
@@ -84,8 +98,12 @@ struct NicProfile {
     return paths->needs().feedback ? std::optional(Marking::kNscc) : std::nullopt;
   }
   [[nodiscard]] int ack_every() const {
-    if (settings.transport->has_sacks) return settings.ack_every.value_or(std::numeric_limits<int>::max());
-    return settings.ack_every.value_or(wants_feedback() ? 1 : 16);
+    // An answer brings back only one packet's tag.
+    const bool wants_tags_back = algorithm->needs().feedback && algorithm->needs().tags;
+    if (settings.transport->has_sacks && !wants_tags_back)
+      return settings.ack_every.value_or(std::numeric_limits<int>::max());
+    return settings.ack_every.value_or(wants_feedback() || settings.transport->naks_every_early_packet ? 1
+                                                                                                       : 16);
   }
 };
 

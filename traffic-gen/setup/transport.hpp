@@ -37,10 +37,12 @@ struct TransportKind {
   const char* title;    ///< of its protocol, in messages
   Framing framing;      ///< of its WRITEs
 
-  bool goes_back_n = false;  ///< it takes any reordering for loss
+  bool goes_back_n = false;  ///< it resends all from the first packet that is missing
   bool is_standard = false;  ///< every RoCE NIC has it
   /// The receiver chooses when to answer, and does so in the class of CNPs. Each packet has its own timeout.
   bool has_sacks = false;
+  /// So that losses show at once. It has an ACK for each packet, and short timeouts for the rest.
+  bool naks_every_early_packet = false;
   bool is_trimmable = false;  ///< switches may cut its packets down to their headers
   bool steers_paths = false;  ///< it has probes and source routes
   int extra_timeouts = 0;  ///< it waits this many times the timeout, beyond nic.retry_limit, before it fails
@@ -54,6 +56,8 @@ struct TransportKind {
 
   std::unique_ptr<Requester> (*make_requester)(const Connection&, const NicResources&);
   std::unique_ptr<Responder> (*make_responder)(const Connection&, const NicResources&);
+
+  [[nodiscard]] bool takes_reordering_for_loss() const { return goes_back_n || naks_every_early_packet; }
 
   [[nodiscard]] Framing framing_of(RdmaOperation operation) const {
     return operation == RdmaOperation::kSend ? Framing::kSend : framing;

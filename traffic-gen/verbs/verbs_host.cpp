@@ -31,8 +31,10 @@ void require_possible(const Job& job, Rank sender, const RdmaPort& port, bool is
   if (!nic.transport->is_standard)
     throw InputError(who + ", a real NIC and its peers need nic.transport = " +
                      Registry<TransportKind>::quoted_names(&TransportKind::is_standard));
-  if (nic.carries_telemetry || job.nics[sender]->paths->needs().sprays)
-    throw InputError(who + ", a real NIC takes neither telemetry nor spraying");
+  if (nic.telemetry.exists() || job.nics[sender]->algorithm->receiver() != nullptr ||
+      job.nics[sender]->paths->needs().sprays)
+    throw InputError(
+        who + ", a real NIC takes neither telemetry nor spraying, nor a controller's tags or receiver");
   if (job.settings.operation == RdmaOperation::kRead && nic.max_reads > port.most_reads())
     throw InputError(fmt::format("{}, nic.max_reads is {}, but {} takes at most {}", who, nic.max_reads,
                                  port.name(), port.most_reads()));

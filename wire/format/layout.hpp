@@ -2,11 +2,12 @@
 #pragma once
 
 #include "wire/format/headers.hpp"
+#include "wire/format/telemetry_shape.hpp"
 
 namespace sluice {
 
-inline constexpr unsigned kBthSize = 12;        ///< see roce.hpp
-inline constexpr unsigned kTelemetrySize = 44;  ///< see telemetry.hpp
+inline constexpr unsigned kBthSize = 12;  ///< see roce.hpp
+
 /// The start of an SRv6 address; see segments.hpp.
 inline constexpr std::uint32_t kSegmentBlock = 0xFC000000;
 
@@ -54,7 +55,8 @@ inline Layout parse_network_layout(std::span<const std::uint8_t> frame, Layout l
   } else if (ether_type == kEtherTypeMacControl) {
     layout.network = Network::kMacControl;
   }
-  if ((protocol != kProtocolUdp && protocol != kProtocolTcp) || frame.size() < ports + kUdpSize)
+  if ((protocol != kProtocolUdp && protocol != kProtocolTcp) || frame.size() < ports + kUdpSize ||
+      ports + kUdpSize > 0xFF)
     return layout;
   layout.ports = static_cast<std::uint8_t>(ports);
   if (protocol == kProtocolUdp && header_at<UdpHeader>(frame.data(), ports).destination_port == kRocePort &&
@@ -72,9 +74,11 @@ inline Layout parse_network_layout(std::span<const std::uint8_t> frame, Layout l
                 .is_tagged = first_type == kEtherTypeVlan || first_type == kEtherTypeServiceVlan};
   unsigned ip = kEthernetSize + (layout.is_tagged ? kVlanTagSize : 0);
   if (type_before(data, ip) == kEtherTypeVlan && frame.size() >= ip + kVlanTagSize) ip += kVlanTagSize;
-  if (type_before(data, ip) == kEtherTypeTelemetry && frame.size() >= ip + kTelemetrySize) {
+  if (const unsigned size =
+          type_before(data, ip) == kEtherTypeTelemetry ? telemetry_size(frame.subspan(ip)) : 0;
+      size != 0) {
     layout.telemetry = static_cast<std::uint8_t>(ip);
-    ip += kTelemetrySize;
+    ip += size;
   }
   std::uint16_t ether_type = type_before(data, ip);
   if (ether_type == kEtherTypeIpv6 && has_source_route(frame.subspan(ip))) {

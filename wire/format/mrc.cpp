@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "wire/format/telemetry.hpp"
+
 namespace sluice::mrc {
 namespace {
 
@@ -157,9 +159,15 @@ std::optional<Trimmed> Trimmed::parse(FrameView frame, Layout layout) {
   if (!holds_write(frame, layout) || !is_trimmed(frame.data(), layout)) return std::nullopt;
   const auto& udp = header_at<UdpHeader>(frame.data(), layout.ports);
   const Bth& bth = bth_of(frame.data(), layout);
-  return Trimmed{bth.destination_qp(),    bth.psn(),
-                 udp.source_port,         udp.length,
-                 bth.is_retransmission(), traffic_class(frame.data(), layout) >> 2U == kTrimmedAtLastHopDscp};
+  return Trimmed{bth.destination_qp(),
+                 bth.psn(),
+                 udp.source_port,
+                 udp.length,
+                 bth.is_retransmission(),
+                 traffic_class(frame.data(), layout) >> 2U == kTrimmedAtLastHopDscp,
+                 layout.telemetry != 0
+                     ? telemetry::read_tag(frame.stored.subspan(layout.telemetry)).value_or(Tag())
+                     : Tag()};
 }
 
 }  // namespace sluice::mrc

@@ -80,6 +80,7 @@ struct Trimmed {
   std::uint16_t udp_length;
   bool is_retransmission;
   bool at_last_hop;
+  Tag tag{};
 
   static std::optional<Trimmed> parse(FrameView frame, Layout layout);
 };

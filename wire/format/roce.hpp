@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "cc/component.hpp"
 #include "wire/format/address.hpp"
 #include "wire/format/frame_view.hpp"
 #include "wire/format/layout.hpp"
@@ -47,6 +48,7 @@ enum class Opcode : std::uint8_t {
   kMrcSack = 0xDC,
   kMrcNack = 0xDD,
   kMrcProbe = 0xDE,
+  kNotice = 0xE0,  ///< Sluice's own, from those left to manufacturers. Its content is in its telemetry header
 };
 
 inline constexpr unsigned kMrcBits = 0xC0;
@@ -76,7 +78,7 @@ constexpr std::array<bool, 256> tabulate_opcodes(Test test) {
 
 inline constexpr auto kControlOpcodes = tabulate_opcodes([](Opcode opcode) {
   return as_rc(opcode) == Opcode::kAcknowledge || opcode == Opcode::kCnp || opcode == Opcode::kMrcSack ||
-         opcode == Opcode::kMrcNack;
+         opcode == Opcode::kMrcNack || opcode == Opcode::kNotice;
 });
 /// It answers data, and carries none.
 constexpr bool is_control(Opcode opcode) { return kControlOpcodes[static_cast<unsigned>(opcode)]; }
@@ -155,6 +157,8 @@ inline constexpr std::uint8_t kInvalidRequest = 0x61;
 inline constexpr std::uint8_t kAccessError = 0x62;
 /// Sluice's own, from the reserved NAK codes: the MSN field counts the packets missing from the PSN on.
 inline constexpr std::uint8_t kLossReport = 0x7F;
+/// Likewise, for IRN: the PSN is the first that is missing, and the MSN field has one that came early.
+inline constexpr std::uint8_t kSelectiveNak = 0x7E;
 constexpr bool is_ack(std::uint8_t code) { return code <= kAck; }
 constexpr bool is_not_ready(std::uint8_t code) { return code >> 5U == 1; }
 
@@ -264,6 +268,7 @@ struct RoceExtras {
   std::span<const std::uint8_t> telemetry{};  ///< to send back
   std::span<const std::uint8_t> extension{};  ///< of a SACK, NACK or probe
   std::optional<std::uint16_t> udp_length{};
+  std::optional<Tag> tag{};
 };
 
 /// The transport headers of a packet to be built. Only the fields that its opcode carries mean anything.
@@ -322,7 +327,8 @@ class RocePacket {
   [[nodiscard]] const std::uint8_t* extension() const { return bth_ + kBthSize; }
   /// Empty if it has none.
   [[nodiscard]] std::span<const std::uint8_t> telemetry() const {
-    return {bth_ - telemetry_before_, telemetry_before_ != 0 ? kTelemetrySize : 0};
+    const std::uint8_t* const start = bth_ - telemetry_before_;
+    return {start, telemetry_before_ != 0 ? TelemetryShape::of(*start).size() : 0};
   }
   /// It carries a CE mark.
   [[nodiscard]] bool congested() const { return congested_; }

@@ -34,9 +34,12 @@ RoceRoute::Prefix RoceRoute::prefix() const {
     tag.set_priority(pcp);
     type = &tag.next_type;
   }
-  if (encapsulation.telemetry) {
+  if (const TelemetryShape shape = encapsulation.telemetry; shape.exists()) {
     *type = kEtherTypeTelemetry;
-    type = &writer.add(telemetry::Header{}).next_type;
+    writer.add(telemetry::Header{shape.flags(), 0});
+    if (shape.is_tagged) writer.add(telemetry::SendersTag{tag_owner, {}});
+    for (unsigned hop = 0; hop < shape.hops; ++hop) writer.add(Be64{});
+    type = &writer.add(Be16{});
   }
   *type = encapsulation.ipv6 || encapsulation.source_route ? kEtherTypeIpv6 : kEtherTypeIpv4;
 

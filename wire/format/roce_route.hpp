@@ -13,12 +13,12 @@ namespace sluice {
 struct Encapsulation {
   bool ipv6 = false;
   std::optional<int> vlan{};
-  bool telemetry = false;
+  TelemetryShape telemetry{};
   bool source_route = false;
 
   /// From the start of the frame to the end of the BTH.
   [[nodiscard]] unsigned prefix_size() const {
-    return kEthernetSize + (vlan ? kVlanTagSize : 0) + (telemetry ? kTelemetrySize : 0) +
+    return kEthernetSize + (vlan ? kVlanTagSize : 0) + (telemetry.exists() ? telemetry.size() : 0) +
            (source_route ? kIpv6Size : 0) + (ipv6 ? kIpv6Size : kIpv4Size) + kUdpSize + kBthSize;
   }
 
@@ -37,9 +37,10 @@ struct RoceRoute {
   std::uint16_t source_port = 0;
   std::uint32_t destination_qp = 0;
   PartitionKey partition = kDefaultPartition | kFullMember;
-  Priority lane = 0;  ///< the queue at its sender
+  Priority lane = 0;            ///< the queue at its sender
+  std::uint32_t tag_owner = 0;  ///< see telemetry::SendersTag
 
-  using Prefix = std::array<std::uint8_t, 192>;
+  using Prefix = std::array<std::uint8_t, 256>;
   /// Its frames up to the end of the BTH, with zeros for all that differs between packets.
   [[nodiscard]] Prefix prefix() const;
 };

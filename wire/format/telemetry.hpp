@@ -1,5 +1,5 @@
-// In-band telemetry, for HPCC. It stands between the Ethernet and IP headers, where the ICRC does not reach,
-// so a switch can write to it. docs/algorithms.md has the layout.
+// In-band telemetry, as for HPCC, and a controller's tag. It stands between the Ethernet and IP headers,
+// where the ICRC does not reach, so a switch can write to it. docs/algorithms.md has the layout.
 #pragma once
 
 #include <algorithm>
@@ -11,18 +11,34 @@
 
 namespace sluice::telemetry {
 
-inline constexpr std::size_t kMostHops = 5;
-
-/// It follows kEtherTypeTelemetry.
+/// It follows kEtherTypeTelemetry. Then come the tag, the records and the next EtherType, as far as its
+/// TelemetryShape has them.
 struct Header {
-  static constexpr std::uint8_t kEcho = 1;  ///< it is on its way back, and switches leave it
-
   std::uint8_t flags;
-  std::uint8_t count;
-  std::array<Be64, kMostHops> records;
-  Be16 next_type;
+  std::uint8_t count;  ///< of the records that are filled
 };
-static_assert(sizeof(Header) == kTelemetrySize);
+
+struct SendersTag {
+  Be32 owner;  ///< a hash of the controller's name in the highest byte, and the sender's queue pair
+  Tag content;
+};
+static_assert(sizeof(Header) == TelemetryShape::kTagAt && sizeof(SendersTag) == TelemetryShape::kTagSize);
+
+inline std::uint8_t hash_of_controller(std::string_view name) {
+  return static_cast<std::uint8_t>(RandomStream(0).fork(name).next());
+}
+
+/// Of a header that may be empty.
+inline std::optional<Tag> read_tag(std::span<const std::uint8_t> header) {
+  if (header.empty() || !TelemetryShape::of(header[0]).is_tagged) return std::nullopt;
+  return header_at<SendersTag>(header.data(), TelemetryShape::kTagAt).content;
+}
+
+/// Null unless the frame has one.
+inline SendersTag* tag_in(std::uint8_t* frame, Layout layout) {
+  if (layout.telemetry == 0 || !TelemetryShape::of(frame[layout.telemetry]).is_tagged) return nullptr;
+  return &header_at<SendersTag>(frame, layout.telemetry + TelemetryShape::kTagAt);
+}
 
 inline constexpr Bytes kQueueUnit = 256;
 inline constexpr unsigned kQueueBits = 14;
@@ -49,9 +65,12 @@ class CodedRate {
   std::uint32_t code_;
 };
 
-/// Adds a port's record, if there is room. `busy` is how long it has spent sending.
-inline void add_hop(Header& header, Rate rate, Time now, Time busy, Bytes queued) {
-  if ((header.flags & Header::kEcho) != 0 || header.count >= kMostHops) return;
+/// Adds a port's record. `busy` is how long it has spent sending. On a detour that is too long it replaces
+/// the last, so that the last hop, where incasts queue, is always there.
+inline void add_hop(std::uint8_t* bytes, Rate rate, Time now, Time busy, Bytes queued) {
+  auto& header = header_at<Header>(bytes);
+  const TelemetryShape shape = TelemetryShape::of(header.flags);
+  if ((header.flags & TelemetryShape::kEcho) != 0 || shape.hops == 0) return;
   const auto wrapped = [rate](Time time, Bytes unit, unsigned bits) {
     return static_cast<std::uint64_t>(time / rate.time_for_frame(unit)) % (std::uint64_t{1} << bits);
   };
@@ -60,17 +79,20 @@ inline void add_hop(Header& header, Rate rate, Time now, Time busy, Bytes queued
   record = record << Hop::kSentBits | wrapped(busy, Hop::kSentUnit, Hop::kSentBits);
   record = record << kQueueBits |
            static_cast<std::uint64_t>(std::min<Bytes>(queued / kQueueUnit, (1 << kQueueBits) - 1));
-  header.records[header.count++] = record;
+  header.count = static_cast<std::uint8_t>(std::min(header.count + 1U, shape.hops));
+  header_at<Be64>(bytes, shape.records_at() + (header.count - 1U) * sizeof(Be64)) = record;
 }
 
+using Hops = std::array<Hop, TelemetryShape::kMostHops>;
+
 /// Those of a block that may be empty.
-inline std::span<const Hop> read_hops(std::span<const std::uint8_t> block,
-                                      std::array<Hop, kMostHops>& space) {
+inline std::span<const Hop> read_hops(std::span<const std::uint8_t> block, Hops& space) {
   if (block.empty()) return {};
   const auto& header = header_at<Header>(block.data());
-  const std::size_t count = std::min<std::size_t>(header.count, kMostHops);
+  const TelemetryShape shape = TelemetryShape::of(header.flags);
+  const std::size_t count = std::min<std::size_t>(header.count, shape.hops);
   for (std::size_t index = 0; index < count; ++index) {
-    std::uint64_t record = header.records[index];
+    std::uint64_t record = header_at<Be64>(block.data(), shape.records_at() + index * sizeof(Be64));
     const auto take = [&record](unsigned bits) {
       return static_cast<std::uint32_t>(std::exchange(record, record >> bits) % (1U << bits));
     };

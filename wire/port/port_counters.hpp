@@ -52,6 +52,7 @@ struct PortCounters {
   Time busy{};  ///< spent serialising
   PerPriority<Traffic> sent{};
   std::int64_t lost_on_link = 0;  ///< of those sent
+  std::int64_t link_replays = 0;
   std::int64_t ecn_marks = 0;
   std::int64_t trims = 0;
   std::int64_t pfc_frames_sent = 0;

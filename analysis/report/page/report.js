@@ -120,8 +120,15 @@ function flowPlots(flows, names) {
   }));
 }
 
+function nodePlots(nodes) {
+  return Object.entries(nodes).map(([name, lines]) => ({
+    name,
+    make: () => ({ xLabel: TIME, yLabel: name.replace(/[^\w. -]/g, ""), series: lines.map((line, index) => ({ ...line, ...styleOf(index) })) }),
+  }));
+}
+
 function addPlots(parent, run, timeline) {
-  const { topology, queues, pauses, flows, ranks } = run.plots;
+  const { topology, queues, pauses, flows, nodes, ranks } = run.plots;
   const say = (text) => parent.append(html("p", { class: "note" }, text));
   addTopology(parent, topology);
   say("Drag across a plot to zoom all of them, drag with Shift to move along, and double-click to zoom out.");
@@ -137,6 +144,7 @@ function addPlots(parent, run, timeline) {
   const others = names.filter((name) => !(name in UNITS));
   if (rates.length > 0) addChart(parent, "Flow rates", "plot-flows.csv", flowPlots(flows, rates), timeline);
   if (others.length > 0) addChart(parent, "Controller variables", "plot-flows.csv", flowPlots(flows, others), timeline);
+  if (Object.keys(nodes).length > 0) addChart(parent, "Variables in switches and receivers", "node-traces.csv", nodePlots(nodes), timeline);
   if (ranks.length > 0) addChart(parent, "Ranks", "plot-spans.csv", [{ make: () => spanPlot(ranks, { computing: PALETTE[2], sending: PALETTE[0] }) }], timeline);
   say("Paler bars stand for many short spans. In a blank, a rank waits for a peer or has ended.");
 }

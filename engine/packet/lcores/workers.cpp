@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "engine/packet/lcores/eal.hpp"
+#include "wire/frame_pool.hpp"
 
 namespace sluice {
 
@@ -29,6 +30,7 @@ Workers::~Workers() {
 int Workers::enter(void* opaque) {
   auto& self = *static_cast<Workers*>(opaque);
   ++self.handovers_;
+  FramePool::enter_lcore();
   self.work_();
   ++self.handovers_;
   return 0;

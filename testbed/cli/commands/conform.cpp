@@ -123,8 +123,12 @@ std::vector<Entrant> all_entrants() {
                    {choice(key, name), choice("nic.transport", transport), "topology.kind=leaf-spine",
                     "topology.leaves=2", "topology.spines=4", "topology.hosts_per_leaf=4"}});
   };
-  for (const std::string& name : algorithm_names())
+  for (const std::string& name : algorithm_names()) {
     all.push_back({name, kControllerTrials, {choice("nic.cc", name)}});
+    if (make_algorithm(name)->needs().picks_paths) add_for_fabric("nic.cc", name, "rc-ooo");
+  }
+  for (const std::string& name : receiver_algorithm_names())
+    all.push_back({name, kControllerTrials, {choice("nic.receiver", name), choice("nic.cc", "dcqcn")}});
   for (const std::string& name : path_algorithm_names())
     add_for_fabric("nic.paths", name, make_path_algorithm(name)->needs().probes ? "mrc" : "rc-ooo");
   for (const AlgorithmKey& key : kAlgorithmKeys) {
@@ -152,7 +156,9 @@ Verdict run_trial(const Trial& trial, std::vector<std::string> settings) {
 int conform_command(const std::vector<std::string>& names) {
   std::vector<Entrant> entrants = all_entrants();
   kind::Name known;
-  for (const Entrant& each : entrants) known.names.push_back(each.name);
+  for (const Entrant& each : entrants) {
+    if (std::ranges::count(known.names, each.name) == 0) known.names.push_back(each.name);
+  }
   std::set<std::string> wanted;
   for (const std::string& name : names) wanted.insert(known.parse({name}));
   std::erase_if(entrants,

@@ -1,0 +1,285 @@
+// Ultra Ethernet's receiver-credit congestion control, by the rules of the consortium's simulator. A sender
+// spends credit and tells its demand in each packet. The receiver hands credit out in turns, at the rate of
+// its link. Demand and grants are running totals of bytes on the wire, so a later one repairs a lost one.
+#include <deque>
+
+#include "cc/registry.hpp"
+
+namespace sluice {
+namespace {
+
+struct RcccParameters {
+  double window = 1.5;
+  std::int64_t grant_packets = 4;
+  double pace = 0.99;
+  bool follows_marks = true;
+
+  [[nodiscard]] Bytes most_credit(Rate rate, Time base_rtt) const {
+    return static_cast<Bytes>(window * static_cast<double>(rate.bytes_in(base_rtt))) + 1;
+  }
+};
+
+class RcccFlow final : public Controller {
+ public:
+  RcccFlow(const FlowContext& flow, const RcccParameters& parameters)
+      : Controller(flow), flow_(flow), parameters_(parameters), credit_(most_credit()) {}
+
+  void on_message(Time now, Bytes /*size*/) override { review(now); }
+
+  void on_send(Time now, SentPacket& packet) override {
+    credit_ -= packet.on_wire;
+    packet.tag = tell_demand();
+    review(now);
+  }
+
+  void on_notice(Time now, const Tag& content) override {
+    if (std::exchange(is_speculating_, false)) credit_ = std::min<Bytes>(credit_, 0);
+    if (const auto total = content.as<Bytes>(); total > granted_)
+      credit_ = std::min(credit_ + total - std::exchange(granted_, total), most_credit());
+    // Among many senders a turn comes seldom, and that is no sign of loss.
+    if (waiting_since_ != kNever) usual_wait_ = now - std::exchange(waiting_since_, kNever);
+    review(now);
+  }
+
+  /// Its timer comes once the transport has put the packet in the backlog.
+  void on_loss(Time now, const Loss& /*loss*/) override { decide().wake_at = now; }
+  void on_timer(Time now) override { review(now); }
+
+  [[nodiscard]] std::vector<double> trace(Time /*now*/) const override {
+    return {static_cast<double>(credit_)};
+  }
+
+ private:
+  [[nodiscard]] Bytes most_credit() const {
+    return parameters_.most_credit(Rate::bps(static_cast<std::int64_t>(line_rate())), flow_.base_rtt);
+  }
+
+  Tag tell_demand() {
+    const Bytes unsent = flow_.access->backlog().unsent;
+    const Bytes on_wire = unsent + (unsent + flow_.mtu - 1) / flow_.mtu * flow_.overhead;
+    Bytes wanted = std::min(on_wire, most_credit()) - credit_;
+    if (unsent > 0 && (is_speculating_ || credit_ <= 0))
+      wanted = std::max(wanted, flow_.mtu + flow_.overhead);
+    // Flows that share the sender's link could not all use a whole window.
+    const Bytes sharers = std::max(flow_.access->waiting_flows(), 1);
+    demand_ = granted_ + (wanted + sharers - 1) / sharers;
+    return Tag(demand_);
+  }
+
+  /// Without credit no packet can carry its demand, so it sends that by itself, and again if no grant comes.
+  void review(Time now) {
+    const bool is_starved = credit_ <= 0 && flow_.access->backlog().unsent > 0;
+    decide().holds = is_starved;
+    if (!is_starved) {
+      waiting_since_ = decide().wake_at = kNever;
+      return;
+    }
+    if (waiting_since_ == kNever) {
+      waiting_since_ = now;
+      ask_again_at_ = now + later(8 * flow_.base_rtt, earlier(3 * usual_wait_, flow_.timeout * 16));
+    }
+    if (demand_ <= granted_ || now >= ask_again_at_) flow_.access->send_notice(now, tell_demand());
+    if (now >= ask_again_at_)
+      ask_again_at_ = now + earlier(now - waiting_since_, later(flow_.timeout, 8 * flow_.base_rtt) * 16);
+    decide().wake_at = ask_again_at_;
+  }
+
+  FlowContext flow_;
+  const RcccParameters& parameters_;
+  Bytes credit_;
+  Bytes granted_ = 0;
+  Bytes demand_ = 0;
+  bool is_speculating_ = true;  // on the credit that it began with, until the receiver first answers
+  Time waiting_since_ = kNever;
+  Time usual_wait_{};
+  Time ask_again_at_ = kNever;
+};
+
+/// The share of its link that a receiver gives credit for. Credit knows nothing of a bottleneck inside the
+/// fabric, so marks and trims lower it.
+class CreditShare {
+ public:
+  [[nodiscard]] double value() const { return share_; }
+
+  void count(const ReceivedPacket& packet, Time base_rtt, ReceiverAccess& access) {
+    ++packets_;
+    whole_ += packet.trimmed == ReceivedPacket::Trimmed::kNo ? 1 : 0;
+    marked_ += packet.is_marked ? 1 : 0;
+    trimmed_in_fabric_ += packet.trimmed == ReceivedPacket::Trimmed::kInFabric ? 1 : 0;
+    if (access.now() < period_ends_) return;
+    if (period_ends_ > Time{}) end_period();
+    // Receivers must not fall into step.
+    period_ends_ = access.now() + base_rtt * (1125 + access.draws().below(750)) / 1000;
+  }
+
+ private:
+  static constexpr double kTargetMarks = 0.3;
+  static constexpr double kStep = 0.01;
+
+  void end_period() {
+    marks_ = (marks_ + marked_ / std::max(whole_, 1.0)) / 2;
+    if (trimmed_in_fabric_ > 0 || marks_ > kTargetMarks) {
+      share_ = (share_ - trimmed_in_fabric_ / packets_) * (1 - std::max(marks_ - kTargetMarks, 0.0) / 2);
+      step_ = kStep;
+    } else {
+      share_ += marked_ == 0 ? step_ : kStep;
+      step_ = std::min(2 * step_, 1.0);
+    }
+    share_ = std::clamp(share_, kStep, 1.0);
+    packets_ = whole_ = marked_ = trimmed_in_fabric_ = 0;
+  }
+
+  double share_ = 1;
+  double marks_ = 0;  // their share, smoothed
+  double step_ = kStep;
+  Time period_ends_{};
+  double packets_ = 0;
+  double whole_ = 0;
+  double marked_ = 0;
+  double trimmed_in_fabric_ = 0;
+};
+
+class CreditPacer final : public Receiver {
+ public:
+  CreditPacer(ReceiverAccess& access, const RcccParameters& parameters)
+      : access_(access), parameters_(parameters) {}
+
+  void on_flow(FlowId /*flow*/, const IncomingFlow& incoming) override {
+    senders_.push_back({incoming.base_rtt, incoming.mtu});
+  }
+
+  void on_packet(FlowId flow, const ReceivedPacket& packet) override {
+    if (parameters_.follows_marks) share_.count(packet, senders_[flow].base_rtt, access_);
+    take_demand(flow, packet.tag, packet.trimmed != ReceivedPacket::Trimmed::kNo);
+  }
+
+  void on_notice(FlowId flow, const Tag& content) override { take_demand(flow, content, true); }
+
+  void on_timer() override {
+    const Bytes granted = active_.empty() ? serve_idle() : serve_active();
+    constexpr Bytes kCostOfEmptyGrant = 1024;
+    const double share = parameters_.pace * (parameters_.follows_marks ? share_.value() : 1);
+    const auto cost = static_cast<double>(granted > 0 ? granted : kCostOfEmptyGrant);
+    next_grant_at_ = access_.now() + access_.line_rate().time_for(static_cast<Bytes>(cost / share));
+    if (!active_.empty() || !idle_.empty()) access_.wake_at(next_grant_at_);
+  }
+
+  [[nodiscard]] std::vector<double> trace(Time /*now*/) const override {
+    return {static_cast<double>(active_.size()), share_.value()};
+  }
+
+ private:
+  struct Sender {
+    Time base_rtt;
+    Bytes mtu;
+    Bytes demand = 0;
+    Bytes granted = 0;
+    bool is_active = false;
+    bool is_idle = false;
+  };
+
+  void take_demand(FlowId flow, const Tag& tag, bool wants_answer) {
+    Sender& sender = senders_[flow];
+    const auto demand = tag.as<Bytes>();
+    if (demand <= sender.demand && !wants_answer) return;
+    sender.demand = std::max(sender.demand, demand);
+    if (!std::exchange(sender.is_active, true)) active_.push_back(flow);
+    access_.wake_at(later(next_grant_at_, access_.now()));
+  }
+
+  Bytes grant(std::deque<FlowId>& list, Bytes most) {
+    const FlowId flow = list.front();
+    list.pop_front();
+    Sender& sender = senders_[flow];
+    const Bytes bytes = std::clamp<Bytes>(most, 0, parameters_.grant_packets * sender.mtu);
+    access_.send_notice(flow, Tag(sender.granted += bytes));
+    return bytes;
+  }
+
+  Bytes serve_active() {
+    const FlowId flow = active_.front();
+    Sender& sender = senders_[flow];
+    const Bytes bytes = grant(active_, sender.demand - sender.granted);
+    sender.is_active = sender.granted < sender.demand;
+    if (sender.is_active) {
+      active_.push_back(flow);
+    } else if (!std::exchange(sender.is_idle, true)) {
+      idle_.push_back(flow);
+    }
+    return bytes;
+  }
+
+  /// Spare capacity goes to senders that have asked for nothing, in case they get more to send.
+  Bytes serve_idle() {
+    const FlowId flow = idle_.front();
+    Sender& sender = senders_[flow];
+    const Bytes most = parameters_.most_credit(access_.line_rate(), sender.base_rtt);
+    const Bytes bytes = grant(idle_, most);
+    sender.is_idle = sender.granted - sender.demand < most;
+    if (sender.is_idle) idle_.push_back(flow);
+    return bytes;
+  }
+
+  ReceiverAccess& access_;
+  const RcccParameters& parameters_;
+  std::vector<Sender> senders_;
+  std::deque<FlowId> active_;
+  std::deque<FlowId> idle_;
+  Time next_grant_at_{};
+  CreditShare share_;
+};
+
+class RcccReceiver final : public ReceiverAlgorithm {
+ public:
+  explicit RcccReceiver(const RcccParameters& parameters) : parameters_(parameters) {}
+
+  [[nodiscard]] std::vector<Variable> variables() const override {
+    return {{"active_senders", "Those that wait for credit."},
+            {"share", "Of its link, that it gives credit for."}};
+  }
+  [[nodiscard]] std::unique_ptr<Receiver> start_receiver(ReceiverAccess& access) const override {
+    return std::make_unique<CreditPacer>(access, parameters_);
+  }
+
+ private:
+  const RcccParameters& parameters_;
+};
+
+class Rccc final : public Algorithm {
+ public:
+  [[nodiscard]] std::string summary() const override {
+    return "Ultra Ethernet's receiver credits: the receiver shares its link out among its senders.";
+  }
+  [[nodiscard]] Needs needs() const override {
+    return {.marks = parameters_.follows_marks, .marking = Marking::kNscc, .tags = true};
+  }
+  [[nodiscard]] const ReceiverAlgorithm* receiver() const override { return &receiver_; }
+  [[nodiscard]] std::vector<Variable> variables() const override {
+    return {{"credit_bytes", "What it may still send."}};
+  }
+
+  void declare(Settings& settings) override {
+    settings.add("window", parameters_.window, kind::Number{0.01, 100},
+                 "The credit that a sender begins with, and the most that it keeps, in bandwidth-delay "
+                 "products.");
+    settings.add("grant_packets", parameters_.grant_packets, kind::Integer{1, 1024},
+                 "The most that one turn gives a sender.");
+    settings.add("pace", parameters_.pace, kind::Number{0.01, 1},
+                 "The share of the receiver's link that it gives credit for.");
+    settings.add("follows_marks", parameters_.follows_marks, kind::Flag{},
+                 "The receiver lowers that share while packets come marked, or trimmed before the last hop.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Controller> start_flow(const FlowContext& flow) const override {
+    return std::make_unique<RcccFlow>(flow, parameters_);
+  }
+
+ private:
+  RcccParameters parameters_;
+  RcccReceiver receiver_{parameters_};
+};
+
+const bool kRccc = register_algorithm<Rccc>("rccc");
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,61 @@
+"""Sluice, a lossless RoCEv2 fabric in software, on its virtual clock. docs/python.md is the manual."""
+
+import ctypes
+import os
+from collections.abc import Sequence
+
+from . import _core
+from ._core import InputError, RunError
+from ._hosting import register
+from ._scenario import Scenario, Settings, source_of
+from .algorithms import Ack, Balancer, Controller, Flow, Loss, Packet, Port
+from .environment import Environment, FlowState, Observation, PortState
+from .results import Summary
+
+__version__ = _core.version
+__all__ = [
+    "Ack",
+    "Balancer",
+    "Controller",
+    "Environment",
+    "Flow",
+    "FlowState",
+    "InputError",
+    "Loss",
+    "Observation",
+    "Packet",
+    "Port",
+    "PortState",
+    "RunError",
+    "Summary",
+    "load_plugin",
+    "register",
+    "run",
+]
+
+# So that pickle, and with it multiprocessing, finds them.
+InputError.__module__ = RunError.__module__ = __name__
+
+
+def run(
+    scenario: Scenario,
+    set: Settings | None = None,
+    *,
+    variant: str | Sequence[str] = (),
+    out: str | os.PathLike[str] | None = None,
+    try_advice: bool | None = None,
+) -> Summary:
+    """Runs a scenario, which is a file or a dict, and returns what `sluice run --json` prints.
+
+    `set`, `variant` and `out` are that command's options, and `try_advice` is its --try or --no-try.
+    Bad input raises InputError. A run that fails or stalls raises nothing, and says so in its "status".
+    """
+    folder = None if out is None else os.fspath(out)
+    return Summary(_core.run(source_of(scenario, set, variant), folder, try_advice))
+
+
+def load_plugin(path: str | os.PathLike[str]) -> None:
+    """Adds the algorithms of a C++ plugin, as --plugin does."""
+    # Python loads a module privately, and a plugin calls into this one.
+    ctypes.CDLL(_core.__file__, os.RTLD_GLOBAL)
+    _core.load_plugin(os.fspath(path))

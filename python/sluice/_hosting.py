@@ -1,0 +1,117 @@
+"""Joins the user's classes to a run. python/algorithms.cpp has the other half of each call."""
+
+import math
+import re
+from typing import Any
+
+from . import _core
+from .algorithms import Ack, Algorithm, Balancer, Controller, Flow, Loss, Packet, Port
+
+Decision = tuple[float, float, float]
+
+_classes: dict[str, type[Algorithm]] = {}
+
+
+def register(algorithm: type[Controller] | type[Balancer]) -> str:
+    """Lets scenarios name the class, and returns that name. A later class of the same name replaces it."""
+    if not (isinstance(algorithm, type) and issubclass(algorithm, (Controller, Balancer))):
+        raise TypeError(f"expected a subclass of Controller or Balancer, but found {algorithm!r}")
+    name: str = vars(algorithm).get("name") or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", algorithm.__name__).lower()
+    for key, default in algorithm.settings.items():
+        if not re.fullmatch(r"\w+", key, re.ASCII) or type(default) not in (bool, int, float, str):
+            raise _core.InputError(f"{name}: the setting {key!r} needs a plain name, and a bool, int, float or str")
+    balances = issubclass(algorithm, Balancer)
+    if name not in _classes:
+        (_core.add_balancer if balances else _core.add_controller)(name)
+    elif issubclass(_classes[name], Balancer) != balances:
+        raise _core.InputError(f'there is already an algorithm of another kind called "{name}"')
+    _classes[name] = algorithm
+    if balances:
+        _core.review_balancer(name)
+    return name
+
+
+class Hosted:
+    """A class with one set of settings."""
+
+    def __init__(self, name: str) -> None:
+        self.algorithm: Any = _classes[name]
+        self.settings = dict(self.algorithm.settings)
+        self.variables = [str(each) for each in self.algorithm.variables]
+
+    def says(self, trait: str) -> bool:
+        """For an event: whether the class has a method of its own."""
+        own = getattr(self.algorithm, trait)
+        return own is not getattr(Controller, trait) if callable(own) else bool(own)
+
+    def _blank(self, seed: int) -> Any:
+        made = self.algorithm.__new__(self.algorithm)
+        made.settings, made._seed = self.settings, seed
+        return made
+
+    def start_flow(self, *fields: Any) -> "FlowDriver":
+        controller = self._blank(fields[-1])
+        controller.flow = Flow(*fields[:-1])
+        controller.rate_bps = controller.flow.line_rate_bps
+        controller.__init__(controller.flow)
+        return FlowDriver(controller)
+
+    def start_switch(self, seed: int) -> "SwitchDriver":
+        balancer = self._blank(seed)
+        balancer.__init__()
+        return SwitchDriver(balancer)
+
+
+def _values(owner: Algorithm) -> list[float]:
+    return [float(getattr(owner, name)) for name in owner.variables]
+
+
+class FlowDriver:
+    def __init__(self, controller: Controller) -> None:
+        self.controller = controller
+
+    def decision(self) -> Decision:
+        own = self.controller
+        try:
+            return float(own.rate_bps), float(own.window_bytes), float(own.wake_at_us)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"{type(own).__name__}: rate_bps, window_bytes and wake_at_us must be numbers") from error
+
+    def ack(self, now_us: float, *fields: Any) -> Decision:
+        self.controller.on_ack(now_us, Ack(*fields))
+        return self.decision()
+
+    def cnp(self, now_us: float) -> Decision:
+        self.controller.on_cnp(now_us)
+        return self.decision()
+
+    def loss(self, now_us: float, signal: int, size: int, in_flight: int) -> Decision:
+        self.controller.on_loss(now_us, Loss(("reported", "timeout", "trimmed")[signal], size, in_flight))
+        return self.decision()
+
+    def message(self, now_us: float, size: int) -> Decision:
+        self.controller.on_message(now_us, size)
+        return self.decision()
+
+    def timer(self, now_us: float) -> Decision:
+        self.controller.wake_at_us = math.inf
+        self.controller.on_timer(now_us)
+        return self.decision()
+
+    def trace(self) -> list[float]:
+        return _values(self.controller)
+
+
+class SwitchDriver:
+    def __init__(self, balancer: Balancer) -> None:
+        self.balancer = balancer
+
+    def choose(self, offered: list[tuple[int, float, int]], now_us: float, *fields: Any) -> int:
+        ports = [Port(*each) for each in offered]
+        chosen = self.balancer.choose(now_us, Packet(*fields), tuple(ports))
+        if chosen not in ports:
+            raise ValueError(f"{type(self.balancer).__name__}.choose() returned {chosen!r}, which is not in {ports}")
+        return ports[ports.index(chosen)].number
+
+    def trace(self) -> list[float]:
+        return _values(self.balancer)
