@@ -49,7 +49,7 @@ class BoltFlow final : public Controller {
     if (echo.full_frame != 0) rtt_ = now - echo.sent_at;
     double packets = echo.may_increase ? 1 : 0;
     if (round_.is_over(ack)) {
-      if (!round_.is_first()) packets += parameters_.step_packets * std::min(window() / mtu_, 1.0);
+      if (!round_.is_first()) packets += parameters_.step_packets;
       round_.restart(ack);
     }
     set_window(window() + packets * mtu_);

@@ -12,7 +12,7 @@ struct RcccParameters {
   double window = 1.5;
   std::int64_t grant_packets = 4;
   double pace = 0.99;
-  bool follows_marks = true;
+  std::optional<bool> follows_marks;
 
   [[nodiscard]] Bytes most_credit(Rate rate, Time base_rtt) const {
     return static_cast<Bytes>(window * static_cast<double>(rate.bytes_in(base_rtt))) + 1;
@@ -33,7 +33,7 @@ class RcccFlow final : public Controller {
   }
 
   void on_notice(Time now, const Tag& content) override {
-    if (std::exchange(is_speculating_, false)) credit_ = std::min<Bytes>(credit_, 0);
+    stop_speculating();
     if (const auto total = content.as<Bytes>(); total > granted_)
       credit_ = std::min(credit_ + total - std::exchange(granted_, total), most_credit());
     // Among many senders a turn comes seldom, and that is no sign of loss.
@@ -41,8 +41,18 @@ class RcccFlow final : public Controller {
     review(now);
   }
 
+  void on_ack(Time now, const Ack& /*ack*/) override {
+    if (!is_speculating_) return;
+    stop_speculating();
+    review(now);
+  }
+
   /// Its timer comes once the transport has put the packet in the backlog.
-  void on_loss(Time now, const Loss& /*loss*/) override { decide().wake_at = now; }
+  void on_loss(Time now, const Loss& /*loss*/) override {
+    stop_speculating();
+    decide().wake_at = now;
+  }
+
   void on_timer(Time now) override { review(now); }
 
   [[nodiscard]] std::vector<double> trace(Time /*now*/) const override {
@@ -52,6 +62,10 @@ class RcccFlow final : public Controller {
  private:
   [[nodiscard]] Bytes most_credit() const {
     return parameters_.most_credit(Rate::bps(static_cast<std::int64_t>(line_rate())), flow_.base_rtt);
+  }
+
+  void stop_speculating() {
+    if (std::exchange(is_speculating_, false)) credit_ = std::min<Bytes>(credit_, 0);
   }
 
   Tag tell_demand() {
@@ -101,13 +115,18 @@ class CreditShare {
  public:
   [[nodiscard]] double value() const { return share_; }
 
-  void count(const ReceivedPacket& packet, Time base_rtt, ReceiverAccess& access) {
+  [[nodiscard]] Time period_ends() const { return period_ends_; }
+
+  void count(const ReceivedPacket& packet) {
     ++packets_;
     whole_ += packet.trimmed == ReceivedPacket::Trimmed::kNo ? 1 : 0;
     marked_ += packet.is_marked ? 1 : 0;
     trimmed_in_fabric_ += packet.trimmed == ReceivedPacket::Trimmed::kInFabric ? 1 : 0;
+  }
+
+  void review(Time base_rtt, ReceiverAccess& access) {
     if (access.now() < period_ends_) return;
-    if (period_ends_ > Time{}) end_period();
+    end_period();
     // Receivers must not fall into step.
     period_ends_ = access.now() + base_rtt * (1125 + access.draws().below(750)) / 1000;
   }
@@ -119,7 +138,8 @@ class CreditShare {
   void end_period() {
     marks_ = (marks_ + marked_ / std::max(whole_, 1.0)) / 2;
     if (trimmed_in_fabric_ > 0 || marks_ > kTargetMarks) {
-      share_ = (share_ - trimmed_in_fabric_ / packets_) * (1 - std::max(marks_ - kTargetMarks, 0.0) / 2);
+      share_ = (share_ - trimmed_in_fabric_ / std::max(packets_, 1.0)) *
+               (1 - std::max(marks_ - kTargetMarks, 0.0) / 2);
       step_ = kStep;
     } else {
       share_ += marked_ == 0 ? step_ : kStep;
@@ -145,23 +165,29 @@ class CreditPacer final : public Receiver {
       : access_(access), parameters_(parameters) {}
 
   void on_flow(FlowId /*flow*/, const IncomingFlow& incoming) override {
-    senders_.push_back({incoming.base_rtt, incoming.mtu});
+    senders_.push_back({incoming.base_rtt, incoming.mtu, incoming.overhead});
+    longest_rtt_ = later(longest_rtt_, incoming.base_rtt);
   }
 
   void on_packet(FlowId flow, const ReceivedPacket& packet) override {
-    if (parameters_.follows_marks) share_.count(packet, senders_[flow].base_rtt, access_);
+    if (parameters_.follows_marks.value_or(access_.is_oversubscribed())) share_.count(packet);
     take_demand(flow, packet.tag, packet.trimmed != ReceivedPacket::Trimmed::kNo);
   }
 
   void on_notice(FlowId flow, const Tag& content) override { take_demand(flow, content, true); }
 
+  /// The share can change while it waits, and the rest of the wait then follows it.
   void on_timer() override {
-    const Bytes granted = active_.empty() ? serve_idle() : serve_active();
-    constexpr Bytes kCostOfEmptyGrant = 1024;
-    const double share = parameters_.pace * (parameters_.follows_marks ? share_.value() : 1);
-    const auto cost = static_cast<double>(granted > 0 ? granted : kCostOfEmptyGrant);
-    next_grant_at_ = access_.now() + access_.line_rate().time_for(static_cast<Bytes>(cost / share));
-    if (!active_.empty() || !idle_.empty()) access_.wake_at(next_grant_at_);
+    const Time now = access_.now();
+    share_.review(longest_rtt_, access_);
+    if (next_grant_at() <= now) {
+      const Bytes granted = active_.empty() ? serve_idle() : serve_active();
+      constexpr Bytes kCostOfEmptyGrant = 1024;
+      last_cost_ = granted > 0 ? granted : kCostOfEmptyGrant;
+      last_grant_at_ = now;
+    }
+    is_serving_ = !active_.empty() || !idle_.empty();
+    if (is_serving_) access_.wake_at(earlier(next_grant_at(), share_.period_ends()));
   }
 
   [[nodiscard]] std::vector<double> trace(Time /*now*/) const override {
@@ -172,19 +198,27 @@ class CreditPacer final : public Receiver {
   struct Sender {
     Time base_rtt;
     Bytes mtu;
+    Bytes overhead;
     Bytes demand = 0;
     Bytes granted = 0;
     bool is_active = false;
     bool is_idle = false;
   };
 
-  void take_demand(FlowId flow, const Tag& tag, bool wants_answer) {
+  [[nodiscard]] Time next_grant_at() const {
+    const double bytes = static_cast<double>(last_cost_) / (parameters_.pace * share_.value());
+    return last_grant_at_ + access_.line_rate().time_for(static_cast<Bytes>(bytes));
+  }
+
+  /// A request or a trimmed packet is only a header, which came without credit and wants an answer.
+  void take_demand(FlowId flow, const Tag& tag, bool is_header) {
     Sender& sender = senders_[flow];
+    if (is_header) last_cost_ += sender.overhead;
     const auto demand = tag.as<Bytes>();
-    if (demand <= sender.demand && !wants_answer) return;
+    if (demand <= sender.demand && !is_header) return;
     sender.demand = std::max(sender.demand, demand);
     if (!std::exchange(sender.is_active, true)) active_.push_back(flow);
-    access_.wake_at(later(next_grant_at_, access_.now()));
+    if (!std::exchange(is_serving_, true)) access_.wake_at(access_.now());
   }
 
   Bytes grant(std::deque<FlowId>& list, Bytes most) {
@@ -225,7 +259,10 @@ class CreditPacer final : public Receiver {
   std::vector<Sender> senders_;
   std::deque<FlowId> active_;
   std::deque<FlowId> idle_;
-  Time next_grant_at_{};
+  bool is_serving_ = false;
+  Time longest_rtt_{};
+  Time last_grant_at_{};
+  Bytes last_cost_ = 0;
   CreditShare share_;
 };
 
@@ -251,7 +288,7 @@ class Rccc final : public Algorithm {
     return "Ultra Ethernet's receiver credits: the receiver shares its link out among its senders.";
   }
   [[nodiscard]] Needs needs() const override {
-    return {.marks = parameters_.follows_marks, .marking = Marking::kNscc, .tags = true};
+    return {.marks = parameters_.follows_marks.value_or(false), .marking = Marking::kNscc, .tags = true};
   }
   [[nodiscard]] const ReceiverAlgorithm* receiver() const override { return &receiver_; }
   [[nodiscard]] std::vector<Variable> variables() const override {
@@ -266,8 +303,9 @@ class Rccc final : public Algorithm {
                  "The most that one turn gives a sender.");
     settings.add("pace", parameters_.pace, kind::Number{0.01, 1},
                  "The share of the receiver's link that it gives credit for.");
-    settings.add("follows_marks", parameters_.follows_marks, kind::Flag{},
-                 "The receiver lowers that share while packets come marked, or trimmed before the last hop.");
+    settings.add_automatic("follows_marks", parameters_.follows_marks, kind::Flag{},
+                           "The receiver lowers that share while packets come marked, or trimmed before the "
+                           "last hop. auto does in an oversubscribed fabric.");
   }
 
   [[nodiscard]] std::unique_ptr<Controller> start_flow(const FlowContext& flow) const override {

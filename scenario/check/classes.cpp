@@ -48,13 +48,13 @@ class ClassInspector {
   /// After the data of all senders.
   void control(const SenderKind& sender) {
     const NicSettings& nic = sender.nic->settings;
-    if (!sender.nic->algorithm->cnp_interval() && !nic.transport->has_sacks) return;
+    if (!sender.nic->algorithm->cnp_interval() && !nic.answers_in_class_of_cnps()) return;
     const TrafficClass traffic = control_class(nic);
     const Priority queue = traffic.queue_at(settings_);
-    const std::string lands =
-        fmt::format("{} ({}) land in priority {}",
-                    nic.transport->has_sacks ? fmt::format("{}'s answers", nic.transport->title) : "CNPs",
-                    marking_of(traffic, settings_), queue);
+    const std::string lands = fmt::format(
+        "{} ({}) land in priority {}",
+        nic.answers_in_class_of_cnps() ? fmt::format("{}'s answers", nic.transport->title) : "CNPs",
+        marking_of(traffic, settings_), queue);
     if (is_lossless(queue)) can_be_stopped(traffic, lands);
     const auto sharer = first_sender_in_.find(queue);
     if (sharer == first_sender_in_.end())

@@ -82,20 +82,30 @@ class HpccImporter {
     return longest;
   }
 
+  /// These are fixed in its source.
+  void set_conweaves_transport() {
+    draft_.set("nic", "naks_draw_cnps", "true");
+    draft_.set("nic", "retry_limit", "255");
+    if (config_.flag("ENABLE_IRN", false)) return draft_.set_text("nic", "transport", "irn");
+    draft_.set("nic", "nak_interval", Time{4us});
+    draft_.set("nic", "timeout", Time{4ms});
+  }
+
   void set_nic() {
     if (mtu_ % 4 != 0)
       draft_.note(
           fmt::format("PACKET_PAYLOAD_SIZE {}: a payload is a multiple of 4, here {}", mtu_, mtu_ / 4 * 4));
     draft_.set("nic", "mtu", std::to_string(mtu_ / 4 * 4));
     draft_.set("nic", "ack_every", "1");  // the simulator's receiver does that, whatever L2_ACK_INTERVAL says
-    if (config_.flag("ENABLE_IRN", false)) {
-      draft_.set_text("nic", "transport", "rc-ooo");
-      draft_.note("IRN: rc-ooo stands in for it, with other rules for detecting loss");
-    }
+    if (is_conweave_ || config_.flag("ACK_HIGH_PRIO", false)) draft_.set("nic", "acks_with_cnps", "true");
+    if (is_conweave_) set_conweaves_transport();
     if (config_.flag("L2_BACK_TO_ZERO", false))
       draft_.note("L2_BACK_TO_ZERO: the NICs go back to the missing packet");
     if (!config_.flag("RATE_BOUND", true)) draft_.note("RATE_BOUND 0: flows are paced");
-    if (config_.flag("GLOBAL_T", true)) draft_.set_text("nic", "base_rtt", "longest");
+    if (config_.flag("GLOBAL_T", true)) {
+      draft_.set_text("nic", "base_rtt", "longest");
+      draft_.set("nic", "least_base_rtt", longest_rtt());  // the flows may all keep to shorter paths
+    }
     has_window_ = config_.flag("HAS_WIN", true);
     if (!has_window_) return;
     draft_.set_size("nic", "window", host_rate_.bytes_in(longest_rtt()));
@@ -168,7 +178,7 @@ class HpccImporter {
                     static_cast<Bytes>(std::min(config_.number("BUFFER_SIZE", 16), 1e6)) * kMiB);
     draft_.set("switch", "lossless", fmt::format("[{}]", flows_.priority));
     draft_.set("switch", "alpha", is_conweave_ ? "0.0625" : "0.125");
-    if (!config_.flag("ENABLE_PFC", true)) draft_.set_text("switch", "flow_control", "none");
+    draft_.set_text("switch", "flow_control", config_.flag("ENABLE_PFC", true) ? "pfc" : "none");
     const auto is_faster = [this](const Link& link) { return link.rate.in_bps() >= 2 * host_rate_.in_bps(); };
     if (!is_conweave_ && std::ranges::any_of(network_.topology.links(), is_faster))
       draft_.note("the higher pause threshold of faster ports: every port has switch.alpha");

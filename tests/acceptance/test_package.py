@@ -43,6 +43,12 @@ def test_it_runs_the_example_a_lesson_and_a_plugin(shell):
     assert run["status"] == "completed"
 
 
+def test_python_imports_it(shell):
+    printed = shell("PYTHONPATH=$usr/lib/python3/dist-packages python3 $usr/share/sluice/examples/aimd.py")
+    assert printed.count("p99 queue") == 3
+    assert "py.typed" in shell("ls $usr/lib/python3/dist-packages/sluice")
+
+
 def test_it_holds_the_rest_and_names_what_it_needs(shell):
     assert "Redistribution and use" in shell("cat $usr/share/doc/sluice/copyright")
     assert shell("cat $usr/share/sluice/sluice.lua") == (ROOT / "pcap" / "sluice.lua").read_text()

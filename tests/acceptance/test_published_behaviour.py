@@ -109,7 +109,10 @@ def test_hpcc_trades_the_longest_flows_for_a_short_tail(sluice, seed):
     assert len(buckets) == 6 * 20 and all(bucket["slowdown"]["p999"] for bucket in buckets)
 
 
-@pytest.mark.parametrize("name, claims", [("balancers", 5), ("abm", 3), ("powertcp", 4)])
+@pytest.mark.parametrize(
+    "name, claims",
+    [("balancers", 5), ("abm", 3), ("powertcp", 4), ("rccc", 3), ("bolt", 3), ("irn", 3), ("link-retry", 3)],
+)
 def test_an_algorithm_shows_what_it_was_published_for(sluice, name, claims):
     result = sluice.call("run", sluice.root / "examples" / f"{name}.toml", "--json", "--no-try")
     assert [each["holds"] for each in json.loads(result.stdout)["expectations"]] == [True] * claims

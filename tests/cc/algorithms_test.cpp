@@ -15,7 +15,7 @@
 namespace sluice::test {
 namespace {
 
-constexpr std::array kTransportNames{"rc", "rc-ooo", "mrc"};
+constexpr std::array kTransportNames{"rc", "rc-ooo", "irn", "mrc"};
 constexpr const char* kTwoLeaves = R"(
 topology = { kind = "leaf-spine", leaves = 2, spines = 4, hosts_per_leaf = 3 }
 [[job]]
@@ -50,9 +50,9 @@ TEST(Combinations, EachFinishesWithTheRightDataOrIsRefusedWithAReason) {
       }
     }
   }
-  // HPCC and PowerTCP each run in 3 x 2 of their 60; the chooser "mrc" is refused with 2 transports, for the
-  // other 6 controllers.
-  EXPECT_EQ(refused, 2 * (60 - 6) + 6 * 2 * 5);
+  // HPCC and PowerTCP each run in 4 x 2 of their 80; the chooser "mrc" is refused with 3 transports, for the
+  // other 8 controllers.
+  EXPECT_EQ(refused, 2 * (80 - 8) + 8 * 3 * 5);
 }
 
 TEST(Combinations, CoalescedAcksAndASmallWindowStopNone) {

@@ -114,8 +114,7 @@ def test_conweave(sluice):
     scenario = tomllib.loads(result.stdout)
     assert [flow[2] for flow in scenario["job"][0]["flows"]] == ["20KB", "5B"]
     assert (scenario["switch"]["balance"], scenario["switch"]["flow_control"]) == ("conga", "none")
-    assert scenario["nic"]["transport"] == "rc-ooo"
-    assert all(name in result.stderr for name in ("IRN", "LOAD"))
+    assert scenario["nic"]["transport"] == "irn" and "LOAD" in result.stderr
     weaving = "LB_MODE 9\nCONWEAVE_TX_EXPIRY_TIME 9"
     result = convert(sluice, HPCC, lambda text: dialect(text).replace("LB_MODE 3", weaving))
     assert tomllib.loads(result.stdout)["balance"]["conweave"] == {"expiry": "9us"}

@@ -79,12 +79,63 @@ const bool kAll = register_algorithm<Tricks<true, false, false, true>>("ports") 
                   register_algorithm<Tricks<false, false, false, true>>("talker");
 """
 
+LETFLOW = """
+// LetFlow (Vanini et al., NSDI 2017): after a gap, a flow draws a new port at random.
+#include <algorithm>
+#include <vector>
+
+#include "cc/switch_algorithm.hpp"
+
+namespace {
+using namespace sluice;
+
+class LetFlowSwitch final : public SwitchLogic {
+ public:
+  LetFlowSwitch(SwitchAccess& access, std::uint32_t entries) : access_(access), table_(entries) {}
+
+  PortId choose(SwitchPacket& packet, std::span<const PortId> ports) override {
+    Entry& entry = table_[packet.hash % table_.size()];
+    if (packet.now - entry.last_seen >= access_.flowlet_gap() || std::ranges::count(ports, entry.port) == 0)
+      entry.port = ports[access_.draws().below(static_cast<std::uint32_t>(ports.size()))];
+    entry.last_seen = packet.now;
+    return entry.port;
+  }
+
+ private:
+  struct Entry {
+    PortId port = kNoPort;
+    Time last_seen{};
+  };
+  SwitchAccess& access_;
+  std::vector<Entry> table_;
+};
+
+class LetFlow final : public SwitchAlgorithm {
+ public:
+  std::string summary() const override { return "After a gap, a flow draws a new port at random."; }
+  SwitchTraits traits() const override { return {.balances = true, .moves_flowlets = true}; }
+  void declare(Settings& settings) override {
+    settings.add("entries", entries_, kind::Integer{1, 1 << 20}, "The size of the flowlet table.");
+  }
+  std::unique_ptr<SwitchLogic> start_switch(SwitchAccess& access) const override {
+    return std::make_unique<LetFlowSwitch>(access, entries_);
+  }
+
+ private:
+  std::uint32_t entries_ = 4096;
+};
+
+const bool kLetFlow = register_algorithm<LetFlow>("letflow");
+}  // namespace
+"""
+
 
 @pytest.fixture(scope="module")
 def plugins(request, tmp_path_factory, plugin_compiler):
     example = (request.config.rootpath / "examples" / "fewest_flows.cpp").read_text()
     assert len(example.splitlines()) < 80
     sources = {"example": example, "tricks": TRICKS, "namesake": example.replace('("fewest-flows")', '("spray")')}
+    sources["letflow"] = LETFLOW
     folder = tmp_path_factory.mktemp("switch-plugins")
     for name, source in sources.items():
         subprocess.run([*plugin_compiler, "-xc++", "-", "-o", folder / name], input=source, text=True, check=True)
@@ -99,6 +150,16 @@ def test_the_example_gives_each_flow_an_uplink_and_conforms(sluice, plugins):
     assert sluice.call("conform", "fewest-flows", plugins["example"]).returncode == 0
     assert "needs --plugin" in sluice.call("run", scenario).stderr
     assert 'already an algorithm called "spray"' in sluice.call("list", plugins["namesake"]).stderr
+
+
+def test_letflow_as_a_plugin_matches_the_built_in_flowlets(sluice, plugins):
+    scenario = sluice.scenario(ACROSS + 'switch.flowlet_gap = "2us"\nnic = { transport = "rc-ooo", window = "40KB" }')
+
+    def mean_time(balance):
+        runs = [sluice.runs(scenario, plugins["letflow"], "--no-try", switch__balance=balance, seed=n) for n in range(30)]
+        return sum(run["jobs"][0]["fct_us"]["mean"] for (run,) in runs) / 30
+
+    assert mean_time("letflow") == pytest.approx(mean_time("flowlet"), rel=0.03)
 
 
 def test_one_setting_brings_all_of_an_algorithms_parts(sluice, plugins):

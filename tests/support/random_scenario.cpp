@@ -41,6 +41,7 @@ class Writer : ScenarioWriter {
     if (has_planes_) number("planes", 2, 4);
     if (draws_.chance(0.2)) {
       pick("loss", {"0.001", "0.005"});
+      pick("link_retry", {"false", "true"});
       is_lossless_ = false;
     }
     if (kind_ == "leaf-spine") {

@@ -50,7 +50,8 @@ class ScenarioWriter {
 
   /// A job's, of whatever is registered, in any combination that Sluice does not refuse.
   void algorithms(std::string_view balance) {
-    const bool is_mrc = operation_ == "write" && pick("nic.transport", {"rc", "rc-ooo", "mrc"}) == "mrc";
+    const bool is_mrc =
+        operation_ == "write" && pick("nic.transport", {"rc", "rc-ooo", "irn", "mrc"}) == "mrc";
     const bool has_acks = operation_ != "read";
     if (is_mrc) pick("nic.routing", {"hash", "srv6"});
     const auto choose = [this](std::string_view key, std::vector<std::string> names, auto is_refused) {
@@ -65,8 +66,11 @@ class ScenarioWriter {
     const bool moves =
         make_path_algorithm(paths)->needs().sprays || (balance != "ecmp" && balance != "flowlet");
     choose("nic.cc", algorithm_names(), [&](const std::string& name) {
-      const Needs needs = make_algorithm(name)->needs();
-      return (moves && needs.telemetry) || (needs.feedback && !has_acks);
+      const std::unique_ptr<Algorithm> algorithm = make_algorithm(name);
+      const Needs needs = algorithm->needs();
+      const bool has_credits = text_.find(R"(flow_control = "credit")") != std::string::npos;
+      return (moves && needs.telemetry) || ((needs.feedback || needs.tags) && !has_acks) ||
+             (has_credits && algorithm->switch_part() != nullptr);
     });
   }
 

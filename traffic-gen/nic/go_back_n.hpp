@@ -19,7 +19,10 @@ class InOrderResponder : public Responder {
     } else if (sequence > frontier()) {
       ++counters().out_of_order;
       // One NAK for each gap: every further one would send the requester back again.
-      if (is_in_step()) send_acknowledge(syndrome::kSequenceError, frontier(), requests_done_);
+      if (!is_in_step() && now < repeat_nak_at_) return;
+      send_acknowledge(syndrome::kSequenceError, frontier(), requests_done_);
+      repeat_nak_at_ = now + settings().nak_interval.value_or(kNever);
+      note_gap(packet, now);
       set_in_step(false);
     } else {
       count_duplicate(packet);
@@ -38,6 +41,7 @@ class InOrderResponder : public Responder {
 
  private:
   Sequence requests_done_ = 0;
+  Time repeat_nak_at_ = kNever;
 };
 
 /// Null unless the packet is an offer or a release.

@@ -82,8 +82,10 @@ class IrnResponder final : public Responder {
     } else {
       count_duplicate(packet);
     }
-    if (sequence > missing_)
+    if (sequence > missing_) {
+      note_gap(packet, now);
       return send_acknowledge(syndrome::kSelectiveNak, missing_, Psn(sequence).bits(), &packet);
+    }
     if (!is_new || had_gap || packet.ack_request() || owes_feedback(packet))
       send_acknowledge(syndrome::kAck, missing_ - 1, missing_, is_new ? &packet : nullptr);
     while (!immediates_.empty() && immediates_.begin()->first < missing_)

@@ -15,7 +15,7 @@ Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools
       source_router_(config.source_router),
       for_device_(config.zeroed_pool != nullptr ? std::make_unique<ZeroedFrames>(config.zeroed_pool)
                                                 : nullptr),
-      receivers_(responder_timers_, config.sampling),
+      receivers_(responder_timers_, config.receivers),
       resources_{
           pools_,    {},         counters_,     source_router_, draws_,         for_device_.get(),
           directory, receivers_, run_template_, waiting_flows_, notice_budget_, config.takes_short_cuts} {

@@ -31,7 +31,7 @@ class Nic {
     RandomStream draws{0};
     SourceRouter source_router{};
     std::optional<ReceiveBuffer::Config> receive_buffer{};
-    VariableLog::Sampling sampling{};  ///< of its receivers
+    Receivers::Config receivers{};
     /// absorb() and Requester::send_plain_run(), which save time and change no result.
     bool takes_short_cuts = true;
   };

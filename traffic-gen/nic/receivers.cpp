@@ -45,7 +45,7 @@ HostedReceiver::HostedReceiver(ChosenReceiver chosen, Receivers& all, const NicR
       all_(all),
       nic_(nic),
       draws_(nic.draws.fork("receiver").fork(chosen_.name)),
-      log_(VariableLog::of(chosen_.name, *chosen_.algorithm, all.sampling())) {
+      log_(VariableLog::of(chosen_.name, *chosen_.algorithm, all.config().sampling)) {
   call(now, [this] { receiver_ = chosen_.algorithm->start_receiver(*this); });
   if (!receiver_) refuse("gave nothing for a NIC");
 }
@@ -74,6 +74,8 @@ void HostedReceiver::on_timer(Time now) {
 }
 
 Rate HostedReceiver::line_rate() const { return nic_.rate_of_working_ports(); }
+
+bool HostedReceiver::is_oversubscribed() const { return all_.config().is_oversubscribed; }
 
 void HostedReceiver::wake_at(Time time) {
   if (time < now_) refuse("set its timer in the past");

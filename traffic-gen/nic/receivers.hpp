@@ -37,6 +37,7 @@ class HostedReceiver final : private ReceiverAccess {
 
   [[nodiscard]] Time now() const override { return now_; }
   [[nodiscard]] Rate line_rate() const override;
+  [[nodiscard]] bool is_oversubscribed() const override;
   RandomStream& draws() override { return draws_; }
   void wake_at(Time time) override;
   void send_cnp(FlowId id) override;
@@ -63,8 +64,13 @@ class Receivers {
  public:
   static constexpr std::uint32_t kTimerSlot = 0;
 
+  struct Config {
+    VariableLog::Sampling sampling{};
+    bool is_oversubscribed = false;
+  };
+
   /// They share kTimerSlot of `timers`.
-  Receivers(DeadlineTree& timers, VariableLog::Sampling sampling) : timers_(timers), sampling_(sampling) {}
+  Receivers(DeadlineTree& timers, Config config) : timers_(timers), config_(config) {}
 
   HostedReceiver& open(const ChosenReceiver& chosen, const NicResources& nic, Time now);
   void on_timer(Time now);
@@ -72,11 +78,11 @@ class Receivers {
 
   // For a HostedReceiver.
   void wake_by(Time time) { timers_.bring_forward(kTimerSlot, time); }
-  [[nodiscard]] VariableLog::Sampling sampling() const { return sampling_; }
+  [[nodiscard]] const Config& config() const { return config_; }
 
  private:
   DeadlineTree& timers_;
-  VariableLog::Sampling sampling_;
+  Config config_;
   std::vector<std::unique_ptr<HostedReceiver>> hosted_;
 };
 

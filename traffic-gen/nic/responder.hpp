@@ -44,7 +44,8 @@ class Responder {
         echoes_port_(connection.sender->paths->needs().sprays),
         may_be_slowed_(connection.may_be_slowed),
         timers_{connection.timeout, connection.reorder_window},
-        acks_(ack_route(connection), connection.carries_data) {}
+        acks_(ack_route(connection), connection.carries_data),
+        settings_(connection.sender->settings) {}
   Responder(const Responder&) = delete;
   Responder& operator=(const Responder&) = delete;
   virtual ~Responder() = default;
@@ -166,6 +167,15 @@ class Responder {
     send_acknowledge(code, psn, 0);
   }
 
+  /// With the NAK for a packet that came early.
+  [[gnu::noinline]] void note_gap(const RocePacket& packet, Time now) {
+    if (!settings_.naks_draw_cnps || packet.congested() || receiver_hears_all_) return;
+    open_receiver(now);
+    receiver_->on_packet(flow_, {packet.payload_size(), true}, {plane_, packet.source_port()}, now);
+  }
+  /// The sender's.
+  [[nodiscard]] const NicSettings& settings() const { return settings_; }
+
   /// For a transport in which each packet has its own address. It refuses one that may not be placed.
   bool may_place(const RocePacket& packet, Sequence sequence) {
     const bool has_access = may_write(packet);
@@ -222,9 +232,9 @@ class Responder {
     return connection.operation == RdmaOperation::kSend ? Dialect::kSend : Dialect::kRead;
   }
 
-  /// MRC's answers travel in the class of CNPs, which is never trimmed.
   static RoceRoute ack_route(const Connection& connection) {
-    return connection.transport()->has_sacks ? connection.control_route() : connection.route();
+    return connection.sender->settings.answers_in_class_of_cnps() ? connection.control_route()
+                                                                  : connection.route();
   }
 
   static RoceHeaders acknowledge_headers(std::uint8_t code, Sequence psn, Sequence msn) {
@@ -286,6 +296,7 @@ class Responder {
   bool may_be_slowed_;
   Timers timers_;
   ControlSender acks_;
+  const NicSettings& settings_;
   HostedReceiver* receiver_ =
       nullptr;  // once it has something to hear; most of a large job's connections see no mark
   FlowId flow_ = 0;

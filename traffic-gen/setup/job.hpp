@@ -113,12 +113,16 @@ struct Job : PlacedWorkload {
   /// The sender's controller scales by this.
   [[nodiscard]] Time base_rtt(Rank from, Rank to) const {
     const NicSettings& nic = nics[from]->settings;
-    return nic.base_rtt == BaseRtt::kLongest ? longest_rtt
-                                             : paths->between(hosts[from], hosts[to]).base_rtt(nic);
+    return later(nic.base_rtt == BaseRtt::kLongest ? longest_rtt
+                                                   : paths->between(hosts[from], hosts[to]).base_rtt(nic),
+                 nic.least_base_rtt.value_or(Time{}));
   }
 
   [[nodiscard]] PathCondition condition_of_paths(bool fabric_loses) const {
-    return {.loses = fabric_loses || !is_lossless, .has_real_cables = has_real_cables, .hold = longest_hold};
+    return {.loses = fabric_loses || !is_lossless,
+            .has_real_cables = has_real_cables,
+            .hold = longest_hold,
+            .has_flow_control = is_lossless};
   }
 
   /// The connection that `local_qp` stands for at `rank`. The number is one of this job's.

@@ -54,6 +54,8 @@ void NicSettings::declare(Settings& settings) {
       "base_rtt", base_rtt, kind::Choice<BaseRtt>{"path", "longest"},
       "The idle round trip that a controller scales by: that of the flow's own path, or the longest in its "
       "job, as the HPCC ns-3 simulator and htsim have it.");
+  settings.add("least_base_rtt", least_base_rtt, kind::Duration{0ns, 60s},
+               "A controller takes no shorter base round trip than this.");
   settings.add_automatic("timeout", timeout, kind::Duration{1us, kind::kLongestTime},
                          "Resend when an ACK that was asked for is this late. auto outlasts what a packet "
                          "can wait in the queues "
@@ -63,6 +65,11 @@ void NicSettings::declare(Settings& settings) {
   settings.add_automatic("reorder_window", reorder_window, kind::Duration{100ns, kind::kLongestTime},
                          "With rc-ooo or mrc, a gap counts as loss after this long. auto outlasts the "
                          "difference between paths.");
+  settings.add("nak_interval", nak_interval, kind::Duration{0ns, 1s},
+               "With rc, a gap draws another NAK if packets still come this long after the last. The "
+               "standard has only one.");
+  settings.add("naks_draw_cnps", naks_draw_cnps, kind::Flag{},
+               "With rc or irn, a NAK for a gap also counts as an ECN mark, so that the sender slows down.");
   settings.add("first_psn", first_psn, kind::Integer{0, kLow24Bits}, "The first packet's sequence number.");
   settings.add_automatic(
       "cnp_interval", cnp_interval, kind::Duration{0ns, 1s},
@@ -72,6 +79,9 @@ void NicSettings::declare(Settings& settings) {
                "Time that the receiver takes to make a CNP.");
   settings.add("cnp_priority", cnp_priority, kPriorityKind, "The queue and PCP of CNPs.");
   settings.add("cnp_dscp", cnp_dscp, dscp_range, "The DSCP of CNPs.");
+  settings.add("acks_with_cnps", acks_with_cnps, kind::Flag{},
+               "ACKs and NAKs take the queue and DSCP of CNPs, and so do not wait behind data. With mrc they "
+               "always do.");
   scheduler.declare(settings);
   settings.add("receive_rate", receive_rate, kind::BitRate{},
                "A slow receiver takes data no faster than this, counted as on the wire.");

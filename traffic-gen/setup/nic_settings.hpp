@@ -34,14 +34,18 @@ struct NicSettings {
   bool window_follows_rate = false;
   int max_reads = 16;
   BaseRtt base_rtt = BaseRtt::kPath;
+  std::optional<Time> least_base_rtt;
   std::optional<Time> timeout;
   int retry_limit = 7;
   std::optional<Time> reorder_window;
+  std::optional<Time> nak_interval;
+  bool naks_draw_cnps = false;
   Sequence first_psn = 0;
   std::optional<Time> cnp_interval;
   Time cnp_delay{};
   int cnp_priority = 6;
   int cnp_dscp = 48;
+  bool acks_with_cnps = false;
   SchedulerSettings scheduler;
   std::optional<Rate> receive_rate;
   Bytes receive_buffer = 512 * kKiB;
@@ -60,6 +64,8 @@ struct NicSettings {
   [[nodiscard]] Encapsulation encapsulation() const {
     return {ip == IpVersion::kV6, vlan, telemetry, routing == Routing::kSrv6};
   }
+  /// MRC's answers always do, since that class is never trimmed.
+  [[nodiscard]] bool answers_in_class_of_cnps() const { return acks_with_cnps || transport->has_sacks; }
   [[nodiscard]] unsigned dscp_for(Priority priority) const;
   [[nodiscard]] Bytes largest_frame() const {
     return encapsulation().frame_size(data_opcode(transport->framing, true, true, true), mtu);

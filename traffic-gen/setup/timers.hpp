@@ -33,6 +33,7 @@ struct PathCondition {
   int slowdown = 1;   ///< of its most slowed link, rounded up to a power of two
   bool has_real_cables = false;
   Time hold{};  ///< the longest that an algorithm in a switch may hold a packet
+  bool has_flow_control = true;
 };
 
 struct Timers {

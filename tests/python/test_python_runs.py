@@ -1,0 +1,174 @@
+"""sluice.run(), and algorithms that are Python classes."""
+
+import json
+import pickle
+import re
+import runpy
+import signal
+import subprocess
+import sys
+import traceback
+
+import numpy
+import pandas
+import pytest
+
+INCAST = {"topology": {"hosts": 5}, "job": [{"name": "f", "pattern": "flows", "size": "1MB"}]}
+ACROSS = {
+    "topology": {"kind": "leaf-spine", "leaves": 2, "spines": 4, "hosts_per_leaf": 4},
+    "job.f": {"pattern": "flows", "from": range(4), "to": "4-7", "size": 2_000_000},
+}
+
+
+def timeless(summary):
+    return json.loads(re.sub(r'"(wall_s|cpu_s|\w*per_\w*_s(econd)?)": [^,}]+', r'"\1": 0', json.dumps(summary)))
+
+
+def python(code, *arguments):
+    return subprocess.Popen([sys.executable, "-c", code, *arguments], stdout=subprocess.PIPE, text=True)
+
+
+def test_a_run_gives_what_the_command_prints_and_writes(package, sluice):
+    example = sluice.root / "examples" / "incast.toml"
+    printed = sluice.call("run", example, "--json", "--set=job.incast.size=1MB", "--out=theirs").stdout
+    summary = package.run(example, set={"job.incast.size": "1MB"}, out=sluice.folder / "ours")
+    assert timeless(summary) == timeless(json.loads(printed))
+    for name in ("jobs", "flows", "ports", "hosts", "by-size"):
+        theirs = sluice.folder / "theirs" / f"{name}.csv"
+        assert theirs.read_text() == (sluice.folder / "ours" / f"{name}.csv").read_text()
+        ours = pandas.DataFrame(summary.tables[name]).dropna(axis="columns", how="all")
+        pandas.testing.assert_frame_equal(ours, pandas.read_csv(theirs).dropna(axis="columns", how="all"))
+
+
+def test_a_dict_keeps_its_text_and_takes_numpys_numbers(package):
+    names = ["007", '=1+"x"\\ é', "nan"]
+    jobs = [{"name": name, "pattern": "flows", "from": numpy.arange(1, 3), "size": numpy.int64(5000)} for name in names]
+    summary = pickle.loads(pickle.dumps(package.run({"topology.hosts": 3, "job": jobs}, {"seed": numpy.int32(4)})))
+    assert [(row["job"], row["bytes"], row["seed"]) for row in summary.tables["jobs"]] == [(n, 10000, 4) for n in names]
+
+
+@pytest.mark.parametrize(
+    "scenario, settings, words",
+    [
+        ("nowhere.toml", {}, "nowhere.toml"),
+        ({}, {}, "there is nothing to run"),
+        (INCAST, {"nic.mut": 1024}, 'did you mean "mtu"'),
+        (INCAST, {"nic.mtu": None}, "nic.mtu: a scenario cannot hold None"),
+        ({**INCAST, "nic": {"cc": "dcqcm"}}, {}, "nic.cc"),
+    ],
+)
+def test_bad_input_is_named(package, scenario, settings, words):
+    with pytest.raises(package.InputError, match=words):
+        package.run(scenario, settings)
+
+
+def test_aimd_in_python_gives_the_result_of_the_plugin(package, sluice, plugin_compiler):
+    examples = sluice.root / "examples"
+    subprocess.run([*plugin_compiler, examples / "aimd.cpp", "-o", sluice.folder / "aimd.so"], check=True)
+    package.load_plugin(sluice.folder / "aimd.so")
+    aimd = runpy.run_path(examples / "aimd.py")["Aimd"]
+    common = {"job.f.size": "4MB", "topology.loss": 1e-3, "run.sample": "50us"}
+    theirs = package.run(INCAST, {**common, "nic.cc": "aimd", "cc.aimd.keep": 0.5})
+    ours = package.run(INCAST, {**common, "nic.cc": aimd, "cc.py-aimd.keep": 0.5})
+    assert theirs["runs"][0]["totals"]["ecn_marks"] > 0
+    assert all(ours.tables[name] == theirs.tables[name] for name in ("flows", "ports", "traces"))
+
+
+def test_a_controller_has_timers_cnps_and_seeded_draws(package):
+    class Halving(package.Controller):
+        def on_message(self, now_us, size):
+            seen.append((self.flow.source, size, self.random.random()))
+            self.wake_at_us = now_us + 100
+
+        def on_timer(self, now_us):
+            self.rate_bps = self.flow.line_rate_bps / 2
+
+    seen = []
+    for _ in range(2):
+        (run,) = package.run(INCAST, {"nic.cc": Halving, "job.f.from": 3, "job.f.size": "10MB"}, try_advice=False)["runs"]
+    assert seen[0][:2] == (3, 10**7) and seen == [seen[0]] * 2
+    # 820.4 us at the line rate, of which all but the first 100 take twice as long.
+    assert run["jobs"][0]["time_us"] == pytest.approx(100 + 2 * 716 + 4.4, abs=1)
+
+    class Counting(package.Controller):
+        def on_cnp(self, now_us):
+            seen.append(now_us)
+
+    seen.clear()
+    assert package.run(INCAST, {"nic.cc": Counting}, try_advice=False)["runs"][0]["totals"]["cnps"] == len(seen) > 0
+
+
+def test_a_balancer_chooses_and_can_be_replaced(package):
+    def goodput(choose):
+        balancer = type("Mine", (package.Balancer,), {"choose": choose, "__init__": lambda self: setattr(self, "of", {})})
+        return package.run(ACROSS, {"switch.balance": balancer, "nic.cc": "none"})["runs"][0]["jobs"][0]["goodput_gbps"]
+
+    assert goodput(lambda self, now_us, packet, ports: ports[0]) == pytest.approx(98, rel=0.02)
+    each_its_own = goodput(lambda self, now_us, packet, ports: ports[self.of.setdefault(packet.flow, len(self.of))])
+    assert each_its_own == pytest.approx(4 * 98, rel=0.06)
+    with pytest.raises(ValueError, match=r"Mine.choose\(\) returned 99"):
+        goodput(lambda *_: 99)
+    with pytest.raises(package.InputError, match='already an algorithm called "ecmp"'):
+        package.register(type("Ecmp", (package.Balancer,), {}))
+
+
+@pytest.mark.parametrize("method", ["__init__", "on_message", "on_ack"])
+def test_an_exception_comes_back_with_its_traceback(package, method):
+    def faulty_method(*_):
+        raise KeyError("mine")
+
+    with pytest.raises(KeyError, match="mine") as caught:
+        package.run(INCAST, {"nic.cc": type("Faulty", (package.Controller,), {method: faulty_method})})
+    assert traceback.extract_tb(caught.tb)[-1].name == "faulty_method"
+    assert package.run(INCAST)["runs"][0]["status"] == "completed"
+
+
+def test_ctrl_c_ends_a_long_run(package):
+    code = """
+import sluice
+class Telling(sluice.Controller):
+    def __init__(self, flow):
+        print("running", flush=True)
+try:
+    sluice.run({"topology.hosts": 2, "job.f": {"pattern": "flows", "size": "1TB"}, "nic.mtu": 64}, {"nic.cc": Telling})
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    with python(code) as process:
+        try:
+            assert process.stdout.readline() == "running\n"
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=30)[0] == "interrupted\n"
+        finally:
+            process.kill()
+
+
+def test_many_runs_leak_nothing(package):
+    code = """
+import gc, json, os, sys, sluice
+scenario = json.loads(sys.argv[1])
+class Faulty(sluice.Controller):
+    def on_ack(self, now_us, ack):
+        1 / (ack.total_acknowledged < self.settings["until"])
+    settings = {"until": 10**9}
+def held():
+    gc.collect()
+    return int(open("/proc/self/statm").read().split()[1]) * 4096, len(os.listdir("/proc/self/fd")), len(gc.get_objects())
+def work(times):
+    for _ in range(times):
+        sluice.run(scenario, {"nic.cc": Faulty}, try_advice=False)
+        try:
+            sluice.run(scenario, {"nic.cc": Faulty, "cc.faulty.until": 20000})
+        except ZeroDivisionError:
+            pass
+        environment = sluice.Environment(scenario, interval="5us")
+        environment.reset()
+        environment.step({"switch.ecn.pmax": 0.5})
+work(50)
+before = held()
+work(300)
+print(json.dumps([after - start for start, after in zip(before, held())]))
+"""
+    with python(code, json.dumps({**INCAST, "job": [{"pattern": "flows", "size": "100KB"}]})) as process:
+        memory, files, objects = json.loads(process.communicate(timeout=200)[0])
+    assert memory < 300_000 and files == 0 and objects < 10
