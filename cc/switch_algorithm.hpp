@@ -18,13 +18,14 @@ struct SwitchPacket {
   PortId egress = kNoPort;  ///< once it is chosen
   EdgeId source_edge = kNotAnEdge;
   EdgeId destination_edge = kNotAnEdge;
-  std::uint64_t flow = 0;        ///< a hash of its addresses and UDP ports, the same in every switch
-  std::uint64_t hash = 0;        ///< likewise, but this switch's own, as ECMP uses it
-  std::uint64_t queue_pair = 0;  ///< a hash that all of one's packets share, even if their NIC sprays them
-  std::uint32_t psn = 0;         ///< its sequence number, which has 24 bits
-  bool is_data = false;          ///< RoCE, and no ACK or CNP
-  bool is_marked = false;        ///< with CE, by an earlier switch
-  Tag tag{};                     ///< with SwitchTraits::tags. Changes travel on with the packet
+  std::uint32_t destination = 0;  ///< a host's number
+  std::uint64_t flow = 0;         ///< a hash of its addresses and UDP ports, the same in every switch
+  std::uint64_t hash = 0;         ///< likewise, but this switch's own, as ECMP uses it
+  std::uint64_t queue_pair = 0;   ///< a hash that all of one's packets share, even if their NIC sprays them
+  std::uint32_t psn = 0;          ///< its sequence number, which has 24 bits
+  bool is_data = false;           ///< RoCE, and no ACK or CNP
+  bool is_marked = false;         ///< with CE, by an earlier switch
+  Tag tag{};                      ///< with SwitchTraits::tags. Changes travel on with the packet
   /// Of data whose controller has Needs::tags. Changes travel on too, and come back with the ACK.
   std::optional<Tag> senders_tag{};
 

@@ -87,6 +87,7 @@ SwitchPacket HostedLogic::describe(const Metadata& meta, const Frame& frame) con
     return table.is_host(host) ? table.attachment_of(host).edge : kNotAnEdge;
   };
   const EthernetHeader& ethernet = ethernet_of(frame.data());
+  const HostId destination = destination_of(frame, meta.now);
   SwitchPacket packet{
       .now = meta.now,
       .size = frame.size(),
@@ -94,7 +95,8 @@ SwitchPacket HostedLogic::describe(const Metadata& meta, const Frame& frame) con
       .ingress = meta.ingress,
       .egress = meta.egress,
       .source_edge = edge_of(owner_.on_real_ports_ ? frame.tag().origin : host_with_mac(ethernet.source)),
-      .destination_edge = edge_of(destination_of(frame, meta.now)),
+      .destination_edge = edge_of(destination),
+      .destination = destination,
       .flow = flow_hash(frame.data(), meta.layout, 0),
       .hash = flow_hash(frame.data(), meta.layout, owner_.policies_.hash_salt)};
   if (meta.layout.bth == 0) return packet;

@@ -1,5 +1,7 @@
 // DRILL (Ghorbani et al., SIGCOMM 2017): each packet takes the shortest of a few queues that are drawn at
 // random, and of the one that won last time.
+#include <unordered_map>
+
 #include "cc/switch_algorithm.hpp"
 
 namespace sluice {
@@ -7,11 +9,11 @@ namespace {
 
 class DrillSwitch final : public SwitchLogic {
  public:
-  DrillSwitch(SwitchAccess& access, std::size_t samples)
-      : access_(access), samples_(samples), winners_(access.edge_count(), kNoPort) {}
+  DrillSwitch(SwitchAccess& access, std::size_t samples) : access_(access), samples_(samples) {}
 
   PortId choose(SwitchPacket& packet, std::span<const PortId> ports) override {
-    PortId& winner = winners_[packet.destination_edge];
+    if (!packet.is_data) return packet.ecmp_port(ports);
+    PortId& winner = winners_.try_emplace(packet.destination, kNoPort).first->second;
     if (std::ranges::count(ports, winner) == 0) winner = kNoPort;  // the routes have changed
     left_.assign(ports.begin(), ports.end());
     for (std::size_t sample = 0; sample < samples_ && !left_.empty(); ++sample) {
@@ -26,8 +28,8 @@ class DrillSwitch final : public SwitchLogic {
  private:
   SwitchAccess& access_;
   std::size_t samples_;
-  std::vector<PortId> winners_;  // by destination edge
-  std::vector<PortId> left_;     // to draw from
+  std::unordered_map<std::uint32_t, PortId> winners_;  // by destination
+  std::vector<PortId> left_;                           // to draw from
 };
 
 class Drill final : public SwitchAlgorithm {

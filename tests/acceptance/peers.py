@@ -1,6 +1,6 @@
-"""Sluice beside the HPCC ns-3 simulator and uet-htsim, on their own inputs.
+"""Sluice beside other simulators, on their own inputs.
 
-Run it with the folder that holds ns3/ and htsim/, and it writes the table in docs/validation.md.
+Run it with the folder that holds those, and it writes the table in docs/validation.md.
 """
 
 import json
@@ -31,6 +31,23 @@ HTSIM = {
     "ring128-reps": ("reps", [3374.7, 3445.5, 3412.8, 3348.5, 3397.4, 3408.1, 3401.9, 3359.1, 3403.4, 3407.3]),
 }
 
+# The matrix's topology, and htsim's last completion as a mean over its seeds.
+RCCC = {
+    "incast": ("fat_tree_16", 2464.5),
+    "incast_128": ("fat_tree_128_1os", 20889.9),
+    "incast_1024_100K": ("fat_tree_1024", 8898.7),
+    "perm_16n_16c_2MB": ("fat_tree_16", 203.3),
+    "perm_128n_128c_2MB": ("fat_tree_128_1os", 207.9),
+}
+# ns3-datacenter's mean completion time and mean slowdown, for each list of flows.
+POWERTCP = {"websearch-1": (1039.6, 1.304), "websearch-2": (746.1, 1.227), "websearch-3": (1122.3, 1.328)}
+# Its 25.02 Gb/s on the wire, in frames of 1,090 B with 1,000 of payload.
+POWERTCP_BURST_GBPS = 22.96
+# Its DCQCN's mean and last completion, over five seeds.
+NVIDIA_DCQCN = {"incast2": (3760, 3822), "incast16": (3288, 3462), "join4": (16762, 19673)}
+# conweave-ns3's mean slowdown, for each of its seeds.
+BALANCERS = {"conweave": [1.437, 1.472], "conga": [1.600, 1.625], "ecmp": [1.837, 1.855], "drill": [14.65]}
+
 
 @dataclass
 class Comparison:
@@ -52,8 +69,9 @@ class Comparison:
 
 def imported_jobs(source: list[Any], seeds: range, *settings: str) -> list[dict[str, Any]]:
     def run(seed: int) -> dict[str, Any]:
-        command = [str(SLUICE), "run", scenario.name, "--json", f"--set=seed={seed}", *settings]
-        return dict(json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))["runs"][0]["jobs"][0])
+        command = [str(SLUICE), "run", scenario.name, "--json", "--no-try", f"--set=seed={seed}", *settings]
+        # A run that ends at its limit exits 1.
+        return dict(json.loads(subprocess.run(command, capture_output=True).stdout)["runs"][0]["jobs"][0])
 
     with tempfile.NamedTemporaryFile() as scenario, ThreadPoolExecutor(os.cpu_count()) as pool:
         subprocess.run([SLUICE, "import", *source], stdout=scenario.file, stderr=subprocess.DEVNULL, check=True)
@@ -94,10 +112,56 @@ def htsim(reference: Path, case: str, seeds: range = SEEDS) -> list[Comparison]:
     return [Comparison(case, "last (us)", mean(theirs), mean(job["time_us"] for job in jobs), 0.15)]
 
 
+def rccc(reference: Path, case: str, seeds: range = SEEDS) -> list[Comparison]:
+    folder, (topology, theirs) = reference / "htsim-rccc", RCCC[case]
+    settings = ["--set=nic.cc=rccc", "--set=paths.reps.entropies=128"]
+    jobs = imported_jobs(["htsim", folder / f"{case}.cm", folder / f"{topology}.topo"], seeds, *settings)
+    return [Comparison(f"rccc-{case}", "last (us)", theirs, mean(job["time_us"] for job in jobs), 0.05)]
+
+
+def powertcp(reference: Path, seeds: range = SEEDS) -> list[Comparison]:
+    def jobs_of(case: str, seeds: range, *more: str) -> list[dict[str, Any]]:
+        settings = ["--set=nic.cc=powertcp", "--set=cc.powertcp.min_rate=100Mbps", *more]
+        return imported_jobs(["hpcc", reference / "powertcp" / case / "config.txt"], seeds, *settings)
+
+    jobs = [job for case in POWERTCP for job in jobs_of(case, seeds)]
+    times, slowdowns = zip(*POWERTCP.values())
+    (burst,) = jobs_of("burst", seeds[:1], "--set=run.warm_up=151ms", "--set=run.limit=160ms")
+    return [
+        Comparison("powertcp-websearch", "mean (us)", mean(times), mean(job["fct_us"]["mean"] for job in jobs), 0.1),
+        Comparison(
+            "powertcp-websearch", "mean slowdown", mean(slowdowns), mean(job["slowdown"]["mean"] for job in jobs), 0.1
+        ),
+        Comparison("powertcp-burst", "goodput (Gb/s)", POWERTCP_BURST_GBPS, burst["steady_gbps"], 0.1),
+    ]
+
+
+def nvidia_dcqcn(reference: Path, case: str) -> list[Comparison]:
+    config = reference / "nvidia-dcqcn" / case / "config.txt"
+    jobs = imported_jobs(["hpcc", config], SEEDS, "--set=cc.dcqcn.flavour=nvidia")
+    return [
+        Comparison(f"{case}-nvidia", figure, theirs, mean(job["fct_us"][key] for job in jobs), 0.15)
+        for theirs, (figure, key) in zip(NVIDIA_DCQCN[case], [("mean (us)", "mean"), ("last (us)", "max")])
+    ]
+
+
+def balancer(reference: Path, name: str, seeds: int | None = None) -> Comparison:
+    """Each seed has its own list of flows."""
+    theirs = BALANCERS[name][:seeds]
+    files = {seed: reference / "conweave" / f"{name}-{seed}.txt" for seed in SEEDS[: len(theirs)]}
+    jobs = [job for seed, file in files.items() for job in imported_jobs(["hpcc", file], range(seed, seed + 1))]
+    ours = mean(job["slowdown"]["mean"] for job in jobs)
+    return Comparison(f"alistorage-{name}", "mean slowdown", mean(theirs), ours, 0.15)
+
+
 def main(reference: Path) -> int:
     found = [each for case in STARS for each in star(reference, case)]
     found += [each for case in FAT_TREES for each in fat_tree(reference, case)]
     found += [each for case in HTSIM for each in htsim(reference, case)]
+    found += [each for case in RCCC for each in rccc(reference, case)]
+    found += powertcp(reference)
+    found += [each for case in NVIDIA_DCQCN for each in nvidia_dcqcn(reference, case)]
+    found += [balancer(reference, name) for name in BALANCERS]
     heading = "| Case | Figure | Peer | Sluice | Difference | Allowed |\n|---|---|---|---|---|---|\n"
     table = heading + "".join(each.row() + "\n" for each in found)
     print(table)

@@ -16,7 +16,7 @@ import pytest
 INCAST = {"topology": {"hosts": 5}, "job": [{"name": "f", "pattern": "flows", "size": "1MB"}]}
 ACROSS = {
     "topology": {"kind": "leaf-spine", "leaves": 2, "spines": 4, "hosts_per_leaf": 4},
-    "job.f": {"pattern": "flows", "from": range(4), "to": "4-7", "size": 2_000_000},
+    "job.f": {"pattern": "flows", "from": range(4), "to": "4-7", "size": "2MB"},
 }
 
 
@@ -42,7 +42,7 @@ def test_a_run_gives_what_the_command_prints_and_writes(package, sluice):
 
 def test_a_dict_keeps_its_text_and_takes_numpys_numbers(package):
     names = ["007", '=1+"x"\\ é', "nan"]
-    jobs = [{"name": name, "pattern": "flows", "from": numpy.arange(1, 3), "size": numpy.int64(5000)} for name in names]
+    jobs = [{"name": name, "pattern": "flows", "from": numpy.arange(1, 3), "size": "5KB"} for name in names]
     summary = pickle.loads(pickle.dumps(package.run({"topology.hosts": 3, "job": jobs}, {"seed": numpy.int32(4)})))
     assert [(row["job"], row["bytes"], row["seed"]) for row in summary.tables["jobs"]] == [(n, 10000, 4) for n in names]
 
