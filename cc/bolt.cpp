@@ -18,6 +18,7 @@ struct BoltTag {
   bool is_last;              ///< in the flow's last window
   bool may_increase;
   bool has_drawn_notice;
+  std::uint16_t padding = 0;  ///< it goes on the wire too
 };
 
 /// The paper's sub-RTT control packet.
@@ -40,7 +41,7 @@ class BoltFlow final : public Controller {
 
   void on_send(Time now, SentPacket& packet) override {
     const bool is_last = static_cast<double>(flow_.access->backlog().unsent) < window();
-    packet.tag = Tag(BoltTag{now, static_cast<std::uint16_t>(flow_.mtu + flow_.overhead), round_.is_first(),
+    packet.tag = Tag(BoltTag{now, static_cast<std::uint16_t>(flow_.mtu + flow_.overhead), !round_began_at_,
                              is_last, !is_last, false});
   }
 
@@ -48,9 +49,10 @@ class BoltFlow final : public Controller {
     const auto echo = ack.tag.value_or(Tag()).as<BoltTag>();
     if (echo.full_frame != 0) rtt_ = now - echo.sent_at;
     double packets = echo.may_increase ? 1 : 0;
-    if (round_.is_over(ack)) {
-      if (!round_.is_first()) packets += parameters_.step_packets;
-      round_.restart(ack);
+    // By time, since by bytes a round would last until all that it lost has been sent again.
+    if (!round_began_at_ || echo.sent_at >= *round_began_at_) {
+      if (round_began_at_) packets += parameters_.step_packets;
+      round_began_at_ = now;
     }
     set_window(window() + packets * mtu_);
   }
@@ -88,7 +90,7 @@ class BoltFlow final : public Controller {
   double mtu_;
   Time rtt_;
   Time last_cut_at_ = -kNever / 2;
-  RoundTrip round_;
+  std::optional<Time> round_began_at_;
 };
 
 class BoltPorts final : public SwitchLogic {

@@ -22,7 +22,6 @@ class NsccFlow final : public Controller {
         trims_(flow.trims),
         network_rtt_(flow.base_rtt),
         base_rtt_(flow.base_rtt),
-
         scale_(bytes_in(flow.base_rtt) / 150'000),
         stretch_(std::max(to_us(flow.base_rtt) / 100, 1.0)) {
     NsccFlow::on_new_settings();

@@ -76,7 +76,9 @@ class RcccFlow final : public Controller {
       wanted = std::max(wanted, flow_.mtu + flow_.overhead);
     // Flows that share the sender's link could not all use a whole window.
     const Bytes sharers = std::max(flow_.access->waiting_flows(), 1);
-    demand_ = granted_ + (wanted + sharers - 1) / sharers;
+    wanted = (wanted + sharers - 1) / sharers;
+    // A grant that frees no packet would only draw another request.
+    demand_ = granted_ + (unsent > 0 ? std::max(wanted, 1 - credit_) : wanted);
     return Tag(demand_);
   }
 
@@ -288,7 +290,7 @@ class Rccc final : public Algorithm {
     return "Ultra Ethernet's receiver credits: the receiver shares its link out among its senders.";
   }
   [[nodiscard]] Needs needs() const override {
-    return {.marks = parameters_.follows_marks.value_or(false), .marking = Marking::kNscc, .tags = true};
+    return {.marks = parameters_.follows_marks.value_or(true), .marking = Marking::kNscc, .tags = true};
   }
   [[nodiscard]] const ReceiverAlgorithm* receiver() const override { return &receiver_; }
   [[nodiscard]] std::vector<Variable> variables() const override {

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <map>
 
 #include "cc/switch_algorithm.hpp"
 #include "core/error.hpp"
@@ -36,10 +37,17 @@ std::vector<Registration>& registrations() {
   return all;
 }
 
+bool is_fit_name(const std::string& name) {
+  return !name.empty() && name != "auto" &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string::npos;
+}
+
 template <class Type>
 void register_as(int interface_version, const std::string& name, const MakeComponent& make) {
   const auto* const namesake = Registry<ComponentMaker<Type>>::find(name);
-  if (namesake == nullptr) Registry<ComponentMaker<Type>>::add(name, {make});
+  // Python goes on after a refusal, and must not find the algorithm then.
+  if (namesake == nullptr && interface_version == kInterfaceVersion && is_fit_name(name))
+    Registry<ComponentMaker<Type>>::add(name, {make});
   registrations().push_back(
       {interface_version, name, namesake != nullptr ? std::optional(namesake->first) : std::nullopt});
 }
@@ -49,8 +57,7 @@ constexpr std::array kRegisters{register_as<Algorithm>, register_as<PathAlgorith
                                 register_as<SwitchAlgorithm>, register_as<ReceiverAlgorithm>};
 
 void check_name(const std::string& name) {
-  if (name.empty() || name == "auto" ||
-      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string::npos)
+  if (!is_fit_name(name))
     throw InputError(
         fmt::format("\"{}\" cannot name an algorithm; use small letters, digits and hyphens", name));
 }
@@ -72,18 +79,21 @@ void check(const Registration& fresh) {
 void load_plugin(const std::string& path) try {
   // With a bare name, dlopen() would search the system's folders.
   const std::string file = std::filesystem::absolute(path);
-  if (dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr) return;
   const std::size_t known = registrations().size();
-  if (dlopen(file.c_str(), RTLD_NOW) == nullptr) {
+  const void* const library = dlopen(file.c_str(), RTLD_NOW);
+  if (library == nullptr) {
     const std::string cause = dlerror();  // NOLINT(concurrency-mt-unsafe): glibc keeps it by thread
     throw InputError(cause + (cause.find("undefined symbol") != std::string::npos
                                   ? "; it may be for another version of Sluice"
                                   : ""));
   }
-  const std::span<const Registration> all = registrations();
-  if (all.size() == known)
-    throw InputError("it registers no algorithm; see register_algorithm() in cc/registry.hpp");
-  std::ranges::for_each(all.subspan(known), check);
+  // A library registers only when it is first loaded.
+  static std::map<const void*, std::vector<Registration>> by_library;
+  const std::span<const Registration> fresh = std::span(registrations()).subspan(known);
+  const std::vector<Registration>& own =
+      by_library.try_emplace(library, fresh.begin(), fresh.end()).first->second;
+  if (own.empty()) throw InputError("it registers no algorithm; see register_algorithm() in cc/registry.hpp");
+  std::ranges::for_each(own, check);
 } catch (const InputError& error) {
   throw InputError(fmt::format("--plugin {}: {}", path, error.what()));
 }

@@ -26,7 +26,11 @@ Time automatic_stall_timeout(const Experiment& experiment, const LocalPart& part
                                     part.shortest_timeout);
       const NicSettings& nic = job.nics[rank]->settings;
       const int attempts = nic.retry_limit + 3 + nic.transport->extra_timeouts;
-      longest = std::max({longest, std::min(timeout, kNever / 4 / attempts) * attempts, 2 * job.longest_rtt});
+      longest = std::max(
+          {longest,
+           std::min(nic.transport->longest_wait(std::min(timeout, kNever / 32)), kNever / 4 / attempts) *
+               attempts,
+           2 * job.longest_rtt});
     }
   }
   // A storm that ends, or a watchdog that has yet to act, is no stall.

@@ -11,7 +11,9 @@ namespace {
 /// What an opcode is, by InfiniBand's table 38: a transport in the top three bits, and an operation below.
 struct OpcodeKind {
   explicit OpcodeKind(Opcode opcode)
-      : transport(static_cast<unsigned>(opcode) >> 5U), operation(static_cast<unsigned>(opcode) & 0x1FU) {}
+      : transport(static_cast<unsigned>(opcode) >> 5U),
+        operation(static_cast<unsigned>(opcode) & 0x1FU),
+        is_notice(opcode == Opcode::kNotice) {}
 
   [[nodiscard]] bool is_cnp() const { return transport == 4; }
   [[nodiscard]] bool is_datagram() const { return transport == 3; }
@@ -20,7 +22,7 @@ struct OpcodeKind {
   }
   [[nodiscard]] bool is_read() const { return operation == 0x0C; }
   [[nodiscard]] bool is_request() const {
-    return !is_cnp() && (operation <= 0x0C || (operation >= 0x13 && operation <= 0x17));
+    return !is_cnp() && !is_notice && (operation <= 0x0C || (operation >= 0x13 && operation <= 0x17));
   }
   /// Of a request: it is no First or Middle.
   [[nodiscard]] bool ends_message() const {
@@ -29,6 +31,7 @@ struct OpcodeKind {
 
   unsigned transport;
   unsigned operation;
+  bool is_notice;
 };
 
 void count_answer(RoceCounts& counts, const Bth& bth, std::span<const std::uint8_t> extension) {

@@ -84,7 +84,7 @@ class PythonFlow final : public Controller {
       driver_.object = algorithm.host().attr("start_flow")(
           flow.identity.source, flow.identity.destination, flow.identity.queue_pair, line_rate(),
           to_us(flow.base_rtt), bytes_in(flow.base_rtt), flow.mtu, draws.next());
-      follow(driver_.object.attr("decision")());
+      follow(driver_.object.attr("decision")(0.0));
     });
   }
 
@@ -109,7 +109,11 @@ class PythonFlow final : public Controller {
  private:
   template <class... Arguments>
   void tell(const char* event, Time now, const Arguments&... arguments) {
-    with_python(name_, [&] { follow(driver_.object.attr(event)(to_us(now), arguments...)); });
+    with_python(name_, [&] {
+      if (std::exchange(told_line_rate_, line_rate()) != line_rate())
+        driver_.object.attr("follow_link")(line_rate(), decision().rate_bps);
+      follow(driver_.object.attr(event)(to_us(now), arguments...));
+    });
   }
 
   void follow(const py::object& decision) {
@@ -123,6 +127,7 @@ class PythonFlow final : public Controller {
   const std::string& name_;
   Events events_;
   const SenderAccess& access_;
+  double told_line_rate_ = line_rate();
   Reference driver_;
 };
 

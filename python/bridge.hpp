@@ -55,7 +55,7 @@ class Reference {
   py::object object;
 };
 
-/// Ends a run on Ctrl-C, or on any exception.
+/// Ends a run on Ctrl-C, as Python exits, or on any exception.
 class SignalWatch final : public Observer {
  public:
   bool wants_to_stop() override {
@@ -63,7 +63,12 @@ class SignalWatch final : public Observer {
     if (const auto now = std::chrono::steady_clock::now(); !raised() && now >= next_look_) {
       next_look_ = now + 50ms;
       const py::gil_scoped_acquire lock;
-      if (PyErr_CheckSignals() != 0) raised() = std::make_exception_ptr(py::error_already_set());
+      try {
+        if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+        py::module_::import("sluice._threads").attr("stop_if_exiting")();
+      } catch (const py::error_already_set&) {
+        raised() = std::current_exception();
+      }
     }
     return raised() != nullptr;
   }

@@ -23,7 +23,15 @@ struct Source {
       : name(std::move(name_given)),
         document(text ? parse_document(*text, name) : read_document(name)),
         assignments(std::move(assignments_given)),
-        variants(std::move(variants_given)) {}
+        variants(std::move(variants_given)) {
+    if (text) forget_lines(document);
+  }
+
+  /// They are of a text that the user never saw.
+  void forget_lines(Entry& entry) const {
+    entry.origin = name;
+    for (Entry& child : entry.children) forget_lines(child);
+  }
 
   /// With Python's lock, so that no thread registers an algorithm meanwhile.
   [[nodiscard]] Scenario scenario(const Texts& only_variants, const Texts& more = {}) const {

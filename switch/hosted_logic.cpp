@@ -313,7 +313,8 @@ bool HostedLogic::is_paused(QueueId queue) const {
 }
 
 void HostedLogic::wake_at(Time time) {
-  if (time < now_) refuse("set its timer in the past");
+  // On the live clock a packet can come ahead of an overdue timer, which may then stay as it is.
+  if (time < earlier(now_, wake_at_)) refuse("set its timer in the past");
   wake_at_ = earlier(time, kNever);
   owner_.events_due_ = earlier(owner_.events_due_, wake_at_);
 }

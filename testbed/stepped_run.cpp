@@ -8,6 +8,27 @@
 #include "testbed/running_settings.hpp"
 
 namespace sluice {
+namespace {
+
+/// On a copy of the running algorithm.
+void try_change(const std::string& name, Algorithm& running, const Section& table) {
+  const std::unique_ptr<Algorithm> trial = make_algorithm(name);
+  Settings present;
+  Settings settings;
+  running.declare(present);
+  trial->declare(settings);
+  for (std::size_t index = 0; index < settings.all().size(); ++index) {
+    const Setting& setting = settings.all()[index];
+    if (setting.is_preset && table.has(setting.key))
+      table.fail(setting.key, "this cannot change while running");
+    if (const std::optional<Value> value = present.all()[index].write()) setting.read(*value);
+  }
+  table.read(settings);
+  if (trial->needs() != running.needs())
+    table.fail("", "this would change what it needs of the fabric, which cannot be while running");
+}
+
+}  // namespace
 
 SteppedRun::SteppedRun(Experiment experiment, Observer& observer)
     : experiment_(std::move(experiment)),
@@ -29,17 +50,8 @@ void SteppedRun::check_controllers(const Section& tables) const {
     const Section table = tables.child(name);
     if (!table.exists()) continue;
     if (!controllers_.contains(name)) table.fail("", "no job uses this controller");
-    const std::unique_ptr<Algorithm> trial = make_algorithm(name);
-    Settings settings;
-    trial->declare(settings);
-    const Needs needs = trial->needs();
-    table.read(settings);
-    for (const Setting& setting : settings.all()) {
-      if (setting.is_preset && table.has(setting.key))
-        table.fail(setting.key, "this cannot change while running");
-    }
-    if (trial->needs() != needs)
-      table.fail("", "this would change what it needs of the fabric, which cannot be while running");
+    for (const std::shared_ptr<const Algorithm>& running : controllers_.at(name))
+      try_change(name, *std::const_pointer_cast<Algorithm>(running), table);
   }
 }
 

@@ -14,6 +14,10 @@ class Evidence {
 
   [[nodiscard]] const PortRecord& port(LinkEnd end) const { return record.port(end); }
   [[nodiscard]] Time busy(LinkEnd end) const { return port(end).counters.busy; }
+  /// Of that, what it waited for link-level retry.
+  [[nodiscard]] Time replaying(LinkEnd end) const {
+    return port(end).counters.link_replays * 2 * topology.link_at(end).delay;
+  }
   /// On the wire, in all priorities.
   [[nodiscard]] Bytes bytes_sent(LinkEnd end) const;
   [[nodiscard]] Time paused(LinkEnd end, Priority lane) const { return paused(end, lane, whole_run()); }
@@ -78,6 +82,8 @@ void find_controller_faults(const Evidence& evidence, Findings& findings);
 void find_idle_planes(const Evidence& evidence, Findings& findings);
 void find_straggler(const Evidence& evidence, Findings& findings);
 void find_reordering(const Evidence& evidence, Findings& findings);
+void find_early_timeouts(const Evidence& evidence, Findings& findings);
+void find_link_retry(const Evidence& evidence, Findings& findings);
 void find_slow_receiver(const Evidence& evidence, Findings& findings);
 /// These two also work on the part of a fabric that is on real ports.
 void find_pause_storm(const Evidence& evidence, Findings& findings);

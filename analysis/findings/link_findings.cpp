@@ -163,9 +163,11 @@ std::optional<Finding> explain_imbalance(const Evidence& evidence, const Bundle&
   const double excess = ratio_of(evidence.busy(end), fair);
   const Time cost = evidence.busy(end) - fair;
   if (excess <= kClearExcess || !has_lost(evidence, bundle.flows, cost / 4)) return std::nullopt;
+  const auto working = std::ranges::count_if(
+      bundle.ends, [&](LinkEnd each) { return evidence.mean_bps(each, evidence.whole_run()) > 0; });
   const std::string load = fmt::format(
       "{} was busy for {}, where an even spread over the {} such links would take {}", evidence.name(end),
-      approximate_time(evidence.busy(end)), bundle.ends.size(), approximate_time(bundle.even));
+      approximate_time(evidence.busy(end)), working, approximate_time(bundle.even));
 
   Rate fastest = kSlowestLink;
   for (const LinkEnd other : bundle.ends)
@@ -300,16 +302,19 @@ void add_slow_host_link(const Evidence& evidence, Findings& findings) {
 }  // namespace
 
 void find_overloaded_links(const Evidence& evidence, Findings& findings) {
-  std::vector<Bundle> queued;
+  std::vector<Bundle> full;
   TimeSums upper_tiers;
   BundleFinder(evidence).for_each_bundle([&](const Bundle& bundle) {
     if (!bundle.has_hosts) upper_tiers.add(bundle.even);
-    if (evidence.queue_peak(bundle.busiest) >= 4 * evidence.experiment.scale_of(bundle.busiest).largest_frame)
-      queued.push_back(bundle);
+    const LinkEnd end = bundle.busiest;
+    // Some controllers fill a link and keep its queue empty.
+    const bool is_full = evidence.queue_peak(end) >= 4 * evidence.experiment.scale_of(end).largest_frame ||
+                         ratio_of(evidence.busy(end), evidence.result.duration) > 0.9;
+    if (is_full && evidence.replaying(end) < evidence.busy(end) / 20) full.push_back(bundle);
   });
   std::vector<std::pair<Time, Bundle>> uneven;
   std::vector<std::pair<Time, Bundle>> narrow;
-  for (const Bundle& bundle : queued) {
+  for (const Bundle& bundle : full) {
     const Time fair = later(bundle.even, bundle.host_bound);
     const Time worst = evidence.busy(bundle.busiest);
     if (bundle.ends.size() > 1 && ratio_of(worst, fair) > kClearExcess)

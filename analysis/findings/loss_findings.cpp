@@ -117,13 +117,22 @@ std::vector<std::string> longer_reorder_windows(const Evidence& evidence) {
   return settings;
 }
 
+bool spreads_packets(const Experiment& experiment) {
+  const auto reorders = [](const auto& settings) { return settings && !settings->balance->follows_hash; };
+  return std::ranges::any_of(experiment.switches, reorders) ||
+         std::ranges::any_of(experiment.jobs, [](const Job& job) {
+           return std::ranges::any_of(job.nics, [](const auto& nic) { return nic->paths->needs().sprays; });
+         });
+}
+
+bool uses_irn(const Job& job) { return job.nics.front()->settings.transport->naks_every_early_packet; }
+
 }  // namespace
 
 void find_reordering(const Evidence& evidence, Findings& findings) {
   const Totals& totals = evidence.result.totals;
-  const bool naks_every_early_packet = std::ranges::any_of(evidence.experiment.jobs, [](const Job& job) {
-    return job.nics.front()->settings.transport->naks_every_early_packet;
-  });
+  const bool naks_every_early_packet = std::ranges::any_of(evidence.experiment.jobs, uses_irn);
+  if (naks_every_early_packet && !spreads_packets(evidence.experiment)) return;
   // One drop can draw a few loss reports, or needless resends, but not many.
   if ((naks_every_early_packet ? totals.nics.duplicates : totals.nics.naks) <=
           10 * (totals.drops + totals.trims) ||
@@ -144,12 +153,53 @@ void find_reordering(const Evidence& evidence, Findings& findings) {
                       time_lost_to_resending(evidence), advice});
 }
 
+/// Only IRN's timeouts do not allow for the queues.
+void find_early_timeouts(const Evidence& evidence, Findings& findings) {
+  const Totals& totals = evidence.result.totals;
+  if (totals.nics.timeouts == 0 || totals.nics.duplicates <= totals.nics.retransmits / 2 ||
+      !std::ranges::all_of(evidence.experiment.jobs, uses_irn) || spreads_packets(evidence.experiment))
+    return;
+  const Time wait =
+      evidence.experiment.jobs.front().paths->worst.slowest.time_for(totals.queue_peak.value_or(0));
+  if (wait < 100us) return;
+  Advice longer;
+  for (const Job& job : evidence.experiment.jobs)
+    longer.settings.push_back(evidence.nic_setting(job, "timeout", format_time((wait / 100us + 1) * 100us)));
+  findings.push_back(
+      {"early-timeout",
+       fmt::format("{} that had arrived were sent again, after {}. The deepest queue took {} to "
+                   "drain, and IRN did not wait so long.",
+                   counted(totals.nics.duplicates, "packet"), counted(totals.nics.timeouts, "timeout"),
+                   approximate_time(wait)),
+       time_lost_to_resending(evidence),
+       {longer}});
+}
+
+void find_link_retry(const Evidence& evidence, Findings& findings) {
+  std::optional<LinkEnd> worst;
+  Time cost = evidence.result.duration / 20;
+  for (const Link& link : evidence.topology.links()) {
+    for (const LinkEnd end : link.ends) {
+      if (evidence.replaying(end) > cost) std::tie(worst, cost) = std::pair(end, evidence.replaying(end));
+    }
+  }
+  if (!worst) return;
+  findings.push_back(
+      {"link-retry",
+       fmt::format("{} stood still for {}, in {} of damaged frames. All links together had {}.",
+                   evidence.name(*worst), approximate_time(cost),
+                   counted(evidence.port(*worst).counters.link_replays, "replay"),
+                   evidence.result.totals.link_replays),
+       cost});
+}
+
 void find_loss(const Evidence& evidence, Findings& findings) {
   const Totals& totals = evidence.result.totals;
   if (totals.drops == 0) return;
-  const Time lost = std::ranges::count(findings, "reordering", &Finding::kind) > 0
-                        ? Time{}
-                        : time_lost_to_resending(evidence);
+  const bool is_explained = std::ranges::any_of(findings, [](const Finding& each) {
+    return each.kind == "reordering" || each.kind == "early-timeout";
+  });
+  const Time lost = is_explained ? Time{} : time_lost_to_resending(evidence);
   const std::string resent = describe_resending(evidence);
   for (std::size_t cause = 0; cause < kDropCauseNames.size(); ++cause) {
     const std::int64_t count = totals.drops_by_cause[cause];
@@ -176,13 +226,8 @@ void find_unseen_loss(const Evidence& evidence, Findings& findings) {
   const std::int64_t gaps = std::max<std::int64_t>(
       nics.naks - evidence.result.totals.drops_by_cause[static_cast<std::size_t>(DropCause::kBadAccess)], 0);
   if (evidence.result.sees_switches || nics.retransmits + gaps == 0) return;
-  const auto reorders = [](const auto& settings) { return settings && !settings->balance->follows_hash; };
   // Only a gap that cannot be reordering proves it.
-  const bool is_certain =
-      gaps > 0 && std::ranges::none_of(evidence.experiment.switches, reorders) &&
-      std::ranges::none_of(evidence.experiment.jobs, [](const Job& job) {
-        return std::ranges::any_of(job.nics, [](const auto& nic) { return nic->paths->needs().sprays; });
-      });
+  const bool is_certain = gaps > 0 && !spreads_packets(evidence.experiment);
   findings.push_back({"loss",
                       fmt::format("Frames were lost on the way{}. A generator cannot count the fabric's "
                                   "drops; the switch's results do.{}",

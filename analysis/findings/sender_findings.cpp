@@ -70,6 +70,10 @@ std::pair<std::string, std::vector<Advice>> explain_limit(const Evidence& eviden
     return {"nic.window",
             {{{evidence.nic_setting(job, "window", window)}, is_uncontended(evidence, flow.job)}}};
   }
+  if (limit == Limit::kTransport && nic.transport->naks_every_early_packet && !nic.window) {
+    return {"IRN's limit of one round trip's packets past the first that is missing",
+            {{{evidence.nic_setting(job, "window", size_setting(4 * round_trip))}}}};
+  }
   if (limit == Limit::kTransport) {
     const Sequence packets = most_outstanding(nic.transport->framing);
     const auto needed = std::bit_ceil(static_cast<std::uint64_t>(round_trip / (packets * nic.mtu)) + 1);
@@ -101,12 +105,17 @@ std::optional<Finding> underuse_in(const Evidence& evidence, std::size_t index, 
   const TracedFlow* const held = std::ranges::max(
       flows, {}, [limit = limit](const TracedFlow* flow) { return flow->limited_by(limit); });
   const auto [limiter, advice] = explain_limit(evidence, *held, limit);
+  const bool may_have_lost_notices = limit == Limit::kController && evidence.result.totals.drops > 0 &&
+                                     evidence.nic_of(*held).algorithm->receiver() != nullptr;
   return Finding{
       "cc-underuse",
       fmt::format("In {}, {} held host{} back for {}, while no link on its way was taken for more than "
-                  "{:.0f}% of the time.",
+                  "{:.0f}% of the time.{}",
                   evidence.job_name(index), limiter, host,
-                  approximate_time(earlier(delays.throttled(), limited_for)), std::ceil(100 * share)),
+                  approximate_time(earlier(delays.throttled(), limited_for)), std::ceil(100 * share),
+                  may_have_lost_notices
+                      ? " What its receiver told it may be among the frames that were dropped."
+                      : ""),
       earlier(lost, scaled(delays.waiting, 1 - share)), advice};
 }
 
@@ -147,7 +156,8 @@ void add_idle_controllers(const Evidence& evidence, Findings& findings) {
                ? fmt::format(
                      "lower switch.ecn.kmin and kmax to about {} and {}, which is likely to slow the job",
                      size_setting(peak / 8), size_setting(peak / 2))
-               : "add a job that competes for a link")});
+           : totals.ecn_marks > 0 ? "find out why it ignores such a queue"
+                                  : "add a job that competes for a link")});
 }
 
 std::optional<Finding> idle_planes_in(const Evidence& evidence, std::size_t index) {

@@ -15,7 +15,7 @@ class VirtualClock {
   std::optional<Outcome> run_until(Time end);
   [[nodiscard]] Time now() const { return now_; }
   /// As of the last judgement.
-  [[nodiscard]] double share_done() const { return monitor_.share_done(); }
+
   /// After nodes were changed from outside.
   void wake_all() { loop_.wake_all(now_); }
 

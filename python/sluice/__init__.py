@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from . import _core
 from ._core import InputError, RunError
-from ._hosting import register
-from ._scenario import Scenario, Settings, source_of
+from ._hosting import register, using
+from ._scenario import Scenario, Settings, Writer
 from .algorithms import Ack, Balancer, Controller, Flow, Loss, Packet, Port
 from .environment import Environment, FlowState, Observation, PortState
 from .results import Summary
@@ -51,7 +51,10 @@ def run(
     Bad input raises InputError. A run that fails or stalls raises nothing, and says so in its "status".
     """
     folder = None if out is None else os.fspath(out)
-    return Summary(_core.run(source_of(scenario, set, variant), folder, try_advice))
+    writer = Writer()
+    source = writer.source(scenario, set, variant)
+    with using(writer.classes):
+        return Summary(_core.run(source, folder, try_advice))
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:

@@ -32,12 +32,16 @@ class Ack(NamedTuple):
 
 
 class Loss(NamedTuple):
+    """`signal` is "reported", "timeout" or "trimmed". `size` is the payload that is known to be lost."""
+
     signal: Literal["reported", "timeout", "trimmed"]
     size: int
     in_flight: int
 
 
 class Packet(NamedTuple):
+    """What a balancer sees of one. Edges number the switches that have hosts."""
+
     size: int
     priority: int
     source_edge: int  # the number of its first switch, among those that have hosts
@@ -75,7 +79,7 @@ class Controller(Algorithm):
     flow: Flow
     rate_bps: float  # on the wire; it starts as the line rate
     window_bytes: float = math.inf
-    wake_at_us: float = math.inf  # when to call on_timer(), once
+    wake_at_us: float | None = math.inf  # when to call on_timer(), once
 
     def __init__(self, flow: Flow) -> None:
         """`flow`, `settings` and the limits are set already."""

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import _core
-from ._scenario import Scenario, Settings, assignments_of, source_of
+from ._hosting import using
+from ._scenario import Scenario, Settings, Writer
+from ._threads import under_way
 from .results import Summary
 
 
@@ -60,7 +62,9 @@ class Environment:
         interval: str = "100us",
         reward: Callable[[Observation], float] = lambda observation: observation.goodput_gbps,
     ) -> None:
-        self._source = source_of(scenario, set, () if variant is None else variant)
+        writer = Writer()
+        self._source = writer.source(scenario, set, () if variant is None else variant)
+        self._classes = self._classes_in_run = writer.classes
         self._interval = _core.picoseconds(str(interval))
         self._reward = reward
         self._steps: _core.Steps | None = None
@@ -70,8 +74,11 @@ class Environment:
     def reset(self, *, seed: int | None = None, options: Settings | None = None) -> tuple[Observation, Info]:
         """Starts a run. `seed` and `options`, which are more settings, hold for this one."""
         self.close()
-        own = {**(options or {}), **({} if seed is None else {"seed": seed})}
-        self._steps = _core.Steps(self._source, assignments_of(own))
+        writer = Writer()
+        own = writer.assignments(options) + writer.assignments(None if seed is None else {"seed": seed})
+        self._classes_in_run = self._classes | writer.classes
+        with using(self._classes_in_run):
+            self._steps = _core.Steps(self._source, own)
         return self._observe(self._steps), {"status": "running", "reason": ""}
 
     def step(
@@ -86,11 +93,13 @@ class Environment:
         if steps is None or steps.outcome():
             raise _core.RunError("no run is under way; call reset()")
         length = self._interval if interval is None else _core.picoseconds(str(interval))
-        if action:
-            steps.set(assignments_of(action))
+        if assignments := Writer().assignments(action):
+            with using(self._classes_in_run):
+                steps.set(assignments)
         # An exception leaves the fabric in mid-step.
         self._steps = None
-        steps.advance(length)
+        with under_way():
+            steps.advance(length)
         self._steps = steps
         observation = self._observe(steps)
         status, reason = steps.outcome() or ("running", "")
@@ -101,7 +110,8 @@ class Environment:
         """As run() gives it. It ends a run that is still under way."""
         if self._steps is not None:
             steps, self._steps = self._steps, None
-            self._summary = Summary(steps.finish())
+            with using(self._classes_in_run):
+                self._summary = Summary(steps.finish())
         if self._summary is None:
             raise _core.RunError("there is no run; call reset()")
         return self._summary

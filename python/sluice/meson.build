@@ -4,7 +4,7 @@ foreach name : [
   '__init__.py',
   '_core.pyi',
   '_hosting.py',
-  '_scenario.py',
+  '_scenario.py', '_threads.py',
   'algorithms.py',
   'environment.py',
   'py.typed',

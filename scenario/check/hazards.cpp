@@ -40,15 +40,16 @@ void inspect_reordering(const Experiment& experiment, Inspection& inspection) {
   bool is_fine = true;
   for (const SenderKind& sender : senders_of(experiment)) {
     const bool nic_sprays = has_choices && sender.nic->paths->needs().sprays;
-    if (!sender.goes_back_n() || !(sprayer || nic_sprays || has_flowlets)) continue;
+    const Chosen<TransportKind>& transport = sender.nic->settings.transport;
+    if (!transport->takes_reordering_for_loss() || !(sprayer || nic_sprays || has_flowlets)) continue;
     is_fine = false;
     const std::string cause = sprayer
                                   ? experiment.topology.name_of(*sprayer) + " spreads its packets over paths"
                               : nic_sprays ? "its NIC spreads its packets over paths"
                                            : "flowlets may overtake each other";
     inspection.add("reordering", sprayer || nic_sprays ? Safety::kUnsafe : Safety::kWarning,
-                   fmt::format("{} uses rc, which takes reordering for loss, and {}. Use rc-ooo or mrc.",
-                               sender.name, cause));
+                   fmt::format("{} uses {}, which takes reordering for loss, and {}. Use rc-ooo or mrc.",
+                               sender.name, transport.name(), cause));
   }
   if (is_fine)
     inspection.add("reordering", Safety::kOk,
@@ -60,9 +61,15 @@ void inspect_faults(const Experiment& experiment, PriorityMask lossless, Inspect
     inspection.add("faults", lossless != 0 ? Safety::kUnsafe : Safety::kWarning,
                    fmt::format("{}, and flow control cannot prevent those drops.", what));
   };
-  if (std::ranges::any_of(experiment.topology.links(),
-                          [](const Link& link) { return link.loss > 0 && !link.retries; }) ||
-      std::ranges::any_of(experiment.events, [](const LinkEvent& event) { return event.change.loss > 0; }))
+  const auto loses = [](const Link& link, double loss) {
+    // A link gives up after eight errors in a row, which at 1% is one frame in 10^16.
+    return loss > (link.retries ? 0.01 : 0);
+  };
+  const auto& links = experiment.topology.links();
+  if (std::ranges::any_of(links, [&](const Link& link) { return loses(link, link.loss); }) ||
+      std::ranges::any_of(experiment.events, [&](const LinkEvent& event) {
+        return event.change.loss && loses(links[event.link], *event.change.loss);
+      }))
     add("the scenario makes links lose frames");
   if (std::ranges::any_of(experiment.events, [](const LinkEvent& event) { return event.change.up == false; }))
     add("the scenario takes links down");

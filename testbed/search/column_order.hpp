@@ -16,7 +16,8 @@ struct ColumnOrder {
   /// How their names end, since a job's figures start with the job's.
   static constexpr auto kAdded = std::to_array<std::string_view>(
       {"finding.idle-planes", "finding.pause-ignored", "finding.fast-sender", "drops_by_cause.damaged",
-       "drops_by_cause.oversize", "gap_us.skipped", "finding.dcbx-mismatch", "totals.link_replays"});
+       "drops_by_cause.oversize", "gap_us.skipped", "finding.dcbx-mismatch", "totals.link_replays",
+       "finding.early-timeout", "finding.link-retry"});
 
   /// Whole groups of figures, which come last.
   static bool is_in_added_group(std::string_view name) {

@@ -46,7 +46,7 @@ POWERTCP_BURST_GBPS = 22.96
 # Its DCQCN's mean and last completion, over five seeds.
 NVIDIA_DCQCN = {"incast2": (3760, 3822), "incast16": (3288, 3462), "join4": (16762, 19673)}
 # conweave-ns3's mean slowdown, for each of its seeds.
-BALANCERS = {"conweave": [1.437, 1.472], "conga": [1.600, 1.625], "ecmp": [1.837, 1.855], "drill": [14.65]}
+BALANCERS = {"conweave": [1.437, 1.472], "conga": [1.600, 1.625], "ecmp": [1.837, 1.855], "drill": [14.65, 12.61]}
 
 
 @dataclass

@@ -116,6 +116,13 @@ CASES = {
         "(link_loss)",
         time_of,
     ),
+    "early-timeout": (
+        "early-timeout",
+        'topology.hosts = 129\nnic.transport = "irn"\njob.f = { pattern = "flows", size = "256KB" }',
+        ["topology.hosts=9"],
+        "IRN did not wait so long",
+        total("retransmits"),
+    ),
     "straggler": (
         "straggler",
         'job.t = { pattern = "training", size = "1MB", stragglers = 5 }',
@@ -209,3 +216,17 @@ def test_a_link_is_not_blamed_for_flows_that_their_receiver_holds_up(sluice):
     assert len(trial["set"]) == 4 and findings["incast"]["try"] == [] and 'slows job "j5"' in trial["text"]
     advised = run_with(sluice, scenario, trial["set"])
     assert advised["totals"]["queue_peak_bytes"] < run["totals"]["queue_peak_bytes"] / 2
+
+
+def test_replays_are_named_and_are_no_slow_link(sluice):
+    kinds = kinds_in(sluice, TWO_SPINES + ACROSS, "topology.link_retry=true", "topology.loss=20%")
+    assert "link-retry" in kinds and "slow-link" not in kinds
+    assert "link-retry" not in kinds_in(sluice, TWO_SPINES + ACROSS, "topology.link_retry=true", "topology.loss=1e-4")
+
+
+def test_one_switch_reorders_nothing_under_irn(sluice):
+    assert "reordering" not in kinds_in(sluice, CASES["early-timeout"][1], "job.f.size=1MB")
+
+
+def test_a_collision_is_found_under_a_controller_that_keeps_no_queue(sluice):
+    assert "ecmp-collision" in kinds_in(sluice, CASES["collision"][1], "nic.cc=hpcc", "topology.delay=100ns")

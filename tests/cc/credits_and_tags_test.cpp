@@ -29,6 +29,19 @@ TEST(Rccc, SendersGetThePaceOfTheReceiversLink) {
   }
 }
 
+TEST(Rccc, ManyQueuePairsFillOneLink) {
+  const RunResult result =
+      run(kOneFlow, {"nic.cc=rccc", "nic.transport=mrc", "nic.qps=128", "job.f.size=50MB"});
+  EXPECT_GT(result.jobs[0].share_of_ideal, 0.95);
+}
+
+TEST(Bolt, AFlowThatLostItsFirstWindowStillGrows) {
+  const RunResult result =
+      run(kEightToOne, {"nic.cc=bolt", "nic.transport=mrc", "topology.hosts=33", "job.f.size=256KB"});
+  EXPECT_GT(result.totals.trims, 0);
+  EXPECT_GT(result.jobs[0].share_of_ideal, 0.8);
+}
+
 TEST(Rccc, TwoJobsShareOneReceiversCredit) {
   const RunResult result = run(kEightToOne, {"nic.cc=rccc", "job.f.from=1-2", "job.g.pattern=flows",
                                              "job.g.from=3-4", "job.g.to=0", "job.g.size=4MB"});

@@ -29,6 +29,8 @@ def complaints(sluice, *settings, scenario=FABRIC):
         ("switch.balance=spray", "reordering", "unsafe", "leaf0 spreads", "switch.balance=ecmp"),
         ("nic.paths=spray", "reordering", "unsafe", "its NIC", 'nic={paths="spray",transport="rc-ooo"}'),
         ("topology.loss=1e-6", "faults", "unsafe", "lose frames", "topology.loss=0"),
+        ("topology={link_retry=true,loss=0.3}", "faults", "unsafe", "lose", "topology={link_retry=true,loss=0.01}"),
+        ('nic={paths="spray",transport="irn"}', "reordering", "unsafe", "uses irn", "nic.paths=single"),
         ('partition=[{name="a",hosts="0-4"}]', "partition", "unsafe", "not in the", 'partition=[{name="a",hosts=9}]'),
         ('switch.watchdog={action="drop",detect="2ms"}', "watchdog", "unsafe", "2.684", "switch.watchdog.action=drop"),
     ],

@@ -1,6 +1,7 @@
 """Plugins, built as their authors would build them: against the installed headers alone."""
 
 import csv
+import re
 import subprocess
 
 import pytest
@@ -73,8 +74,10 @@ def test_every_algorithm_conforms(sluice):
     result = sluice.call("conform")
     assert result.returncode == 0, result.stdout
     listed = sluice.call("list").stdout
-    trials = {"cc": 6, "paths": 5, "balance": 5, "buffer_policy": 5}
-    assert result.stdout.count("ok  ") == sum(each * listed.count(f"\n[{kind}.") for kind, each in trials.items())
+    passed = [line.split()[1] for line in result.stdout.splitlines() if line.startswith("ok  ")]
+    for kind, trials in {"cc": 6, "receiver": 7, "paths": 5, "balance": 5, "buffer_policy": 5}.items():
+        names = re.findall(rf"^\[{kind}\.([\w-]+)\]", listed, re.MULTILINE)
+        assert names and all(passed.count(name) >= trials for name in names)
 
 
 @pytest.mark.parametrize(

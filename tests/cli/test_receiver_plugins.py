@@ -157,5 +157,12 @@ def test_a_controller_picks_paths_by_each_packets_delay(sluice, plugin, transpor
 
 def test_both_kinds_have_their_trials(sluice, plugin):
     printed = sluice.call("conform", "hundredth", "scout", plugin).stdout
-    assert "hundredth shares a bottleneck" in printed
+    assert "hundredth shares a bottleneck" in printed and "ok    hundredth signals congestion" in printed
+    assert "ok    scout moves a congested flow" in printed
     assert "ok    scout fills an idle link" in printed and "scout uses several paths" in printed
+
+
+def test_a_capture_does_not_take_notices_for_requests(sluice):
+    (run,) = sluice.runs(sluice.scenario(INCAST), "--capture=host1", "--out=o", nic__cc="rccc")
+    assert run["totals"]["retransmits"] == 0
+    assert "retransmissions   0\n" in sluice.call("pcap", "stats", "o/capture.pcapng").stdout

@@ -41,6 +41,21 @@ TEST(Irn, ItKeepsABandwidthDelayProductOutAndFillsTheLink) {
   EXPECT_EQ(result.totals.pauses, 0);
 }
 
+TEST(Irn, AnIncastFarOverTheBufferEnds) {
+  const RunResult result =
+      run(kOneFlow, {"nic.transport=irn", "topology.hosts=257", "switch.buffer=2MB", "job.f.size=100KB"});
+  EXPECT_EQ(result.status, Status::kCompleted);
+  EXPECT_GT(result.totals.nics.timeouts, 256);
+}
+
+TEST(Irn, OnlyTheLongestWaitsCountAsTries) {
+  const RunResult result =
+      run(kOneFlow, {"nic.transport=irn", "topology.loss=1", "job.f.size=1KB", "nic.retry_limit=2"});
+  EXPECT_EQ(result.status, Status::kFailed);
+  // From 0.1 ms, eight waits are below 20 ms. Then come a try and two retries.
+  EXPECT_EQ(result.totals.nics.timeouts, 8 + 3);
+}
+
 TEST(LinkRetry, AnErrorCostsOneRoundTripOfItsLinkAndNoResend) {
   constexpr const char* kOneBadLink = R"(
 job.f = { pattern = "flows", size = "50MB" }

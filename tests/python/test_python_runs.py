@@ -54,7 +54,9 @@ def test_a_dict_keeps_its_text_and_takes_numpys_numbers(package):
         ({}, {}, "there is nothing to run"),
         (INCAST, {"nic.mut": 1024}, 'did you mean "mtu"'),
         (INCAST, {"nic.mtu": None}, "nic.mtu: a scenario cannot hold None"),
-        ({**INCAST, "nic": {"cc": "dcqcm"}}, {}, "nic.cc"),
+        ({**INCAST, "nic": {"cc": "dcqcm"}}, {}, "^scenario: nic.cc"),
+        ({**INCAST, "topology.hosts": 3}, {}, "topology.hosts: this is given twice"),
+        (INCAST, ["nic.cc=hpcc"], "expected a dict"),
     ],
 )
 def test_bad_input_is_named(package, scenario, settings, words):
@@ -96,6 +98,81 @@ def test_a_controller_has_timers_cnps_and_seeded_draws(package):
 
     seen.clear()
     assert package.run(INCAST, {"nic.cc": Counting}, try_advice=False)["runs"][0]["totals"]["cnps"] == len(seen) > 0
+
+
+def test_dotted_keys_and_tables_merge(package):
+    (run,) = package.run({**INCAST, "topology.delay": "2us", "nic.cc": "hpcc", "nic": {"mtu": 1024}})["runs"]
+    (twin,) = package.run(INCAST, {"topology.delay": "2us", "nic.cc": "hpcc", "nic.mtu": 1024})["runs"]
+    assert run["jobs"] == twin["jobs"]
+
+
+def test_a_run_keeps_its_class_when_another_takes_the_name(package):
+    def fixed(rate):
+        return type("Fixed", (package.Controller,), {"rate_bps": rate})
+
+    slow, fast = (package.Environment(INCAST, {"nic.cc": fixed(rate)}, interval="1s") for rate in (1e9, 1e10))
+    for environment, rate in ((slow, 1e9), (fast, 1e10)):
+        environment.reset()
+        environment.step()
+        assert environment.summary()["runs"][0]["jobs"][0]["time_us"] == pytest.approx(8.16e12 / rate, rel=0.02)
+    with pytest.raises(package.InputError, match='two classes are called "fixed"'):
+        package.run({**INCAST, "variant": [{"name": f"v{rate}", "nic.cc": fixed(rate)} for rate in (10**9, 10**10)]})
+
+
+@pytest.mark.parametrize(
+    "key, members, words",
+    [
+        ("nic.cc", {"on_akc": lambda *_: None}, r"on_akc\(\); did you mean on_ack"),
+        ("nic.cc", {"variables": "cuts"}, "must be a list of names"),
+        ("nic.cc", {"on_ack": lambda self, *_: setattr(self, "wake_at_us", 1)}, "wake_at_us is a time"),
+        ("switch.balance", {}, "can only be the value of nic.cc"),
+    ],
+)
+def test_a_mistake_in_a_class_is_named(package, key, members, words):
+    with pytest.raises(ValueError, match=words):
+        package.run(INCAST, {key: type("Mistaken", (package.Controller,), members)})
+
+
+def test_a_controller_that_sets_no_limit_follows_its_link(package):
+    event = {"at": "0us", "link": ["host1", "switch0"], "rate": "10Gbps", "duration": "100us"}
+    scenario = {**INCAST, "event": [event]}
+    idle = type("Idle", (package.Controller,), {"on_ack": lambda *_: None})
+    ours, theirs = (
+        package.run(scenario, {"nic.cc": cc, "job.f.from": 1, "job.f.start": "10us"})["runs"][0]["jobs"][0]["time_us"]
+        for cc in (idle, "none")
+    )
+    assert ours == pytest.approx(theirs, rel=0.01)
+
+
+def test_a_read_tells_its_controller_of_messages(package):
+    sizes = []
+    telling = type("Telling", (package.Controller,), {"on_message": lambda self, now_us, size: sizes.append(size)})
+    package.run(INCAST, {"nic.cc": telling, "job.f.operation": "read"}, try_advice=False)
+    assert sizes == [10**6] * 4
+
+
+def test_a_refused_plugin_stays_refused(package, sluice, plugin_compiler):
+    source = (sluice.root / "examples" / "aimd.cpp").read_text().replace('("aimd")', '("Shouting")')
+    (sluice.folder / "bad.cpp").write_text(source)
+    subprocess.run([*plugin_compiler, sluice.folder / "bad.cpp", "-o", sluice.folder / "bad.so"], check=True)
+    for _ in range(2):
+        with pytest.raises(package.InputError, match="cannot name an algorithm"):
+            package.load_plugin(sluice.folder / "bad.so")
+    with pytest.raises(package.InputError, match="nic.cc"):
+        package.run(INCAST, {"nic.cc": "Shouting"})
+
+
+def test_python_exits_while_a_daemon_thread_runs(package):
+    code = """
+import sluice, threading, time
+begun = threading.Event()
+telling = type("Telling", (sluice.Controller,), {"on_ack": lambda *_: begun.set()})
+scenario = {"topology.hosts": 2, "job.f": {"pattern": "flows", "size": "1TB"}, "nic.cc": telling}
+threading.Thread(target=sluice.run, args=[scenario], daemon=True).start()
+begun.wait()
+lingers = type("Lingers", (), {"__del__": lambda self, sleep=time.sleep: sleep(0.2)})()
+"""
+    assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == 0
 
 
 def test_a_balancer_chooses_and_can_be_replaced(package):

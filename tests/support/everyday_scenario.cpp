@@ -74,7 +74,7 @@ class EverydayWriter : ScenarioWriter {
     line("[switch]");
     balance_ =
         pick("balance", {"ecmp", "ecmp", "ecmp", "ecmp", "spray", "spray-random", "flowlet", "adaptive"});
-    if (draws_.chance(0.25)) pick("flow_control", {"pfc", "credit", "credit", "none"});
+    if (draws_.chance(0.25)) flow_control_ = pick("flow_control", {"pfc", "credit", "credit", "none"});
     if (kind_ != "custom" && draws_.chance(0.4)) line("buffer = \"12MB\"\nalpha = 0.008");
   }
 

@@ -72,9 +72,9 @@ class Writer : ScenarioWriter {
 
   void fabric_switch() {
     line("[switch]\nlossless = [3, 4]\nweights = [1, 1, 1, 3, 2, 1, 1, 1]\nbuffer = \"20MB\"");
-    const std::string_view flow_control = pick("flow_control", {"pfc", "pfc", "pfc", "credit", "none"});
-    if (flow_control == "none") is_lossless_ = false;
-    if (flow_control == "credit") {
+    flow_control_ = pick("flow_control", {"pfc", "pfc", "pfc", "credit", "none"});
+    if (flow_control_ == "none") is_lossless_ = false;
+    if (flow_control_ == "credit") {
       pick("lane_buffer", {"auto", "9400B", "60KB"});
       if (draws_.chance(0.5)) line("lanes = [0, 1, 2, 5, 2, 5, 6, 7]");
     }
@@ -91,7 +91,7 @@ class Writer : ScenarioWriter {
     pick("pause_quanta", {"300", "65535"});
     balance_ =
         pick("balance", {"ecmp", "ecmp", "ecmp", "spray", "spray-random", "flowlet", "adaptive", "drill",
-                         "weighted", "conga", flow_control == "credit" ? "conga" : "conweave"});
+                         "weighted", "conga", flow_control_ == "credit" ? "conga" : "conweave"});
     if (balance_ == "flowlet" || balance_ == "conga") pick("flowlet_gap", {"300ns", "100us"});
     pick("buffer_policy", {"dynamic", "dynamic", "abm"});
     pick("trim", {"true", "false"});

@@ -68,15 +68,16 @@ class ScenarioWriter {
     choose("nic.cc", algorithm_names(), [&](const std::string& name) {
       const std::unique_ptr<Algorithm> algorithm = make_algorithm(name);
       const Needs needs = algorithm->needs();
-      const bool has_credits = text_.find(R"(flow_control = "credit")") != std::string::npos;
+
       return (moves && needs.telemetry) || ((needs.feedback || needs.tags) && !has_acks) ||
-             (has_credits && algorithm->switch_part() != nullptr);
+             (flow_control_ == "credit" && algorithm->switch_part() != nullptr);
     });
   }
 
   RandomStream draws_;
   std::string text_;
   Operations operations_;
+  std::string_view flow_control_ = "pfc";
   std::string_view operation_ = "write";  // of the job that is being written
 };
 

@@ -11,11 +11,13 @@ namespace {
 
 class IrnRequester final : public RcRequester {
  public:
-  /// The paper has no back-off, and no limit on tries either. A long queue must not use those up.
-  static constexpr int kMostDoublings = 6;
+  /// With its jitter.
+  static Time longest_wait(Time timeout) { return later(with_many_out(timeout), kLongestBackOff) * 3 / 2; }
 
   IrnRequester(const Connection& connection, const NicResources& nic)
-      : RcRequester(connection, nic), judged_(sent_) {
+      : RcRequester(connection, nic),
+        judged_(sent_),
+        draws_(nic.draws.fork(connection.local_qp).fork("back-off")) {
     const Bytes on_wire = mtu_ + connection.overhead();
     if (!settings_.window)
       most_outstanding_ =
@@ -24,6 +26,9 @@ class IrnRequester final : public RcRequester {
 
  private:
   static constexpr Sequence kFewPackets = 3;
+  static constexpr Time kLongestBackOff = 20ms;
+
+  static Time with_many_out(Time timeout) { return timeout * 16 / 5; }
 
   void on_nak(const RocePacket& packet, Sequence psn, Time now) override {
     if (psn >= sent_) return;
@@ -45,13 +50,22 @@ class IrnRequester final : public RcRequester {
   }
 
   /// With few packets out, no NAK may come, and a needless resend costs little.
-  [[nodiscard]] Time patience() const override {
-    const Time first = sent_ - acknowledged_ <= kFewPackets ? timeout_ : timeout_ * 16 / 5;
-    return first * (1 << (acknowledged_ == timed_out_at_ ? std::min(timeouts_, kMostDoublings) : 0));
+  [[nodiscard]] Time first_wait() const {
+    return sent_ - acknowledged_ <= kFewPackets ? timeout_ : with_many_out(timeout_);
   }
 
+  [[nodiscard]] Time patience() const override {
+    return acknowledged_ == timed_out_at_ ? scaled(later(first_wait(), back_off_), jitter_) : first_wait();
+  }
+
+  /// The paper has no back-off, and no limit on tries either. A long queue must not use those up, and senders
+  /// that lost together must not try again together.
   void on_timeout() override {
-    timeouts_ = std::exchange(timed_out_at_, acknowledged_) == acknowledged_ ? timeouts_ + 1 : 1;
+    const bool is_again = std::exchange(timed_out_at_, acknowledged_) == acknowledged_;
+    const Time waited = later(first_wait(), is_again ? back_off_ : Time{});
+    if (waited < kLongestBackOff) refund_try();
+    back_off_ = earlier(2 * waited, kLongestBackOff);
+    jitter_ = 1 + draws_.below(500) / 1000.0;
     for (Sequence each = acknowledged_; each < sent_; ++each) {
       if (each == acknowledged_ || !reported_.contains(each)) resend(each, each + 1);
     }
@@ -61,7 +75,9 @@ class IrnRequester final : public RcRequester {
   SequenceSet reported_;
   Sequence judged_;  // the holes below it have been resent
   Sequence timed_out_at_ = -1;
-  int timeouts_ = 0;  // since acknowledged_ came to that
+  Time back_off_{};  // the next wait, while acknowledged_ stays there
+  double jitter_ = 1;
+  RandomStream draws_;
 };
 
 class IrnResponder final : public Responder {
@@ -115,7 +131,8 @@ const bool kIrn = Registry<TransportKind>::add(
             .title = "RC",
             .framing = Framing::kPerPacket,
             .naks_every_early_packet = true,
-            .extra_timeouts = 32 << IrnRequester::kMostDoublings,
+            .extra_timeouts = 2,
+            .longest_wait = IrnRequester::longest_wait,
             .why_only_write = "it places each packet by an address, which only a WRITE carries",
             .usual_preset = "irn",
             .make_requester = make_end<Requester, IrnRequester>,

@@ -394,7 +394,8 @@ void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
     port.transmit(std::move(frame), size, priority, now, departures);
     requester.update_records(now);
     now = later(requester.ready_at(), port.open_at(priority));
-  } while (requester.ready_at() < rival_ready && now < limit());
+    // Its controller may have sent a notice.
+  } while (requester.ready_at() < rival_ready && now < limit() && port.backlogged() == 0);
   refresh(sender, started);
 }
 

@@ -30,6 +30,8 @@ class RcRequester : public Requester {
   }
   /// Sends nothing until then, and does not count it as a try.
   void hold_until(Time time);
+  /// The timeout that has just come does not count against nic.retry_limit.
+  void refund_try() { ++retries_left_; }
 
  private:
   struct Request {

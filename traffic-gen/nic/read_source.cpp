@@ -26,6 +26,9 @@ class ReadSource final : public Requester {
     messages_.push({next_address_, message.size, message.cookie, message.id.tag});
     next_address_ += static_cast<std::uint64_t>(message.size);
     ++posted_;
+    offered_ += message.size;
+    unsent_ += message.size;
+    pacer_.tell(&Controller::on_message, now, message.size);
     review(now);
   }
 
@@ -67,6 +70,8 @@ class ReadSource final : public Requester {
     Sequence sent_until;  // anything before it has gone before
     Sequence msn;
   };
+
+  [[nodiscard]] Backlog backlog() const override { return {offered_, failed_ ? 0 : unsent_, unsent_}; }
 
   [[nodiscard]] bool has_offer() const {
     return !resends_.empty() || (sent_ < posted_ && sent_ - acknowledged_ < most_outstanding_);
@@ -121,6 +126,7 @@ class ReadSource final : public Requester {
       count_resend(headers.payload_size);
     } else {
       read.sent_until = read.next;
+      unsent_ -= headers.payload_size;
       count_progress(headers.payload_size);  // nothing acknowledges a response
     }
     if (read.next == read.end) find_responses();
@@ -302,6 +308,8 @@ class ReadSource final : public Requester {
   // As the requester of the offers, it has acknowledged_, sent_ and posted_.
   Fifo<Message> messages_;
   Sequence released_;  // the PSN of the first one's offer
+  Bytes offered_ = 0;
+  Bytes unsent_ = 0;
   std::uint64_t next_address_ = 0;
   Wait wait_;
   int retries_left_;

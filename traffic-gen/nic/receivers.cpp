@@ -78,7 +78,8 @@ Rate HostedReceiver::line_rate() const { return nic_.rate_of_working_ports(); }
 bool HostedReceiver::is_oversubscribed() const { return all_.config().is_oversubscribed; }
 
 void HostedReceiver::wake_at(Time time) {
-  if (time < now_) refuse("set its timer in the past");
+  // On the live clock a packet can come ahead of an overdue timer, which may then stay as it is.
+  if (time < earlier(now_, wake_at_)) refuse("set its timer in the past");
   wake_at_ = earlier(time, kNever);
   all_.wake_by(wake_at_);
 }

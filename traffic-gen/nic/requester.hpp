@@ -188,7 +188,7 @@ class Requester : private SenderAccess {
     std::uint16_t sent = 0;
   };
 
-  [[nodiscard]] Backlog backlog() const final;
+  [[nodiscard]] Backlog backlog() const override;
   [[nodiscard]] int waiting_flows() const final { return nic_.waiting_flows; }
   void send_notice(Time now, const Tag& content) final;
   FlowContext flow_context(const Connection& connection);

@@ -46,6 +46,7 @@ struct TransportKind {
   bool is_trimmable = false;  ///< switches may cut its packets down to their headers
   bool steers_paths = false;  ///< it has probes and source routes
   int extra_timeouts = 0;  ///< it waits this many times the timeout, beyond nic.retry_limit, before it fails
+  Time (*longest_wait)(Time timeout) = [](Time timeout) { return timeout; };  ///< for one try
 
   const char* why_only_write = nullptr;  ///< null if it has SEND and READ too
 

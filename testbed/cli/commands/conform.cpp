@@ -69,6 +69,18 @@ Verdict judge_lossless(const RunResult& run) {
   return {run.totals.drops == 0, fmt::format("{} drops", run.totals.drops)};
 }
 
+Verdict judge_signalling(const RunResult& run) {
+  return {run.totals.nics.cnps > 0,
+          fmt::format("{} CNPs for {} marks", run.totals.nics.cnps, run.totals.ecn_marks)};
+}
+
+Verdict judge_moving(const RunResult& run) {
+  const auto used = std::ranges::count_if(run.ports, [](const PortResult& port) {
+    return port.node == "leaf1" && port.peer.starts_with("spine") && port.counters.busy > 50us;
+  });
+  return {used > 1, fmt::format("{} of 4 uplinks used (at least 2)", used)};
+}
+
 constexpr std::array<Trial, 6> kControllerTrials{{
     {"fills an idle link", "job.f = { from = 1, size = '50MB' }", judge_alone},
     {"fills a slow, long link",
@@ -97,13 +109,21 @@ constexpr std::array<Trial, 5> kFabricTrials{{
      "'pfc', trim "
      "= false }\nnic.cc = 'none'",
      judge_lossless},
-    {"survives loss", "topology.loss = 0.002\njob.f = { from = '4-7', size = '2MB', verify = true }",
-     judge_loss},
+    {"survives loss across the fabric",
+     "topology.loss = 0.002\njob.f = { from = '4-7', size = '2MB', verify = true }", judge_loss},
     {"survives a link that fails",
      "job.f = { from = '0-3', to = '4-7', size = '8MB', verify = true }\nnic.qps = 8\n"
      "event = [{ at = '100us', link = ['leaf1', 'spine0'], state = 'down', duration = '3ms' }]",
      judge_loss},
 }};
+
+constexpr std::array<Trial, 1> kReceiverTrials{
+    {{"signals congestion", "job.f = { from = '1-4', size = '10MB' }", judge_signalling}}};
+
+/// For a NIC that sprays, since a hash spreads several flows whatever their entropy.
+constexpr std::array<Trial, 1> kSprayingTrials{
+    {{"moves a congested flow", "topology.fabric_rate = '25Gbps'\njob.f = { from = 4, size = '10MB' }",
+      judge_moving}}};
 
 struct Entrant {
   std::string name;
@@ -117,23 +137,29 @@ std::vector<Entrant> all_entrants() {
     return key + "=" + Value{name}.literal();
   };
   const auto add_for_fabric = [&](const std::string& key, const std::string& name,
-                                  const std::string& transport) {
+                                  const std::string& transport, bool sprays) {
     all.push_back({name,
                    kFabricTrials,
                    {choice(key, name), choice("nic.transport", transport), "topology.kind=leaf-spine",
                     "topology.leaves=2", "topology.spines=4", "topology.hosts_per_leaf=4"}});
+    if (sprays) all.push_back({name, kSprayingTrials, std::vector(all.back().settings)});
   };
   for (const std::string& name : algorithm_names()) {
     all.push_back({name, kControllerTrials, {choice("nic.cc", name)}});
-    if (make_algorithm(name)->needs().picks_paths) add_for_fabric("nic.cc", name, "rc-ooo");
+    if (make_algorithm(name)->needs().picks_paths) add_for_fabric("nic.cc", name, "rc-ooo", true);
   }
-  for (const std::string& name : receiver_algorithm_names())
-    all.push_back({name, kControllerTrials, {choice("nic.receiver", name), choice("nic.cc", "dcqcn")}});
-  for (const std::string& name : path_algorithm_names())
-    add_for_fabric("nic.paths", name, make_path_algorithm(name)->needs().probes ? "mrc" : "rc-ooo");
+  for (const std::string& name : receiver_algorithm_names()) {
+    const std::vector<std::string> settings{choice("nic.receiver", name), choice("nic.cc", "dcqcn")};
+    all.push_back({name, kControllerTrials, settings});
+    all.push_back({name, kReceiverTrials, settings});
+  }
+  for (const std::string& name : path_algorithm_names()) {
+    const PathNeeds needs = make_path_algorithm(name)->needs();
+    add_for_fabric("nic.paths", name, needs.probes ? "mrc" : "rc-ooo", needs.sprays);
+  }
   for (const AlgorithmKey& key : kAlgorithmKeys) {
     for (const std::string& name : algorithms_under(key))
-      add_for_fabric(std::string("switch.") + key.name, name, "rc-ooo");
+      add_for_fabric(std::string("switch.") + key.name, name, "rc-ooo", false);
   }
   return all;
 }
