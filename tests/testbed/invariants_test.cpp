@@ -53,7 +53,13 @@ void expect_late_event_to_change_nothing(const EverydayRun& base) {
 
 void expect_bystander_to_change_nothing(const EverydayRun& base) {
   SCOPED_TRACE(base.scenario.bystander);
-  const Experiment more = experiment_of(base.scenario.toml + base.scenario.bystander);
+  // Left to itself, a fabric of IRN turns PFC on for a job on another transport.
+  const bool is_irn = std::ranges::all_of(base.experiment.jobs, [](const Job& job) {
+    return job.nics.front()->settings.transport.name() == "irn";
+  });
+  const std::string text =
+      (is_irn ? "preset = \"irn\"\n" : "") + base.scenario.toml + base.scenario.bystander;
+  const Experiment more = experiment_of(text);
   for (std::size_t index = 0; index < base.experiment.jobs.size(); ++index) {
     const Job& job = base.experiment.jobs[index];
     job.for_each_pair([&](Rank from, Rank to) {

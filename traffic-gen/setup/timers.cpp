@@ -71,7 +71,8 @@ Timers timers_for(const NicProfile& nic, const PathSpan& path, const PathConditi
   if (settings.transport->naks_every_early_packet && condition.loses && !condition.has_real_cables) {
     // IRN's 100 us, which is for links of 40G. Under flow control, the queues decide.
     const Time published = later(100us, slowed(path.slowest.time_for(500 * kKB), condition));
-    timeout = std::max({published, 4 * base_rtt, condition.has_flow_control ? at_worst : Time{}}) +
+    timeout = std::max({published, 4 * base_rtt,
+                        condition.has_flow_control ? timeout_above(at_worst, 4096ns) : Time{}}) +
               2 * condition.hold;
   }
 
