@@ -129,6 +129,8 @@ class CreditShare {
   void review(Time base_rtt, ReceiverAccess& access) {
     if (access.now() < period_ends_) return;
     end_period();
+    // The fabric carries nearly so much for every host at once.
+    if (access.oversubscription() > 1) share_ = std::max(share_, 0.9 / access.oversubscription());
     // Receivers must not fall into step.
     period_ends_ = access.now() + base_rtt * (1125 + access.draws().below(750)) / 1000;
   }
@@ -172,7 +174,7 @@ class CreditPacer final : public Receiver {
   }
 
   void on_packet(FlowId flow, const ReceivedPacket& packet) override {
-    if (parameters_.follows_marks.value_or(access_.is_oversubscribed())) share_.count(packet);
+    if (parameters_.follows_marks.value_or(access_.oversubscription() > 1)) share_.count(packet);
     take_demand(flow, packet.tag, packet.trimmed != ReceivedPacket::Trimmed::kNo);
   }
 

@@ -41,8 +41,8 @@ class ReceiverAccess {
   [[nodiscard]] virtual Time now() const = 0;
   /// Of all the NIC's ports that are up.
   [[nodiscard]] virtual Rate line_rate() const = 0;
-  /// Whether some switch has more capacity towards the hosts than away from them.
-  [[nodiscard]] virtual bool is_oversubscribed() const = 0;
+  /// How many times the hosts' capacity exceeds the fabric's, where that is narrowest. At least 1.
+  [[nodiscard]] virtual double oversubscription() const = 0;
   /// A stream of its own, which follows from the scenario's seed.
   virtual RandomStream& draws() = 0;
 

@@ -38,6 +38,7 @@ RCCC = {
     "incast_1024_100K": ("fat_tree_1024", 8898.7),
     "perm_16n_16c_2MB": ("fat_tree_16", 203.3),
     "perm_128n_128c_2MB": ("fat_tree_128_1os", 207.9),
+    "perm_128_4os": ("fat_tree_128_4os", 751.6),
 }
 # ns3-datacenter's mean completion time and mean slowdown, for each list of flows.
 POWERTCP = {"websearch-1": (1039.6, 1.304), "websearch-2": (746.1, 1.227), "websearch-3": (1122.3, 1.328)}

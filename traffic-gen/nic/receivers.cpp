@@ -75,7 +75,7 @@ void HostedReceiver::on_timer(Time now) {
 
 Rate HostedReceiver::line_rate() const { return nic_.rate_of_working_ports(); }
 
-bool HostedReceiver::is_oversubscribed() const { return all_.config().is_oversubscribed; }
+double HostedReceiver::oversubscription() const { return all_.config().oversubscription; }
 
 void HostedReceiver::wake_at(Time time) {
   // On the live clock a packet can come ahead of an overdue timer, which may then stay as it is.

@@ -37,7 +37,7 @@ class HostedReceiver final : private ReceiverAccess {
 
   [[nodiscard]] Time now() const override { return now_; }
   [[nodiscard]] Rate line_rate() const override;
-  [[nodiscard]] bool is_oversubscribed() const override;
+  [[nodiscard]] double oversubscription() const override;
   RandomStream& draws() override { return draws_; }
   void wake_at(Time time) override;
   void send_cnp(FlowId id) override;
@@ -66,7 +66,7 @@ class Receivers {
 
   struct Config {
     VariableLog::Sampling sampling{};
-    bool is_oversubscribed = false;
+    double oversubscription = 1;
   };
 
   /// They share kTimerSlot of `timers`.
