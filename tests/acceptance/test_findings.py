@@ -118,7 +118,7 @@ CASES = {
     ),
     "early-timeout": (
         "early-timeout",
-        'topology.hosts = 129\nnic.transport = "irn"\njob.f = { pattern = "flows", size = "256KB" }',
+        'topology.hosts = 129\nnic.transport = "irn"\njob.f = { pattern = "flows", size = "1MB" }',
         ["topology.hosts=9"],
         "IRN did not wait so long",
         total("retransmits"),
@@ -225,7 +225,7 @@ def test_replays_are_named_and_are_no_slow_link(sluice):
 
 
 def test_one_switch_reorders_nothing_under_irn(sluice):
-    assert "reordering" not in kinds_in(sluice, CASES["early-timeout"][1], "job.f.size=1MB")
+    assert "reordering" not in kinds_in(sluice, CASES["early-timeout"][1])
 
 
 def test_a_collision_is_found_under_a_controller_that_keeps_no_queue(sluice):

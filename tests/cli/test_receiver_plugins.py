@@ -146,7 +146,8 @@ def test_a_controller_sees_its_flow_and_its_switch_part(sluice, plugin):
 @pytest.mark.parametrize("transport", ["rc-ooo", "mrc"])
 def test_a_controller_picks_paths_by_each_packets_delay(sluice, plugin, transport):
     links = [f'{{ between = ["host{n}", "leaf{n}"] }}' for n in (0, 1)]
-    links += [f'{{ between = ["leaf{n}", "near"] }}, {{ between = ["leaf{n}", "far"], delay = "20us" }}' for n in (0, 1)]
+    links += [f'{{ between = ["leaf{n}", "near"] }}' for n in (0, 1)]
+    links += [f'{{ between = ["leaf{n}", "far"], delay = "20us" }}' for n in (0, 1)]
     topology = f'kind = "custom", hosts = 2, switches = ["leaf0", "leaf1", "near", "far"], link = [{", ".join(links)}]'
     scenario = sluice.scenario(f"topology = {{ {topology} }}\n" + ACROSS.split("\n", 1)[1])
     sluice.runs(scenario, plugin, "--out=o", nic__transport=transport, job__f__size="40MB")

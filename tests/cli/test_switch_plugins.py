@@ -156,7 +156,8 @@ def test_letflow_as_a_plugin_matches_the_built_in_flowlets(sluice, plugins):
     scenario = sluice.scenario(ACROSS + 'switch.flowlet_gap = "2us"\nnic = { transport = "rc-ooo", window = "40KB" }')
 
     def mean_time(balance):
-        runs = [sluice.runs(scenario, plugins["letflow"], "--no-try", switch__balance=balance, seed=n) for n in range(30)]
+        options = (scenario, plugins["letflow"], "--no-try")
+        runs = [sluice.runs(*options, switch__balance=balance, seed=n) for n in range(30)]
         return sum(run["jobs"][0]["fct_us"]["mean"] for (run,) in runs) / 30
 
     assert mean_time("letflow") == pytest.approx(mean_time("flowlet"), rel=0.03)

@@ -87,7 +87,8 @@ def test_a_controller_has_timers_cnps_and_seeded_draws(package):
 
     seen = []
     for _ in range(2):
-        (run,) = package.run(INCAST, {"nic.cc": Halving, "job.f.from": 3, "job.f.size": "10MB"}, try_advice=False)["runs"]
+        settings = {"nic.cc": Halving, "job.f.from": 3, "job.f.size": "10MB"}
+        (run,) = package.run(INCAST, settings, try_advice=False)["runs"]
     assert seen[0][:2] == (3, 10**7) and seen == [seen[0]] * 2
     # 820.4 us at the line rate, of which all but the first 100 take twice as long.
     assert run["jobs"][0]["time_us"] == pytest.approx(100 + 2 * 716 + 4.4, abs=1)
@@ -177,7 +178,8 @@ lingers = type("Lingers", (), {"__del__": lambda self, sleep=time.sleep: sleep(0
 
 def test_a_balancer_chooses_and_can_be_replaced(package):
     def goodput(choose):
-        balancer = type("Mine", (package.Balancer,), {"choose": choose, "__init__": lambda self: setattr(self, "of", {})})
+        members = {"choose": choose, "__init__": lambda self: setattr(self, "of", {})}
+        balancer = type("Mine", (package.Balancer,), members)
         return package.run(ACROSS, {"switch.balance": balancer, "nic.cc": "none"})["runs"][0]["jobs"][0]["goodput_gbps"]
 
     assert goodput(lambda self, now_us, packet, ports: ports[0]) == pytest.approx(98, rel=0.02)
@@ -230,7 +232,8 @@ class Faulty(sluice.Controller):
     settings = {"until": 10**9}
 def held():
     gc.collect()
-    return int(open("/proc/self/statm").read().split()[1]) * 4096, len(os.listdir("/proc/self/fd")), len(gc.get_objects())
+    memory = int(open("/proc/self/statm").read().split()[1]) * 4096
+    return memory, len(os.listdir("/proc/self/fd")), len(gc.get_objects())
 def work(times):
     for _ in range(times):
         sluice.run(scenario, {"nic.cc": Faulty}, try_advice=False)

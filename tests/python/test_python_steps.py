@@ -96,5 +96,6 @@ def test_the_example_learns_thresholds_that_beat_the_default(package, sluice):
 
 
 def test_the_manuals_code_runs(package, sluice):
-    code = "\n".join(re.findall(r"^```python\n(.*?)^```", (sluice.root / "docs" / "python.md").read_text(), re.M | re.S))
+    manual = (sluice.root / "docs" / "python.md").read_text()
+    code = "\n".join(re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S))
     assert subprocess.check_output([sys.executable, "-c", code], cwd=sluice.root)
