@@ -49,7 +49,8 @@ def main() -> None:
     for state in policy:
         policy[state] = max(KMIN_KB, key=lambda kmin: score({**policy, state: kmin}, range(1, 4)))
     print(f"kmin: {policy[False]} KB with few flows, {policy[True]} KB with many")
-    for name, each in (("default", {}), ("learned", policy)):
+    rivals: dict[str, Policy] = {"default": {}, "learned": policy}
+    for name, each in rivals.items():
         print(f"{name}: a mean reward of {score(each, range(101, 111)):.1f}")
 
 
