@@ -178,6 +178,7 @@ struct Needs {
   bool slows_down = true;    ///< it ever limits a sender, so a run in which it did not says nothing about it
   bool tags = false;         ///< each packet carries a Tag, in 24 more bytes
   bool picks_paths = false;  ///< unless nic.paths names a chooser
+  bool marks_if_oversubscribed = false;  ///< like `marks`, but only in an oversubscribed fabric
 
   bool operator==(const Needs&) const = default;
 };

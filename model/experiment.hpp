@@ -77,6 +77,7 @@ struct Experiment {
   TestSettings test;
 
   Topology topology;
+  double oversubscription = 1;  ///< the topology's
   bool lists_links = false;      ///< a [[topology.link]] for each cable of a plane, in their order
   bool has_real_cables = false;  ///< to its hosts: it is for `sluice switch` or `sluice gen`
   Servers servers;
@@ -110,6 +111,10 @@ struct Experiment {
 
   [[nodiscard]] Time round_trip(LinkEnd end) const {
     return delay_from(end) + delay_from(topology.peer_of(end));
+  }
+
+  [[nodiscard]] bool has_choice_of_paths() const {
+    return topology.plane_count() > 1 || std::ranges::any_of(routes, [](const auto& table) { return table && table->has_choice(); });
   }
 
   /// From a switch's wish to pause its neighbour until the last frame of that has come, less the frames' own

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <charconv>
 #include <numeric>
 
@@ -62,6 +63,22 @@ std::vector<NodeId> Topology::nodes_between(NodeId first, NodeId end) {
   std::vector<NodeId> nodes(end - first);
   std::iota(nodes.begin(), nodes.end(), first);
   return nodes;
+}
+
+double Topology::oversubscription() const {
+  const std::vector<std::uint32_t> tier_of = tiers();
+  std::map<std::uint32_t, double> worst;
+  for (const NodeId node : switch_nodes()) {
+    double down = 0;
+    double up = 0;
+    for (PortId port = 0; port < port_count(node); ++port)
+      (tier_of[peer_of({node, port}).node] < tier_of[node] ? down : up) +=
+          link_at({node, port}).rate.as_double();
+    if (up > 0) worst[tier_of[node]] = std::max({worst[tier_of[node]], down / up, 1.0});
+  }
+  double product = 1;
+  for (const auto& [tier, ratio] : worst) product *= ratio;
+  return product;
 }
 
 std::vector<std::uint32_t> Topology::tiers() const {

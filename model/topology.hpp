@@ -67,6 +67,8 @@ class Topology {
 
   /// By node: how far it is from the nearest host. That is 0 for a host, and for a switch that reaches none.
   [[nodiscard]] std::vector<std::uint32_t> tiers() const;
+  /// The product of each tier's worst ratio of capacity towards the hosts to capacity onwards. At least 1.
+  [[nodiscard]] double oversubscription() const;
 
   /// By port.
   [[nodiscard]] const std::vector<LinkId>& links_of(NodeId node) const { return links_of_node_[node]; }

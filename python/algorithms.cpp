@@ -89,9 +89,12 @@ class PythonFlow final : public Controller {
   }
 
   void on_ack(Time now, const Ack& ack) override {
-    if (events_.ack)
+    if (events_.ack) {
       tell("ack", now, ack.newly_acknowledged, ack.total_acknowledged, ack.total_sent, ack.in_flight,
            access_.backlog().unsent, in_us(ack.rtt), ack.marked > 0);
+    } else if (told_line_rate_ != line_rate() || told_rate_ != decision().rate_bps) {
+      tell("decision", now);  // a link event has replaced the class's own rate
+    }
   }
   void on_cnp(Time now, Bytes /*total_bytes_sent*/) override {
     if (events_.cnp) tell("cnp", now);
@@ -111,14 +114,14 @@ class PythonFlow final : public Controller {
   void tell(const char* event, Time now, const Arguments&... arguments) {
     with_python(name_, [&] {
       if (std::exchange(told_line_rate_, line_rate()) != line_rate())
-        driver_.object.attr("follow_link")(line_rate(), decision().rate_bps);
+        driver_.object.attr("follow_link")(line_rate());
       follow(driver_.object.attr(event)(to_us(now), arguments...));
     });
   }
 
   void follow(const py::object& decision) {
     const auto [rate_bps, window_bytes, wake_at_us] = decision.cast<std::tuple<double, double, double>>();
-    decide().rate_bps = rate_bps;
+    decide().rate_bps = told_rate_ = rate_bps;
     decide().window_bytes = window_bytes;
     decide().wake_at =
         wake_at_us < to_us(kNever) ? Time{std::llround(std::max(wake_at_us, 0.0) * 1e6)} : kNever;
@@ -128,6 +131,7 @@ class PythonFlow final : public Controller {
   Events events_;
   const SenderAccess& access_;
   double told_line_rate_ = line_rate();
+  double told_rate_ = 0;
   Reference driver_;
 };
 

@@ -40,7 +40,7 @@ class ControllersPaths final : public PathAlgorithm {
 
 }  // namespace
 
-std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers, bool is_on_credits) {
+std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers, bool is_on_credits, double oversubscription) {
   NicProfile profile;
   profile.settings.is_on_credits = is_on_credits;
   for (const Section& layer : layers) layer.child("nic").read_into(profile.settings);
@@ -55,6 +55,7 @@ std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& l
                                      profile.settings.receiver, make_receiver_algorithm)};
   const Needs needs = profile.algorithm->needs();
   profile.settings.telemetry = {needs.telemetry ? TelemetryShape::kUsualHops : 0, needs.tags};
+  profile.heeds_marks = needs.marks || (needs.marks_if_oversubscribed && oversubscription > 1);
   if (needs.picks_paths && !profile.settings.paths) {
     profile.controller_picks_paths = true;
     profile.settings.paths = profile.settings.cc_name();

@@ -17,11 +17,11 @@ void try_change(const std::string& name, Algorithm& running, const Section& tabl
   Settings settings;
   running.declare(present);
   trial->declare(settings);
-  for (std::size_t index = 0; index < settings.all().size(); ++index) {
-    const Setting& setting = settings.all()[index];
+  for (const Setting& setting : settings.all()) {
     if (setting.is_preset && table.has(setting.key))
       table.fail(setting.key, "this cannot change while running");
-    if (const std::optional<Value> value = present.all()[index].write()) setting.read(*value);
+    const auto own = std::ranges::find(present.all(), setting.key, &Setting::key);
+    if (const std::optional<Value> value = own == present.all().end() ? std::nullopt : own->write()) setting.read(*value);
   }
   table.read(settings);
   if (trial->needs() != running.needs())

@@ -310,14 +310,15 @@ void find_overloaded_links(const Evidence& evidence, Findings& findings) {
     // Some controllers fill a link and keep its queue empty.
     const bool is_full = evidence.queue_peak(end) >= 4 * evidence.experiment.scale_of(end).largest_frame ||
                          ratio_of(evidence.busy(end), evidence.result.duration) > 0.9;
-    if (is_full && evidence.replaying(end) < evidence.busy(end) / 20) full.push_back(bundle);
+    if (is_full) full.push_back(bundle);
   });
   std::vector<std::pair<Time, Bundle>> uneven;
   std::vector<std::pair<Time, Bundle>> narrow;
   for (const Bundle& bundle : full) {
     const Time fair = later(bundle.even, bundle.host_bound);
     const Time worst = evidence.busy(bundle.busiest);
-    if (bundle.ends.size() > 1 && ratio_of(worst, fair) > kClearExcess)
+    // Replays keep a link busy, whatever its share of the load.
+    if (bundle.ends.size() > 1 && ratio_of(worst, fair) > kClearExcess && evidence.replaying(bundle.busiest) < worst / 20)
       uneven.emplace_back(worst - fair, bundle);
     // Higher up, a bundle may have more than its share only because of how a tier below chose.
     const Time due =

@@ -125,6 +125,13 @@ bool spreads_packets(const Experiment& experiment) {
          });
 }
 
+bool may_reorder(const Experiment& experiment) {
+  const auto delays = [](const auto& entry) {
+    return std::ranges::count(entry.second, FaultRule::Action::kDelay, &FaultRule::action) > 0;
+  };
+  return std::ranges::any_of(experiment.faults, delays) || (experiment.has_choice_of_paths() && spreads_packets(experiment));
+}
+
 bool uses_irn(const Job& job) { return job.nics.front()->settings.transport->naks_every_early_packet; }
 
 }  // namespace
@@ -132,7 +139,7 @@ bool uses_irn(const Job& job) { return job.nics.front()->settings.transport->nak
 void find_reordering(const Evidence& evidence, Findings& findings) {
   const Totals& totals = evidence.result.totals;
   const bool naks_every_early_packet = std::ranges::any_of(evidence.experiment.jobs, uses_irn);
-  if (naks_every_early_packet && !spreads_packets(evidence.experiment)) return;
+  if (naks_every_early_packet && !may_reorder(evidence.experiment)) return;
   // One drop can draw a few loss reports, or needless resends, but not many.
   if ((naks_every_early_packet ? totals.nics.duplicates : totals.nics.naks) <=
           10 * (totals.drops + totals.trims) ||
@@ -156,15 +163,17 @@ void find_reordering(const Evidence& evidence, Findings& findings) {
 /// Only IRN's timeouts do not allow for the queues.
 void find_early_timeouts(const Evidence& evidence, Findings& findings) {
   const Totals& totals = evidence.result.totals;
+  const auto first = std::ranges::find_if(evidence.experiment.jobs, uses_irn);
   if (totals.nics.timeouts == 0 || totals.nics.duplicates <= totals.nics.retransmits / 2 ||
-      !std::ranges::all_of(evidence.experiment.jobs, uses_irn) || spreads_packets(evidence.experiment))
+      first == evidence.experiment.jobs.end() || may_reorder(evidence.experiment))
     return;
   const Time wait =
-      evidence.experiment.jobs.front().paths->worst.slowest.time_for(totals.queue_peak.value_or(0));
+      first->paths->worst.slowest.time_for(totals.queue_peak.value_or(0));
   if (wait < 100us) return;
   Advice longer;
-  for (const Job& job : evidence.experiment.jobs)
-    longer.settings.push_back(evidence.nic_setting(job, "timeout", format_time((wait / 100us + 1) * 100us)));
+  for (const Job& job : evidence.experiment.jobs) {
+    if (uses_irn(job)) longer.settings.push_back(evidence.nic_setting(job, "timeout", format_time((wait / 100us + 1) * 100us)));
+  }
   findings.push_back(
       {"early-timeout",
        fmt::format("{} that had arrived were sent again, after {}. The deepest queue took {} to "

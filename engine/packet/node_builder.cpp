@@ -111,23 +111,6 @@ FlowLog automatic_log(const Experiment& experiment) {
   return {period, std::clamp<std::size_t>(50'000 / experiment.topology.host_count(), 64, 2048), kMostPeriods};
 }
 
-/// The product of each tier's worst ratio.
-double oversubscription_of(const Topology& topology) {
-  const std::vector<std::uint32_t> tiers = topology.tiers();
-  std::map<std::uint32_t, double> worst;
-  for (const NodeId node : topology.switch_nodes()) {
-    double down = 0;
-    double up = 0;
-    for (PortId port = 0; port < topology.port_count(node); ++port)
-      (tiers[topology.peer_of({node, port}).node] < tiers[node] ? down : up) +=
-          topology.link_at({node, port}).rate.as_double();
-    if (up > 0) worst[tiers[node]] = std::max({worst[tiers[node]], down / up, 1.0});
-  }
-  double product = 1;
-  for (const auto& [tier, ratio] : worst) product *= ratio;
-  return product;
-}
-
 /// Of the algorithms in switches and receivers.
 VariableLog::Sampling sampling_of(const Experiment& experiment, bool keeps_history) {
   const std::size_t nodes = experiment.topology.node_count();
@@ -176,7 +159,6 @@ NodeBuilder::NodeBuilder(const Experiment& experiment, NodeOptions options, Fram
       port_events_(port_events_by_node(experiment)),
       route_changes_(route_changes_of(experiment)),
       lane_buffers_(lane_buffers_of(experiment)),
-      oversubscription_(oversubscription_of(experiment.topology)),
       ranks_(experiment.topology.host_count()),
       subnets_(options_.part.on_real_ports ? subnets_of(experiment) : nullptr) {
   for (std::uint32_t job = 0; job < experiment.jobs.size(); ++job) {
@@ -272,7 +254,7 @@ Nic::Config NodeBuilder::nic_config(HostId host) const {
           draws_of(experiment_, host).fork("paths"),
           source_router_of(experiment_, host),
           buffer,
-          {sampling_of(experiment_, options_.keeps_history), oversubscription_},
+          {sampling_of(experiment_, options_.keeps_history), experiment_.oversubscription},
           options_.takes_short_cuts};
 }  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of the std::function
 

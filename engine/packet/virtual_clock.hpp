@@ -14,7 +14,7 @@ class VirtualClock {
   /// Nothing if the run goes on. Once there is an outcome, it must not be called again.
   std::optional<Outcome> run_until(Time end);
   [[nodiscard]] Time now() const { return now_; }
-  /// As of the last judgement.
+  
 
   /// After nodes were changed from outside.
   void wake_all() { loop_.wake_all(now_); }

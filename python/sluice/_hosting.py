@@ -19,12 +19,16 @@ _classes: Classes = {}
 _given: ContextVar[Classes] = ContextVar("given", default={})
 
 
+def registered() -> Classes:
+    return dict(_classes)
+
+
 @contextmanager
 def using(given: Classes) -> Iterator[None]:
     """A run keeps the classes that it was given, whatever has taken their names since."""
     token = _given.set(given)
     try:
-        for name, algorithm in tuple(_classes.items()):
+        for name, algorithm in registered().items():
             if issubclass(algorithm, Balancer):
                 _core.review_balancer(name)
         with under_way():
@@ -118,11 +122,12 @@ class FlowDriver:
         self.wake_at_us = wake_at_us
         return *limits, wake_at_us
 
-    def follow_link(self, line_rate_bps: float, rate_bps: float) -> None:
+    def follow_link(self, line_rate_bps: float) -> None:
         flow = self.controller.flow
         bdp_bytes = line_rate_bps / 8 * (flow.base_rtt_us / 1e6)
         self.controller.flow = flow._replace(line_rate_bps=line_rate_bps, bdp_bytes=bdp_bytes)
-        self.controller.rate_bps = rate_bps
+        if self.controller.rate_bps == flow.line_rate_bps:
+            self.controller.rate_bps = line_rate_bps
 
     def ack(self, now_us: float, *fields: Any) -> Decision:
         self.controller.on_ack(now_us, Ack(*fields))

@@ -30,5 +30,7 @@ def under_way() -> Iterator[None]:
 def _end_runs() -> None:
     global _exiting
     _exiting = threading.current_thread()
-    while any(thread.is_alive() for thread in tuple(_running)):
+    # A user's method may block for good, and then does no harm.
+    deadline = time.monotonic() + 3
+    while any(thread.is_alive() for thread in tuple(_running)) and time.monotonic() < deadline:
         time.sleep(0.01)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import _core
-from ._hosting import using
+from ._hosting import registered, using
 from ._scenario import Scenario, Settings, Writer
 from ._threads import under_way
 from .results import Summary
@@ -76,7 +76,7 @@ class Environment:
         self.close()
         writer = Writer()
         own = writer.assignments(options) + writer.assignments(None if seed is None else {"seed": seed})
-        self._classes_in_run = self._classes | writer.classes
+        self._classes_in_run = registered() | self._classes | writer.classes
         with using(self._classes_in_run):
             self._steps = _core.Steps(self._source, own)
         return self._observe(self._steps), {"status": "running", "reason": ""}

@@ -230,3 +230,13 @@ def test_one_switch_reorders_nothing_under_irn(sluice):
 
 def test_a_collision_is_found_under_a_controller_that_keeps_no_queue(sluice):
     assert "ecmp-collision" in kinds_in(sluice, CASES["collision"][1], "nic.cc=hpcc", "topology.delay=100ns")
+
+
+def test_irn_tells_early_timeouts_from_reordering(sluice):
+    assert "early-timeout" in kinds_in(sluice, CASES["early-timeout"][1], "switch.balance=flowlet")
+    assert "reordering" in kinds_in(sluice, CASES["reordering"][1], "nic.transport=irn")
+
+
+def test_replays_do_not_hide_oversubscription(sluice):
+    kinds = kinds_in(sluice, CASES["oversubscription"][1], "topology.link_retry=true", "topology.loss=2%")
+    assert "oversubscription" in kinds

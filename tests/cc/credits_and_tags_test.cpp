@@ -73,6 +73,10 @@ job.f = { pattern = "flows", from = "0-3", to = "4-7", size = "20MB" }
 )";
   EXPECT_LT(4 * run(kFourToOneUplink).totals.trims,
             run(kFourToOneUplink, {"cc.rccc.follows_marks=false"}).totals.trims);
+  // Each of the four keeps credit for 0.9 of a quarter of its link.
+  EXPECT_GT(run(kFourToOneUplink).jobs[0].share_of_ideal, 0.9 / 4);
+  EXPECT_TRUE(experiment_of(kFourToOneUplink).nics.front()->heeds_ecn());
+  EXPECT_FALSE(experiment_of(kFourToOneUplink, {"topology.spines=4"}).nics.front()->heeds_ecn());
 }
 
 TEST(Bolt, ANoticeComesBackBeforeAnyAck) {

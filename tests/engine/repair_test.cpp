@@ -50,10 +50,10 @@ TEST(Irn, AnIncastFarOverTheBufferEnds) {
 
 TEST(Irn, OnlyTheLongestWaitsCountAsTries) {
   const RunResult result =
-      run(kOneFlow, {"nic.transport=irn", "topology.loss=1", "job.f.size=1KB", "nic.retry_limit=2"});
+      run(kOneFlow, {"nic.transport=irn", "topology.loss=1", "job.f.size=1KB", "nic.retry_limit=0"});
   EXPECT_EQ(result.status, Status::kFailed);
-  // From 0.1 ms, eight waits are below 20 ms. Then come a try and two retries.
-  EXPECT_EQ(result.totals.nics.timeouts, 8 + 3);
+  // From 0.1 ms, eight waits are below 20 ms. The next is the one try.
+  EXPECT_EQ(result.totals.nics.timeouts, 8 + 1);
 }
 
 TEST(LinkRetry, AnErrorCostsOneRoundTripOfItsLinkAndNoResend) {

@@ -145,6 +145,22 @@ def test_a_controller_that_sets_no_limit_follows_its_link(package):
     assert ours == pytest.approx(theirs, rel=0.01)
 
 
+def test_a_controller_keeps_its_rate_through_a_dip_of_its_link(package):
+    event = {"at": "20us", "link": ["host1", "switch0"], "rate": "10Gbps", "duration": "50us"}
+    settings = {"nic.cc": type("Steady", (package.Controller,), {"rate_bps": 2e10}), "job.f.from": 1}
+    (run,) = package.run({**INCAST, "event": [event]}, {**settings, "job.f.size": "10MB"})["runs"]
+    # 10.2 MB on the wire at 20G, of which 50 us went at half that.
+    assert run["jobs"][0]["time_us"] == pytest.approx(4080 + 25, rel=0.03)
+
+
+def test_steps_keep_a_class_that_the_scenario_names(package):
+    package.register(type("Named", (package.Controller,), {"settings": {"a": 1.0}}))
+    environment = package.Environment(INCAST, {"nic.cc": "named"})
+    environment.reset()
+    package.register(type("Named", (package.Controller,), {"settings": {"b": "x", "c": 2}}))
+    assert environment.step({"cc.named.a": 2.0})[4]["status"] == "running"
+
+
 def test_a_read_tells_its_controller_of_messages(package):
     sizes = []
     telling = type("Telling", (package.Controller,), {"on_message": lambda self, now_us, size: sizes.append(size)})

@@ -54,17 +54,16 @@ class IrnRequester final : public RcRequester {
     return sent_ - acknowledged_ <= kFewPackets ? timeout_ : with_many_out(timeout_);
   }
 
-  [[nodiscard]] Time patience() const override {
-    return acknowledged_ == timed_out_at_ ? scaled(later(first_wait(), back_off_), jitter_) : first_wait();
-  }
+  [[nodiscard]] bool has_timed_out_here() const { return acknowledged_ == timed_out_at_; }
+  [[nodiscard]] Time wait() const { return later(first_wait(), has_timed_out_here() ? back_off_ : Time{}); }
+  /// Senders that lost together must not try again together.
+  [[nodiscard]] Time patience() const override { return has_timed_out_here() ? scaled(wait(), jitter_) : wait(); }
+  /// The paper has no back-off, and no limit on tries either. A long queue must not use those up.
+  [[nodiscard]] bool spends_a_try() const override { return wait() >= kLongestBackOff; }
 
-  /// The paper has no back-off, and no limit on tries either. A long queue must not use those up, and senders
-  /// that lost together must not try again together.
   void on_timeout() override {
-    const bool is_again = std::exchange(timed_out_at_, acknowledged_) == acknowledged_;
-    const Time waited = later(first_wait(), is_again ? back_off_ : Time{});
-    if (waited < kLongestBackOff) refund_try();
-    back_off_ = earlier(2 * waited, kLongestBackOff);
+    back_off_ = earlier(2 * wait(), kLongestBackOff);
+    timed_out_at_ = acknowledged_;
     jitter_ = 1 + draws_.below(500) / 1000.0;
     for (Sequence each = acknowledged_; each < sent_; ++each) {
       if (each == acknowledged_ || !reported_.contains(each)) resend(each, each + 1);

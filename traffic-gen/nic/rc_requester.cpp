@@ -180,7 +180,7 @@ Bytes RcRequester::acknowledge_before(Sequence end, Time now) {
 
 void RcRequester::on_transport_timer(Time now) {
   if (!has_timed_out(wait_, now)) return;
-  if (retries_left_-- == 0) return fail(Failure::kNoAnswer, now);
+  if (spends_a_try() && retries_left_-- == 0) return fail(Failure::kNoAnswer, now);
   pacer_.on_loss(now, {Loss::Signal::kTimeout, in_flight(), in_flight()});
   for (Plane plane = 0; plane < static_cast<Plane>(nic_.ports.size()); ++plane)
     paths_.report(plane, {.signal = PathFeedback::Signal::kLost, .entropy = std::nullopt, .by_timeout = true},

@@ -18,6 +18,8 @@ class RcRequester : public Requester {
   virtual void on_nak(const RocePacket& packet, Sequence psn, Time now) = 0;
   /// Must resend at least one packet.
   virtual void on_timeout() = 0;
+  /// Whether the timeout that has just come counts against nic.retry_limit.
+  [[nodiscard]] virtual bool spends_a_try() const { return true; }
 
   /// Returns the payload that this adds.
   Bytes acknowledge_before(Sequence end, Time now);
@@ -30,8 +32,6 @@ class RcRequester : public Requester {
   }
   /// Sends nothing until then, and does not count it as a try.
   void hold_until(Time time);
-  /// The timeout that has just come does not count against nic.retry_limit.
-  void refund_try() { ++retries_left_; }
 
  private:
   struct Request {

@@ -85,6 +85,7 @@ struct NicProfile {
   std::string cc_title;     ///< the name, with any flavour
   ChosenReceiver receiver;  ///< for the flows that come to it, unless their controller has its own
   bool controller_picks_paths = false;  ///< `paths` then only tells its needs
+  bool heeds_marks = false;  ///< its controller, in this fabric
 
   /// Nothing unless the controller has one.
   [[nodiscard]] std::optional<ChosenReceiver> controllers_receiver() const {
@@ -96,7 +97,7 @@ struct NicProfile {
   [[nodiscard]] bool wants_feedback() const {
     return algorithm->needs().feedback || algorithm->needs().telemetry || paths->needs().feedback;
   }
-  [[nodiscard]] bool heeds_ecn() const { return algorithm->cnp_interval() || algorithm->needs().marks; }
+  [[nodiscard]] bool heeds_ecn() const { return algorithm->cnp_interval() || heeds_marks; }
   /// How switches should mark its packets, if anything in it heeds marks.
   [[nodiscard]] std::optional<Marking> marking() const {
     if (heeds_ecn()) return algorithm->needs().marking;
