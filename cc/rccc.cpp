@@ -292,7 +292,10 @@ class Rccc final : public Algorithm {
     return "Ultra Ethernet's receiver credits: the receiver shares its link out among its senders.";
   }
   [[nodiscard]] Needs needs() const override {
-    return {.marks = parameters_.follows_marks.value_or(false), .marking = Marking::kNscc, .tags = true, .marks_if_oversubscribed = !parameters_.follows_marks};
+    return {.marks = parameters_.follows_marks.value_or(false),
+            .marking = Marking::kNscc,
+            .tags = true,
+            .marks_if_oversubscribed = !parameters_.follows_marks};
   }
   [[nodiscard]] const ReceiverAlgorithm* receiver() const override { return &receiver_; }
   [[nodiscard]] std::vector<Variable> variables() const override {

@@ -77,7 +77,7 @@ struct Experiment {
   TestSettings test;
 
   Topology topology;
-  double oversubscription = 1;  ///< the topology's
+  double oversubscription = 1;   ///< the topology's
   bool lists_links = false;      ///< a [[topology.link]] for each cable of a plane, in their order
   bool has_real_cables = false;  ///< to its hosts: it is for `sluice switch` or `sluice gen`
   Servers servers;
@@ -114,7 +114,8 @@ struct Experiment {
   }
 
   [[nodiscard]] bool has_choice_of_paths() const {
-    return topology.plane_count() > 1 || std::ranges::any_of(routes, [](const auto& table) { return table && table->has_choice(); });
+    return topology.plane_count() > 1 ||
+           std::ranges::any_of(routes, [](const auto& table) { return table && table->has_choice(); });
   }
 
   /// From a switch's wish to pause its neighbour until the last frame of that has come, less the frames' own

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <map>
 #include <charconv>
+#include <map>
 #include <numeric>
 
 #include "core/error.hpp"

@@ -40,7 +40,8 @@ class ControllersPaths final : public PathAlgorithm {
 
 }  // namespace
 
-std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers, bool is_on_credits, double oversubscription) {
+std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers, bool is_on_credits,
+                                                   double oversubscription) {
   NicProfile profile;
   profile.settings.is_on_credits = is_on_credits;
   for (const Section& layer : layers) layer.child("nic").read_into(profile.settings);

@@ -9,6 +9,7 @@ namespace sluice {
 inline const std::vector<std::string> kNicTables{"nic", "cc", "paths", "receiver"};
 
 /// Each of `layers` may hold those tables, and overrides the layers before it. Throws InputError.
-std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers, bool is_on_credits, double oversubscription);
+std::shared_ptr<const NicProfile> read_nic_profile(const std::vector<Section>& layers, bool is_on_credits,
+                                                   double oversubscription);
 
 }  // namespace sluice

@@ -155,14 +155,16 @@ class Resolver {
     for (const std::string& name : receiver_algorithm_names())
       read_table(root_.child("receiver").child(name), "receiver." + name, *make_receiver_algorithm(name));
     experiment_.oversubscription = topology.oversubscription();
-    experiment_.nics.resize(topology.host_count(), read_nic_profile({root_}, uses_credits_, experiment_.oversubscription));
+    experiment_.nics.resize(topology.host_count(),
+                            read_nic_profile({root_}, uses_credits_, experiment_.oversubscription));
     experiment_.nics.resize(topology.node_count());
 
     for (const Section& section : root_.items("node")) {
       const NodeId node = section.placing_errors("", [&] { return topology.require(section.name()); });
       if (topology.is_host(node)) {
         section.read({}, kNicTables);
-        experiment_.nics[node] = read_nic_profile({root_, section}, uses_credits_, experiment_.oversubscription);
+        experiment_.nics[node] =
+            read_nic_profile({root_, section}, uses_credits_, experiment_.oversubscription);
         host_sections_.emplace(node, section);
       } else {
         section.read({}, {"switch"});
@@ -289,12 +291,14 @@ class Resolver {
                 PathModel& paths) {
     static_cast<PlacedWorkload&>(job) = section.placing_errors("", [&] { return pattern.place(cluster); });
     note_own_keys(job, section);
-    const std::shared_ptr<const NicProfile> usual = read_nic_profile({root_, section}, uses_credits_, experiment_.oversubscription);
+    const std::shared_ptr<const NicProfile> usual =
+        read_nic_profile({root_, section}, uses_credits_, experiment_.oversubscription);
     for (const HostId host : job.hosts) {
       const auto own = host_sections_.find(host);
-      job.nics.push_back(own == host_sections_.end()
-                             ? usual
-                             : read_nic_profile({root_, own->second, section}, uses_credits_, experiment_.oversubscription));
+      job.nics.push_back(
+          own == host_sections_.end()
+              ? usual
+              : read_nic_profile({root_, own->second, section}, uses_credits_, experiment_.oversubscription));
       if (!job.has_streams()) job.stripes = std::max(job.stripes, job.nics.back()->settings.qps);
       if (own != host_sections_.end()) note_own_keys(job, own->second);
     }

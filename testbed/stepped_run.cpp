@@ -21,7 +21,8 @@ void try_change(const std::string& name, Algorithm& running, const Section& tabl
     if (setting.is_preset && table.has(setting.key))
       table.fail(setting.key, "this cannot change while running");
     const auto own = std::ranges::find(present.all(), setting.key, &Setting::key);
-    if (const std::optional<Value> value = own == present.all().end() ? std::nullopt : own->write()) setting.read(*value);
+    if (const std::optional<Value> value = own == present.all().end() ? std::nullopt : own->write())
+      setting.read(*value);
   }
   table.read(settings);
   if (trial->needs() != running.needs())

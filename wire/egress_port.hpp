@@ -282,7 +282,6 @@ class alignas(64) EgressPort {
   double loss_;
   RandomStream loss_draws_;
   std::optional<Time> retry_after_;
-  bool has_given_up_ = false;  // on retries, until a frame gets through
   std::optional<Rate> cable_rate_;
   Time lag_{};
 
@@ -292,6 +291,7 @@ class alignas(64) EgressPort {
   std::unique_ptr<Holds> holds_;  // once there has been one
   PriorityMask ignored_ = 0;
   bool sends_pauses_ = true;
+  bool has_given_up_ = false;  // on retries, until a frame gets through
   PauseSender pause_sender_;
   std::unique_ptr<Blocks> blocks_;  // once there has been one
   PerPriority<Time> time_skipped_{};

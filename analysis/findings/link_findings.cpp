@@ -318,7 +318,8 @@ void find_overloaded_links(const Evidence& evidence, Findings& findings) {
     const Time fair = later(bundle.even, bundle.host_bound);
     const Time worst = evidence.busy(bundle.busiest);
     // Replays keep a link busy, whatever its share of the load.
-    if (bundle.ends.size() > 1 && ratio_of(worst, fair) > kClearExcess && evidence.replaying(bundle.busiest) < worst / 20)
+    if (bundle.ends.size() > 1 && ratio_of(worst, fair) > kClearExcess &&
+        evidence.replaying(bundle.busiest) < worst / 20)
       uneven.emplace_back(worst - fair, bundle);
     // Higher up, a bundle may have more than its share only because of how a tier below chose.
     const Time due =

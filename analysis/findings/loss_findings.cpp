@@ -129,7 +129,8 @@ bool may_reorder(const Experiment& experiment) {
   const auto delays = [](const auto& entry) {
     return std::ranges::count(entry.second, FaultRule::Action::kDelay, &FaultRule::action) > 0;
   };
-  return std::ranges::any_of(experiment.faults, delays) || (experiment.has_choice_of_paths() && spreads_packets(experiment));
+  return std::ranges::any_of(experiment.faults, delays) ||
+         (experiment.has_choice_of_paths() && spreads_packets(experiment));
 }
 
 bool uses_irn(const Job& job) { return job.nics.front()->settings.transport->naks_every_early_packet; }
@@ -167,12 +168,13 @@ void find_early_timeouts(const Evidence& evidence, Findings& findings) {
   if (totals.nics.timeouts == 0 || totals.nics.duplicates <= totals.nics.retransmits / 2 ||
       first == evidence.experiment.jobs.end() || may_reorder(evidence.experiment))
     return;
-  const Time wait =
-      first->paths->worst.slowest.time_for(totals.queue_peak.value_or(0));
+  const Time wait = first->paths->worst.slowest.time_for(totals.queue_peak.value_or(0));
   if (wait < 100us) return;
   Advice longer;
   for (const Job& job : evidence.experiment.jobs) {
-    if (uses_irn(job)) longer.settings.push_back(evidence.nic_setting(job, "timeout", format_time((wait / 100us + 1) * 100us)));
+    if (uses_irn(job))
+      longer.settings.push_back(
+          evidence.nic_setting(job, "timeout", format_time((wait / 100us + 1) * 100us)));
   }
   findings.push_back(
       {"early-timeout",

@@ -14,7 +14,6 @@ class VirtualClock {
   /// Nothing if the run goes on. Once there is an outcome, it must not be called again.
   std::optional<Outcome> run_until(Time end);
   [[nodiscard]] Time now() const { return now_; }
-  
 
   /// After nodes were changed from outside.
   void wake_all() { loop_.wake_all(now_); }

@@ -31,8 +31,7 @@ void inspect_capacity(const Topology& topology, Inspection& inspection) {
 
 void inspect_reordering(const Experiment& experiment, Inspection& inspection) {
   const std::optional<NodeId> sprayer = spraying_switch(experiment);
-  const bool has_choices =
-      experiment.has_choice_of_paths();
+  const bool has_choices = experiment.has_choice_of_paths();
   const bool has_flowlets = has_choices && std::ranges::any_of(experiment.switches, [](const auto& settings) {
                               return settings && settings->balance->moves_flowlets;
                             });

@@ -205,11 +205,12 @@ STREAM = 'job.s = { pattern = "stream", from = 0, to = 1, frame_size = [128, 151
 @pytest.mark.parametrize("profile, timestamps", [("mlx5", "nic"), ("ice", "software")])
 def test_a_stream_is_timed_by_the_nic_where_its_driver_allows(sluice, launch, nics, profile, timestamps):
     scenario = sluice.scenario(STREAM + bench(cables(*((nics("ice", n, 0), nics(profile, n, 1)) for n in range(2)))))
-    launch("switch", scenario, "--set=switch.latency=50ms", apart=True)
+    # Long beside a stall of the switch, after which its clock runs fast to catch up.
+    launch("switch", scenario, "--set=switch.latency=200ms", apart=True)
     run = launch("gen", scenario, "--capture=host1", apart=True).result()
     stream = run["jobs"][0]["stream"]
     assert (stream["received"], stream["lost"], stream["timestamps"]) == (2000, 0, timestamps)
-    assert stream["latency_us"]["min"] == pytest.approx(50e3, rel=0.05)
+    assert stream["latency_us"]["min"] == pytest.approx(200e3, rel=0.05)
     assert " 0 bad" in sluice.call("pcap", "stats", "capture.pcapng").stdout
 
 

@@ -240,16 +240,21 @@ except KeyboardInterrupt:
 
 def test_many_runs_leak_nothing(package):
     code = """
-import gc, json, os, sys, sluice
+import ctypes, gc, json, os, sys, sluice
 scenario = json.loads(sys.argv[1])
 class Faulty(sluice.Controller):
     def on_ack(self, now_us, ack):
         1 / (ack.total_acknowledged < self.settings["until"])
     settings = {"until": 10**9}
+class Heap(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
+mallinfo = ctypes.CDLL(None).mallinfo2
+mallinfo.restype = Heap
 def held():
     gc.collect()
-    memory = int(open("/proc/self/statm").read().split()[1]) * 4096
-    return memory, len(os.listdir("/proc/self/fd")), len(gc.get_objects())
+    allocated = mallinfo().counts[7]
+    mapped = int(open("/proc/self/statm").read().split()[0]) * 4096
+    return allocated, mapped, len(os.listdir("/proc/self/fd")), len(gc.get_objects())
 def work(times):
     for _ in range(times):
         sluice.run(scenario, {"nic.cc": Faulty}, try_advice=False)
@@ -266,5 +271,6 @@ work(300)
 print(json.dumps([after - start for start, after in zip(before, held())]))
 """
     with python(code, json.dumps({**INCAST, "job": [{"pattern": "flows", "size": "100KB"}]})) as process:
-        memory, files, objects = json.loads(process.communicate(timeout=200)[0])
-    assert memory < 300_000 and files == 0 and objects < 10
+        allocated, mapped, files, objects = json.loads(process.communicate(timeout=200)[0])
+    # The heap grows in steps as it fragments, but a page for each of the 900 runs would be 3.7 MB.
+    assert allocated < 30_000 and mapped < 2_000_000 and files == 0 and objects < 10

@@ -57,7 +57,9 @@ class IrnRequester final : public RcRequester {
   [[nodiscard]] bool has_timed_out_here() const { return acknowledged_ == timed_out_at_; }
   [[nodiscard]] Time wait() const { return later(first_wait(), has_timed_out_here() ? back_off_ : Time{}); }
   /// Senders that lost together must not try again together.
-  [[nodiscard]] Time patience() const override { return has_timed_out_here() ? scaled(wait(), jitter_) : wait(); }
+  [[nodiscard]] Time patience() const override {
+    return has_timed_out_here() ? scaled(wait(), jitter_) : wait();
+  }
   /// The paper has no back-off, and no limit on tries either. A long queue must not use those up.
   [[nodiscard]] bool spends_a_try() const override { return wait() >= kLongestBackOff; }
 

@@ -61,7 +61,8 @@ void NicSettings::declare(Settings& settings) {
                          "can wait in the queues "
                          "of its path, except with irn, which has short timeouts.");
   settings.add("retry_limit", retry_limit, kind::Integer{0, 255},
-               "The queue pair fails when this many resends in a row have timed out as well. With irn, only waits of 20 ms or more count.");
+               "The queue pair fails when this many resends in a row have timed out as well. With irn, only "
+               "waits of 20 ms or more count.");
   settings.add_automatic("reorder_window", reorder_window, kind::Duration{100ns, kind::kLongestTime},
                          "With rc-ooo or mrc, a gap counts as loss after this long. auto outlasts the "
                          "difference between paths.");

@@ -32,6 +32,8 @@ struct NicSettings {
   std::optional<int> ack_every;
   std::optional<Bytes> window;
   bool window_follows_rate = false;
+  bool naks_draw_cnps = false;
+  bool acks_with_cnps = false;
   int max_reads = 16;
   BaseRtt base_rtt = BaseRtt::kPath;
   std::optional<Time> least_base_rtt;
@@ -39,13 +41,11 @@ struct NicSettings {
   int retry_limit = 7;
   std::optional<Time> reorder_window;
   std::optional<Time> nak_interval;
-  bool naks_draw_cnps = false;
   Sequence first_psn = 0;
   std::optional<Time> cnp_interval;
   Time cnp_delay{};
   int cnp_priority = 6;
   int cnp_dscp = 48;
-  bool acks_with_cnps = false;
   SchedulerSettings scheduler;
   std::optional<Rate> receive_rate;
   Bytes receive_buffer = 512 * kKiB;
@@ -85,7 +85,7 @@ struct NicProfile {
   std::string cc_title;     ///< the name, with any flavour
   ChosenReceiver receiver;  ///< for the flows that come to it, unless their controller has its own
   bool controller_picks_paths = false;  ///< `paths` then only tells its needs
-  bool heeds_marks = false;  ///< its controller, in this fabric
+  bool heeds_marks = false;             ///< its controller, in this fabric
 
   /// Nothing unless the controller has one.
   [[nodiscard]] std::optional<ChosenReceiver> controllers_receiver() const {
