@@ -111,7 +111,8 @@ class BoltPorts final : public SwitchLogic {
     port.supply = std::max(port.supply, -queued - 2 * port.full_frame);
     if (tag.full_frame == 0) return std::nullopt;
 
-    const double queued_packets = static_cast<double>(queued) / (tag.full_frame - kFraming);
+    const double queued_packets =
+        static_cast<double>(queued) / static_cast<double>(tag.full_frame - kFraming);
     if (queued_packets >= parameters_.threshold_packets) {
       tag.may_increase = false;
       if (!std::exchange(tag.has_drawn_notice, true)) notify(tag, queued_packets, rate);

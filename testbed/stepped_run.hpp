@@ -7,7 +7,7 @@
 namespace sluice {
 
 /// A run on the virtual clock that its caller advances, reads and changes.
-class SteppedRun {
+class SteppedRun {  // NOLINT(clang-analyzer-optin.performance.Padding): members are in the order of need
  public:
   /// Counters run from the start.
   struct PortReading {
