@@ -87,6 +87,7 @@ sluice_library = declare_dependency(
     tester_loop_library,
     scenario_library,
     analysis_library,
+    flow_library,
     engine_library,
     rendezvous_library,
     model_library,

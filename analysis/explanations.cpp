@@ -28,10 +28,11 @@ std::string describe_step(const Job& job, const PlacedRank& rank) {
   if (!step) return fmt::format("waits for the job's start at {}", format_time(job.settings.start));
   if (step->kind == Step::Kind::kCompute)
     return job.needs.clearances ? "is computing, or copying for NCCL" : "is computing";
+  if (step->kind == Step::Kind::kCondensed && step->peer == rank.id.rank) return "is in a collective";
   const std::string peer = fmt::format("rank {} (host{})", step->peer, job.hosts[step->peer]);
   if (step->needs_clearance)
     return fmt::format("waits for {} to clear it to send {}", peer, format_size(step->size));
-  return step->kind == Step::Kind::kSend
+  return step->kind != Step::Kind::kReceive
              ? fmt::format("waits for {} to acknowledge {}", peer, format_size(step->size))
              : fmt::format("waits for {} from {}", format_size(step->size), peer);
 }

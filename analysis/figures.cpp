@@ -38,6 +38,7 @@ void add_figures(std::map<std::string, std::optional<Value>>& values, const std:
 RunResult specimen_run() {
   RunResult run;
   run.live = LiveRecord{};
+  run.fluid = FluidRecord{};
   run.deadlock = DeadlockResult{};
   run.queues = QueueResults{.busiest = {QueueDistribution{}}};
   JobResult& job = run.jobs.emplace_back();

@@ -86,7 +86,9 @@ PlotData gather_plot_data(const Experiment& experiment, const RunRecord& record,
   const Topology& topology = experiment.topology;
   PlotData data;
   add_topology(data, experiment, record);
-  const auto depth = [&](LinkEnd end) { return topology.is_host(end.node) ? 0 : record.queue(end).peak(); };
+  const auto depth = [&](LinkEnd end) {
+    return topology.is_host(end.node) || record.fluid ? 0 : record.queue(end).peak();
+  };
   const std::vector<LinkEnd> deepest = top_ports(experiment, record, kMostQueues, depth);
   for (const LinkEnd end : deepest) {
     if (50 * depth(end) > depth(deepest.front()))

@@ -34,7 +34,7 @@ PortResult measure_port(const Topology& topology, const RunRecord& record, LinkE
   if (const auto detail = std::ranges::find(record.port_details, end, &PortDetail::end);
       detail != record.port_details.end())
     result.detail = std::make_shared<const PortDetail>(*detail);
-  if (!topology.is_host(end.node)) {
+  if (!topology.is_host(end.node) && !record.fluid) {
     const QueueGauge& gauge = record.queue(end);
     result.queue_p99 = gauge.percentile(0.99, duration);
     result.queue_peak = gauge.peak();
@@ -83,6 +83,12 @@ void add_jobs(RunResult& result, const Experiment& experiment, const RunRecord& 
     if (!record.verbs)
       add_what_nics_know(own, job, ranks[index], experiment.run, stopped_at,
                          worst_time_replaying(experiment, record, job));
+    if (record.fluid) {
+      own.gap.reset();
+      const Time length = own.time.value_or(stopped_at - job.settings.start);
+      own.packet_share =
+          std::min(to_seconds(record.fluid->measured[index]) / to_seconds(later(length, Time{1})), 1.0);
+    }
     fail_on_wrong_data(result, job.name, own.wrong);
   }
   if (result.jobs.empty()) result.duration = stopped_at;
@@ -113,6 +119,7 @@ void widen_job(RunResult& result, const Job& job, const PooledJob& pooled) {
 }  // namespace
 
 bool RunResult::has_measured(std::string_view total, bool has_some) const {
+  if (fluid) return total == "bytes_acknowledged" || total == "bytes_delivered" || total == "drops_by_cause";
   if (verbs) return verbs->known_totals.contains(total);
   const bool is_of_nics = std::ranges::count(kNicCounterFields, total, &NicCounterField::name) > 0 ||
                           total == "bad_icrc" || total == "unknown_qp" || total == "bad_access";
@@ -138,6 +145,7 @@ RunResult analyse(const Experiment& experiment, const RunRecord& record) {
     result.deadlock = {outcome.deadlock->priority, outcome.deadlock->port_names(experiment.topology)};
   result.live = record.live;
   result.verbs = record.verbs;
+  result.fluid = record.fluid;
   result.replay = record.replay;
   if (record.capture) result.capture = {*record.capture};
   result.capture_failure = record.capture_failure;
@@ -156,10 +164,10 @@ RunResult analyse(const Experiment& experiment, const RunRecord& record) {
   result.waiting = describe_waiting(experiment, record, ranks);
   add_jobs(result, experiment, record, ranks);
   add_nodes(result, experiment.topology, record);
-  result.queues = measure_queues(experiment.topology, record, result.duration);
+  if (!record.fluid) result.queues = measure_queues(experiment.topology, record, result.duration);
   // A real NIC shows nothing of its flows, or of the fabric.
-  if (!record.verbs) {
-    result.dynamics = measure_dynamics(experiment, record);
+  if (!record.verbs && outcome.status != Status::kRefused) {
+    if (!record.fluid) result.dynamics = measure_dynamics(experiment, record);
     result.findings = find_causes(experiment, record, result);
   }
   result.node_traces = node_traces(experiment.topology, record);

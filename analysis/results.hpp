@@ -69,6 +69,7 @@ struct RunResult {
   std::uint64_t seed = 0;
   std::optional<LiveRecord> live;
   std::optional<VerbsRecord> verbs;
+  std::optional<FluidRecord> fluid;
   Status status{};
   std::string reason;
   std::optional<DeadlockResult> deadlock;

@@ -11,9 +11,10 @@ struct LocalPart {
   std::vector<HostId> hosts{};  ///< in order
   bool has_rendezvous = false;  ///< that tells it when the other processes start and end
   Time shortest_timeout{};      ///< under every retransmission timeout; 0 only on the virtual clock
+  std::vector<NodeId> only{};   ///< in order; if there are any, the other nodes do not run at all
 
   [[nodiscard]] bool has(const Topology& topology, NodeId node) const {
-    if (!on_real_ports) return true;
+    if (!on_real_ports) return only.empty() || std::ranges::binary_search(only, node);
     return hosts.empty() ? !topology.is_host(node) : std::ranges::binary_search(hosts, node);
   }
 

@@ -1,6 +1,7 @@
 engine_sources = files('deadlock.cpp', 'engine.cpp', 'run_monitor.cpp')
 rendezvous_sources = []
 subdir('packet')
+subdir('flow')
 subdir('live')
 subdir('verbs')
 subdir('rendezvous')

@@ -18,11 +18,14 @@
 
 namespace sluice {
 
+enum class EngineKind { kPacket, kFlow };
+
 /// The [run] section of a scenario.
 struct RunSettings {
   /// Time for someone to start the other processes, or for a link to come up.
   static constexpr Time kPatienceOnPorts = 60s;
 
+  EngineKind engine = EngineKind::kPacket;
   std::optional<Time> limit;
   std::optional<Time> stall_timeout;
   std::optional<Time> sample;
@@ -33,6 +36,9 @@ struct RunSettings {
 
   void declare(Settings& settings) {
     const kind::Duration range{1us, kind::kLongestTime};
+    settings.add("engine", engine, kind::Choice<EngineKind>{"packet", "flow"},
+                 "packet follows every frame. flow works out rates, which is far quicker and approximate. "
+                 "--engine sets this.");
     settings.add("limit", limit, range, "Stop at this fabric time, finished or not.");
     settings.add_automatic(
         "stall_timeout", stall_timeout, range,
@@ -102,6 +108,11 @@ struct Experiment {
 
   [[nodiscard]] bool has_scaling() const {
     return std::ranges::any_of(jobs, [](const Job& job) { return !job.scaled.empty(); });
+  }
+
+  /// By name, so that a node's draws do not depend on how many others there are.
+  [[nodiscard]] RandomStream draws_of(NodeId node) const {
+    return RandomStream(seed).fork("node").fork(topology.name_of(node));
   }
 
   /// From a frame's last bit leaving `from` until the node at the other end has it.

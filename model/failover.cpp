@@ -1,5 +1,7 @@
 #include "model/failover.hpp"
 
+#include "model/route_weights.hpp"
+
 namespace sluice {
 namespace {
 
@@ -21,6 +23,29 @@ std::shared_ptr<const Routes> without_links(const std::shared_ptr<const Routes>&
 }
 
 }  // namespace
+
+std::vector<RouteChange> planned_routes(const Experiment& experiment) {
+  const bool weighs = weighs_routes(experiment);
+  std::vector<bool> is_down(experiment.topology.links().size());
+  std::map<Time, std::vector<const LinkEvent*>> by_time;
+  for (const LinkEvent& event : experiment.events) {
+    if (event.change.up || (weighs && event.change.rate)) by_time[event.at].push_back(&event);
+  }
+  std::vector<RouteChange> changes{{-kNever, std::make_shared<const Routes>(experiment.routes)}};
+  // A flapping link needs only two sets.
+  std::map<std::vector<bool>, std::shared_ptr<const Routes>> known{{is_down, changes.front().routes}};
+  for (const auto& [at, events] : by_time) {
+    for (const LinkEvent* event : events)
+      is_down[event->link] = !event->change.up.value_or(!is_down[event->link]);
+    std::shared_ptr<const Routes>& routes = known[is_down];
+    if (!routes)
+      routes = std::make_shared<const Routes>(compute_routes(experiment.topology, experiment.edges, is_down));
+    changes.push_back({at + experiment.reroute_delay, routes,
+                       std::ranges::min(events, {}, &LinkEvent::cause_at)->cause_at});
+  }
+  if (weighs) add_weights(experiment, changes);
+  return changes;
+}
 
 std::vector<RouteChange> with_failover(const Experiment& experiment, const std::vector<RouteChange>& given) {
   std::set<Time> times;

@@ -8,10 +8,10 @@
 
 namespace sluice {
 
-enum class Status { kCompleted, kStalled, kFailed, kInterrupted, kDeadlock };
+enum class Status { kCompleted, kStalled, kFailed, kInterrupted, kDeadlock, kRefused };
 
-inline constexpr std::array<std::string_view, 5> kStatusNames{"completed", "stalled", "failed", "interrupted",
-                                                              "deadlock"};
+inline constexpr std::array<std::string_view, 6> kStatusNames{"completed",   "stalled",  "failed",
+                                                              "interrupted", "deadlock", "refused"};
 
 inline std::string_view status_name(Status status) { return kStatusNames[static_cast<std::size_t>(status)]; }
 

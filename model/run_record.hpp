@@ -40,6 +40,14 @@ struct VerbsRecord {
   std::set<std::string, std::less<>> known_totals{};      ///< of the NIC's; nothing is known of the fabric's
 };
 
+/// What is known of a run in the flow engine, beside its nodes.
+struct FluidRecord {
+  std::vector<Time>
+      measured;             ///< by job: for how long some of its flows went at rates that packets had given
+  std::int64_t trials = 0;  ///< short runs in the packet engine
+  std::int64_t trial_hops = 0;  ///< the packet-hops in those
+};
+
 struct ReplayCounts {
   std::int64_t sent = 0;
   std::int64_t delivered = 0;
@@ -79,6 +87,7 @@ struct RunRecord {
 
   std::optional<LiveRecord> live{};
   std::optional<VerbsRecord> verbs{};
+  std::optional<FluidRecord> fluid{};
   std::optional<ReplayCounts> replay{};
   std::optional<CaptureCounts> capture{};
   std::string capture_failure{};  ///< why there is none, if one was asked for

@@ -93,6 +93,8 @@ class Topology {
     return std::size_t{2} * links_of(end.node)[end.port] + (link_at(end).ends[0].node == end.node ? 0 : 1);
   }
 
+  [[nodiscard]] LinkEnd end_with(std::size_t index) const { return links_[index / 2].ends[index % 2]; }
+
   [[nodiscard]] std::string name_of(NodeId node) const;
   /// One direction of a link, such as "leaf0>spine1". Parallel cables after the first have a number.
   [[nodiscard]] std::string name_of(LinkEnd from) const;

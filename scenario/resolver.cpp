@@ -61,6 +61,7 @@ class Resolver {
     read_faults();
     read_ports();
     read_partitions();
+    read_engine();
     read_jobs();
     read_table(root_.child("run"), "run", experiment_.run);
     read_table(root_.child("live"), "live", experiment_.live);
@@ -299,6 +300,16 @@ class Resolver {
           .warn("delay", "a host's real cable is not delayed, and ideal times leave its delay out");
   }
 
+  /// Ahead of the jobs, whose limits depend on it.
+  void read_engine() {
+    Settings settings;
+    experiment_.run.declare(settings);
+    root_.child("run").read_only(settings);
+    if (purpose_.on_real_ports && experiment_.run.engine == EngineKind::kFlow)
+      root_.child("run").fail("engine",
+                              "real ports carry packets; only the virtual clock has the flow engine");
+  }
+
   void read_jobs() {
     const std::vector<Section> sections = root_.items("job");
     Cluster cluster{{}, {}, experiment_.servers.gpus};
@@ -319,7 +330,8 @@ class Resolver {
         qps = std::max(qps, each.qp_count());
       });
       next_qp += qps;
-      if (next_qp > kLow24Bits)
+      // The flow engine puts them in no header.
+      if (next_qp > (experiment_.run.engine == EngineKind::kFlow ? ~std::uint32_t{0} : kLow24Bits))
         section.fail("", "the jobs need more than the 16,777,216 QP numbers that there are");
       for (const auto& nic : job.nics)
         experiment_.largest_frame = std::max(experiment_.largest_frame, nic->settings.largest_frame());

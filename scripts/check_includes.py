@@ -21,6 +21,7 @@ PARTS: dict[str, list[str]] = {
     "engine": [],
     "engine/rendezvous": [],
     "engine/packet": [],
+    "engine/flow": ["engine/packet"],
     "engine/live": ["engine/packet", "engine/rendezvous"],
     "engine/verbs": ["engine/rendezvous"],
     "testbed": [],
@@ -43,6 +44,7 @@ WITHOUT_DPDK = (
     "model/",
     "scenario/",
     "analysis/",
+    "engine/flow/",
 )
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)

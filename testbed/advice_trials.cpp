@@ -17,7 +17,7 @@ bool is_short(const RunResult& result, const Experiment& experiment) {
   constexpr double kMostPacketHops = 3e6;
   constexpr double kHopsForALink = 500;  // what it takes to build one
   constexpr double kHopsForAJob = 5000;
-  auto hops = static_cast<double>(result.totals.packet_hops);
+  auto hops = static_cast<double>(result.totals.packet_hops);  // in the flow engine, those that it spared
   // A run that broke down may be far longer once it is cured.
   if (result.status != Status::kCompleted && result.status != Status::kInterrupted) {
     for (const Job& job : experiment.jobs)

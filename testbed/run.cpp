@@ -2,6 +2,7 @@
 
 #include <ctime>
 
+#include "engine/flow/flow_engine.hpp"
 #include "engine/packet/virtual_engine.hpp"
 
 namespace sluice {
@@ -21,7 +22,9 @@ RunResult run_once(const Experiment& experiment, Engine& engine, Observer& obser
                    const Recording& recording = {}) {
   const auto tell_of_end = [](Observer* listener) { listener->on_end(); };
   const std::unique_ptr<Observer, decltype(tell_of_end)> ending(&observer, tell_of_end);
-  const RunRecord record = engine.run(experiment, recording, observer);
+  const RunRecord record = experiment.run.engine == EngineKind::kFlow
+                               ? FlowEngine().run(experiment, recording, observer)
+                               : engine.run(experiment, recording, observer);
   if (engine.is_first_process()) return analyse(experiment, record);
 
   // This is enough to make the same side runs from.
@@ -52,7 +55,7 @@ RunResult run(const Experiment& experiment, const RunOptions& options) {
   const auto wall_start = std::chrono::steady_clock::now();
   const std::clock_t cpu_start = std::clock();
   RunResult result = run_once(experiment, engine, observer, options.recording);
-  if (options.adds_side_runs) {
+  if (options.adds_side_runs && result.status != Status::kRefused) {
     add_side_runs(result, experiment, [&](const Experiment& side) {
       return engine.holds_in_any_process(observer.wants_to_stop())
                  ? std::nullopt

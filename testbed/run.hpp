@@ -7,7 +7,7 @@
 namespace sluice {
 
 struct RunOptions {
-  Engine* engine = nullptr;      ///< the virtual clock on one core, if none is given
+  Engine* engine = nullptr;      ///< for packets; the virtual clock on one core, if none is given
   Observer* observer = nullptr;  ///< of every run but the short trials of advice
   Recording recording{};
   bool adds_side_runs = true;  ///< those that run.alone and a job's scaling ask for; they need a whole fabric

@@ -53,8 +53,10 @@ void add_fabric(Table& table) {
   table.row("  retransmits",
             [&](const RunResult& run) { return measured(run, "retransmits", run.totals.nics.retransmits); });
   table.row_if_any("  timeouts", [](const RunResult& run) { return run.totals.nics.timeouts; });
-  table.row("  packet-hops", [](const RunResult& run) { return count(run.totals.packet_hops); });
+  table.row("  packet-hops",
+            [](const RunResult& run) { return run.fluid ? std::nullopt : count(run.totals.packet_hops); });
   table.mark_partial_totals();
+  table.drop_empty_heading();
 }
 
 void add_convergence(Table& table, std::span<const RunResult> runs) {
@@ -84,6 +86,8 @@ void add_convergence(Table& table, std::span<const RunResult> runs) {
 void add_clock(Table& table, const std::optional<LiveRecord>& live) {
   if (!live) {
     table.heading("virtual clock");
+    table.row("  flow engine's packet trials",
+              [](const RunResult& run) { return run.fluid ? count(run.fluid->trials) : std::nullopt; });
   } else {
     table.heading(live->dilation == 1 ? "live clock"
                                       : fmt::format("live clock, dilated {} times", live->dilation));
@@ -107,6 +111,8 @@ Table table_of(std::span<const RunResult> runs) {
   Table table(runs);
   table.row("variant", [](const RunResult& run) { return run.variant; });
   table.row("status", [](const RunResult& run) { return std::string(status_name(run.status)); });
+  if (std::ranges::any_of(runs, [](const RunResult& run) { return run.fluid.has_value(); }))
+    table.row("engine", [](const RunResult& run) { return run.fluid ? "flow" : "packet"; });
   add_jobs(table, runs);
   if (runs.front().verbs) {
     add_device(table, *runs.front().verbs);
@@ -119,6 +125,7 @@ Table table_of(std::span<const RunResult> runs) {
 }
 
 std::string ending_of(const RunResult& run) {
+  if (run.status == Status::kRefused) return fmt::format("refused: {}.", run.reason);
   return fmt::format("{} at {}: {}.", status_name(run.status), approximate_time(run.duration), run.reason);
 }
 

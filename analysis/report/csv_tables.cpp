@@ -204,9 +204,17 @@ std::string ports_csv(std::span<const RunResult> runs) {
       has_router
           ? fmt::format(",drops_{}", fmt::join(std::span(kDropCauseNames).subspan(kOfRouter), ",drops_"))
           : "");
+  constexpr std::size_t kKnownToFlowEngine = 7;
+  const auto columns = static_cast<std::size_t>(std::ranges::count(text, ',')) + 1;
   for (const RunResult& run : runs) {
     for (const PortResult& port : run.ports) {
       const PortCounters& counters = port.counters;
+      if (run.fluid) {
+        const std::string known =
+            fields(run.variant, port.node, port.port, port.peer, port.frames, port.bytes, port.busy_share);
+        text += known + std::string(columns - kKnownToFlowEngine, ',') + '\n';
+        continue;
+      }
       text += fmt::format(
           "{},{},{},{},{},{},{}{}\n",
           fields(run.variant, port.node, port.port, port.peer, port.frames, port.bytes, port.busy_share,

@@ -46,6 +46,10 @@ class Table {
 
   void heading(std::string text) { rows_.push_back({std::move(text), {}}); }
 
+  void drop_empty_heading() {
+    if (rows_.back().cells.empty()) rows_.pop_back();
+  }
+
   /// Left out if no run has the figure.
   void row(std::string label, const std::function<Cell(const RunResult&)>& cell_of) {
     Row row{std::move(label), {}};

@@ -213,7 +213,8 @@ Json job_json(const JobResult& job) {
           {"stream", job.streams ? stream_json(job.streams->total) : Json()},
           {"streams", job.streams ? streams_json(job.streams->each) : Json()},
           {"by_size", by_size_json(job.by_size, Certainty::kFinal)},
-          {"incasts", incasts_json(job.incasts, Certainty::kFinal)}};
+          {"incasts", incasts_json(job.incasts, Certainty::kFinal)},
+          {"packet_share", or_null(job.packet_share)}};
 }
 
 Json totals_json(const RunResult& run) {
@@ -325,6 +326,9 @@ Json run_json(const RunResult& run) {
       {"variant", run.variant},
       {"seed", run.seed},
       {"clock", clock_name(run)},
+      {"engine", run.verbs ? Json() : Json(run.fluid ? "flow" : "packet")},
+      {"trials",
+       run.fluid ? Json{{"count", run.fluid->trials}, {"packet_hops", run.fluid->trial_hops}} : Json()},
       {"dilate", run.live ? Json(run.live->dilation) : Json()},
       {"kept_up", run.live ? Json(run.live->timing.kept_up()) : Json()},
       {"timing", run.live ? timing_json(run.live->timing) : Json()},

@@ -73,7 +73,7 @@ void Fabric::call_off_events(Time from) {
 RunRecord Fabric::take_record(const Outcome& outcome) {
   RunRecord record{.outcome = outcome,
                    .routes = with_failover(experiment_, builder_.route_changes()),
-                   .is_whole = !part().on_real_ports,
+                   .is_whole = !part().on_real_ports && part().only.empty(),
                    .has_history = builder_.options().keeps_history};
   record.nodes.resize(owners_.size());
   for (const NodeId node : experiment_.topology.all_nodes()) {

@@ -4,6 +4,7 @@ engine_sources += files(
   'mpi_peers.cpp',
   'node_builder.cpp',
   'parallel_loop.cpp',
+  'partial_run.cpp',
   'progress_reader.cpp',
   'replay_engine.cpp',
   'run_fabric.cpp',

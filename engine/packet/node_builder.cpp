@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "model/route_weights.hpp"
+#include "model/failover.hpp"
 #include "model/routed_ports.hpp"
 #include "switch/policy/agents/injector.hpp"
 #include "switch/policy/agents/lldp_agent.hpp"
@@ -13,11 +13,6 @@
 namespace sluice {
 namespace {
 
-/// By name, so that a node's draws do not depend on how many others there are.
-RandomStream draws_of(const Experiment& experiment, NodeId node) {
-  return RandomStream(experiment.seed).fork("node").fork(experiment.topology.name_of(node));
-}
-
 std::vector<std::vector<PortEvent>> port_events_by_node(const Experiment& experiment) {
   std::vector<std::vector<PortEvent>> events(experiment.topology.node_count());
   for (const LinkEvent& event : experiment.events) {
@@ -26,29 +21,6 @@ std::vector<std::vector<PortEvent>> port_events_by_node(const Experiment& experi
     }
   }
   return events;
-}
-
-std::vector<RouteChange> route_changes_of(const Experiment& experiment) {
-  const bool weighs = weighs_routes(experiment);
-  std::vector<bool> is_down(experiment.topology.links().size());
-  std::map<Time, std::vector<const LinkEvent*>> by_time;
-  for (const LinkEvent& event : experiment.events) {
-    if (event.change.up || (weighs && event.change.rate)) by_time[event.at].push_back(&event);
-  }
-  std::vector<RouteChange> changes{{-kNever, std::make_shared<const Routes>(experiment.routes)}};
-  // A flapping link needs only two sets.
-  std::map<std::vector<bool>, std::shared_ptr<const Routes>> known{{is_down, changes.front().routes}};
-  for (const auto& [at, events] : by_time) {
-    for (const LinkEvent* event : events)
-      is_down[event->link] = !event->change.up.value_or(!is_down[event->link]);
-    std::shared_ptr<const Routes>& routes = known[is_down];
-    if (!routes)
-      routes = std::make_shared<const Routes>(compute_routes(experiment.topology, experiment.edges, is_down));
-    changes.push_back({at + experiment.reroute_delay, routes,
-                       std::ranges::min(events, {}, &LinkEvent::cause_at)->cause_at});
-  }
-  if (weighs) add_weights(experiment, changes);
-  return changes;
 }
 
 std::vector<Reroute> reroutes_of(NodeId node, const std::vector<RouteChange>& changes) {
@@ -158,7 +130,7 @@ NodeBuilder::NodeBuilder(const Experiment& experiment, NodeOptions options, Fram
       options_(std::move(options)),
       pools_(pools),
       port_events_(port_events_by_node(experiment)),
-      route_changes_(route_changes_of(experiment)),
+      route_changes_(planned_routes(experiment)),
       lane_buffers_(lane_buffers_of(experiment)),
       reductions_(reduction_tables(experiment)),
       ranks_(experiment.topology.host_count()),
@@ -196,7 +168,7 @@ std::unique_ptr<Host> NodeBuilder::make_host(HostId host) {
 SwitchPolicies NodeBuilder::policies_of(NodeId node) const {
   SwitchPolicies policies =
       SwitchPolicies::choose(*experiment_.switches[node], experiment_.topology.port_count(node),
-                             experiment_.routes[node]->group_of_edge.size(), draws_of(experiment_, node));
+                             experiment_.routes[node]->group_of_edge.size(), experiment_.draws_of(node));
   if (subnets_) policies.agents.push_back(std::make_unique<Router>(subnets_));
   if (options_.part.on_real_ports) policies.agents.push_back(make_bridge());
   if (experiment_.faults.contains(node))
@@ -254,7 +226,7 @@ Nic::Config NodeBuilder::nic_config(HostId host) const {
           experiment_.nics[host]->settings.scheduler,
           experiment_.largest_frame,
           options_.devices.zeroed_pools.contains(host) ? options_.devices.zeroed_pools.at(host) : nullptr,
-          draws_of(experiment_, host).fork("paths"),
+          experiment_.draws_of(host).fork("paths"),
           source_router_of(experiment_, host),
           buffer,
           {sampling_of(experiment_, options_.keeps_history), experiment_.oversubscription},
@@ -273,7 +245,7 @@ EgressPort::Config NodeBuilder::port_config(LinkEnd end) const {
   return {end.port,
           link.rate,
           link.loss,
-          draws_of(experiment_, end.node).fork("loss").fork(end.port),
+          experiment_.draws_of(end.node).fork("loss").fork(end.port),
           credit_plan(end),
           link.retries ? std::optional(link.round_trip()) : std::nullopt,
           experiment_.link_layer_at(end)};

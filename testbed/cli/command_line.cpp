@@ -77,6 +77,15 @@ CLI::App* add_scenario_command(CLI::App& app, const char* name, const char* purp
   return command;
 }
 
+void add_engine_option(CLI::App& command, ScenarioArguments& arguments) {
+  command.add_option("--engine", "flow works out rates in place of packets: far quicker, and approximate")
+      ->type_name("packet|flow")
+      ->expected(1)
+      ->check(CLI::IsMember({"packet", "flow"}).description(""))
+      ->each(
+          [&arguments](const std::string& name) { arguments.assignments.push_back("run.engine=" + name); });
+}
+
 void add_clock_options(CLI::App& command, ClockArguments& arguments) {
   command.add_flag("--live", arguments.live, "Run in real time on two cores, not on the virtual clock");
   command.add_option("--dilate", arguments.dilate, "Run live, N times slower than real time")->type_name("N");
@@ -93,6 +102,7 @@ void add_run(CLI::App& app, Actions& actions) {
   const auto arguments = std::make_shared<RunArguments>();
   CLI::App* const run =
       add_scenario_command(app, "run", "Run a scenario and compare its variants", *arguments);
+  add_engine_option(*run, *arguments);
   add_clock_options(*run, *arguments);
   CLI::Option* const all = run->add_flag("--try", arguments->tries_all,
                                          "Run each piece of advice, and print its effect on every job");
@@ -133,6 +143,7 @@ void add_searches(CLI::App& app, Actions& actions) {
   const auto grid = std::make_shared<SweepArguments>();
   CLI::App& sweep = *app.add_subcommand("sweep", "Run a scenario over a grid of settings and seeds");
   add_scenario_options(sweep, *grid)->required();
+  add_engine_option(sweep, *grid);
   add_repeated(sweep, "--vary", grid->varied, "KEY=A,B,...",
                "One axis of the grid; 1..8 stands for whole numbers");
   add_count(sweep, "--seeds", grid->seeds, 1, "Run each point with the seeds 1 to N");
@@ -146,6 +157,7 @@ void add_searches(CLI::App& app, Actions& actions) {
   const auto goal = std::make_shared<TuneArguments>();
   CLI::App& tune = *app.add_subcommand("tune", "Search for better ECN, PFC and controller settings");
   add_scenario_options(tune, *goal)->required();
+  add_engine_option(tune, *goal);
   tune.add_option("--minimize", goal->minimised, "By default, the first job's time_us")->type_name("FIGURE");
   tune.add_option("--maximize", goal->maximised, "Such as job.train.busbw_gbps")
       ->type_name("FIGURE")
@@ -166,6 +178,7 @@ void add_busbw(CLI::App& app, Actions& actions) {
   CLI::App& command =
       *app.add_subcommand("busbw", "Sweep a collective over sizes, and print the table of nccl-tests");
   add_scenario_options(command, *arguments);
+  add_engine_option(command, *arguments);
   command
       .add_option("--op", arguments->operation,
                   "all-reduce, all-gather, ...; by default the scenario's first collective")

@@ -152,6 +152,9 @@ int ScenarioCommand::report() {
   const std::size_t skipped = experiments().size() - results_.runs.size();
   if (skipped > 0) spdlog::warn("interrupted, with {} of {} variants not run", skipped, experiments().size());
 
+  for (const RunResult& run : results_.runs) {
+    if (run.status == Status::kRefused && arguments_.json) spdlog::error("{}: {}", run.variant, run.reason);
+  }
   results_.judge();
 
   // The files come first, since a closed pipe on standard output ends the process; but a full disk must not
@@ -167,6 +170,7 @@ int ScenarioCommand::report() {
   if (arguments_.out && !arguments_.json)
     fmt::print("\nFor plots, open {}\n", (folder_.value().path() / "report.html").string());
 
+  if (std::ranges::count(results_.runs, Status::kRefused, &RunResult::status) > 0) return kExitBadInput;
   const auto completed = [](const RunResult& run) { return run.status == Status::kCompleted; };
   const bool is_complete = skipped == 0 && std::ranges::all_of(results_.runs, completed);
   // A signal is how a switch completes.

@@ -50,10 +50,11 @@ Collective::Collective(CollectiveCall call, const RankGroup& group, const Loweri
 }
 
 std::unique_ptr<Schedule> Collective::schedule(Member member, std::uint32_t first_channel,
-                                               std::int64_t first_tag) const {
+                                               std::int64_t first_tag, bool only_last_lap) const {
   const auto on_channel = [=, this](std::int64_t channel) {
     return plans_[static_cast<std::size_t>(channel)]->schedule(
-        {group_.ranks, member, first_channel + channel_of(static_cast<std::size_t>(channel)), first_tag});
+        {group_.ranks, member, first_channel + channel_of(static_cast<std::size_t>(channel)), first_tag,
+         only_last_lap});
   };
   std::unique_ptr<Schedule> whole = plans_.size() == 1
                                         ? on_channel(0)

@@ -71,6 +71,13 @@ class SendLowering {
   /// `whole` is a send or a receive between those hosts. The schedule may refer to this.
   [[nodiscard]] virtual std::unique_ptr<Schedule> slices_of(const Step& whole, HostId one,
                                                             HostId other) const = 0;
+
+  /// What one of NCCL's channels carries of a message.
+  struct Part {
+    Bytes size;
+    std::int64_t slices;
+  };
+  [[nodiscard]] virtual std::vector<Part> parts_of(Bytes size, HostId one, HostId other) const = 0;
 };
 
 /// Turns collectives into steps, as a collective library does.
@@ -106,13 +113,14 @@ class Collective {
   [[nodiscard]] const CollectiveCall& call() const { return call_; }
   /// The schedule refers to this collective.
   [[nodiscard]] std::unique_ptr<Schedule> schedule(Member member, std::uint32_t first_channel,
-                                                   std::int64_t first_tag) const;
+                                                   std::int64_t first_tag, bool only_last_lap = false) const;
   [[nodiscard]] std::int64_t tags() const { return tags_; }
   /// Counted from the first that it is given: the channel of a plan, and how many all of them take.
   [[nodiscard]] std::uint32_t channel_of(std::size_t plan) const {
     return static_cast<std::uint32_t>(plan) * qps_per_channel_;
   }
   [[nodiscard]] std::uint32_t channels() const { return channel_of(plans_.size()); }
+  [[nodiscard]] std::uint32_t qps_per_channel() const { return qps_per_channel_; }
   [[nodiscard]] Bytes total_bytes() const { return total_bytes_; }
   [[nodiscard]] std::int64_t messages() const;
   void for_each_pair(const PairVisitor& visit) const;

@@ -40,6 +40,7 @@ class Exchange final : public Plan {
   }
 
   [[nodiscard]] bool has_exact_sizes() const override { return true; }
+  [[nodiscard]] bool is_pipelined() const override { return false; }
 
   /// No message waits for another. Those of the first round and of the last member to start stand for all.
   void follow_chains(const MemberCost& cost_of, MemberTimes times) const override {

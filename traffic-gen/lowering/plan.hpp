@@ -40,6 +40,7 @@ struct RankContext {
   Member member;
   std::uint32_t channel;
   std::int64_t first_tag;
+  bool only_last_lap = false;  ///< see Plan::last_lap_share()
 
   [[nodiscard]] Rank rank_of(Member other) const { return ranks[static_cast<std::size_t>(other)]; }
   [[nodiscard]] RankContext with_tags_from(std::int64_t tag) const {
@@ -125,6 +126,11 @@ class Plan {
     return total;
   }
   [[nodiscard]] virtual bool has_exact_sizes() const { return false; }
+  /// Whether its connections all carry a stream of pieces side by side, so that it goes at the pace of the
+  /// slowest. Or else it has a few messages, however large they are.
+  [[nodiscard]] virtual bool is_pipelined() const { return true; }
+  /// Of its bytes, those of a last lap round a ring whose pieces are smaller than the others'.
+  [[nodiscard]] virtual double last_lap_share() const { return 0; }
   /// Sets of members whose messages to themselves the switches add up.
   [[nodiscard]] virtual std::vector<std::vector<Member>> switch_reductions() const { return {}; }
   /// Turns each member's start into the soonest that it can end, by the chains of messages that wait for each

@@ -133,8 +133,12 @@ struct Job : PlacedWorkload {
 
   /// `messenger` must outlive it.
   [[nodiscard]] RankRunner runner(Rank rank, Messenger& messenger, Time start) const {
+    return runner(rank, workload->schedule(rank), messenger, start);
+  }
+  [[nodiscard]] RankRunner runner(Rank rank, std::unique_ptr<Schedule> schedule, Messenger& messenger,
+                                  Time start) const {
     const std::size_t most_spans = std::clamp<std::size_t>(16384 / hosts.size(), 8, 256);
-    return {workload->schedule(rank),
+    return {std::move(schedule),
             messenger,
             start,
             {.payload = settings.verify ? std::optional(RankPayload(rank, stripes)) : std::nullopt,
@@ -170,6 +174,13 @@ struct Job : PlacedWorkload {
             .has_flow_control = is_lossless};
   }
 
+  /// See Connection::plane_turn.
+  [[nodiscard]] std::uint32_t plane_turn(Rank from, Rank to, std::uint32_t channel) const {
+    if (from == to) return channel;  // so that all ranks meet in one plane
+    const auto plane = planes.find(pair_key(from, to));
+    return (plane != planes.end() ? plane->second : hosts[from] + hosts[to]) + channel;
+  }
+
   /// The connection that `local_qp` stands for at `rank`. The number is one of this job's.
   [[nodiscard]] Connection connection(Rank rank, std::uint32_t local_qp, MessageClient& client,
                                       bool fabric_loses = true) const {
@@ -187,13 +198,9 @@ struct Job : PlacedWorkload {
     result.reorder_window = timers.reorder_window;
     result.width = path.width;
     result.may_be_slowed = paths->most_slowdown > 1;
-    const auto plane = planes.find(pair_key(from, to));
-    result.plane_turn = (plane != planes.end() ? plane->second : hosts[from] + hosts[to]) + result.channel;
-    if (from == to) {
-      // The switches keep these packets for as long as another rank takes.
-      result.timeout = kind::kLongestTime;
-      result.plane_turn = result.channel;  // so that all ranks meet in one plane
-    }
+    result.plane_turn = plane_turn(from, to, result.channel);
+    // The switches keep these packets for as long as another rank takes.
+    if (from == to) result.timeout = kind::kLongestTime;
     result.client = &client;
     result.operation = settings.operation;
     return result;

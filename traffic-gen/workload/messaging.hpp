@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <stdexcept>
 
 #include "core/units.hpp"
 
@@ -48,6 +49,8 @@ constexpr Bytes stripe_start(Bytes size, std::uint32_t stripe, std::uint32_t str
   return std::min(size, (size + unit - 1) / unit * kAlignment * stripe);
 }
 
+struct Step;
+
 /// What a rank runs on. It carries the rank's messages reliably, and in order on each channel.
 class Messenger {
  public:
@@ -56,6 +59,10 @@ class Messenger {
   virtual void send(const OutgoingMessage& message, Time now) = 0;
   /// Replaces the time at which the rank's own timer is next due.
   virtual void wake_at(Time time) = 0;
+  /// Only one that has asked for condensed steps gets any. It answers with RankRunner::on_carried_out().
+  virtual void carry_out(const Step& /*step*/, std::uint64_t /*cookie*/, Time /*now*/) {
+    throw std::logic_error("a condensed step needs the flow engine");
+  }
 };
 
 /// One rank, as its Messenger sees it. The completion calls may send further messages.

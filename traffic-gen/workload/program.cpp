@@ -15,19 +15,26 @@ void Repetition::declare(Settings& settings) {
 }
 
 std::unique_ptr<Schedule> Program::schedule(Rank rank) const {
-  return write_steps(repetition.all(), 1, [this, rank](std::int64_t iteration, StepWriter& latencies) {
-    const double slowdown = slowdown_of(rank, iteration);
-    const auto write_op = [this, rank, iteration, slowdown](std::int64_t index, StepWriter& steps) {
-      steps.add(step_of(ops_of_rank[rank][static_cast<std::size_t>(index)], iteration, slowdown));
-    };
-    latencies.add({.kind = Step::Kind::kNested,
-                   .not_before = repeated(repetition.interval, iteration),
-                   .inner = write_steps(std::ssize(ops_of_rank[rank]), Schedule::kAllAtOnce, write_op),
-                   .is_timed = iteration >= repetition.warmup});
-  });
+  return schedule(rank, [](const Op&) { return false; });
 }
 
-Step Program::step_of(OpId id, std::int64_t iteration, double slowdown) const {
+std::unique_ptr<Schedule> Program::schedule(Rank rank, Condenses condenses) const {
+  return write_steps(
+      repetition.all(), 1,
+      [this, rank, condenses = std::move(condenses)](std::int64_t iteration, StepWriter& latencies) {
+        const double slowdown = slowdown_of(rank, iteration);
+        const auto write_op = [=, this](std::int64_t index, StepWriter& steps) {
+          steps.add(
+              step_of(ops_of_rank[rank][static_cast<std::size_t>(index)], iteration, slowdown, condenses));
+        };
+        latencies.add({.kind = Step::Kind::kNested,
+                       .not_before = repeated(repetition.interval, iteration),
+                       .inner = write_steps(std::ssize(ops_of_rank[rank]), Schedule::kAllAtOnce, write_op),
+                       .is_timed = iteration >= repetition.warmup});
+      });
+}
+
+Step Program::step_of(OpId id, std::int64_t iteration, double slowdown, const Condenses& condenses) const {
   const Op& op = ops[id];
   Step step{.kind = op.kind, .processor = op.processor};
   if (op.kind == Step::Kind::kCompute) {
@@ -36,16 +43,26 @@ Step Program::step_of(OpId id, std::int64_t iteration, double slowdown) const {
     const CollectiveInstance& instance = instances[op.link];
     const Group& group = groups[instance.group];
     step.duration = collectives[instance.collective].call().takes.value_or(Time{});
-    step.inner = collectives[instance.collective].schedule(
-        op.peer, group.first_channel, std::int64_t{wrap_tag(group.tags)} * iteration + instance.first_tag);
+    if (condenses(op)) {
+      step.kind = Step::Kind::kCondensed;
+      step.message.peer = op.rank;
+      step.size = collectives[instance.collective].call().size;
+    } else {
+      step.inner = collectives[instance.collective].schedule(
+          op.peer, group.first_channel, std::int64_t{wrap_tag(group.tags)} * iteration + instance.first_tag);
+    }
   } else {
     step.message = {op.peer, message_channel, wrap_tag(std::int64_t{message_tags} * iteration + op.tag)};
     step.size = op.amount;
     step.data = {.position = kElementSize * step.message.tag, .expected_weight = input_weight(op.peer)};
-    if (slicer() != nullptr)
+    if (slicer() != nullptr && condenses(op)) {
+      if (op.kind == Step::Kind::kSend) step.kind = Step::Kind::kCondensed;
+    } else if (slicer() != nullptr) {
       step = {.kind = Step::Kind::kNested,
               .inner = slicer()->slices_of(step, hosts[op.rank], hosts[op.peer])};
+    }
   }
+  step.op = id;
   for (const OpId earlier : before.of(id)) step.after.push_back(ops[earlier].index);
   step.exposes = op.exposes;
   return step;
@@ -62,6 +79,25 @@ void Program::for_each_send(const SendVisitor& visit) const {
   for (const Op& op : ops) {
     if (op.kind == Step::Kind::kSend)
       visit(op.rank, op.peer, static_cast<double>(op.amount) * static_cast<double>(repetition.all()));
+  }
+}
+
+void Program::for_each_load(const LoadVisitor& visit) const {
+  const auto iterations = static_cast<double>(repetition.all());
+  std::vector<double> runs(collectives.size());
+  for (const CollectiveInstance& instance : instances) runs[instance.collective] += iterations;
+  for (std::size_t index = 0; const Collective& collective : collectives) {
+    const double times = runs[index++];
+    const auto rank_of = [&](Member member) { return collective.ranks()[static_cast<std::size_t>(member)]; };
+    for (const auto& plan : collective.plans()) {
+      plan->for_each_load([&](Member from, Member to, Bytes size, std::int64_t count) {
+        visit(rank_of(from), rank_of(to), size, times * static_cast<double>(count));
+      });
+    }
+  }
+  for (const Op& op : ops) {
+    if (op.kind == Step::Kind::kSend)
+      visit(op.rank, op.peer, op.amount / tags_of(op), iterations * tags_of(op));
   }
 }
 

@@ -60,8 +60,12 @@ struct Program final : Workload {
   };
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(Rank rank) const override;
+  /// Whether an op, which is a collective or one end of a sliced message, becomes one condensed step.
+  using Condenses = std::function<bool(const Op&)>;
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(Rank rank, Condenses condenses) const;
   void for_each_pair(const PairVisitor& visit) const override;
   void for_each_send(const SendVisitor& visit) const override;
+  void for_each_load(const LoadVisitor& visit) const override;
   [[nodiscard]] std::uint32_t channels() const override {
     if (message_tags == 0) return message_channel;
     return message_channel + (slicer() != nullptr ? slicer()->send_channels() : 1);
@@ -97,7 +101,8 @@ struct Program final : Workload {
   std::optional<double> bus;
 
  private:
-  [[nodiscard]] Step step_of(OpId id, std::int64_t iteration, double slowdown) const;
+  [[nodiscard]] Step step_of(OpId id, std::int64_t iteration, double slowdown,
+                             const Condenses& condenses) const;
 };
 
 }  // namespace sluice

@@ -28,11 +28,23 @@ Time LatencyHistogram::percentile(std::int64_t per_thousand) const {
   return sums_.longest;
 }
 
+SendLog::Channel& SendLog::channel_for(Rank peer, std::uint32_t number) {
+  Channel& channel = channels_[std::uint64_t{peer} << 32U | number];
+  channel.peer = peer;
+  channel.number = number;
+  return channel;
+}
+
+void SendLog::count_condensed(const Channel& sums, std::int64_t messages) {
+  Channel& channel = channel_for(sums.peer, sums.number);
+  channel.bytes += sums.bytes;
+  channel.active += sums.active;
+  sums_.count += messages;
+}
+
 SendLog::Channel& SendLog::start(MessageId message, Time now) {
-  Channel& channel = channels_[std::uint64_t{message.peer} << 32U | message.channel];
-  channel.peer = message.peer;
-  channel.number = message.channel;
-  if (outstanding_++ == 0) outstanding_since_ = now;
+  Channel& channel = channel_for(message.peer, message.channel);
+  begin_sending(now);
   if (channel.outstanding++ == 0) channel.active -= now;
   return channel;
 }
@@ -40,7 +52,7 @@ SendLog::Channel& SendLog::start(MessageId message, Time now) {
 void SendLog::finish(Channel& channel, const SendRecord& send) {
   channel.bytes += send.size;
   if (--channel.outstanding == 0) channel.active += send.end;
-  if (--outstanding_ == 0) spans_.add(outstanding_since_, send.end);
+  end_sending(send.end);
   sums_.add(send.end - send.start);
   if (draws_.chance(keep_share_)) kept_.push_back(send);
 }

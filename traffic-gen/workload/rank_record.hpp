@@ -80,6 +80,18 @@ class SendLog {
   Channel& start(MessageId message, Time now);
   void finish(Channel& channel, const SendRecord& send);
 
+  // For messages that are not followed one by one.
+  void begin_sending(Time now) {
+    if (outstanding_++ == 0) outstanding_since_ = now;
+  }
+  void end_sending(Time now) {
+    if (--outstanding_ == 0) spans_.add(outstanding_since_, now);
+  }
+  /// `sums` has what so many messages came to.
+  void count_condensed(const Channel& sums, std::int64_t messages);
+  /// They would no longer be a fair sample.
+  void forget_kept() { kept_ = {}; }
+
   [[nodiscard]] const std::vector<SendRecord>& kept() const { return kept_; }
   [[nodiscard]] const TimeSums& sums() const { return sums_; }
   /// By peer, then channel, as of `now`.
@@ -93,6 +105,8 @@ class SendLog {
   }
 
  private:
+  Channel& channel_for(Rank peer, std::uint32_t number);
+
   double keep_share_ = 1;
   RandomStream draws_{0};
   std::vector<SendRecord> kept_;

@@ -50,6 +50,13 @@ void RankRunner::on_due(Time now) {
   advance(now);
 }
 
+void RankRunner::on_carried_out(std::uint64_t cookie, Time now) {
+  StepState& state = states_[cookie];
+  if (state.step.size > 0) record_.sends.end_sending(now);
+  finish(state, now);
+  advance(now);
+}
+
 [[gnu::noinline]] void RankRunner::on_sent(std::uint64_t cookie, Time now) {
   if (cookie == kClearanceCookie) return;
   StepState& state = states_[cookie / stripes_];
@@ -218,6 +225,9 @@ void RankRunner::start(StepState& state, Time now) {
       return;
     case Step::Kind::kCompute:
       return compute(state, now);
+    case Step::Kind::kCondensed:
+      if (step.size > 0) record_.sends.begin_sending(now);
+      return messenger_.carry_out(step, state.slot, now);
     case Step::Kind::kNested:
       state.inner = open(std::move(step.inner), &state);
   }

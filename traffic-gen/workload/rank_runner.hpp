@@ -42,6 +42,7 @@ class RankRunner final : public MessageClient {
   [[nodiscard]] Time next_due() const { return timers_.empty() ? start_ : timers_.top().at; }
   void on_due(Time now);
 
+  void on_carried_out(std::uint64_t cookie, Time now);
   void on_sent(std::uint64_t cookie, Time now) override;
   void on_received(MessageId id, Time now) override;
   void on_connection_failed(Rank peer, Failure failure) override;

@@ -42,7 +42,8 @@ class Schedule;
 
 struct Step {
   /// A nested step is a whole schedule, such as one collective, and ends when all of that has.
-  enum class Kind : std::uint8_t { kSend, kReceive, kCompute, kNested };
+  /// A condensed step stands for such a schedule, and is left to the Messenger as a whole.
+  enum class Kind : std::uint8_t { kSend, kReceive, kCompute, kNested, kCondensed };
 
   Kind kind{};
   std::vector<StepId> after{};  ///< earlier steps that must finish first
@@ -61,6 +62,7 @@ struct Step {
   /// thread.
   Time on_proxy{};
   std::optional<Parallelism> exposes{};  ///< what the time that the GPU idles until it ends is booked to
+  std::uint32_t op = 0;                  ///< of a condensed step: its place in its Program
 
   [[nodiscard]] Bytes payload_size() const { return data.size.value_or(size); }
   [[nodiscard]] Bytes carried_size() const { return std::max(size, payload_size()); }

@@ -47,6 +47,14 @@ class Workload {
   virtual void for_each_pair(const PairVisitor& visit) const = 0;
   /// Those of its messages that belong to no collective, with their bytes over all iterations.
   virtual void for_each_send(const SendVisitor& visit) const = 0;
+  /// About so many messages of that size.
+  using LoadVisitor = std::function<void(Rank from, Rank to, Bytes size, double count)>;
+  virtual void for_each_load(const LoadVisitor& visit) const {
+    for_each_send([&](Rank from, Rank to, double bytes) {
+      const double count = std::max(bytes / static_cast<double>(kLargestMessage), 1.0);
+      visit(from, to, static_cast<Bytes>(bytes / count), count);
+    });
+  }
   [[nodiscard]] virtual std::uint32_t channels() const = 0;
 
   /// The payload of all its messages.

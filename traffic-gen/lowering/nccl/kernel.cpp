@@ -28,6 +28,13 @@ class Slicing {
   [[nodiscard]] std::int64_t loops() const { return whole_loops_ + 1; }
   [[nodiscard]] std::int64_t slices() const { return whole_loops_ * slices_ + last_slices_; }
 
+  [[nodiscard]] std::int64_t slices_before_last_loop() const { return whole_loops_ * slices_; }
+  /// Of its bytes, if that loop is not the only one, and is short.
+  [[nodiscard]] double last_loop_share() const {
+    if (whole_loops_ == 0 || rest_ == chunk_) return 0;
+    return static_cast<double>(rest_) / static_cast<double>(whole_loops_ * chunk_ + rest_);
+  }
+
   /// A lane goes loop by loop, then round by round, then slice by slice.
   [[nodiscard]] Slice at(std::int64_t primitive, std::int64_t rounds) const {
     const std::int64_t loop = std::min(primitive / (rounds * slices_), whole_loops_);
@@ -70,10 +77,13 @@ class KernelPlan final : public Plan {
         kernel_->lanes(), Schedule::kAllAtOnce, [this, context](std::int64_t lane, StepWriter& steps) {
           const Round first = kernel_->round(context.member, lane, 0);
           if (first.receives.empty() && first.sends.empty()) return;
+          const std::int64_t skipped =
+              context.only_last_lap ? slicing_.slices_before_last_loop() * kernel_->rounds() : 0;
           steps.nest(schedule_lane(
-              costs_, {slicing_.slices() * kernel_->rounds(), sizes_.window, kernel_->most_passes()},
-              costs_.launch, [this, context, lane](std::int64_t index, Primitive& primitive) {
-                write(context, lane, slicing_.at(index, kernel_->rounds()), primitive);
+              costs_,
+              {slicing_.slices() * kernel_->rounds() - skipped, sizes_.window, kernel_->most_passes()},
+              costs_.launch, [this, context, lane, skipped](std::int64_t index, Primitive& primitive) {
+                write(context, lane, slicing_.at(skipped + index, kernel_->rounds()), primitive);
               }));
         });
   }
@@ -82,6 +92,9 @@ class KernelPlan final : public Plan {
     return slicing_.loops() * kernel_->numbers() * sizes_.slices;
   }
   [[nodiscard]] bool has_exact_sizes() const override { return true; }
+  [[nodiscard]] double last_lap_share() const override {
+    return kernel_->rounds() > 1 ? slicing_.last_loop_share() : 0;
+  }
 
   void for_each_load(const LoadVisitor& visit) const override {
     kernel_->for_each_edge(task_.members, [&](Member from, Member to, std::int64_t count, double link_share) {

@@ -230,6 +230,9 @@ class NcclLowering final : public Lowering, private SendLowering {
                                                     HostId other) const override {
     return sends_.schedule(whole, system_->servers.joins(one, other));
   }
+  [[nodiscard]] std::vector<Part> parts_of(Bytes size, HostId one, HostId other) const override {
+    return sends_.parts_of(size, system_->servers.joins(one, other));
+  }
 
   std::shared_ptr<const System> system_;
   JobWishes wishes_;

@@ -228,6 +228,15 @@ LoneSends::LoneSends(const System& system)
       net_slice_(net_slice_of(system.settings)),
       inside_slice_(inside_slice_of(system.settings)) {}
 
+std::vector<SendLowering::Part> LoneSends::parts_of(Bytes size, bool is_inside) const {
+  std::vector<SendLowering::Part> parts;
+  while (const std::optional<Stream> stream =
+             Stream::of(size, std::ssize(parts), is_inside ? kInsideChannels : net_channels_,
+                        is_inside ? inside_slice_ : net_slice_, is_inside))
+    parts.push_back({stream->size, stream->slices()});
+  return parts;
+}
+
 std::unique_ptr<Schedule> LoneSends::schedule(const Step& whole, bool is_inside) const {
   const std::int64_t parts = is_inside ? kInsideChannels : net_channels_;
   // A program may have posted thousands of receives, so each looks at one channel at a time.

@@ -24,6 +24,7 @@ class LoneSends {
   }
   /// `whole` is a send or a receive.
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const Step& whole, bool is_inside) const;
+  [[nodiscard]] std::vector<SendLowering::Part> parts_of(Bytes size, bool is_inside) const;
 
  private:
   static constexpr std::int64_t kInsideChannels = 16;

@@ -12,12 +12,13 @@ class SeatedPlan final : public Plan {
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(const RankContext& context) const override {
     return plan_->schedule({seating_->group.ranks, seating_->seats[static_cast<std::size_t>(context.member)],
-                            context.channel, context.first_tag});
+                            context.channel, context.first_tag, context.only_last_lap});
   }
 
   [[nodiscard]] std::int64_t tags() const override { return plan_->tags(); }
   [[nodiscard]] Bytes total_bytes() const override { return plan_->total_bytes(); }
   [[nodiscard]] bool has_exact_sizes() const override { return plan_->has_exact_sizes(); }
+  [[nodiscard]] double last_lap_share() const override { return plan_->last_lap_share(); }
 
   void for_each_load(const LoadVisitor& visit) const override {
     plan_->for_each_load([&](Member from, Member to, Bytes size, std::int64_t count) {

@@ -1,0 +1,165 @@
+#include "engine/flow/audit.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/graph/adjacency_list.hpp>
+#include <boost/graph/topological_sort.hpp>
+
+#include "core/quantity.hpp"
+#include "engine/flow/refusal.hpp"
+
+namespace sluice::flow {
+namespace {
+
+constexpr std::int64_t kMostLooks = 512;
+constexpr double kMostHarm = 0.1;
+
+}  // namespace
+
+Audit::Audit(const Experiment& experiment, Network& network, const Congestion& congestion, bool keeps_history)
+    : experiment_(experiment),
+      network_(network),
+      congestion_(congestion),
+      keeps_history_(keeps_history),
+      measured_(experiment.jobs.size()) {
+  for (const Job& job : experiment.jobs)
+    period_ = earlier(period_, earlier(job.ideal, experiment.run.limit.value_or(kNever)) / (kMostLooks / 2));
+  next_ = period_ = later(period_ / 100ns * 100ns, 100ns);
+}
+
+void Audit::look(Time now) {
+  const std::span<const Congestion::Episode> episodes = congestion_.episodes();
+  std::vector<bool> is_measured(measured_.size());
+  for (const Transfer* const transfer : network_.running()) {
+    if (transfer == nullptr) continue;
+    const auto is_contended = [&](const Use& use) { return network_.ports().of(use.resource).is_watched; };
+    if (!is_measured[transfer->job] && !episodes.empty())
+      is_measured[transfer->job] =
+          transfer->rate >= transfer->allowed || std::ranges::any_of(transfer->uses, is_contended);
+    if (keeps_history_) sample(*transfer, now);
+  }
+  for (std::size_t job = 0; job < measured_.size(); ++job)
+    measured_[job] += is_measured[job] ? period_ : Time{};
+  if (congestion_.has_seen_pauses()) find_victims();
+
+  if (now / period_ >= kMostLooks) {
+    period_ *= 2;
+    std::erase_if(samples_, [this](const auto& each) { return each.second.at % period_ != Time{}; });
+  }
+  next_ = (now / period_ + 1) * period_;
+}
+
+void Audit::sample(const Transfer& transfer, Time now) {
+  constexpr std::size_t kMostPlotted = 64;
+  if (plotted_.size() < kMostPlotted && !transfer.is_mouse) plotted_.insert(&transfer);
+  if (!plotted_.contains(&transfer)) return;
+  const Job& job = experiment_.jobs[transfer.job];
+  const Leg& leg = transfer.legs.front();
+  const double payload = transfer.payload_at(now) * leg.share;
+  const auto allowed =
+      static_cast<std::int64_t>(8e12 * std::min(transfer.allowed, transfer.line) * leg.share);
+  samples_.push_back({job.hosts[leg.pair.from],
+                      {now,
+                       job.qp_number(leg.pair.to, leg.pair.channel, Role::kRequester),
+                       std::llround(payload),
+                       std::llround(payload / transfer.pace->framer.payload_share()),
+                       Rate::bps(std::max(allowed, Rate::kSlowestBps)),
+                       kLargestMessage,
+                       {},
+                       {}}});
+}
+
+/// Pauses stop every port on the way of the flows that cause them.
+std::map<ResourceId, Audit::Backlog> Audit::backlogs() const {
+  constexpr double kFewPauses = 0.03;
+  Ports& ports = network_.ports();
+  const MaxMin& solver = network_.solver();
+  std::map<ResourceId, Backlog> all;
+  for (const Transfer* const transfer : network_.running()) {
+    const ResourceId narrowest = transfer != nullptr ? solver.bottleneck(transfer->flow) : kNone;
+    if (narrowest == kNone || !ports.of(narrowest).is_watched) continue;
+    const Backlog backlog{transfer->rate,
+                          congestion_.episodes()[ports.slot_of(narrowest)].measurement->paused_share,
+                          ports.of(narrowest).index};
+    if (backlog.paused_share < kFewPauses) continue;
+    const Job& job = experiment_.jobs[transfer->job];
+    for (const Leg& leg : transfer->legs) {
+      const Path path = network_.router().path(job, leg.pair, Router::Frames::kData);
+      const auto* const cause = std::find_if(path.hops.data(), path.hops.data() + path.hops.size(),
+                                             [&](const Path::Hop& hop) { return hop.port == backlog.cause; });
+      if (cause == path.hops.data() + path.hops.size()) continue;
+      for (const Path::Hop& hop : std::span(path.hops.data(), cause)) {
+        Backlog& known = all.try_emplace(ports.resource_for(hop.port, job.lane()), backlog).first->second;
+        if (backlog.rate < known.rate) known = backlog;
+      }
+    }
+  }
+  return all;
+}
+
+/// At worst, a flow that shares a paused port is as slow as those that it is paused for.
+void Audit::find_victims() {
+  std::map<std::pair<std::uint32_t, Rank>, Harm> worst;
+  for (const auto& [resource, backlog] : backlogs()) {
+    for (const MaxMin::User& user : network_.solver().users(resource)) {
+      const Transfer& transfer = *network_.running()[user.flow];
+      if (transfer.rate <= 1.1 * backlog.rate) continue;
+      const Rank sender = transfer.legs.front().pair.from;
+      const Time time = scaled(period_, std::min(1 - backlog.rate / transfer.rate, 2 * backlog.paused_share));
+      if (Harm& harm = worst[{transfer.job, sender}]; time > harm.time)
+        harm = {time, backlog.cause, experiment_.jobs[transfer.job].hosts[sender]};
+    }
+  }
+  for (const auto& [sender, harm] : worst)
+    harms_[sender] = {harms_[sender].time + harm.time, harm.cause, harm.victim};
+}
+
+void Audit::judge(std::uint32_t job, Time length) const {
+  const std::string name = Value{experiment_.jobs[job].name}.literal();
+  const Time most = scaled(length, kMostHarm);
+  for (auto each = harms_.lower_bound({job, 0}); each != harms_.end() && each->first.first == job; ++each) {
+    const Harm& harm = each->second;
+    if (harm.time > most)
+      throw Refusal(fmt::format(
+          "congestion at {} pauses ports that other flows need, such as those of host{} in job {}",
+          experiment_.topology.name_of(experiment_.topology.end_with(harm.cause)), harm.victim, name));
+  }
+  for (const Transfer& transfer : network_.transfers()) {
+    if (transfer.job == job && transfer.harmed > most)
+      throw Refusal(fmt::format("for {}, job {} sprays some of its packets into a dead link",
+                                approximate_time(transfer.harmed), name));
+  }
+}
+
+/// Ports can wait for each other in a ring only if some path goes down and up again, or sideways.
+void Audit::rule_out_deadlock() const {
+  if (!congestion_.has_seen_pauses()) return;
+  const Topology& topology = experiment_.topology;
+  if (!experiment_.lists_links && experiment_.events.empty() && experiment_.edges.pins.empty()) return;
+  const Bundles none;
+  Router router(experiment_, none);
+  for (Time at{}; at != kNever; at = router.next_change()) {
+    router.advance(at);
+    boost::adjacency_list<boost::setS> waits_for(2 * topology.links().size());
+    for (const Transfer& transfer : network_.transfers()) {
+      for (const Leg& leg : transfer.legs) {
+        const Path path = router.path(experiment_.jobs[transfer.job], leg.pair, Router::Frames::kData);
+        std::multimap<NodeId, PortIndex> leading_to;
+        for (const Path::Hop& hop : path.hops) {
+          const auto [first, end] = leading_to.equal_range(topology.end_with(hop.port).node);
+          std::for_each(first, end,
+                        [&](const auto& before) { boost::add_edge(before.second, hop.port, waits_for); });
+          leading_to.emplace(topology.end_with(hop.port ^ 1U).node, hop.port);
+        }
+      }
+    }
+    try {
+      std::vector<std::size_t> order;
+      boost::topological_sort(waits_for, std::back_inserter(order));
+    } catch (const boost::not_a_dag&) {
+      throw Refusal("ports are paused, and the flows' paths form a ring of buffers that could deadlock");
+    }
+  }
+}
+
+}  // namespace sluice::flow

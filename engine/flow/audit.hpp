@@ -1,0 +1,60 @@
+// Looks at a run a few hundred times: for pauses that would reach other flows, for the share of the time that
+// rests on packets, and for the plots.
+#pragma once
+
+#include "engine/flow/congestion.hpp"
+#include "traffic-gen/records/flow_sample.hpp"
+
+namespace sluice::flow {
+
+class Audit {
+ public:
+  /// All three must outlive it.
+  Audit(const Experiment& experiment, Network& network, const Congestion& congestion, bool keeps_history);
+
+  [[nodiscard]] Time next_due() const { return next_; }
+  /// The rates have settled.
+  void look(Time now);
+
+  /// Throws Refusal if what the rates leave out could have cost the job, which took so long, over a tenth of
+  /// that.
+  void judge(std::uint32_t job, Time length) const;
+  /// Throws Refusal.
+  void rule_out_deadlock() const;
+
+  /// By job.
+  [[nodiscard]] const std::vector<Time>& measured() const { return measured_; }
+  [[nodiscard]] Time period() const { return period_; }
+  /// By the sending host.
+  [[nodiscard]] const std::vector<std::pair<HostId, FlowSample>>& samples() const { return samples_; }
+
+ private:
+  /// Behind a port whose flows are held back by pauses.
+  struct Backlog {
+    double rate;  // of the slowest of those
+    double paused_share;
+    PortIndex cause;
+  };
+  struct Harm {
+    Time time{};
+    PortIndex cause = 0;
+    HostId victim = 0;
+  };
+
+  [[nodiscard]] std::map<ResourceId, Backlog> backlogs() const;
+  void find_victims();
+  void sample(const Transfer& transfer, Time now);
+
+  const Experiment& experiment_;
+  Network& network_;
+  const Congestion& congestion_;
+  bool keeps_history_;
+  Time period_ = kNever;
+  Time next_;
+  std::vector<Time> measured_;
+  std::map<std::pair<std::uint32_t, Rank>, Harm> harms_;  // by job and sender
+  std::set<const Transfer*> plotted_;
+  std::vector<std::pair<HostId, FlowSample>> samples_;
+};
+
+}  // namespace sluice::flow

@@ -1,0 +1,200 @@
+#include "engine/flow/measurements.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/flow/refusal.hpp"
+
+namespace sluice::flow {
+namespace {
+
+// All in packet-hops, so that results are the same on every machine.
+constexpr double kPilot = 50'000;
+constexpr double kLongestTrial = 400'000;
+/// Until trials have taken this much, each new case gets its own. After that, they also get shorter.
+constexpr double kAmple = 1'000'000;
+constexpr std::size_t kMostSamples = 8;
+constexpr int kPeriods = 32;
+
+}  // namespace
+
+Measurements::Measurements(const Experiment& experiment, Router& router, Trials& trials)
+    : experiment_(experiment), router_(router), trials_(trials) {}
+
+/// A pilot shows whether the controller settles at once. Only if it does not is a longer trial worth its
+/// time.
+Measurement& Measurements::of(const Contention& contention, Time now) {
+  Kind& kind = kinds_[contention.kind];
+  const auto spent = static_cast<double>(trials_.packet_hops());
+  const auto is_settled = [](const Measurement* pilot) {
+    return pilot != nullptr && pilot->extra < 0.015 * pilot->length;
+  };
+  if (is_settled(kind.pilot) && contention.length >= kind.pilot->length) return *kind.pilot;
+  const bool is_long = kind.longest != nullptr && contention.length >= kind.longest->length;
+  Samples& samples = kind.by_length[step_of(is_long ? kind.longest->length : contention.length, 1)];
+  if (!samples.all.empty() && (spent > kAmple || samples.all.size() == kMostSamples))
+    return *samples.all[samples.turn++ % samples.all.size()];
+
+  const std::vector<Sender> senders = senders_in(contention);
+  const double pilot_length = time_for(senders, kPilot);
+  if (kind.pilot == nullptr && contention.length > 2 * pilot_length) {
+    kind.pilot = &measure(senders, contention.port, pilot_length, now);
+    if (is_settled(kind.pilot)) return *kind.pilot;
+  }
+  const double most =
+      is_long ? kind.longest->length
+              : time_for(senders, std::max(kLongestTrial * std::min(kAmple / spent, 1.0), kPilot));
+  Measurement& made = kind.pilot != nullptr && most < 2 * pilot_length && contention.length > most
+                          ? *kind.pilot
+                          : measure(senders, contention.port, std::min(contention.length, most), now);
+  if (contention.length > most && !is_long) kind.longest = &made;
+  kind.by_length[step_of(made.length, 1)].all.push_back(&made);
+  return made;
+}
+
+std::vector<Measurements::Sender> Measurements::senders_in(const Contention& contention) const {
+  std::vector<Sender> senders;
+  for (const Contention::Member& member : contention.members) {
+    const Transfer& transfer = *member.transfer;
+    for (const Leg& leg : transfer.legs) {
+      const Path path = router_.path(experiment_.jobs[transfer.job], leg.pair, Router::Frames::kData);
+      if (std::ranges::count(path.hops, contention.port, &Path::Hop::port) > 0)
+        senders.push_back({{transfer.job, leg.pair, 0, member.offered * leg.share},
+                           &transfer,
+                           transfer.rate * leg.share * transfer.pace->framer.payload_share(),
+                           member.is_held});
+    }
+  }
+  std::ranges::stable_sort(senders, std::greater{}, &Sender::is_held);
+  return senders;
+}
+
+/// However many they are, it allows for some round trips, and for each to send some packets.
+double Measurements::time_for(const std::vector<Sender>& senders, double packet_hops) {
+  constexpr double kLeastPackets = 100;
+  double hops = 0;
+  double packets = 0;
+  for (const Sender& sender : senders) {
+    const Transfer& transfer = *sender.transfer;
+    const Framer& framer = transfer.pace->framer;
+    const double bytes = sender.goodput / framer.payload_share();
+    const double own = bytes / static_cast<double>(framer.longest_frame(kTiB));
+    packets += own;
+    hops += (own + bytes * transfer.pace->answer_share / static_cast<double>(framer.ack())) *
+            std::max(1 + transfer.byte_time * transfer.line, 2.0);
+  }
+  return std::max({packet_hops / hops, 24 * senders.front().transfer->round_trip(),
+                   kLeastPackets * static_cast<double>(senders.size()) / packets});
+}
+
+/// Each sender gets what max-min rates would move in that time.
+Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex port, double length,
+                                   Time now) {
+  Trials::Plan plan{
+      {}, port, later(picoseconds(length / kPeriods), 1us), picoseconds(10 * length) + 20ms, now};
+  for (const Sender& sender : senders)
+    plan.flows.emplace_back(sender.flow).size = std::max<Bytes>(std::llround(sender.goodput * length), 1);
+  const TrialResult result = trials_.run(plan);
+
+  const std::size_t counted =
+      senders.front().is_held ? static_cast<std::size_t>(std::ranges::count(senders, true, &Sender::is_held))
+                              : senders.size();
+  const std::span<const TrialResult::Flow> flows = std::span(result.flows).first(counted);
+  const Time first_end = std::ranges::min_element(flows, {}, &TrialResult::Flow::end)->end;
+  double taken = 0;
+  double wanted = 0;
+  double reached = 0;
+  for (std::size_t each = 0; each < counted; ++each) {
+    if (flows[each].end == kNever)
+      throw Refusal(fmt::format("the flows that meet at {} all but stop",
+                                experiment_.topology.name_of(experiment_.topology.end_with(port))));
+    const Transfer& transfer = *senders[each].transfer;
+    taken = std::max(
+        taken, picoseconds_in(flows[each].end - transfer.latency(plan.flows[each].size)) - transfer.ack_time);
+    wanted += senders[each].goodput;
+    reached += flows[each].goodput(first_end / 2, first_end, result.period);
+  }
+  Measurement& made = all_.emplace_back(Measurement{length});
+  taken = std::max(taken, length);
+  // In a few round trips nothing is steady.
+  if (length >= 12 * senders.front().transfer->round_trip() && reached > 0)
+    made.steady = std::clamp(wanted / reached, 1.0, taken / length);
+  made.extra = taken - made.steady * length;
+  made.paused_share = result.paused_share;
+  made.usual_queue = result.usual_queue;
+  made.queue_peak = result.queue_peak;
+  if (std::ranges::any_of(flows, &TrialResult::Flow::was_slowed))
+    made.recovery = plan_recovery(senders, std::move(plan), made);
+  // The links will not be like this later.
+  if (made.recovery && !experiment_.events.empty()) stages_of(*made.recovery);
+  return made;
+}
+
+/// One sender stays on. If an event has slowed the port, that ends too.
+std::optional<Recovery> Measurements::plan_recovery(const std::vector<Sender>& senders, Trials::Plan plan,
+                                                    const Measurement& measurement) const {
+  const Sender& survivor = senders.front();
+  const Transfer& transfer = *survivor.transfer;
+  const Pace& pace = *transfer.pace;
+  const double length = std::min(measurement.length, time_for(senders, kLongestTrial / 4));
+  for (TrialFlow& flow : plan.flows)
+    flow.size =
+        std::max<Bytes>(std::llround(static_cast<double>(flow.size) * length / measurement.length), 1);
+  plan.flows.front().size = kLargestMessage;
+  plan.flows.front().offered = transfer.line;
+
+  const double stretch = measurement.stretch(0, length);
+  double top = transfer.line;
+  for (const Path::Hop& hop :
+       router_.path(experiment_.jobs[transfer.job], survivor.flow.pair, Router::Frames::kData).hops)
+    top = std::min(
+        top, speed_of(hop.port == plan.port ? experiment_.top_rates[hop.port / 2] : router_.rate(hop.port)) /
+                 hop.share);
+  if (const Rate best = experiment_.top_rates[plan.port / 2]; best > router_.rate(plan.port))
+    plan.event = {picoseconds(length * stretch), plan.port / 2, {.rate = best}};
+  top = std::min(top * pace.utilisation, pace.limit) * pace.framer.payload_share();
+  if (top < 1.1 * survivor.goodput) return std::nullopt;
+
+  const double after = std::max(time_for({{survivor.flow, &transfer, top, true}}, kPilot / 2), length / 2);
+  plan.limit = picoseconds(1.25 * length * stretch + after);
+  plan.period = later(plan.limit / 96, 1us);
+  return Recovery{std::move(plan), survivor.goodput, top, stretch > 1.25};
+}
+
+const std::vector<Recovery::Stage>& Measurements::stages_of(Recovery& recovery) {
+  constexpr double kStep = 0.03;
+  constexpr double kAll = 0.95;
+  if (recovery.stages) return *recovery.stages;
+  const TrialResult result = trials_.run(recovery.plan);
+  Time release = recovery.plan.event ? recovery.plan.event->at : Time{};
+  for (const TrialResult::Flow& other : std::span(result.flows).subspan(1))
+    release = later(release, other.end);
+  release = earlier(release, recovery.plan.limit - 8 * result.period) / result.period * result.period +
+            result.period;
+  const Time window = recovery.plan.limit - release;
+
+  const TrialResult::Flow& survivor = result.flows.front();
+  // Its own share was one draw of many, and only its gain on that says something of the others.
+  const double before = recovery.is_brief ? recovery.fair_goodput
+                                          : std::min(survivor.goodput(release / 2, release, result.period),
+                                                     0.9 * recovery.top_goodput);
+  const auto regained = [&](Time from, Time until) {
+    const double goodput = survivor.goodput(release + from, release + until, result.period);
+    return (goodput - before) / (recovery.top_goodput - before);
+  };
+  std::vector<Recovery::Stage>& stages = recovery.stages.emplace();
+  Time from{};
+  for (Time until = result.period; from < window; from = std::exchange(until, 2 * until)) {
+    if (4 * until > 3 * window) until = window;
+    const double share = regained(from, until);
+    if (share > kAll) return stages;
+    stages.push_back({until, std::max(share, recovery.is_brief ? -0.5 : 0.0)});
+  }
+  // It goes on at its last pace, and has it all within a second.
+  double share = std::max(stages.back().regained, regained(window * 3 / 4, window));
+  const double gain = regained(window * 3 / 4, window) - regained(window / 2, window * 3 / 4);
+  const Time each = picoseconds(kStep / std::max(gain / picoseconds_in(window / 4), 1 / picoseconds_in(1s)));
+  for (share += kStep / 2; share < 1; share += kStep) stages.push_back({stages.back().until + each, share});
+  return stages;
+}
+
+}  // namespace sluice::flow

@@ -1,0 +1,94 @@
+// What packets make of one kind of contention: how much longer than max-min rates it takes, and how soon a
+// sender that it slowed is fast again.
+#pragma once
+
+#include <deque>
+
+#include "engine/flow/transfer.hpp"
+
+namespace sluice::flow {
+
+/// Transfers that ask more of a port than it has.
+struct Contention {
+  struct Member {
+    Transfer* transfer;
+    double offered;  ///< the rate that it would have without this port
+    bool is_held;    ///< by this port
+  };
+
+  PortIndex port;
+  std::vector<Member> members;
+  double length;       ///< in picoseconds, until the first of those that are held runs out of work
+  std::uint64_t kind;  ///< the same for those that differ only in place and length
+};
+
+/// Of the way from its share back to its line rate, how much a sender has regained.
+struct Recovery {
+  struct Stage {
+    Time until;  ///< from its release
+    double regained;
+  };
+
+  Trials::Plan plan;  ///< its first flow stays when the others have gone
+  double fair_goodput = 0;
+  double top_goodput = 0;
+  bool is_brief = false;                       ///< the contention ended before rates had settled
+  std::optional<std::vector<Stage>> stages{};  ///< once measured; after the last, it has it all
+};
+
+struct Measurement {
+  double length;      ///< that max-min rates would have taken, in picoseconds
+  double steady = 1;  ///< how much longer each further byte takes
+  double extra = 0;   ///< picoseconds beyond that, which the start and unequal shares cost
+  double paused_share = 0;
+  Bytes usual_queue = 0;
+  Bytes queue_peak = 0;
+  std::optional<Recovery> recovery{};  ///< if a controller slowed some sender
+
+  /// How much longer so much more takes, for senders that have contended for `age`. The extra time is taken
+  /// to grow with the square root of the length, as it does under DCQCN from 1 MB to 1 GB.
+  [[nodiscard]] double stretch(double age, double more) const {
+    return steady + extra * (std::sqrt((age + more) / length) - std::sqrt(age / length)) / more;
+  }
+};
+
+class Measurements {
+ public:
+  /// All three must outlive it.
+  Measurements(const Experiment& experiment, Router& router, Trials& trials);
+
+  /// It stays where it is. Both throw Refusal.
+  Measurement& of(const Contention& contention, Time now);
+  const std::vector<Recovery::Stage>& stages_of(Recovery& recovery);
+
+ private:
+  struct Sender {
+    TrialFlow flow;  // without its size
+    const Transfer* transfer;
+    double goodput;
+    bool is_held;
+  };
+  struct Samples {
+    std::vector<Measurement*> all;
+    std::size_t turn = 0;
+  };
+  struct Kind {
+    Measurement* pilot = nullptr;
+    Measurement* longest = nullptr;  // it stands for any that are longer
+    std::map<int, Samples> by_length;
+  };
+
+  [[nodiscard]] std::vector<Sender> senders_in(const Contention& contention) const;
+  [[nodiscard]] static double time_for(const std::vector<Sender>& senders, double packet_hops);
+  Measurement& measure(const std::vector<Sender>& senders, PortIndex port, double length, Time now);
+  [[nodiscard]] std::optional<Recovery> plan_recovery(const std::vector<Sender>& senders, Trials::Plan plan,
+                                                      const Measurement& measurement) const;
+
+  const Experiment& experiment_;
+  Router& router_;
+  Trials& trials_;
+  std::unordered_map<std::uint64_t, Kind> kinds_;
+  std::deque<Measurement> all_;
+};
+
+}  // namespace sluice::flow

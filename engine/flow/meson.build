@@ -1,0 +1,23 @@
+flow_library = static_library(
+  'flow',
+  files(
+    'audit.cpp',
+    'balancer_probe.cpp',
+    'bundles.cpp',
+    'carrier.cpp',
+    'condenser.cpp',
+    'congestion.cpp',
+    'flow_engine.cpp',
+    'max_min.cpp',
+    'measurements.cpp',
+    'network.cpp',
+    'pace.cpp',
+    'ports.cpp',
+    'refusal.cpp',
+    'rehearsal.cpp',
+    'router.cpp',
+    'trials.cpp',
+  ),
+  dependencies: [boost, fmt],
+  kwargs: warm,
+)

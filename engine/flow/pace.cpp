@@ -1,0 +1,80 @@
+#include "engine/flow/pace.hpp"
+
+#include <fmt/format.h>
+
+#include "engine/flow/refusal.hpp"
+
+namespace sluice::flow {
+
+Framer::Framer(const NicSettings& nic, RdmaOperation operation) : mtu_(nic.mtu) {
+  const auto headers = [&](Opcode opcode) {
+    return nic.encapsulation().frame_size(opcode, 0) + overhead_of(nic.link_layer);
+  };
+  const auto of_data = [&](bool is_alone) {
+    return headers(operation == RdmaOperation::kRead
+                       ? read_response_opcode(is_alone, is_alone)
+                       : data_opcode(nic.transport->framing_of(operation), is_alone, is_alone, true));
+  };
+  each_ = of_data(false);
+  once_ = of_data(true) - each_;
+  ack_ = headers(Opcode::kAcknowledge);
+}
+
+Paces::Paces(const Experiment& experiment, Trials& trials)
+    : experiment_(experiment), trials_(trials), as_built_(experiment, no_bundles_) {}
+
+const Pace& Paces::of(std::uint32_t job, QueuePair pair) {
+  const Job& own = experiment_.jobs[job];
+  const PathSpan span = own.paths->between(own.hosts[pair.from], own.hosts[pair.to]);
+  const std::tuple key(job, own.nics[pair.from].get(), step_of(picoseconds_in(span.cables), 16),
+                       span.slowest);
+  const auto known = known_.find(key);
+  return known != known_.end() ? known->second : known_.emplace(key, measure(job, pair)).first->second;
+}
+
+/// If one queue pair leaves the path partly idle, and several fill it better, then the limit is a window.
+Pace Paces::measure(std::uint32_t job, QueuePair pair) {
+  constexpr double kFull = 0.995;
+  constexpr double kPackets = 3000;
+  const Job& own = experiment_.jobs[job];
+  const NicProfile& nic = *own.nics[pair.from];
+  Pace pace{Framer(nic.settings, own.settings.operation)};
+  const Path path = as_built_.path(own, pair, Router::Frames::kData);
+  double line = 1 / path.slowest_byte_time;
+  for (const Path::Hop& hop : path.hops) {
+    const LinkEnd end = experiment_.topology.end_with(hop.port);
+    const Rate ceiling = experiment_.scheduler_at(end.node).ceiling(own.lane(), as_built_.rate(hop.port));
+    line = std::min(line, speed_of(ceiling) / hop.share);
+  }
+  if (const std::optional<Rate>& taken = experiment_.nics[own.hosts[pair.to]]->settings.receive_rate)
+    line = std::min(line, speed_of(*taken));
+
+  const double round_trip = picoseconds_in(own.base_rtt(pair.from, pair.to));
+  const double packet_time = static_cast<double>(pace.framer.longest_frame(kTiB)) / line;
+  const Time length = picoseconds(std::max(kPackets * packet_time, 24 * round_trip));
+  const auto run = [&](std::size_t count) {
+    const TrialFlow flow{job, pair, kLargestMessage, line / static_cast<double>(count)};
+    const TrialResult result =
+        trials_.run({std::vector(count, flow), path.hops.back().port, length / 8, length + Time{1}});
+    pace.answer_share = result.answer_share;
+    double early = 0;
+    double late = 0;
+    for (const TrialResult::Flow& each : result.flows) {
+      early += each.goodput(length / 8, length / 4, result.period);
+      late += each.goodput(length / 4, length, result.period);
+    }
+    if (count == 1 && !(early > 0.7 * late))
+      throw Refusal(fmt::format(R"(a flow under nic.cc = "{}" is slow to reach a steady rate, even alone)",
+                                nic.settings.cc_name()));
+    return late / pace.framer.payload_share() / line;
+  };
+  const double alone = run(1);
+  if (alone > 0.985) return pace;
+  const double together =
+      std::min(run(static_cast<std::size_t>(std::clamp(1.5 / alone, 2.0, 256.0)) + 1), 1.0);
+  if (together > 1.02 * alone) pace.limit = alone * line;
+  if (together < kFull && together < 128 * alone) pace.utilisation = std::max(together, alone);
+  return pace;
+}
+
+}  // namespace sluice::flow
