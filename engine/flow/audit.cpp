@@ -28,14 +28,14 @@ Audit::Audit(const Experiment& experiment, Network& network, const Congestion& c
 }
 
 void Audit::look(Time now) {
-  const std::span<const Congestion::Episode> episodes = congestion_.episodes();
   std::vector<bool> is_measured(measured_.size());
   for (const Transfer* const transfer : network_.running()) {
     if (transfer == nullptr) continue;
     const auto is_contended = [&](const Use& use) { return network_.ports().of(use.resource).is_watched; };
-    if (!is_measured[transfer->job] && !episodes.empty())
-      is_measured[transfer->job] =
-          transfer->rate >= transfer->allowed || std::ranges::any_of(transfer->uses, is_contended);
+    if (!is_measured[transfer->job])
+      is_measured[transfer->job] = transfer->works.front().is_measured ||
+                                   transfer->rate >= transfer->allowed ||
+                                   std::ranges::any_of(transfer->uses, is_contended);
     if (keeps_history_) sample(*transfer, now);
   }
   for (std::size_t job = 0; job < measured_.size(); ++job)

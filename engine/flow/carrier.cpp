@@ -125,11 +125,10 @@ void Carrier::handle(const Event& event) {
   }
   const bool is_delivery = event.kind == Event::Kind::kDelivered;
   if (!is_delivery || (message.is_inside && sent.link_share == 0)) spare_tokens_.push_back(event.token);
-  if (!job.is_clearance(sent.id.channel))
-    delegate_.on_progress(is_delivery ? sent.id.peer : message.from.rank,
-                          static_cast<double>(sent.size) * sent.link_share, now);
+
   if (!is_delivery) return runner(message.from).on_sent(sent.cookie, now);
   bytes_delivered_ += sent.size;
+  delegate_.on_delivered(sent, now);
   runner({message.from.job, sent.id.peer})
       .on_received({message.from.rank, sent.id.channel, sent.id.tag}, now);
 }

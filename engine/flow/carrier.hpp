@@ -18,8 +18,7 @@ class Carrier {
     // Each gets the token that was given with it.
     virtual void on_work_done(std::uint32_t /*token*/, Time /*now*/) {}
     virtual void on_timer(std::uint32_t /*token*/, Time /*now*/) {}
-    /// The rank has received so much, or has had it acknowledged.
-    virtual void on_progress(Rank /*rank*/, double /*bytes*/, Time /*now*/) {}
+    virtual void on_delivered(const OutgoingMessage& /*message*/, Time /*now*/) {}
   };
 
   /// All three must outlive it.

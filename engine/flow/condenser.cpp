@@ -14,8 +14,9 @@ const Collective& collective_of(const Program& program, const Program::Op& op) {
 
 }  // namespace
 
-Condenser::Condenser(const Experiment& experiment, Network& network, Router& at_best, Paces& paces)
-    : experiment_(experiment), network_(network), at_best_(at_best), paces_(paces) {
+Condenser::Condenser(const Experiment& experiment, Network& network, Router& at_best, Paces& paces,
+                     Trials& trials)
+    : experiment_(experiment), network_(network), at_best_(at_best), paces_(paces), trials_(trials) {
   const double few = getenv("FEW") ? atof(getenv("FEW")) : 0;
   for (const Job& job : experiment.jobs) {
     JobState& state = jobs_.emplace_back();
@@ -116,23 +117,120 @@ Condenser::Bulk& Condenser::prepare(std::uint32_t job, OpId op) {
   Bulk& bulk = bulks_.emplace_back(Bulk{job, op});
   const std::vector<Loads> loads = loads_of(bulk);
   for (const Loads& of_channel : loads) add_part(bulk, of_channel);
-  const Timing timing = timing_of(bulk, loads);
+  const std::optional<Timing> measured = try_in_packets(bulk, loads);
+  Timing timing = measured ? *measured : timing_of(bulk, loads);
+  if (!timing.is_exact)
+    timing.fill +=
+        bulk.parts.empty() ? picoseconds_in(experiment_.servers.delay) : bulk.parts.front().first->ack_time;
   const double alone = timing.fill + timing.streaming;
   bulk.ack = experiment_.servers.delay;
   bulk.tail = picoseconds(alone);
   if (bulk.parts.empty()) return bulk;
 
   const Transfer& first = *bulk.parts.front().first;
-  const double at_hosts = network_.time_at_hosts(bulk.parts);
+  const double at_hosts =
+      network_.time_for(bulk.parts, measured ? Network::Scope::kAll : Network::Scope::kHostLinks);
   double tail = std::max(timing.fill, first.round_trip());
   // The links are then the limit, and they are known better than a pace that was measured.
-  const bool fills_links = !timing.is_exact && alone - tail < 1.015 * at_hosts;
+  const bool fills_links = !timing.is_exact && !measured && alone - tail < 1.015 * at_hosts;
   if (!fills_links) tail = std::max(std::min(tail, alone - at_hosts), 0.0);
-  for (auto& part : bulk.parts)
-    part.second.limit = fills_links ? HUGE_VAL : part.second.bytes / (alone - tail);
+  for (auto& part : bulk.parts) {
+    part.second.limit =
+        fills_links ? HUGE_VAL : part.second.bytes / std::max(alone - tail, measured ? at_hosts * 1.001 : 0);
+    part.second.is_measured = measured.has_value();
+  }
   bulk.tail = picoseconds(tail);
   bulk.ack = picoseconds(first.ack_time);
   return bulk;
+}
+
+/// If some NIC hears from two others, or a link between switches has as much to do as the hosts' own.
+bool Condenser::may_congest(const Bulk& bulk) const {
+  // A receiver that hands out credits holds up even a lone sender's messages.
+  if (!bulk.parts.empty() && experiment_.jobs[bulk.job].nics.front()->algorithm->receiver() != nullptr)
+    return true;
+  std::map<Rank, Rank> sender_to;
+  bool is_spread = false;
+  for (const auto& part : bulk.parts) {
+    is_spread |= part.first->is_spread;
+    for (const Leg& leg : part.first->legs) {
+      if (sender_to.try_emplace(leg.pair.to, leg.pair.from).first->second != leg.pair.from) return true;
+    }
+  }
+  return network_.time_for(bulk.parts, Network::Scope::kBetweenSwitches) >
+         (is_spread ? 0.5 : 1.02) * network_.time_for(bulk.parts, Network::Scope::kHostLinks);
+}
+
+/// How its own queue pairs get in each other's way depends on when each has data. So a collective that is
+/// small enough runs in packets as a whole, for as long as that can be afforded.
+std::optional<Timing> Condenser::try_in_packets(const Bulk& bulk, const std::vector<Loads>& loads) {
+  constexpr double kFirstTrial = 2e6;
+  constexpr double kAllTrials = 3e6;
+  constexpr double kHopsForAMessage = 40;
+  constexpr double kOnEachConnection = 12;
+  const Job& job = experiment_.jobs[bulk.job];
+  const Program& program = *jobs_[bulk.job].program;
+  const Program::Op& op = program.ops[bulk.op];
+  if (op.kind != Step::Kind::kNested || !experiment_.events.empty() ||
+      job.first_qp + job.qp_count() > kLow24Bits || !may_congest(bulk))
+    return std::nullopt;
+
+  const Collective& collective = collective_of(program, op);
+  Trials::CollectivePlan plan{
+      bulk.job, collective, program.groups[program.instances[op.link].group].first_channel, {}, 1, {}};
+  const auto [messages, connections] = count(loads);
+  double hops = 0;
+  for (const auto& [transfer, work] : bulk.parts) {
+    for (const Leg& leg : transfer->legs) {
+      plan.payloads[leg.pair] += work.payload * leg.share;
+      hops += transfer->packet_hops(work.bytes * leg.share);
+    }
+  }
+  const double budget = std::min(kFirstTrial, kAllTrials - spent_);
+  // A rehearsal would have had to pay for its messages too.
+  const double spared = spent_ == 0 ? std::min(budget / hops, share_to_rehearse(messages, connections)) : 0;
+  hops += kHopsForAMessage * messages;
+  const double affordable = std::max(budget / hops, spared);
+  const double streaming = network_.time_for(bulk.parts, Network::Scope::kAll);
+  // DCQCN's first milliseconds say little about the rest.
+  const bool settles_slowly = job.nics.front()->algorithm->cnp_interval().has_value();
+  const double least = std::max({kOnEachConnection * connections / messages,
+                                 40 * bulk.parts.front().first->round_trip() / streaming,
+                                 settles_slowly ? std::min(0.2, picoseconds_in(10ms) / streaming) : 0});
+  if (affordable < std::min(least, 1.0) ||
+      (affordable < 1 && collective.plans().front()->last_lap_share() > 0.1))
+    return std::nullopt;
+  plan.share = affordable >= 1 ? 1 : std::min(affordable, 0.8);
+  plan.expected = picoseconds(plan.share * streaming);
+  spent_ += plan.share * hops;
+  const Trials::CollectiveResult result = trials_.run(plan);
+  // Others' flows would meet those pauses, and only trials of single ports let the audit see that.
+  const bool is_alone =
+      experiment_.jobs.size() == 1 && program.groups.size() == 1 && program.message_tags == 0;
+  return result.paused_share < 0.03 || is_alone ? std::optional(result.timing) : std::nullopt;
+}
+
+std::pair<double, double> Condenser::count(const std::vector<Loads>& loads) {
+  double messages = 0;
+  double connections = 0;
+  for (const Loads& of_channel : loads) {
+    std::set<std::pair<Rank, Rank>> pairs;
+    for (const Load& load : of_channel) {
+      messages += static_cast<double>(load.count);
+      pairs.emplace(load.from, load.to);
+    }
+    connections += static_cast<double>(pairs.size());
+  }
+  return {messages, connections};
+}
+
+std::vector<Rehearsal::Arrival> Condenser::arrivals_of(const std::vector<Loads>& loads, double share) {
+  std::vector<Rehearsal::Arrival> arrivals;
+  for (const Loads& of_channel : loads) {
+    for (const Load& load : of_channel)
+      arrivals.push_back({load.to, load.channel, std::llround(share * static_cast<double>(load.bytes))});
+  }
+  return arrivals;
 }
 
 /// Most groups of a job are alike, wherever they are.
@@ -164,7 +262,7 @@ Timing Condenser::timing_of(const Bulk& bulk, const std::vector<Loads>& loads) {
                    nics.to != load.to ? 1 : 0, std::bit_cast<std::intptr_t>(job.nics[nics.from].get())});
     }
   }
-  shape += hash_of({std::llround(network_.time_at_hosts(bulk.parts))});
+  shape += hash_of({std::llround(network_.time_for(bulk.parts, Network::Scope::kHostLinks))});
   if (const auto known = state.timings.find(shape); known != state.timings.end()) return known->second;
   return state.timings[shape] = op.kind == Step::Kind::kNested ? rehearse_collective(bulk, loads)
                                                                : rehearse_message(bulk, loads);
@@ -175,24 +273,12 @@ Timing Condenser::rehearse_collective(const Bulk& bulk, const std::vector<Loads>
   const Program& program = *jobs_[bulk.job].program;
   const Program::Op& op = program.ops[bulk.op];
   const Collective& collective = collective_of(program, op);
-  std::map<Rank, double> bytes;
-  double messages = 0;
-  double connections = 0;
-  for (const Loads& of_channel : loads) {
-    std::set<std::pair<Rank, Rank>> pairs;
-    for (const Load& load : of_channel) {
-      for (const Rank end : {load.from, load.to}) bytes[end] += static_cast<double>(load.bytes);
-      messages += static_cast<double>(load.count);
-      pairs.emplace(load.from, load.to);
-    }
-    connections += static_cast<double>(pairs.size());
-  }
+  const auto [messages, connections] = count(loads);
   const auto run = [&](double share, double of_bytes, bool only_last_lap) {
-    Rehearsal rehearsal{.job = bulk.job, .share = share};
+    Rehearsal rehearsal{bulk.job, {}, arrivals_of(loads, of_bytes), share};
     const std::uint32_t channel = program.groups[program.instances[op.link].group].first_channel;
     for (Member member = 0; const Rank rank : collective.ranks())
-      rehearsal.roles.push_back(
-          {rank, collective.schedule(member++, channel, 0, only_last_lap), bytes[rank] * of_bytes});
+      rehearsal.roles.push_back({rank, collective.schedule(member++, channel, 0, only_last_lap)});
     return rehearse(std::move(rehearsal), experiment_, at_best_, paces_);
   };
   const double share = share_to_rehearse(messages, connections);
@@ -217,19 +303,14 @@ Timing Condenser::rehearse_collective(const Bulk& bulk, const std::vector<Loads>
 Timing Condenser::rehearse_message(const Bulk& bulk, const std::vector<Loads>& loads) {
   const Program& program = *jobs_[bulk.job].program;
   const Program::Op& op = program.ops[bulk.op];
-  double messages = 0;
-  for (const Loads& of_channel : loads) {
-    for (const Load& load : of_channel) messages += static_cast<double>(load.count);
-  }
-  Rehearsal rehearsal{.job = bulk.job,
-                      .share = share_to_rehearse(messages, static_cast<double>(loads.size()))};
+  const auto [messages, connections] = count(loads);
+  Rehearsal rehearsal{bulk.job, {}, arrivals_of(loads, 1), share_to_rehearse(messages, connections)};
   for (const auto& [rank, peer] : {std::pair(op.rank, op.peer), std::pair(op.peer, op.rank)}) {
     const Step whole{.kind = rank == op.rank ? Step::Kind::kSend : Step::Kind::kReceive,
                      .message = {peer, program.message_channel},
                      .size = op.amount};
-    rehearsal.roles.push_back({rank,
-                               program.slicer()->slices_of(whole, program.hosts[rank], program.hosts[peer]),
-                               static_cast<double>(op.amount)});
+    rehearsal.roles.push_back(
+        {rank, program.slicer()->slices_of(whole, program.hosts[rank], program.hosts[peer])});
   }
   return rehearse(std::move(rehearsal), experiment_, at_best_, paces_);
 }

@@ -12,7 +12,7 @@ namespace sluice::flow {
 class Condenser final : public Carrier::Delegate {
  public:
   /// All must outlive it. `at_best` is for rehearsals.
-  Condenser(const Experiment& experiment, Network& network, Router& at_best, Paces& paces);
+  Condenser(const Experiment& experiment, Network& network, Router& at_best, Paces& paces, Trials& trials);
   void attach(Carrier& carrier) { carrier_ = &carrier; }
 
   /// The rank's own, with condensed steps where that pays.
@@ -67,8 +67,13 @@ class Condenser final : public Carrier::Delegate {
   };
 
   [[nodiscard]] std::vector<Loads> loads_of(const Bulk& bulk) const;
+  /// Their messages, and the connections that those go on.
+  static std::pair<double, double> count(const std::vector<Loads>& loads);
+  static std::vector<Rehearsal::Arrival> arrivals_of(const std::vector<Loads>& loads, double share);
   Bulk& prepare(std::uint32_t job, OpId op);
   void add_part(Bulk& bulk, const Loads& loads);
+  [[nodiscard]] bool may_congest(const Bulk& bulk) const;
+  std::optional<Timing> try_in_packets(const Bulk& bulk, const std::vector<Loads>& loads);
   Timing timing_of(const Bulk& bulk, const std::vector<Loads>& loads);
   Timing rehearse_collective(const Bulk& bulk, const std::vector<Loads>& loads);
   Timing rehearse_message(const Bulk& bulk, const std::vector<Loads>& loads);
@@ -79,6 +84,8 @@ class Condenser final : public Carrier::Delegate {
   Network& network_;
   Router& at_best_;
   Paces& paces_;
+  Trials& trials_;
+  double spent_ = 0;  // on trials, in packet-hops
   Carrier* carrier_ = nullptr;
   std::vector<JobState> jobs_;
   std::deque<Bulk> bulks_;

@@ -7,8 +7,9 @@ namespace {
 
 /// Of its capacity: what flows must offer a port for a queue to build.
 constexpr double kOverload = 1.02;
-/// Packets that are sprayed at random queue even below it.
 constexpr double kNearlyFull = 0.9;
+/// Sprayed packets meet by chance, and some controllers slow down for that.
+constexpr double kBusyWithSpray = 0.6;
 
 std::uint64_t with(std::uint64_t hash, std::int64_t value) {
   return mix_bits(hash + static_cast<std::uint64_t>(value) + 1);
@@ -51,7 +52,7 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
   bool holds_any = false;
   for (std::uint32_t nth = 0; nth < ports_.lane_count(); ++nth)
     holds_any |= solver_.is_bottleneck(ports_.resource_at(slot, nth));
-  const bool is_nearly_full = width > 1 && ports_.load(slot) > kNearlyFull * ports_.capacity(slot);
+  const bool is_nearly_full = width > 1 && ports_.load(slot) > kBusyWithSpray * ports_.capacity(slot);
   if (!holds_any && !is_nearly_full) return false;
 
   // Mice count only when there are enough of them to fill a queue.
@@ -71,7 +72,7 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
   for_each_user(slot, [&](Transfer& transfer, Use use, bool is_held) {
     if (transfer.rate == 0 || (transfer.is_mouse && !counts_mice)) return;
     const Contention::Member& member = found_.members.emplace_back(
-        Contention::Member{&transfer, is_held ? offered_by(transfer) : transfer.rate, is_held});
+        Contention::Member{&transfer, is_held ? offered_by(transfer) : transfer.rate, is_held, port.index});
     const Priority lane = ports_.lane_of(use.resource);
     const double weight = use.weight * transfer.pace->utilisation;
     offered[lane] += weight * member.offered;
@@ -81,19 +82,56 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
     if (is_held || !holds_any)
       found_.length = std::min(found_.length, transfer.backlog_at(now) / transfer.rate);
   });
-  if (found_.length == HUGE_VAL || overload < (width > 1 ? kNearlyFull : kOverload)) return false;
+  if (found_.length == HUGE_VAL || overload < (width > 1 ? kBusyWithSpray : kOverload)) return false;
   found_.length = std::max(found_.length, found_.members.front().transfer->round_trip());
 
   std::uint64_t kind = with(0, experiment_.switches[experiment_.topology.end_with(port.index).node].get());
   for (const std::int64_t part :
        {network_.router().rate(port.index).in_bps(), std::int64_t{width}, std::int64_t{port.faces_host},
-        std::int64_t{overload < kOverload ? -99 : step_of(overload - 0.9, 1)},
+        std::int64_t{overload < kOverload ? (overload < kNearlyFull ? -99 : -98)
+                                          : step_of(overload - 0.9, 1)},
         std::int64_t{step_of(found_.members.front().transfer->round_trip(), 1)}})
     kind = with(kind, part);
   for (const double count : queue_pairs) kind = with(kind, count > 0 ? step_of(count * 1.01, 2) : -99);
   for (const NicProfile* const nic : nics) kind = with(kind, nic);
-  found_.kind = kind;
+  found_.kind = with(kind, find_neighbours(slot));
   return true;
+}
+
+/// A controller that goes by round trips feels every queue on its way, and on that of its ACKs. Returns the
+/// most such ports that any member has, each way.
+std::int64_t Congestion::find_neighbours(PortSlot own) {
+  found_.neighbours.clear();
+  std::set<PortSlot> seen{own};
+  std::array<std::int64_t, 2> most{};
+  for (const Contention::Member& member : found_.members) {
+    const Transfer& transfer = *member.transfer;
+    const Job& job = experiment_.jobs[transfer.job];
+    if (transfer.legs.size() > 1 || !job.nics[transfer.legs.front().pair.from]->algorithm->needs().feedback)
+      continue;
+    const std::array<std::span<const Use>, 2> ways{
+        {{transfer.uses.data(), transfer.uses.size()}, transfer.answers}};
+    for (std::size_t way = 0; way < ways.size(); ++way) {
+      std::int64_t count = 0;
+      for (const Use& use : ways[way]) {
+        const PortSlot slot = ports_.slot_of(use.resource);
+        const bool has_rivals = solver_.users(use.resource).size() > 1;
+        if (ports_[slot].is_nic || !has_rivals ||
+            (!ports_[slot].is_watched &&
+             ports_.load(slot) < (transfer.is_spread ? kBusyWithSpray : kNearlyFull) * ports_.capacity(slot)))
+          continue;
+        ++count;
+        if (!seen.insert(slot).second) continue;
+        for_each_user(slot, [&](Transfer& other, Use /*use*/, bool is_held) {
+          if (other.rate > 0 && !other.is_mouse)
+            found_.neighbours.push_back(
+                {&other, is_held ? offered_by(other) : other.rate, is_held, ports_[slot].index});
+        });
+      }
+      most[way] = std::max(most[way], std::min<std::int64_t>(count, 3));
+    }
+  }
+  return 4 * most[0] + most[1];
 }
 
 void Congestion::review(PortSlot slot, Time now) {

@@ -24,7 +24,7 @@ class FluidRun {
         network_(experiment, router_, paces_, Network::Scope::kAll),
         congestion_(experiment, network_, trials_),
         audit_(experiment, network_, congestion_, keeps_history),
-        condenser_(experiment, network_, at_best_, paces_),
+        condenser_(experiment, network_, at_best_, paces_, trials_),
         carrier_(experiment, network_, condenser_) {
     network_.attach(congestion_);
     condenser_.attach(carrier_);

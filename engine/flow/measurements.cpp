@@ -26,7 +26,7 @@ Measurement& Measurements::of(const Contention& contention, Time now) {
   Kind& kind = kinds_[contention.kind];
   const auto spent = static_cast<double>(trials_.packet_hops());
   const auto is_settled = [](const Measurement* pilot) {
-    return pilot != nullptr && pilot->extra < 0.015 * pilot->length;
+    return pilot != nullptr && pilot->extra < 0.015 * pilot->length && !pilot->has_drawn_cnps;
   };
   if (is_settled(kind.pilot) && contention.length >= kind.pilot->length) return *kind.pilot;
   const bool is_long = kind.longest != nullptr && contention.length >= kind.longest->length;
@@ -42,7 +42,7 @@ Measurement& Measurements::of(const Contention& contention, Time now) {
   }
   const double most =
       is_long ? kind.longest->length
-              : time_for(senders, std::max(kLongestTrial * std::min(kAmple / spent, 1.0), kPilot));
+              : time_for(senders, std::max(kLongestTrial * std::min(kAmple / spent, 2.0), kPilot));
   Measurement& made = kind.pilot != nullptr && most < 2 * pilot_length && contention.length > most
                           ? *kind.pilot
                           : measure(senders, contention.port, std::min(contention.length, most), now);
@@ -52,19 +52,27 @@ Measurement& Measurements::of(const Contention& contention, Time now) {
 }
 
 std::vector<Measurements::Sender> Measurements::senders_in(const Contention& contention) const {
+  constexpr std::size_t kMostNeighbours = 48;
   std::vector<Sender> senders;
-  for (const Contention::Member& member : contention.members) {
+  std::set<const Leg*> seen;
+  const auto add = [&](const Contention::Member& member, bool is_counted) {
     const Transfer& transfer = *member.transfer;
     for (const Leg& leg : transfer.legs) {
       const Path path = router_.path(experiment_.jobs[transfer.job], leg.pair, Router::Frames::kData);
-      if (std::ranges::count(path.hops, contention.port, &Path::Hop::port) > 0)
+      if (std::ranges::count(path.hops, member.port, &Path::Hop::port) > 0 && seen.insert(&leg).second)
         senders.push_back({{transfer.job, leg.pair, 0, member.offered * leg.share},
                            &transfer,
                            transfer.rate * leg.share * transfer.pace->framer.payload_share(),
-                           member.is_held});
+                           is_counted});
     }
+  };
+  const bool holds_any = std::ranges::any_of(contention.members, &Contention::Member::is_held);
+  for (const Contention::Member& member : contention.members) add(member, member.is_held || !holds_any);
+  const std::size_t most = senders.size() + kMostNeighbours;
+  for (const Contention::Member& member : contention.neighbours) {
+    if (senders.size() < most) add(member, false);
   }
-  std::ranges::stable_sort(senders, std::greater{}, &Sender::is_held);
+  std::ranges::stable_sort(senders, std::greater{}, &Sender::is_counted);
   return senders;
 }
 
@@ -74,13 +82,10 @@ double Measurements::time_for(const std::vector<Sender>& senders, double packet_
   double hops = 0;
   double packets = 0;
   for (const Sender& sender : senders) {
-    const Transfer& transfer = *sender.transfer;
-    const Framer& framer = transfer.pace->framer;
+    const Framer& framer = sender.transfer->pace->framer;
     const double bytes = sender.goodput / framer.payload_share();
-    const double own = bytes / static_cast<double>(framer.longest_frame(kTiB));
-    packets += own;
-    hops += (own + bytes * transfer.pace->answer_share / static_cast<double>(framer.ack())) *
-            std::max(1 + transfer.byte_time * transfer.line, 2.0);
+    packets += bytes / static_cast<double>(framer.longest_frame(kTiB));
+    hops += sender.transfer->packet_hops(bytes);
   }
   return std::max({packet_hops / hops, 24 * senders.front().transfer->round_trip(),
                    kLeastPackets * static_cast<double>(senders.size()) / packets});
@@ -95,14 +100,12 @@ Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex
     plan.flows.emplace_back(sender.flow).size = std::max<Bytes>(std::llround(sender.goodput * length), 1);
   const TrialResult result = trials_.run(plan);
 
-  const std::size_t counted =
-      senders.front().is_held ? static_cast<std::size_t>(std::ranges::count(senders, true, &Sender::is_held))
-                              : senders.size();
+  const auto counted = static_cast<std::size_t>(std::ranges::count(senders, true, &Sender::is_counted));
   const std::span<const TrialResult::Flow> flows = std::span(result.flows).first(counted);
   const Time first_end = std::ranges::min_element(flows, {}, &TrialResult::Flow::end)->end;
   double taken = 0;
   double wanted = 0;
-  double reached = 0;
+  std::array<double, 2> reached{};
   for (std::size_t each = 0; each < counted; ++each) {
     if (flows[each].end == kNever)
       throw Refusal(fmt::format("the flows that meet at {} all but stop",
@@ -111,14 +114,23 @@ Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex
     taken = std::max(
         taken, picoseconds_in(flows[each].end - transfer.latency(plan.flows[each].size)) - transfer.ack_time);
     wanted += senders[each].goodput;
-    reached += flows[each].goodput(first_end / 2, first_end, result.period);
+    reached[0] += flows[each].goodput(first_end / 3, first_end * 2 / 3, result.period);
+    reached[1] += flows[each].goodput(first_end * 2 / 3, first_end, result.period);
   }
   Measurement& made = all_.emplace_back(Measurement{length});
   taken = std::max(taken, length);
   // In a few round trips nothing is steady.
-  if (length >= 12 * senders.front().transfer->round_trip() && reached > 0)
-    made.steady = std::clamp(wanted / reached, 1.0, taken / length);
+  const auto [lower, higher] = std::minmax(reached[0], reached[1]);
+  if (length >= 12 * senders.front().transfer->round_trip() && lower > 0.93 * higher)
+    made.steady = std::clamp(wanted / higher, 1.0, taken / length);
   made.extra = taken - made.steady * length;
+  if (getenv("DBG"))
+    fmt::print(stderr,
+               "t={} port {} n={}/{} len={:.0f}us steady={:.3f} stretch={:.3f} off={:.2f} paused={:.2f}\n",
+               to_us(now), experiment_.topology.name_of(experiment_.topology.end_with(port)), counted,
+               senders.size(), length / 1e6, made.steady, taken / length,
+               senders.front().flow.offered / senders.front().goodput, result.paused_share);
+  made.has_drawn_cnps = result.has_drawn_cnps;
   made.paused_share = result.paused_share;
   made.usual_queue = result.usual_queue;
   made.queue_peak = result.queue_peak;

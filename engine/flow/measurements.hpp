@@ -14,10 +14,12 @@ struct Contention {
     Transfer* transfer;
     double offered;  ///< the rate that it would have without this port
     bool is_held;    ///< by this port
+    PortIndex port;  ///< of its legs, those that cross this one take part
   };
 
   PortIndex port;
   std::vector<Member> members;
+  std::vector<Member> neighbours;  ///< that fill other ports on their way, or on that of their ACKs
   double length;       ///< in picoseconds, until the first of those that are held runs out of work
   std::uint64_t kind;  ///< the same for those that differ only in place and length
 };
@@ -41,6 +43,7 @@ struct Measurement {
   double steady = 1;  ///< how much longer each further byte takes
   double extra = 0;   ///< picoseconds beyond that, which the start and unequal shares cost
   double paused_share = 0;
+  bool has_drawn_cnps = false;  ///< their effect can take milliseconds to show
   Bytes usual_queue = 0;
   Bytes queue_peak = 0;
   std::optional<Recovery> recovery{};  ///< if a controller slowed some sender
@@ -66,7 +69,7 @@ class Measurements {
     TrialFlow flow;  // without its size
     const Transfer* transfer;
     double goodput;
-    bool is_held;
+    bool is_counted;  // it is among those whose time is the result
   };
   struct Samples {
     std::vector<Measurement*> all;

@@ -16,6 +16,7 @@ flow_library = static_library(
     'refusal.cpp',
     'rehearsal.cpp',
     'router.cpp',
+    'stopwatch.cpp',
     'trials.cpp',
   ),
   dependencies: [boost, fmt],

@@ -146,12 +146,13 @@ Time Network::queue_wait(const Transfer& transfer) const {
   return picoseconds(wait);
 }
 
-double Network::time_at_hosts(std::span<const std::pair<Transfer*, Work>> parts) const {
+double Network::time_for(std::span<const std::pair<Transfer*, Work>> parts, Scope links) const {
   tsl::robin_map<std::uint64_t, double, MixedHash> busy;
   double longest = 0;
   for (const auto& part : parts) {
     const auto add = [&](const Use& use) {
-      if (const Ports::Port& port = ports_[ports_.slot_of(use.resource)]; port.is_nic || port.faces_host)
+      if (const Ports::Port& port = ports_[ports_.slot_of(use.resource)];
+          links == Scope::kAll || (links == Scope::kHostLinks) == (port.is_nic || port.faces_host))
         longest = std::max(longest, busy[use.resource] +=
                                     part.second.bytes * use.weight / ports_.best_capacity(use.resource));
     };

@@ -11,7 +11,7 @@ namespace sluice::flow {
 class Network {
  public:
   /// With kHostLinks, the links between switches only take their delay.
-  enum class Scope { kAll, kHostLinks };
+  enum class Scope { kAll, kHostLinks, kBetweenSwitches };
 
   /// Corrects the rates for what controllers do.
   class Regulator {
@@ -39,8 +39,8 @@ class Network {
   /// What a message would wait in queues that others have built.
   [[nodiscard]] Time queue_wait(const Transfer& transfer) const;
   void set_allowed(Transfer& transfer, double rate);
-  /// The least that their hosts' links need for all of them.
-  [[nodiscard]] double time_at_hosts(std::span<const std::pair<Transfer*, Work>> parts) const;
+  /// What the busiest of those links needs for all of them, at its best.
+  [[nodiscard]] double time_for(std::span<const std::pair<Transfer*, Work>> parts, Scope links) const;
 
   [[nodiscard]] Time next_due() const;
   using Done = std::function<void(Transfer&, const Work&)>;

@@ -39,7 +39,9 @@ Reason obstacle_in_switches(const Experiment& experiment) {
       return "it does not follow arbitration tables";
     if (experiment.topology.is_host(node) || !experiment.routes[node]->has_choice()) continue;
     const Chosen<BalancerKind> balance = experiment.switches[node]->balance;
-    if (!balance->sprays && (balance->moves_flowlets || balance->avoids_queues || balance->make != nullptr))
+    // Only the pipeline's own sprayers are known to spread a flow evenly. DRILL keeps to a port that is free.
+    const bool is_built_in = balance->make != nullptr;
+    if (balance->sprays ? !is_built_in : is_built_in || balance->moves_flowlets || balance->avoids_queues)
       return fmt::format(R"(under switch.balance = "{}", the timing of packets decides which flows collide)",
                          balance.name());
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/flow/pace.hpp"
+#include "engine/flow/stopwatch.hpp"
 
 namespace sluice::flow {
 
@@ -10,19 +11,17 @@ struct Rehearsal {
   struct Role {
     Rank rank;
     std::unique_ptr<Schedule> schedule;
-    double bytes;  ///< that it sends and receives
+  };
+  struct Arrival {
+    Rank to;
+    std::uint32_t channel;  ///< of its schedule
+    Bytes bytes;
   };
 
   std::uint32_t job;
   std::vector<Role> roles{};
+  std::vector<Arrival> arrivals{};
   double share = 1;  ///< of its bytes, after which it stops
-};
-
-/// The time at which the slowest rank has done a share of its bytes is `fill + share * streaming`.
-struct Timing {
-  double fill;  ///< in picoseconds
-  double streaming;
-  bool is_exact;  ///< it ran to its end
 };
 
 /// Which share of so many messages, on so many connections, is enough.

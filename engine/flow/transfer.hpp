@@ -19,8 +19,9 @@ struct Work {
   double bytes = 0;  ///< on the wire
   double frames = 0;
   double payload = 0;
-  double limit = HUGE_VAL;  ///< on its rate, apart from the network
-  std::uint64_t token = 0;  ///< for whoever posted it
+  double limit = HUGE_VAL;   ///< on its rate, apart from the network
+  std::uint64_t token = 0;   ///< for whoever posted it
+  bool is_measured = false;  ///< its limit comes from packets
 };
 
 struct Recovery;
@@ -80,6 +81,14 @@ struct Transfer {  // NOLINT(bugprone-exception-escape): moving a small_vector a
   [[nodiscard]] double payload_at(Time now) const {
     return done.payload +
            (works.empty() ? 0 : works.front().payload * (1 - left_at(now) / works.front().bytes));
+  }
+  /// About what so many bytes would take the packet engine.
+  [[nodiscard]] double packet_hops(double bytes) const {
+    const Framer& framer = pace->framer;
+    return bytes *
+           (1 / static_cast<double>(framer.longest_frame(kTiB)) +
+            pace->answer_share / static_cast<double>(framer.ack())) *
+           std::max(1 + byte_time * line, 2.0);
   }
   /// From the last bit of a message leaving until it has arrived.
   [[nodiscard]] Time latency(Bytes size) const {

@@ -45,6 +45,29 @@ class LoneMessages final : public Workload {
   std::map<QueuePair, Bytes> sizes_;
 };
 
+/// It has as many channels as the workload that it is taken from, so that its queue pairs keep their numbers.
+class LoneCollective final : public Workload {
+ public:
+  LoneCollective(const Collective& collective, std::uint32_t first_channel, std::uint32_t channels)
+      : collective_(collective), first_channel_(first_channel), channels_(channels) {}
+
+  [[nodiscard]] std::unique_ptr<Schedule> schedule(Rank rank) const override {
+    const auto member = std::ranges::find(collective_.ranks(), rank);
+    if (member == collective_.ranks().end()) return write_steps(0, 1, {});
+    return collective_.schedule(member - collective_.ranks().begin(), first_channel_, 0);
+  }
+  void for_each_pair(const PairVisitor& visit) const override { collective_.for_each_pair(visit); }
+  void for_each_send(const SendVisitor& /*visit*/) const override {}
+  [[nodiscard]] std::uint32_t channels() const override { return channels_; }
+  [[nodiscard]] Bytes total_bytes() const override { return collective_.total_bytes(); }
+  [[nodiscard]] Time ideal_time(const CostModel& /*cost*/) const override { return {}; }
+
+ private:
+  const Collective& collective_;
+  std::uint32_t first_channel_;
+  std::uint32_t channels_;
+};
+
 /// The same NICs and timers, on only those ranks.
 Job job_on(const Job& whole, const std::vector<Rank>& ranks) {
   Job job;
@@ -198,13 +221,13 @@ TrialResult Trials::run(const Plan& plan) {
   scratch_.loses_from = experiment_.loses_from <= plan.at.value_or(Time{}) ? Time{} : kNever;
   scratch_.run.sample = plan.period;
   const std::vector<NodeId> nodes = nodes_of(placed, router);
-  const RunRecord record = run_part(scratch_, nodes, plan.limit);
-  ++count_;
+  const RunRecord record = run_part(scratch_, {nodes, plan.limit, plan.period});
 
   TrialResult result{.flows = {}, .period = plan.period};
   for (std::size_t each = 0; each < placed.size(); ++each) {
     const auto& [index, pair] = placed[each];
     const Job& job = scratch_.jobs[index];
+    result.has_drawn_cnps |= record.host(job.hosts[pair.from]).counters.cnps_handled > 0;
     result.flows.push_back(flow_in(record.host(job.hosts[pair.from]),
                                    job.qp_number(pair.to, pair.channel, Role::kRequester),
                                    plan.flows[each].size, plan.period));
@@ -220,25 +243,110 @@ TrialResult Trials::run(const Plan& plan) {
   result.answer_share =
       sent_by(first.hosts[placed.front().pair.to]) / sent_by(first.hosts[placed.front().pair.from]);
 
-  for (const NodeId node : nodes) {
-    if (topology.is_host(node)) scratch_.nics[node] = experiment_.nics[node];
-    for (PortId port = 0; port < topology.port_count(node); ++port) {
-      const PortRecord& own = record.port({node, port});
-      for (const PortCounters::Traffic& sent : own.counters.sent) packet_hops_ += sent.frames;
-      result.paused_share = std::max(result.paused_share, picoseconds_in(own.pauses.time_paused(length)) /
-                                                              picoseconds_in(later(length, Time{1})));
-      if (std::reduce(own.counters.drops.begin(), own.counters.drops.end()) > 0)
-        throw Refusal(fmt::format("{} would drop packets, when {} {} {}", topology.name_of(node),
-                                  plan.flows.size(),
-                                  plan.flows.size() == 1 ? "flow crosses" : "flows meet at",
-                                  topology.name_of(topology.end_with(plan.port))));
-    }
-  }
+  for (const NodeId node : nodes) scratch_.nics[node] = experiment_.nics[node];
+  result.paused_share =
+      review(record, length,
+             fmt::format("of the flows that cross {}", topology.name_of(topology.end_with(plan.port))));
   if (const LinkEnd end = topology.end_with(plan.port); record.has(end.node) && !topology.is_host(end.node)) {
     result.usual_queue = record.queue(end).percentile(0.5, length);
     result.queue_peak = record.queue(end).peak();
   }
   return result;
+}
+
+Trials::CollectiveResult Trials::run(const CollectivePlan& plan) {
+  constexpr std::int64_t kLooks = 512;
+  const Job& whole = experiment_.jobs[plan.job];
+  scratch_.jobs.assign(1, whole);
+  scratch_.jobs.front().workload =
+      std::make_shared<LoneCollective>(plan.collective, plan.first_channel, whole.workload->channels());
+  scratch_.jobs.front().settings.start = {};
+  scratch_.jobs.front().keep_share = 0;
+  scratch_.servers = experiment_.servers;
+  scratch_.events.clear();
+  scratch_.run.sample.reset();
+
+  std::vector<Placed> flows;
+  std::map<HostId, double> expected;
+  for (const auto& [pair, payload] : plan.payloads) {
+    flows.push_back({0, pair});
+    expected[whole.hosts[pair.to]] += payload;
+    // Its clearances go the other way, on queue pairs of their own.
+    if (whole.has_clearances())
+      flows.push_back({0, {pair.to, pair.from, pair.channel + whole.channels() / 2}});
+  }
+  PartialRun part{nodes_of(flows, as_built_), 20 * plan.expected + 20ms,
+                  later(plan.expected / kLooks, 100ns)};
+  for (const Rank rank : plan.collective.ranks()) {
+    const HostId first = whole.hosts[rank] - whole.hosts[rank] % scratch_.servers.gpus;
+    for (HostId host = first; host < first + scratch_.servers.gpus; ++host) part.nodes.push_back(host);
+  }
+  std::ranges::sort(part.nodes);
+  part.nodes.erase(std::unique(part.nodes.begin(), part.nodes.end()), part.nodes.end());
+
+  Stopwatch of_hosts(plan.share);
+  Stopwatch of_ports(plan.share);
+  std::multimap<HostId, std::pair<PortIndex, double>> counts_towards;
+  for (const auto& [port, pair] : at_busiest_ports(plan)) {
+    const double payload = plan.payloads.at(pair);
+    of_ports.expect(port, payload);
+    counts_towards.emplace(whole.hosts[pair.to], std::pair(port, payload / expected[whole.hosts[pair.to]]));
+  }
+  for (auto& [host, bytes] : expected) of_hosts.expect(host, std::exchange(bytes, 0));
+  part.has_seen_enough = [&](Time now, const PartialRun::Delivered& delivered) {
+    for (auto& [host, before] : expected) {
+      const double more = static_cast<double>(delivered(host)) - before;
+      before += more;
+      of_hosts.add(host, more, now);
+      for (auto [each, end] = counts_towards.equal_range(host); each != end; ++each)
+        of_ports.add(each->second.first, more * each->second.second, now);
+    }
+    return of_hosts.has_seen_enough();
+  };
+  const RunRecord record = run_part(scratch_, part);
+  scratch_.servers = {};
+  const std::string about =
+      fmt::format("of job {}'s {}", Value{whole.name}.literal(), name_of(plan.collective.call().operation));
+  const double paused_share = review(record, record.outcome.stopped_at, about);
+  if (record.outcome.status != Status::kCompleted && !of_hosts.has_seen_enough())
+    throw Refusal(fmt::format("the packets {} all but stop", about));
+  // Until the slowest queue pair has held up all the others, it has less than its share, and its port is
+  // fuller than it will stay. The pace that lasts lies between those two.
+  const Time end = end_of(record.ranks_by_job(scratch_).front());
+  const Timing slowest = of_hosts.timing(end);
+  const Timing fullest = of_ports.timing(end);
+  return {{(slowest.fill + fullest.fill) / 2, (slowest.streaming + fullest.streaming) / 2, slowest.is_exact},
+          paused_share};
+}
+
+std::vector<std::pair<PortIndex, QueuePair>> Trials::at_busiest_ports(const CollectivePlan& plan) {
+  std::vector<std::pair<PortIndex, QueuePair>> crossings;
+  std::map<PortIndex, double> busy;
+  double longest = 0;
+  for (const auto& [pair, payload] : plan.payloads) {
+    for (const Path::Hop& hop :
+         as_built_.path(experiment_.jobs[plan.job], pair, Router::Frames::kData).hops) {
+      crossings.emplace_back(hop.port, pair);
+      longest = std::max(longest, busy[hop.port] += payload * hop.share / speed_of(as_built_.rate(hop.port)));
+    }
+  }
+  std::erase_if(crossings, [&](const auto& each) { return busy[each.first] < 0.95 * longest; });
+  return crossings;
+}
+
+double Trials::review(const RunRecord& record, Time length, const std::string& about) {
+  ++count_;
+  Time paused{};
+  for (NodeId node = 0; node < record.nodes.size(); ++node) {
+    if (!record.has(node)) continue;
+    for (const PortRecord& port : record.nodes[node].value().ports) {
+      for (const PortCounters::Traffic& sent : port.counters.sent) packet_hops_ += sent.frames;
+      paused = later(paused, port.pauses.time_paused(length));
+      if (std::reduce(port.counters.drops.begin(), port.counters.drops.end()) > 0)
+        throw Refusal(fmt::format("{} would drop packets {}", experiment_.topology.name_of(node), about));
+    }
+  }
+  return picoseconds_in(paused) / picoseconds_in(later(length, Time{1}));
 }
 
 }  // namespace sluice::flow

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "engine/flow/router.hpp"
+#include "engine/flow/stopwatch.hpp"
+#include "model/run_record.hpp"
 
 namespace sluice::flow {
 
@@ -27,6 +29,7 @@ struct TrialResult {
   Time period{};
   double paused_share = 0;  ///< of the time, at the port that was paused longest
   double answer_share = 0;  ///< what came back on the wire, for each byte that was sent
+  bool has_drawn_cnps = false;
   // At the port that the trial was about.
   Bytes usual_queue = 0;
   Bytes queue_peak = 0;
@@ -50,6 +53,22 @@ class Trials {
   /// Throws Refusal if a packet is lost, and RunError if an algorithm fails.
   TrialResult run(const Plan& plan);
 
+  /// One of a job's collectives by itself, on the fabric as it was built.
+  struct CollectivePlan {
+    std::uint32_t job;
+    const Collective& collective;
+    std::uint32_t first_channel;
+    std::map<QueuePair, double> payloads;
+    double share;   ///< of those, after which it stops
+    Time expected;  ///< for that much
+  };
+  struct CollectiveResult {
+    Timing timing;
+    double paused_share;
+  };
+  /// It throws likewise.
+  CollectiveResult run(const CollectivePlan& plan);
+
   [[nodiscard]] std::int64_t count() const { return count_; }
   [[nodiscard]] std::int64_t packet_hops() const { return packet_hops_; }
 
@@ -62,6 +81,10 @@ class Trials {
   std::vector<Placed> set_up_jobs(const Plan& plan, Router& router);
   void shape_senders(const Plan& plan, Router& router);
   [[nodiscard]] std::vector<NodeId> nodes_of(const std::vector<Placed>& flows, Router& router) const;
+
+  std::vector<std::pair<PortIndex, QueuePair>> at_busiest_ports(const CollectivePlan& plan);
+  /// Counts its packets. Returns the share of the time for which the port that was paused longest was.
+  double review(const RunRecord& record, Time length, const std::string& about);
 
   const Experiment& experiment_;
   Experiment scratch_;

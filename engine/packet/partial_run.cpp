@@ -4,21 +4,24 @@
 
 namespace sluice {
 
-RunRecord run_part(const Experiment& experiment, const std::vector<NodeId>& nodes, Time limit) {
-  constexpr int kMostLooks = 1024;
-  Fabric fabric(experiment, {.nodes = {.part = {.only = nodes}}});
+RunRecord run_part(const Experiment& experiment, const PartialRun& part) {
+  Fabric fabric(experiment, {.nodes = {.part = {.only = part.nodes}}});
+  const auto has_ended = [&](NodeId node) {
+    return !experiment.topology.is_host(node) ||
+           fabric.host(node).tally().ends.size() >= fabric.ranks_on(node).size();
+  };
+  const PartialRun::Delivered delivered = [&](HostId host) {
+    return fabric.host(host).counters().bytes_delivered;
+  };
   Outcome outcome{Status::kInterrupted};
-  {
-    WindowLoop loop(fabric, nodes);
-    const auto has_ended = [&](NodeId node) {
-      return !experiment.topology.is_host(node) ||
-             fabric.host(node).tally().ends.size() >= fabric.ranks_on(node).size();
-    };
-    while (outcome.stopped_at < limit && outcome.status != Status::kCompleted) {
-      outcome.stopped_at = earlier(outcome.stopped_at + later(limit / kMostLooks, 10us), limit);
-      loop.run_until(outcome.stopped_at, 1);
-      if (std::ranges::all_of(nodes, has_ended)) outcome.status = Status::kCompleted;
-    }
+  for (WindowLoop loop(fabric, part.nodes); outcome.stopped_at < part.limit;) {
+    outcome.stopped_at =
+        earlier(later(outcome.stopped_at, loop.next_work()) + part.between_looks, part.limit);
+    loop.run_until(outcome.stopped_at, 1);
+    if (std::ranges::all_of(part.nodes, has_ended)) outcome.status = Status::kCompleted;
+    if ((part.has_seen_enough && part.has_seen_enough(outcome.stopped_at, delivered)) ||
+        outcome.status == Status::kCompleted)
+      break;
   }
   return fabric.take_record(outcome);
 }
