@@ -85,16 +85,19 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
   if (found_.length == HUGE_VAL || overload < (width > 1 ? kBusyWithSpray : kOverload)) return false;
   found_.length = std::max(found_.length, found_.members.front().transfer->round_trip());
 
-  std::uint64_t kind = with(0, experiment_.switches[experiment_.topology.end_with(port.index).node].get());
-  for (const std::int64_t part :
-       {network_.router().rate(port.index).in_bps(), std::int64_t{width}, std::int64_t{port.faces_host},
-        std::int64_t{overload < kOverload ? (overload < kNearlyFull ? -99 : -98)
-                                          : step_of(overload - 0.9, 1)},
-        std::int64_t{step_of(found_.members.front().transfer->round_trip(), 1)}})
-    kind = with(kind, part);
-  for (const double count : queue_pairs) kind = with(kind, count > 0 ? step_of(count * 1.01, 2) : -99);
-  for (const NicProfile* const nic : nics) kind = with(kind, nic);
-  found_.kind = with(kind, find_neighbours(slot));
+  std::uint64_t family = with(0, experiment_.switches[experiment_.topology.end_with(port.index).node].get());
+  family = with(with(family, network_.router().rate(port.index).in_bps()),
+                2 * std::int64_t{width} + (overload < kOverload ? 1 : 0));
+  for (const NicProfile* const nic : nics) family = with(family, nic);
+  std::uint64_t kind = with(family, find_neighbours(slot));
+  for (const double count : queue_pairs) {
+    family = with(family, count > 0 ? step_of(count * 1.01, 1) : -99);
+    kind = with(kind, count > 0 ? step_of(count * 1.01, 2) : -99);
+  }
+  found_.family = with(family, overload < 1.4 ? 0 : 1);
+  kind = with(kind, overload < kOverload ? (overload < kNearlyFull ? -99 : -98) : step_of(overload - 0.9, 1));
+  found_.kind =
+      with(kind, 2 * step_of(found_.members.front().transfer->round_trip(), 1) + (port.faces_host ? 1 : 0));
   return true;
 }
 

@@ -12,6 +12,7 @@ constexpr double kPilot = 50'000;
 constexpr double kLongestTrial = 400'000;
 /// Until trials have taken this much, each new case gets its own. After that, they also get shorter.
 constexpr double kAmple = 1'000'000;
+constexpr double kForEachHost = 1000;
 constexpr std::size_t kMostSamples = 8;
 constexpr int kPeriods = 32;
 
@@ -23,14 +24,23 @@ Measurements::Measurements(const Experiment& experiment, Router& router, Trials&
 /// A pilot shows whether the controller settles at once. Only if it does not is a longer trial worth its
 /// time.
 Measurement& Measurements::of(const Contention& contention, Time now) {
-  Kind& kind = kinds_[contention.kind];
-  const auto spent = static_cast<double>(trials_.packet_hops());
+  const double spent = trials_.cost();
+  // Past that, kinds are told apart less finely.
+  const bool is_sparing = spent > std::max(2 * kAmple, kForEachHost * experiment_.topology.host_count());
+  Kind& kind = kinds_[is_sparing && !kinds_.contains(contention.kind) ? contention.family : contention.kind];
+  const auto step = [](double length) { return step_of(length, 1); };
+  if (is_sparing) {
+    const auto near = kind.by_length.lower_bound(step(contention.length) - 1);
+    if (near != kind.by_length.end() && near->first <= step(contention.length) + 1 &&
+        !near->second.all.empty())
+      return *near->second.all[near->second.turn++ % near->second.all.size()];
+  }
   const auto is_settled = [](const Measurement* pilot) {
     return pilot != nullptr && pilot->extra < 0.015 * pilot->length && !pilot->has_drawn_cnps;
   };
   if (is_settled(kind.pilot) && contention.length >= kind.pilot->length) return *kind.pilot;
   const bool is_long = kind.longest != nullptr && contention.length >= kind.longest->length;
-  Samples& samples = kind.by_length[step_of(is_long ? kind.longest->length : contention.length, 1)];
+  Samples& samples = kind.by_length[step(is_long ? kind.longest->length : contention.length)];
   if (!samples.all.empty() && (spent > kAmple || samples.all.size() == kMostSamples))
     return *samples.all[samples.turn++ % samples.all.size()];
 
@@ -47,7 +57,7 @@ Measurement& Measurements::of(const Contention& contention, Time now) {
                           ? *kind.pilot
                           : measure(senders, contention.port, std::min(contention.length, most), now);
   if (contention.length > most && !is_long) kind.longest = &made;
-  kind.by_length[step_of(made.length, 1)].all.push_back(&made);
+  kind.by_length[step(made.length)].all.push_back(&made);
   return made;
 }
 

@@ -20,8 +20,9 @@ struct Contention {
   PortIndex port;
   std::vector<Member> members;
   std::vector<Member> neighbours;  ///< that fill other ports on their way, or on that of their ACKs
-  double length;       ///< in picoseconds, until the first of those that are held runs out of work
-  std::uint64_t kind;  ///< the same for those that differ only in place and length
+  double length;         ///< in picoseconds, until the first of those that are held runs out of work
+  std::uint64_t kind;    ///< the same for those that differ only in place and length
+  std::uint64_t family;  ///< the same for those with the same settings, and about as many senders
 };
 
 /// Of the way from its share back to its line rate, how much a sender has regained.

@@ -193,6 +193,8 @@ void Network::join(Transfer& transfer, Time now) {
     ends_.add_slot();
   }
   running_[transfer.flow] = &transfer;
+  transfer.is_new = true;
+  next_solve_ = earlier(next_solve_, now + picoseconds(transfer.left / transfer.line / 2));
 }
 
 void Network::leave(Transfer& transfer, Time now) {
@@ -214,9 +216,10 @@ void Network::catch_up(Transfer& transfer, Time now) {
   transfer.unbooked.frames += moved * transfer.works.front().frames / transfer.works.front().bytes;
 }
 
-void Network::plan_end(const Transfer& transfer) {
-  ends_.set(transfer.flow,
-            transfer.rate > 0 ? transfer.since + picoseconds(transfer.left / transfer.rate) : kNever);
+void Network::plan_end(const Transfer& transfer, Time now) {
+  ends_.set(transfer.flow, transfer.rate > 0
+                               ? later(transfer.since + picoseconds(transfer.left / transfer.rate), now)
+                               : kNever);
 }
 
 void Network::load_answers(Transfer& transfer) {
@@ -244,8 +247,8 @@ void Network::book(Transfer& transfer) {
 }
 
 Time Network::next_due() const {
-  return std::min(
-      {ends_.earliest(), router_.next_change(), resuming_.empty() ? kNever : resuming_.begin()->first});
+  return std::min({ends_.earliest(), router_.next_change(), solver_.has_changes() ? next_solve_ : kNever,
+                   resuming_.empty() ? kNever : resuming_.begin()->first});
 }
 
 void Network::run_due(Time now, const Done& on_done) {
@@ -263,7 +266,7 @@ void Network::run_due(Time now, const Done& on_done) {
       transfer.backlog -= transfer.left = transfer.works.front().bytes;
       transfer.is_mouse &= picoseconds_in(transfer.active + now) < 2 * transfer.round_trip();
       solver_.set_limit(transfer.flow, limit_of(transfer));
-      plan_end(transfer);
+      plan_end(transfer, now);
     }
     on_done(transfer, work);
   }
@@ -334,20 +337,38 @@ void Network::resume_or_wait(Transfer& transfer, Time now) {
   resuming_.emplace(resumes, &transfer);
 }
 
+void Network::take_rates(Time now) {
+  constexpr std::size_t kFew = 16;
+  constexpr double kMany = 128;
+  constexpr double kMostGathered = 0.04;
+  const std::span<const FlowId> solved = solver_.solved_flows();
+  double ends_each_picosecond = 0;
+  for (const FlowId flow : solved) {
+    Transfer& transfer = *running_[flow];
+    ends_each_picosecond += solver_.rate(flow) / transfer.works.front().bytes;
+    if (!std::exchange(transfer.is_new, false)) {
+      if (solver_.rate(flow) == transfer.rate) continue;
+      catch_up(transfer, now);
+    }
+    transfer.rate = solver_.rate(flow);
+    plan_end(transfer, now);
+    load_answers(transfer);
+  }
+  const auto count = static_cast<double>(solved.size());
+  if (solved.size() > kFew && ends_each_picosecond > 0)
+    next_solve_ = later(next_solve_, now + picoseconds(kMostGathered * std::min(count / kMany, 1.0) * count /
+                                                       ends_each_picosecond));
+}
+
 void Network::settle(Time now) {
   // Priorities, answers and controllers each change capacities by the rates, and mostly agree at once.
   constexpr int kMostRounds = 24;
   ports_.refresh();
+  if (now < next_solve_) return;
+  next_solve_ = now;
   for (int round = 1; solver_.has_changes(); ++round) {
     solver_.solve();
-    for (const FlowId flow : solver_.solved_flows()) {
-      Transfer& transfer = *running_[flow];
-      if (solver_.rate(flow) == transfer.rate) continue;
-      catch_up(transfer, now);
-      transfer.rate = solver_.rate(flow);
-      plan_end(transfer);
-      load_answers(transfer);
-    }
+    take_rates(now);
     if (round == kMostRounds) return;
     for (const ResourceId resource : solver_.touched_resources()) {
       if (ports_.lane_count() > 1) ports_.make_stale(ports_.slot_of(resource));

@@ -45,7 +45,7 @@ class Network {
   [[nodiscard]] Time next_due() const;
   using Done = std::function<void(Transfer&, const Work&)>;
   void run_due(Time now, const Done& on_done);
-  /// Once all that happens at this instant has been posted.
+  /// Once all that happens at this instant has been posted. It may put that off; see next_solve_.
   void settle(Time now);
   /// Books what is under way. The network is of no further use.
   void stop(Time now);
@@ -71,7 +71,8 @@ class Network {
   void leave(Transfer& transfer, Time now);
   void tell_regulator(const Transfer& transfer, Time now);
   void catch_up(Transfer& transfer, Time now);
-  void plan_end(const Transfer& transfer);
+  void plan_end(const Transfer& transfer, Time now);
+  void take_rates(Time now);
   [[nodiscard]] static double limit_of(const Transfer& transfer);
   void load_answers(Transfer& transfer);
   void book(Transfer& transfer);
@@ -91,6 +92,9 @@ class Network {
   std::vector<Transfer*> running_;
   DeadlineTree ends_;              // by FlowId
   std::vector<PortSlot> touched_;  // since the regulator last looked
+  // Where each change upsets many flows, changes are gathered for a small part of those flows' times. A flow
+  // that begins meanwhile gets its rate backdated.
+  Time next_solve_{};
   std::vector<Transfer*> unbooked_;
   std::vector<Transfer*> broken_;
   std::multimap<Time, Transfer*> resuming_;

@@ -53,6 +53,7 @@ struct Transfer {  // NOLINT(bugprone-exception-escape): moving a small_vector a
   double rate = 0;
   double answered_rate = 0;  ///< that the ports of its answers know of
   FlowId flow = kNone;       ///< while it has work and a path
+  bool is_new = false;       ///< it has yet to get a rate
   bool is_mouse = false;     ///< it began with less than a round trip's data, so no controller can tell
   Time broken_since = kNever;
 

@@ -341,6 +341,7 @@ double Trials::review(const RunRecord& record, Time length, const std::string& a
     if (!record.has(node)) continue;
     for (const PortRecord& port : record.nodes[node].value().ports) {
       for (const PortCounters::Traffic& sent : port.counters.sent) packet_hops_ += sent.frames;
+      ++ports_built_;
       paused = later(paused, port.pauses.time_paused(length));
       if (std::reduce(port.counters.drops.begin(), port.counters.drops.end()) > 0)
         throw Refusal(fmt::format("{} would drop packets {}", experiment_.topology.name_of(node), about));

@@ -71,6 +71,8 @@ class Trials {
 
   [[nodiscard]] std::int64_t count() const { return count_; }
   [[nodiscard]] std::int64_t packet_hops() const { return packet_hops_; }
+  /// The same, with what it took to build their nodes.
+  [[nodiscard]] double cost() const { return static_cast<double>(packet_hops_ + 100 * ports_built_); }
 
  private:
   struct Placed {
@@ -93,6 +95,7 @@ class Trials {
   Router as_planned_;
   std::int64_t count_ = 0;
   std::int64_t packet_hops_ = 0;
+  std::int64_t ports_built_ = 0;
 };
 
 }  // namespace sluice::flow

@@ -98,10 +98,10 @@ def draw_flows(draws, hosts, volume):
     return kind, {"pattern": "flow-list", "flows": flows}
 
 
-def draw(seed, volume=4000 * MB):
-    """The jobs move between a quarter of `volume` and all of it."""
+def draw(seed):
+    """Its job moves 1 to 32 GB through the fabric."""
     draws = Random(seed)
-    volume = int(volume * 4 ** -draws.random())
+    volume = int(1000 * MB * 32 ** draws.random()) if seed >= 1000 else int(4000 * MB * 4 ** -draws.random())
     kind = draws.choice(["collective", "collective", "step", "flows"])
     has_servers = kind != "flows" and draws.random() < 0.3
     topology, topology_keys, hosts = draw_topology(draws, has_servers)
