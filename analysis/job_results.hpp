@@ -104,8 +104,8 @@ struct JobResult {
   std::optional<LatencyTimes> latency;
   std::optional<StepResult> step;
   std::optional<GapResult> gap;
-  std::optional<double> packet_share;  ///< of its time, in the flow engine
-  Time most_throttled{};               ///< of any rank, by its controller or window
+  std::optional<FluidRecord::Trust> trust;  ///< in the flow engine
+  Time most_throttled{};                    ///< of any rank, by its controller or window
   Rank most_throttled_rank = 0;
   Time longest_timeout{};  ///< of those that ran out
   Bytes acknowledged = 0;  ///< through the fabric, of finished messages or not

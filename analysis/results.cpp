@@ -85,9 +85,7 @@ void add_jobs(RunResult& result, const Experiment& experiment, const RunRecord& 
                          worst_time_replaying(experiment, record, job));
     if (record.fluid) {
       own.gap.reset();
-      const Time length = own.time.value_or(stopped_at - job.settings.start);
-      own.packet_share =
-          std::min(to_seconds(record.fluid->measured[index]) / to_seconds(later(length, Time{1})), 1.0);
+      own.trust = record.fluid->jobs[index];
     }
     fail_on_wrong_data(result, job.name, own.wrong);
   }

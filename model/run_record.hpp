@@ -42,9 +42,13 @@ struct VerbsRecord {
 
 /// What is known of a run in the flow engine, beside its nodes.
 struct FluidRecord {
-  std::vector<Time>
-      measured;             ///< by job: for how long some of its flows went at rates that packets had given
-  std::int64_t trials = 0;  ///< short runs in the packet engine
+  struct Trust {
+    double packet_share;  ///< of its time, in which some of its flows went at rates that packets had given
+    double likely_error;  ///< of its time, against the packet engine
+  };
+
+  std::vector<Trust> jobs;
+  std::int64_t trials = 0;      ///< short runs in the packet engine
   std::int64_t trial_hops = 0;  ///< the packet-hops in those
 };
 

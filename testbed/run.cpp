@@ -52,6 +52,12 @@ RunResult run(const Experiment& experiment, const RunOptions& options) {
   Observer nobody;
   Observer& observer = options.observer != nullptr ? *options.observer : nobody;
 
+  const auto* const on_virtual_clock = dynamic_cast<const VirtualEngine*>(&engine);
+  if (experiment.run.engine == EngineKind::kFlow &&
+      (on_virtual_clock == nullptr || on_virtual_clock->has_peers()))
+    throw InputError(
+        "the flow engine runs on the virtual clock in one process, so not with --live, --dilate or mpirun");
+
   const auto wall_start = std::chrono::steady_clock::now();
   const std::clock_t cpu_start = std::clock();
   RunResult result = run_once(experiment, engine, observer, options.recording);

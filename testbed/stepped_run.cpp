@@ -36,6 +36,8 @@ SteppedRun::SteppedRun(Experiment experiment, Observer& observer)
       fabric_(experiment_),
       clock_(std::in_place, fabric_, VirtualOptions{}, engine_, observer),
       switches_(experiment_.switches) {
+  if (experiment_.run.engine == EngineKind::kFlow)
+    throw InputError("steps read and change packets' state, so they need run.engine = packet");
   for (const Job& job : experiment_.jobs) {
     for (const auto& nic : job.nics) controllers_[nic->settings.cc_name()].insert(nic->algorithm);
   }

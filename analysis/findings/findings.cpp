@@ -10,7 +10,11 @@ std::vector<Finding> find_causes(const Experiment& experiment, const RunRecord& 
                                  const RunResult& result) {
   const Evidence evidence(experiment, record, result);
   Findings findings;
-  if (record.is_whole && !result.jobs.empty()) {
+  if (record.fluid && !result.jobs.empty()) {
+    // The others go by counts of packets.
+    for (const auto find : {find_overloaded_links, find_incast, find_idle_planes, find_straggler})
+      find(evidence, findings);
+  } else if (record.is_whole && !result.jobs.empty()) {
     for (const auto find : {find_overloaded_links, find_incast, find_head_of_line_blocking,
                             find_slow_receiver, find_pfc_before_ecn, find_controller_faults, find_idle_planes,
                             find_straggler, find_reordering, find_early_timeouts, find_link_retry})

@@ -81,6 +81,16 @@ std::optional<Finding> incast_at(const Evidence& evidence, LinkEnd end, Time wai
   // In an all-to-all, every sender is as busy as the receiver.
   if (ratio_of(evidence.busy(end) + still_queued, sending.mean()) < 1.5) return std::nullopt;
 
+  const std::vector<Advice> advice = window_advice(evidence, flows, evidence.queue_peak(end));
+  if (evidence.record.fluid) {
+    return Finding{
+        "incast",
+        fmt::format(
+            "{} hosts sent to host{} at once. In a packet trial, the queue at {} reached {}, a wait of {}.",
+            at_once, flows.front()->to, evidence.name(end), approximate_size(evidence.queue_peak(end)),
+            approximate_time(wait)),
+        wait, advice};
+  }
   const BufferOccupancy& ingress = evidence.record.switch_at(end.node).occupancy;
   const BufferSettings& buffer = evidence.settings(end).buffer;
   const bool has_pfc = contains(buffer.lossless_mask(), evidence.job_of(*flows.front()).lane()) &&
@@ -95,7 +105,7 @@ std::optional<Finding> incast_at(const Evidence& evidence, LinkEnd end, Time wai
                                         approximate_size(ingress.peak), approximate_size(ingress.xoff))
                           : "",
                   limiter_of(evidence, end, flows)),
-      wait, window_advice(evidence, flows, evidence.queue_peak(end))};
+      wait, advice};
 }
 
 }  // namespace

@@ -307,8 +307,9 @@ void find_overloaded_links(const Evidence& evidence, Findings& findings) {
   BundleFinder(evidence).for_each_bundle([&](const Bundle& bundle) {
     if (!bundle.has_hosts) upper_tiers.add(bundle.even);
     const LinkEnd end = bundle.busiest;
-    // Some controllers fill a link and keep its queue empty.
-    const bool is_full = evidence.queue_peak(end) >= 4 * evidence.experiment.scale_of(end).largest_frame ||
+    // Some controllers fill a link and keep its queue empty. The flow engine knows few queues.
+    const bool is_full = evidence.record.fluid ||
+                         evidence.queue_peak(end) >= 4 * evidence.experiment.scale_of(end).largest_frame ||
                          ratio_of(evidence.busy(end), evidence.result.duration) > 0.9;
     if (is_full) full.push_back(bundle);
   });

@@ -25,7 +25,13 @@ class JobRows {
     row("  steady goodput (Gb/s)", [](const JobResult& job) { return gigabits(job.steady_gbps); });
     row("  share of ideal (%)", [](const JobResult& job) { return decimal(job.share_of_ideal, 1, 100); });
     add_gap();
-    row("  rests on packets (%)", [](const JobResult& job) { return decimal(job.packet_share, 1, 100); });
+    row("  rests on packets (%)", [](const JobResult& job) {
+      return job.trust ? decimal(job.trust->packet_share, 0, 100) : std::nullopt;
+    });
+    row("  likely error (%)", [](const JobResult& job) {
+      return job.trust ? run_table::bounded("up to ", decimal(job.trust->likely_error, 0, 100))
+                       : std::nullopt;
+    });
     row_of("  time alone (us)", &JobResult::alone,
            [](const AloneResult& alone) { return microseconds(alone.time); });
     row_of("  slowdown against alone", &JobResult::alone,

@@ -214,7 +214,8 @@ Json job_json(const JobResult& job) {
           {"streams", job.streams ? streams_json(job.streams->each) : Json()},
           {"by_size", by_size_json(job.by_size, Certainty::kFinal)},
           {"incasts", incasts_json(job.incasts, Certainty::kFinal)},
-          {"packet_share", or_null(job.packet_share)}};
+          {"packet_share", job.trust ? Json(job.trust->packet_share) : Json()},
+          {"likely_error", job.trust ? Json(job.trust->likely_error) : Json()}};
 }
 
 Json totals_json(const RunResult& run) {

@@ -21,7 +21,8 @@ Audit::Audit(const Experiment& experiment, Network& network, const Congestion& c
       network_(network),
       congestion_(congestion),
       keeps_history_(keeps_history),
-      measured_(experiment.jobs.size()) {
+      measured_(experiment.jobs.size()),
+      remembering_(measured_) {
   for (const Job& job : experiment.jobs)
     period_ = earlier(period_, earlier(job.ideal, experiment.run.limit.value_or(kNever)) / (kMostLooks / 2));
   next_ = period_ = later(period_ / 100ns * 100ns, 100ns);
@@ -29,6 +30,7 @@ Audit::Audit(const Experiment& experiment, Network& network, const Congestion& c
 
 void Audit::look(Time now) {
   std::vector<bool> is_measured(measured_.size());
+  std::vector<bool> remembers(measured_.size());
   for (const Transfer* const transfer : network_.running()) {
     if (transfer == nullptr) continue;
     const auto is_contended = [&](const Use& use) { return network_.ports().of(use.resource).is_watched; };
@@ -36,10 +38,13 @@ void Audit::look(Time now) {
       is_measured[transfer->job] = transfer->works.front().is_measured ||
                                    transfer->rate >= transfer->allowed ||
                                    std::ranges::any_of(transfer->uses, is_contended);
+    if (transfer->rate >= transfer->allowed) remembers[transfer->job] = true;
     if (keeps_history_) sample(*transfer, now);
   }
-  for (std::size_t job = 0; job < measured_.size(); ++job)
-    measured_[job] += is_measured[job] ? period_ : Time{};
+  for (std::size_t job = 0; job < measured_.size(); ++job) {
+    if (is_measured[job]) measured_[job] += period_;
+    if (remembers[job]) remembering_[job] += period_;
+  }
   if (congestion_.has_seen_pauses()) find_victims();
 
   if (now / period_ >= kMostLooks) {
@@ -71,7 +76,6 @@ void Audit::sample(const Transfer& transfer, Time now) {
 
 /// Pauses stop every port on the way of the flows that cause them.
 std::map<ResourceId, Audit::Backlog> Audit::backlogs() const {
-  constexpr double kFewPauses = 0.03;
   Ports& ports = network_.ports();
   const MaxMin& solver = network_.solver();
   std::map<ResourceId, Backlog> all;
@@ -114,7 +118,7 @@ void Audit::find_victims() {
     harms_[sender] = {harms_[sender].time + harm.time, harm.cause, harm.victim};
 }
 
-void Audit::judge(std::uint32_t job, Time length) const {
+FluidRecord::Trust Audit::judge(std::uint32_t job, Time length) const {
   const std::string name = Value{experiment_.jobs[job].name}.literal();
   const Time most = scaled(length, kMostHarm);
   for (auto each = harms_.lower_bound({job, 0}); each != harms_.end() && each->first.first == job; ++each) {
@@ -129,6 +133,15 @@ void Audit::judge(std::uint32_t job, Time length) const {
       throw Refusal(fmt::format("for {}, job {} sprays some of its packets into a dead link",
                                 approximate_time(transfer.harmed), name));
   }
+  // Together, these covered 19 of 20 random scenarios in tests/bench/flow_accuracy.py.
+  constexpr double kInAnyCase = 0.03;
+  constexpr double kWhileMeasured = 0.1;
+  constexpr double kWhileRemembering = 0.25;
+  const auto share_of = [length](Time time) {
+    return std::min(to_seconds(time) / to_seconds(later(length, Time{1})), 1.0);
+  };
+  return {share_of(measured_[job]), kInAnyCase + kWhileMeasured * share_of(measured_[job]) +
+                                        kWhileRemembering * share_of(remembering_[job])};
 }
 
 /// Ports can wait for each other in a ring only if some path goes down and up again, or sideways.

@@ -16,14 +16,12 @@ class Audit {
   /// The rates have settled.
   void look(Time now);
 
-  /// Throws Refusal if what the rates leave out could have cost the job, which took so long, over a tenth of
+  /// Of a job that took so long. Throws Refusal if what the rates leave out could have cost over a tenth of
   /// that.
-  void judge(std::uint32_t job, Time length) const;
+  [[nodiscard]] FluidRecord::Trust judge(std::uint32_t job, Time length) const;
   /// Throws Refusal.
   void rule_out_deadlock() const;
 
-  /// By job.
-  [[nodiscard]] const std::vector<Time>& measured() const { return measured_; }
   [[nodiscard]] Time period() const { return period_; }
   /// By the sending host.
   [[nodiscard]] const std::vector<std::pair<HostId, FlowSample>>& samples() const { return samples_; }
@@ -51,7 +49,9 @@ class Audit {
   bool keeps_history_;
   Time period_ = kNever;
   Time next_;
+  // By job: for how long it had flows at measured rates, and flows whose controllers remembered congestion.
   std::vector<Time> measured_;
+  std::vector<Time> remembering_;
   std::map<std::pair<std::uint32_t, Rank>, Harm> harms_;  // by job and sender
   std::set<const Transfer*> plotted_;
   std::vector<std::pair<HostId, FlowSample>> samples_;

@@ -63,12 +63,7 @@ Time Carrier::time_inside(const OutgoingMessage& sent) const {
 }
 
 void Carrier::send(RankId from, const OutgoingMessage& sent, Time now) {
-  if (spare_tokens_.empty()) {
-    spare_tokens_.push_back(static_cast<std::uint32_t>(messages_.size()));
-    messages_.emplace_back();
-  }
-  const std::uint32_t token = spare_tokens_.back();
-  spare_tokens_.pop_back();
+  const std::uint32_t token = messages_.take();
   Message& message = messages_[token] = {sent, from};
   const Job& job = experiment_.jobs[from.job];
   message.is_inside = servers_.joins(job.hosts[from.rank], job.hosts[sent.id.peer]);
@@ -124,7 +119,7 @@ void Carrier::handle(const Event& event) {
     return plan(taken_at + servers_.delay, Event::Kind::kAcknowledged, event.token);
   }
   const bool is_delivery = event.kind == Event::Kind::kDelivered;
-  if (!is_delivery || (message.is_inside && sent.link_share == 0)) spare_tokens_.push_back(event.token);
+  if (!is_delivery || (message.is_inside && sent.link_share == 0)) messages_.give_back(event.token);
 
   if (!is_delivery) return runner(message.from).on_sent(sent.cookie, now);
   bytes_delivered_ += sent.size;

@@ -4,6 +4,7 @@
 #include <queue>
 
 #include "engine/flow/network.hpp"
+#include "engine/flow/slab.hpp"
 #include "traffic-gen/records/host_record.hpp"
 
 namespace sluice::flow {
@@ -89,8 +90,7 @@ class Carrier {
   DeadlineTree wake_ups_;  // as members_
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
   std::uint64_t events_planned_ = 0;
-  std::deque<Message> messages_;  // by token
-  std::vector<std::uint32_t> spare_tokens_;
+  Slab<Message> messages_;
   std::vector<GpuLink> gpu_links_;  // by host
   Bytes bytes_delivered_ = 0;
 };

@@ -1,6 +1,6 @@
 #include "engine/flow/congestion.hpp"
 
-#include <bit>
+#include "engine/flow/fingerprint.hpp"
 
 namespace sluice::flow {
 namespace {
@@ -10,13 +10,6 @@ constexpr double kOverload = 1.02;
 constexpr double kNearlyFull = 0.9;
 /// Sprayed packets meet by chance, and some controllers slow down for that.
 constexpr double kBusyWithSpray = 0.6;
-
-std::uint64_t with(std::uint64_t hash, std::int64_t value) {
-  return mix_bits(hash + static_cast<std::uint64_t>(value) + 1);
-}
-std::uint64_t with(std::uint64_t hash, const void* address) {
-  return with(hash, std::bit_cast<std::intptr_t>(address));
-}
 
 }  // namespace
 
@@ -85,19 +78,20 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
   if (found_.length == HUGE_VAL || overload < (width > 1 ? kBusyWithSpray : kOverload)) return false;
   found_.length = std::max(found_.length, found_.members.front().transfer->round_trip());
 
-  std::uint64_t family = with(0, experiment_.switches[experiment_.topology.end_with(port.index).node].get());
-  family = with(with(family, network_.router().rate(port.index).in_bps()),
-                2 * std::int64_t{width} + (overload < kOverload ? 1 : 0));
-  for (const NicProfile* const nic : nics) family = with(family, nic);
-  std::uint64_t kind = with(family, find_neighbours(slot));
+  const SwitchSettings* const settings =
+      experiment_.switches[experiment_.topology.end_with(port.index).node].get();
+  std::uint64_t family = fingerprint(settings, network_.router().rate(port.index).in_bps(), width,
+                                     overload < kOverload, overload < 1.4);
+  for (const NicProfile* const nic : nics) family = fingerprint(family, nic);
+  std::uint64_t kind = fingerprint(family, find_neighbours(slot), port.faces_host, overload < kNearlyFull,
+                                   step_of(std::max(overload, kOverload) - kNearlyFull, 1),
+                                   step_of(found_.members.front().transfer->round_trip(), 1));
   for (const double count : queue_pairs) {
-    family = with(family, count > 0 ? step_of(count * 1.01, 1) : -99);
-    kind = with(kind, count > 0 ? step_of(count * 1.01, 2) : -99);
+    family = fingerprint(family, count > 0, step_of(1.01 * count, 1));
+    kind = fingerprint(kind, count > 0, step_of(1.01 * count, 2));
   }
-  found_.family = with(family, overload < 1.4 ? 0 : 1);
-  kind = with(kind, overload < kOverload ? (overload < kNearlyFull ? -99 : -98) : step_of(overload - 0.9, 1));
-  found_.kind =
-      with(kind, 2 * step_of(found_.members.front().transfer->round_trip(), 1) + (port.faces_host ? 1 : 0));
+  found_.family = family;
+  found_.kind = kind;
   return true;
 }
 

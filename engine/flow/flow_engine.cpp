@@ -18,13 +18,12 @@ class FluidRun {
         keeps_history_(keeps_history),
         bundles_(find_bundles(experiment)),
         router_(experiment, bundles_),
-        at_best_(experiment, bundles_, Router::Links::kAtBest),
         trials_(experiment),
         paces_(experiment, trials_),
         network_(experiment, router_, paces_, Network::Scope::kAll),
         congestion_(experiment, network_, trials_),
         audit_(experiment, network_, congestion_, keeps_history),
-        condenser_(experiment, network_, at_best_, paces_, trials_),
+        condenser_(experiment, network_, paces_, trials_),
         carrier_(experiment, network_, condenser_) {
     network_.attach(congestion_);
     condenser_.attach(carrier_);
@@ -46,10 +45,11 @@ class FluidRun {
     add_ranks(record);
     add_flows(record);
     const std::vector<JobRanks> ranks = record.ranks_by_job(experiment_);
+    FluidRecord& fluid = record.fluid.emplace(FluidRecord{{}, trials_.count(), trials_.packet_hops()});
     for (std::uint32_t job = 0; job < ranks.size(); ++job)
-      audit_.judge(job, later(earlier(end_of(ranks[job]), end) - experiment_.jobs[job].settings.start, {}));
+      fluid.jobs.push_back(audit_.judge(
+          job, later(earlier(end_of(ranks[job]), end) - experiment_.jobs[job].settings.start, {})));
     audit_.rule_out_deadlock();
-    record.fluid = {audit_.measured(), trials_.count(), trials_.packet_hops()};
     return record;
   }
 
@@ -198,7 +198,6 @@ class FluidRun {
   bool keeps_history_;
   Bundles bundles_;
   Router router_;
-  Router at_best_;
   Trials trials_;
   Paces paces_;
   Network network_;

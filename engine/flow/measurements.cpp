@@ -134,12 +134,6 @@ Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex
   if (length >= 12 * senders.front().transfer->round_trip() && lower > 0.93 * higher)
     made.steady = std::clamp(wanted / higher, 1.0, taken / length);
   made.extra = taken - made.steady * length;
-  if (getenv("DBG"))
-    fmt::print(stderr,
-               "t={} port {} n={}/{} len={:.0f}us steady={:.3f} stretch={:.3f} off={:.2f} paused={:.2f}\n",
-               to_us(now), experiment_.topology.name_of(experiment_.topology.end_with(port)), counted,
-               senders.size(), length / 1e6, made.steady, taken / length,
-               senders.front().flow.offered / senders.front().goodput, result.paused_share);
   made.has_drawn_cnps = result.has_drawn_cnps;
   made.paused_share = result.paused_share;
   made.usual_queue = result.usual_queue;

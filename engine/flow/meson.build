@@ -3,6 +3,8 @@ flow_library = static_library(
   files(
     'audit.cpp',
     'balancer_probe.cpp',
+    'bulk.cpp',
+    'bulk_timer.cpp',
     'bundles.cpp',
     'carrier.cpp',
     'condenser.cpp',
@@ -11,6 +13,7 @@ flow_library = static_library(
     'max_min.cpp',
     'measurements.cpp',
     'network.cpp',
+    'outlook.cpp',
     'pace.cpp',
     'ports.cpp',
     'refusal.cpp',

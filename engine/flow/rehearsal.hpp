@@ -1,33 +1,39 @@
-// A rehearsal finds how long a collective or a sliced message takes by itself, when only its hosts' own links
-// can hold it up. It runs the real schedule, message by message, until the pace is clear.
+// A rehearsal finds how long a Bulk takes by itself, when only its hosts' own links can hold it up. It runs
+// the real schedule, message by message, until the pace is clear.
 #pragma once
 
-#include "engine/flow/pace.hpp"
+#include "engine/flow/bulk.hpp"
 #include "engine/flow/stopwatch.hpp"
 
 namespace sluice::flow {
 
-struct Rehearsal {
-  struct Role {
-    Rank rank;
-    std::unique_ptr<Schedule> schedule;
-  };
-  struct Arrival {
-    Rank to;
-    std::uint32_t channel;  ///< of its schedule
-    Bytes bytes;
-  };
+class Rehearsals {
+ public:
+  /// All three must outlive it.
+  Rehearsals(const Experiment& experiment, const Bundles& bundles, Paces& paces);
 
-  std::uint32_t job;
-  std::vector<Role> roles{};
-  std::vector<Arrival> arrivals{};
-  double share = 1;  ///< of its bytes, after which it stops
+  /// `at_hosts` is what the busiest host's link needs for it. Throws Refusal.
+  Timing of(const Bulk& bulk, const Loads& loads, double at_hosts);
+
+  /// Of its bytes: how much a rehearsal runs.
+  static double share_of(const Loads& loads);
+  /// Of its servers likewise.
+  static std::int64_t servers_of(const Bulk& bulk, const Loads& loads);
+
+ private:
+  using Roles = std::vector<std::pair<Rank, std::unique_ptr<Schedule>>>;
+
+  [[nodiscard]] std::uint64_t shape_of(const Bulk& bulk, const Loads& loads, double at_hosts) const;
+  Timing of_message(const Bulk& bulk, const Loads& loads);
+  Timing of_collective(const Bulk& bulk, const Loads& loads);
+  Timing of_part(const Bulk& bulk, const Collective& collective, const Loads& loads);
+  /// The roles send `part` of the loads, and it runs `share` of that.
+  Timing run(std::uint32_t job, Roles roles, const Loads& loads, double part, double share);
+
+  const Experiment& experiment_;
+  Router at_best_;
+  Paces& paces_;
+  std::unordered_map<std::uint64_t, Timing> known_;  // by shape
 };
-
-/// Which share of so many messages, on so many connections, is enough.
-double share_to_rehearse(double messages, double connections);
-
-/// The router has the links at their best. Throws Refusal.
-Timing rehearse(Rehearsal rehearsal, const Experiment& experiment, Router& router, Paces& paces);
 
 }  // namespace sluice::flow

@@ -15,6 +15,9 @@ struct TrialFlow {
   double offered;  ///< its NIC is shaped to the sum of these, as if its other flows took the rest
 };
 
+/// Of a trial's time. Pauses that take less are not followed.
+inline constexpr double kFewPauses = 0.03;
+
 struct TrialResult {
   struct Flow {
     Time end = kNever;

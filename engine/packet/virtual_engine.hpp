@@ -26,6 +26,7 @@ class VirtualEngine final : public Engine {
   /// The middle of run(), for a caller that wants to look at the nodes afterwards.
   Outcome drive(Fabric& fabric, Observer& observer);
 
+  [[nodiscard]] bool has_peers() const { return options_.peers != nullptr; }
   [[nodiscard]] bool is_first_process() const override {
     return options_.peers == nullptr || options_.peers->rank() == 0;
   }

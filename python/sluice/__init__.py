@@ -44,17 +44,22 @@ def run(
     variant: str | Sequence[str] = (),
     out: str | os.PathLike[str] | None = None,
     try_advice: bool | None = None,
+    engine: str | None = None,
 ) -> Summary:
     """Runs a scenario, which is a file or a dict, and returns what `sluice run --json` prints.
 
-    `set`, `variant` and `out` are that command's options, and `try_advice` is its --try or --no-try.
-    Bad input raises InputError. A run that fails or stalls raises nothing, and says so in its "status".
+    `set`, `variant`, `out` and `engine` are that command's options, and `try_advice` is its --try or --no-try.
+    Bad input raises InputError, and so does a scenario of which the flow engine refuses every variant.
+    A run that fails or stalls raises nothing, and says so in its "status".
     """
     folder = None if out is None else os.fspath(out)
     writer = Writer()
-    source = writer.source(scenario, set, variant)
+    source = writer.source(scenario, set if engine is None else {**(set or {}), "run.engine": engine}, variant)
     with using(writer.classes):
-        return Summary(_core.run(source, folder, try_advice))
+        summary = Summary(_core.run(source, folder, try_advice))
+    if all(each["status"] == "refused" for each in summary["runs"]):
+        raise InputError(summary["runs"][0]["reason"])
+    return summary
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:

@@ -6,24 +6,43 @@
 #include <cstdio>
 
 #include "core/quantity.hpp"
+#include "engine/flow/outlook.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr const char* kClearLine = "\r\033[K";
 
+std::string roughly(double seconds) {
+  if (seconds < 120) return fmt::format("{:.0f} s", seconds);
+  return seconds < 7200 ? fmt::format("{:.0f} min", seconds / 60)
+                        : fmt::format("{:.0f} hours", seconds / 3600);
+}
+
+/// Empty for a run that is short.
+std::string describe_outlook(const Experiment& experiment) {
+  constexpr double kLong = 10;
+  const Outlook outlook = outlook_for(experiment);
+  const double own =
+      experiment.run.engine == EngineKind::kFlow ? outlook.in_flows.value_or(0) : outlook.in_packets;
+  if (own < kLong) return "";
+  std::string text = fmt::format("Expect about {} on one core.", roughly(own));
+  if (outlook.in_flows && *outlook.in_flows < own / 10)
+    text += fmt::format(" --engine flow, which is approximate, would take about {}.",
+                        roughly(std::ceil(*outlook.in_flows)));
+  return text;
+}
+
 std::string estimate(double elapsed_s, double share_done) {
   if (share_done <= 0) return "no estimate yet";
-  const double left_s = elapsed_s * (1 - share_done) / share_done;
-  return left_s < 120 ? fmt::format("about {:.0f} s left", left_s)
-                      : fmt::format("about {:.0f} min left", left_s / 60);
+  return fmt::format("about {} left", roughly(elapsed_s * (1 - share_done) / share_done));
 }
 
 void show(const std::string& text) { (void)std::fputs(text.c_str(), stderr); }
 
 }  // namespace
 
-ProgressLine::ProgressLine(const Experiment& experiment)
+ProgressLine::ProgressLine(const Experiment& experiment, bool is_virtual)
     : variant_(experiment.variant), is_terminal_(isatty(STDERR_FILENO) != 0) {
   for (const Job& job : experiment.jobs) total_bytes_ += job.workload->total_bytes();
   double packets = 0;
@@ -37,10 +56,17 @@ ProgressLine::ProgressLine(const Experiment& experiment)
     return job.ideal > experiment.run.limit.value_or(kNever);
   };
   if (packets < kManyPackets || std::ranges::any_of(experiment.jobs, outlasts_limit)) return;
+  const std::string outlook = is_virtual ? describe_outlook(experiment) : "";
+  if (experiment.run.engine == EngineKind::kFlow) {
+    if (!outlook.empty())
+      show(fmt::format("sluice: {}: 0% of {}. {}\n", variant_, approximate_size(total_bytes_), outlook));
+    return;
+  }
   show(fmt::format(
-      "sluice: {}: 0% of {}, with about {:.0f} million packets left; at best they take {} of fabric time\n",
+      "sluice: {}: 0% of {}, with about {:.0f} million packets left; at best they take {} of fabric time{}\n",
       variant_, approximate_size(total_bytes_), packets / 1e6,
-      approximate_time(std::ranges::max_element(experiment.jobs, {}, &Job::ideal)->ideal)));
+      approximate_time(std::ranges::max_element(experiment.jobs, {}, &Job::ideal)->ideal),
+      outlook.empty() ? "" : ". " + outlook));
 }
 
 ProgressLine::~ProgressLine() {

@@ -10,7 +10,7 @@ namespace sluice {
 /// Reports a long run's size and then its progress on standard error, and is silent about a short one.
 class ProgressLine {
  public:
-  explicit ProgressLine(const Experiment& experiment);
+  ProgressLine(const Experiment& experiment, bool is_virtual);
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine();

@@ -6,6 +6,7 @@
 
 #include "analysis/report/comparison_table.hpp"
 #include "analysis/report/summary_json.hpp"
+#include "engine/packet/virtual_engine.hpp"
 #include "scenario/input_files.hpp"
 #include "testbed/cli/terminal_observer.hpp"
 
@@ -67,7 +68,8 @@ std::string ScenarioCommand::capture_name(const std::string& variant) const {
 }
 
 RunResult& ScenarioCommand::run(const Experiment& experiment, RunOptions options) {
-  TerminalObserver observer(options.engine->is_first_process());
+  TerminalObserver observer(options.engine->is_first_process(),
+                            dynamic_cast<const VirtualEngine*>(options.engine) != nullptr);
   options.observer = &observer;
   options.recording = {arguments_.out.has_value(), capture_};
   if (capture_.links.empty()) return results_.add(sluice::run(experiment, options));

@@ -10,10 +10,12 @@ namespace sluice {
 /// Tells of a run on standard error, and ends it on Ctrl-C.
 class TerminalObserver final : public Observer {
  public:
-  explicit TerminalObserver(bool shows_progress = true) : shows_progress_(shows_progress) {}
+  /// Only on the virtual clock can it tell beforehand how long a run will take.
+  explicit TerminalObserver(bool shows_progress = true, bool is_virtual = false)
+      : shows_progress_(shows_progress), is_virtual_(is_virtual) {}
 
   void on_start(const Experiment& experiment) override {
-    if (shows_progress_) line_.emplace(experiment);
+    if (shows_progress_) line_.emplace(experiment, is_virtual_);
   }
   void on_progress(const Progress& progress) override {
     if (line_) line_->update(progress);
@@ -26,6 +28,7 @@ class TerminalObserver final : public Observer {
 
  private:
   bool shows_progress_;
+  bool is_virtual_;
   std::optional<ProgressLine> line_;
 };
 

@@ -5,6 +5,17 @@
 #include <numeric>
 
 namespace sluice {
+namespace {
+
+std::vector<std::unique_ptr<Plan>> plans_for(const CollectiveCall& call, const RankGroup& group,
+                                             const Lowering& lowering) {
+  if (!call.takes) return lowering.lower(call, group);
+  std::vector<std::unique_ptr<Plan>> plans;
+  plans.push_back(plan_timed(std::ssize(group.ranks), *call.takes));
+  return plans;
+}
+
+}  // namespace
 
 std::vector<std::string> operation_names() {
   return {"all-reduce", "reduce-scatter", "all-gather", "broadcast", "reduce", "send-receive", "all-to-all"};
@@ -36,17 +47,27 @@ std::vector<Extent> CollectiveCall::shares(std::int64_t members) const {
   return all;
 }
 
-Collective::Collective(CollectiveCall call, const RankGroup& group, const Lowering& lowering)
-    : call_(std::move(call)), group_(group), qps_per_channel_(lowering.qps_per_channel()) {
-  if (call_.takes) {
-    plans_.push_back(plan_timed(std::ssize(group.ranks), *call_.takes));
-  } else {
-    plans_ = lowering.lower(call_, group);
-  }
+Collective::Collective(const CollectiveCall& call, const RankGroup& group, const Lowering& lowering)
+    : Collective(plans_for(call, group, lowering), call, group, lowering) {}
+
+Collective::Collective(std::vector<std::unique_ptr<Plan>> plans, const CollectiveCall& call,
+                       const RankGroup& group, const Lowering& lowering)
+    : call_(call), group_(group), plans_(std::move(plans)), qps_per_channel_(lowering.qps_per_channel()) {
   for (const auto& plan : plans_) {
     tags_ = std::max(tags_, plan->tags());
     total_bytes_ += plan->total_bytes();
   }
+}
+
+std::optional<Collective> Collective::among(const RankGroup& few, const Lowering& lowering) const {
+  std::vector<std::unique_ptr<Plan>> plans = lowering.lower_among(few, call_, group_);
+  if (plans.empty()) return std::nullopt;
+  return Collective(std::move(plans), call_, few, lowering);
+}
+
+Time Collective::fill_time(const CostModel& cost_of) const {
+  return plans_.front()->fill_time(
+      [&](Member from, Member to, Bytes size) { return cost_of(rank_of(from), rank_of(to), size); });
 }
 
 std::unique_ptr<Schedule> Collective::schedule(Member member, std::uint32_t first_channel,

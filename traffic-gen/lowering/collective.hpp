@@ -92,6 +92,14 @@ class Lowering {
   [[nodiscard]] virtual std::vector<std::unique_ptr<Plan>> lower(const CollectiveCall& call,
                                                                  const RankGroup& group) const = 0;
 
+  /// The same algorithm and pieces as for the whole group, among the members of some of its servers. None if
+  /// it has no such thing.
+  [[nodiscard]] virtual std::vector<std::unique_ptr<Plan>> lower_among(const RankGroup& /*few*/,
+                                                                       const CollectiveCall& /*call*/,
+                                                                       const RankGroup& /*group*/) const {
+    return {};
+  }
+
   /// A plan has so many of channels() to itself.
   [[nodiscard]] virtual std::uint32_t qps_per_channel() const { return 1; }
   /// Nothing unless it is the lowering that chooses.
@@ -108,7 +116,10 @@ class Lowering {
 class Collective {
  public:
   /// The group must outlive it. Throws SettingError.
-  Collective(CollectiveCall call, const RankGroup& group, const Lowering& lowering);
+  Collective(const CollectiveCall& call, const RankGroup& group, const Lowering& lowering);
+
+  /// See Lowering::lower_among(). It is only to be timed. That group must outlive it.
+  [[nodiscard]] std::optional<Collective> among(const RankGroup& few, const Lowering& lowering) const;
 
   [[nodiscard]] const CollectiveCall& call() const { return call_; }
   /// The schedule refers to this collective.
@@ -120,16 +131,20 @@ class Collective {
     return static_cast<std::uint32_t>(plan) * qps_per_channel_;
   }
   [[nodiscard]] std::uint32_t channels() const { return channel_of(plans_.size()); }
-  [[nodiscard]] std::uint32_t qps_per_channel() const { return qps_per_channel_; }
   [[nodiscard]] Bytes total_bytes() const { return total_bytes_; }
   [[nodiscard]] std::int64_t messages() const;
   void for_each_pair(const PairVisitor& visit) const;
+  /// See Plan::fill_time().
+  [[nodiscard]] Time fill_time(const CostModel& cost_of) const;
   /// By member.
   [[nodiscard]] const std::vector<Rank>& ranks() const { return group_.ranks; }
   /// By channel.
   [[nodiscard]] const std::vector<std::unique_ptr<Plan>>& plans() const { return plans_; }
 
  private:
+  Collective(std::vector<std::unique_ptr<Plan>> plans, const CollectiveCall& call, const RankGroup& group,
+             const Lowering& lowering);
+
   [[nodiscard]] Rank rank_of(Member member) const { return group_.ranks[static_cast<std::size_t>(member)]; }
   [[nodiscard]] std::vector<WeightRun> result_at(Member member) const;
 

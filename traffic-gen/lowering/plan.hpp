@@ -131,6 +131,8 @@ class Plan {
   [[nodiscard]] virtual bool is_pipelined() const { return true; }
   /// Of its bytes, those of a last lap round a ring whose pieces are smaller than the others'.
   [[nodiscard]] virtual double last_lap_share() const { return 0; }
+  /// How long one piece takes from one end of a tree or a chain to the other. A ring has no ends.
+  [[nodiscard]] virtual Time fill_time(const MemberCost& /*cost_of*/) const { return {}; }
   /// Sets of members whose messages to themselves the switches add up.
   [[nodiscard]] virtual std::vector<std::vector<Member>> switch_reductions() const { return {}; }
   /// Turns each member's start into the soonest that it can end, by the chains of messages that wait for each

@@ -78,6 +78,9 @@ struct Program final : Workload {
   /// By how much jitter stretches its compute steps.
   [[nodiscard]] double slowdown_of(Rank rank, std::int64_t iteration) const;
 
+  [[nodiscard]] const Collective& collective_of(const Op& op) const {
+    return collectives[instances[op.link].collective];
+  }
   /// Null if its sends go whole.
   [[nodiscard]] const SendLowering* slicer() const { return lowering->for_sends(); }
   [[nodiscard]] std::uint32_t tags_of(const Op& send) const {

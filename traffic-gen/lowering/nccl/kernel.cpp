@@ -115,6 +115,20 @@ class KernelPlan final : public Plan {
     return sets;
   }
 
+  [[nodiscard]] Time fill_time(const MemberCost& cost_of) const override {
+    if (kernel_->rounds() > 1) return {};
+    const Bytes slice = slicing_.at(0, 1).within.size();
+    Time longest{};
+    // A chain begins at its root or just after it, and the second server is a leaf of a tree.
+    for (const Member first : {task_.root, task_.root + 1, task_.per_server, task_.members - 1}) {
+      Time time{};
+      for (Member at = first % task_.members; const Member next : kernel_->way_from(at))
+        time += least_hop(std::exchange(at, next), next, slice, cost_of);
+      longest = later(longest, time);
+    }
+    return longest;
+  }
+
   /// Each member's own work, and one slice's way from the last to start.
   void follow_chains(const MemberCost& cost_of, MemberTimes times) const override {
     const bool has_root = task_.operation == Operation::kBroadcast || task_.operation == Operation::kReduce;

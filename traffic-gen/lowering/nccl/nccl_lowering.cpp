@@ -37,26 +37,35 @@ class KernelCall {
         call_(call),
         choice_(communicator.choose(call.operation, call.size)) {}
 
-  [[nodiscard]] std::vector<std::unique_ptr<Plan>> plans(const RankGroup& group) const {
-    const bool has_big_chunks = is(Algorithm::kRing) && choice_.protocol == Protocol::kSimple &&
-                                call_.operation != Operation::kBroadcast &&
-                                call_.operation != Operation::kReduce;
+  /// PAT's rounds change with the number of servers.
+  [[nodiscard]] bool keeps_its_pace() const { return communicator_.is_even() && !is(Algorithm::kPat); }
+
+  /// `among` is the group's own communicator. If that has fewer members than the call, each sends the same
+  /// pieces.
+  [[nodiscard]] std::vector<std::unique_ptr<Plan>> plans(const RankGroup& group,
+                                                         const Communicator& among) const {
+    const bool goes_round = is(Algorithm::kRing) && call_.operation != Operation::kBroadcast &&
+                            call_.operation != Operation::kReduce;
+    Extent buffer = call_.buffer();
+    if (goes_round && among.ranks() < communicator_.ranks())
+      buffer.count = divide_up(buffer.count, communicator_.ranks()) * among.ranks();
+    const bool has_big_chunks = goes_round && choice_.protocol == Protocol::kSimple;
     // Those are four slots, and go as two slices.
     KernelSizes sizes = has_big_chunks
-                            ? KernelSizes{call_.buffer(), 4 * slot(), 2, kSlots / 2}
-                            : KernelSizes{call_.buffer(), chunk() / kElementSize * kElementSize, 1, kSlots};
+                            ? KernelSizes{buffer, 4 * slot(), 2, kSlots / 2}
+                            : KernelSizes{buffer, chunk() / kElementSize * kElementSize, 1, kSlots};
     std::vector<std::unique_ptr<Plan>> plans;
-    const bool is_even = communicator_.is_even();
-    std::shared_ptr<const Seating> seating = seated_by_server(communicator_, group);
+    const bool is_even = among.is_even();
+    std::shared_ptr<const Seating> seating = seated_by_server(among, group);
     for (std::int64_t channel = 0; channel < choice_.channels; ++channel) {
-      if (!is_even) seating = seated_as_ring(communicator_, group, channel);
+      if (!is_even) seating = seated_as_ring(among, group, channel);
       if (call_.operation == Operation::kAllGather || call_.operation == Operation::kReduceScatter)
         sizes.owners = seating->members;
       const KernelTask task{.operation = call_.operation,
-                            .root = seating->seats[static_cast<std::size_t>(call_.root)],
-                            .members = communicator_.ranks(),
-                            .per_server = is_even ? communicator_.per_server() : 1,
-                            .heads = is_even ? communicator_.heads() : 1,
+                            .root = seating->seats[static_cast<std::size_t>(call_.root % among.ranks())],
+                            .members = among.ranks(),
+                            .per_server = is_even ? among.per_server() : 1,
+                            .heads = is_even ? among.heads() : 1,
                             .channel = channel,
                             .channels = choice_.channels};
       plans.push_back(
@@ -187,7 +196,7 @@ class NcclLowering final : public Lowering, private SendLowering {
   [[nodiscard]] std::vector<std::unique_ptr<Plan>> lower(const CollectiveCall& call,
                                                          const RankGroup& group) const override {
     const Communicator communicator(*system_, group, wishes_);
-    if (!is_exchange(call)) return KernelCall(*system_, communicator, call).plans(group);
+    if (!is_exchange(call)) return KernelCall(*system_, communicator, call).plans(group, communicator);
     if (call.operation == Operation::kSendReceive)
       return plan_exchange(*system_, communicator, group, std::vector(group.ranks.size(), call.buffer()),
                            false);
@@ -200,6 +209,16 @@ class NcclLowering final : public Lowering, private SendLowering {
         plan_exchange(*system_, communicator, seating->group, std::move(shares), true);
     for (std::unique_ptr<Plan>& plan : plans) plan = unseat(std::move(plan), seating);
     return plans;
+  }
+
+  [[nodiscard]] std::vector<std::unique_ptr<Plan>> lower_among(const RankGroup& few,
+                                                               const CollectiveCall& call,
+                                                               const RankGroup& group) const override {
+    if (is_exchange(call)) return {};
+    const Communicator communicator(*system_, group, wishes_);
+    const KernelCall chosen(*system_, communicator, call);
+    if (!chosen.keeps_its_pace()) return {};
+    return chosen.plans(few, Communicator(*system_, few, wishes_));
   }
 
   [[nodiscard]] std::optional<AlgorithmName> algorithm_for(const CollectiveCall& call,

@@ -20,6 +20,11 @@ class SeatedPlan final : public Plan {
   [[nodiscard]] bool has_exact_sizes() const override { return plan_->has_exact_sizes(); }
   [[nodiscard]] double last_lap_share() const override { return plan_->last_lap_share(); }
 
+  [[nodiscard]] Time fill_time(const MemberCost& cost_of) const override {
+    return plan_->fill_time(
+        [&](Member from, Member to, Bytes size) { return cost_of(at(from), at(to), size); });
+  }
+
   void for_each_load(const LoadVisitor& visit) const override {
     plan_->for_each_load([&](Member from, Member to, Bytes size, std::int64_t count) {
       visit(at(from), at(to), size, count);
