@@ -25,7 +25,8 @@ std::shared_ptr<const Routes> without_links(const std::shared_ptr<const Routes>&
 }  // namespace
 
 std::vector<RouteChange> planned_routes(const Experiment& experiment) {
-  const bool weighs = weighs_routes(experiment);
+  // A part of a run may begin with the weights that the whole had then.
+  const bool weighs = weighs_routes(experiment) && experiment.routes.back()->weights.empty();
   std::vector<bool> is_down(experiment.topology.links().size());
   std::map<Time, std::vector<const LinkEvent*>> by_time;
   for (const LinkEvent& event : experiment.events) {

@@ -21,6 +21,7 @@ executable(
   'engine/diagnosis_test.cpp',
   'engine/elastic_buffer_test.cpp',
   'engine/fabric_test.cpp',
+  'engine/flow_test.cpp',
   'engine/live_test.cpp',
   'engine/lossless_test.cpp',
   'engine/repair_test.cpp',

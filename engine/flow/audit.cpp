@@ -45,7 +45,10 @@ void Audit::look(Time now) {
     if (is_measured[job]) measured_[job] += period_;
     if (remembers[job]) remembering_[job] += period_;
   }
-  if (congestion_.has_seen_pauses()) find_victims();
+  if (congestion_.has_seen_pauses()) {
+    find_victims();
+    find_skew();
+  }
 
   if (now / period_ >= kMostLooks) {
     period_ *= 2;
@@ -118,6 +121,19 @@ void Audit::find_victims() {
     harms_[sender] = {harms_[sender].time + harm.time, harm.cause, harm.victim};
 }
 
+void Audit::find_skew() {
+  constexpr double kLeast = 0.3;
+  Ports& ports = network_.ports();
+  std::set<std::uint32_t> seen;
+  for (const Transfer* const transfer : network_.running()) {
+    const ResourceId narrowest = transfer != nullptr ? network_.solver().bottleneck(transfer->flow) : kNone;
+    if (narrowest == kNone || !ports.of(narrowest).is_watched) continue;
+    const double skew = congestion_.episodes()[ports.slot_of(narrowest)].measurement->skew;
+    if (skew > kLeast && seen.insert(transfer->job).second)
+      skews_[transfer->job] = {skews_[transfer->job].time + scaled(period_, skew), ports.of(narrowest).index};
+  }
+}
+
 FluidRecord::Trust Audit::judge(std::uint32_t job, Time length) const {
   const std::string name = Value{experiment_.jobs[job].name}.literal();
   const Time most = scaled(length, kMostHarm);
@@ -128,20 +144,28 @@ FluidRecord::Trust Audit::judge(std::uint32_t job, Time length) const {
           "congestion at {} pauses ports that other flows need, such as those of host{} in job {}",
           experiment_.topology.name_of(experiment_.topology.end_with(harm.cause)), harm.victim, name));
   }
+  if (const auto skew = skews_.find(job); skew != skews_.end() && skew->second.time > most)
+    throw Refusal(fmt::format("pauses share {} unequally between job {} and others",
+                              experiment_.topology.name_of(experiment_.topology.end_with(skew->second.cause)),
+                              name));
   for (const Transfer& transfer : network_.transfers()) {
     if (transfer.job == job && transfer.harmed > most)
       throw Refusal(fmt::format("for {}, job {} sprays some of its packets into a dead link",
                                 approximate_time(transfer.harmed), name));
   }
-  // Together, these covered 19 of 20 random scenarios in tests/bench/flow_accuracy.py.
-  constexpr double kInAnyCase = 0.03;
+  // tests/bench/flow_accuracy.py says how many errors these cover.
+  constexpr double kInAnyCase = 0.05;
   constexpr double kWhileMeasured = 0.1;
   constexpr double kWhileRemembering = 0.25;
+  // A job that is over before controllers have settled gets whatever share it happens to meet.
+  constexpr double kWhileUnsettled = 0.25;
+  const Time settling = 100 * experiment_.jobs[job].longest_rtt;
   const auto share_of = [length](Time time) {
     return std::min(to_seconds(time) / to_seconds(later(length, Time{1})), 1.0);
   };
   return {share_of(measured_[job]), kInAnyCase + kWhileMeasured * share_of(measured_[job]) +
-                                        kWhileRemembering * share_of(remembering_[job])};
+                                        kWhileRemembering * share_of(remembering_[job]) +
+                                        kWhileUnsettled * share_of(earlier(measured_[job], settling))};
 }
 
 /// Ports can wait for each other in a ring only if some path goes down and up again, or sideways.

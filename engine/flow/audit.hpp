@@ -41,6 +41,7 @@ class Audit {
 
   [[nodiscard]] std::map<ResourceId, Backlog> backlogs() const;
   void find_victims();
+  void find_skew();
   void sample(const Transfer& transfer, Time now);
 
   const Experiment& experiment_;
@@ -53,6 +54,7 @@ class Audit {
   std::vector<Time> measured_;
   std::vector<Time> remembering_;
   std::map<std::pair<std::uint32_t, Rank>, Harm> harms_;  // by job and sender
+  std::map<std::uint32_t, Harm> skews_;                   // by job
   std::set<const Transfer*> plotted_;
   std::vector<std::pair<HostId, FlowSample>> samples_;
 };

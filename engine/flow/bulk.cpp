@@ -66,6 +66,17 @@ void Loads::end_channel(Bytes total) {
   bytes_ += total;
 }
 
+void Loads::keep_only(std::span<const std::size_t> channels) {
+  std::vector<std::vector<Load>> all = std::exchange(by_channel_, {});
+  messages_ = connections_ = 0;
+  bytes_ = 0;
+  for (const std::size_t channel : channels) {
+    Bytes total = 0;
+    for (const Load& load : by_channel_.emplace_back(std::move(all[channel]))) total += load.bytes;
+    end_channel(total);
+  }
+}
+
 void Bulk::add_parts(const Loads& loads, const Experiment& experiment, Network& network) {
   const Job& own = experiment.jobs[job];
   bytes = loads.bytes();
@@ -86,8 +97,9 @@ void Bulk::add_parts(const Loads& loads, const Experiment& experiment, Network& 
       }
     }
     if (works.empty()) continue;
-    const Work most =
+    Work most =
         std::ranges::max_element(works, {}, [](const auto& each) { return each.second.bytes; })->second;
+    if (!is_message()) most.window = collective().plans().front()->most_in_flight() / own.stripes;
     std::vector<Leg> legs;
     legs.reserve(works.size());
     // Rounded, so that collectives of other sizes find the same transfer, and what its controllers remember.

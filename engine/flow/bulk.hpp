@@ -33,6 +33,8 @@ class Loads {
   [[nodiscard]] double connections() const { return connections_; }
   [[nodiscard]] Bytes bytes() const { return bytes_; }
 
+  void keep_only(std::span<const std::size_t> channels);
+
   template <class Visit>
   void for_each(Visit visit) const {
     for (const std::vector<Load>& of_channel : by_channel_) std::ranges::for_each(of_channel, visit);
@@ -57,8 +59,10 @@ struct Bulk {
   const Program::Op& op;  ///< one of those that it stands for
   std::vector<std::pair<Transfer*, Work>> parts{};
   Bytes bytes = 0;
-  Time tail{};  ///< from the end of its last part, or all its time if it has none
-  Time ack{};   ///< the last of that, in which only a message's sender still waits
+  Time tail{};     ///< from the end of its last part, or all its time if it has none
+  Time ack{};      ///< the last of that, in which only a message's sender still waits
+  Time overlap{};  ///< of its tail, with a run that follows at once
+  Time ended_at = kNever;
   std::int64_t runs = 0;
   Time active{};
 

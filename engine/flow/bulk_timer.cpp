@@ -1,6 +1,22 @@
 #include "engine/flow/bulk_timer.hpp"
 
+#include "traffic-gen/lowering/nccl/nccl_settings.hpp"
+
 namespace sluice::flow {
+namespace {
+
+/// Whether some NIC hears from two others.
+bool has_fan_in(const Bulk& bulk) {
+  std::map<Rank, Rank> sender_to;
+  for (const auto& part : bulk.parts) {
+    for (const Leg& leg : part.first->legs) {
+      if (sender_to.try_emplace(leg.pair.to, leg.pair.from).first->second != leg.pair.from) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 BulkTimer::BulkTimer(const Experiment& experiment, Network& network, Paces& paces, Trials& trials)
     : experiment_(experiment),
@@ -25,26 +41,29 @@ void BulkTimer::time(Bulk& bulk, const Loads& loads) {
   if (!fills_links) tail = std::max(std::min(tail, alone - on_links), 0.0);
   // What packets have measured must not count as contention a second time.
   const double streaming = std::max(alone - tail, measured ? 1.001 * on_links : 0);
+  const Operation operation =
+      bulk.is_message() ? Operation::kSendReceive : bulk.collective().call().operation;
+  const bool is_tree = !measured && operation == Operation::kAllReduce && has_fan_in(bulk);
   for (auto& part : bulk.parts) {
     part.second.limit = fills_links ? HUGE_VAL : part.second.bytes / streaming;
     part.second.is_measured = measured.has_value();
+    part.second.is_of_tree = is_tree;
   }
   bulk.tail = picoseconds(tail);
+  // The head of a chain begins its next run while the last piece of this one is still on its way.
+  if (operation != Operation::kBroadcast && operation != Operation::kReduce) return;
+  const auto hops = static_cast<double>(bulk.group().ranks.size() - 1);
+  const Time launch = experiment_.nccl ? experiment_.nccl->gpu.launch : Time{};
+  bulk.overlap = later(scaled(bulk.tail - launch, 1 - 1 / hops) - 2 * bulk.ack, {});
 }
 
-/// If some NIC hears from two others, or a link between switches has more to do than the hosts' own.
 bool BulkTimer::may_congest(const Bulk& bulk) const {
   if (bulk.parts.empty()) return false;
   // A receiver that hands out credits holds up even a lone sender's messages.
   if (experiment_.jobs[bulk.job].nics.front()->algorithm->receiver() != nullptr) return true;
-  std::map<Rank, Rank> sender_to;
-  bool is_spread = false;
-  for (const auto& part : bulk.parts) {
-    is_spread |= part.first->is_spread;
-    for (const Leg& leg : part.first->legs) {
-      if (sender_to.try_emplace(leg.pair.to, leg.pair.from).first->second != leg.pair.from) return true;
-    }
-  }
+  if (has_fan_in(bulk)) return true;
+  const bool is_spread =
+      std::ranges::any_of(bulk.parts, [](const auto& part) { return part.first->is_spread; });
   return network_.time_for(bulk.parts, Network::Scope::kBetweenSwitches) >
          (is_spread ? 0.5 : 1.02) * network_.time_for(bulk.parts, Network::Scope::kHostLinks);
 }
@@ -53,30 +72,28 @@ bool BulkTimer::may_congest(const Bulk& bulk) const {
 /// small enough runs in packets as a whole, for as long as that can be afforded.
 std::optional<Timing> BulkTimer::try_in_packets(const Bulk& bulk, const Loads& loads) {
   // In packet-hops.
-  constexpr double kOneTrial = 2e6;
-  constexpr double kAllTrials = 3e6;
+  constexpr double kOneTrial = 3e6;
+  constexpr double kAllTrials = 3.5e6;
   constexpr double kForAMessage = 40;
-  constexpr double kMessagesOnEach = 12;
   const Job& job = experiment_.jobs[bulk.job];
   if (bulk.is_message() || !experiment_.events.empty() || job.first_qp + job.qp_count() > kLow24Bits ||
       spent_ >= kAllTrials || !may_congest(bulk))
     return std::nullopt;
 
-  double hops = 0;
+  double hops = kForAMessage * loads.messages();
   for (const auto& [transfer, work] : bulk.parts) {
     for (const Leg& leg : transfer->legs) hops += transfer->packet_hops(work.bytes * leg.share);
   }
-  const double budget = std::min(kOneTrial, kAllTrials - spent_);
-  // It spares a rehearsal, whose messages would have cost as much.
-  const bool spares_as_much = spent_ == 0 && Rehearsals::servers_of(bulk, loads) == bulk.group().servers;
-  const double spared = spares_as_much ? std::min(budget / hops, Rehearsals::share_of(loads)) : 0;
-  hops += kForAMessage * loads.messages();
-  const double affordable = std::max(budget / hops, spared);
+  const double affordable = std::min(kOneTrial, kAllTrials - spent_) / hops;
 
   const double streaming = network_.time_for(bulk.parts, Network::Scope::kAll);
-  // DCQCN's first milliseconds say little about the rest.
-  const bool settles_slowly = job.nics.front()->algorithm->cnp_interval().has_value();
-  const double least = std::max({0.999 * kMessagesOnEach * loads.connections() / loads.messages(),
+  // The ends of a tree or a chain run far ahead at first.
+  const double messages_on_each =
+      loads.connections() == static_cast<double>(loads.by_channel().size() * bulk.group().ranks.size()) ? 12
+                                                                                                        : 32;
+  // Under DCQCN or TIMELY, the first milliseconds say little about the rest.
+  const bool settles_slowly = bulk.parts.front().first->pace->settles_slowly;
+  const double least = std::max({messages_on_each * loads.connections() / loads.messages(),
                                  40 * bulk.parts.front().first->round_trip() / streaming,
                                  settles_slowly ? std::min(0.2, picoseconds_in(10ms) / streaming) : 0});
   if (affordable < 1 && (affordable < least || bulk.collective().plans().front()->last_lap_share() > 0.1))

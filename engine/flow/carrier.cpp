@@ -4,6 +4,8 @@ namespace sluice::flow {
 namespace {
 
 constexpr std::uint64_t kOfDelegate = std::uint64_t{1} << 32U;
+/// A message that is no longer has no time on the wire to speak of.
+constexpr Bytes kFlag = 64;
 
 }  // namespace
 
@@ -34,11 +36,12 @@ class Carrier::Member final : public Messenger {
   RankRunner runner_;
 };
 
-Carrier::Carrier(const Experiment& experiment, Network& network, Delegate& delegate)
+Carrier::Carrier(const Experiment& experiment, Network& network, Delegate& delegate, std::int64_t copies)
     : experiment_(experiment),
       servers_(experiment.servers),
       network_(network),
       delegate_(delegate),
+      copies_(copies),
       by_rank_(experiment.jobs.size()),
       gpu_links_(servers_.gpus > 1 ? experiment.topology.host_count() : 0) {}
 
@@ -59,7 +62,7 @@ void Carrier::post(Transfer& transfer, Work work, std::uint32_t token, Time now)
 
 Time Carrier::time_inside(const OutgoingMessage& sent) const {
   return servers_.rate.time_for(
-      static_cast<Bytes>(std::ceil(static_cast<double>(sent.size) * sent.link_share)));
+      static_cast<Bytes>(std::ceil(static_cast<double>(copies_ * sent.size) * sent.link_share)));
 }
 
 void Carrier::send(RankId from, const OutgoingMessage& sent, Time now) {
@@ -84,8 +87,8 @@ void Carrier::post_on_nic(std::uint32_t token, Time now) {
   Transfer& transfer = network_.transfer(message.from.job, message.between_nics);
   const Framer& framer = transfer.pace->framer;
   const Bytes size = message.sent.size;
-  const Work work{static_cast<double>(framer.on_wire(size)), static_cast<double>(framer.frames(size)),
-                  static_cast<double>(size), HUGE_VAL, token};
+  const Work work{static_cast<double>(framer.on_wire(size) * (size > kFlag ? copies_ : 1)),
+                  static_cast<double>(framer.frames(size)), static_cast<double>(size), HUGE_VAL, token};
   const bool has_slipped = network_.slip_through(transfer, work, now);
   const Time alone = picoseconds(work.bytes / transfer.line);
   message.leaves_queues = now + network_.queue_wait(transfer) + alone;

@@ -22,8 +22,8 @@ class Carrier {
     virtual void on_delivered(const OutgoingMessage& /*message*/, Time /*now*/) {}
   };
 
-  /// All three must outlive it.
-  Carrier(const Experiment& experiment, Network& network, Delegate& delegate);
+  /// The first three must outlive it. Each message takes as much of its links as `copies` of it would.
+  Carrier(const Experiment& experiment, Network& network, Delegate& delegate, std::int64_t copies = 1);
   Carrier(const Carrier&) = delete;
   Carrier& operator=(const Carrier&) = delete;
   ~Carrier();
@@ -84,6 +84,7 @@ class Carrier {
   const Servers& servers_;
   Network& network_;
   Delegate& delegate_;
+  std::int64_t copies_;
   std::vector<std::unique_ptr<Member>> members_;
   std::vector<std::vector<Member*>> by_rank_;  // by job first
   RankTally tally_;

@@ -3,8 +3,17 @@
 namespace sluice::flow {
 
 bool is_condensed(const Program::Op& op, const Program& program, const Job& job) {
-  if (op.kind == Step::Kind::kNested) return program.collective_of(op).plans().front()->is_pipelined();
-  return program.slicer() != nullptr && !job.settings.clear_to_send;
+  constexpr double kFewMessages = 40'000;
+  constexpr Bytes kLarge = 32 * kMiB;
+  if (op.kind != Step::Kind::kNested) return program.slicer() != nullptr && !job.settings.clear_to_send;
+  const Collective& collective = program.collective_of(op);
+  // Under these, members do not wait for all the others, which matters most while there is little to send.
+  const Operation operation = collective.call().operation;
+  const bool is_loose = operation == Operation::kBroadcast || operation == Operation::kReduce ||
+                        operation == Operation::kSendReceive;
+  const double messages = static_cast<double>(job.settings.keep_flows) / job.keep_share;
+  return collective.plans().front()->is_pipelined() &&
+         (!is_loose || collective.call().takes || messages > kFewMessages || collective.call().size > kLarge);
 }
 
 Condenser::Condenser(const Experiment& experiment, Network& network, Paces& paces, Trials& trials)
@@ -74,8 +83,10 @@ void Condenser::begin(std::uint32_t token, Time now) {
 
 void Condenser::on_work_done(std::uint32_t token, Time now) {
   Run& run = runs_[token];
-  if (--run.parts_left == 0)
-    carrier_->set_timer(now + later(run.bulk->tail - (run.undelivered ? run.bulk->ack : Time{}), {}), token);
+  if (--run.parts_left > 0) return;
+  const Bulk& bulk = *run.bulk;
+  const Time tail = bulk.tail - (run.start == bulk.ended_at ? bulk.overlap : Time{});
+  carrier_->set_timer(now + later(tail - (run.undelivered ? bulk.ack : Time{}), {}), token);
 }
 
 void Condenser::on_timer(std::uint32_t token, Time now) {
@@ -89,6 +100,7 @@ void Condenser::on_timer(std::uint32_t token, Time now) {
     return carrier_->set_timer(now + earlier(bulk.ack, bulk.tail), token);
   }
   ++bulk.runs;
+  bulk.ended_at = now;
   bulk.active += now - run.start;
   bytes_delivered_ += bulk.bytes;
   for (const auto& [rank, cookie] : run.waiting)

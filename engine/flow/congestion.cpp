@@ -10,6 +10,9 @@ constexpr double kOverload = 1.02;
 constexpr double kNearlyFull = 0.9;
 /// Sprayed packets meet by chance, and some controllers slow down for that.
 constexpr double kBusyWithSpray = 0.6;
+/// Of their mean rate: what a tree's children offer their parent while they run ahead. It was fitted to NVLS
+/// Tree.
+constexpr double kBurst = 1.5;
 
 }  // namespace
 
@@ -18,7 +21,9 @@ Congestion::Congestion(const Experiment& experiment, Network& network, Trials& t
       network_(network),
       ports_(network.ports()),
       solver_(network.solver()),
-      measurements_(experiment, network.router(), trials) {}
+      measurements_(experiment, network.router(), trials) {
+  found_.rivals_at = std::bind_front(&Congestion::rivals_at, this);
+}
 
 /// `visit` gets each transfer, its use of the port, and whether the port holds it.
 template <class Visit>
@@ -45,8 +50,15 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
   bool holds_any = false;
   for (std::uint32_t nth = 0; nth < ports_.lane_count(); ++nth)
     holds_any |= solver_.is_bottleneck(ports_.resource_at(slot, nth));
-  const bool is_nearly_full = width > 1 && ports_.load(slot) > kBusyWithSpray * ports_.capacity(slot);
-  if (!holds_any && !is_nearly_full) return false;
+  const auto has_bursts = [&](const Transfer& transfer) {
+    return port.faces_host && transfer.works.front().is_of_tree;
+  };
+  bool may_queue = holds_any || (width > 1 && ports_.load(slot) > kBusyWithSpray * ports_.capacity(slot));
+  if (!may_queue && port.faces_host && ports_.load(slot) > kNearlyFull * ports_.capacity(slot))
+    for_each_user(slot, [&](const Transfer& transfer, Use /*use*/, bool /*is_held*/) {
+      may_queue |= has_bursts(transfer);
+    });
+  if (!may_queue) return false;
 
   // Mice count only when there are enough of them to fill a queue.
   double in_mice = 0;
@@ -64,8 +76,10 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
   double overload = 0;
   for_each_user(slot, [&](Transfer& transfer, Use use, bool is_held) {
     if (transfer.rate == 0 || (transfer.is_mouse && !counts_mice)) return;
-    const Contention::Member& member = found_.members.emplace_back(
-        Contention::Member{&transfer, is_held ? offered_by(transfer) : transfer.rate, is_held, port.index});
+    const Contention::Member& member = found_.members.emplace_back(Contention::Member{
+        &transfer,
+        std::max(is_held ? offered_by(transfer) : 0, transfer.rate * (has_bursts(transfer) ? kBurst : 1)),
+        is_held, port.index});
     const Priority lane = ports_.lane_of(use.resource);
     const double weight = use.weight * transfer.pace->utilisation;
     offered[lane] += weight * member.offered;
@@ -76,14 +90,22 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
       found_.length = std::min(found_.length, transfer.backlog_at(now) / transfer.rate);
   });
   if (found_.length == HUGE_VAL || overload < (width > 1 ? kBusyWithSpray : kOverload)) return false;
+  // A trial of the whole collective has seen to it.
+  const auto is_measured = [](const Contention::Member& member) {
+    return member.transfer->works.front().is_measured;
+  };
+  if (!holds_any && std::ranges::all_of(found_.members, is_measured)) return false;
   found_.length = std::max(found_.length, found_.members.front().transfer->round_trip());
 
   const SwitchSettings* const settings =
       experiment_.switches[experiment_.topology.end_with(port.index).node].get();
   std::uint64_t family = fingerprint(settings, network_.router().rate(port.index).in_bps(), width,
                                      overload < kOverload, overload < 1.4);
+  // One that is far beyond any queue makes no difference.
+  const Bytes window = std::min(found_.members.front().transfer->works.front().window, 4 * kMiB);
+  family = fingerprint(family, step_of(static_cast<double>(window + 1), 1));
   for (const NicProfile* const nic : nics) family = fingerprint(family, nic);
-  std::uint64_t kind = fingerprint(family, find_neighbours(slot), port.faces_host, overload < kNearlyFull,
+  std::uint64_t kind = fingerprint(family, other_queues(), port.faces_host, overload < kNearlyFull,
                                    step_of(std::max(overload, kOverload) - kNearlyFull, 1),
                                    step_of(found_.members.front().transfer->round_trip(), 1));
   for (const double count : queue_pairs) {
@@ -95,40 +117,50 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
   return true;
 }
 
-/// A controller that goes by round trips feels every queue on its way, and on that of its ACKs. Returns the
-/// most such ports that any member has, each way.
-std::int64_t Congestion::find_neighbours(PortSlot own) {
-  found_.neighbours.clear();
-  std::set<PortSlot> seen{own};
-  std::array<std::int64_t, 2> most{};
+bool Congestion::has_queue(PortSlot slot) const {
+  const Ports::Port& port = ports_[slot];
+  if (port.is_nic || port.is_watched) return port.is_watched;
+  if (network_.router().bundles().width_of(port.index) > 1)
+    return ports_.load(slot) > kBusyWithSpray * ports_.capacity(slot);
+  // A ring's queue pairs send in bursts, even if it waits for a narrower place.
+  double queue_pairs = 0;
+  for_each_user(slot, [&](const Transfer& transfer, Use use, bool /*is_held*/) {
+    queue_pairs += transfer.legs.size() == 1 ? 1 : use.weight;
+  });
+  return queue_pairs > 1.5 && ports_.load(slot) > kBusyWithSpray * ports_.capacity(slot);
+}
+
+std::vector<Contention::Member> Congestion::rivals_at(PortIndex port) const {
+  std::vector<Contention::Member> rivals;
+  const std::optional<PortSlot> slot = ports_.find(port);
+  if (!slot || !has_queue(*slot)) return rivals;
+  for_each_user(*slot, [&](Transfer& rival, Use /*use*/, bool is_held) {
+    if (rival.rate > 0 && !rival.is_mouse)
+      rivals.push_back(
+          {&rival, is_held || rival.legs.size() > 1 ? offered_by(rival) : rival.rate, is_held, port});
+  });
+  return rivals;
+}
+
+/// The most that any member has on its way, and on that of its ACKs if its controller feels those.
+std::uint64_t Congestion::other_queues() const {
+  const auto count = [this](const auto& uses) {
+    return std::min<std::ptrdiff_t>(
+        std::ranges::count_if(uses,
+                              [this](const Use& use) { return has_queue(ports_.slot_of(use.resource)); }),
+        3);
+  };
+  std::ptrdiff_t there = 0;
+  std::ptrdiff_t back = 0;
   for (const Contention::Member& member : found_.members) {
     const Transfer& transfer = *member.transfer;
-    const Job& job = experiment_.jobs[transfer.job];
-    if (transfer.legs.size() > 1 || !job.nics[transfer.legs.front().pair.from]->algorithm->needs().feedback)
-      continue;
-    const std::array<std::span<const Use>, 2> ways{
-        {{transfer.uses.data(), transfer.uses.size()}, transfer.answers}};
-    for (std::size_t way = 0; way < ways.size(); ++way) {
-      std::int64_t count = 0;
-      for (const Use& use : ways[way]) {
-        const PortSlot slot = ports_.slot_of(use.resource);
-        const bool has_rivals = solver_.users(use.resource).size() > 1;
-        if (ports_[slot].is_nic || !has_rivals ||
-            (!ports_[slot].is_watched &&
-             ports_.load(slot) < (transfer.is_spread ? kBusyWithSpray : kNearlyFull) * ports_.capacity(slot)))
-          continue;
-        ++count;
-        if (!seen.insert(slot).second) continue;
-        for_each_user(slot, [&](Transfer& other, Use /*use*/, bool is_held) {
-          if (other.rate > 0 && !other.is_mouse)
-            found_.neighbours.push_back(
-                {&other, is_held ? offered_by(other) : other.rate, is_held, ports_[slot].index});
-        });
-      }
-      most[way] = std::max(most[way], std::min<std::int64_t>(count, 3));
-    }
+    if (transfer.legs.size() > 1) continue;
+    const bool hears =
+        experiment_.jobs[transfer.job].nics[transfer.legs.front().pair.from]->algorithm->needs().feedback;
+    there = std::max(there, count(transfer.uses));
+    if (hears) back = std::max(back, count(transfer.answers));
   }
-  return 4 * most[0] + most[1];
+  return fingerprint(there, back);
 }
 
 void Congestion::review(PortSlot slot, Time now) {

@@ -51,7 +51,9 @@ class Congestion final : public Network::Regulator {
   template <class Visit>
   void for_each_user(PortSlot slot, Visit visit) const;
   bool find_contention(PortSlot slot, Time now);
-  std::int64_t find_neighbours(PortSlot own);
+  [[nodiscard]] bool has_queue(PortSlot slot) const;
+  [[nodiscard]] std::vector<Contention::Member> rivals_at(PortIndex port) const;
+  [[nodiscard]] std::uint64_t other_queues() const;
   [[nodiscard]] double offered_by(const Transfer& transfer) const;
   void apply(PortSlot slot, double length, Time now);
   void renew(PortSlot slot, Time now);

@@ -63,7 +63,7 @@ class FluidRun {
     Time now{};
     for (std::uint64_t turn = 1; !carrier_.has_finished(); ++turn) {
       const Time next = earlier(carrier_.next_due(), congestion_.next_due());
-      if (next >= kNever / 8 && limit > next / 2) refuse_stall();
+      if (next >= kNever / 8) refuse_stall();
       while (audit_.next_due() < earlier(next, limit)) audit_.look(audit_.next_due());
       if (warm_up <= earlier(next, limit)) in_warm_up_ = acknowledged(std::exchange(warm_up, kNever));
       if (next >= limit)

@@ -36,7 +36,8 @@ Measurement& Measurements::of(const Contention& contention, Time now) {
       return *near->second.all[near->second.turn++ % near->second.all.size()];
   }
   const auto is_settled = [](const Measurement* pilot) {
-    return pilot != nullptr && pilot->extra < 0.015 * pilot->length && !pilot->has_drawn_cnps;
+    return pilot != nullptr && pilot->extra < 0.015 * pilot->length && !pilot->has_drawn_cnps &&
+           !pilot->was_filling;
   };
   if (is_settled(kind.pilot) && contention.length >= kind.pilot->length) return *kind.pilot;
   const bool is_long = kind.longest != nullptr && contention.length >= kind.longest->length;
@@ -57,30 +58,63 @@ Measurement& Measurements::of(const Contention& contention, Time now) {
                           ? *kind.pilot
                           : measure(senders, contention.port, std::min(contention.length, most), now);
   if (contention.length > most && !is_long) kind.longest = &made;
+  if (made.was_filling && contention.length > 2 * made.length) fill_buffers(made, contention);
   kind.by_length[step(made.length)].all.push_back(&made);
   return made;
+}
+
+/// No trial can afford to fill deep buffers. They end in pauses or in drops all the same.
+void Measurements::fill_buffers(Measurement& measurement, const Contention& contention) const {
+  measurement.paused_share = 0.5;
+  for (const Contention::Member& member : contention.members) {
+    if (!experiment_.jobs[member.transfer->job].is_lossless)
+      throw Refusal(
+          fmt::format("the queue at {} would grow until it drops packets",
+                      experiment_.topology.name_of(experiment_.topology.end_with(contention.port))));
+  }
 }
 
 std::vector<Measurements::Sender> Measurements::senders_in(const Contention& contention) const {
   constexpr std::size_t kMostNeighbours = 48;
   std::vector<Sender> senders;
   std::set<const Leg*> seen;
+  std::set<std::pair<std::uint32_t, Rank>> members_nics;
   const auto add = [&](const Contention::Member& member, bool is_counted) {
     const Transfer& transfer = *member.transfer;
     for (const Leg& leg : transfer.legs) {
       const Path path = router_.path(experiment_.jobs[transfer.job], leg.pair, Router::Frames::kData);
-      if (std::ranges::count(path.hops, member.port, &Path::Hop::port) > 0 && seen.insert(&leg).second)
-        senders.push_back({{transfer.job, leg.pair, 0, member.offered * leg.share},
-                           &transfer,
-                           transfer.rate * leg.share * transfer.pace->framer.payload_share(),
-                           is_counted});
+      // A NIC is shaped as a whole, so a neighbour on a member's NIC would take that member's part.
+      const bool is_in_the_way =
+          member.port != contention.port && members_nics.contains({transfer.job, leg.pair.from});
+      if (!is_in_the_way && std::ranges::count(path.hops, member.port, &Path::Hop::port) > 0 &&
+          seen.insert(&leg).second)
+        senders.push_back(
+            {{transfer.job, leg.pair, 0, member.offered * leg.share, transfer.works.front().window},
+             &transfer,
+             transfer.rate * leg.share * transfer.pace->framer.payload_share(),
+             is_counted});
     }
   };
   const bool holds_any = std::ranges::any_of(contention.members, &Contention::Member::is_held);
   for (const Contention::Member& member : contention.members) add(member, member.is_held || !holds_any);
-  const std::size_t most = senders.size() + kMostNeighbours;
-  for (const Contention::Member& member : contention.neighbours) {
-    if (senders.size() < most) add(member, false);
+  // Among many members, each one's own queues would count only for those few that got their neighbours.
+  const std::size_t most = senders.size() > kMostNeighbours / 2 ? 0 : senders.size() + kMostNeighbours;
+  // A controller feels every queue on its way. One that goes by round trips also feels those that its ACKs
+  // meet.
+  std::set<PortIndex> passed;
+  for (const Sender& sender : senders) {
+    members_nics.emplace(sender.flow.job, sender.flow.pair.from);
+    const Job& job = experiment_.jobs[sender.flow.job];
+    for (const Router::Frames frames : {Router::Frames::kData, Router::Frames::kAcks}) {
+      if (frames == Router::Frames::kAcks && !job.nics[sender.flow.pair.from]->algorithm->needs().feedback)
+        continue;
+      for (const Path::Hop& hop : router_.path(job, sender.flow.pair, frames).hops) passed.insert(hop.port);
+    }
+  }
+  for (const PortIndex port : passed) {
+    for (const Contention::Member& rival : contention.rivals_at(port)) {
+      if (senders.size() < most) add(rival, false);
+    }
   }
   std::ranges::stable_sort(senders, std::greater{}, &Sender::is_counted);
   return senders;
@@ -115,6 +149,7 @@ Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex
   const Time first_end = std::ranges::min_element(flows, {}, &TrialResult::Flow::end)->end;
   double taken = 0;
   double wanted = 0;
+  double offered = 0;
   std::array<double, 2> reached{};
   for (std::size_t each = 0; each < counted; ++each) {
     if (flows[each].end == kNever)
@@ -124,6 +159,7 @@ Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex
     taken = std::max(
         taken, picoseconds_in(flows[each].end - transfer.latency(plan.flows[each].size)) - transfer.ack_time);
     wanted += senders[each].goodput;
+    offered += senders[each].flow.offered * transfer.pace->framer.payload_share();
     reached[0] += flows[each].goodput(first_end / 3, first_end * 2 / 3, result.period);
     reached[1] += flows[each].goodput(first_end * 2 / 3, first_end, result.period);
   }
@@ -136,6 +172,10 @@ Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex
   made.extra = taken - made.steady * length;
   made.has_drawn_cnps = result.has_drawn_cnps;
   made.paused_share = result.paused_share;
+  made.was_filling = offered > 1.1 * wanted && result.paused_share < 0.1 && !result.has_drawn_cnps &&
+                     std::ranges::none_of(flows, &TrialResult::Flow::was_held);
+  if (result.paused_share >= kFewPauses)
+    made.skew = skew_of(std::span(senders).first(counted), result, first_end);
   made.usual_queue = result.usual_queue;
   made.queue_peak = result.queue_peak;
   if (std::ranges::any_of(flows, &TrialResult::Flow::was_slowed))
@@ -143,6 +183,19 @@ Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex
   // The links will not be like this later.
   if (made.recovery && !experiment_.events.empty()) stages_of(*made.recovery);
   return made;
+}
+
+/// Pauses share a port among the ports that feed it, however many flows each has.
+double Measurements::skew_of(std::span<const Sender> senders, const TrialResult& result, Time until) {
+  std::map<std::uint32_t, std::pair<double, double>> of_job;
+  for (std::size_t each = 0; each < senders.size(); ++each) {
+    auto& [reached, fair] = of_job[senders[each].flow.job];
+    reached += result.flows[each].goodput(until / 2, until, result.period);
+    fair += senders[each].goodput;
+  }
+  std::set<double> shares;
+  for (const auto& [job, goodputs] : of_job) shares.insert(goodputs.first / goodputs.second);
+  return *shares.rbegin() > 0 ? 1 - *shares.begin() / *shares.rbegin() : 0;
 }
 
 /// One sender stays on. If an event has slowed the port, that ends too.

@@ -19,7 +19,8 @@ struct Contention {
 
   PortIndex port;
   std::vector<Member> members;
-  std::vector<Member> neighbours;  ///< that fill other ports on their way, or on that of their ACKs
+  /// Those that build a queue at some other port. It is asked only for a trial.
+  std::function<std::vector<Member>(PortIndex)> rivals_at;
   double length;         ///< in picoseconds, until the first of those that are held runs out of work
   std::uint64_t kind;    ///< the same for those that differ only in place and length
   std::uint64_t family;  ///< the same for those with the same settings, and about as many senders
@@ -45,14 +46,21 @@ struct Measurement {
   double extra = 0;   ///< picoseconds beyond that, which the start and unequal shares cost
   double paused_share = 0;
   bool has_drawn_cnps = false;  ///< their effect can take milliseconds to show
+  bool was_filling = false;     ///< the buffers took the excess to the end, and nothing held the senders back
+  double skew = 0;              ///< by how much of its max-min share pauses changed some job's
   Bytes usual_queue = 0;
   Bytes queue_peak = 0;
   std::optional<Recovery> recovery{};  ///< if a controller slowed some sender
 
   /// How much longer so much more takes, for senders that have contended for `age`. The extra time is taken
-  /// to grow with the square root of the length, as it does under DCQCN from 1 MB to 1 GB.
+  /// to grow with the square root of the length, as it does under DCQCN from 1 MB to 1 GB. Where rates
+  /// collapsed at the start, most of it was lost only once.
   [[nodiscard]] double stretch(double age, double more) const {
-    return steady + extra * (std::sqrt((age + more) / length) - std::sqrt(age / length)) / more;
+    const auto extra_by = [this](double time) {
+      const double growth = std::sqrt(time / length);
+      return extra * std::min(growth, 1.0) + std::min(extra, length / 2) * std::max(growth - 1, 0.0);
+    };
+    return steady + (extra_by(age + more) - extra_by(age)) / more;
   }
 };
 
@@ -85,6 +93,8 @@ class Measurements {
   [[nodiscard]] std::vector<Sender> senders_in(const Contention& contention) const;
   [[nodiscard]] static double time_for(const std::vector<Sender>& senders, double packet_hops);
   Measurement& measure(const std::vector<Sender>& senders, PortIndex port, double length, Time now);
+  [[nodiscard]] static double skew_of(std::span<const Sender> senders, const TrialResult& result, Time until);
+  void fill_buffers(Measurement& measurement, const Contention& contention) const;
   [[nodiscard]] std::optional<Recovery> plan_recovery(const std::vector<Sender>& senders, Trials::Plan plan,
                                                       const Measurement& measurement) const;
 

@@ -57,6 +57,7 @@ Pace Paces::measure(std::uint32_t job, QueuePair pair) {
     const TrialResult result =
         trials_.run({std::vector(count, flow), path.hops.back().port, length / 8, length + Time{1}});
     pace.answer_share = result.answer_share;
+    pace.settles_slowly = nic.algorithm->needs().slows_down && !result.flows.front().has_window;
     double early = 0;
     double late = 0;
     for (const TrialResult::Flow& each : result.flows) {

@@ -29,9 +29,10 @@ class Framer {
 
 struct Pace {
   Framer framer;
-  double utilisation = 1;   ///< to which its controller fills a switch's port
-  double limit = HUGE_VAL;  ///< by a window
-  double answer_share = 0;  ///< see TrialResult
+  double utilisation = 1;       ///< to which its controller fills a switch's port
+  double limit = HUGE_VAL;      ///< by a window
+  double answer_share = 0;      ///< see TrialResult
+  bool settles_slowly = false;  ///< its controller steers a rate, and no window ties that to the round trip
 };
 
 class Paces {

@@ -31,6 +31,10 @@ class Ports {
   Ports(const Experiment& experiment, const Router& router, MaxMin& solver);
 
   ResourceId resource_for(PortIndex index, Priority lane);
+  [[nodiscard]] std::optional<PortSlot> find(PortIndex index) const {
+    const auto found = slots_.find(index);
+    return found != slots_.end() ? std::optional(found->second) : std::nullopt;
+  }
   [[nodiscard]] PortSlot slot_of(ResourceId resource) const { return resource / lane_count(); }
   [[nodiscard]] ResourceId resource_at(PortSlot slot, std::uint32_t nth) const {
     return slot * lane_count() + nth;

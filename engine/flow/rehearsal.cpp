@@ -22,11 +22,69 @@ class Watcher final : public Carrier::Delegate {
   std::uint32_t stripes_;
 };
 
+/// Of so many messages, the share that shows their pace.
 double enough_of(double messages, double connections) {
+  constexpr double kOnEachConnection = 32;
   constexpr double kInAnyCase = 8000;
-  const double on_each = std::clamp(40'000 / connections, 12.0, 32.0);
-  const double share = std::max(on_each * connections, kInAnyCase) / std::max(messages, 1.0);
+  const double share = std::max(kOnEachConnection * connections, kInAnyCase) / std::max(messages, 1.0);
   return share < 0.6 ? share : 1;
+}
+
+/// It takes its turns on the proxy thread for its copies too.
+class WithCopies final : public Schedule {
+ public:
+  WithCopies(std::shared_ptr<Schedule> inner, std::int64_t copies)
+      : inner_(std::move(inner)), copies_(copies) {}
+
+  std::optional<Step> next() override {
+    std::optional<Step> step = inner_->next();
+    if (!step) return step;
+    step->on_proxy *= copies_;
+    if (step->inner) step->inner = std::make_shared<WithCopies>(std::move(step->inner), copies_);
+    return step;
+  }
+  [[nodiscard]] std::size_t lookahead() const override { return inner_->lookahead(); }
+
+ private:
+  std::shared_ptr<Schedule> inner_;
+  std::int64_t copies_;
+};
+
+/// Channels that join the same ranks keep in step, so one can stand for several.
+struct ChannelSample {
+  std::vector<std::size_t> channels;
+  std::int64_t copies = 1;
+};
+
+ChannelSample sample_channels(const Loads& loads) {
+  constexpr double kMostMessages = 50'000;
+  const double messages = loads.messages() * enough_of(loads.messages(), loads.connections());
+  std::map<std::uint64_t, std::vector<std::size_t>> alike;
+  for (std::size_t channel = 0; channel < loads.by_channel().size(); ++channel) {
+    std::uint64_t shape = 0;
+    for (const Loads::Load& load : loads.by_channel()[channel])
+      shape += fingerprint(load.from, load.to, load.count);
+    alike[shape].push_back(channel);
+  }
+  ChannelSample sample;
+  const auto can_halve = [&](const auto& each) { return std::ssize(each.second) % (2 * sample.copies) == 0; };
+  while (messages > kMostMessages * static_cast<double>(sample.copies) &&
+         std::ranges::all_of(alike, can_halve))
+    sample.copies *= 2;
+  for (const auto& each : alike)
+    sample.channels.insert(sample.channels.end(), each.second.begin(),
+                           each.second.begin() + std::ssize(each.second) / sample.copies);
+  std::ranges::sort(sample.channels);
+  return sample;
+}
+
+/// A tree needs four for a server with two children and a parent.
+std::int64_t servers_of(const Bulk& bulk, const Loads& loads) {
+  constexpr double kConnections = 1024;
+  const std::int64_t servers = bulk.group().servers;
+  const auto enough = static_cast<std::int64_t>(kConnections * static_cast<double>(servers) /
+                                                std::max(loads.connections(), 1.0));
+  return std::min(servers, std::max<std::int64_t>(enough, 4));
 }
 
 RankGroup in_first_servers(const RankGroup& whole, std::int64_t servers) {
@@ -57,17 +115,6 @@ double bytes_on_one(const Loads& loads) {
 
 Rehearsals::Rehearsals(const Experiment& experiment, const Bundles& bundles, Paces& paces)
     : experiment_(experiment), at_best_(experiment, bundles, Router::Links::kAtBest), paces_(paces) {}
-
-double Rehearsals::share_of(const Loads& loads) { return enough_of(loads.messages(), loads.connections()); }
-
-/// A tree needs four for a server with two children and a parent.
-std::int64_t Rehearsals::servers_of(const Bulk& bulk, const Loads& loads) {
-  constexpr double kConnections = 1024;
-  const std::int64_t servers = bulk.group().servers;
-  const auto enough = static_cast<std::int64_t>(kConnections * static_cast<double>(servers) /
-                                                std::max(loads.connections(), 1.0));
-  return std::min(servers, std::max<std::int64_t>(enough, 4));
-}
 
 /// Most groups of a job are alike, wherever they are.
 Timing Rehearsals::of(const Bulk& bulk, const Loads& loads, double at_hosts) {
@@ -107,7 +154,7 @@ Timing Rehearsals::of_message(const Bulk& bulk, const Loads& loads) {
     roles.emplace_back(
         rank, bulk.program.slicer()->slices_of(whole, bulk.program.hosts[rank], bulk.program.hosts[peer]));
   }
-  return run(bulk.job, std::move(roles), loads, 1, share_of(loads));
+  return run(bulk.job, std::move(roles), loads, 1, enough_of(loads.messages(), loads.connections()), 1);
 }
 
 /// Under NCCL, a few servers keep the same pace as many. More only make a ring longer, and a tree deeper.
@@ -139,31 +186,47 @@ Timing Rehearsals::of_collective(const Bulk& bulk, const Loads& loads) {
   return timing;
 }
 
-Timing Rehearsals::of_part(const Bulk& bulk, const Collective& collective, const Loads& loads) {
+Timing Rehearsals::of_part(const Bulk& bulk, const Collective& collective, Loads loads) {
+  const ChannelSample sample = sample_channels(loads);
+  loads.keep_only(sample.channels);
   const auto roles = [&](bool only_last_lap) {
     Roles all;
-    for (Member member = 0; const Rank rank : collective.ranks())
-      all.emplace_back(rank, collective.schedule(member++, bulk.group().first_channel, 0, only_last_lap));
+    for (Member member = 0; const Rank rank : collective.ranks()) {
+      const RankContext context{collective.ranks(), member++, bulk.group().first_channel, 0, only_last_lap};
+      all.emplace_back(
+          rank, write_steps(std::ssize(sample.channels), Schedule::kAllAtOnce,
+                            [&, context](std::int64_t index, StepWriter& steps) {
+                              const std::size_t plan = sample.channels[static_cast<std::size_t>(index)];
+                              RankContext own = context;
+                              own.channel += collective.channel_of(plan);
+                              std::shared_ptr<Schedule> schedule = collective.plans()[plan]->schedule(own);
+                              steps.nest(sample.copies > 1
+                                             ? std::make_shared<WithCopies>(schedule, sample.copies)
+                                             : schedule);
+                            }));
+    }
     return all;
   };
-  const double share = share_of(loads);
+  const double share = enough_of(loads.messages(), loads.connections());
   const double last_lap = share < 1 ? collective.plans().front()->last_lap_share() : 0;
-  Timing timing = run(bulk.job, roles(false), loads, 1 - last_lap, share);
+  Timing timing = run(bulk.job, roles(false), loads, 1 - last_lap, share, sample.copies);
   if (last_lap == 0) return timing;
   const double in_lap = loads.connections() * static_cast<double>(collective.ranks().size() - 1);
   timing.streaming +=
-      run(bulk.job, roles(true), loads, last_lap, enough_of(in_lap, loads.connections())).streaming;
+      run(bulk.job, roles(true), loads, last_lap, enough_of(in_lap, loads.connections()), sample.copies)
+          .streaming;
   return timing;
 }
 
-Timing Rehearsals::run(std::uint32_t job, Roles roles, const Loads& loads, double part, double share) {
+Timing Rehearsals::run(std::uint32_t job, Roles roles, const Loads& loads, double part, double share,
+                       std::int64_t copies) {
   Stopwatch stopwatch(share);
   loads.for_each([&](const Loads::Load& load) {
     stopwatch.expect(pair_key(load.to, load.channel), part * static_cast<double>(load.bytes));
   });
   Watcher watcher(stopwatch, experiment_.jobs[job].stripes);
   Network network(experiment_, at_best_, paces_, Network::Scope::kHostLinks);
-  Carrier carrier(experiment_, network, watcher);
+  Carrier carrier(experiment_, network, watcher, copies);
   for (auto& [rank, schedule] : roles) carrier.add_rank({job, rank}, std::move(schedule), {});
   Time now{};
   while (!carrier.has_finished() && !stopwatch.has_seen_enough()) {

@@ -15,20 +15,16 @@ class Rehearsals {
   /// `at_hosts` is what the busiest host's link needs for it. Throws Refusal.
   Timing of(const Bulk& bulk, const Loads& loads, double at_hosts);
 
-  /// Of its bytes: how much a rehearsal runs.
-  static double share_of(const Loads& loads);
-  /// Of its servers likewise.
-  static std::int64_t servers_of(const Bulk& bulk, const Loads& loads);
-
  private:
   using Roles = std::vector<std::pair<Rank, std::unique_ptr<Schedule>>>;
 
   [[nodiscard]] std::uint64_t shape_of(const Bulk& bulk, const Loads& loads, double at_hosts) const;
   Timing of_message(const Bulk& bulk, const Loads& loads);
   Timing of_collective(const Bulk& bulk, const Loads& loads);
-  Timing of_part(const Bulk& bulk, const Collective& collective, const Loads& loads);
-  /// The roles send `part` of the loads, and it runs `share` of that.
-  Timing run(std::uint32_t job, Roles roles, const Loads& loads, double part, double share);
+  Timing of_part(const Bulk& bulk, const Collective& collective, Loads loads);
+  /// The roles send `part` of the loads, and it runs `share` of that. Each message stands for so many copies.
+  Timing run(std::uint32_t job, Roles roles, const Loads& loads, double part, double share,
+             std::int64_t copies);
 
   const Experiment& experiment_;
   Router at_best_;

@@ -68,6 +68,7 @@ class Router {
   [[nodiscard]] std::uint32_t epoch() const { return epoch_; }
   /// What the changes so far have left, for a run that begins now.
   [[nodiscard]] std::vector<LinkEvent> standing_events() const;
+  [[nodiscard]] const Routes& standing_routes() const { return *changes_[current_].routes; }
   [[nodiscard]] const std::vector<RouteChange>& route_changes() const { return changes_; }
 
   [[nodiscard]] Rate rate(PortIndex port) const { return rates_[port / 2]; }

@@ -22,6 +22,8 @@ struct Work {
   double limit = HUGE_VAL;   ///< on its rate, apart from the network
   std::uint64_t token = 0;   ///< for whoever posted it
   bool is_measured = false;  ///< its limit comes from packets
+  bool is_of_tree = false;   ///< children may send to their parent faster than it can take it, for a while
+  Bytes window = kTiB;       ///< its schedule lets it have no more in flight
 };
 
 struct Recovery;

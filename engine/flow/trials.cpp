@@ -94,7 +94,7 @@ Experiment without_jobs(Experiment experiment) {
   experiment.events.clear();
   experiment.run = {};
   experiment.servers = {};
-  experiment.reroute_delay = {};
+  experiment.reroute_delay = kNever / 4;  // a trial keeps the routes that it is given
   return experiment;
 }
 
@@ -110,9 +110,11 @@ TrialResult::Flow flow_in(const HostRecord& host, std::uint32_t qp, Bytes size, 
   TrialResult::Flow flow{.acknowledged = {0}};
   if (record.acknowledged == size) flow.end = record.last;
   flow.was_slowed = record.limited[static_cast<std::size_t>(Limit::kController)] > Time{};
+  flow.was_held = flow.was_slowed || record.limited[static_cast<std::size_t>(Limit::kWindow)] > Time{};
   for (const FlowSample& sample : host.samples) {
-    if (sample.local_qp == qp && sample.at > Time{})
-      flow.acknowledged.resize(static_cast<std::size_t>(sample.at / period) + 1, sample.acknowledged);
+    if (sample.local_qp != qp || sample.at == Time{}) continue;
+    flow.acknowledged.resize(static_cast<std::size_t>(sample.at / period) + 1, sample.acknowledged);
+    flow.has_window = sample.window < kLargestMessage;
   }
   return flow;
 }
@@ -194,6 +196,22 @@ void Trials::shape_senders(const Plan& plan, Router& router) {
   }
 }
 
+/// A NIC has one window for all its queue pairs, so it gets the largest.
+void Trials::limit_windows(const Plan& plan, const std::vector<Placed>& placed) {
+  std::map<std::pair<std::uint32_t, Rank>, Bytes> windows;
+  for (std::size_t each = 0; each < placed.size(); ++each) {
+    Bytes& window = windows[{placed[each].job, placed[each].pair.from}];
+    window = std::max(window, plan.flows[each].window);
+  }
+  for (const auto& [sender, window] : windows) {
+    std::shared_ptr<const NicProfile>& own = scratch_.jobs[sender.first].nics[sender.second];
+    if (window >= own->settings.window.value_or(kLargestMessage)) continue;
+    NicProfile nic = *own;
+    nic.settings.window = std::max(window, nic.settings.mtu);
+    own = std::make_shared<const NicProfile>(std::move(nic));
+  }
+}
+
 std::vector<NodeId> Trials::nodes_of(const std::vector<Placed>& flows, Router& router) const {
   std::set<NodeId> nodes;
   for (const auto& [index, pair] : flows) {
@@ -216,8 +234,15 @@ TrialResult Trials::run(const Plan& plan) {
   Router& router = plan.at ? as_planned_ : as_built_;
   const std::vector<Placed> placed = set_up_jobs(plan, router);
   shape_senders(plan, router);
+  limit_windows(plan, placed);
   scratch_.events = router.standing_events();
   if (plan.event) scratch_.events.push_back(*plan.event);
+  if (!experiment_.events.empty()) {
+    const TrialFlow& flow = plan.flows.front();
+    const bool is_hashed =
+        experiment_.jobs[flow.job].nics[flow.pair.from]->settings.routing == Routing::kHash;
+    scratch_.routes = is_hashed ? router.standing_routes() : experiment_.routes;
+  }
   scratch_.loses_from = experiment_.loses_from <= plan.at.value_or(Time{}) ? Time{} : kNever;
   scratch_.run.sample = plan.period;
   const std::vector<NodeId> nodes = nodes_of(placed, router);
@@ -267,10 +292,8 @@ Trials::CollectiveResult Trials::run(const CollectivePlan& plan) {
   scratch_.run.sample.reset();
 
   std::vector<Placed> flows;
-  std::map<HostId, double> expected;
   for (const auto& [pair, payload] : plan.payloads) {
     flows.push_back({0, pair});
-    expected[whole.hosts[pair.to]] += payload;
     // Its clearances go the other way, on queue pairs of their own.
     if (whole.has_clearances())
       flows.push_back({0, {pair.to, pair.from, pair.channel + whole.channels() / 2}});
@@ -284,36 +307,49 @@ Trials::CollectiveResult Trials::run(const CollectivePlan& plan) {
   std::ranges::sort(part.nodes);
   part.nodes.erase(std::unique(part.nodes.begin(), part.nodes.end()), part.nodes.end());
 
-  Stopwatch of_hosts(plan.share);
+  // Channels go their own ways, and an all-to-all's queue pairs take turns.
+  struct Watched {
+    std::uint64_t receiver;
+    std::vector<PortIndex> ports{};
+    Bytes acknowledged = 0;
+  };
+  Stopwatch of_receivers(plan.share);
   Stopwatch of_ports(plan.share);
-  std::multimap<HostId, std::pair<PortIndex, double>> counts_towards;
-  for (const auto& [port, pair] : at_busiest_ports(plan)) {
-    const double payload = plan.payloads.at(pair);
-    of_ports.expect(port, payload);
-    counts_towards.emplace(whole.hosts[pair.to], std::pair(port, payload / expected[whole.hosts[pair.to]]));
+  std::unordered_map<std::uint64_t, Watched> watched;
+  const auto key_of = [&](QueuePair pair) {
+    return pair_key(whole.hosts[pair.from], whole.qp_number(pair.to, pair.channel, Role::kRequester));
+  };
+  for (const auto& [pair, payload] : plan.payloads) {
+    const std::uint64_t receiver = pair_key(pair.to, pair.channel % whole.channels());
+    watched.emplace(key_of(pair), Watched{receiver});
+    of_receivers.expect(receiver, payload);
   }
-  for (auto& [host, bytes] : expected) of_hosts.expect(host, std::exchange(bytes, 0));
-  part.has_seen_enough = [&](Time now, const PartialRun::Delivered& delivered) {
-    for (auto& [host, before] : expected) {
-      const double more = static_cast<double>(delivered(host)) - before;
-      before += more;
-      of_hosts.add(host, more, now);
-      for (auto [each, end] = counts_towards.equal_range(host); each != end; ++each)
-        of_ports.add(each->second.first, more * each->second.second, now);
-    }
-    return of_hosts.has_seen_enough();
+  for (const auto& [port, pair] : at_busiest_ports(plan)) {
+    watched.at(key_of(pair)).ports.push_back(port);
+    of_ports.expect(port, plan.payloads.at(pair));
+  }
+  part.has_seen_enough = [&](Time now, const PartialRun::Progress& progress) {
+    progress([&](HostId host, std::uint32_t qp, Bytes acknowledged) {
+      const auto found = watched.find(pair_key(host, qp));
+      if (found == watched.end()) return;
+      const auto more =
+          static_cast<double>(acknowledged - std::exchange(found->second.acknowledged, acknowledged));
+      of_receivers.add(found->second.receiver, more, now);
+      for (const PortIndex port : found->second.ports) of_ports.add(port, more, now);
+    });
+    return of_receivers.has_seen_enough();
   };
   const RunRecord record = run_part(scratch_, part);
   scratch_.servers = {};
   const std::string about =
       fmt::format("of job {}'s {}", Value{whole.name}.literal(), name_of(plan.collective.call().operation));
   const double paused_share = review(record, record.outcome.stopped_at, about);
-  if (record.outcome.status != Status::kCompleted && !of_hosts.has_seen_enough())
+  if (record.outcome.status != Status::kCompleted && !of_receivers.has_seen_enough())
     throw Refusal(fmt::format("the packets {} all but stop", about));
   // Until the slowest queue pair has held up all the others, it has less than its share, and its port is
   // fuller than it will stay. The pace that lasts lies between those two.
   const Time end = end_of(record.ranks_by_job(scratch_).front());
-  const Timing slowest = of_hosts.timing(end);
+  const Timing slowest = of_receivers.timing(end);
   const Timing fullest = of_ports.timing(end);
   return {{(slowest.fill + fullest.fill) / 2, (slowest.streaming + fullest.streaming) / 2, slowest.is_exact},
           paused_share};

@@ -13,6 +13,7 @@ struct TrialFlow {
   QueuePair pair;
   Bytes size;
   double offered;  ///< its NIC is shaped to the sum of these, as if its other flows took the rest
+  Bytes window = kTiB;
 };
 
 /// Of a trial's time. Pauses that take less are not followed.
@@ -23,6 +24,8 @@ struct TrialResult {
     Time end = kNever;
     std::vector<Bytes> acknowledged;  ///< at each multiple of the period, from 0, while it had work
     bool was_slowed = false;          ///< by its controller
+    bool was_held = false;            ///< by that, or by a window
+    bool has_window = false;
 
     /// Payload for each picosecond. The times are rounded down to samples.
     [[nodiscard]] double goodput(Time from, Time until, Time period) const;
@@ -85,6 +88,7 @@ class Trials {
 
   std::vector<Placed> set_up_jobs(const Plan& plan, Router& router);
   void shape_senders(const Plan& plan, Router& router);
+  void limit_windows(const Plan& plan, const std::vector<Placed>& placed);
   [[nodiscard]] std::vector<NodeId> nodes_of(const std::vector<Placed>& flows, Router& router) const;
 
   std::vector<std::pair<PortIndex, QueuePair>> at_busiest_ports(const CollectivePlan& plan);

@@ -5,13 +5,13 @@
 namespace sluice {
 
 struct PartialRun {
-  /// The payload that a host's NIC has placed so far.
-  using Delivered = std::function<Bytes(HostId)>;
+  /// Visits each queue pair that has had data, with the payload that is acknowledged so far.
+  using Progress = std::function<void(const std::function<void(HostId, std::uint32_t local_qp, Bytes)>&)>;
 
   std::vector<NodeId> nodes;  ///< in order. What they send to any other node is lost
   Time limit;
   Time between_looks;
-  std::function<bool(Time now, const Delivered&)> has_seen_enough{};
+  std::function<bool(Time now, const Progress&)> has_seen_enough{};
 };
 
 /// Runs only some nodes on the virtual clock, at most until their ranks have ended. Throws RunError.

@@ -19,7 +19,7 @@ struct ColumnOrder {
        "drops_by_cause.oversize", "gap_us.skipped", "finding.dcbx-mismatch", "totals.link_replays",
        "finding.early-timeout", "finding.link-retry"});
 
-  /// Whole groups of figures, which come last.
+  /// Whole groups of figures, which come after those. Last are those of the flow engine.
   static bool is_in_added_group(std::string_view name) {
     return name.starts_with("queues.") || name.find(".by_size.") != std::string_view::npos ||
            name.find(".incasts.") != std::string_view::npos ||
@@ -27,6 +27,8 @@ struct ColumnOrder {
   }
 
   static std::ptrdiff_t place_of(std::string_view name) {
+    if (name.starts_with("trials.") || name.ends_with(".packet_share") || name.ends_with(".likely_error"))
+      return std::ssize(kAdded) + 1;
     if (is_in_added_group(name)) return std::ssize(kAdded);
     const auto* const added =
         std::ranges::find_if(kAdded, [name](std::string_view end) { return name.ends_with(end); });

@@ -22,6 +22,7 @@ BALANCERS = {
     "conga": {"switch.balance": "conga", **ANY_ORDER},
     "conweave": {"switch.balance": "conweave"},
 }
+TOPOLOGIES = ["star", "dumbbell", "leaf-spine", "leaf-spine", "fat-tree", "planes"]
 KEEP_ONE_PATH = ["ecmp", "ecmp, 4 QPs", "weighted"]
 SIZES = ["size", "bucket", "activations"]
 MB = 1_000_000
@@ -42,7 +43,7 @@ class Drawn:
 
 def draw_topology(draws, has_servers):
     """Its kind, its keys and its number of hosts."""
-    kind = "rail" if has_servers else draws.choice(["star", "dumbbell", "leaf-spine", "leaf-spine", "fat-tree", "planes"])
+    kind = "rail" if has_servers else draws.choice(TOPOLOGIES)
     if kind == "rail":
         servers = draws.choice([2, 4, 8])
         keys = {"kind": kind, "servers": servers, "hosts_per_leaf": draws.choice([2, 4]), "spines": draws.choice([2, 4])}
@@ -101,7 +102,7 @@ def draw_flows(draws, hosts, volume):
 def draw(seed):
     """Its job moves 1 to 32 GB through the fabric."""
     draws = Random(seed)
-    volume = int(1000 * MB * 32 ** draws.random()) if seed >= 1000 else int(4000 * MB * 4 ** -draws.random())
+    volume = int(1000 * MB * 32 ** draws.random())
     kind = draws.choice(["collective", "collective", "step", "flows"])
     has_servers = kind != "flows" and draws.random() < 0.3
     topology, topology_keys, hosts = draw_topology(draws, has_servers)

@@ -71,11 +71,10 @@ Time Collective::fill_time(const CostModel& cost_of) const {
 }
 
 std::unique_ptr<Schedule> Collective::schedule(Member member, std::uint32_t first_channel,
-                                               std::int64_t first_tag, bool only_last_lap) const {
+                                               std::int64_t first_tag) const {
   const auto on_channel = [=, this](std::int64_t channel) {
     return plans_[static_cast<std::size_t>(channel)]->schedule(
-        {group_.ranks, member, first_channel + channel_of(static_cast<std::size_t>(channel)), first_tag,
-         only_last_lap});
+        {group_.ranks, member, first_channel + channel_of(static_cast<std::size_t>(channel)), first_tag});
   };
   std::unique_ptr<Schedule> whole = plans_.size() == 1
                                         ? on_channel(0)

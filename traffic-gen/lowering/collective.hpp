@@ -124,7 +124,7 @@ class Collective {
   [[nodiscard]] const CollectiveCall& call() const { return call_; }
   /// The schedule refers to this collective.
   [[nodiscard]] std::unique_ptr<Schedule> schedule(Member member, std::uint32_t first_channel,
-                                                   std::int64_t first_tag, bool only_last_lap = false) const;
+                                                   std::int64_t first_tag) const;
   [[nodiscard]] std::int64_t tags() const { return tags_; }
   /// Counted from the first that it is given: the channel of a plan, and how many all of them take.
   [[nodiscard]] std::uint32_t channel_of(std::size_t plan) const {

@@ -129,6 +129,8 @@ class Plan {
   /// Whether its connections all carry a stream of pieces side by side, so that it goes at the pace of the
   /// slowest. Or else it has a few messages, however large they are.
   [[nodiscard]] virtual bool is_pipelined() const { return true; }
+  /// The most that one of its connections can have sent and not had acknowledged.
+  [[nodiscard]] virtual Bytes most_in_flight() const { return kTiB; }
   /// Of its bytes, those of a last lap round a ring whose pieces are smaller than the others'.
   [[nodiscard]] virtual double last_lap_share() const { return 0; }
   /// How long one piece takes from one end of a tree or a chain to the other. A ring has no ends.

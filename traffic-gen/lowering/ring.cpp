@@ -36,6 +36,7 @@ class Ring final : public Plan {
   }
 
   [[nodiscard]] std::int64_t tags() const override { return pieces_per_member() * rounds(); }
+  [[nodiscard]] Bytes most_in_flight() const override { return 2 * lanes_ * smallest_piece(); }
 
   [[nodiscard]] Bytes total_bytes() const override {
     if (is_all_reduce()) return rounds() * task_.on_channel(task_.buffer).size();

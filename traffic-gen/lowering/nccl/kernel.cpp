@@ -122,8 +122,13 @@ class KernelPlan final : public Plan {
     // A chain begins at its root or just after it, and the second server is a leaf of a tree.
     for (const Member first : {task_.root, task_.root + 1, task_.per_server, task_.members - 1}) {
       Time time{};
-      for (Member at = first % task_.members; const Member next : kernel_->way_from(at))
-        time += least_hop(std::exchange(at, next), next, slice, cost_of);
+      for (Member at = first % task_.members; const Member next : kernel_->way_from(at)) {
+        double copies = 1;
+        for (std::int64_t lane = 0; lane < kernel_->lanes(); ++lane)
+          copies = std::max(copies, kernel_->round(at, lane, 0).copies);
+        time += costs_.time_for(static_cast<Bytes>(copies * static_cast<double>(slice))) -
+                costs_.time_for(slice) + least_hop(std::exchange(at, next), next, slice, cost_of);
+      }
       longest = later(longest, time);
     }
     return longest;

@@ -1,0 +1,161 @@
+"""--engine flow. Times come from arithmetic, or from the packet engine."""
+
+import csv
+
+import pytest
+
+# In us: 100 MB at 100G, with 82 B of headers, preamble and gap for each 4,096 B.
+ALONE = 8000 * (4096 + 82) / 4096
+STAR = 'topology.hosts = 6\nnic.cc = "none"\n'
+LEAVES = 'topology = { kind = "leaf-spine", leaves = 4, hosts_per_leaf = 4, spines = 4 }\n'
+SPRAY = 'switch.balance = "spray"\nnic.transport = "rc-ooo"\n'
+
+
+def flows(name, senders, to=0, size="100MB", more=""):
+    return f'job.{name} = {{ pattern = "flows", from = "{senders}", to = "{to}", size = "{size}"{more} }}\n'
+
+
+def run_of(sluice, text, engine="flow", **settings):
+    return sluice.runs(sluice.scenario(text), "--no-try", "--engine", engine, **settings)[0]
+
+
+def times(sluice, text, engine="flow", **settings):
+    return [job["time_us"] for job in run_of(sluice, text, engine, **settings)["jobs"]]
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        (STAR + flows("a", 1, size="10MB"), [820.37]),
+        (STAR + flows("a", "1-4"), [4 * ALONE]),
+        (STAR + flows("a", 1) + flows("b", 2, size="50MB"), [1.5 * ALONE, ALONE]),
+        # Half of it goes before the link slows down to a quarter.
+        (
+            STAR + flows("a", 1) + f'event = [{{ at = "{ALONE / 2:.0f}us", link = ["host1", "switch0"], rate = "25Gbps" }}]',
+            [2.5 * ALONE],
+        ),
+        # 16 KiB for each round trip: four cables, and two frames and two ACKs to store and forward.
+        (STAR + 'nic.window = "16KiB"\nnic.ack_every = 1\n' + flows("a", 1), [1e8 / 16384 * (4 + 0.668 + 0.014)]),
+        (LEAVES.replace("spines = 4", "spines = 2") + SPRAY + flows("a", "0-3", "4-7", more=', nic.cc = "none"'), [2 * ALONE]),
+    ],
+    ids=["alone", "incast", "unequal", "event", "window", "spray"],
+)
+def test_times_follow_from_arithmetic(sluice, text, expected):
+    assert times(sluice, text) == pytest.approx(expected, rel=0.01)
+
+
+def test_a_controller_keeps_to_its_target_utilisation(sluice):
+    (time,) = times(sluice, STAR + flows("a", "1-2"), nic__cc="hpcc", cc__hpcc__target=0.8)
+    assert time == pytest.approx(2 * ALONE / 0.8, rel=0.04)
+
+
+@pytest.mark.parametrize(
+    "scheduler, first", [("strict = [3, 4]", ALONE), ("weights = [1, 1, 1, 1, 3, 1, 1, 1]", ALONE / 0.75)]
+)
+def test_priorities_share_a_port_as_its_scheduler_says(sluice, scheduler, first):
+    text = STAR + f"switch.lossless = [3, 4]\nswitch.{scheduler}\n"
+    text += flows("high", 1, more=", priority = 4") + flows("low", 2, more=", priority = 3")
+    assert times(sluice, text) == pytest.approx([first, 2 * ALONE], rel=0.01)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_flows_collide_on_the_links_where_packets_do(sluice, seed):
+    text = f"seed = {seed}\n" + LEAVES + 'nic.cc = "dctcp"\njob.a = { pattern = "permutation", size = "4MB" }'
+    loads = []
+    for engine in ("flow", "packet"):
+        sluice.runs(sluice.scenario(text), "--no-try", "--engine", engine, "--out", engine)
+        with open(sluice.folder / engine / "ports.csv") as ports:
+            loads.append({(row["node"], row["port"]): round(int(row["bytes_sent"]) / 4.1e6) for row in csv.DictReader(ports)})
+    assert loads[0] == loads[1] and max(loads[0].values()) > 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LEAVES + 'job.a = { pattern = "all-reduce", size = "8MiB", placement = "scatter" }',
+        LEAVES + SPRAY + 'job.a = { pattern = "all-to-all", size = "4MiB" }',
+        LEAVES + 'job.a = { pattern = "training", size = "4MiB", forward = "1ms", backward = "1ms", iterations = 3 }',
+        # Its few pieces in flight keep the queues below the ECN thresholds, where long flows would be slowed.
+        'topology = { kind = "leaf-spine", leaves = 16, hosts_per_leaf = 8, spines = 2, host_rate = "400Gbps" }\n'
+        'job.a = { pattern = "all-reduce", size = "8MiB", placement = "random" }',
+        'server.model = "h100"\ntopology = { kind = "rail", servers = 2 }\njob.a = { pattern = "all-reduce", size = "64MiB" }',
+        LEAVES + 'switch.balance = "weighted"\nnic.cc = "dctcp"\njob.a = { pattern = "permutation", size = "8MB" }\n'
+        'event = [{ link = ["leaf0", "spine0"], rate = "25Gbps" }]',
+    ],
+    ids=["ring", "all-to-all", "training", "small pieces", "NCCL", "slow from the start"],
+)
+def test_it_is_near_the_packet_engine(sluice, text):
+    (job,) = run_of(sluice, text)["jobs"]
+    assert [job["time_us"]] == pytest.approx(times(sluice, text, "packet"), rel=min(job["likely_error"], 0.1))
+
+
+def test_a_change_of_ecn_thresholds_shows(sluice):
+    text = 'topology.hosts = 5\nswitch.buffer = "8MiB"\n' + flows("a", "1-4")
+    low = {"switch__ecn__kmin": "5KB", "switch__ecn__kmax": "10KB", "switch__ecn__pmax": 1}
+    usual, marked = (run_of(sluice, text, **settings)["jobs"][0] for settings in ({}, low))
+    assert marked["time_us"] > 1.2 * usual["time_us"] and marked["packet_share"] > 0.9
+    assert [marked["time_us"]] == pytest.approx(times(sluice, text, "packet", **low), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "text, reason",
+    [
+        (STAR + "topology.loss = 0.001\n" + flows("a", 1), "loses frames"),
+        (LEAVES + 'switch.balance = "spray-random"\n' + flows("a", 4), "spraying reorders packets"),
+        (LEAVES + 'switch.balance = "flowlet"\n' + flows("a", 4), "the timing of packets"),
+        (STAR + 'switch.flow_control = "none"\n' + flows("a", "1-5"), "would drop packets"),
+        (STAR + 'switch = { flow_control = "none", buffer = "4GB" }\n' + flows("a", "1-5", size="9GB"), "drops packets"),
+        (STAR + flows("a", 1) + 'event = [{ at = "1ms", link = ["host1", "switch0"], state = "down" }]', "stays down"),
+        (STAR + 'job.a = { pattern = "all-reduce", size = "1MB", verify = true }', "verify needs real data"),
+    ],
+)
+def test_what_it_would_get_wrong_is_refused_without_figures(sluice, text, reason):
+    (run,) = sluice.runs(sluice.scenario(text), "--engine", "flow", status=2)
+    assert run["status"] == "refused" and reason in run["reason"]
+    assert not any(job["time_us"] for job in run["jobs"])
+
+
+@pytest.mark.parametrize(
+    "lesson, variant, reason",
+    [
+        ("victim-flow", "pfc", "pauses ports that other flows need"),
+        ("parking-lot", "pfc", "unequally"),
+        ("deadlock", "clockwise", "packet engine"),
+    ],
+)
+def test_pauses_that_spread_are_refused(sluice, lesson, variant, reason):
+    scenario = sluice.root / "lessons" / f"{lesson}.toml"
+    (run,) = sluice.runs(scenario, "--variant", variant, "--engine", "flow", status=2)
+    assert reason in run["reason"]
+
+
+def test_it_has_the_same_fields_with_null_for_what_it_cannot_know(sluice):
+    flow, packet = (run_of(sluice, STAR + flows("a", 1, size="10MB"), engine) for engine in ("flow", "packet"))
+    assert flow.keys() == packet.keys() and flow["jobs"][0].keys() == packet["jobs"][0].keys()
+    assert (flow["engine"], packet["engine"]) == ("flow", "packet")
+    assert flow["totals"]["ecn_marks"] is flow["totals"]["pauses"] is packet["jobs"][0]["likely_error"] is None
+    assert flow["jobs"][0]["packet_share"] == 0 and flow["jobs"][0]["fabric_bytes"] == 10_000_000
+
+
+def test_a_sweep_takes_it_and_goes_on_past_a_refusal(sluice):
+    scenario = sluice.scenario(STAR + flows("a", "1-2"))
+    sluice.call("sweep", scenario, "--engine", "flow", "--vary", "topology.loss=0,0.01", "--out", "sweep")
+    with open(sluice.folder / "sweep" / "sweep.csv") as table:
+        clean, lossy = csv.DictReader(table)
+    assert float(clean["job.a.time_us"]) == pytest.approx(2 * ALONE, rel=0.01)
+    assert (lossy["status"], lossy["job.a.time_us"]) == ("refused", "")
+
+
+def test_busbw_takes_it(sluice):
+    sluice.scenario("topology.hosts = 4")
+    result = sluice.call("busbw", "s.toml", "--engine", "flow", "-b", "64G", "-e", "64G")
+    assert float(result.stdout.split("Avg bus bandwidth")[1].split()[1]) == pytest.approx(12.5 * 8000 / ALONE, rel=0.01)
+
+
+@pytest.mark.parametrize("loss, names_flow_engine", [(0, True), (0.001, False)])
+def test_a_long_run_begins_with_its_wall_time(sluice, loss, names_flow_engine):
+    scenario = sluice.scenario(STAR + f"topology.loss = {loss}\n" + flows("a", "1-5", size="1000GB"))
+    with sluice.start("run", scenario) as process:
+        line = process.stderr.readline()
+        process.kill()
+    assert "Expect about" in line and ("--engine flow" in line) == names_flow_engine
