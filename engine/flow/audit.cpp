@@ -14,6 +14,8 @@ namespace {
 constexpr std::int64_t kMostLooks = 512;
 constexpr double kMostHarm = 0.1;
 
+auto controller_of(const Job& job) { return job.nics.front()->settings.cc_name(); }
+
 }  // namespace
 
 Audit::Audit(const Experiment& experiment, Network& network, const Congestion& congestion, bool keeps_history)
@@ -22,7 +24,11 @@ Audit::Audit(const Experiment& experiment, Network& network, const Congestion& c
       congestion_(congestion),
       keeps_history_(keeps_history),
       measured_(experiment.jobs.size()),
-      remembering_(measured_) {
+      remembering_(measured_),
+      mixed_(measured_) {
+  has_several_controllers_ = std::ranges::any_of(experiment.jobs, [&](const Job& job) {
+    return controller_of(job) != controller_of(experiment.jobs.front());
+  });
   for (const Job& job : experiment.jobs)
     period_ = earlier(period_, earlier(job.ideal, experiment.run.limit.value_or(kNever)) / (kMostLooks / 2));
   next_ = period_ = later(period_ / 100ns * 100ns, 100ns);
@@ -45,6 +51,7 @@ void Audit::look(Time now) {
     if (is_measured[job]) measured_[job] += period_;
     if (remembers[job]) remembering_[job] += period_;
   }
+  if (has_several_controllers_) find_mixes();
   if (congestion_.has_seen_pauses()) {
     find_victims();
     find_skew();
@@ -121,6 +128,17 @@ void Audit::find_victims() {
     harms_[sender] = {harms_[sender].time + harm.time, harm.cause, harm.victim};
 }
 
+void Audit::find_mixes() {
+  std::set<std::uint32_t> found;
+  for (const Transfer* const transfer : network_.running()) {
+    if (transfer == nullptr || found.contains(transfer->job)) continue;
+    const auto own = controller_of(experiment_.jobs[transfer->job]);
+    if (network_.meets(*transfer, [&](const Job& other) { return controller_of(other) != own; }))
+      found.insert(transfer->job);
+  }
+  for (const std::uint32_t job : found) mixed_[job] += period_;
+}
+
 void Audit::find_skew() {
   constexpr double kLeast = 0.3;
   Ports& ports = network_.ports();
@@ -149,10 +167,16 @@ FluidRecord::Trust Audit::judge(std::uint32_t job, Time length) const {
                               experiment_.topology.name_of(experiment_.topology.end_with(skew->second.cause)),
                               name));
   for (const Transfer& transfer : network_.transfers()) {
-    if (transfer.job == job && transfer.harmed > most)
-      throw Refusal(fmt::format("for {}, job {} sprays some of its packets into a dead link",
-                                approximate_time(transfer.harmed), name));
+    if (transfer.job != job) continue;
+    if (transfer.harmed > most)
+      throw Refusal(fmt::format("job {} loses packets in a dead link, which could cost it {}", name,
+                                approximate_time(transfer.harmed)));
+    if (transfer.was_crowded && length < kBrief * experiment_.jobs[job].longest_rtt)
+      throw Refusal(fmt::format("job {} is so short that other jobs' queues decide its time", name));
   }
+  if (mixed_[job] > most)
+    throw Refusal(
+        fmt::format("job {} shares a queue with another controller, which could starve either", name));
   // tests/bench/flow_accuracy.py says how many errors these cover.
   constexpr double kInAnyCase = 0.05;
   constexpr double kWhileMeasured = 0.1;

@@ -41,6 +41,7 @@ class Audit {
 
   [[nodiscard]] std::map<ResourceId, Backlog> backlogs() const;
   void find_victims();
+  void find_mixes();
   void find_skew();
   void sample(const Transfer& transfer, Time now);
 
@@ -53,6 +54,8 @@ class Audit {
   // By job: for how long it had flows at measured rates, and flows whose controllers remembered congestion.
   std::vector<Time> measured_;
   std::vector<Time> remembering_;
+  std::vector<Time> mixed_;  // and flows at a full port with those of another controller
+  bool has_several_controllers_ = false;
   std::map<std::pair<std::uint32_t, Rank>, Harm> harms_;  // by job and sender
   std::map<std::uint32_t, Harm> skews_;                   // by job
   std::set<const Transfer*> plotted_;

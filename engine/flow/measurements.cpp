@@ -173,6 +173,7 @@ Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex
   made.has_drawn_cnps = result.has_drawn_cnps;
   made.paused_share = result.paused_share;
   made.was_filling = offered > 1.1 * wanted && result.paused_share < 0.1 && !result.has_drawn_cnps &&
+                     !experiment_.jobs[senders.front().flow.job].is_trimmed &&
                      std::ranges::none_of(flows, &TrialResult::Flow::was_held);
   if (result.paused_share >= kFewPauses)
     made.skew = skew_of(std::span(senders).first(counted), result, first_end);

@@ -146,6 +146,16 @@ Time Network::queue_wait(const Transfer& transfer) const {
   return picoseconds(wait);
 }
 
+bool Network::meets(const Transfer& transfer, const std::function<bool(const Job&)>& is_sought) const {
+  const auto has_one = [&](const Use& use) {
+    return solver_.load(use.resource) > 0.9 * solver_.capacity(use.resource) &&
+           std::ranges::any_of(solver_.users(use.resource), [&](const MaxMin::User& user) {
+             return is_sought(experiment_.jobs[running_[user.flow]->job]);
+           });
+  };
+  return std::ranges::any_of(transfer.uses, has_one) || std::ranges::any_of(transfer.answers, has_one);
+}
+
 double Network::time_for(std::span<const std::pair<Transfer*, Work>> parts, Scope links) const {
   tsl::robin_map<std::uint64_t, double, MixedHash> busy;
   double longest = 0;
@@ -255,6 +265,9 @@ void Network::run_due(Time now, const Done& on_done) {
   while (ends_.earliest() <= now) {
     Transfer& transfer = *running_[ends_.earliest_slot()];
     catch_up(transfer, now);
+    if (const Job& job = experiment_.jobs[transfer.job];
+        experiment_.jobs.size() > 1 && !transfer.was_crowded && job.ideal < kBrief * job.longest_rtt)
+      transfer.was_crowded = meets(transfer, [&job](const Job& other) { return &other != &job; });
     const Work work = transfer.works.pop();
     transfer.done.payload += work.payload;
     if (transfer.works.empty()) {
@@ -289,6 +302,7 @@ void Network::change_links(Time now) {
   for (PortSlot slot = 0; slot < ports_.count(); ++slot)
     rates_before.push_back(router_.rate(ports_[slot].index));
   router_.advance(now);
+  count_losses(now);
   for (PortSlot slot = 0; slot < rates_before.size(); ++slot) {
     if (router_.rate(ports_[slot].index) == rates_before[slot]) continue;
     if (ports_[slot].is_watched) regulator_->before_change(slot, now);
@@ -313,6 +327,35 @@ void Network::change_links(Time now) {
   for (Transfer* const transfer : were_broken) resume_or_wait(*transfer, now);
 }
 
+/// What was on its way over a link that has failed is lost, and may take a timeout to be missed.
+void Network::count_losses(Time now) {
+  const auto is_dead = [this](const Use& use) { return router_.is_down(ports_.of(use.resource).index); };
+  for (Transfer& transfer : transfers_) {
+    const Time in_flight = picoseconds(2 * transfer.round_trip()) + queue_wait(transfer);
+    const bool has_data_out =
+        transfer.flow != kNone || (transfer.first != kNever && now < transfer.last + in_flight);
+    if (has_data_out &&
+        (std::ranges::any_of(transfer.uses, is_dead) || std::ranges::any_of(transfer.answers, is_dead)) &&
+        !keeps_sending(transfer, now, in_flight))
+      transfer.harmed += timeout_of(transfer);
+  }
+}
+
+Time Network::timeout_of(const Transfer& transfer) const {
+  const Job& job = experiment_.jobs[transfer.job];
+  const QueuePair pair = transfer.legs.front().pair;
+  return timers_for(*job.nics[pair.from], job.paths->between(job.hosts[pair.from], job.hosts[pair.to]),
+                    job.condition_of_paths(true))
+      .timeout;
+}
+
+/// Without ACKs, for so much more time.
+bool Network::keeps_sending(const Transfer& transfer, Time now, Time more) const {
+  const NicProfile& nic = *experiment_.jobs[transfer.job].nics[transfer.legs.front().pair.from];
+  return transfer.legs.size() == 1 && !nic.algorithm->needs().feedback && !nic.settings.window &&
+         transfer.backlog_at(now) > transfer.line * picoseconds_in(more);
+}
+
 /// A sender that was still sending hears of its loss as soon as a packet gets through. Any other waits for
 /// its timeout.
 void Network::resume_or_wait(Transfer& transfer, Time now) {
@@ -322,18 +365,14 @@ void Network::resume_or_wait(Transfer& transfer, Time now) {
   const QueuePair pair = transfer.legs.front().pair;
   const NicProfile& nic = *job.nics[pair.from];
   const Time outage = now - transfer.broken_since;
-  const Time timeout = timers_for(nic, job.paths->between(job.hosts[pair.from], job.hosts[pair.to]),
-                                  job.condition_of_paths(true))
-                           .timeout;
+  const Time timeout = timeout_of(transfer);
   const std::int64_t timeouts = outage / timeout + 1;
   if (timeouts > nic.settings.retry_limit && !nic.settings.transport->has_sacks)
     throw Refusal(fmt::format("host{} has no way to host{} for {}, and its queue pair may fail",
                               job.hosts[pair.from], job.hosts[pair.to], approximate_time(outage)));
-  const bool keeps_sending = transfer.legs.size() == 1 && !nic.algorithm->needs().feedback &&
-                             !nic.settings.window &&
-                             transfer.backlog_at(now) > transfer.line * picoseconds_in(outage);
-  const Time resumes = keeps_sending ? now : transfer.broken_since + timeouts * timeout;
-  if (transfer.is_spread) transfer.harmed += resumes - transfer.broken_since;
+  const Time resumes =
+      keeps_sending(transfer, now, outage) ? now : transfer.broken_since + timeouts * timeout;
+  transfer.harmed += resumes - (transfer.is_spread ? transfer.broken_since : now);
   resuming_.emplace(resumes, &transfer);
 }
 

@@ -8,6 +8,9 @@
 
 namespace sluice::flow {
 
+/// Of its round trips. The time of a job that is over within so many is mostly that of the queues it meets.
+inline constexpr std::int64_t kBrief = 30;
+
 class Network {
  public:
   /// With kHostLinks, the links between switches only take their delay.
@@ -38,6 +41,8 @@ class Network {
   bool slip_through(Transfer& transfer, const Work& work, Time now);
   /// What a message would wait in queues that others have built.
   [[nodiscard]] Time queue_wait(const Transfer& transfer) const;
+  /// Whether its data or its ACKs share a port that is full with a flow of such a job.
+  [[nodiscard]] bool meets(const Transfer& transfer, const std::function<bool(const Job&)>& is_sought) const;
   void set_allowed(Transfer& transfer, double rate);
   /// What the busiest of those links needs for all of them, at its best.
   [[nodiscard]] double time_for(std::span<const std::pair<Transfer*, Work>> parts, Scope links) const;
@@ -77,6 +82,9 @@ class Network {
   void load_answers(Transfer& transfer);
   void book(Transfer& transfer);
   void change_links(Time now);
+  void count_losses(Time now);
+  [[nodiscard]] Time timeout_of(const Transfer& transfer) const;
+  [[nodiscard]] bool keeps_sending(const Transfer& transfer, Time now, Time more) const;
   void resume_or_wait(Transfer& transfer, Time now);
 
   const Experiment& experiment_;

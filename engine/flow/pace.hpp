@@ -13,7 +13,7 @@ class Framer {
 
   [[nodiscard]] std::int64_t frames(Bytes size) const { return std::max<Bytes>((size + mtu_ - 1) / mtu_, 1); }
   [[nodiscard]] Bytes on_wire(Bytes size) const { return (size + 3) / 4 * 4 + frames(size) * each_ + once_; }
-  [[nodiscard]] Bytes longest_frame(Bytes size) const { return size <= mtu_ ? on_wire(size) : mtu_ + each_; }
+  [[nodiscard]] Bytes longest_frame(Bytes size) const { return on_wire(std::min(size, mtu_)); }
   [[nodiscard]] Bytes ack() const { return ack_; }
   /// Of a long message.
   [[nodiscard]] double payload_share() const {

@@ -72,6 +72,7 @@ class Router {
   [[nodiscard]] const std::vector<RouteChange>& route_changes() const { return changes_; }
 
   [[nodiscard]] Rate rate(PortIndex port) const { return rates_[port / 2]; }
+  [[nodiscard]] bool is_down(PortIndex port) const { return is_down_[port / 2]; }
   [[nodiscard]] const Bundles& bundles() const { return bundles_; }
   std::uint64_t hash_salt(NodeId node);
 

@@ -71,9 +71,10 @@ struct Transfer {  // NOLINT(bugprone-exception-escape): moving a small_vector a
   Ports::Traffic unbooked{};
   Time first = kNever;  ///< when it first had work
   Time last{};
-  Time active{};  ///< while it has work, less the time now
-  Time slowed{};  ///< by its controllers
-  Time harmed{};  ///< by what the flow engine does not follow: others' pauses, and loss on some of its paths
+  Time active{};             ///< while it has work, less the time now
+  Time slowed{};             ///< by its controllers
+  Time harmed{};             ///< at worst, by packets that it lost in a dead link
+  bool was_crowded = false;  ///< it is of a brief job, and has met another job at a full port
 
   [[nodiscard]] double left_at(Time now) const {
     return std::max(left - rate * picoseconds_in(now - since), 0.0);
