@@ -10,6 +10,8 @@ namespace {
 
 /// Answers below this share of their data are counted, but take nothing from other flows.
 constexpr double kFewAnswers = 0.004;
+/// In bytes: at most so much longer than an ACK is the offer of a message, or the request to READ it.
+constexpr double kOfferBeyondAck = 32;
 
 template <class Uses>
 void merge_uses(Uses& uses) {
@@ -88,7 +90,8 @@ void Network::route(Transfer& transfer) {
     transfer.byte_time = there.byte_time - there.slowest_byte_time;
     transfer.ack_time = back.delay + back.byte_time * static_cast<double>(pace.framer.ack());
     // An offer and a request go before a READ's data.
-    if (job.settings.operation == RdmaOperation::kRead) transfer.delay += 2 * transfer.ack_time;
+    if (job.settings.operation == RdmaOperation::kRead)
+      transfer.delay += 2 * (transfer.ack_time + back.byte_time * kOfferBeyondAck);
     transfer.line = speed_of(router_.rate(there.hops.front().port)) / (there.hops.front().share * leg.share);
   }
   if (transfer.legs.size() == 1) return;
@@ -372,7 +375,10 @@ void Network::resume_or_wait(Transfer& transfer, Time now) {
                               job.hosts[pair.from], job.hosts[pair.to], approximate_time(outage)));
   const Time resumes =
       keeps_sending(transfer, now, outage) ? now : transfer.broken_since + timeouts * timeout;
-  transfer.harmed += resumes - (transfer.is_spread ? transfer.broken_since : now);
+  // In a few round trips, a window may not have closed.
+  const bool is_in_doubt = picoseconds_in(outage) < kBrief * transfer.round_trip();
+  if (transfer.is_spread || is_in_doubt)
+    transfer.harmed += resumes - (transfer.is_spread ? transfer.broken_since : now);
   resuming_.emplace(resumes, &transfer);
 }
 

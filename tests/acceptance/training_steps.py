@@ -25,7 +25,7 @@ MEGASCALE = (
     'model = { name = "gpt3-175b", vocabulary = 64000 }, tensor_parallel = 8, pipeline_parallel = 8, interleave = 6, '
     f"{SELECTIVE}, overlap = false"
 )
-LLAMA_405B = 'model = "llama3-405b", tensor_parallel = 8, pipeline_parallel = 16, interleave = 8, batch = 2048'
+LLAMA_405B = 'model = "llama3-405b", tensor_parallel = 8, pipeline_parallel = 16, interleave = 4, batch = 2048'
 ROCE = ""
 
 

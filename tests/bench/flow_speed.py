@@ -60,7 +60,7 @@ def beside_packets():
 def steps():
     for name, text, seconds in [
         ("Llama 70B on 1,024 GPUs", step(1024, LLAMA_70B, 2048), 60),
-        ("Llama 405B on 16,384 GPUs", step(16384, f"{LLAMA_405B}, interleave = 8", 2048), 600),
+        ("Llama 405B on 16,384 GPUs", step(16384, f"{LLAMA_405B}, interleave = 4", 2048), 600),
         ("Llama 405B on 102,400 GPUs", step(102400, LLAMA_405B, 4800), 3600),
     ]:
         cost = run(text)[1]

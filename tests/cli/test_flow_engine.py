@@ -107,7 +107,7 @@ def test_a_change_of_ecn_thresholds_shows(sluice):
         (STAR + 'switch = { flow_control = "none", buffer = "4GB" }\n' + flows("a", "1-5", size="9GB"), "drops packets"),
         (STAR + flows("a", 1) + 'event = [{ at = "1ms", link = ["host1", "switch0"], state = "down" }]', "stays down"),
         (STAR + flows("a", 1) + flows("b", 2, more=', nic.cc = "timely"'), "another controller"),
-        (STAR + flows("a", "1-4") + flows("b", 5, size="8KB", more=', start = "1ms"'), "so short"),
+        (STAR + flows("a", "1-4", size="20KB") + flows("b", 5, size="8KB"), "so short"),
         # Its last packets are on the cable, and nothing follows to show that they are lost.
         (
             STAR + flows("a", 1, size="8KB")

@@ -113,7 +113,7 @@ TEST(FlowProperties, ARunIsRefusedOrDeliversEveryByteNoSoonerThanTheIdeal) {
     for (std::size_t job = 0; job < result.jobs.size(); ++job) {
       const JobResult& own = result.jobs[job];
       EXPECT_EQ(own.fabric_bytes + own.inside_bytes, experiment.jobs[job].workload->total_bytes());
-      EXPECT_GE(time_us(result, job), to_us(own.ideal));
+      EXPECT_GE(time_us(result, job), to_us(own.ideal) * (1 - 1e-5));  // packets round their times up
     }
     for (const PortResult& port : result.ports) EXPECT_LE(port.busy_share, 1.0001) << port.node;
     if (accepted % 4 == 0) {
