@@ -34,6 +34,10 @@ void add_figures(std::map<std::string, std::optional<Value>>& values, const std:
   if (json.is_string()) values[name].emplace().held = json.get<std::string>();
 }
 
+/// The flow engine looks for no others.
+constexpr auto kFindingKindsOfRates = std::to_array<std::string_view>(
+    {"ecmp-collision", "oversubscription", "slow-link", "incast", "idle-planes", "straggler"});
+
 /// It has the optional parts whose figures may be asked for. Its jobs have no name, and one bucket of sizes.
 RunResult specimen_run() {
   RunResult run;
@@ -116,10 +120,13 @@ std::vector<Figures> Figures::of_summary(const std::string& json) {
         figures.was_cut_off_ |= !has_finished;
         figures.is_steady_ |= is_interrupted && !has_finished && !job.at("steady_gbps").is_null();
       }
+      const bool is_of_flow_engine = run.contains("engine") && run.at("engine") == "flow";
       for (const std::string_view kind : kFindingKinds) {
         const auto count = std::ranges::count_if(
             run.at("findings"), [&](const auto& finding) { return finding.at("kind") == kind; });
-        figures.values_[fmt::format("finding.{}", kind)].emplace().held = static_cast<double>(count);
+        std::optional<Value>& value = figures.values_[fmt::format("finding.{}", kind)];
+        if (!is_of_flow_engine || std::ranges::count(kFindingKindsOfRates, kind) > 0)
+          value.emplace().held = static_cast<double>(count);
       }
       all.push_back(std::move(figures));
     }

@@ -117,6 +117,7 @@ void widen_job(RunResult& result, const Job& job, const PooledJob& pooled) {
 }  // namespace
 
 bool RunResult::has_measured(std::string_view total, bool has_some) const {
+  if (fluid && fluid->jobs.empty()) return total == "drops_by_cause";
   if (fluid) return total == "bytes_acknowledged" || total == "bytes_delivered" || total == "drops_by_cause";
   if (verbs) return verbs->known_totals.contains(total);
   const bool is_of_nics = std::ranges::count(kNicCounterFields, total, &NicCounterField::name) > 0 ||

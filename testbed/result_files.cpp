@@ -31,7 +31,9 @@ std::vector<ResultFile> result_files(const Results& results) {
       {"plot-flows.csv", of_runs(plot_flows_csv)},
       {"plot-spans.csv", of_runs(plot_spans_csv)},
       {"report.html", [&results] { return html_report(results.runs, results.title); }}};
-  if (std::ranges::any_of(experiments, [](const Experiment& each) { return each.run.sample.has_value(); })) {
+  if (std::ranges::any_of(experiments, [](const Experiment& each) {
+        return each.run.sample && each.run.engine == EngineKind::kPacket;
+      })) {
     files.push_back({"traces.csv", of_runs(traces_csv)});
     files.push_back({"fairness.csv", of_runs(fairness_csv)});
   }

@@ -141,19 +141,20 @@ std::string jobs_csv(std::span<const RunResult> runs) {
       "fct_mean_us,fct_p50_us,fct_p99_us,fct_max_us,fairness,wrong,fabric_bytes,inside_bytes,iteration_us,"
       "step_us,exposed_us,slowest_rank,latency_p50_us,latency_p99_us,latency_p999_us,share_met,alone_us,"
       "slowdown_against_alone,paused_us,rate_limited_us,retransmitting_us,waiting_us,steady_gbps,flows_"
-      "unfinished,skipped_us\n";
+      "unfinished,skipped_us,packet_share,likely_error\n";
   for (const RunResult& run : runs) {
     for (const JobResult& job : run.jobs) {
       const std::string fct =
           job.fct ? fields(job.fct->mean, job.fct->p50, job.fct->p99, job.fct->max) : ",,,";
-      text += fmt::format("{},{},{},{},{}\n",
+      text += fmt::format("{},{},{},{},{},{}\n",
                           fields(run.variant, run.seed, std::string(status_name(run.status)), job.name,
                                  job.pattern, job.ranks, job.total_bytes, job.time, job.ideal,
                                  job.share_of_ideal, job.busbw_gbps, job.goodput_gbps),
                           fct, fields(job.fairness, job.wrong, job.fabric_bytes, job.inside_bytes),
                           workload_fields(job),
                           fields(job.steady_gbps, job.unfinished ? job.unfinished->flows : 0,
-                                 job.gap ? std::optional(job.gap->skipped) : std::nullopt));
+                                 job.gap ? std::optional(job.gap->skipped) : std::nullopt),
+                          job.trust ? fields(job.trust->packet_share, job.trust->likely_error) : ",");
     }
   }
   return text;

@@ -170,6 +170,7 @@ PageData latency_data(const FrameLatencies& latencies) {
 PageData run_data(const RunResult& run, bool has_room) {
   PageData data{{"variant", run.variant},
                 {"duration", rounded_us(run.duration)},
+                {"has_packets", !run.fluid},
                 {"remarks", remarks_of(run)},
                 {"jobs", PageData::array()}};
   for (const JobResult& job :

@@ -29,8 +29,7 @@ class JobRows {
       return job.trust ? decimal(job.trust->packet_share, 0, 100) : std::nullopt;
     });
     row("  likely error (%)", [](const JobResult& job) {
-      return job.trust ? run_table::bounded("up to ", decimal(job.trust->likely_error, 0, 100))
-                       : std::nullopt;
+      return job.trust ? run_table::bounded("+/- ", decimal(job.trust->likely_error, 0, 100)) : std::nullopt;
     });
     row_of("  time alone (us)", &JobResult::alone,
            [](const AloneResult& alone) { return microseconds(alone.time); });

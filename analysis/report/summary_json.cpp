@@ -328,8 +328,9 @@ Json run_json(const RunResult& run) {
       {"seed", run.seed},
       {"clock", clock_name(run)},
       {"engine", run.verbs ? Json() : Json(run.fluid ? "flow" : "packet")},
-      {"trials",
-       run.fluid ? Json{{"count", run.fluid->trials}, {"packet_hops", run.fluid->trial_hops}} : Json()},
+      {"trials", run.fluid && !run.jobs.empty()
+                     ? Json{{"count", run.fluid->trials}, {"packet_hops", run.fluid->trial_hops}}
+                     : Json()},
       {"dilate", run.live ? Json(run.live->dilation) : Json()},
       {"kept_up", run.live ? Json(run.live->timing.kept_up()) : Json()},
       {"timing", run.live ? timing_json(run.live->timing) : Json()},

@@ -14,8 +14,6 @@ namespace {
 constexpr std::int64_t kMostLooks = 512;
 constexpr double kMostHarm = 0.1;
 
-auto controller_of(const Job& job) { return job.nics.front()->settings.cc_name(); }
-
 }  // namespace
 
 Audit::Audit(const Experiment& experiment, Network& network, const Congestion& congestion, bool keeps_history)
@@ -26,9 +24,11 @@ Audit::Audit(const Experiment& experiment, Network& network, const Congestion& c
       measured_(experiment.jobs.size()),
       remembering_(measured_),
       mixed_(measured_) {
-  has_several_controllers_ = std::ranges::any_of(experiment.jobs, [&](const Job& job) {
-    return controller_of(job) != controller_of(experiment.jobs.front());
-  });
+  std::set<std::string> controllers;
+  for (const Job& job : experiment.jobs) {
+    for (const auto& nic : job.nics) controllers.emplace(nic->settings.cc_name());
+  }
+  has_several_controllers_ = controllers.size() > 1;
   for (const Job& job : experiment.jobs)
     period_ = earlier(period_, earlier(job.ideal, experiment.run.limit.value_or(kNever)) / (kMostLooks / 2));
   next_ = period_ = later(period_ / 100ns * 100ns, 100ns);
@@ -52,10 +52,8 @@ void Audit::look(Time now) {
     if (remembers[job]) remembering_[job] += period_;
   }
   if (has_several_controllers_) find_mixes();
-  if (congestion_.has_seen_pauses()) {
-    find_victims();
-    find_skew();
-  }
+  if (congestion_.has_seen_pauses()) find_victims();
+  if (experiment_.jobs.size() > 1) find_skew();
 
   if (now / period_ >= kMostLooks) {
     period_ *= 2;
@@ -129,18 +127,22 @@ void Audit::find_victims() {
 }
 
 void Audit::find_mixes() {
+  const auto controller_of = [this](const Transfer& transfer) {
+    return experiment_.jobs[transfer.job].nics[transfer.legs.front().pair.from]->settings.cc_name();
+  };
   std::set<std::uint32_t> found;
   for (const Transfer* const transfer : network_.running()) {
     if (transfer == nullptr || found.contains(transfer->job)) continue;
-    const auto own = controller_of(experiment_.jobs[transfer->job]);
-    if (network_.meets(*transfer, [&](const Job& other) { return controller_of(other) != own; }))
+    if (network_.meets(*transfer, [&](const Transfer& other) {
+          return controller_of(other) != controller_of(*transfer);
+        }))
       found.insert(transfer->job);
   }
   for (const std::uint32_t job : found) mixed_[job] += period_;
 }
 
 void Audit::find_skew() {
-  constexpr double kLeast = 0.3;
+  constexpr double kLeast = 0.5;
   Ports& ports = network_.ports();
   std::set<std::uint32_t> seen;
   for (const Transfer* const transfer : network_.running()) {
@@ -162,8 +164,11 @@ FluidRecord::Trust Audit::judge(std::uint32_t job, Time length) const {
           "congestion at {} pauses ports that other flows need, such as those of host{} in job {}",
           experiment_.topology.name_of(experiment_.topology.end_with(harm.cause)), harm.victim, name));
   }
+  if (mixed_[job] > most)
+    throw Refusal(
+        fmt::format("job {} shares a queue with another controller, which could starve either", name));
   if (const auto skew = skews_.find(job); skew != skews_.end() && skew->second.time > most)
-    throw Refusal(fmt::format("pauses share {} unequally between job {} and others",
+    throw Refusal(fmt::format("packets share {} very unequally between job {} and others",
                               experiment_.topology.name_of(experiment_.topology.end_with(skew->second.cause)),
                               name));
   for (const Transfer& transfer : network_.transfers()) {
@@ -174,9 +179,6 @@ FluidRecord::Trust Audit::judge(std::uint32_t job, Time length) const {
     if (transfer.was_crowded && length < kBrief * experiment_.jobs[job].longest_rtt)
       throw Refusal(fmt::format("job {} is so short that other jobs' queues decide its time", name));
   }
-  if (mixed_[job] > most)
-    throw Refusal(
-        fmt::format("job {} shares a queue with another controller, which could starve either", name));
   // tests/bench/flow_accuracy.py says how many errors these cover.
   constexpr double kInAnyCase = 0.05;
   constexpr double kWhileMeasured = 0.1;

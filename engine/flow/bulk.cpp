@@ -109,4 +109,25 @@ void Bulk::add_parts(const Loads& loads, const Experiment& experiment, Network& 
   }
 }
 
+void Bulk::add_gpu_links(const Loads& loads, const Experiment& experiment) {
+  const std::vector<HostId>& hosts = experiment.jobs[job].hosts;
+  std::map<HostId, Bytes> sent;
+  loads.for_each([&](const Loads::Load& load) {
+    if (experiment.servers.joins(hosts[load.from], hosts[load.to])) sent[hosts[load.from]] += load.bytes;
+  });
+  Bytes most = 0;
+  for (const auto& each : sent) most = std::max(most, each.second);
+  if (most == 0) return;
+  for (const auto& [host, own] : sent)
+    gpu_links.push_back({host, static_cast<float>(std::max<Bytes>(own, 1)) / static_cast<float>(most)});
+  inside = experiment.servers.rate.time_for(most);
+  if (parts.empty()) {
+    inside = earlier(inside, later(tail - ack, {}));
+    tail -= inside;
+  }
+  // Alone, it must hold up nothing.
+  for (const auto& [transfer, work] : parts)
+    inside = earlier(inside, picoseconds(work.bytes / std::min(work.limit, transfer->line)));
+}
+
 }  // namespace sluice::flow

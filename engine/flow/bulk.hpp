@@ -59,9 +59,11 @@ struct Bulk {
   const Program::Op& op;  ///< one of those that it stands for
   std::vector<std::pair<Transfer*, Work>> parts{};
   Bytes bytes = 0;
-  Time tail{};     ///< from the end of its last part, or all its time if it has none
-  Time ack{};      ///< the last of that, in which only a message's sender still waits
-  Time overlap{};  ///< of its tail, with a run that follows at once
+  Time tail{};                   ///< from the end of its last part, or all its time if it has none
+  Time ack{};                    ///< the last of that, in which only a message's sender still waits
+  Time overlap{};                ///< of its tail, with a run that follows at once
+  Time inside{};                 ///< for which it keeps the busiest link in a server full, before its tail
+  std::vector<Use> gpu_links{};  ///< by host, as shares of that
   Time ended_at = kNever;
   std::int64_t runs = 0;
   Time active{};
@@ -75,6 +77,8 @@ struct Bulk {
 
   /// One for each channel that uses the fabric. Throws Refusal.
   void add_parts(const Loads& loads, const Experiment& experiment, Network& network);
+  /// Once it has been timed.
+  void add_gpu_links(const Loads& loads, const Experiment& experiment);
 };
 
 }  // namespace sluice::flow

@@ -17,7 +17,10 @@ bool is_condensed(const Program::Op& op, const Program& program, const Job& job)
 }
 
 Condenser::Condenser(const Experiment& experiment, Network& network, Paces& paces, Trials& trials)
-    : experiment_(experiment), network_(network), timer_(experiment, network, paces, trials) {
+    : experiment_(experiment),
+      network_(network),
+      timer_(experiment, network, paces, trials),
+      server_links_(experiment) {
   for (const Job& job : experiment.jobs) {
     JobState& state = jobs_.emplace_back(JobState{dynamic_cast<const Program*>(job.workload.get())});
     if (state.program == nullptr) continue;
@@ -44,6 +47,7 @@ Bulk& Condenser::bulk_for(std::uint32_t job, const Program::Op& op) {
   const Loads loads(op, *state.program, experiment_.servers);
   known->add_parts(loads, experiment_, network_);
   timer_.time(*known, loads);
+  known->add_gpu_links(loads, experiment_);
   return *known;
 }
 
@@ -77,15 +81,34 @@ void Condenser::begin(std::uint32_t token, Time now) {
   Run& run = runs_[token];
   run.start = now;
   run.parts_left = run.bulk->parts.size() + 1;
-  for (const auto& [transfer, work] : run.bulk->parts) carrier_->post(*transfer, work, token, now);
+  run.in_queues = {};
+  for (auto [transfer, work] : run.bulk->parts) {
+    // Beside its own siblings, trials see to this.
+    if (const Time wait = experiment_.jobs.size() > 1 ? network_.queue_wait(*transfer) : Time{};
+        wait > Time{}) {
+      const auto window = static_cast<double>(work.window);
+      work.limit = std::min(work.limit, window / (transfer->round_trip() + picoseconds_in(wait)));
+      if (window > work.payload)
+        run.in_queues = later(run.in_queues, wait * (run.bulk->is_message() ? 1 : 2));
+    }
+    carrier_->post(*transfer, work, token, now);
+  }
+  if (run.bulk->inside > Time{}) {
+    ++run.parts_left;
+    server_links_.add(*run.bulk, token, now);
+  }
   on_work_done(token, now);
+}
+
+void Condenser::run_due(Time now) {
+  while (server_links_.next_due() <= now) on_work_done(server_links_.take_due(), now);
 }
 
 void Condenser::on_work_done(std::uint32_t token, Time now) {
   Run& run = runs_[token];
   if (--run.parts_left > 0) return;
   const Bulk& bulk = *run.bulk;
-  const Time tail = bulk.tail - (run.start == bulk.ended_at ? bulk.overlap : Time{});
+  const Time tail = bulk.tail + run.in_queues - (run.start == bulk.ended_at ? bulk.overlap : Time{});
   carrier_->set_timer(now + later(tail - (run.undelivered ? bulk.ack : Time{}), {}), token);
 }
 

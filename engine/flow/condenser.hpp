@@ -2,6 +2,7 @@
 
 #include "engine/flow/bulk_timer.hpp"
 #include "engine/flow/carrier.hpp"
+#include "engine/flow/server_links.hpp"
 
 namespace sluice::flow {
 
@@ -22,6 +23,10 @@ class Condenser final : public Carrier::Delegate {
   void on_work_done(std::uint32_t token, Time now) override;
   void on_timer(std::uint32_t token, Time now) override;
 
+  [[nodiscard]] Time next_due() const { return server_links_.next_due(); }
+  void run_due(Time now);
+  void settle(Time now) { server_links_.settle(now); }
+
   [[nodiscard]] Bytes bytes_delivered() const { return bytes_delivered_; }
   /// Counts the messages of those that have ended. The records are the job's, by rank.
   void add_sends(std::uint32_t job, std::span<RankRecord> records) const;
@@ -32,6 +37,7 @@ class Condenser final : public Carrier::Delegate {
     std::vector<std::pair<Rank, std::uint64_t>> waiting;  // each with its cookie
     std::size_t parts_left = 0;
     Time start{};
+    Time in_queues{};  // that others have built
     std::optional<MessageId> undelivered;
   };
 
@@ -49,6 +55,7 @@ class Condenser final : public Carrier::Delegate {
   const Experiment& experiment_;
   Network& network_;
   BulkTimer timer_;
+  ServerLinks server_links_;
   Carrier* carrier_ = nullptr;
   std::vector<JobState> jobs_;
   std::deque<Bulk> bulks_;

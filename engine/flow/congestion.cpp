@@ -65,7 +65,9 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
   for_each_user(slot, [&](const Transfer& transfer, Use use, bool /*is_held*/) {
     if (transfer.is_mouse) in_mice += use.weight * transfer.backlog_at(now) / transfer.round_trip();
   });
-  const bool counts_mice = in_mice > 3 * ports_.capacity(slot);
+  const SwitchSettings* const settings =
+      experiment_.switches[experiment_.topology.end_with(port.index).node].get();
+  const bool counts_mice = in_mice > 3 * ports_.capacity(slot) || settings->queue_limit.has_value();
 
   found_.port = port.index;
   found_.members.clear();
@@ -95,10 +97,12 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
     return member.transfer->works.front().is_measured;
   };
   if (!holds_any && std::ranges::all_of(found_.members, is_measured)) return false;
+  for (const LinkEvent& event : experiment_.events) {
+    if (event.link == port.index / 2 && event.at > now)
+      found_.length = std::min(found_.length, picoseconds_in(event.at - now));
+  }
   found_.length = std::max(found_.length, found_.members.front().transfer->round_trip());
 
-  const SwitchSettings* const settings =
-      experiment_.switches[experiment_.topology.end_with(port.index).node].get();
   std::uint64_t family = fingerprint(settings, network_.router().rate(port.index).in_bps(), width,
                                      overload < kOverload, overload < 1.4);
   // One that is far beyond any queue makes no difference.

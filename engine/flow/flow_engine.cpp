@@ -62,15 +62,17 @@ class FluidRun {
     for (const Job& job : experiment_.jobs) total += static_cast<double>(job.workload->total_bytes());
     Time now{};
     for (std::uint64_t turn = 1; !carrier_.has_finished(); ++turn) {
-      const Time next = earlier(carrier_.next_due(), congestion_.next_due());
+      const Time next = std::min({carrier_.next_due(), congestion_.next_due(), condenser_.next_due()});
       if (next >= kNever / 8) refuse_stall();
       while (audit_.next_due() < earlier(next, limit)) audit_.look(audit_.next_due());
       if (warm_up <= earlier(next, limit)) in_warm_up_ = acknowledged(std::exchange(warm_up, kNever));
       if (next >= limit)
         return {Status::kInterrupted, fmt::format("run.limit of {} was reached", format_time(limit)), limit};
-      carrier_.run_due(now = next);
+      condenser_.run_due(now = next);
+      carrier_.run_due(now);
       congestion_.run_due(now);
       network_.settle(now);
+      condenser_.settle(now);
       if (turn % kBetweenReports != 0) continue;
       observer.on_progress(
           {now,

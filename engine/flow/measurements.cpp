@@ -175,7 +175,7 @@ Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex
   made.was_filling = offered > 1.1 * wanted && result.paused_share < 0.1 && !result.has_drawn_cnps &&
                      !experiment_.jobs[senders.front().flow.job].is_trimmed &&
                      std::ranges::none_of(flows, &TrialResult::Flow::was_held);
-  if (result.paused_share >= kFewPauses)
+  if (length >= 12 * senders.front().transfer->round_trip())
     made.skew = skew_of(std::span(senders).first(counted), result, first_end);
   made.usual_queue = result.usual_queue;
   made.queue_peak = result.queue_peak;
@@ -186,7 +186,7 @@ Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex
   return made;
 }
 
-/// Pauses share a port among the ports that feed it, however many flows each has.
+/// Pauses share a port among the ports that feed it, and windows by their sizes.
 double Measurements::skew_of(std::span<const Sender> senders, const TrialResult& result, Time until) {
   std::map<std::uint32_t, std::pair<double, double>> of_job;
   for (std::size_t each = 0; each < senders.size(); ++each) {

@@ -47,7 +47,7 @@ struct Measurement {
   double paused_share = 0;
   bool has_drawn_cnps = false;  ///< their effect can take milliseconds to show
   bool was_filling = false;     ///< the buffers took the excess to the end, and nothing held the senders back
-  double skew = 0;              ///< by how much of its max-min share pauses changed some job's
+  double skew = 0;  ///< by how much the job that fared worst fell short of the one that fared best
   Bytes usual_queue = 0;
   Bytes queue_peak = 0;
   std::optional<Recovery> recovery{};  ///< if a controller slowed some sender

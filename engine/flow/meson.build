@@ -19,6 +19,7 @@ flow_library = static_library(
     'refusal.cpp',
     'rehearsal.cpp',
     'router.cpp',
+    'server_links.cpp',
     'stopwatch.cpp',
     'trials.cpp',
   ),

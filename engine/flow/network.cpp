@@ -142,19 +142,20 @@ Time Network::queue_wait(const Transfer& transfer) const {
   double wait = 0;
   for (const Use& use : transfer.uses) {
     const Ports::Port& port = ports_[ports_.slot_of(use.resource)];
-    if (port.is_watched && solver_.is_bottleneck(use.resource))
-      wait += picoseconds_in(port.wait) *
-              std::min<double>(use.weight * static_cast<float>(router_.bundles().width_of(port.index)), 1);
+    if (!port.is_watched || !solver_.is_bottleneck(use.resource)) continue;
+    const double here =
+        picoseconds_in(port.wait) *
+        std::min<double>(use.weight * static_cast<float>(router_.bundles().width_of(port.index)), 1);
+    wait = transfer.legs.size() == 1 ? wait + here : std::max(wait, here);
   }
   return picoseconds(wait);
 }
 
-bool Network::meets(const Transfer& transfer, const std::function<bool(const Job&)>& is_sought) const {
+bool Network::meets(const Transfer& transfer, const std::function<bool(const Transfer&)>& is_sought) const {
   const auto has_one = [&](const Use& use) {
     return solver_.load(use.resource) > 0.9 * solver_.capacity(use.resource) &&
-           std::ranges::any_of(solver_.users(use.resource), [&](const MaxMin::User& user) {
-             return is_sought(experiment_.jobs[running_[user.flow]->job]);
-           });
+           std::ranges::any_of(solver_.users(use.resource),
+                               [&](const MaxMin::User& user) { return is_sought(*running_[user.flow]); });
   };
   return std::ranges::any_of(transfer.uses, has_one) || std::ranges::any_of(transfer.answers, has_one);
 }
@@ -270,7 +271,8 @@ void Network::run_due(Time now, const Done& on_done) {
     catch_up(transfer, now);
     if (const Job& job = experiment_.jobs[transfer.job];
         experiment_.jobs.size() > 1 && !transfer.was_crowded && job.ideal < kBrief * job.longest_rtt)
-      transfer.was_crowded = meets(transfer, [&job](const Job& other) { return &other != &job; });
+      transfer.was_crowded =
+          meets(transfer, [&](const Transfer& other) { return other.job != transfer.job; });
     const Work work = transfer.works.pop();
     transfer.done.payload += work.payload;
     if (transfer.works.empty()) {
@@ -375,10 +377,12 @@ void Network::resume_or_wait(Transfer& transfer, Time now) {
                               job.hosts[pair.from], job.hosts[pair.to], approximate_time(outage)));
   const Time resumes =
       keeps_sending(transfer, now, outage) ? now : transfer.broken_since + timeouts * timeout;
-  // In a few round trips, a window may not have closed.
-  const bool is_in_doubt = picoseconds_in(outage) < kBrief * transfer.round_trip();
-  if (transfer.is_spread || is_in_doubt)
-    transfer.harmed += resumes - (transfer.is_spread ? transfer.broken_since : now);
+  // When it resumes is in doubt if a window may not have closed, or if it repairs its losses one by one.
+  if (transfer.is_spread || nic.settings.transport->has_sacks) {
+    transfer.harmed += resumes - transfer.broken_since;
+  } else if (picoseconds_in(outage) < kBrief * transfer.round_trip()) {
+    transfer.harmed += resumes - now;
+  }
   resuming_.emplace(resumes, &transfer);
 }
 

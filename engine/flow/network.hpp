@@ -41,8 +41,9 @@ class Network {
   bool slip_through(Transfer& transfer, const Work& work, Time now);
   /// What a message would wait in queues that others have built.
   [[nodiscard]] Time queue_wait(const Transfer& transfer) const;
-  /// Whether its data or its ACKs share a port that is full with a flow of such a job.
-  [[nodiscard]] bool meets(const Transfer& transfer, const std::function<bool(const Job&)>& is_sought) const;
+  /// Whether its data or its ACKs share a port that is full with such another.
+  [[nodiscard]] bool meets(const Transfer& transfer,
+                           const std::function<bool(const Transfer&)>& is_sought) const;
   void set_allowed(Transfer& transfer, double rate);
   /// What the busiest of those links needs for all of them, at its best.
   [[nodiscard]] double time_for(std::span<const std::pair<Transfer*, Work>> parts, Scope links) const;

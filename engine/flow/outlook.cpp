@@ -8,10 +8,11 @@ namespace {
 
 // In seconds, as measured.
 constexpr double kHopInCache = 65e-9;
-constexpr double kHopBeyondCache = 120e-9;
-constexpr double kMessageInPackets = 5e-6;
-constexpr double kStepInFlows = 2.5e-6;
+constexpr double kHopBeyondCache = 150e-9;
+constexpr double kMessageInPackets = 1e-6;
+constexpr double kStepInFlows = 1e-6;
 constexpr double kMessageInFlows = 20e-6;
+constexpr double kForEachRival = 1e-6;  // of a message: they change each other's rates
 constexpr double kTrials = 0.5;
 
 double seconds_in_packets(const Experiment& experiment, const Job& job) {
@@ -28,7 +29,7 @@ double seconds_in_packets(const Experiment& experiment, const Job& job) {
     hops += count * static_cast<double>(packets) * (1 + answers) * path.picoseconds_per_byte *
             flow::speed_of(path.slowest);
   });
-  return hops * (job.hosts.size() > 256 ? kHopBeyondCache : kHopInCache) + messages * kMessageInPackets;
+  return hops * (job.hosts.size() >= 256 ? kHopBeyondCache : kHopInCache) + messages * kMessageInPackets;
 }
 
 double seconds_in_flows(const Job& job) {
@@ -38,12 +39,17 @@ double seconds_in_flows(const Job& job) {
     job.workload->for_each_send([&](Rank, Rank, double) { ++messages; });
     return std::max(messages, job.workload->generated_messages()) * job.stripes * kMessageInFlows;
   }
+  double rivals = 0;
   for (const Program::Op& op : program->ops) {
     if (op.kind == Step::Kind::kSend) ++messages;
-    if (op.kind == Step::Kind::kNested && op.peer == 0 && !flow::is_condensed(op, *program, job))
-      messages += static_cast<double>(program->collective_of(op).messages());
+    if (op.kind != Step::Kind::kNested || op.peer != 0 || flow::is_condensed(op, *program, job)) continue;
+    const Collective& collective = program->collective_of(op);
+    messages += static_cast<double>(collective.messages());
+    if (collective.call().operation == Operation::kAllToAll)
+      rivals = std::max(rivals, static_cast<double>(collective.ranks().size()));
   }
-  const double of_messages = program->slicer() != nullptr ? kStepInFlows : job.stripes * kMessageInFlows;
+  const double of_messages =
+      program->slicer() != nullptr ? kStepInFlows : job.stripes * (kMessageInFlows + kForEachRival * rivals);
   return static_cast<double>(program->repetition.all()) *
          (static_cast<double>(program->ops.size()) * kStepInFlows + messages * of_messages);
 }
@@ -54,11 +60,14 @@ Outlook outlook_for(const Experiment& experiment) {
   Outlook outlook;
   double in_flows = kTrials;
   for (const Job& job : experiment.jobs) {
+    const Time limit = experiment.run.limit.value_or(kNever);
+    const double share = job.ideal > limit ? to_seconds(limit) / to_seconds(job.ideal) : 1;
     if (experiment.run.engine == EngineKind::kPacket)
-      outlook.in_packets += seconds_in_packets(experiment, job);
-    in_flows += seconds_in_flows(job);
+      outlook.in_packets += share * seconds_in_packets(experiment, job);
+    in_flows += share * seconds_in_flows(job);
   }
-  if (!flow::obstacle_in(experiment)) outlook.in_flows = in_flows;
+  const bool is_long = std::max(outlook.in_packets, in_flows) >= Outlook::kLong;
+  if (is_long && !flow::obstacle_in(experiment)) outlook.in_flows = in_flows;
   return outlook;
 }
 

@@ -7,6 +7,9 @@ namespace sluice {
 /// What each engine would take for an experiment, in seconds on one core of the machine in
 /// docs/performance.md.
 struct Outlook {
+  /// Of a run that is shorter in both engines, it does not find out whether the flow engine takes it.
+  static constexpr double kLong = 10;
+
   double in_packets = 0;
   std::optional<double> in_flows;  ///< nothing if the flow engine would refuse it at once
 };

@@ -21,13 +21,27 @@ Framer::Framer(const NicSettings& nic, RdmaOperation operation) : mtu_(nic.mtu) 
 }
 
 Paces::Paces(const Experiment& experiment, Trials& trials)
-    : experiment_(experiment), trials_(trials), as_built_(experiment, no_bundles_) {}
+    : experiment_(experiment),
+      trials_(trials),
+      as_built_(experiment, no_bundles_),
+      sets_credits_(std::ranges::any_of(experiment.switches,
+                                        [](const auto& each) { return each && each->buffer.lane_buffer; })) {}
+
+Bytes Paces::fewest_credits(const Job& job, QueuePair pair) {
+  Bytes fewest = kTiB;
+  if (!sets_credits_) return fewest;
+  for (const Path::Hop& hop : as_built_.path(job, pair, Router::Frames::kData).hops) {
+    if (const NodeId node = experiment_.topology.end_with(hop.port).node; !experiment_.topology.is_host(node))
+      fewest = std::min(fewest, experiment_.switches[node]->buffer.lane_buffer.value_or(kTiB));
+  }
+  return fewest;
+}
 
 const Pace& Paces::of(std::uint32_t job, QueuePair pair) {
   const Job& own = experiment_.jobs[job];
   const PathSpan span = own.paths->between(own.hosts[pair.from], own.hosts[pair.to]);
-  const std::tuple key(job, own.nics[pair.from].get(), step_of(picoseconds_in(span.cables), 16),
-                       span.slowest);
+  const std::tuple key(job, own.nics[pair.from].get(), own.nics[pair.to].get(),
+                       step_of(picoseconds_in(span.cables), 16), span.slowest, fewest_credits(own, pair));
   const auto known = known_.find(key);
   return known != known_.end() ? known->second : known_.emplace(key, measure(job, pair)).first->second;
 }
@@ -70,12 +84,28 @@ Pace Paces::measure(std::uint32_t job, QueuePair pair) {
     return late / pace.framer.payload_share() / line;
   };
   const double alone = run(1);
-  if (alone > 0.985) return pace;
-  const double together =
-      std::min(run(static_cast<std::size_t>(std::clamp(1.5 / alone, 2.0, 256.0)) + 1), 1.0);
-  if (together > 1.02 * alone) pace.limit = alone * line;
-  if (together < kFull && together < 128 * alone) pace.utilisation = std::max(together, alone);
+  if (alone <= 0.985) {
+    const double together =
+        std::min(run(static_cast<std::size_t>(std::clamp(1.5 / alone, 2.0, 256.0)) + 1), 1.0);
+    if (together > 1.02 * alone) pace.limit = alone * line;
+    if (together < kFull && together < 128 * alone) pace.utilisation = std::max(together, alone);
+  }
+  const double goodput = std::min(alone, 1.0) * line * pace.framer.payload_share();
+  check_short_message(
+      {job, pair, std::llround(goodput * std::max(24 * round_trip, 50 * packet_time)) + 1, line},
+      path.hops.back().port, goodput);
   return pace;
+}
+
+/// A plugin may go by a message's size, or by its age.
+void Paces::check_short_message(const TrialFlow& flow, PortIndex port, double goodput) {
+  const Job& job = experiment_.jobs[flow.job];
+  const Time expected = picoseconds(static_cast<double>(flow.size) / goodput);
+  const Time taken = trials_.run({{flow}, port, expected / 2, 2 * expected}).flows.front().end;
+  if (taken > scaled(expected, 1.5) || taken < scaled(expected, 0.67))
+    throw Refusal(
+        fmt::format(R"(under nic.cc = "{}", a short message alone has another rate than a long one)",
+                    job.nics[flow.pair.from]->settings.cc_name()));
 }
 
 }  // namespace sluice::flow

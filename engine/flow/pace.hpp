@@ -45,13 +45,16 @@ class Paces {
 
  private:
   Pace measure(std::uint32_t job, QueuePair pair);
+  void check_short_message(const TrialFlow& flow, PortIndex port, double goodput);
+  Bytes fewest_credits(const Job& job, QueuePair pair);
 
   const Experiment& experiment_;
   Trials& trials_;
   Bundles no_bundles_;
   Router as_built_;
-  // By the job, the sender's NIC, the round trip and the narrowest link.
-  std::map<std::tuple<std::uint32_t, const NicProfile*, int, Rate>, Pace> known_;
+  bool sets_credits_;
+  // By the job, both NICs, the round trip, the narrowest link and the smallest lane buffer.
+  std::map<std::tuple<std::uint32_t, const NicProfile*, const NicProfile*, int, Rate, Bytes>, Pace> known_;
 };
 
 /// Which of so many equal steps in each doubling a value above 0 falls in.

@@ -77,16 +77,31 @@ Reason obstacle_in_nic(const Experiment& experiment, const Job& job, const NicPr
   return std::nullopt;
 }
 
+/// A READ takes two round trips to be offered, asked for and answered.
+bool waits_for_reads(const Experiment& experiment, const Job& job) {
+  if (job.settings.operation != RdmaOperation::kRead) return false;
+  bool waits = false;
+  job.workload->for_each_load([&](Rank from, Rank to, Bytes size, double count) {
+    const int most = job.nics[to]->settings.max_reads;
+    waits |=
+        count > most && experiment.top_rate({job.hosts[from], 0}).time_for(size * most) < 2 * job.longest_rtt;
+  });
+  return waits;
+}
+
 Reason obstacle_in_job(const Experiment& experiment, const Job& job) {
   if (job.settings.verify) return "verify needs real data, which only packets carry";
   if (job.has_streams()) return "a stream is about single frames";
   if (!job.reductions.empty()) return "it does not add up all-reduces in the switches";
   if (const Reason reason = experiment.partitions.obstacle_to(job, experiment.servers))
     return *reason + ", so the switches would drop its packets";
+  if (waits_for_reads(experiment, job)) return "nic.max_reads would hold back its short messages";
   std::set<std::pair<const NicProfile*, const SwitchSettings*>> seen;
   for (Rank rank = 0; rank < job.hosts.size(); ++rank) {
     const NicProfile& nic = *job.nics[rank];
     const SwitchSettings& leaf = experiment.leaf_settings(job.hosts[rank]);
+    if (!job.is_lossless && experiment.nics[job.hosts[rank]]->settings.receive_rate)
+      return fmt::format("host{} would drop what comes faster than its nic.receive_rate", job.hosts[rank]);
     if (!seen.emplace(&nic, &leaf).second) continue;
     if (data_class(nic.settings, job.settings.priority).queue_at(leaf) != job.lane())
       return "its NICs and switches put it in different priorities";

@@ -21,11 +21,10 @@ std::string roughly(double seconds) {
 
 /// Empty for a run that is short.
 std::string describe_outlook(const Experiment& experiment) {
-  constexpr double kLong = 10;
   const Outlook outlook = outlook_for(experiment);
   const double own =
       experiment.run.engine == EngineKind::kFlow ? outlook.in_flows.value_or(0) : outlook.in_packets;
-  if (own < kLong) return "";
+  if (own < Outlook::kLong) return "";
   std::string text = fmt::format("Expect about {} on one core.", roughly(own));
   if (outlook.in_flows && *outlook.in_flows < own / 10)
     text += fmt::format(" --engine flow, which is approximate, would take about {}.",
@@ -55,9 +54,9 @@ ProgressLine::ProgressLine(const Experiment& experiment, bool is_virtual)
   const auto outlasts_limit = [&](const Job& job) {
     return job.ideal > experiment.run.limit.value_or(kNever);
   };
-  if (packets < kManyPackets || std::ranges::any_of(experiment.jobs, outlasts_limit)) return;
   const std::string outlook = is_virtual ? describe_outlook(experiment) : "";
-  if (experiment.run.engine == EngineKind::kFlow) {
+  if (experiment.run.engine == EngineKind::kFlow || packets < kManyPackets ||
+      std::ranges::any_of(experiment.jobs, outlasts_limit)) {
     if (!outlook.empty())
       show(fmt::format("sluice: {}: 0% of {}. {}\n", variant_, approximate_size(total_bytes_), outlook));
     return;

@@ -161,15 +161,18 @@ int ScenarioCommand::report() {
 
   // The files come first, since a closed pipe on standard output ends the process; but a full disk must not
   // cost the user the table.
+  const bool has_figures = std::ranges::any_of(results_.runs, [](const RunResult& run) {
+    return run.status != Status::kRefused || !run.jobs.empty();
+  });
   try {
-    write_files();
+    if (has_figures) write_files();
   } catch (const RunError&) {
     write_failure_ = std::current_exception();
   }
   fmt::print("{}", arguments_.json ? summary_json(results_.runs, scenario_.warnings, results_.judged)
                                    : comparison_table(results_.runs) + expectations_text(results_.judged));
   if (write_failure_) std::rethrow_exception(write_failure_);
-  if (arguments_.out && !arguments_.json)
+  if (arguments_.out && !arguments_.json && has_figures)
     fmt::print("\nFor plots, open {}\n", (folder_.value().path() / "report.html").string());
 
   if (std::ranges::count(results_.runs, Status::kRefused, &RunResult::status) > 0) return kExitBadInput;

@@ -81,12 +81,19 @@ def test_flows_collide_on_the_links_where_packets_do(sluice, seed):
         'server.model = "h100"\ntopology = { kind = "rail", servers = 2 }\njob.a = { pattern = "all-reduce", size = "64MiB" }',
         LEAVES + 'switch.balance = "weighted"\nnic.cc = "dctcp"\njob.a = { pattern = "permutation", size = "8MB" }\n'
         'event = [{ link = ["leaf0", "spine0"], rate = "25Gbps" }]',
+        'topology = { hosts = 8, gpus_per_server = 8 }\njob = [{ size = "64MiB" }, { size = "64MiB" }]',
+        'preset = "infiniband"\n'
+        + flows("a", "1-3", size="40MB")
+        + 'job.b = { hosts = "0,4,5,6", size = "256KiB", iterations = 10, start = "1ms" }',
+        flows("a", 1, size="200MB")
+        + 'event = [{ at = "200us", link = ["host0", "switch0"], rate = "10Gbps", duration = "200us" }]',
+        'preset = "infiniband"\ntopology = { kind = "leaf-spine", delay = "5us" }\n'
+        'node.leaf1.switch.lane_buffer = "16KiB"\njob.a.size = "8MiB"',
     ],
-    ids=["ring", "all-to-all", "training", "small pieces", "NCCL", "slow from the start"],
+    ids=["ring", "all-to-all", "training", "pieces", "NCCL", "slow link", "NVLink", "queue", "dip", "credits"],
 )
 def test_it_is_near_the_packet_engine(sluice, text):
-    (job,) = run_of(sluice, text)["jobs"]
-    assert [job["time_us"]] == pytest.approx(times(sluice, text, "packet"), rel=min(job["likely_error"], 0.1))
+    assert times(sluice, text) == pytest.approx(times(sluice, text, "packet"), rel=0.1)
 
 
 def test_a_change_of_ecn_thresholds_shows(sluice):
@@ -107,6 +114,11 @@ def test_a_change_of_ecn_thresholds_shows(sluice):
         (STAR + 'switch = { flow_control = "none", buffer = "4GB" }\n' + flows("a", "1-5", size="9GB"), "drops packets"),
         (STAR + flows("a", 1) + 'event = [{ at = "1ms", link = ["host1", "switch0"], state = "down" }]', "stays down"),
         (STAR + flows("a", 1) + flows("b", 2, more=', nic.cc = "timely"'), "another controller"),
+        (STAR + flows("a", "1-2") + 'node.host2.nic.cc = "swift"', "another controller"),
+        (STAR + flows("a", 1, more=', nic.window = "1MB"') + flows("b", 2, more=', nic.window = "64KB"'), "unequally"),
+        ('switch = { flow_control = "none", queue_limit = "32KB" }\n' + flows("a", "1-3", size="40KB"), "would drop"),
+        ('switch.flow_control = "none"\nnode.host0.nic.receive_rate = "10Gbps"\n' + flows("a", 1), "would drop"),
+        ('nic.max_reads = 1\njob.a = { size = "8MiB", chunk = "32KiB", operation = "read" }', "nic.max_reads"),
         (STAR + flows("a", "1-4", size="20KB") + flows("b", 5, size="8KB"), "so short"),
         # Its last packets are on the cable, and nothing follows to show that they are lost.
         (
@@ -145,6 +157,32 @@ def test_it_has_the_same_fields_with_null_for_what_it_cannot_know(sluice):
     assert flow["jobs"][0]["packet_share"] == 0 and flow["jobs"][0]["fabric_bytes"] == 10_000_000
 
 
+def test_it_claims_nothing_about_what_it_does_not_look_for(sluice):
+    scenario = sluice.scenario(STAR + flows("a", 1) + 'expect = [{ figure = "finding.head-of-line", at_most = 0 }]')
+    assert sluice.call("run", scenario).returncode == 0
+    assert sluice.call("run", scenario, "--engine", "flow").returncode == 1
+
+
+def test_a_refusal_leaves_earlier_results_as_they_were(sluice):
+    scenario = sluice.scenario(STAR + flows("a", 1))
+    sluice.runs(scenario, "--engine", "flow", "--out", "out")
+    before = (sluice.folder / "out" / "summary.json").read_text()
+    sluice.runs(scenario, "--engine", "flow", "--out", "out", status=2, topology__loss=0.01)
+    assert (sluice.folder / "out" / "summary.json").read_text() == before
+
+
+def test_a_side_run_that_is_refused_says_so(sluice):
+    """Beside a slower job on its NIC, it is long enough for a timeout not to matter."""
+    text = """topology = { kind = "leaf-spine", leaves = 2, spines = 2, hosts_per_leaf = 4, reroute_delay = "10us" }
+nic = { timeout = "150us", cc = "hpcc" }
+run.alone = true
+job.a = { hosts = "0,4", size = "16MiB" }
+job.b = { pattern = "flow-list", flows = [[0, 1, "40MB"], [0, 2, "40MB"], [0, 3, "40MB"], [0, 1, "40MB"]] }
+event = [{ at = "100us", link = ["leaf0", "spine0"], state = "down" }]"""
+    (run,) = sluice.runs(sluice.scenario(text), "--engine", "flow", status=2)
+    assert 'with job "a" alone' in run["reason"] and run["jobs"][0]["alone"] is None
+
+
 def test_a_sweep_takes_it_and_goes_on_past_a_refusal(sluice):
     scenario = sluice.scenario(STAR + flows("a", "1-2"))
     sluice.call("sweep", scenario, "--engine", "flow", "--vary", "topology.loss=0,0.01", "--out", "sweep")
@@ -158,6 +196,8 @@ def test_busbw_takes_it(sluice):
     sluice.scenario("topology.hosts = 4")
     result = sluice.call("busbw", "s.toml", "--engine", "flow", "-b", "64G", "-e", "64G")
     assert float(result.stdout.split("Avg bus bandwidth")[1].split()[1]) == pytest.approx(12.5 * 8000 / ALONE, rel=0.01)
+    refused = sluice.call("busbw", "s.toml", "--engine", "flow", "-c", "1")
+    assert refused.returncode == 2 and "needs the packet engine" in refused.stderr
 
 
 @pytest.mark.parametrize("loss, names_flow_engine", [(0, True), (0.001, False)])

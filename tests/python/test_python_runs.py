@@ -274,3 +274,19 @@ print(json.dumps([after - start for start, after in zip(before, held())]))
         allocated, mapped, files, objects = json.loads(process.communicate(timeout=200)[0])
     # The heap grows in steps as it fragments, but a page for each of the 900 runs would be 3.7 MB.
     assert allocated < 30_000 and mapped < 2_000_000 and files == 0 and objects < 10
+
+
+def test_the_flow_engine_runs_a_controller_unless_a_messages_size_changes_its_rate(package):
+    class Half(package.Controller):
+        def on_message(self, now_us, size):
+            self.rate_bps = 50e9
+
+    class BySize(package.Controller):
+        def on_message(self, now_us, size):
+            self.rate_bps = 100e9 if size < 20e6 else 10e9
+
+    scenario = {"job": [{"pattern": "flows", "from": 1, "size": "100MB"}]}
+    (job,) = package.run(scenario, set={"nic.cc": Half}, engine="flow")["runs"][0]["jobs"]
+    assert job["time_us"] == pytest.approx(16000 * (4096 + 82) / 4096, rel=0.01)
+    with pytest.raises(package.InputError, match="a short message"):
+        package.run(scenario, set={"nic.cc": BySize}, engine="flow")

@@ -135,9 +135,9 @@ function addPlots(parent, run, timeline) {
   const choices = [{ name: "the deepest, with the first one's thresholds", make: () => queuePlot(queues, run.duration) },
     ...queues.map((queue) => ({ name: queue.name, make: () => queuePlot([queue], run.duration) }))];
   if (queues.length > 0) addChart(parent, "Queue depth", "plot-queues.csv", choices, timeline);
-  else say("No frame had to queue.");
+  else say(run.has_packets ? "No frame had to queue." : "The flow engine does not follow queues or pauses.");
   if (pauses.length > 0) addChart(parent, "Pauses", "plot-spans.csv", [{ make: () => spanPlot(pauses, { paused: PALETTE[5] }) }], timeline);
-  else say("No port was paused.");
+  else if (run.has_packets) say("No port was paused.");
 
   const names = [...new Set(flows.flatMap((flow) => Object.keys(flow.variables)))];
   const rates = Object.keys(UNITS).filter((name) => names.includes(name));

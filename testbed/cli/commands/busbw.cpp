@@ -138,6 +138,8 @@ class SweepPrinter {
       const Experiment experiment = sweep_.load(size, variant);
       const RunResult result =
           sluice::run(experiment, {.engine = &engine_, .observer = &observer_, .adds_side_runs = false});
+      if (result.status == Status::kRefused)
+        throw InputError(fmt::format("at {} B, {}", size, result.reason));
       const JobResult& job = result.jobs[sweep_.job_index(experiment)];
       if (result.live && !result.live->timing.kept_up())
         spdlog::warn("at {} B, the live clock did not keep up; try --dilate", size);
