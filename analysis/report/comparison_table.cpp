@@ -86,8 +86,9 @@ void add_convergence(Table& table, std::span<const RunResult> runs) {
 void add_clock(Table& table, const std::optional<LiveRecord>& live) {
   if (!live) {
     table.heading("virtual clock");
-    table.row("  flow engine's packet trials",
-              [](const RunResult& run) { return run.fluid ? count(run.fluid->trials) : std::nullopt; });
+    table.row("  flow engine's packet trials", [](const RunResult& run) {
+      return run.fluid && !run.jobs.empty() ? count(run.fluid->trials) : std::nullopt;
+    });
   } else {
     table.heading(live->dilation == 1 ? "live clock"
                                       : fmt::format("live clock, dilated {} times", live->dilation));

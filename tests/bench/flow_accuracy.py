@@ -7,9 +7,10 @@ import os
 import subprocess
 import sys
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from statistics import median, quantiles
+from typing import Any
 
 from measuring import SLUICE, report
 from random_scenarios import BALANCERS, Drawn, draw
@@ -20,42 +21,42 @@ WAYS = ["ecmp", "ecmp, 4 QPs", "spray"]
 @dataclass
 class Compared:
     drawn: Drawn
-    flow: dict
-    packet: dict | None  # None if the flow engine refused
+    flow: dict[str, Any]
+    packet: dict[str, Any]  # empty if the flow engine refused
 
-    def times(self):
+    def times(self) -> list[float]:
         return [run["jobs"][0]["time_us"] for run in (self.flow, self.packet)]
 
-    def error(self):
+    def error(self) -> float:
         """A job that packets do not finish counts as an error of all its time."""
         flow, packet = self.times()
         return flow / packet - 1 if packet else -1
 
-    def name(self):
+    def name(self) -> str:
         each = self.drawn
         return f"seed {each.seed}: {each.workload}, {each.topology}, {each.balancer}, {each.controller}"
 
 
-def run(drawn, engine):
-    command = [SLUICE, "run", "/dev/stdin", "--json", "--no-try", "--engine", engine]
+def run(drawn: Drawn, engine: str) -> Any:
+    command = [str(SLUICE), "run", "/dev/stdin", "--json", "--no-try", "--engine", engine]
     done = subprocess.run(command, input=drawn.text(), capture_output=True, text=True)
     if not done.stdout:
         raise SystemExit(f"seed {drawn.seed}: {done.stderr}")
     return json.loads(done.stdout)["runs"][0]
 
 
-def compare(drawn):
+def compare(drawn: Drawn) -> Compared:
     flow = run(drawn, "flow")
-    return Compared(drawn, flow, None if flow["status"] == "refused" else run(drawn, "packet"))
+    return Compared(drawn, flow, {} if flow["status"] == "refused" else run(drawn, "packet"))
 
 
-def spread(results):
+def spread(results: list[Compared]) -> tuple[float, float, float]:
     errors = [abs(each.error()) for each in results]
     p95 = quantiles(errors, n=20, method="inclusive")[-1] if len(errors) > 1 else errors[0]
     return median(errors), p95, max(errors)
 
 
-def check_errors(results):
+def check_errors(results: list[Compared]) -> list[bool]:
     accepted = [each for each in results if each.packet]
     refused = Counter(each.drawn.balancer for each in results if not each.packet)
     print(f"{len(accepted)} accepted; refused, by balancer: {dict(refused)}")
@@ -79,7 +80,7 @@ def check_errors(results):
     ]
 
 
-def check_order(scenarios, pool):
+def check_order(scenarios: list[Drawn], pool: Executor) -> bool:
     """Only a difference beyond the engine's least likely error is an order."""
     plain = [each for each in scenarios if each.balancer == "ecmp" and each.controller not in ("hpcc", "powertcp")]
     plain = [each for each in plain if each.topology not in ("star", "dumbbell")]
@@ -98,7 +99,7 @@ def check_order(scenarios, pool):
     return report(f"{pairs - swapped} of {pairs} pairs of {', '.join(WAYS)} are in the packets' order", swapped == 0)
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=2000, help="the engine was tuned on lower seeds")
     parser.add_argument("--count", type=int, default=200)

@@ -4,32 +4,32 @@ import argparse
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
 from statistics import median
 
-from measuring import report, run_sluice
+from measuring import Cost, report, run_sluice
 
 LLAMA_70B = 'model = "llama3-70b", tensor_parallel = 4, pipeline_parallel = 4, interleave = 5, context_parallel = 2'
 LLAMA_405B = 'model = "llama3-405b", tensor_parallel = 8, pipeline_parallel = 16'
 
 
-def on_rails(gpus, job):
+def on_rails(gpus: int, job: str) -> str:
     each = min(gpus // 8, 32)
     return f"""server.model = "h100"
 topology = {{ kind = "rail", servers = {gpus // 8}, hosts_per_leaf = {each}, spines = {each} }}
 job.main = {{ {job} }}"""
 
 
-def on_leaves(hosts, job, more=""):
+def on_leaves(hosts: int, job: str) -> str:
     return f"""topology = {{ kind = "leaf-spine", leaves = {hosts // 16}, hosts_per_leaf = 16, spines = 16 }}
-job.main = {{ {job} }}
-{more}"""
+job.main = {{ {job} }}"""
 
 
-def step(gpus, model, batch):
+def step(gpus: int, model: str, batch: int) -> str:
     return on_rails(gpus, f'pattern = "llm", {model}, batch = {batch}')
 
 
-def run(text, engine="flow"):
+def run(text: str, engine: str = "flow") -> tuple[float, Cost]:
     """The job's time, and the cost."""
     with tempfile.NamedTemporaryFile("w") as scenario:
         scenario.write(text)
@@ -38,7 +38,7 @@ def run(text, engine="flow"):
     return runs[0]["jobs"][0]["time_us"], cost
 
 
-def beside_packets():
+def beside_packets() -> Iterator[bool]:
     cases = {
         "Llama 70B on 64 GPUs": step(64, LLAMA_70B, 128),
         "ring all-reduce of 2 GiB, 128 scattered hosts": on_leaves(
@@ -57,11 +57,11 @@ def beside_packets():
         )
 
 
-def steps():
+def steps() -> Iterator[bool]:
     for name, text, seconds in [
         ("Llama 70B on 1,024 GPUs", step(1024, LLAMA_70B, 2048), 60),
         ("Llama 405B on 16,384 GPUs", step(16384, f"{LLAMA_405B}, interleave = 4", 2048), 600),
-        ("Llama 405B on 102,400 GPUs", step(102400, LLAMA_405B, 4800), 3600),
+        ("Llama 405B on 102,400 GPUs", step(102400, LLAMA_405B, 6400), 3600),
     ]:
         cost = run(text)[1]
         yield report(
@@ -70,11 +70,11 @@ def steps():
         )
 
 
-def growth():
-    def all_reduce(gpus, size):
+def growth() -> Iterator[bool]:
+    def all_reduce(gpus: int, size: int) -> str:
         return on_rails(gpus, f'pattern = "all-reduce", size = "{size}GiB"')
 
-    def permutation(hosts, size):
+    def permutation(hosts: int, size: int) -> str:
         return on_leaves(hosts, f'pattern = "permutation", size = "{size}GB"')
 
     for name, small, large, most in [
@@ -85,12 +85,12 @@ def growth():
         ("Llama 70B, 256 and 2,560 GPUs", step(256, LLAMA_70B, 512), step(2560, LLAMA_70B, 5120), 20),
     ]:
         turns = [[run(text)[1].wall_s for text in (small, large)] for _ in range(3)]
-        one, other = map(median, zip(*turns))
+        one, other = (median(turn[index] for turn in turns) for index in (0, 1))
         text = f"{name}: {one:.2f} and {other:.2f} s, {other / one:.1f} times (target: at most {most})"
         yield report(text, other / one <= most)
 
 
-def main():
+def main() -> int:
     parts = {"packets": beside_packets, "steps": steps, "growth": growth}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -3,11 +3,14 @@
 import json
 from dataclasses import dataclass
 from random import Random
+from typing import Any
+
+Keys = dict[str, Any]
 
 # The default comes up more often.
 CONTROLLERS = ["dcqcn"] * 3 + ["none", "dctcp", "hpcc", "timely", "swift", "nscc", "powertcp", "rccc", "bolt"]
 ANY_ORDER = {"nic.transport": "rc-ooo"}
-BALANCERS = {
+BALANCERS: dict[str, Keys] = {
     "ecmp": {},
     "ecmp, 4 QPs": {"nic.qps": 4},
     "weighted": {"switch.balance": "weighted"},
@@ -35,18 +38,20 @@ class Drawn:
     balancer: str
     controller: str
     workload: str
-    keys: dict
+    keys: Keys
 
-    def text(self):
+    def text(self) -> str:
         return "".join(f"{key} = {json.dumps(value)}\n" for key, value in self.keys.items())
 
 
-def draw_topology(draws, has_servers):
+def draw_topology(draws: Random, has_servers: bool) -> tuple[str, Keys, int]:
     """Its kind, its keys and its number of hosts."""
     kind = "rail" if has_servers else draws.choice(TOPOLOGIES)
+    keys: Keys
     if kind == "rail":
         servers = draws.choice([2, 4, 8])
-        keys = {"kind": kind, "servers": servers, "hosts_per_leaf": draws.choice([2, 4]), "spines": draws.choice([2, 4])}
+        keys = {"kind": kind, "servers": servers}
+        keys.update(hosts_per_leaf=draws.choice([2, 4]), spines=draws.choice([2, 4]))
         return kind, keys, 8 * servers
     keys = {"kind": kind, "host_rate": draws.choice(["100Gbps", "200Gbps", "400Gbps"])}
     keys["delay"] = draws.choice(["500ns", "1us", "2us"])
@@ -61,11 +66,11 @@ def draw_topology(draws, has_servers):
     return kind, {**keys, "planes": 2 if kind == "planes" else 1}, leaves * each
 
 
-def draw_collective(draws, hosts, volume, has_servers):
+def draw_collective(draws: Random, hosts: int, volume: int, has_servers: bool) -> tuple[str, Keys]:
     pattern = draws.choice(["all-reduce"] * 4 + ["all-gather", "reduce-scatter", "all-to-all", "broadcast"])
     iterations = draws.choice([1, 1, 3])
     size = volume // hosts // iterations // (2 if pattern == "all-reduce" else 1)
-    keys = {"pattern": pattern, "size": size // 1024 * 1024, "iterations": iterations}
+    keys: Keys = {"pattern": pattern, "size": size // 1024 * 1024, "iterations": iterations}
     if not has_servers:
         keys["placement"] = draws.choice(["packed", "scatter", "random"])
     if pattern == "all-reduce" and not has_servers:
@@ -73,7 +78,8 @@ def draw_collective(draws, hosts, volume, has_servers):
     return f"{'NCCL ' * has_servers}{keys.get('algorithm', '')} {pattern}".replace("  ", " ").strip(), keys
 
 
-def draw_step(draws, hosts, volume, has_servers):
+def draw_step(draws: Random, hosts: int, volume: int, has_servers: bool) -> tuple[str, Keys]:
+    keys: Keys
     if has_servers:
         keys = {"pattern": "llm", "model.name": "llama3-8b", "model.layers": 2, "model.vocabulary": 4000}
         tensor, pipeline = draws.choice([(8, 1), (4, 1), (8, 2), (4, 2)])
@@ -87,7 +93,7 @@ def draw_step(draws, hosts, volume, has_servers):
     return "training", keys
 
 
-def draw_flows(draws, hosts, volume):
+def draw_flows(draws: Random, hosts: int, volume: int) -> tuple[str, Keys]:
     kind = draws.choice(["permutation", "permutation", "incast", "unequal flows"])
     if kind == "permutation":
         return kind, {"pattern": kind, "size": volume // hosts}
@@ -99,7 +105,7 @@ def draw_flows(draws, hosts, volume):
     return kind, {"pattern": "flow-list", "flows": flows}
 
 
-def draw(seed):
+def draw(seed: int) -> Drawn:
     """Its job moves 1 to 32 GB through the fabric."""
     draws = Random(seed)
     volume = int(1000 * MB * 32 ** draws.random())
@@ -114,7 +120,7 @@ def draw(seed):
         workload, job = (draw_step if kind == "step" else draw_collective)(
             draws, hosts, volume * (4 if has_servers else 1), has_servers
         )
-    keys = {"seed": seed, **({"server.model": "h100"} if has_servers else {}), "nic.cc": controller}
+    keys: Keys = {"seed": seed, **({"server.model": "h100"} if has_servers else {}), "nic.cc": controller}
     keys.update(BALANCERS[balancer])
     keys.update({f"topology.{key}": value for key, value in topology_keys.items()})
     keys.update({f"job.main.{key}": f"{value}B" if key in SIZES else value for key, value in job.items()})

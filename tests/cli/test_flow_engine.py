@@ -6,7 +6,8 @@ import pytest
 
 # In us: 100 MB at 100G, with 82 B of headers, preamble and gap for each 4,096 B.
 ALONE = 8000 * (4096 + 82) / 4096
-STAR = 'topology.hosts = 6\nnic.cc = "none"\n'
+NO_CC = 'nic.cc = "none"\n'
+STAR = "topology.hosts = 6\n" + NO_CC
 LEAVES = 'topology = { kind = "leaf-spine", leaves = 4, hosts_per_leaf = 4, spines = 4 }\n'
 SPRAY = 'switch.balance = "spray"\nnic.transport = "rc-ooo"\n'
 
@@ -31,12 +32,13 @@ def times(sluice, text, engine="flow", **settings):
         (STAR + flows("a", 1) + flows("b", 2, size="50MB"), [1.5 * ALONE, ALONE]),
         # Half of it goes before the link slows down to a quarter.
         (
-            STAR + flows("a", 1) + f'event = [{{ at = "{ALONE / 2:.0f}us", link = ["host1", "switch0"], rate = "25Gbps" }}]',
+            STAR + flows("a", 1)
+            + f'event = [{{ at = "{ALONE / 2:.0f}us", link = ["host1", "switch0"], rate = "25Gbps" }}]',
             [2.5 * ALONE],
         ),
         # 16 KiB for each round trip: four cables, and two frames and two ACKs to store and forward.
         (STAR + 'nic.window = "16KiB"\nnic.ack_every = 1\n' + flows("a", 1), [1e8 / 16384 * (4 + 0.668 + 0.014)]),
-        (LEAVES.replace("spines = 4", "spines = 2") + SPRAY + flows("a", "0-3", "4-7", more=', nic.cc = "none"'), [2 * ALONE]),
+        (LEAVES.replace("spines = 4", "spines = 2") + SPRAY + NO_CC + flows("a", "0-3", "4-7"), [2 * ALONE]),
     ],
     ids=["alone", "incast", "unequal", "event", "window", "spray"],
 )
@@ -65,7 +67,8 @@ def test_flows_collide_on_the_links_where_packets_do(sluice, seed):
     for engine in ("flow", "packet"):
         sluice.runs(sluice.scenario(text), "--no-try", "--engine", engine, "--out", engine)
         with open(sluice.folder / engine / "ports.csv") as ports:
-            loads.append({(row["node"], row["port"]): round(int(row["bytes_sent"]) / 4.1e6) for row in csv.DictReader(ports)})
+            rows = list(csv.DictReader(ports))
+        loads.append({(row["node"], row["port"]): round(int(row["bytes_sent"]) / 4.1e6) for row in rows})
     assert loads[0] == loads[1] and max(loads[0].values()) > 1
 
 
@@ -78,7 +81,7 @@ def test_flows_collide_on_the_links_where_packets_do(sluice, seed):
         # Its few pieces in flight keep the queues below the ECN thresholds, where long flows would be slowed.
         'topology = { kind = "leaf-spine", leaves = 16, hosts_per_leaf = 8, spines = 2, host_rate = "400Gbps" }\n'
         'job.a = { pattern = "all-reduce", size = "8MiB", placement = "random" }',
-        'server.model = "h100"\ntopology = { kind = "rail", servers = 2 }\njob.a = { pattern = "all-reduce", size = "64MiB" }',
+        'server.model = "h100"\ntopology = { kind = "rail", servers = 2 }\njob.a.size = "64MiB"',
         LEAVES + 'switch.balance = "weighted"\nnic.cc = "dctcp"\njob.a = { pattern = "permutation", size = "8MB" }\n'
         'event = [{ link = ["leaf0", "spine0"], rate = "25Gbps" }]',
         'topology = { hosts = 8, gpus_per_server = 8 }\njob = [{ size = "64MiB" }, { size = "64MiB" }]',
@@ -111,7 +114,7 @@ def test_a_change_of_ecn_thresholds_shows(sluice):
         (LEAVES + 'switch.balance = "spray-random"\n' + flows("a", 4), "spraying reorders packets"),
         (LEAVES + 'switch.balance = "flowlet"\n' + flows("a", 4), "the timing of packets"),
         (STAR + 'switch.flow_control = "none"\n' + flows("a", "1-5"), "would drop packets"),
-        (STAR + 'switch = { flow_control = "none", buffer = "4GB" }\n' + flows("a", "1-5", size="9GB"), "drops packets"),
+        (STAR + 'switch = { flow_control = "none", buffer = "4GB" }\n' + flows("a", "1-5", size="9GB"), "it drops"),
         (STAR + flows("a", 1) + 'event = [{ at = "1ms", link = ["host1", "switch0"], state = "down" }]', "stays down"),
         (STAR + flows("a", 1) + flows("b", 2, more=', nic.cc = "timely"'), "another controller"),
         (STAR + flows("a", "1-2") + 'node.host2.nic.cc = "swift"', "another controller"),
@@ -183,6 +186,15 @@ event = [{ at = "100us", link = ["leaf0", "spine0"], state = "down" }]"""
     assert 'with job "a" alone' in run["reason"] and run["jobs"][0]["alone"] is None
 
 
+def test_advice_that_it_cannot_try_is_not_offered(sluice):
+    """With a faster fabric, job a would fill the port that it shares with another controller."""
+    text = 'topology = { kind = "dumbbell", hosts = 8, fabric_rate = "25Gbps" }\n' + flows("a", "4-5", "0-1", "10MB")
+    text += flows("b", 2, size="20MB", more=', nic = { cc = "dctcp", window = "32KB" }')
+    (run,) = sluice.runs(sluice.scenario(text), "--engine", "flow", "--try")
+    texts = [trial["text"] for finding in run["findings"] for trial in finding["trials"] if not trial["helps"]]
+    assert any(text.startswith("not known: this needs the packet engine") for text in texts)
+
+
 def test_a_sweep_takes_it_and_goes_on_past_a_refusal(sluice):
     scenario = sluice.scenario(STAR + flows("a", "1-2"))
     sluice.call("sweep", scenario, "--engine", "flow", "--vary", "topology.loss=0,0.01", "--out", "sweep")
@@ -195,7 +207,8 @@ def test_a_sweep_takes_it_and_goes_on_past_a_refusal(sluice):
 def test_busbw_takes_it(sluice):
     sluice.scenario("topology.hosts = 4")
     result = sluice.call("busbw", "s.toml", "--engine", "flow", "-b", "64G", "-e", "64G")
-    assert float(result.stdout.split("Avg bus bandwidth")[1].split()[1]) == pytest.approx(12.5 * 8000 / ALONE, rel=0.01)
+    average = float(result.stdout.split("Avg bus bandwidth")[1].split()[1])
+    assert average == pytest.approx(12.5 * 8000 / ALONE, rel=0.01)
     refused = sluice.call("busbw", "s.toml", "--engine", "flow", "-c", "1")
     assert refused.returncode == 2 and "needs the packet engine" in refused.stderr
 

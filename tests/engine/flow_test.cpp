@@ -64,30 +64,35 @@ std::map<FlowId, double> fill_progressively(std::vector<double> room, std::map<F
   return rates;
 }
 
+void change_something(MaxMin& solver, std::vector<double>& capacities, std::map<FlowId, Demand>& demands,
+                      RandomStream& draws) {
+  const auto resources = static_cast<std::uint32_t>(capacities.size());
+  const std::uint32_t resource = draws.below(resources);
+  const double amount = 1.0 + draws.below(100);
+  const auto some = std::next(demands.begin(), draws.below(static_cast<std::uint32_t>(demands.size())));
+  if (demands.empty() || draws.chance(0.4)) {
+    Demand demand{{}, amount};
+    for (std::uint32_t each = resource; each < resources; each += 1 + draws.below(6))
+      demand.uses.push_back({each, draws.chance(0.5) ? 1.0F : 0.25F});
+    demands[solver.add(demand.uses, demand.limit)] = demand;
+  } else if (draws.chance(0.5)) {
+    solver.remove(demands.extract(some).key());
+  } else if (draws.chance(0.5)) {
+    solver.set_limit(some->first, some->second.limit = amount);
+  } else {
+    solver.set_capacity(resource, capacities[resource] = amount);
+  }
+}
+
 TEST(MaxMinTest, AfterAnyChangesItsRatesAreThoseOfAFreshStart) {
-  constexpr std::uint32_t kResources = 12;
   for (std::uint64_t seed = 1; seed <= property_seeds() / 5; ++seed) {
     RandomStream draws(seed);
-    const auto amount = [&] { return 1.0 + draws.below(100); };
     MaxMin solver;
     std::vector<double> capacities;
-    while (capacities.size() < kResources) solver.add_resource(capacities.emplace_back(amount()));
+    while (capacities.size() < 12) solver.add_resource(capacities.emplace_back(1.0 + draws.below(100)));
     std::map<FlowId, Demand> demands;
     for (int change = 0; change < 200; ++change) {
-      const std::uint32_t resource = draws.below(kResources);
-      const auto some = std::next(demands.begin(), draws.below(static_cast<std::uint32_t>(demands.size())));
-      if (demands.empty() || draws.chance(0.4)) {
-        Demand demand{{}, amount()};
-        for (std::uint32_t each = resource; each < kResources; each += 1 + draws.below(6))
-          demand.uses.push_back({each, draws.chance(0.5) ? 1.0F : 0.25F});
-        demands[solver.add(demand.uses, demand.limit)] = demand;
-      } else if (draws.chance(0.5)) {
-        solver.remove(demands.extract(some).key());
-      } else if (draws.chance(0.5)) {
-        solver.set_limit(some->first, some->second.limit = amount());
-      } else {
-        solver.set_capacity(resource, capacities[resource] = amount());
-      }
+      change_something(solver, capacities, demands, draws);
       if (draws.chance(0.3)) continue;
       solver.solve();
       for (const auto& [id, rate] : fill_progressively(capacities, demands))

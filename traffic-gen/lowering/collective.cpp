@@ -50,9 +50,12 @@ std::vector<Extent> CollectiveCall::shares(std::int64_t members) const {
 Collective::Collective(const CollectiveCall& call, const RankGroup& group, const Lowering& lowering)
     : Collective(plans_for(call, group, lowering), call, group, lowering) {}
 
-Collective::Collective(std::vector<std::unique_ptr<Plan>> plans, const CollectiveCall& call,
-                       const RankGroup& group, const Lowering& lowering)
-    : call_(call), group_(group), plans_(std::move(plans)), qps_per_channel_(lowering.qps_per_channel()) {
+Collective::Collective(std::vector<std::unique_ptr<Plan>> plans, CollectiveCall call, const RankGroup& group,
+                       const Lowering& lowering)
+    : call_(std::move(call)),
+      group_(group),
+      plans_(std::move(plans)),
+      qps_per_channel_(lowering.qps_per_channel()) {
   for (const auto& plan : plans_) {
     tags_ = std::max(tags_, plan->tags());
     total_bytes_ += plan->total_bytes();

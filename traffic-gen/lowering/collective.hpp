@@ -142,7 +142,7 @@ class Collective {
   [[nodiscard]] const std::vector<std::unique_ptr<Plan>>& plans() const { return plans_; }
 
  private:
-  Collective(std::vector<std::unique_ptr<Plan>> plans, const CollectiveCall& call, const RankGroup& group,
+  Collective(std::vector<std::unique_ptr<Plan>> plans, CollectiveCall call, const RankGroup& group,
              const Lowering& lowering);
 
   [[nodiscard]] Rank rank_of(Member member) const { return group_.ranks[static_cast<std::size_t>(member)]; }
