@@ -16,11 +16,12 @@ SEND_LAST, WRITE_LAST, READ_RESPONSE_LAST = "2", "8", "15"
 
 
 def perftest(lab, program, options):
-    """Its average rate in Mb/s. It sets up over IPv4 whatever the GID."""
+    """Its average rate in Mb/s, if it could time itself. It sets up over IPv4 whatever the GID."""
     command = f"{program} -F --report_gbits --tclass=106 {options}"
     output = lab.rig.both(command, command + " 10.0.0.2")[0]
     size, messages_a_microsecond = re.search(r"^ *(\d+) +\d+ +[\d.]+ +[\d.]+\s+([\d.]+)", output, re.M).groups()
-    return int(size) * 8 * float(messages_a_microsecond)
+    # On a busy machine it may fail to calibrate the guest's clock. It then moves its data, and reports a rate of 0.
+    return None if "Correlation coefficient" in output else int(size) * 8 * float(messages_a_microsecond)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,8 @@ def test_the_usual_tools_work(lab, network, leaf_spine):
         pings = lab.rig.both(f"rping -s -a {address} -C 5 -V", f"rping -c -a {address} -C 5 -V -v")[0]
         assert pings.count("ping data: rdma-ping") == 5
         for program in ("ib_write_bw", "ib_read_bw"):
-            assert perftest(lab, program, f"-x {gid} -n 10") > 0
+            rate = perftest(lab, program, f"-x {gid} -n 10")
+            assert rate is None or rate > 0
     for opcode, count in ((SEND_LAST, 40), (WRITE_LAST, 10), (READ_RESPONSE_LAST, 10)):
         assert len(lab.fields(f"{seen} && infiniband.bth.opcode == {opcode}", "frame.number")) >= count
     assert lab.switched["totals"]["drops"] == lab.switched["totals"]["drops_by_cause"]["device"]
