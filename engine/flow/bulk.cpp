@@ -79,6 +79,7 @@ void Loads::keep_only(std::span<const std::size_t> channels) {
 
 void Bulk::add_parts(const Loads& loads, const Experiment& experiment, Network& network) {
   const Job& own = experiment.jobs[job];
+  const Bytes in_flight = is_message() ? kTiB : collective().plans().front()->most_in_flight();
   bytes = loads.bytes();
   for (const std::vector<Loads::Load>& of_channel : loads.by_channel()) {
     std::map<QueuePair, Work> works;
@@ -92,14 +93,14 @@ void Bulk::add_parts(const Loads& loads, const Experiment& experiment, Network& 
         const Bytes beyond = stripe == 0 ? load.bytes - load.size * load.count : 0;
         Work& work = works[{nics.from, nics.to, channel}];
         work.bytes += static_cast<double>(load.count * framer.on_wire(size) + beyond);
+        work.window = in_flight / own.stripes;
         work.frames += static_cast<double>(load.count * framer.frames(size));
         work.payload += static_cast<double>(load.count * size + beyond);
       }
     }
     if (works.empty()) continue;
-    Work most =
+    const Work most =
         std::ranges::max_element(works, {}, [](const auto& each) { return each.second.bytes; })->second;
-    if (!is_message()) most.window = collective().plans().front()->most_in_flight() / own.stripes;
     std::vector<Leg> legs;
     legs.reserve(works.size());
     // Rounded, so that collectives of other sizes find the same transfer, and what its controllers remember.

@@ -14,6 +14,10 @@ constexpr double kBusyWithSpray = 0.6;
 /// Tree.
 constexpr double kBurst = 1.5;
 
+bool has_bursts(const Ports::Port& port, const Transfer& transfer) {
+  return port.faces_host && transfer.works.front().is_of_tree;
+}
+
 }  // namespace
 
 Congestion::Congestion(const Experiment& experiment, Network& network, Trials& trials)
@@ -43,22 +47,39 @@ double Congestion::offered_by(const Transfer& transfer) const {
                   transfer.rate);
 }
 
+bool Congestion::holds_any(PortSlot slot) const {
+  for (std::uint32_t nth = 0; nth < ports_.lane_count(); ++nth) {
+    if (solver_.is_bottleneck(ports_.resource_at(slot, nth))) return true;
+  }
+  return false;
+}
+
+bool Congestion::may_queue(PortSlot slot) const {
+  const Ports::Port& port = ports_[slot];
+  const bool is_bundle = network_.router().bundles().width_of(port.index) > 1;
+  if (holds_any(slot) || (is_bundle && ports_.load(slot) > kBusyWithSpray * ports_.capacity(slot)))
+    return true;
+  bool has_any = false;
+  if (port.faces_host && ports_.load(slot) > kNearlyFull * ports_.capacity(slot))
+    for_each_user(slot, [&](const Transfer& transfer, Use /*use*/, bool /*is_held*/) {
+      has_any |= has_bursts(port, transfer);
+    });
+  return has_any;
+}
+
+/// In picoseconds.
+double Congestion::until_link_changes(PortIndex port, Time now) const {
+  const auto next = std::ranges::find_if(
+      experiment_.events, [&](const LinkEvent& event) { return event.link == port / 2 && event.at > now; });
+  return next == experiment_.events.end() ? HUGE_VAL : picoseconds_in(next->at - now);
+}
+
 /// Fills in found_.
 bool Congestion::find_contention(PortSlot slot, Time now) {
+  if (!may_queue(slot)) return false;
   const Ports::Port& port = ports_[slot];
   const std::uint32_t width = network_.router().bundles().width_of(port.index);
-  bool holds_any = false;
-  for (std::uint32_t nth = 0; nth < ports_.lane_count(); ++nth)
-    holds_any |= solver_.is_bottleneck(ports_.resource_at(slot, nth));
-  const auto has_bursts = [&](const Transfer& transfer) {
-    return port.faces_host && transfer.works.front().is_of_tree;
-  };
-  bool may_queue = holds_any || (width > 1 && ports_.load(slot) > kBusyWithSpray * ports_.capacity(slot));
-  if (!may_queue && port.faces_host && ports_.load(slot) > kNearlyFull * ports_.capacity(slot))
-    for_each_user(slot, [&](const Transfer& transfer, Use /*use*/, bool /*is_held*/) {
-      may_queue |= has_bursts(transfer);
-    });
-  if (!may_queue) return false;
+  const bool is_bottleneck = holds_any(slot);
 
   // Mice count only when there are enough of them to fill a queue.
   double in_mice = 0;
@@ -78,17 +99,18 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
   double overload = 0;
   for_each_user(slot, [&](Transfer& transfer, Use use, bool is_held) {
     if (transfer.rate == 0 || (transfer.is_mouse && !counts_mice)) return;
-    const Contention::Member& member = found_.members.emplace_back(Contention::Member{
-        &transfer,
-        std::max(is_held ? offered_by(transfer) : 0, transfer.rate * (has_bursts(transfer) ? kBurst : 1)),
-        is_held, port.index});
+    const Contention::Member& member = found_.members.emplace_back(
+        Contention::Member{&transfer,
+                           std::max(is_held ? offered_by(transfer) : 0,
+                                    transfer.rate * (has_bursts(port, transfer) ? kBurst : 1)),
+                           is_held, port.index});
     const Priority lane = ports_.lane_of(use.resource);
     const double weight = use.weight * transfer.pace->utilisation;
     offered[lane] += weight * member.offered;
     queue_pairs[lane] += transfer.legs.size() == 1 ? 1 : weight * width;
     overload = std::max(overload, offered[lane] / solver_.capacity(use.resource));
     nics.insert(experiment_.jobs[transfer.job].nics[transfer.legs.front().pair.from].get());
-    if (is_held || !holds_any)
+    if (is_held || !is_bottleneck)
       found_.length = std::min(found_.length, transfer.backlog_at(now) / transfer.rate);
   });
   if (found_.length == HUGE_VAL || overload < (width > 1 ? kBusyWithSpray : kOverload)) return false;
@@ -96,11 +118,8 @@ bool Congestion::find_contention(PortSlot slot, Time now) {
   const auto is_measured = [](const Contention::Member& member) {
     return member.transfer->works.front().is_measured;
   };
-  if (!holds_any && std::ranges::all_of(found_.members, is_measured)) return false;
-  for (const LinkEvent& event : experiment_.events) {
-    if (event.link == port.index / 2 && event.at > now)
-      found_.length = std::min(found_.length, picoseconds_in(event.at - now));
-  }
+  if (!is_bottleneck && std::ranges::all_of(found_.members, is_measured)) return false;
+  found_.length = std::min(found_.length, until_link_changes(port.index, now));
   found_.length = std::max(found_.length, found_.members.front().transfer->round_trip());
 
   std::uint64_t family = fingerprint(settings, network_.router().rate(port.index).in_bps(), width,

@@ -50,6 +50,9 @@ class Congestion final : public Network::Regulator {
 
   template <class Visit>
   void for_each_user(PortSlot slot, Visit visit) const;
+  [[nodiscard]] bool holds_any(PortSlot slot) const;
+  [[nodiscard]] bool may_queue(PortSlot slot) const;
+  [[nodiscard]] double until_link_changes(PortIndex port, Time now) const;
   bool find_contention(PortSlot slot, Time now);
   [[nodiscard]] bool has_queue(PortSlot slot) const;
   [[nodiscard]] std::vector<Contention::Member> rivals_at(PortIndex port) const;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <bit>
+#include <functional>
 #include <type_traits>
 
 #include "core/random.hpp"
@@ -12,7 +12,7 @@ template <class... Parts>
 std::uint64_t fingerprint(Parts... parts) {
   const auto word_of = []<class Part>(Part part) {
     if constexpr (std::is_pointer_v<Part>) {
-      return std::uint64_t{std::bit_cast<std::uintptr_t>(part)};
+      return std::uint64_t{std::hash<const void*>{}(part)};
     } else {
       return static_cast<std::uint64_t>(part);
     }

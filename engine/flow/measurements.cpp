@@ -74,6 +74,21 @@ void Measurements::fill_buffers(Measurement& measurement, const Contention& cont
   }
 }
 
+/// A controller feels every queue on its way. One that goes by round trips also feels those that its ACKs
+/// meet.
+std::set<PortIndex> Measurements::ports_felt_by(const std::vector<Sender>& senders) const {
+  std::set<PortIndex> passed;
+  for (const Sender& sender : senders) {
+    const Job& job = experiment_.jobs[sender.flow.job];
+    for (const Router::Frames frames : {Router::Frames::kData, Router::Frames::kAcks}) {
+      if (frames == Router::Frames::kAcks && !job.nics[sender.flow.pair.from]->algorithm->needs().feedback)
+        continue;
+      for (const Path::Hop& hop : router_.path(job, sender.flow.pair, frames).hops) passed.insert(hop.port);
+    }
+  }
+  return passed;
+}
+
 std::vector<Measurements::Sender> Measurements::senders_in(const Contention& contention) const {
   constexpr std::size_t kMostNeighbours = 48;
   std::vector<Sender> senders;
@@ -99,19 +114,8 @@ std::vector<Measurements::Sender> Measurements::senders_in(const Contention& con
   for (const Contention::Member& member : contention.members) add(member, member.is_held || !holds_any);
   // Among many members, each one's own queues would count only for those few that got their neighbours.
   const std::size_t most = senders.size() > kMostNeighbours / 2 ? 0 : senders.size() + kMostNeighbours;
-  // A controller feels every queue on its way. One that goes by round trips also feels those that its ACKs
-  // meet.
-  std::set<PortIndex> passed;
-  for (const Sender& sender : senders) {
-    members_nics.emplace(sender.flow.job, sender.flow.pair.from);
-    const Job& job = experiment_.jobs[sender.flow.job];
-    for (const Router::Frames frames : {Router::Frames::kData, Router::Frames::kAcks}) {
-      if (frames == Router::Frames::kAcks && !job.nics[sender.flow.pair.from]->algorithm->needs().feedback)
-        continue;
-      for (const Path::Hop& hop : router_.path(job, sender.flow.pair, frames).hops) passed.insert(hop.port);
-    }
-  }
-  for (const PortIndex port : passed) {
+  for (const Sender& sender : senders) members_nics.emplace(sender.flow.job, sender.flow.pair.from);
+  for (const PortIndex port : ports_felt_by(senders)) {
     for (const Contention::Member& rival : contention.rivals_at(port)) {
       if (senders.size() < most) add(rival, false);
     }
@@ -263,7 +267,8 @@ const std::vector<Recovery::Stage>& Measurements::stages_of(Recovery& recovery) 
   double share = std::max(stages.back().regained, regained(window * 3 / 4, window));
   const double gain = regained(window * 3 / 4, window) - regained(window / 2, window * 3 / 4);
   const Time each = picoseconds(kStep / std::max(gain / picoseconds_in(window / 4), 1 / picoseconds_in(1s)));
-  for (share += kStep / 2; share < 1; share += kStep) stages.push_back({stages.back().until + each, share});
+  share += kStep / 2;
+  while (share < 1) stages.push_back({stages.back().until + each, std::exchange(share, share + kStep)});
   return stages;
 }
 

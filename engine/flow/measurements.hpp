@@ -90,6 +90,7 @@ class Measurements {
     std::map<int, Samples> by_length;
   };
 
+  [[nodiscard]] std::set<PortIndex> ports_felt_by(const std::vector<Sender>& senders) const;
   [[nodiscard]] std::vector<Sender> senders_in(const Contention& contention) const;
   [[nodiscard]] static double time_for(const std::vector<Sender>& senders, double packet_hops);
   Measurement& measure(const std::vector<Sender>& senders, PortIndex port, double length, Time now);

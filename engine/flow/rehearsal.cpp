@@ -227,7 +227,7 @@ Timing Rehearsals::run(std::uint32_t job, Roles roles, const Loads& loads, doubl
   Watcher watcher(stopwatch, experiment_.jobs[job].stripes);
   Network network(experiment_, at_best_, paces_, Network::Scope::kHostLinks);
   Carrier carrier(experiment_, network, watcher, copies);
-  for (auto& [rank, schedule] : roles) carrier.add_rank({job, rank}, std::move(schedule), {});
+  for (auto& role : roles) carrier.add_rank({job, role.first}, std::move(role.second), {});
   Time now{};
   while (!carrier.has_finished() && !stopwatch.has_seen_enough()) {
     now = carrier.next_due();
