@@ -117,7 +117,7 @@ void widen_job(RunResult& result, const Job& job, const PooledJob& pooled) {
 }  // namespace
 
 bool RunResult::has_measured(std::string_view total, bool has_some) const {
-  if (fluid && fluid->jobs.empty()) return total == "drops_by_cause";
+  if (!has_figures()) return total == "drops_by_cause";
   if (fluid) return total == "bytes_acknowledged" || total == "bytes_delivered" || total == "drops_by_cause";
   if (verbs) return verbs->known_totals.contains(total);
   const bool is_of_nics = std::ranges::count(kNicCounterFields, total, &NicCounterField::name) > 0 ||
@@ -165,7 +165,7 @@ RunResult analyse(const Experiment& experiment, const RunRecord& record) {
   add_nodes(result, experiment.topology, record);
   if (!record.fluid) result.queues = measure_queues(experiment.topology, record, result.duration);
   // A real NIC shows nothing of its flows, or of the fabric.
-  if (!record.verbs && outcome.status != Status::kRefused) {
+  if (!record.verbs && result.has_figures()) {
     if (!record.fluid) result.dynamics = measure_dynamics(experiment, record);
     result.findings = find_causes(experiment, record, result);
   }

@@ -95,6 +95,8 @@ struct RunResult {
   bool has_router = false;    ///< it is `sluice switch`, with routed ports
   Cost cost;
 
+  /// False if the flow engine gave up, as when it refused the run. It then has no jobs.
+  [[nodiscard]] bool has_figures() const { return !fluid || !fluid->jobs.empty(); }
   /// `total` is a name in the summary's totals, or a cause of drops. `has_some` if this process counted any.
   [[nodiscard]] bool has_measured(std::string_view total, bool has_some = false) const;
   /// The names of those that its results list: a router's only if it has one.

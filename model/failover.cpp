@@ -25,8 +25,7 @@ std::shared_ptr<const Routes> without_links(const std::shared_ptr<const Routes>&
 }  // namespace
 
 std::vector<RouteChange> planned_routes(const Experiment& experiment) {
-  // A part of a run may begin with the weights that the whole had then.
-  const bool weighs = weighs_routes(experiment) && experiment.routes.back()->weights.empty();
+  const bool weighs = weighs_routes(experiment);
   std::vector<bool> is_down(experiment.topology.links().size());
   std::map<Time, std::vector<const LinkEvent*>> by_time;
   for (const LinkEvent& event : experiment.events) {

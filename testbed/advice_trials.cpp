@@ -127,7 +127,7 @@ class AdviceReview {
       changed.run.limit = earlier(changed.run.limit.value_or(kNever), patience_for(result_));
     changed.variant += ", with " + advice.as_options();
     const std::optional<RunResult> after = run_(changed);
-    if (after && after->status == Status::kRefused)
+    if (after && !after->has_figures())
       return AdviceTrial{.verdict = fmt::format("not known: {}.", after->reason)};
     return after ? std::optional(compare_runs(result_, *after, advice.aim)) : std::nullopt;
   }

@@ -61,7 +61,7 @@ RunResult run(const Experiment& experiment, const RunOptions& options) {
   const auto wall_start = std::chrono::steady_clock::now();
   const std::clock_t cpu_start = std::clock();
   RunResult result = run_once(experiment, engine, observer, options.recording);
-  if (options.adds_side_runs && result.status != Status::kRefused) {
+  if (options.adds_side_runs && result.has_figures()) {
     add_side_runs(result, experiment, [&](const Experiment& side) {
       return engine.holds_in_any_process(observer.wants_to_stop())
                  ? std::nullopt

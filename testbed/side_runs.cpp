@@ -55,7 +55,7 @@ class SideRuns {
       result_.status = status;
       result_.reason = fmt::format("with job {}, {}", what, result ? result->reason : Outcome::kBySignal);
     }
-    if (!result || status == Status::kRefused) return std::nullopt;
+    if (!result || !result->has_figures()) return std::nullopt;
     // Figures from a live run that fell behind would spoil the comparison unseen.
     for (const Finding& finding : result->findings) {
       if (finding.kind == "timing")

@@ -10,7 +10,7 @@ std::vector<Finding> find_causes(const Experiment& experiment, const RunRecord& 
                                  const RunResult& result) {
   const Evidence evidence(experiment, record, result);
   Findings findings;
-  if (record.fluid && !result.jobs.empty()) {
+  if (record.fluid) {
     // The others go by counts of packets.
     for (const auto find : {find_overloaded_links, find_incast, find_idle_planes, find_straggler})
       find(evidence, findings);

@@ -87,7 +87,7 @@ void add_clock(Table& table, const std::optional<LiveRecord>& live) {
   if (!live) {
     table.heading("virtual clock");
     table.row("  flow engine's packet trials", [](const RunResult& run) {
-      return run.fluid && !run.jobs.empty() ? count(run.fluid->trials) : std::nullopt;
+      return run.fluid && run.has_figures() ? count(run.fluid->trials) : std::nullopt;
     });
   } else {
     table.heading(live->dilation == 1 ? "live clock"

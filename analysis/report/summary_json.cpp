@@ -328,7 +328,7 @@ Json run_json(const RunResult& run) {
       {"seed", run.seed},
       {"clock", clock_name(run)},
       {"engine", run.verbs ? Json() : Json(run.fluid ? "flow" : "packet")},
-      {"trials", run.fluid && !run.jobs.empty()
+      {"trials", run.fluid && run.has_figures()
                      ? Json{{"count", run.fluid->trials}, {"packet_hops", run.fluid->trial_hops}}
                      : Json()},
       {"dilate", run.live ? Json(run.live->dilation) : Json()},

@@ -2,7 +2,7 @@
 // rests on packets, and for the plots.
 #pragma once
 
-#include "engine/flow/congestion.hpp"
+#include "engine/flow/rates/congestion.hpp"
 #include "traffic-gen/records/flow_sample.hpp"
 
 namespace sluice::flow {

@@ -3,7 +3,7 @@
 
 #include <queue>
 
-#include "engine/flow/network.hpp"
+#include "engine/flow/rates/network.hpp"
 #include "engine/flow/slab.hpp"
 #include "traffic-gen/records/host_record.hpp"
 

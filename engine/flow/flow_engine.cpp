@@ -4,7 +4,7 @@
 
 #include "core/quantity.hpp"
 #include "engine/flow/audit.hpp"
-#include "engine/flow/condenser.hpp"
+#include "engine/flow/collectives/condenser.hpp"
 #include "engine/flow/refusal.hpp"
 
 namespace sluice {

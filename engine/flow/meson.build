@@ -1,28 +1,6 @@
-flow_library = static_library(
-  'flow',
-  files(
-    'audit.cpp',
-    'balancer_probe.cpp',
-    'bulk.cpp',
-    'bulk_timer.cpp',
-    'bundles.cpp',
-    'carrier.cpp',
-    'condenser.cpp',
-    'congestion.cpp',
-    'flow_engine.cpp',
-    'max_min.cpp',
-    'measurements.cpp',
-    'network.cpp',
-    'outlook.cpp',
-    'pace.cpp',
-    'ports.cpp',
-    'refusal.cpp',
-    'rehearsal.cpp',
-    'router.cpp',
-    'server_links.cpp',
-    'stopwatch.cpp',
-    'trials.cpp',
-  ),
-  dependencies: [boost, fmt],
-  kwargs: warm,
-)
+flow_sources = files('audit.cpp', 'carrier.cpp', 'flow_engine.cpp', 'outlook.cpp', 'refusal.cpp')
+subdir('routing')
+subdir('trials')
+subdir('rates')
+subdir('collectives')
+flow_library = static_library('flow', flow_sources, dependencies: [boost, fmt], kwargs: warm)

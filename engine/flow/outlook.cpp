@@ -1,6 +1,6 @@
 #include "engine/flow/outlook.hpp"
 
-#include "engine/flow/condenser.hpp"
+#include "engine/flow/collectives/condenser.hpp"
 #include "engine/flow/refusal.hpp"
 
 namespace sluice {

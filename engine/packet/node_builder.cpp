@@ -130,7 +130,8 @@ NodeBuilder::NodeBuilder(const Experiment& experiment, NodeOptions options, Fram
       options_(std::move(options)),
       pools_(pools),
       port_events_(port_events_by_node(experiment)),
-      route_changes_(planned_routes(experiment)),
+      route_changes_(options_.fixed_routes ? std::vector<RouteChange>{{-kNever, options_.fixed_routes}}
+                                           : planned_routes(experiment)),
       lane_buffers_(lane_buffers_of(experiment)),
       reductions_(reduction_tables(experiment)),
       ranks_(experiment.topology.host_count()),

@@ -17,9 +17,10 @@ struct DeviceFacts {
 struct NodeOptions {
   LocalPart part{};
   DeviceFacts devices{};
-  bool keeps_history = false;    ///< of queues and flows, for plots
-  bool spans_cores = false;      ///< frames go from one lcore to another
-  bool takes_short_cuts = true;  ///< see Nic::Config and SwitchConfig
+  bool keeps_history = false;                    ///< of queues and flows, for plots
+  bool spans_cores = false;                      ///< frames go from one lcore to another
+  bool takes_short_cuts = true;                  ///< see Nic::Config and SwitchConfig
+  std::shared_ptr<const Routes> fixed_routes{};  ///< if any, the switches keep these whatever the links do
 };
 
 /// Makes an experiment's switches and hosts, each once. It must outlive them, as must the experiment.

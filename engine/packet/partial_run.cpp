@@ -5,7 +5,7 @@
 namespace sluice {
 
 RunRecord run_part(const Experiment& experiment, const PartialRun& part) {
-  Fabric fabric(experiment, {.nodes = {.part = {.only = part.nodes}}});
+  Fabric fabric(experiment, {.nodes = {.part = {.only = part.nodes}, .fixed_routes = part.routes}});
   const auto has_ended = [&](NodeId node) {
     return !experiment.topology.is_host(node) ||
            fabric.host(node).tally().ends.size() >= fabric.ranks_on(node).size();

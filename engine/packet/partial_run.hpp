@@ -8,7 +8,8 @@ struct PartialRun {
   /// Visits each queue pair that has had data, with the payload that is acknowledged so far.
   using Progress = std::function<void(const std::function<void(HostId, std::uint32_t local_qp, Bytes)>&)>;
 
-  std::vector<NodeId> nodes;  ///< in order. What they send to any other node is lost
+  std::vector<NodeId> nodes;             ///< in order. What they send to any other node is lost
+  std::shared_ptr<const Routes> routes;  ///< for all its time
   Time limit;
   Time between_looks;
   std::function<bool(Time now, const Progress&)> has_seen_enough{};

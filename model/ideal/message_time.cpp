@@ -2,7 +2,7 @@
 
 #include <boost/container/static_vector.hpp>
 
-#include "traffic-gen/setup/transport.hpp"
+#include "model/ideal/framer.hpp"
 
 namespace sluice {
 namespace {
@@ -24,31 +24,25 @@ struct Train {
   [[nodiscard]] Bytes bytes() const { return first + middle * middle_count + last; }
 };
 
-Train train_of(const Sending& sending, Bytes size) {
-  const NicSettings& nic = sending.nic;
-  const Framing framing = nic.transport->framing_of(sending.operation);
-  const auto on_wire = [&](bool first, bool last, Bytes payload) {
-    const Opcode opcode = sending.operation == RdmaOperation::kRead ? read_response_opcode(first, last)
-                                                                    : data_opcode(framing, first, last, true);
-    return wire_bytes(nic.encapsulation().frame_size(opcode, payload), sending.layer);
-  };
-  if (size <= nic.mtu) return {.first = on_wire(true, true, size)};
-  const std::int64_t full_packets = (size - 1) / nic.mtu;
-  return {.first = on_wire(true, false, nic.mtu),
-          .middle = on_wire(false, false, nic.mtu),
+Train train_of(const Framer& framer, Bytes size) {
+  const Bytes mtu = framer.mtu();
+  if (size <= mtu) return {.first = framer.frame(true, true, size)};
+  const std::int64_t full_packets = framer.frames(size) - 1;
+  return {.first = framer.frame(true, false, mtu),
+          .middle = framer.frame(false, false, mtu),
           .middle_count = full_packets - 1,
-          .last = on_wire(false, true, size - full_packets * nic.mtu)};
+          .last = framer.frame(false, true, size - full_packets * mtu)};
 }
 
 /// A message's stripes: some of full size, perhaps a shorter one, and the rest empty.
 struct Stripes {
-  Stripes(const Sending& sending, Bytes size) {
+  Stripes(const Sending& sending, const Framer& framer, Bytes size) {
     const Bytes each = stripe_start(size, 1, sending.stripes);
     full_count = each > 0 ? size / each : sending.stripes;
-    full = train_of(sending, each);
-    if (size > full_count * each) shorter = train_of(sending, size - full_count * each);
+    full = train_of(framer, each);
+    if (size > full_count * each) shorter = train_of(framer, size - full_count * each);
     empty_count = sending.stripes - full_count - (shorter.first > 0 ? 1 : 0);
-    if (empty_count > 0) empty = train_of(sending, 0);
+    if (empty_count > 0) empty = train_of(framer, 0);
   }
 
   [[nodiscard]] Bytes bytes() const {
@@ -202,8 +196,7 @@ class LooseFrames {
   std::int64_t ports_;  // of one queue pair
 };
 
-Time time_of_one_frame(const Sending& sending, const Way& way, Opcode opcode, Bytes payload = 0) {
-  const Bytes frame = wire_bytes(sending.nic.encapsulation().frame_size(opcode, payload), sending.layer);
+Time time_of_one_frame(const Way& way, Bytes frame) {
   Time time = way.delay;
   for (const Way::Hop& hop : way.hops) time += hop.fastest.time_for(frame);
   return time;
@@ -218,7 +211,8 @@ bool keeps_order(const Sending& sending, const Way& way) {
 }  // namespace
 
 TransferCost message_cost(const Sending& sending, const Way& there, const Way& back, Bytes size) {
-  const Stripes stripes(sending, size);
+  const Framer framer(sending.nic, sending.operation, sending.layer);
+  const Stripes stripes(sending, framer, size);
   const Bytes bytes = stripes.bytes();
   const std::int64_t planes =
       sending.sprays ? sending.planes : std::min<std::int64_t>(sending.stripes, sending.planes);
@@ -245,12 +239,11 @@ TransferCost message_cost(const Sending& sending, const Way& there, const Way& b
 
   // An offer and a request go before a READ's data, and a release stands for the last ACK.
   const bool is_read = sending.operation == RdmaOperation::kRead;
-  const Time asking = is_read ? time_of_one_frame(sending, there, Opcode::kSendOnly, sizeof(ReadOffer)) +
-                                    time_of_one_frame(sending, back, Opcode::kReadRequest)
-                              : Time{};
+  const Time asking =
+      is_read ? time_of_one_frame(there, framer.read_offer()) + time_of_one_frame(back, framer.read_request())
+              : Time{};
   return {.delivery = asking + transit + there.delay,
-          .acknowledgement = is_read ? time_of_one_frame(sending, back, Opcode::kSendOnly, sizeof(ReadOffer))
-                                     : time_of_one_frame(sending, back, Opcode::kAcknowledge),
+          .acknowledgement = time_of_one_frame(back, is_read ? framer.read_offer() : framer.ack()),
           .propagation = (is_read ? 2 : 1) * (there.delay + back.delay),
           .at_sender = shared_time(there.hops.front(), sending.planes, bytes),
           .at_receiver = shared_time(there.hops.back(), sending.planes, bytes),

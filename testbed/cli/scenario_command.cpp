@@ -161,9 +161,7 @@ int ScenarioCommand::report() {
 
   // The files come first, since a closed pipe on standard output ends the process; but a full disk must not
   // cost the user the table.
-  const bool has_figures = std::ranges::any_of(results_.runs, [](const RunResult& run) {
-    return run.status != Status::kRefused || !run.jobs.empty();
-  });
+  const bool has_figures = std::ranges::any_of(results_.runs, &RunResult::has_figures);
   try {
     if (has_figures) write_files();
   } catch (const RunError&) {

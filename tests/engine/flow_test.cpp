@@ -4,7 +4,7 @@
 #include <map>
 
 #include "engine/flow/flow_engine.hpp"
-#include "engine/flow/max_min.hpp"
+#include "engine/flow/rates/max_min.hpp"
 #include "tests/support/everyday_scenario.hpp"
 #include "tests/support/runs.hpp"
 

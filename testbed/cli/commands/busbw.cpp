@@ -140,6 +140,7 @@ class SweepPrinter {
           sluice::run(experiment, {.engine = &engine_, .observer = &observer_, .adds_side_runs = false});
       if (result.status == Status::kRefused)
         throw InputError(fmt::format("at {} B, {}", size, result.reason));
+      if (!result.has_figures()) throw RunError(fmt::format("at {} B, {}", size, result.reason));
       const JobResult& job = result.jobs[sweep_.job_index(experiment)];
       if (result.live && !result.live->timing.kept_up())
         spdlog::warn("at {} B, the live clock did not keep up; try --dilate", size);

@@ -1,0 +1,1 @@
+flow_sources += files('balancer_probe.cpp', 'bundles.cpp', 'router.cpp')

@@ -1,0 +1,1 @@
+flow_sources += files('pace.cpp', 'stopwatch.cpp', 'trials.cpp')
