@@ -66,6 +66,7 @@ class Receiver : public Traced {
 
 struct ReceiverTraits {
   bool only_marks = false;  ///< on_packet() gets only marked packets, which makes a run faster
+  bool only_cnps = false;   ///< with that, it gets none of a flow whose controller wants no CNPs
 };
 
 /// A receiver with its settings, which stand under [receiver.NAME] in a scenario.

@@ -60,7 +60,7 @@ class Cnp final : public ReceiverAlgorithm {
   [[nodiscard]] std::string summary() const override {
     return "Answers marks with CNPs, if the sender's controller wants them. See nic.cnp_interval.";
   }
-  [[nodiscard]] ReceiverTraits traits() const override { return {.only_marks = true}; }
+  [[nodiscard]] ReceiverTraits traits() const override { return {.only_marks = true, .only_cnps = true}; }
   [[nodiscard]] std::unique_ptr<Receiver> start_receiver(ReceiverAccess& access) const override {
     return std::make_unique<NotificationPoint>(access);
   }

@@ -16,7 +16,7 @@ extern "C" void sluice_register(int interface_version, int kind, const char* nam
 namespace sluice {
 
 /// It goes up whenever a plugin must be built again.
-constexpr int kInterfaceVersion = 4;
+constexpr int kInterfaceVersion = 5;
 
 enum class ComponentKind { kController, kPathChooser, kSwitchAlgorithm, kReceiver };
 

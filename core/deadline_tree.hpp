@@ -35,6 +35,8 @@ class DeadlineTree {
 
   void prefetch() const { prefetch_lines(tree_.data(), tree_.size() * sizeof(Time) / kCacheLine + 1); }
 
+  void prefetch(std::uint32_t slot) const { prefetch_to_read(&tree_[leaves_ + slot]); }
+
   /// The earliest deadline of all the other slots.
   [[nodiscard]] Time earliest_besides(std::uint32_t slot) const {
     Time time = kNever;

@@ -422,8 +422,8 @@ class Resolver {
 
 }  // namespace
 
-ResolvedVariant resolve(const Entry& document, Warnings& warnings, const Purpose& purpose) {
-  const Entry whole = with_preset(document);
+ResolvedVariant resolve(Entry document, Warnings& warnings, const Purpose& purpose) {
+  const Entry whole = with_preset(std::move(document));
   return Resolver(whole, warnings, purpose).run();
 }
 

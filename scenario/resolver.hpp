@@ -31,6 +31,6 @@ struct Purpose {
 };
 
 /// Reads a document that has no variants, and whose jobs are keyed by name. Throws InputError.
-ResolvedVariant resolve(const Entry& document, Warnings& warnings, const Purpose& purpose = {});
+ResolvedVariant resolve(Entry document, Warnings& warnings, const Purpose& purpose = {});
 
 }  // namespace sluice

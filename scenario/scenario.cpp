@@ -193,7 +193,7 @@ Scenario load_scenario(Entry document, const std::vector<std::string>& assignmen
       lay_over(merged, variant);
       lay_over(merged, command_line);
       warn_of_overridden(variant, command_line, variant.key, warnings);
-      ResolvedVariant resolved = resolve(merged, warnings, purpose);
+      ResolvedVariant resolved = resolve(std::move(merged), warnings, purpose);
       resolved.experiment.variant = variant.key;
       scenario.experiments.push_back(std::move(resolved.experiment));
       scenario.resolved += to_toml(resolved.tables, has_variants ? std::optional(variant.key) : std::nullopt);

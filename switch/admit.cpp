@@ -8,6 +8,7 @@ void Switch::admit(const Metadata& meta, Frame frame) {
   const Bytes size = frame.size();
   const Priority priority = meta.priority;
   EgressPort& port = ports_[meta.egress];
+  used_priorities_ |= mask_of(priority);
   has_seen_telemetry_ |= meta.layout.telemetry != 0;
   if (port.is_idle(priority, meta.now)) {
     if (meta.layout.telemetry != 0) add_telemetry(frame.stored(), meta.egress, meta.now);
@@ -63,7 +64,8 @@ void Switch::enqueue(const Metadata& meta, Frame frame) {
   const Priority priority = meta.priority;
   EgressPort& port = ports_[meta.egress];
   QueueState& state = queues_[meta.egress];
-  mark_if_congested(frame, meta.egress, priority, state.marking.on_enqueue, meta.now);
+  mark_if_congested(frame, {meta.egress, priority}, state.marking.on_enqueue, meta.now);
+  if (contains(trimmed_classes_, priority)) state.has_trimmed |= mrc::is_trimmed(frame.data(), meta.layout);
   const bool had_backlog = contains(port.backlogged(), priority);
   const Bytes size = frame.size();
   state.gauge.add(size, meta.now);

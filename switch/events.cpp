@@ -81,6 +81,7 @@ void Switch::set_thresholds(PortId port) {
   if (hosted_.marking != nullptr && settings_.ecn.enabled)
     (settings_.ecn.at == MarkAt::kEnqueue ? floors.on_enqueue : floors.on_dequeue) = 0;
   queues_[port].lossy_limit = settings_.queue_limit_for(ports_[port].rate(), scales_[port]);
+  queues_[port].short_queue = std::min(queues_[port].lossy_limit - largest_frame_, floors.on_enqueue);
 }
 
 void Switch::block_port(PortId port, bool blocked, Time now) {

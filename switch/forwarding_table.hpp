@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/prefetch.hpp"
+#include "core/random.hpp"
 #include "switch/policy/route_table.hpp"
 
 namespace sluice {
@@ -12,8 +13,11 @@ namespace sluice {
 class ForwardingTable {
  public:
   ForwardingTable(std::shared_ptr<const HostDirectory> hosts, std::uint32_t own_edge,
-                  std::shared_ptr<const RouteTable> routes)
-      : attachments_(*hosts), own_edge_(own_edge), hosts_(std::move(hosts)) {
+                  std::shared_ptr<const RouteTable> routes, std::size_t port_count)
+      : attachments_(*hosts),
+        own_edge_(own_edge),
+        own_ports_(static_cast<PortId>(port_count)),
+        hosts_(std::move(hosts)) {
     reroute(std::move(routes));
   }
 
@@ -21,12 +25,12 @@ class ForwardingTable {
     given_ = std::move(routes);
     routes_ = dead_ports_.empty() ? given_ : std::make_shared<const RouteTable>(given_->without(dead_ports_));
     group_of_edge_ = routes_->group_of_edge;
+    has_choice_ = routes_->has_choice();
     groups_.clear();
-    group_starts_ = {0};
-    for (const std::vector<PortId>& group : routes_->groups) {
-      groups_.insert(groups_.end(), group.begin(), group.end());
-      group_starts_.push_back(static_cast<std::uint32_t>(groups_.size()));
-    }
+    ports_.clear();
+    for (const std::vector<PortId>& group : routes_->groups) add_group(group);
+    first_own_group_ = static_cast<std::uint32_t>(groups_.size());
+    for (PortId port = 0; port < own_ports_; ++port) add_group({&port, 1});
   }
 
   void set_link(PortId port, bool is_up) {
@@ -37,29 +41,55 @@ class ForwardingTable {
     constexpr std::size_t kMostLines = 16;
     if (group_of_edge_.size_bytes() <= kMostLines * kCacheLine)
       prefetch_lines(group_of_edge_.data(), group_of_edge_.size_bytes() / kCacheLine + 1);
-    prefetch_lines(groups_.data(), std::min(groups_.size() * sizeof(PortId) / kCacheLine + 1, kMostLines));
-    __builtin_prefetch(group_starts_.data());
+    prefetch_lines(groups_.data(), std::min(groups_.size() * sizeof(Group) / kCacheLine + 1, kMostLines));
+    prefetch_lines(ports_.data(), std::min(ports_.size() * sizeof(PortId) / kCacheLine + 1, kMostLines));
   }
 
   [[nodiscard]] const RouteTable& routes() const { return *routes_; }
   [[nodiscard]] EdgeId own_edge() const { return own_edge_; }
   [[nodiscard]] HostId host_count() const { return static_cast<HostId>(attachments_.size()); }
   [[nodiscard]] bool is_host(HostId host) const { return host < attachments_.size(); }
-  [[nodiscard]] Attachment attachment_of(HostId host) const { return attachments_[host]; }
+  [[nodiscard]] const Attachment& attachment_of(HostId host) const { return attachments_[host]; }
   [[nodiscard]] bool is_here(Attachment attachment) const { return attachment.edge == own_edge_; }
   [[nodiscard]] const std::vector<PortId>& flood_ports() const { return routes_->flood_ports; }
 
+  // Where these two find no port, their span still points at a kNoPort.
+
   [[nodiscard]] std::span<const PortId> ports_towards(std::uint32_t edge) const {
-    const std::uint32_t* const start = &group_starts_[group_of_edge_[edge]];
-    return {groups_.data() + start[0], start[1] - start[0]};
+    const Group group = groups_[group_of_edge_[edge]];
+    return {&ports_[group.first], group.count};
   }
 
+  /// The ports that lead to a host. It takes no branch, since up or down is a coin toss.
+  [[nodiscard]] std::span<const PortId> ports_to(const Attachment& attachment) const {
+    const std::uint32_t far = group_of_edge_[attachment.edge];
+    const std::uint32_t near = first_own_group_ + attachment.port;
+    const Group& group = groups_[far + (near - far) * static_cast<std::uint32_t>(is_here(attachment))];
+    return {&ports_[group.first], group.count};
+  }
+  /// Whether any host can be reached by several ports.
+  [[nodiscard]] bool has_choice() const { return has_choice_; }
+
  private:
+  struct Group {
+    std::uint32_t first;
+    std::uint32_t count;
+  };
+
+  void add_group(std::span<const PortId> ports) {
+    groups_.push_back({static_cast<std::uint32_t>(ports_.size()), static_cast<std::uint32_t>(ports.size())});
+    ports_.insert(ports_.end(), ports.begin(), ports.end());
+    if (ports.empty()) ports_.push_back(kNoPort);
+  }
+
   std::span<const Attachment> attachments_;
   std::span<const std::uint32_t> group_of_edge_;
-  std::vector<std::uint32_t> group_starts_;
-  std::vector<PortId> groups_;  // end to end
+  std::vector<Group> groups_;  // those of the routes, and then one for each port by itself
+  std::vector<PortId> ports_;  // of all groups, end to end
+  std::uint32_t first_own_group_ = 0;
   std::uint32_t own_edge_;
+  PortId own_ports_;
+  bool has_choice_ = false;
   std::shared_ptr<const HostDirectory> hosts_;
   std::shared_ptr<const RouteTable> given_;
   std::set<PortId> dead_ports_;

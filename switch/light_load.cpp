@@ -1,79 +1,99 @@
-// A short cut for a switch whose queues are all short. Nothing can then be marked, paused or dropped, so no
-// port affects another, and their departures need not be put in one order. Each port is served only when a
-// frame comes for it, and at the window's end.
+// A short cut for a switch whose pool is far from full. Nothing is then paused, so no port affects another,
+// and their departures need not be put in one order. Each port is served only when a frame comes for it, and
+// at the window's end.
 #include "switch/switch.hpp"
 
 namespace sluice {
 
-void Switch::review_light_load() {
-  light_depth_ = -1;
-  if (!takes_short_cuts_ || ports_.empty() || !settings_.balance->is_oblivious) return;
-  light_depth_ = policies_.buffer->uncontested(buffer_.pool()) / std::ssize(ports_);
-  for (const QueueState& queue : queues_)
-    light_depth_ =
-        std::min({light_depth_, queue.lossy_limit, queue.marking.on_enqueue, queue.marking.on_dequeue});
-}
+void Switch::review_light_load() { light_pool_ = policies_.buffer->uncontested(buffer_.pool()); }
 
-bool Switch::is_lightly_loaded(std::span<const TimedFrame> burst, Window window) const {
+bool Switch::begin_light_load(std::size_t arrivals, Time from) {
   // Visiting every port costs more than a few frames save.
-  if (2 * burst.size() < ports_.size() || light_depth_ < 0 || events_due_ < window.until ||
-      buffer_.has_paused_group() || has_seen_telemetry_ || burst.front().at() < window.from ||
-      !is_usual(burst.front().view()))
-    return false;
+  if (2 * arrivals < ports_.size() || buffer_.has_paused_group() || has_seen_telemetry_) return false;
+  Bytes room = light_pool_;
   const QueueState* queue = queues_.data();
   for (const EgressPort& port : ports_) {
-    if (queue++->gauge.depth() > light_depth_ || !port.runs_freely(window.from)) return false;
+    if (!port.runs_freely(from)) return false;
+    room -= queue++->gauge.depth();
   }
-  return true;
+  light_room_ = room;
+  owes_recount_ |= room >= 0;
+  return room >= 0;
 }
 
-/// Says how many frames it has handled. It stops where the load is no longer light, or a frame is unusual.
-std::size_t Switch::poll_lightly_loaded(std::span<const TimedFrame> burst, Time until) {
-  return on_real_ports_ ? pass_lightly<true>(burst, until) : pass_lightly<false>(burst, until);
+/// Says how many frames it has handled. It stops where the load is no longer light.
+[[gnu::noinline, gnu::flatten]] std::size_t Switch::pass_lightly(std::span<const TimedFrame> batch,
+                                                                 const Route* routes) {
+  for (const TimedFrame& arrival : batch) {
+    if (pass_frame(arrival, *routes++) == Passage::kNotLight) [[unlikely]] {
+      return static_cast<std::size_t>(&arrival - batch.data());
+    }
+  }
+  return batch.size();
 }
 
-template <bool kOnRealPorts>
-std::size_t Switch::pass_lightly(std::span<const TimedFrame> burst, Time until) {
-  owes_recount_ = true;
+/// Likewise on real ports, where it also stops at a frame that is unusual or has no route.
+[[gnu::noinline, gnu::flatten]] std::size_t Switch::pass_devices_lightly(std::span<const TimedFrame> burst,
+                                                                         Time until) {
   const TimedFrame* const end = burst.data() + burst.size();
   const TimedFrame* const prefetch_end = gets_cold_frames_ ? last_to_prefetch(burst) : burst.data();
   for (const TimedFrame* next = burst.data(); next != end;) {
     if (next < prefetch_end) Frame::prefetch(next[kPrefetchDistance].mbuf());
     const TimedFrame arrival = *next++;
     const auto handled = [&] { return static_cast<std::size_t>(next - burst.data()); };
-    const Time now = arrival.at();
-    Frame frame = arrival.claim();
-    Priority priority = 0;
-    PortId egress = kNoPort;
-    if (is_usual(frame)) [[likely]] {
-      priority = classifier_.classify(frame.data(), kPlainLayout);
-      egress = look_up({now, kPlainLayout, priority, arrival.port()}, frame);
-    }
-    if (egress == kNoPort) [[unlikely]] {
-      (void)frame.release();
-      end_light_load(now);
+    Route route{};
+    if (!find_route<Lookup::kOnRealPorts>(arrival, route)) [[unlikely]] {
+      end_light_load(arrival.at());
       return handled() - 1;
     }
-
-    EgressPort& port = ports_[egress];
-    QueueGauge& gauge = queues_[egress].gauge;
-    const Bytes size = frame.size();
-    catch_up(port, gauge, now);
-    if (port.free_at() <= now && port.backlogged() == 0) {
-      port.transmit_plainly(std::move(frame), size, priority, now, *departures_);
-      if (kOnRealPorts) next = pass_those_alike(next - 1, end, port, priority);
-    } else if (gauge.depth() + size <= light_depth_) [[likely]] {
-      buffer_.charge(arrival.port(), priority, size, [&] { catch_up_all(now); });
-      gauge.add(size, now);
-      port.enqueue({std::move(frame), size, arrival.port()}, priority);
-      if (kOnRealPorts) count_queued(arrival.port(), {egress, priority}, size);
+    if (const Passage passage = pass_frame(arrival, route); passage == Passage::kSent) {
+      next = pass_those_alike(next - 1, end, ports_[route.egress], route.kind.priority);
+    } else if (passage == Passage::kQueued) [[likely]] {
+      count_queued(arrival.port(), {route.egress, route.kind.priority}, route.size);
     } else {
-      admit_in_order(now, priority, arrival.port(), egress, std::move(frame));
+      admit_in_order(arrival, route);
       return handled();
     }
   }
   end_light_load(until);
   return burst.size();
+}
+
+/// It leaves the frame alone if that might be paused for, trimmed or dropped.
+Switch::Passage Switch::pass_frame(const TimedFrame& arrival, const Route& route) {
+  const Time now = arrival.at();
+  EgressPort& port = ports_[route.egress];
+  QueueState& state = queues_[route.egress];
+  catch_up(port, state, now);
+  const Priority priority = route.kind.priority;
+  const Bytes size = route.size;
+  if (port.is_free(now)) {
+    port.transmit_plainly(arrival.claim(), size, priority, now, *departures_);
+    return Passage::kSent;
+  }
+  const Bytes ahead = port.queue(priority).bytes();
+  if ((light_room_ -= size) < 0 && !finds_room(size, now)) [[unlikely]] {
+    return Passage::kNotLight;
+  }
+  if (ahead > state.short_queue) [[unlikely]] {
+    if (ahead + size > state.lossy_limit && !buffer_.is_lossless(priority)) return Passage::kNotLight;
+    if (ahead > state.marking.on_enqueue)
+      mark_by_policy(arrival.mbuf(), {route.egress, priority}, ahead, now);
+  }
+  buffer_.charge(arrival.port(), priority, size, [&] { catch_up_all(now); });
+  state.has_trimmed |= route.kind.may_be_trimmed;
+  state.gauge.add(size, now);
+  port.enqueue({arrival.claim(), size, arrival.port()}, priority);
+  return Passage::kQueued;
+}
+
+/// Departures give no room back as they go, so this counts it anew.
+[[gnu::noinline]] bool Switch::finds_room(Bytes size, Time now) {
+  catch_up_all(now);
+  light_room_ = light_pool_ - size;
+  for (const QueueState& queue : queues_) light_room_ -= queue.gauge.depth();
+  // With less, it would soon have to count again.
+  return light_room_ >= light_pool_ / 4;
 }
 
 /// A device's burst is mostly one flow's. The frames that follow `first` and look the same go its way, for as
@@ -118,36 +138,55 @@ std::size_t Switch::pass_lightly(std::span<const TimedFrame> burst, Time until) 
   raise_watermark(queue);
 }
 
-[[gnu::noinline]] void Switch::admit_in_order(Time now, Priority priority, PortId ingress, PortId egress,
-                                              Frame frame) {
-  end_light_load(now);
+[[gnu::noinline]] void Switch::admit_in_order(TimedFrame arrival, Route route) {
+  end_light_load(arrival.at());
   settle_buffer();
-  if (on_real_ports_) count_received({ingress, priority}, 1, frame.size());
-  admit({now, kPlainLayout, priority, ingress, egress}, std::move(frame));
+  count_received({arrival.port(), route.kind.priority}, 1, route.size);
+  admit({arrival.at(), kPlainLayout, route.kind.priority, arrival.port(), route.egress}, arrival.claim());
 }
 
 /// Sends all that would have started before `limit`.
-void Switch::catch_up(EgressPort& port, QueueGauge& gauge, Time limit) {
-  while (port.free_at() < limit && port.backlogged() != 0) {
+void Switch::catch_up(EgressPort& port, QueueState& state, Time limit) {
+  while (port.has_frame_due(limit)) {
     const Time now = port.free_at();
-    const Priority priority = pick_queue(port, now);
+    Priority priority = 0;
+    if (state.has_trimmed) [[unlikely]] {
+      priority = pick_within_budget(port.id(), now);
+    } else {
+      priority = port.pick_freely(now);
+    }
     QueuedFrame next = port.dequeue(priority);
-    gauge.remove(next.size, now);
+    state.gauge.remove(next.size, now);
     buffer_.discharge(next.ingress, priority, next.size);
+    if (const Bytes behind = port.queue(priority).bytes(); behind > state.marking.on_dequeue) [[unlikely]] {
+      put_off_mark(now, {port.id(), priority}, behind, next.frame.mbuf());
+    }
     port.transmit_plainly(std::move(next.frame), next.size, priority, now, *departures_);
   }
 }
 
 [[gnu::noinline, gnu::flatten]] void Switch::catch_up_all(Time limit) {
   QueueState* queue = queues_.data();
-  for (EgressPort& port : ports_) catch_up(port, queue++->gauge, limit);
+  for (EgressPort& port : ports_) catch_up(port, *queue++, limit);
+}
+
+/// All ports draw from one random stream, so their marks must be decided in the order of time.
+[[gnu::noinline]] void Switch::put_off_mark(Time now, QueueId queue, Bytes behind, rte_mbuf* mbuf) {
+  Frame::prefetch(mbuf);
+  unmarked_.emplace_back() = {now, queue, behind, mbuf};
+}
+
+[[gnu::noinline]] void Switch::mark_in_order() {
+  std::ranges::sort(unmarked_, {},
+                    [](const Unmarked& each) { return std::pair(each.left_at.count(), each.queue.port); });
+  for (const Unmarked& each : unmarked_) mark_by_policy(each.mbuf, each.queue, each.behind, each.left_at);
+  unmarked_.clear();
 }
 
 [[gnu::noinline]] void Switch::end_light_load(Time limit) {
   catch_up_all(limit);
-  port_timers_.set_all([ports = ports_.data()](std::uint32_t port) {
-    return ports[port].backlogged() != 0 ? ports[port].free_at() : kNever;
-  });
+  if (!unmarked_.empty()) mark_in_order();
+  port_timers_.set_all([ports = ports_.data()](std::uint32_t port) { return ports[port].next_start(); });
 }
 
 }  // namespace sluice

@@ -1,5 +1,6 @@
 node_sources += files(
   'admit.cpp',
+  'batches.cpp',
   'counting.cpp',
   'events.cpp',
   'filter.cpp',

@@ -45,6 +45,13 @@ class SharedBuffer {
 
   [[nodiscard]] bool is_lossless(Priority priority) const { return contains(plan_.lossless, priority); }
 
+  void prefetch(PriorityMask priorities) const {
+    for_each_priority(priorities & plan_.lossless, [this](Priority priority) {
+      for (std::size_t group = priority; group < groups_.size(); group += kPriorities)
+        prefetch_lines(&groups_[group]);
+    });
+  }
+
   template <class Threshold>
   Admission admit_lossless(PortId ingress, Priority priority, Bytes size, Threshold threshold) {
     Group& group = groups_[ingress * kPriorities + priority];

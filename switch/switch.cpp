@@ -18,15 +18,14 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
     : port_timers_(static_cast<std::uint32_t>(config.ports.size())),
       on_real_ports_(config.on_real_ports),
       uses_credits_(config.settings.buffer.uses_credits() && config.settings.buffer.lossless_mask() != 0),
-      is_one_of_many_(config.is_one_of_many),
+      looks_up_ahead_(config.takes_short_cuts && config.settings.balance->is_oblivious),
       gets_cold_frames_(config.gets_cold_frames),
-      usual_priority_(config.usual_priority),
-      classifier_(config.settings.classifier()),
-      trimmed_classes_(config.settings.does_trim() ? trimmed_classes_of(classifier_) : 0),
-      table_(std::move(config.hosts), config.edge, std::move(config.routes)),
+      table_(std::move(config.hosts), config.edge, std::move(config.routes), config.ports.size()),
       addresses_(on_real_ports_ ? std::make_unique<AddressTable>() : nullptr),
       queues_(config.ports.size()),
       buffer_(std::move(config.buffer)),
+      classifier_(config.settings.classifier()),
+      trimmed_classes_(config.settings.does_trim() ? trimmed_classes_of(classifier_) : 0),
       policies_(std::move(config.policies)),
       settings_(std::move(config.settings)),
       name_(std::move(config.name)),
@@ -35,7 +34,6 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       pools_(pools),
       port_events_(std::move(config.port_events)),
       reroutes_(std::move(config.reroutes)),
-      takes_short_cuts_(config.takes_short_cuts),
       dropped_priorities_(config.ports.size()),
       faces_host_(std::move(config.faces_host)),
       partitions_(std::move(config.partitions)),
@@ -53,6 +51,10 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
       if (const PortId port = Switch::port_of(host); port != kNoPort) host_at_[port] = host;
     }
   }
+  for (unsigned dscp = 0; dscp < classes_.size(); ++dscp)
+    classes_[dscp] = {classifier_.trust == Trust::kDscp ? classifier_.priority_of_dscp[dscp]
+                                                        : classifier_.priority_of_tag[0],
+                      mrc::is_trimmed_dscp(dscp)};
   policies_.buffer->configure(settings_);
   ports_.reserve(config.ports.size());
   for (const EgressPort::Config& port : config.ports) {
@@ -82,8 +84,7 @@ void Switch::host_algorithms(VariableLog::Sampling sampling) {
 
 Time Switch::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
   departures_ = &departures;
-  if (is_one_of_many_) prefetch_ports(burst.size());
-  if (is_lightly_loaded(burst, window)) burst = burst.subspan(poll_lightly_loaded(burst, window.until));
+  if (takes_batches(burst, window)) burst = burst.subspan(poll_in_batches(burst, window));
   if (!burst.empty() || next_due() < window.until) poll_in_order(burst, window);
   return next_due();
 }
@@ -91,36 +92,40 @@ Time Switch::poll(std::span<const TimedFrame> burst, Window window, Departures& 
 // Flattened, since the calls would cost as much as the work in them.
 [[gnu::noinline, gnu::flatten]] void Switch::poll_in_order(std::span<const TimedFrame> burst, Window window) {
   settle_buffer();
-  const auto run_timers_before = [&](Time limit) {
-    for (Time due; (due = later(next_due(), window.from)) < limit;) {
-      if (events_due_ <= due) [[unlikely]] {
-        run_due_events(due);
-      } else {
-        serve_port(static_cast<PortId>(port_timers_.earliest_slot()), due);
-      }
-    }
-  };
-  for (const TimedFrame* const prefetch_end = last_to_prefetch(burst); const TimedFrame& arrival : burst) {
+  const TimedFrame* const prefetch_end = last_to_prefetch(burst);
+  for (const TimedFrame& arrival : burst) {
     if (&arrival < prefetch_end) Frame::prefetch((&arrival)[kPrefetchDistance].mbuf());
     const Time now = later(arrival.at(), window.from);
-    run_timers_before(now);
+    run_timers_before(now, window.from);
     on_arrival(now, arrival.port(), arrival.claim());
   }
-  run_timers_before(window.until);
+  run_timers_before(window.until, window.from);
 }
 
-void Switch::prefetch_ports(std::size_t arrivals) const {
-  if (4 * arrivals < ports_.size()) return;
+/// Those that are overdue run at `from`.
+void Switch::run_timers_before(Time limit, Time from) {
+  for (Time due; (due = later(next_due(), from)) < limit;) {
+    if (events_due_ <= due) [[unlikely]] {
+      run_due_events(due);
+    } else {
+      serve_port(static_cast<PortId>(port_timers_.earliest_slot()), due);
+    }
+  }
+}
+
+void Switch::prefetch(Turn turn) const {
+  const PriorityMask priorities = used_priorities_;
+  if (turn == Turn::kNext) {
+    for (const EgressPort& port : ports_) port.prefetch_queues(priorities);
+    for (const QueueState& queue : queues_) queue.gauge.prefetch();
+    return;
+  }
+  prefetch_lines(unmarked_.data(), 2);
   table_.prefetch();
-  for (std::size_t port = 0; port < ports_.size(); ++port) {
-    ports_[port].prefetch(usual_priority_);
-    prefetch_lines(&queues_[port], 2);
-  }
   port_timers_.prefetch();
-  for (std::size_t port = 0; port < ports_.size(); ++port) {
-    ports_[port].queue(usual_priority_).prefetch();
-    queues_[port].gauge.prefetch_sample();
-  }
+  buffer_.prefetch(priorities);
+  for (const EgressPort& port : ports_) port.prefetch(priorities);
+  for (const QueueState& queue : queues_) prefetch_lines(&queue, 2);
 }
 
 /// The pipeline is compiled twice. In the copy for the usual frame every offset is a constant, and the tests

@@ -33,11 +33,9 @@ struct SwitchConfig {
   std::vector<PortEvent> port_events{};
   std::vector<Reroute> reroutes{};
   bool on_real_ports = false;     ///< every frame has a FabricTag, and some have strangers' addresses
-  bool is_one_of_many = false;    ///< so that it has left the cache by its next poll
   bool gets_cold_frames = false;  ///< that are not in its core's cache
-  Priority usual_priority = 3;
-  bool keeps_history = false;    ///< of its queues
-  bool takes_short_cuts = true;  ///< that of light_load.cpp, which saves time and changes no result
+  bool keeps_history = false;     ///< of its queues
+  bool takes_short_cuts = true;   ///< those of batches.cpp and light_load.cpp, which change no result
   std::shared_ptr<const Subnets> subnets{};  ///< on real ports, if any are routed
 
   // By port.
@@ -60,6 +58,7 @@ class Switch final : public Node, private SwitchServices {
   Switch(SwitchConfig config, FramePools& pools);
 
   Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
+  void prefetch(Turn turn) const override;
   void block_port(PortId port, bool blocked, Time now) override;
   void skip(Window skipped) override;
   void call_off_events(Time from) override;
@@ -121,13 +120,36 @@ class Switch final : public Node, private SwitchServices {
   struct alignas(kCacheLine) QueueState {
     Bytes lossy_limit = 0;
     MarkingPolicy::Floors marking;
+    Bytes short_queue = 0;     ///< a frame that has at most this ahead of it meets neither
+    bool has_trimmed = false;  ///< it may hold a trimmed packet, or have a budget that is not full
     QueueGauge gauge;
     TrimBudget trim_budget;
   };
 
+  /// What a usual frame's DSCP says.
+  struct alignas(2) Class {
+    std::uint8_t priority;
+    bool may_be_trimmed;
+  };
+
+  /// What the lookup says of a usual frame, so that the later stages need not read it.
+  struct Route {
+    std::uint32_t size;
+    PortId egress;
+    Class kind;
+  };
+
+  /// A frame that has left a long queue, and may yet get a mark.
+  struct Unmarked {
+    Time left_at;
+    QueueId queue;
+    Bytes behind;
+    rte_mbuf* mbuf;
+  };
+
   // switch.cpp
   [[nodiscard]] Time next_due() const { return earlier(events_due_, port_timers_.earliest()); }
-  void prefetch_ports(std::size_t arrivals) const;
+  void run_timers_before(Time limit, Time from);
   void poll_in_order(std::span<const TimedFrame> burst, Window window);
   [[nodiscard]] bool is_usual(FrameView frame) const {
     return has_plain_layout(frame.stored) && frame.size <= largest_usual_frame_;
@@ -140,17 +162,33 @@ class Switch final : public Node, private SwitchServices {
   void review_usual_frames();
   void host_algorithms(VariableLog::Sampling sampling);
 
+  // batches.cpp
+  [[nodiscard]] bool takes_batches(std::span<const TimedFrame> burst, Window window) const;
+  std::size_t poll_in_batches(std::span<const TimedFrame> burst, Window window);
+  enum class Lookup { kOnlyPath, kByHash, kByBalancer, kOnRealPorts };
+  std::size_t look_up_batch(std::span<const TimedFrame> batch, const TimedFrame* prefetch_end, Route* routes);
+  template <Lookup kLookup>
+  [[gnu::noinline, gnu::flatten]] std::size_t find_routes(std::span<const TimedFrame> batch,
+                                                          const TimedFrame* prefetch_end, Route* routes);
+  template <Lookup kLookup>
+  bool find_route(TimedFrame arrival, Route& route);
+  void admit_batch(std::span<const TimedFrame> batch, const Route* routes, Time from);
+
   // light_load.cpp
   void review_light_load();
-  [[nodiscard]] bool is_lightly_loaded(std::span<const TimedFrame> burst, Window window) const;
-  std::size_t poll_lightly_loaded(std::span<const TimedFrame> burst, Time until);
-  template <bool kOnRealPorts>
-  [[gnu::noinline, gnu::flatten]] std::size_t pass_lightly(std::span<const TimedFrame> burst, Time until);
+  bool begin_light_load(std::size_t arrivals, Time from);
+  std::size_t pass_lightly(std::span<const TimedFrame> batch, const Route* routes);
+  std::size_t pass_devices_lightly(std::span<const TimedFrame> burst, Time until);
+  enum class Passage { kSent, kQueued, kNotLight };
+  Passage pass_frame(const TimedFrame& arrival, const Route& route);
+  bool finds_room(Bytes size, Time now);
   const TimedFrame* pass_those_alike(const TimedFrame* first, const TimedFrame* end, EgressPort& port,
                                      Priority priority);
   void count_queued(PortId ingress, QueueId queue, Bytes size);
-  void admit_in_order(Time now, Priority priority, PortId ingress, PortId egress, Frame frame);
-  void catch_up(EgressPort& port, QueueGauge& gauge, Time limit);
+  void admit_in_order(TimedFrame arrival, Route route);
+  void catch_up(EgressPort& port, QueueState& state, Time limit);
+  void put_off_mark(Time now, QueueId queue, Bytes behind, rte_mbuf* mbuf);
+  void mark_in_order();
   void catch_up_all(Time limit);
   void end_light_load(Time limit);
   void settle_buffer() {
@@ -190,9 +228,11 @@ class Switch final : public Node, private SwitchServices {
   // transmit.cpp
   void serve_port(PortId egress, Time now);
   void send_next(PortId egress, Time now);
-  Priority pick_queue(EgressPort& port, Time now);
+  Priority pick_queue(EgressPort& port, QueueState& state, Time now);
+  Priority pick_within_budget(PortId egress, Time now);
   Priority pick_beside_trimmed(PortId egress, Time now);
-  void mark_if_congested(const Frame& frame, PortId egress, Priority priority, Bytes floor, Time now);
+  void mark_if_congested(const Frame& frame, QueueId queue, Bytes floor, Time now);
+  void mark_by_policy(rte_mbuf* mbuf, QueueId queue, Bytes length, Time now);
   void add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now);
   void reschedule(PortId port, Time now) {
     port_timers_.set(port, later(ports_[port].next_departure(), now));
@@ -246,21 +286,24 @@ class Switch final : public Node, private SwitchServices {
   Time events_due_{};
   DeadlineTree port_timers_;
   Bytes largest_usual_frame_ = 0;  // 0 while credits or filters make every frame unusual
-  Bytes light_depth_ = -1;  // the most that a port holds under light load; negative if there is no such thing
+  Bytes light_pool_ = -1;  // the most that it holds under light load; negative if there is no such thing
+  Bytes light_room_ = 0;   // so much of that is left, or more
   bool on_real_ports_;
   bool uses_credits_;
-  bool is_one_of_many_;
+  bool looks_up_ahead_;
   bool gets_cold_frames_;
   bool has_seen_telemetry_ = false;
   bool owes_recount_ = false;  // of the buffer, after a light load
-  Priority usual_priority_;
-  Classifier classifier_;
-  PriorityMask trimmed_classes_;  // none unless it trims
+  PriorityMask used_priorities_ = 0;
+  std::array<Class, 64> classes_{};  // by DSCP
   ForwardingTable table_;
   std::unique_ptr<AddressTable> addresses_;  // on real ports
   std::vector<EgressPort> ports_;
   std::vector<QueueState> queues_;
+  std::vector<Unmarked> unmarked_;
   SharedBuffer buffer_;
+  Classifier classifier_;
+  PriorityMask trimmed_classes_;  // none unless it trims
   Hosted hosted_;
   SwitchPolicies policies_;
 
@@ -272,7 +315,6 @@ class Switch final : public Node, private SwitchServices {
   EventQueue<PortEvent> port_events_;
   EventQueue<Reroute> reroutes_;
   EventQueue<HeldFrame> held_;
-  bool takes_short_cuts_;
   bool has_filters_ = false;
   Frame* with_agent_ = nullptr;  // during an agent's call about a packet, and an unusual frame's lookup
 

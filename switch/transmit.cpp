@@ -17,30 +17,36 @@ void Switch::serve_port(PortId egress, Time now) {
 
 void Switch::send_next(PortId egress, Time now) {
   EgressPort& port = ports_[egress];
-  const Priority priority = pick_queue(port, now);
+  const Priority priority = pick_queue(port, queues_[egress], now);
   QueuedFrame next = port.dequeue(priority);
   queues_[egress].gauge.remove(next.size, now);
   if (has_seen_telemetry_) add_telemetry(next.frame.stored(), egress, now);
-  mark_if_congested(next.frame, egress, priority, queues_[egress].marking.on_dequeue, now);
+  mark_if_congested(next.frame, {egress, priority}, queues_[egress].marking.on_dequeue, now);
   release(next, priority, now);
   port.transmit(std::move(next.frame), next.size, priority, now, *departures_);
 }
 
-Priority Switch::pick_queue(EgressPort& port, Time now) {
-  if (trimmed_classes_ == 0) [[likely]] {
-    return port.pick_queued(port.backlogged(), now);
+Priority Switch::pick_queue(EgressPort& port, QueueState& state, Time now) {
+  if (state.has_trimmed) [[unlikely]] {
+    return pick_within_budget(port.id(), now);
   }
+  return port.pick_queued(port.backlogged(), now);
+}
+
+[[gnu::noinline]] Priority Switch::pick_within_budget(PortId egress, Time now) {
+  EgressPort& port = ports_[egress];
+  QueueState& state = queues_[egress];
+  state.has_trimmed = (port.backlogged() & trimmed_classes_) != 0 || !state.trim_budget.is_full();
   const bool has_rivals =
       (port.backlogged() & trimmed_classes_) != 0 && (port.backlogged() & ~trimmed_classes_) != 0;
   const Priority priority =
-      has_rivals ? pick_beside_trimmed(port.id(), now) : port.pick_queued(port.backlogged(), now);
+      has_rivals ? pick_beside_trimmed(egress, now) : port.pick_queued(port.backlogged(), now);
   if (!contains(trimmed_classes_, priority))
-    queues_[port.id()].trim_budget.credit_data(wire_bytes(port.queue(priority).head_size()),
-                                               settings_.trim_share);
+    state.trim_budget.credit_data(wire_bytes(port.queue(priority).head_size()), settings_.trim_share);
   return priority;
 }
 
-[[gnu::noinline]] Priority Switch::pick_beside_trimmed(PortId egress, Time now) {
+Priority Switch::pick_beside_trimmed(PortId egress, Time now) {
   EgressPort& port = ports_[egress];
   PriorityMask headers = 0;
   PriorityMask others = 0;
@@ -59,13 +65,16 @@ Priority Switch::pick_queue(EgressPort& port, Time now) {
   return priority;
 }
 
-void Switch::mark_if_congested(const Frame& frame, PortId egress, Priority priority, Bytes floor, Time now) {
-  const Bytes length = ports_[egress].queue(priority).bytes();
-  if (length <= floor) return;
-  if (hosted_.marking != nullptr ? !hosted_.marking->marks({egress, priority}, length, now)
-                                 : !policies_.marking->marks({egress, priority}, length, *this))
+void Switch::mark_if_congested(const Frame& frame, QueueId queue, Bytes floor, Time now) {
+  if (const Bytes length = queued(queue); length > floor) mark_by_policy(frame.mbuf(), queue, length, now);
+}
+
+[[gnu::noinline]] void Switch::mark_by_policy(rte_mbuf* mbuf, QueueId queue, Bytes length, Time now) {
+  if (hosted_.marking != nullptr ? !hosted_.marking->marks(queue, length, now)
+                                 : !policies_.marking->marks(queue, length, *this))
     return;
-  if (mark_congestion(frame.data(), parse_layout(frame.stored()))) count_mark({egress, priority});
+  const std::span<std::uint8_t> frame = stored_bytes(mbuf);
+  if (mark_congestion(frame.data(), parse_layout(frame))) count_mark(queue);
 }
 
 [[gnu::noinline]] void Switch::add_telemetry(std::span<std::uint8_t> frame, PortId egress, Time now) {

@@ -12,6 +12,8 @@ class TrimBudget {
  public:
   [[nodiscard]] bool is_spent() const { return left_ < 0; }
 
+  [[nodiscard]] bool is_full() const { return left_ == kBurst; }
+
   /// For one that leaves while other frames wait.
   void charge_header(Bytes on_wire, double share) { left_ -= static_cast<double>(on_wire) * (1 - share); }
   void credit_data(Bytes on_wire, double share) {

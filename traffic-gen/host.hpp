@@ -50,6 +50,7 @@ class Host final : public Node, private ConnectionDirectory, private ServerLink:
   void inject(Frame frame, Priority priority, Time now) { nic_.inject(std::move(frame), priority, now); }
 
   Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
+  void prefetch(Turn turn) const override { nic_.prefetch(turn); }
   void block_port(PortId port, bool blocked, Time now) override;
   void skip(Window skipped) override;
   void call_off_events(Time from) override;

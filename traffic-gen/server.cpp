@@ -14,6 +14,7 @@ Server::Server(std::vector<std::unique_ptr<Host>> gpus, Time link_delay)
 
 Time Server::poll(std::span<const TimedFrame> burst, Window window, Departures& departures) {
   for (const TimedFrame& arrival : burst) {
+    Frame::prefetch_for_reuse(arrival.mbuf());
     Gpu& gpu = *gpu_of_port_[arrival.port()];
     gpu.inbox.add(arrival.renumbered(-gpu.first_port));
     gpu.next_arrival = earlier(gpu.next_arrival, arrival.at());

@@ -21,6 +21,7 @@ void EgressPort::set_scheduler(const SchedulerSettings& settings, Bytes largest_
   scheduler_ = Scheduler(settings, wire_bytes(largest_frame));
   const bool shapes = !settings.min_rates.empty() || !settings.max_rates.empty();
   shaper_ = shapes ? std::make_unique<Shaper>(settings, rate_, scheduler_.round()) : nullptr;
+  strict_ = shapes ? 0 : scheduler_.strict();
   review_plainness();
 }
 

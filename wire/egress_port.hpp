@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/prefetch.hpp"
 #include "core/random.hpp"
 #include "wire/credits.hpp"
 #include "wire/format/pfc.hpp"
@@ -18,7 +19,7 @@ namespace sluice {
 /// The sending end of a cable, in a switch or a NIC: eight queues, their scheduler, serialisation at the
 /// link's rate, and both halves of PFC or of credits. Its owner calls it in time order and decides what is
 /// queued.
-class alignas(64) EgressPort {
+class alignas(kCacheLine) EgressPort {
  public:
   struct Config {
     PortId id;
@@ -39,12 +40,17 @@ class alignas(64) EgressPort {
   [[nodiscard]] PortCounters& counters() { return counters_; }
   [[nodiscard]] const PortCounters& counters() const { return counters_; }
 
-  /// All that a frame of that priority will touch.
-  void prefetch(Priority priority) const {
-    __builtin_prefetch(&free_at_, 1);
-    __builtin_prefetch(&closed_until_[priority]);
-    __builtin_prefetch(&counters_.sent[priority], 1);
-    __builtin_prefetch(&queues_[priority], 1);
+  /// All that frames of those priorities will touch, apart from their places in the queues.
+  void prefetch(PriorityMask priorities) const {
+    prefetch_lines(&free_at_);
+    for_each_priority(priorities, [this](Priority priority) {
+      prefetch_lines(&counters_.sent[priority]);
+      prefetch_lines(&queues_[priority]);
+    });
+  }
+  /// Those places. It waits for prefetch().
+  void prefetch_queues(PriorityMask priorities) const {
+    for_each_priority(priorities, [this](Priority priority) { queues_[priority].prefetch(); });
   }
 
   // Queues.
@@ -76,21 +82,31 @@ class alignas(64) EgressPort {
   }
 
   /// When the port could next start a frame of this priority.
-  [[nodiscard]] Time open_at(Priority priority) const { return later(free_at_, closed_until_[priority]); }
+  [[nodiscard]] Time open_at(Priority priority) const {
+    return all_open_at_ <= free_at_ ? free_at_ : later(free_at_, closed_until_[priority]);
+  }
 
   /// Whether it just sends frame after frame from then on: nothing pauses, shapes or loses them, and it owes
   /// no control frame.
   [[nodiscard]] bool runs_freely(Time from) const {
-    return is_plain_ && control_due_at_ == kNever && all_open_at_ <= from &&
-           (backlogged_ == 0 || free_at_ >= from);
+    return is_plain_ && control_due_at_ == kNever && all_open_at_ <= from && !has_frame_due(from);
   }
+  // These three are for a port with no closed priority. They take no branch, which would be a coin toss.
+  /// Of a queued frame; or, without any, of one that is ready then.
+  [[nodiscard]] Time next_start(Time ready = kNever) const {
+    return later(free_at_, ready * static_cast<int>(backlogged_ == 0));
+  }
+  [[nodiscard]] bool has_frame_due(Time before) const {
+    return free_at_ < before * static_cast<int>(backlogged_ != 0);
+  }
+  /// Once it has sent all that was due before `now`. With a backlog, it is then busy until `now` at least.
+  [[nodiscard]] bool is_free(Time now) const { return free_at_ + Time{backlogged_} <= now; }
+
   [[nodiscard]] Time free_at() const { return free_at_; }
 
   /// When it can next send a queued frame or a control frame. That may be in the past, or kNever.
   [[nodiscard]] Time next_departure() const {
-    // With a backlog the product is 0, and that takes no branch.
-    if (all_open_at_ <= free_at_)
-      return later(free_at_, control_due_at_ * static_cast<int>(backlogged_ == 0));
+    if (all_open_at_ <= free_at_) return next_start(control_due_at_);
     Time time = control_due_at_;
     for_each_priority(backlogged_, [&](Priority priority) { time = earlier(time, closed_until_[priority]); });
     return later(time, free_at_);
@@ -99,10 +115,10 @@ class alignas(64) EgressPort {
   /// Which of the priorities that are `waiting` sends next. Some must be open.
   template <class HeadCost>
   Priority pick(PriorityMask waiting, Time now, HeadCost head_cost) {
-    if ((waiting & (waiting - 1)) == 0) [[likely]] {
-      return static_cast<Priority>(__builtin_ctz(waiting));
+    if (const PriorityMask first = first_in_line(waiting); first != 0 && all_open_at_ <= now) [[likely]] {
+      return highest_of(first);
     }
-    return pick_among_several(waiting, now, head_cost);
+    return (waiting & (waiting - 1)) == 0 ? highest_of(waiting) : pick_among_several(waiting, now, head_cost);
   }
 
   template <class HeadCost>
@@ -118,9 +134,21 @@ class alignas(64) EgressPort {
     return scheduler_.pick(ready, waiting, head_cost);
   }
 
-  /// The same, of priorities that have frames in its queues.
+  /// What pick() would say, if that does not depend on which of the `others` are waiting beside its queues.
+  [[nodiscard]] std::optional<Priority> strict_ahead_of(PriorityMask others, Time now) const {
+    const PriorityMask strict = backlogged_ & strict_;
+    if (strict <= (others & strict_) || all_open_at_ > now) return std::nullopt;
+    return highest_of(strict);
+  }
+
+  /// pick(), of priorities that have frames in its queues.
   Priority pick_queued(PriorityMask waiting, Time now) {
     return pick(waiting, now, [this](Priority each) { return wire_bytes(queues_[each].head_size()); });
+  }
+  /// Of all that have, at a port that runs freely.
+  Priority pick_freely(Time now) {
+    const PriorityMask first = first_in_line(backlogged_);
+    return first != 0 ? highest_of(first) : pick_queued(backlogged_, now);
   }
   void set_scheduler(const SchedulerSettings& settings, Bytes largest_frame);
 
@@ -130,14 +158,14 @@ class alignas(64) EgressPort {
     if (!is_plain_ && !charge_and_survive(priority, size, now)) [[unlikely]] {
       return;
     }
-    departures.emplace_back(free_at_, std::move(frame), id_);
+    append(departures, {free_at_, std::move(frame), id_});
   }
 
   /// It is up, loses nothing, and has no shaper and no credits. The next two calls need that.
   [[nodiscard]] bool is_plain() const { return is_plain_; }
   void transmit_plainly(Frame frame, Bytes size, Priority priority, Time now, Departures& departures) {
     count_and_occupy(size, priority, now);
-    departures.emplace_back(free_at_, std::move(frame), id_);
+    append(departures, {free_at_, std::move(frame), id_});
   }
   /// For a run of frames that its owner has put among the departures itself.
   void count_run(std::int64_t frames, Bytes size, Priority priority, Time last_ends_at) {
@@ -238,6 +266,10 @@ class alignas(64) EgressPort {
     PerPriority<Time> paused_before_last;
   };
 
+  /// The strict ones among them, or the only one. None if the scheduler must decide. It takes no branch.
+  [[nodiscard]] PriorityMask first_in_line(PriorityMask waiting) const {
+    return waiting & (strict_ | -static_cast<PriorityMask>((waiting & (waiting - 1)) == 0));
+  }
   [[nodiscard]] Time time_only_blocked(Priority priority, Time now) const;
   [[nodiscard]] Time time_of_quanta(int quanta) const {
     return pause_duration(quanta, cable_rate_.value_or(rate_));
@@ -274,12 +306,13 @@ class alignas(64) EgressPort {
   Time all_open_at_{};  // the latest of closed_until_
   Rate rate_;
   PriorityMask backlogged_ = 0;
+  PriorityMask strict_ = 0;  // the scheduler's, unless a shaper can overrule it
   PortId id_;
   bool is_plain_ = true;
   bool up_ = true;
-  PerPriority<Time> closed_until_{};  // by the peer or the shaper
   PortCounters counters_;
-  PerPriority<FrameQueue> queues_;
+  alignas(kCacheLine) PerPriority<FrameQueue> queues_;
+  PerPriority<Time> closed_until_{};  // by the peer or the shaper
   Scheduler scheduler_;
   std::unique_ptr<Shaper> shaper_;
   std::unique_ptr<Credits> credits_;

@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "core/prefetch.hpp"
 #include "core/units.hpp"
 #include "wire/format/fabric_tag.hpp"
 #include "wire/format/frame_view.hpp"
@@ -72,14 +73,14 @@ class Frame {
   /// Fetches the descriptor and the headers at once. Reading where the headers are would wait for the first
   /// of the two, so this assumes FramePool's layout; with any other it is merely useless.
   static void prefetch(const rte_mbuf* mbuf) {
-    __builtin_prefetch(mbuf);
-    __builtin_prefetch(mbuf + 1);
+    prefetch_to_read(mbuf);
+    prefetch_to_read(mbuf + 1);
   }
 
   /// For a frame that ends here: its mbuf is the next to be written, and another core may hold a copy.
   static void prefetch_for_reuse(const rte_mbuf* mbuf) {
-    __builtin_prefetch(mbuf);
-    __builtin_prefetch(mbuf + 1, 1);
+    prefetch_to_read(mbuf);
+    prefetch_lines(mbuf + 1, 2);
   }
 
  private:

@@ -78,7 +78,7 @@ Inbox::Burst Inbox::take_in_order(Time until) {
   }
   const std::size_t first = taken_;
   std::size_t end = first;
-  for (; end < soon_.size() && soon_[end].at() < until; ++end) Frame::prefetch_for_reuse(soon_[end].mbuf());
+  while (end < soon_.size() && soon_[end].at() < until) ++end;
   taken_ = end;
   return {std::span(soon_).subspan(first, end - first), end < soon_.size() ? soon_[end].at() : kNever};
 }
@@ -97,7 +97,8 @@ Inbox::Burst Inbox::take(Window window, Scratch& scratch) {
   const std::size_t due_count = spread_over_buckets(soon_, window, scratch);
   const std::span<TimedFrame> all(scratch.sorted.data(), soon_.size());
   const std::span<TimedFrame> due = all.first(due_count);
-  for (const TimedFrame& frame : due.first(std::min(due_count, kPrefetchDistance)))
+  for (const TimedFrame& frame :
+       due.first(scratch.frames_are_cold ? std::min(due_count, kPrefetchDistance) : 0))
     Frame::prefetch(frame.mbuf());
   soon_.assign(all.begin() + static_cast<std::ptrdiff_t>(due_count), all.end());
   finish_sorting(due);

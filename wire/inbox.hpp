@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "core/prefetch.hpp"
 #include "wire/node.hpp"
 
 namespace sluice {
@@ -12,6 +13,7 @@ class Inbox {
  public:
   /// Working space that all the inboxes of an lcore share.
   struct Scratch {
+    bool frames_are_cold = true;  ///< not in the lcore's cache
     std::vector<TimedFrame> sorted;
     std::vector<TimedFrame> whole_inbox;  ///< one that was all due, and in order already
     std::vector<std::uint32_t> bucket_starts;
@@ -28,7 +30,7 @@ class Inbox {
   Inbox& operator=(const Inbox&) = delete;
   ~Inbox();
 
-  void add(TimedFrame frame) { soon_.push_back(frame); }
+  void add(TimedFrame frame) { append(soon_, frame); }
 
   /// Frames that are in order among themselves.
   void add_run(std::span<const TimedFrame> frames) {
@@ -36,7 +38,19 @@ class Inbox {
     soon_.insert(soon_.end(), frames.begin(), frames.end());
   }
 
-  void prefetch() const { __builtin_prefetch(soon_.data() + taken_); }
+  [[nodiscard]] std::size_t size() const { return soon_.size() - taken_; }
+
+  /// Its entries; and, once those have come, their frames, for a node at which they end.
+  void prefetch() const {
+    prefetch_lines(soon_.data() + taken_,
+                   std::min(size(), kMostPrefetched) * sizeof(TimedFrame) / kCacheLine + 2);
+  }
+  void prefetch_frames() const {
+    for (const TimedFrame& frame : std::span(soon_).subspan(taken_, std::min(size(), kMostPrefetched)))
+      Frame::prefetch_for_reuse(frame.mbuf());
+  }
+  /// Where the next frames will go.
+  void prefetch_end() const { prefetch_lines(soon_.data() + soon_.size(), 2); }
 
   /// Takes out what arrives before the window's end. The caller must claim every frame of the burst.
   Burst take(Window window, Scratch& scratch);
@@ -55,6 +69,8 @@ class Inbox {
   [[nodiscard]] std::vector<TimedFrame>& frames() { return soon_; }
 
  private:
+  static constexpr std::size_t kMostPrefetched = 256;
+
   void put_off_distant(Time horizon);
 
   std::vector<TimedFrame> soon_;

@@ -23,6 +23,11 @@ class Node {
   /// Returns the next time at which it has work even if nothing arrives, or kNever.
   virtual Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) = 0;
 
+  /// In a large fabric, a node has left the cache by its next poll. So the loop announces that twice, while
+  /// other nodes run: what the first call fetches has the addresses of what the second does.
+  enum class Turn { kAfterNext, kNext };
+  virtual void prefetch(Turn /*turn*/) const {}
+
   /// See EgressPort::set_blocked(). The node needs a poll afterwards.
   virtual void block_port(PortId port, bool blocked, Time now) = 0;
 

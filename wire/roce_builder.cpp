@@ -41,27 +41,25 @@ RoceBuilder::HeaderTemplate RoceBuilder::header_template(const RoceHeaders& head
 
 void RoceBuilder::write_headers(std::uint8_t* data, const RoceHeaders& headers, unsigned size) const {
   std::memcpy(data, prefix_.data(), kLine);
-  if (prefix_size_ > kLine) {
-    std::ranges::copy(rest_of_prefix_, data + kLine);
-    if (layout_.outer != 0)
-      header_at<Ipv6Header>(data, layout_.outer).payload_length = low16(size - layout_.ip);
-  }
-  if (layout_.network == Network::kIpv4) {
-    const unsigned length = size - layout_.ip;
-    auto& ip = header_at<Ipv4Header>(data, layout_.ip);
+  if (prefix_size_ > kLine) write_rest_of_prefix(data, size);
+  // A copy, since every byte that is written might have changed the member.
+  const Layout layout = layout_;
+  if (layout.network == Network::kIpv4) {
+    const unsigned length = size - layout.ip;
+    auto& ip = header_at<Ipv4Header>(data, layout.ip);
     ip.total_length = low16(length);
     ip.checksum = checksum_for(ipv4_sum_ + length);
   } else {
-    header_at<Ipv6Header>(data, layout_.ip).payload_length = low16(size - layout_.ports);
+    header_at<Ipv6Header>(data, layout.ip).payload_length = low16(size - layout.ports);
   }
-  header_at<UdpHeader>(data, layout_.ports).length = low16(size - layout_.ports);
+  header_at<UdpHeader>(data, layout.ports).length = low16(size - layout.ports);
 
-  std::uint8_t* const extension = data + layout_.bth + kBthSize;
+  std::uint8_t* const extension = data + layout.bth + kBthSize;
   auto& bth = header_at<Bth>(extension - kBthSize);
   bth.opcode = headers.opcode;
   bth.flags = static_cast<std::uint8_t>(Bth::kMigrationRequest | pad_after(headers.payload_size) << 4U);
   bth.psn_word = (headers.ack_request ? Bth::kAckRequest : 0) | headers.psn.bits();
-  if (headers.extras != nullptr) write_extras(data, *headers.extras);
+  if (headers.extras != nullptr) write_extras(data, layout, *headers.extras);
   if (extension_size(headers.opcode) == 0) return;
 
   if (has_aeth(headers.opcode)) {
@@ -78,32 +76,41 @@ void RoceBuilder::write_headers(std::uint8_t* data, const RoceHeaders& headers, 
     reth.dma_length = headers.dma_length;
   }
   if (has_immediate(headers.opcode))
-    header_at<Be32>(data, header_size(headers) - kImmediateSize) = headers.immediate;
+    header_at<Be32>(extension, extension_size(headers.opcode) - kImmediateSize) = headers.immediate;
 }
 
-[[gnu::noinline]] void RoceBuilder::write_extras(std::uint8_t* data, const RoceExtras& extras) const {
-  auto& udp = header_at<UdpHeader>(data, layout_.ports);
-  auto& bth = header_at<Bth>(data, layout_.bth);
+[[gnu::noinline]] void RoceBuilder::write_rest_of_prefix(std::uint8_t* data, unsigned size) const {
+  std::ranges::copy(rest_of_prefix_, data + kLine);
+  if (layout_.outer != 0)
+    header_at<Ipv6Header>(data, layout_.outer).payload_length = low16(size - layout_.ip);
+}
+
+void RoceBuilder::write_extras(std::uint8_t* data, Layout layout, const RoceExtras& extras) const {
+  auto& udp = header_at<UdpHeader>(data, layout.ports);
+  auto& bth = header_at<Bth>(data, layout.bth);
   if (extras.source_port) udp.source_port = *extras.source_port;
   if (extras.udp_length) udp.length = *extras.udp_length;
-  if (extras.segments && layout_.outer != 0)
-    header_at<Ipv6Header>(data, layout_.outer).destination = *extras.segments;
+  if (extras.segments && layout.outer != 0)
+    header_at<Ipv6Header>(data, layout.outer).destination = *extras.segments;
   if (extras.echoes_mark) bth.qp_word |= Bth::kBackwardCongestion;
   if (extras.is_retransmission) bth.psn_word |= Bth::kRetransmission;
-  std::ranges::copy(extras.extension, data + layout_.bth + kBthSize);
-  if (layout_.telemetry == 0) return;
+  std::ranges::copy(extras.extension, data + layout.bth + kBthSize);
+  if (layout.telemetry != 0) write_telemetry(data, extras.tag, extras.telemetry);
+}
 
-  if (telemetry::SendersTag* const own = telemetry::tag_in(data, layout_); own != nullptr && extras.tag)
-    own->content = *extras.tag;
-  if (is_write(bth.opcode) || is_send(bth.opcode)) return;
+[[gnu::noinline]] void RoceBuilder::write_telemetry(std::uint8_t* data, std::optional<Tag> tag,
+                                                    std::span<const std::uint8_t> echoed) const {
+  if (telemetry::SendersTag* const own = telemetry::tag_in(data, layout_); own != nullptr && tag)
+    own->content = *tag;
+  if (const Opcode opcode = bth_of(data, layout_).opcode; is_write(opcode) || is_send(opcode)) return;
   std::uint8_t* const echo = data + layout_.telemetry;
   // All between the flags and the next EtherType.
-  if (!extras.telemetry.empty() && extras.telemetry[0] == echo[0])
-    std::copy(extras.telemetry.begin() + 1, extras.telemetry.end() - sizeof(Be16), echo + 1);
+  if (!echoed.empty() && echoed[0] == echo[0])
+    std::copy(echoed.begin() + 1, echoed.end() - sizeof(Be16), echo + 1);
   echo[0] |= TelemetryShape::kEcho;
 }
 
-void RoceBuilder::seal(const Frame& frame, Bytes payload_size) const {
+[[gnu::noinline]] void RoceBuilder::seal(const Frame& frame, Bytes payload_size) const {
   std::ranges::fill(frame.stored().last(pad_after(payload_size) + kIcrcSize), 0);
   write_checksums(frame.stored(), layout_);
 }

@@ -56,7 +56,13 @@ class RoceBuilder {
   /// `fill` gets the payload to write, as a span of bytes.
   template <class Fill>
   [[nodiscard]] Frame whole(FramePools& pools, const RoceHeaders& headers, Fill fill) const {
-    Frame frame = start_frame(pools, headers, true);
+    return make(pools, headers, true, fill);
+  }
+  /// Either of the two.
+  template <class Fill>
+  [[nodiscard]] Frame make(FramePools& pools, const RoceHeaders& headers, bool is_whole, Fill fill) const {
+    Frame frame = start_frame(pools, headers, is_whole);
+    if (!is_whole) return frame;
     fill(frame.stored().subspan(header_size(headers), static_cast<std::size_t>(headers.payload_size)));
     seal(frame, headers.payload_size);
     return frame;
@@ -71,7 +77,10 @@ class RoceBuilder {
   }
   [[nodiscard]] unsigned frame_size(const RoceHeaders& headers) const;
   void write_headers(std::uint8_t* data, const RoceHeaders& headers, unsigned size) const;
-  void write_extras(std::uint8_t* data, const RoceExtras& extras) const;
+  void write_rest_of_prefix(std::uint8_t* data, unsigned size) const;
+  void write_extras(std::uint8_t* data, Layout layout, const RoceExtras& extras) const;
+  void write_telemetry(std::uint8_t* data, std::optional<Tag> tag,
+                       std::span<const std::uint8_t> echoed) const;
   Frame start_frame(FramePools& pools, const RoceHeaders& headers, bool whole) const;
   void seal(const Frame& frame, Bytes payload_size) const;
 

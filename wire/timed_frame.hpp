@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -60,9 +61,22 @@ class TimedFrame {
 
 using Departures = std::vector<TimedFrame>;
 
+namespace detail {
+[[gnu::noinline, gnu::cold]] inline void grow_by(std::vector<TimedFrame>& frames, TimedFrame frame) {
+  frames.push_back(frame);
+}
+}  // namespace detail
+
+/// push_back() for the packet path, where the code to grow a vector would take registers from the rest.
+inline void append(std::vector<TimedFrame>& frames, TimedFrame frame) {
+  if (std::to_address(frames.end()) == frames.data() + frames.capacity())
+    return detail::grow_by(frames, frame);
+  frames.push_back(frame);
+}
+
 /// A core drops prefetches that come too many at once, so each frame of a burst is asked for this many turns
 /// before its own.
-inline constexpr std::size_t kPrefetchDistance = 8;
+inline constexpr std::size_t kPrefetchDistance = 24;
 
 /// From this one on, a frame has none so far behind it.
 inline const TimedFrame* last_to_prefetch(std::span<const TimedFrame> burst) {

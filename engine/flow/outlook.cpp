@@ -7,8 +7,8 @@ namespace sluice {
 namespace {
 
 // In seconds, as measured.
-constexpr double kHopInCache = 65e-9;
-constexpr double kHopBeyondCache = 150e-9;
+constexpr double kHopInCache = 50e-9;
+constexpr double kHopBeyondCache = 110e-9;
 constexpr double kMessageInPackets = 1e-6;
 constexpr double kStepInFlows = 1e-6;
 constexpr double kMessageInFlows = 20e-6;

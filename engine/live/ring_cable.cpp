@@ -31,13 +31,13 @@ class Ring {
   }
 
   void prepare_to_push() const {
-    __builtin_prefetch(&ring_->cons);
-    for_each_line(ring_->prod.head, last_push_, [](const void* line) { __builtin_prefetch(line, 1); });
+    prefetch_to_read(&ring_->cons);
+    for_each_line(ring_->prod.head, last_push_, [](const void* line) { prefetch_lines(line); });
   }
 
   void prepare_to_pop() const {
-    __builtin_prefetch(&ring_->prod);
-    for_each_line(ring_->cons.head, last_pop_, [](const void* line) { __builtin_prefetch(line); });
+    prefetch_to_read(&ring_->prod);
+    for_each_line(ring_->cons.head, last_pop_, [](const void* line) { prefetch_to_read(line); });
   }
 
   std::size_t push(std::span<const TimedFrame> frames) {

@@ -202,9 +202,7 @@ std::unique_ptr<Switch> NodeBuilder::make_switch(NodeId node) {
   config.name = topology.name_of(node);
   config.sampling = sampling_of(experiment_, options_.keeps_history);
   constexpr std::size_t kLinksInCache = 256;
-  config.is_one_of_many = topology.links().size() > kLinksInCache;
-  config.gets_cold_frames = config.is_one_of_many || options_.spans_cores;
-  if (!experiment_.jobs.empty()) config.usual_priority = experiment_.jobs.front().lane();
+  config.gets_cold_frames = topology.links().size() > kLinksInCache || options_.spans_cores;
 
   for (PortId port = 0; port < topology.port_count(node); ++port) {
     const NodeId peer = topology.peer_of({node, port}).node;

@@ -45,7 +45,8 @@ RunRecord VirtualEngine::run(const Experiment& experiment, const Recording& reco
   constexpr Bytes kHeapForALink = 32 * kKiB;
   const Bytes heap =
       kHeapForALink * std::ssize(experiment.topology.links()) / static_cast<Bytes>(options.shards.processes);
-  if (heap > 4 * kMiB) reserve_huge_heap(heap);
+  constexpr Bytes kHeapForConnections = 128 * kMiB;
+  if (heap > 4 * kMiB) reserve_huge_heap(heap + kHeapForConnections);
 
   RunRecord record = run_fabric(experiment, std::move(options), recording, LinkCapture::Clock::kVirtual,
                                 [&](Fabric& fabric) { return drive(fabric, observer); });

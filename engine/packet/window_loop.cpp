@@ -25,6 +25,7 @@ WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
       connect(fabric.experiment(), {node, port});
   }
   choose_sides();
+  scratch_.frames_are_cold = is_large_ || !exits_.empty();
 }
 
 /// Breadth first. In a topology with a loop of odd length, some cable stays within one side.
@@ -98,7 +99,7 @@ void WindowLoop::run_side(Side& side, Window window) {
   // Polling appends to the list, but only nodes whose work lies beyond this window.
   const std::size_t candidates = side.awake.size();
   for (std::size_t index = 0; index < candidates; ++index) {
-    if (is_large_) look_ahead(side.awake, index);
+    if (is_large_) look_ahead(std::span(side.awake).first(candidates).subspan(index), window.until);
     if (side.awake[index]->next_work < window.until) poll(*side.awake[index], window);
   }
 
@@ -122,20 +123,33 @@ void WindowLoop::note_arrivals(Side& side) {
   side.earliest_awake = earliest;
 }
 
-/// In two steps, since each needs the addresses that the one before has fetched.
-void WindowLoop::look_ahead(std::span<Slot* const> awake, std::size_t index) {
-  if (index + 2 >= awake.size()) return;
-  __builtin_prefetch(awake[index + 2]);
-  __builtin_prefetch(&awake[index + 2]->cables);
-  const Slot& next = *awake[index + 1];
-  next.inbox.prefetch();
-  __builtin_prefetch(next.cables.data());
-  prefetch_lines(next.node, 12);
+/// In steps, since each needs the addresses that the one before has fetched. The first node is about to run.
+void WindowLoop::look_ahead(std::span<Slot* const> awake, Time until) {
+  const auto due_at = [&](std::size_t place) {
+    return place < awake.size() && awake[place]->next_work < until ? awake[place] : nullptr;
+  };
+  if (awake.size() > 4) prefetch_lines(awake[4], 2);
+  if (const Slot* const slot = due_at(3)) {
+    prefetch_lines(slot->node, 12);
+    prefetch_lines(slot->cables.data(), slot->cables.size() * sizeof(Cable) / kCacheLine + 1);
+  }
+  if (const Slot* const slot = due_at(2)) {
+    slot->inbox.prefetch();
+    if (is_busy(*slot)) slot->node->prefetch(Node::Turn::kAfterNext);
+    for (const Cable& cable : slot->cables) prefetch_lines(cable.to);
+  }
+  if (const Slot* const slot = due_at(1)) {
+    if (slot->cables.size() == 1) slot->inbox.prefetch_frames();
+    if (is_busy(*slot)) slot->node->prefetch(Node::Turn::kNext);
+    for (const Cable& cable : slot->cables) cable.to->inbox.prefetch_end();
+  }
 }
 
 inline Inbox::Burst WindowLoop::take_arrivals(Slot& slot, Window window) {
   if (slot.sorts_arrivals) return slot.inbox.take_all(scratch_);
-  return slot.cables.size() == 1 ? slot.inbox.take_in_order(window.until) : slot.inbox.take(window, scratch_);
+  if (slot.cables.size() != 1) return slot.inbox.take(window, scratch_);
+  if (!is_large_ && scratch_.frames_are_cold) slot.inbox.prefetch_frames();
+  return slot.inbox.take_in_order(window.until);
 }
 
 void WindowLoop::poll(Slot& slot, Window window) {

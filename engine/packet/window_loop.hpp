@@ -101,14 +101,14 @@ class WindowLoop {
     Time delay_to_other = kNever;  // the shortest
   };
 
-  struct Cable {
+  struct alignas(32) Cable {
     Slot* to;
     Time delay;
     std::int64_t port_change;  // from the number of its port here to that in the other slot
   };
 
   /// A node with its inbox and cables, or just an inbox for an Exit.
-  struct Slot {
+  struct alignas(kCacheLine) Slot {
     Node* node = nullptr;
     Time next_work{};
     bool is_awake = true;
@@ -129,7 +129,9 @@ class WindowLoop {
   void choose_sides();
   void run_side(Side& side, Window window);
   static void note_arrivals(Side& side);
-  static void look_ahead(std::span<Slot* const> awake, std::size_t index);
+  static void look_ahead(std::span<Slot* const> awake, Time until);
+  /// Or else most of its ports will not be touched.
+  static bool is_busy(const Slot& slot) { return 4 * (slot.inbox.size() + 1) >= slot.cables.size(); }
   static void rouse(Slot& slot);
   void apply_tap(const Slot& slot);
   void connect(const Experiment& experiment, LinkEnd end);

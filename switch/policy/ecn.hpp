@@ -16,6 +16,8 @@ struct EcnProfile {
   Bytes kmax;
   double pmax;
 
+  bool operator==(const EcnProfile&) const = default;
+
   [[nodiscard]] bool marks(Bytes queue, RandomStream& draws) const {
     if (queue <= kmin) return false;
     return queue > kmax ||

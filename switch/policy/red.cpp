@@ -7,27 +7,31 @@ namespace {
 
 class Red final : public MarkingPolicy {
  public:
-  Red(std::size_t ports, RandomStream draws) : profiles_(ports), draws_(draws) {}
+  Red(std::size_t ports, RandomStream draws) : profiles_of_(ports), draws_(draws) {}
 
   Floors configure(PortId port, const SwitchView& view) override {
     const EcnSettings& ecn = view.settings().ecn;
     const PortScale& scale = view.scale(port);
     const Rate rate = view.load({port, 0}).rate;
-    PerPriority<EcnProfile>& profiles = profiles_[port];
+    PerPriority<EcnProfile> profiles{};
     for (Priority priority = 0; priority < kPriorities; ++priority) {
       const bool is_like_first = priority > 0 && scale.marking[priority] == scale.marking[0];
       profiles[priority] = is_like_first ? profiles[0] : ecn.profile_for(rate, scale, priority);
     }
+    const auto known = std::ranges::find(profiles_, profiles);
+    profiles_of_[port] = static_cast<std::uint32_t>(known - profiles_.begin());
+    if (known == profiles_.end()) profiles_.push_back(profiles);
     const Bytes lowest = std::ranges::min(profiles, {}, &EcnProfile::kmin).kmin;
     return ecn.at == MarkAt::kEnqueue ? Floors{.on_enqueue = lowest} : Floors{.on_dequeue = lowest};
   }
 
   bool marks(QueueId queue, Bytes queued, const SwitchView& /*view*/) override {
-    return profiles_[queue.port][queue.priority].marks(queued, draws_);
+    return profiles_[profiles_of_[queue.port]][queue.priority].marks(queued, draws_);
   }
 
  private:
-  std::vector<PerPriority<EcnProfile>> profiles_;
+  std::vector<PerPriority<EcnProfile>> profiles_;  // each once, so that they stay in the cache
+  std::vector<std::uint32_t> profiles_of_;         // by port
   RandomStream draws_;
 };
 

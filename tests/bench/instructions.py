@@ -62,12 +62,12 @@ def has_records() -> bool:
 
 
 CASES: list[tuple[str, Case, int, int]] = [  # with the record and the target
-    ("a packet-hop, 64 hosts sprayed", partial(all_reduce, SPRAYED, 8), 499, 500),
-    ("a packet-hop, 4 hosts on one switch", partial(all_reduce, STAR, 64), 397, 400),
-    ("a real frame of 64 B", partial(real_frames, 64, "100G", False), 133, 220),
-    ("a real frame of 1082 B", partial(real_frames, 1082, "400G", False), 133, 220),
-    ("a real frame of 4154 B", partial(real_frames, 4154, "400G", False), 161, 220),
-    ("a real frame of 1082 B, with learned addresses", partial(real_frames, 1082, "400G", True), 135, 220),
+    ("a packet-hop, 64 hosts sprayed", partial(all_reduce, SPRAYED, 8), 497, 500),
+    ("a packet-hop, 4 hosts on one switch", partial(all_reduce, STAR, 64), 394, 400),
+    ("a real frame of 64 B", partial(real_frames, 64, "100G", False), 135, 220),
+    ("a real frame of 1082 B", partial(real_frames, 1082, "400G", False), 135, 220),
+    ("a real frame of 4154 B", partial(real_frames, 4154, "400G", False), 165, 220),
+    ("a real frame of 1082 B, with learned addresses", partial(real_frames, 1082, "400G", True), 137, 220),
 ]
 
 

@@ -18,51 +18,26 @@ class MrcRequester final : public Requester {
   MrcRequester(const Connection& connection, const NicResources& nic)
       : Requester(connection, nic),
         unjudged_(sent_),
-
         ack_every_(connection.sender->ack_every()),
         reports_every_packet_(connection.sender->paths->needs().every_packet),
         ends_{static_cast<std::uint16_t>(connection.local_qp),
               static_cast<std::uint16_t>(connection.remote_qp)} {}
 
   [[gnu::flatten]] Frame take_frame(Plane plane, Time now) override {
-    const Sequence sequence = next_to_send();
-    RoceHeaders headers = headers_for(sequence, work_holding(sequence));
-    const bool is_resend = sequence < sent_;
-    if (is_resend) {
-      note_resend(sequence, headers.payload_size);
-      resent_.push({sequence, now});
-    } else {
-      const auto size = static_cast<std::uint16_t>(mrc::counted_size(
-          Encapsulation{}.frame_size(headers.opcode, headers.payload_size) - kPlainLayout.ports));
-      packets_.push({.payload = static_cast<std::uint16_t>(headers.payload_size), .size = size});
-      total_sent_ += size;
-      ++sent_;
-    }
-    Packet& packet = packet_at(sequence);
-    packet = {now,
-              packet.payload,
-              packet.size,
-              paths_.choose(plane, now),
-              plane,
-              static_cast<std::uint8_t>(std::min(packet.sends + 1, 3)),
-              State::kInFlight};
-    not_lost_ += packet.size;
-    ++outstanding_;
-    end_silence(now);
-    RoceExtras extras = paths_.extras_for(plane, packet.entropy);
-    extras.is_retransmission = is_resend;
-    if (has_tags_) extras.tag = tag_for(headers, is_resend, now);
-    headers.extras = &extras;
+    if (!next_is_usual()) return take_any_frame(plane, now);
+    return send(sent_, headers_for(sent_, recent_work_, as_mrc(Opcode::kWriteMiddle)), plane, now);
+  }
 
-    review(now);
-    // The first packet's answer gives the controller a round-trip time as early as can be.
-    headers.ack_request = !is_ready_ || total_sent_ == packet.size || ++since_request_ >= ack_every_;
-    if (headers.ack_request) since_request_ = 0;
-    return make_frame(sequence, headers, now);
+  void prefetch() const override {
+    Requester::prefetch();
+    packets_.prefetch();
+    // The next SACKs will mostly speak of those after the newest that has arrived.
+    packets_.prefetch(static_cast<std::size_t>(std::bit_width(arrived_mask_)), 3);
   }
 
  private:
   static constexpr int kMostPolls = 2;
+  static constexpr Sequence kMaskBits = 64;
 
   enum class State : std::uint8_t { kInFlight, kLost, kArrived };
 
@@ -72,8 +47,8 @@ class MrcRequester final : public Requester {
     std::uint16_t size = 0;  // as the responder counts it
     Entropy entropy = 0;
     Plane plane = 0;
-    std::uint8_t sends = 0;  // 3 stands for more as well
-    State state = State::kLost;
+    std::uint8_t sends = 1;  // 3 stands for more as well
+    State state = State::kInFlight;
   };
 
   struct Resend {
@@ -93,15 +68,64 @@ class MrcRequester final : public Requester {
     return timeout_ * (1 << std::max(timeouts_in_a_row_ - settings_.retry_limit, 0));
   }
 
-  void review(Time now) override {
+  [[gnu::noinline, gnu::flatten]] Frame take_any_frame(Plane plane, Time now) {
+    const Sequence sequence = next_to_send();
+    return send(sequence, headers_for(sequence, work_holding(sequence)), plane, now);
+  }
+
+  Frame send(Sequence sequence, RoceHeaders headers, Plane plane, Time now) {
+    const bool is_resend = sequence < sent_;
+    const auto payload = static_cast<std::uint16_t>(headers.payload_size);
+    const auto size = static_cast<std::uint16_t>(
+        mrc::counted_size(Encapsulation{}.frame_size(headers.opcode, payload) - kPlainLayout.ports));
+    if (is_resend) [[unlikely]] {
+      count_as_resent(sequence, now);
+    } else {
+      total_sent_ += size;
+      ++sent_;
+    }
+    const Entropy entropy = paths_.choose(plane, now);
+    if (is_resend) [[unlikely]] {
+      Packet& packet = packet_at(sequence);
+      packet = {now, payload, size, entropy, plane, static_cast<std::uint8_t>(std::min(packet.sends + 1, 3))};
+    } else {
+      packets_.push({now, payload, size, entropy, plane});
+    }
+    not_lost_ += size;
+    ++outstanding_;
+    end_silence(now);
+    RoceExtras extras = paths_.extras_for(plane, entropy);
+    extras.is_retransmission = is_resend;
+    if (has_tags_) extras.tag = tag_for(headers.opcode, payload, is_resend, now);
+    headers.extras = &extras;
+
+    // A new packet behind others leaves the oldest as it was.
+    is_resend || outstanding_ == 1 ? review(now) : review_readiness(now);
+    // The first packet's answer gives the controller a round-trip time as early as can be.
+    headers.ack_request = !is_ready_ || total_sent_ == size || ++since_request_ >= ack_every_;
+    if (headers.ack_request) since_request_ = 0;
+    return make_frame(sequence, headers, now);
+  }
+
+  [[gnu::noinline]] void count_as_resent(Sequence sequence, Time now) {
+    note_resend(sequence, packet_at(sequence).payload);
+    resent_.push({sequence, now});
+  }
+
+  [[gnu::noinline, gnu::flatten]] void review(Time now) override {
     while (!resends_.empty() &&
            (resends_.lowest() < acknowledged_ || packet_at(resends_.lowest()).state != State::kLost))
       resends_.erase_below(resends_.lowest() + 1);
+    expires_at_ = expiry();
+    review_readiness(now);
+  }
+
+  void review_readiness(Time now) {
     const bool has_work = !resends_.empty() || (sent_ < posted_ && sent_ - acknowledged_ < most_outstanding_);
     is_ready_ = has_work && !pacer_.decision().holds && (outstanding_ == 0 || in_flight() < pacer_.window());
     // A timer that is overdue stays so, since that is how a stall shows; but none is set in the past.
     transport_timer_ =
-        later(earlier(expiry(), works_.empty() ? kNever : earlier(paths_.next_probe_at(), next_poll())),
+        later(earlier(expires_at_, works_.empty() ? kNever : earlier(paths_.next_probe_at(), next_poll())),
               earlier(transport_timer_, now));
   }
 
@@ -173,6 +197,8 @@ class MrcRequester final : public Requester {
     if (!works_.empty() && works_.front().end <= end) note_progress();
     completion_asked_at_ = now;
     complete_before(end, now);
+    // Another connection can have the memory while it is still in the cache.
+    if (works_.empty() && packets_.empty()) packets_.shrink();
   }
 
   [[gnu::flatten]] void on_sack(const RocePacket& packet, Plane plane, Time now) {
@@ -190,7 +216,7 @@ class MrcRequester final : public Requester {
       arrived(trigger);
     }
     const Sequence base = cumulative + sack.bitmap_offset;
-    for (std::uint64_t bits = sack.bitmap; bits != 0; bits &= bits - 1) {
+    for (std::uint64_t bits = sack.bitmap & ~known_arrivals(base); bits != 0; bits &= bits - 1) {
       if (const Sequence sequence = base + std::countr_zero(bits); is_known_packet(sequence))
         arrived_unmarked(sequence, now);
     }
@@ -221,7 +247,7 @@ class MrcRequester final : public Requester {
       lose(*old, Loss::Signal::kReported, PathFeedback::Signal::kLost, now);
   }
 
-  void on_nack(const RocePacket& packet, Time now) {
+  [[gnu::noinline]] void on_nack(const RocePacket& packet, Time now) {
     const mrc::Nack nack = mrc::Nack::decode(packet.extension());
     const Sequence sequence = nack.psn.nearest_to(acknowledged_);
     const bool is_trim = nack.reason == mrc::Nack::kTrimmed || nack.reason == mrc::Nack::kTrimmedAtLastHop;
@@ -236,8 +262,17 @@ class MrcRequester final : public Requester {
          now);
   }
 
+  /// A bit for each packet from `first` on. It is set only if that has arrived.
+  [[nodiscard]] std::uint64_t known_arrivals(Sequence first) const {
+    const Sequence ahead = first - acknowledged_;
+    if (ahead >= 0) return ahead < kMaskBits ? arrived_mask_ >> ahead : 0;
+    return -ahead < kMaskBits ? ~(~arrived_mask_ << -ahead) : ~std::uint64_t{0};
+  }
+
   void arrived(Sequence sequence) {
     Packet& packet = packet_at(sequence);
+    if (const Sequence ahead = sequence - acknowledged_; ahead < kMaskBits)
+      arrived_mask_ |= std::uint64_t{1} << ahead;
     const State was = std::exchange(packet.state, State::kArrived);
     if (was == State::kArrived) return;
     if (was == State::kLost) not_lost_ += packet.size;
@@ -256,9 +291,13 @@ class MrcRequester final : public Requester {
 
   void arrived_before(Sequence end, Time now) {
     if (!awaits_completion()) completion_asked_at_ = now;
-    for (; acknowledged_ < end; ++acknowledged_) {
-      arrived_unmarked(acknowledged_, now);
-      packets_.pop();
+    while (acknowledged_ < end) {
+      if ((arrived_mask_ & 1U) == 0) arrived_unmarked(acknowledged_, now);
+      const Sequence done =
+          std::min<Sequence>({std::countr_one(arrived_mask_), end - acknowledged_, kMaskBits - 1});
+      packets_.skip(static_cast<std::size_t>(done));
+      acknowledged_ += done;
+      arrived_mask_ >>= done;
     }
   }
 
@@ -267,7 +306,8 @@ class MrcRequester final : public Requester {
     has_had_grace_ = false;
   }
 
-  void lose(Sequence sequence, Loss::Signal signal, PathFeedback::Signal for_path, Time now) {
+  [[gnu::noinline]] void lose(Sequence sequence, Loss::Signal signal, PathFeedback::Signal for_path,
+                              Time now) {
     Packet& packet = packet_at(sequence);
     packet.state = State::kLost;
     not_lost_ -= packet.size;
@@ -326,7 +366,8 @@ class MrcRequester final : public Requester {
         builder_.header_only(nic_.pools, {.opcode = Opcode::kMrcProbe, .extras = &extras}), priority_);
   }
 
-  Fifo<Packet> packets_;  // from acknowledged_ to sent_
+  Fifo<Packet> packets_;            // from acknowledged_ to sent_
+  std::uint64_t arrived_mask_ = 0;  // of the first of those, so that a SACK's old news costs nothing
   Fifo<Resend> resent_;
   Sequence unjudged_;
   Sequence outstanding_ = 0;  // packets in flight
@@ -339,6 +380,7 @@ class MrcRequester final : public Requester {
   bool reports_every_packet_;
   int since_request_ = 0;
 
+  Time expires_at_ = kNever;  // as of the last review
   Time completion_asked_at_{};
   Time quiet_since_{};
   int polls_ = 0;  // since then

@@ -15,6 +15,8 @@ class WindowBits {
   }
   void flip(Sequence sequence) { words_[word_of(sequence)] ^= std::uint64_t{1} << bit_of(sequence); }
 
+  void prefetch(Sequence sequence) const { prefetch_lines(&words_[word_of(sequence)]); }
+
   /// The first 64 from `first` on, with zeros from `end` on.
   [[nodiscard]] std::uint64_t from(Sequence first, Sequence end) const {
     const unsigned shift = bit_of(first);
@@ -43,10 +45,13 @@ class MrcResponder final : public Responder {
         missing_(connection.sender->settings.first_psn),
         ends_{static_cast<std::uint16_t>(connection.remote_qp),
               static_cast<std::uint16_t>(connection.local_qp)},
-
         routes_to_(connection.sender->settings.routing == Routing::kSrv6
                        ? std::optional(connection.remote_host)
                        : std::nullopt) {}
+
+  void prefetch() const override {
+    if (ahead_) ahead_->prefetch(missing_);
+  }
 
  private:
   void answer_trimmed(const mrc::Trimmed& packet, Plane plane) override {
@@ -168,7 +173,7 @@ class MrcResponder final : public Responder {
   }
 
   /// `packet` is the trigger, if that has just come.
-  void sack(Time now, const RocePacket* packet) {
+  [[gnu::noinline, gnu::flatten]] void sack(Time now, const RocePacket* packet) {
     mrc::Sack sack = next_sack();
     sack.is_marked = packet != nullptr && packet->congested();
     sack.trigger = static_cast<std::int16_t>(std::max<Sequence>(trigger_.sequence - (missing_ - 1), -0x8000));

@@ -6,10 +6,17 @@
 #include "wire/icrc.hpp"
 
 namespace sluice {
+namespace {
+
+// With room for what a transport adds.
+constexpr std::size_t kRequesterLines = sizeof(Requester) / kCacheLine + 4;
+constexpr std::size_t kResponderLines = sizeof(Responder) / kCacheLine + 3;
+
+}  // namespace
 
 Nic::Nic(const Config& config, ConnectionDirectory& directory, FramePools& pools)
-    : address_(config.address),
-      plane_count_(static_cast<Plane>(config.ports.size())),
+    : plane_count_(static_cast<Plane>(config.ports.size())),
+      address_(config.address),
       pools_(pools),
       draws_(config.draws),
       source_router_(config.source_router),
@@ -73,22 +80,50 @@ const Nic::QueuePair* Nic::find(std::uint32_t number, Role role) {
       index = requester_timers_.add_slot();
       requesters_.push_back(connection->transport()->make_requester(*connection, resources_));
       queue.ready_at.resize(plane_count_);
-      for (DeadlineTree& tree : queue.ready_at) tree.add_slot();
+      for (SendOrder& order : queue.ready_at) order.add_slot();
       senders_.push_back({requesters_.back().get(), index, static_cast<std::uint32_t>(queue.senders.size())});
       queue.senders.push_back(senders_.back());
       used_priorities_ |= mask_of(lane);
+      only_order_ = plane_count_ == 1 && used_priorities_ == mask_of(lane) ? queue.ready_at.data() : nullptr;
     } else {
       index = responder_timers_.add_slot() - kFirstResponderSlot;
       responders_.push_back(connection->transport()->make_responder(*connection, resources_));
+      may_absorb_ |= responders_.back()->may_absorb() && connection->sender->ack_every() > 1;
     }
     known = queue_pairs_.emplace(number, QueuePair{number, role, index}).first;
   }
   return known->second.role == role ? &(recent_[number % recent_.size()] = known->second) : nullptr;
 }
 
+void Nic::prefetch(Node::Turn turn) const {
+  const Requester* const requester = last_sender_.requester;
+  if (turn == Node::Turn::kNext) {
+    for (const EgressPort& port : ports_) port.prefetch_queues(control_priorities_);
+    if (last_responder_ != nullptr) last_responder_->prefetch();
+    if (requester == nullptr) return;
+    requester->prefetch();
+    const SendQueue& queue = send_queues_[requester->priority()];
+    prefetch_lines(queue.ready_at.data());
+    prefetch_to_read(&queue.senders[last_sender_.slot]);
+    return;
+  }
+  for (const EgressPort& port : ports_) port.prefetch(used_priorities_ | control_priorities_);
+  prefetch_lines(&resources_, 2);
+  if (last_responder_ != nullptr) {
+    prefetch_lines(last_responder_, kResponderLines);
+    prefetch_to_read(&responders_[last_responders_index_]);
+    responder_timers_.prefetch(kFirstResponderSlot + last_responders_index_);
+  }
+  if (requester == nullptr) return;
+  prefetch_lines(requester, kRequesterLines);
+  prefetch_to_read(&senders_[last_sender_.index]);
+  requester_timers_.prefetch(last_sender_.index);
+  for_each_priority(used_priorities_, [this](Priority each) { prefetch_lines(&send_queues_[each], 2); });
+}
+
 std::size_t Nic::absorb(std::span<const TimedFrame> burst) {
   std::size_t count = 0;
-  while (count < burst.size()) {
+  while (may_absorb_ && count < burst.size()) {
     if (predicted_ != nullptr) count += absorb_predicted(burst.subspan(count));
     if (count == burst.size() || !absorb_any(burst[count].view())) break;
     (void)burst[count++].claim();
@@ -254,7 +289,7 @@ void Nic::dispatch(const RocePacket& packet, Plane plane, Time now) {
 }
 
 void Nic::give_to_responder(std::uint32_t index, const RocePacket& packet, Plane plane, Time now) {
-  Responder& responder = *responders_[index];
+  Responder& responder = *(last_responder_ = responders_[last_responders_index_ = index].get());
   responder.on_request(packet, plane, now);
   responder_timers_.bring_forward(kFirstResponderSlot + index, responder.next_timer());
   if (ports_[plane].backlogged() != 0) plan_transmission(now);
@@ -346,6 +381,7 @@ Priority Nic::choose_priority(Plane plane, Time now) {
   const PriorityMask with_control = port.backlogged();
   const PriorityMask candidates = with_control | used_priorities_;
   if ((candidates & (candidates - 1)) == 0) return static_cast<Priority>(std::countr_zero(candidates));
+  if (const std::optional<Priority> strict = port.strict_ahead_of(used_priorities_, now)) return *strict;
 
   PriorityMask waiting = with_control;
   for_each_priority(used_priorities_, [&](Priority priority) {
@@ -371,43 +407,63 @@ void Nic::transmit(Time now, Time quiet_until, Departures& departures) {
   }
   const Priority priority = choose_priority(plane, now);
   if (contains(port.backlogged(), priority)) {
+    control_priorities_ |= mask_of(priority);
     QueuedFrame control = port.dequeue(priority);
     if (streams_ != nullptr) streams_->on_departure(control.frame, now, port.rate());
     return port.transmit(std::move(control.frame), control.size, priority, now, departures);
   }
-  const Sender sender = first_sender(plane, priority);
+  const Sender sender = last_sender_ = first_sender(plane, priority);
+  if (sender.requester->may_send_runs()) {
+    send_run(sender, plane, {now, quiet_until}, departures);
+  } else {
+    send_frame(*sender.requester, plane, now, departures);
+  }
+  reorder(sender);
+}
+
+void Nic::send_frame(Requester& requester, Plane plane, Time now, Departures& departures) {
+  Frame frame = requester.take_frame(plane, now);
+  const Bytes size = frame.size();
+  ports_[plane].transmit(std::move(frame), size, requester.priority(), now, departures);
+  requester.update_records(now);
+}
+
+void Nic::send_run(const Sender& sender, Plane plane, Window quiet, Departures& departures) {
   Requester& requester = *sender.requester;
+  const Priority priority = requester.priority();
+  const EgressPort& port = ports_[plane];
+  Time now = quiet.from;
   // With no rival for the port, it keeps its turn for as long as it would win the next one anyway.
-  const bool is_alone = plane_count_ == 1 && port.backlogged() == 0 && used_priorities_ == mask_of(priority);
-  const Time end = is_alone ? earlier(earlier(quiet_until, port.control_due_at()),
+  const bool is_alone = only_order_ != nullptr && port.backlogged() == 0;
+  const Time end = is_alone ? earlier(earlier(quiet.until, port.control_due_at()),
                                       earlier(requester_timers_.earliest(), responder_timers_.earliest()))
                             : now;
   const Time rival_ready = send_queues_[priority].ready_at[plane].earliest_besides(sender.slot);
-  const Time started = now;
   // The first frame goes in any case.
-  const auto limit = [&] { return later(earlier(end, requester.next_timer()), started + Time{1}); };
+  const auto limit = [&] { return later(earlier(end, requester.next_timer()), quiet.from + Time{1}); };
   do {
     now = requester.send_plain_run({now, limit()}, rival_ready, departures);
     if (now >= limit()) break;
-    Frame frame = requester.take_frame(plane, now);
-    const Bytes size = frame.size();
-    port.transmit(std::move(frame), size, priority, now, departures);
-    requester.update_records(now);
+    send_frame(requester, plane, now, departures);
     now = later(requester.ready_at(), port.open_at(priority));
     // Its controller may have sent a notice.
   } while (requester.ready_at() < rival_ready && now < limit() && port.backlogged() == 0);
-  refresh(sender, started);
+  requester.update_records(quiet.from);
 }
 
 void Nic::refresh(const Sender& sender, Time now) {
-  Requester& requester = *sender.requester;
-  requester.update_records(now);
-  DeadlineTree* const trees = send_queues_[requester.priority()].ready_at.data();
-  if (plane_count_ == 1) {
-    trees[0].set(sender.slot, requester.ready_at());
+  sender.requester->update_records(now);
+  reorder(sender);
+}
+
+void Nic::reorder(const Sender& sender) {
+  const Requester& requester = *sender.requester;
+  if (only_order_ != nullptr) [[likely]] {
+    only_order_->set(sender.slot, requester.ready_at());
   } else {
+    SendOrder* const orders = send_queues_[requester.priority()].ready_at.data();
     for (Plane plane = 0; plane < plane_count_; ++plane)
-      trees[plane].set(sender.slot, (requester.planes() >> plane & 1U) != 0 ? requester.ready_at() : kNever);
+      orders[plane].set(sender.slot, (requester.planes() >> plane & 1U) != 0 ? requester.ready_at() : kNever);
   }
   // Every ACK pushes the timeout back. Letting the old deadline fire for nothing is cheaper than moving it.
   requester_timers_.bring_forward(sender.index, requester.next_timer());
@@ -424,6 +480,14 @@ Time Nic::next_send(Plane plane) const {
 }
 
 void Nic::plan_transmission(Time now) {
+  if (only_order_ == nullptr || ports_[0].has_closed_priority(now)) [[unlikely]] {
+    return plan_for_all_ports(now);
+  }
+  transmit_at_ =
+      later(ports_[0].next_start(earlier(only_order_->earliest(), ports_[0].control_due_at())), now);
+}
+
+[[gnu::noinline, gnu::flatten]] void Nic::plan_for_all_ports(Time now) {
   Time earliest = next_send(0);
   for (Plane plane = 1; plane < plane_count_; ++plane) earliest = earlier(earliest, next_send(plane));
   transmit_at_ = later(earliest, now);

@@ -11,6 +11,7 @@
 #include "traffic-gen/nic/receive_buffer.hpp"
 #include "traffic-gen/nic/requester.hpp"
 #include "traffic-gen/nic/responder.hpp"
+#include "traffic-gen/nic/send_order.hpp"
 #include "wire/zero_payload_icrc.hpp"
 
 namespace sluice {
@@ -61,6 +62,9 @@ class Nic {
   /// Nothing else will happen to it before `quiet_until`, so it may also send what is due by then.
   void on_due(Time now, Time quiet_until, Departures& departures);
 
+  /// It expects the queue pairs that were last at work.
+  void prefetch(Node::Turn turn) const;
+
   /// Claims frames from the front for which it does not matter when they came, and says how many. Any other
   /// is for on_arrival().
   std::size_t absorb(std::span<const TimedFrame> burst);
@@ -110,7 +114,7 @@ class Nic {
 
   /// The requesters of one priority, by when they want to send.
   struct SendQueue {
-    std::vector<DeadlineTree> ready_at;  // by plane
+    std::vector<SendOrder> ready_at;  // by plane
     std::vector<Sender> senders;
   };
 
@@ -136,29 +140,41 @@ class Nic {
   [[nodiscard]] Time next_send(Plane plane) const;
   Priority choose_priority(Plane plane, Time now);
   void transmit(Time now, Time quiet_until, Departures& departures);
+  void send_frame(Requester& requester, Plane plane, Time now, Departures& departures);
+  void send_run(const Sender& sender, Plane plane, Window quiet, Departures& departures);
   void refresh(const Sender& sender, Time now);
+  void reorder(const Sender& sender);
   void plan_transmission(Time now);
+  void plan_for_all_ports(Time now);
   [[nodiscard]] Sender first_sender(Plane plane, Priority priority) const {
     return send_queues_[priority].senders[send_queues_[priority].ready_at[plane].earliest_slot()];
   }
 
+  // What most frames touch comes first.
   Time transmit_at_ = kNever;
-  PriorityMask used_priorities_ = 0;  // by some requester
+  PriorityMask used_priorities_ = 0;     // by some requester
+  PriorityMask control_priorities_ = 0;  // by frames that have waited in a port's queues
+  Plane plane_count_;
+  Plane last_plane_ = 0;  // that sent
+  bool may_absorb_ = false;
+  SendOrder* only_order_ = nullptr;  // if it has one port, and its requesters one priority
   HostAddress address_;
   DeadlineTree requester_timers_;
   DeadlineTree responder_timers_{kFirstResponderSlot};
+  std::vector<EgressPort> ports_;
   std::vector<Sender> senders_;
-  std::vector<std::unique_ptr<Requester>> requesters_;
   std::vector<std::unique_ptr<Responder>> responders_;
+  Sender last_sender_{};
+  Responder* last_responder_ = nullptr;
+  std::uint32_t last_responders_index_ = 0;
   std::array<QueuePair, 16> recent_;  // a direct-mapped cache of queue_pairs_
-  HeaderPrediction prediction_;
   Responder* predicted_ = nullptr;
   HostStreams* streams_ = nullptr;
+  std::unique_ptr<ReceiveBuffer> receive_buffer_;
   NicCounters counters_;
-  std::vector<EgressPort> ports_;
-  Plane plane_count_;
-  Plane last_plane_ = 0;  // that sent
+  HeaderPrediction prediction_;
   PerPriority<SendQueue> send_queues_;
+  std::vector<std::unique_ptr<Requester>> requesters_;
   tsl::robin_map<std::uint32_t, QueuePair, MixedHash> queue_pairs_;
   FramePools& pools_;
   RandomStream draws_;
@@ -170,7 +186,6 @@ class Nic {
   RunTemplate run_template_;
   NicResources resources_;
   std::unique_ptr<ZeroPayloadIcrc> zero_icrc_;  // once a payload of zeros has come in full
-  std::unique_ptr<ReceiveBuffer> receive_buffer_;
 };
 
 }  // namespace sluice

@@ -52,8 +52,8 @@ class ControlSender {
   ControlSender(const RoceRoute& route, bool whole) : builder_(route), priority_(route.lane), whole_(whole) {}
 
   [[gnu::flatten]] void send(const NicResources& nic, Plane plane, const RoceHeaders& headers) const {
-    if (!whole_) return send_header_only(nic, plane, headers);
-    nic.ports[plane].enqueue(make_whole(nic, headers), priority_);
+    nic.ports[plane].enqueue(builder_.make(nic.pools, headers, whole_, [](auto /*no payload*/) {}),
+                             priority_);
   }
 
   void send_notice(const NicResources& nic, Plane plane, std::uint16_t source_port,
@@ -68,10 +68,6 @@ class ControlSender {
   }
 
  private:
-  [[nodiscard, gnu::noinline]] Frame make_whole(const NicResources& nic, const RoceHeaders& headers) const {
-    return builder_.whole(nic.pools, headers, [](auto /*no payload*/) {});
-  }
-
   RoceBuilder builder_;
   Priority priority_;
   bool whole_;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "cc/controller.hpp"
+#include "core/prefetch.hpp"
 #include "traffic-gen/setup/nic_settings.hpp"
 #include "traffic-gen/workload/messaging.hpp"
 
@@ -24,6 +25,8 @@ class Pacer {
   /// Or else the controller's is the smaller.
   [[nodiscard]] bool window_is_the_setting() const { return settings_.window == window_; }
   [[nodiscard]] const Decision& decision() const { return decision_; }
+
+  void prefetch() const { prefetch_lines(controller_.get(), 4); }
 
   /// When frames of one size may leave. A copy of it can stay in registers during a run of them.
   struct Cadence {

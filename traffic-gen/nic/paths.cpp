@@ -28,6 +28,7 @@ Paths::Paths(const Connection& connection, const NicResources& nic, const Sender
     : home_(static_cast<Plane>(connection.plane_turn % nic.ports.size())),
       plane_(home_),
       probes_(connection.sender->paths->needs().probes),
+      is_source_routed_(connection.sender->settings.routing != Routing::kHash),
       first_port_(source_port_for(connection.local_qp, connection.remote_qp)),
       ports_(nic.ports),
       settings_(connection.sender->settings),
@@ -67,7 +68,7 @@ void Paths::leave_plane() {
   }
 }
 
-void Paths::follow_links() {
+[[gnu::noinline]] void Paths::follow_links() {
   if (!sprays()) return choose_plane();
   PlaneMask up = 0;
   PlaneMask working = 0;
@@ -86,7 +87,11 @@ Rate Paths::line_rate() const {
 }
 
 Entropy Paths::checked(Entropy entropy) const {
-  if (entropy < kEntropies) return entropy;
+  if (entropy >= kEntropies) refuse(entropy);
+  return entropy;
+}
+
+[[gnu::noinline]] void Paths::refuse(Entropy entropy) const {
   throw RunError(fmt::format("the path chooser \"{}\" chose {}, but the highest entropy value is {}",
                              settings_.paths_name(), entropy, kEntropies - 1));
 }
@@ -95,7 +100,7 @@ Entropy Paths::choose(Plane plane, Time now) { return sprays() ? checked(chooser
 
 RoceExtras Paths::extras_for(Plane plane, Entropy entropy) const {
   const auto port = static_cast<std::uint16_t>(kFirstDynamicPort | (first_port_ + entropy));
-  if (settings_.routing == Routing::kHash) return {.source_port = port};
+  if (!is_source_routed_) return {.source_port = port};
   return {.source_port = port, .segments = nic_.source_router(remote_host_, plane, port)};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <vector>
 
 #include "traffic-gen/nic/nic_resources.hpp"
@@ -34,6 +35,10 @@ class Paths {
     choose_plane();
   }
 
+  void prefetch() const {
+    for (const auto& chooser : choosers_) prefetch_lines(chooser.get(), 3);
+  }
+
   Entropy choose(Plane plane, Time now);
   /// What puts a packet on that path.
   [[nodiscard]] RoceExtras extras_for(Plane plane, Entropy entropy) const;
@@ -50,13 +55,15 @@ class Paths {
  private:
   void choose_plane();
   [[nodiscard]] Entropy checked(Entropy entropy) const;
+  [[noreturn]] void refuse(Entropy entropy) const;
 
-  std::vector<std::unique_ptr<PathChooser>> choosers_;  // by plane
+  boost::container::small_vector<std::unique_ptr<PathChooser>, 1> choosers_;  // by plane
   PlaneMask planes_ = 0;
   // Unless it sprays: the plane that it was given, and the one that it uses while that link is up.
   Plane home_;
   Plane plane_;
   bool probes_;
+  bool is_source_routed_;
   std::uint16_t first_port_;
   Time next_probe_at_ = kNever;
   std::span<const EgressPort> ports_;

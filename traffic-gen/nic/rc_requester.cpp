@@ -10,8 +10,10 @@ RcRequester::RcRequester(const Connection& connection, const NicResources& nic)
       until_ack_request_(ack_every_),
       retries_left_(settings_.retry_limit),
       wants_feedback_(connection.sender->wants_feedback()),
-      has_extras_(paths_.sprays() || has_tags_),
-      may_send_runs_(nic.takes_short_cuts && !carries_data_ && !has_extras_ && builder_.fits_template()) {}
+      has_extras_(paths_.sprays() || has_tags_) {
+  may_send_runs_ =
+      nic.takes_short_cuts && !carries_data_ && !has_extras_ && builder_.fits_template() && ack_every_ > 1;
+}
 
 void RcRequester::review(Time /*now*/) {
   // With no ACK owed, only another packet can ask for one, however far the window has shrunk.
@@ -20,10 +22,16 @@ void RcRequester::review(Time /*now*/) {
 }
 
 [[gnu::flatten]] Frame RcRequester::take_frame(Plane plane, Time now) {
-  const Sequence sequence = next_to_send();
-  const Work& work = work_holding(sequence);
-  RoceHeaders headers = headers_for(sequence, work);
+  if (!next_is_usual() || framing() != Framing::kPerMessage) return take_any_frame(plane, now);
+  return send(sent_, headers_for(sent_, recent_work_, Opcode::kWriteMiddle), plane, now);
+}
 
+[[gnu::noinline, gnu::flatten]] Frame RcRequester::take_any_frame(Plane plane, Time now) {
+  const Sequence sequence = next_to_send();
+  return send(sequence, headers_for(sequence, work_holding(sequence)), plane, now);
+}
+
+Frame RcRequester::send(Sequence sequence, RoceHeaders headers, Plane plane, Time now) {
   const bool is_resend = sequence < sent_;
   if (is_resend) {
     note_resend(sequence, headers.payload_size);
@@ -34,7 +42,7 @@ void RcRequester::review(Time /*now*/) {
   }
 
   // The timeout runs only while an ACK is owed. A slow flow between two requests is not late.
-  headers.ack_request = wants_ack(sequence, work, is_resend);
+  headers.ack_request = wants_ack(sequence, recent_work_, is_resend);
   if (headers.ack_request) {
     awaited_ = std::max(awaited_, sequence + 1);
     if (transport_timer_ == kNever) transport_timer_ = now + timeout_;
@@ -46,11 +54,12 @@ void RcRequester::review(Time /*now*/) {
   return frame;
 }
 
-[[gnu::noinline]] Frame RcRequester::make_frame_with_extras(Sequence sequence, RoceHeaders headers,
-                                                            bool is_resend, Plane plane, Time now) {
+[[gnu::noinline, gnu::flatten]] Frame RcRequester::make_frame_with_extras(Sequence sequence,
+                                                                          RoceHeaders headers, bool is_resend,
+                                                                          Plane plane, Time now) {
   const Entropy entropy = paths_.choose(plane, now);
   RoceExtras extras = paths_.extras_for(plane, entropy);
-  if (has_tags_) extras.tag = tag_for(headers, is_resend, now);
+  if (has_tags_) extras.tag = tag_for(headers.opcode, headers.payload_size, is_resend, now);
   if (!requests_.empty() && requests_[requests_.size() - 1].sequence == sequence)
     requests_[requests_.size() - 1].unanswered_on = entropy;
   headers.extras = &extras;
@@ -59,7 +68,7 @@ void RcRequester::review(Time /*now*/) {
 
 /// How many of the next packets are full, like those in the middle of a message, and ask for nothing.
 Sequence RcRequester::plain_packets() {
-  if (until_ack_request_ == 1 || !may_send_runs_ || !resends_.empty()) return 0;
+  if (until_ack_request_ == 1 || !resends_.empty()) return 0;
   if (sent_ == work_holding(sent_).first && framing() != Framing::kPerPacket) return 0;
   const Sequence in_window = (pacer_.window() - in_flight() - 1) / mtu_;
   return std::min({recent_work_.end - sent_ - 1, Sequence{until_ack_request_} - 1,

@@ -44,6 +44,8 @@ class RcRequester : public Requester {
   void on_transport_timer(Time now) final;
   void review(Time now) final;
   void on_plane_lost() final;
+  Frame take_any_frame(Plane plane, Time now);
+  Frame send(Sequence sequence, RoceHeaders headers, Plane plane, Time now);
   Frame make_frame_with_extras(Sequence sequence, RoceHeaders headers, bool is_resend, Plane plane, Time now);
   std::optional<Time> rtt_on(Entropy entropy, Time now);
   void add_feedback(Ack ack, const RocePacket& packet, Plane plane, Time now);
@@ -65,7 +67,6 @@ class RcRequester : public Requester {
   int retries_left_;
   bool wants_feedback_;
   bool has_extras_;
-  bool may_send_runs_;
   Fifo<Request> requests_;  // for an ACK, if it wants feedback
 };
 

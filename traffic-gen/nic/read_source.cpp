@@ -139,8 +139,7 @@ class ReadSource final : public Requester {
   Frame take_answer(const RoceHeaders& headers) {
     owed_.reset();
     if (!syndrome::is_ack(headers.syndrome)) ++nic_.counters.naks;
-    return carries_data_ ? builder_.whole(nic_.pools, headers, [](auto /*no payload*/) {})
-                         : builder_.header_only(nic_.pools, headers);
+    return builder_.make(nic_.pools, headers, carries_data_, [](auto /*no payload*/) {});
   }
 
   /// They go in the order of their PSNs.

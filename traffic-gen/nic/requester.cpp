@@ -70,10 +70,8 @@ void Requester::send_notice(Time now, const Tag& content) {
   notices_->sender.send_notice(nic_, plane, low16(kFirstDynamicPort | (local_qp_ + turn)), content);
 }
 
-[[gnu::noinline]] Tag Requester::tag_for(const RoceHeaders& headers, bool is_resend, Time now) {
-  SentPacket packet{headers.payload_size,
-                    wire_bytes(settings_.encapsulation().frame_size(headers.opcode, headers.payload_size)),
-                    is_resend};
+[[gnu::noinline]] Tag Requester::tag_for(Opcode opcode, Bytes payload, bool is_resend, Time now) {
+  SentPacket packet{payload, wire_bytes(settings_.encapsulation().frame_size(opcode, payload)), is_resend};
   pacer_.tell(&Controller::on_send, now, packet);
   return packet.tag;
 }
@@ -82,6 +80,13 @@ void Requester::on_notice(const Tag& content, Time now) {
   if (failed_) return;
   pacer_.tell(&Controller::on_notice, now, content);
   review(now);
+}
+
+void Requester::prefetch() const {
+  pacer_.prefetch();
+  paths_.prefetch();
+  if (!works_.empty()) prefetch_to_read(&works_.front());
+  prefetch_lines(&stalls_);
 }
 
 void Requester::follow_settings(Time now) {
@@ -120,7 +125,7 @@ void Requester::post(const OutgoingMessage& message, Time now) {
 
 void Requester::probe(Time now) { probe(paths_.first_plane(), now); }
 
-void Requester::probe(Plane plane, Time now) {
+[[gnu::noinline]] void Requester::probe(Plane plane, Time now) {
   const RoceExtras extras = paths_.extras_for(plane, paths_.choose(plane, now));
   nic_.ports[plane].enqueue(
       builder_.header_only(nic_.pools,
@@ -132,7 +137,7 @@ void Requester::probe(Plane plane, Time now) {
       priority_);
 }
 
-Requester::Work Requester::find_work(Sequence sequence) const {
+[[gnu::noinline]] Requester::Work Requester::find_work(Sequence sequence) const {
   std::size_t low = 0;
   for (std::size_t high = works_.size() - 1; low < high;) {
     const std::size_t middle = (low + high) / 2;
@@ -146,17 +151,22 @@ Requester::Work Requester::find_work(Sequence sequence) const {
 }
 
 RoceHeaders Requester::headers_for(Sequence sequence, const Work& work) const {
+  return headers_for(
+      sequence, work,
+      data_opcode(framing_, sequence == work.first, sequence + 1 == work.end, work.ends_message));
+}
+
+RoceHeaders Requester::headers_for(Sequence sequence, const Work& work, Opcode opcode) const {
   const Bytes offset = (sequence - work.first) * mtu_;
   const Bytes payload = std::min(work.size - offset, mtu_);
-  return {
-      .opcode = data_opcode(framing_, sequence == work.first, sequence + 1 == work.end, work.ends_message),
-      .psn = Psn(sequence),
-      .msn = std::uint32_t{work.messages_before} << 16U | work.writes_before,
-      .dma_length = static_cast<std::uint32_t>(framing_ == Framing::kPerPacket ? payload : work.size),
-      .address = work.address + static_cast<std::uint64_t>(offset),
-      .key = key_,
-      .immediate = work.tag,
-      .payload_size = payload};
+  return {.opcode = opcode,
+          .psn = Psn(sequence),
+          .msn = std::uint32_t{work.messages_before} << 16U | work.writes_before,
+          .dma_length = static_cast<std::uint32_t>(framing_ == Framing::kPerPacket ? payload : work.size),
+          .address = work.address + static_cast<std::uint64_t>(offset),
+          .key = key_,
+          .immediate = work.tag,
+          .payload_size = payload};
 }
 
 Bytes Requester::next_frame_size() {
@@ -165,13 +175,14 @@ Bytes Requester::next_frame_size() {
   return settings_.encapsulation().frame_size(headers.opcode, headers.payload_size);
 }
 
+[[gnu::noinline]] void Requester::read_payload(Sequence sequence, std::span<std::uint8_t> payload) {
+  const Work& work = work_holding(sequence);
+  client_.read_payload(work.cookie, work.offset + (sequence - work.first) * mtu_, payload);
+}
+
 Frame Requester::make_frame(Sequence sequence, const RoceHeaders& headers, Time now) {
-  const auto fill = [&](std::span<std::uint8_t> payload) {
-    const Work& work = work_holding(sequence);
-    client_.read_payload(work.cookie, work.offset + (sequence - work.first) * mtu_, payload);
-  };
-  Frame frame =
-      carries_data_ ? builder_.whole(nic_.pools, headers, fill) : builder_.header_only(nic_.pools, headers);
+  Frame frame = builder_.make(nic_.pools, headers, carries_data_,
+                              [&](std::span<std::uint8_t> payload) { read_payload(sequence, payload); });
   pacer_.on_sent(now, wire_bytes(frame.size(), settings_.link_layer));
   return frame;
 }
@@ -285,7 +296,7 @@ std::optional<FlowSample> Requester::sample(Time now) const {
   stalls_.change_waiting(std::exchange(waiting_planes_, planes), planes, nic_.ports, priority_, now);
 }
 
-void Requester::fail(Failure failure, Time now) {
+[[gnu::noinline]] void Requester::fail(Failure failure, Time now) {
   recorder_.end_work(now);
   failed_ = true;
   is_ready_ = false;

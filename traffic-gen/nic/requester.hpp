@@ -33,6 +33,9 @@ class Requester : private SenderAccess {
   [[nodiscard]] bool is_read() const { return is_read_; }
   virtual void post(const OutgoingMessage& message, Time now);
 
+  /// What it has on the heap, and will need for its next packets.
+  virtual void prefetch() const;
+
   /// Queues an empty WRITE with a PSN that has been used. Any responder takes it for a duplicate, and
   /// acknowledges it.
   void probe(Time now);
@@ -43,6 +46,7 @@ class Requester : private SenderAccess {
   /// These two need ready_at() to have come.
   [[nodiscard]] virtual Bytes next_frame_size();
   virtual Frame take_frame(Plane plane, Time now) = 0;
+  [[nodiscard]] bool may_send_runs() const { return may_send_runs_; }
   /// A short cut for take_frame() and the port's transmit(), over any next packets that are all alike.
   /// It sends from the window's start, which must lie before its end, and goes on while it is ready before
   /// `rival_ready`. Returns when its next packet would leave, or kNever if the turn has passed.
@@ -120,8 +124,14 @@ class Requester : private SenderAccess {
     return recent_work_;
   }
   [[nodiscard]] RoceHeaders headers_for(Sequence sequence, const Work& work) const;
+  [[nodiscard]] RoceHeaders headers_for(Sequence sequence, const Work& work, Opcode opcode) const;
+  /// The usual packet is new, and neither first nor last in its work, which is then recent_work_. A transport
+  /// compiles its code for sending twice, since with that packet's opcode the headers' offsets are constants.
+  [[nodiscard]] bool next_is_usual() const {
+    return resends_.empty() && sent_ > recent_work_.first && sent_ + 1 < recent_work_.end;
+  }
   /// Asks a controller that has tags, once the packet counts as sent.
-  Tag tag_for(const RoceHeaders& headers, bool is_resend, Time now);
+  Tag tag_for(Opcode opcode, Bytes payload, bool is_resend, Time now);
   /// Builds the frame, and charges the pacer for it.
   Frame make_frame(Sequence sequence, const RoceHeaders& headers, Time now);
   /// Completes the messages that end by `end`, and returns the payload of all packets before that.
@@ -173,6 +183,7 @@ class Requester : private SenderAccess {
   PlaneMask waiting_planes_ = 0;
   bool carries_data_;
   bool has_tags_;
+  bool may_send_runs_ = false;
   Priority priority_;
   const NicSettings& settings_;
   const NicResources& nic_;
@@ -198,6 +209,7 @@ class Requester : private SenderAccess {
     if (resends_.empty() && sent_ - acknowledged_ >= most_outstanding_) return Limit::kTransport;
     return pacer_.window_is_the_setting() ? Limit::kWindow : Limit::kController;
   }
+  void read_payload(Sequence sequence, std::span<std::uint8_t> payload);
   void change_waiting(PlaneMask planes, Time now);
   void probe(Plane plane, Time now);
   void look_home(Plane answered_on, Time now);

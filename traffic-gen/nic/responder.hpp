@@ -39,6 +39,7 @@ class Responder {
         carries_data_(connection.carries_data),
         dialect_(dialect_of(connection)),
         receiver_hears_all_(connection.receiver_hears_all()),
+        receiver_hears_marks_(connection.receiver_hears_marks()),
         absorbs_(nic.takes_short_cuts && !carries_data_ && !receiver_hears_all_ ? dialect_ : Dialect::kNone),
         gives_feedback_(connection.sender->wants_feedback()),
         echoes_port_(connection.sender->paths->needs().sprays),
@@ -61,6 +62,8 @@ class Responder {
            (is_send(packet.opcode()) || packet.opcode() == Opcode::kAcknowledge);
   }
   [[nodiscard]] std::uint32_t local_qp() const { return local_qp_; }
+  /// What it has on the heap, and will need for its next packets.
+  virtual void prefetch() const {}
   /// Takes over its timers.
   void retime(const Connection& connection) { timers_ = {connection.timeout, connection.reorder_window}; }
 
@@ -81,10 +84,12 @@ class Responder {
 
   void on_request(const RocePacket& packet, Plane plane, Time now) {
     plane_ = plane;
-    if (packet.congested() || receiver_hears_all_) tell_receiver(packet, now);
+    nic_.counters.marked_received += packet.congested() ? 1 : 0;
+    if (receiver_hears_all_ || (receiver_hears_marks_ && packet.congested())) tell_receiver(packet, now);
     receive(packet, now);
   }
 
+  [[nodiscard]] bool may_absorb() const { return absorbs_ == Dialect::kWrite || absorbs_ == Dialect::kSend; }
   /// Plain data that is next in line, and whose bytes are of no interest, needs no time and leads to nothing.
   [[nodiscard]] bool can_absorb(const RocePacket& packet) const {
     return is_in_step_ && kDialects[static_cast<unsigned>(packet.opcode())] == absorbs_ &&
@@ -263,7 +268,6 @@ class Responder {
   }
 
   [[gnu::noinline]] void tell_receiver(const RocePacket& packet, Time now) {
-    nic_.counters.marked_received += packet.congested() ? 1 : 0;
     const bool is_data =
         takes_as_data(packet.opcode()) && !packet.is_probe() && packet.opcode() != Opcode::kMrcProbe;
     if (!is_data && receiver_hears_all_) return;
@@ -287,6 +291,7 @@ class Responder {
   bool carries_data_;
   Dialect dialect_;
   bool receiver_hears_all_;
+  bool receiver_hears_marks_;
   Dialect absorbs_;  // only WRITE and SEND have plain data
   bool gives_feedback_;
   bool echoes_port_;

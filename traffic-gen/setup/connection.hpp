@@ -67,9 +67,14 @@ struct Connection {
   [[nodiscard]] ChosenReceiver chosen_receiver() const {
     return sender->controllers_receiver().value_or(receiver->receiver);
   }
-  [[nodiscard]] bool receiver_hears_all() const {
+  [[nodiscard]] ReceiverTraits receiver_traits() const {
     const ReceiverAlgorithm* const own = sender->algorithm->receiver();
-    return !(own != nullptr ? own : receiver->receiver.algorithm.get())->traits().only_marks;
+    return (own != nullptr ? own : receiver->receiver.algorithm.get())->traits();
+  }
+  [[nodiscard]] bool receiver_hears_all() const { return !receiver_traits().only_marks; }
+  /// A real NIC wants CNPs, whatever the scenario's controller is.
+  [[nodiscard]] bool receiver_hears_marks() const {
+    return !receiver_traits().only_cnps || region || sender->algorithm->cnp_interval();
   }
 
   [[nodiscard]] std::uint32_t key() const {

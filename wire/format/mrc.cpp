@@ -8,34 +8,7 @@
 namespace sluice::mrc {
 namespace {
 
-constexpr std::uint8_t kSkipOnce = 0x20;
-constexpr std::uint8_t kMarkMask = 0x60;
-constexpr std::uint8_t kProbeAnswer = 0x02;
-constexpr Bytes kReceivedUnit = 256;
 constexpr unsigned kKeptAfterBth = 8;  // the METH, and room for a TSETH
-
-struct EndsField {
-  Be16 requester;
-  Be16 responder;
-};
-
-/// The SACK extended transport header, and CC_STATE.
-struct Seth {
-  std::uint8_t reserved;
-  std::uint8_t flags;
-  Be16 trigger;
-  Be16 flow_label;  // the entropy's other half, which stays 0
-  Be16 source_port;
-  EndsField ends;
-  Be32 cumulative;
-  Be16 cc_type_and_range;
-  Be16 bitmap_offset;
-  Be64 bitmap;
-  Be16 service_time;
-  Be16 out_of_order;
-  Be32 received;
-};
-static_assert(sizeof(Seth) == kSackSize);
 
 /// The NACK extended transport header.
 struct Neth {
@@ -81,37 +54,6 @@ void set_dscp(std::uint8_t* frame, Layout layout, unsigned dscp) {
 }
 
 }  // namespace
-
-std::array<std::uint8_t, kSackSize> Sack::encode() const {
-  Seth seth{};
-  seth.flags = static_cast<std::uint8_t>((is_marked ? kSkipOnce : 0) | (answers_probe ? kProbeAnswer : 0));
-  seth.trigger = static_cast<std::uint16_t>(trigger);
-  seth.source_port = source_port;
-  seth.ends = {ends.requester, ends.responder};
-  seth.cumulative = cumulative.bits();
-  seth.bitmap_offset = static_cast<std::uint16_t>(bitmap_offset);
-  seth.bitmap = bitmap;
-  seth.service_time =
-      static_cast<std::uint16_t>(std::min<std::int64_t>(service_time / kTimestampUnit, 0xFFFF));
-  seth.out_of_order = out_of_order & 0x7FFFU;
-  seth.received = static_cast<std::uint32_t>((received + kReceivedUnit - 1) / kReceivedUnit) & kLow24Bits;
-  return bytes_of(seth);
-}
-
-Sack Sack::decode(const std::uint8_t* bytes) {
-  const auto& seth = header_at<Seth>(bytes);
-  return {.is_marked = (seth.flags & kMarkMask) != 0,
-          .answers_probe = (seth.flags & kProbeAnswer) != 0,
-          .trigger = static_cast<std::int16_t>(seth.trigger),
-          .source_port = seth.source_port,
-          .ends = {seth.ends.requester, seth.ends.responder},
-          .cumulative = Psn(seth.cumulative),
-          .bitmap_offset = static_cast<std::int16_t>(seth.bitmap_offset),
-          .bitmap = seth.bitmap,
-          .service_time = seth.service_time.value() * kTimestampUnit,
-          .out_of_order = low16(seth.out_of_order & 0x7FFFU),
-          .received = (seth.received & kLow24Bits) * kReceivedUnit};
-}
 
 std::array<std::uint8_t, kNethSize> Nack::encode() const {
   Neth neth{};

@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "wire/format/roce.hpp"
+#include "wire/format/mrc_sack.hpp"
 
 namespace sluice::mrc {
 
@@ -13,40 +13,18 @@ inline constexpr unsigned kTrimmedAtLastHopDscp = 50;
 inline constexpr Sequence kWindowUnit = 128;  ///< of the MPR
 inline constexpr Sequence kWindow = 32 * kWindowUnit;
 inline constexpr Sequence kBitmapSize = 64;
-inline constexpr Time kTimestampUnit = 128ns;
 
 /// What a packet adds to Sack::received.
 constexpr Bytes counted_size(Bytes udp_length) { return udp_length + 40; }
 
-inline bool is_trimmed(const std::uint8_t* frame, Layout layout) {
-  if (layout.bth == 0 || !is_mrc(bth_of(frame, layout).opcode)) return false;
-  const unsigned dscp = traffic_class(frame, layout) >> 2U;
+constexpr bool is_trimmed_dscp(unsigned dscp) {
   return dscp == kTrimmedDscp || dscp == kTrimmedAtLastHopDscp;
 }
 
-/// The low 16 bits of the two QP numbers.
-struct Ends {
-  std::uint16_t requester = 0;
-  std::uint16_t responder = 0;
-};
-
-/// The SETH and CC_STATE.
-struct Sack {
-  bool is_marked = false;  ///< M is "skip once"
-  bool answers_probe = false;
-  std::int16_t trigger = 0;  ///< the PSN that drew it, less `cumulative`; or the probe's id
-  std::uint16_t source_port = 0;
-  Ends ends{};
-  Psn cumulative{};
-  std::int16_t bitmap_offset = 0;  ///< bit i stands for `cumulative` + this + i
-  std::uint64_t bitmap = 0;
-  Time service_time{};
-  std::uint16_t out_of_order = 0;
-  Bytes received = 0;  ///< in all; on the wire it wraps
-
-  [[nodiscard]] std::array<std::uint8_t, kSackSize> encode() const;
-  static Sack decode(const std::uint8_t* bytes);
-};
+inline bool is_trimmed(const std::uint8_t* frame, Layout layout) {
+  return layout.bth != 0 && is_trimmed_dscp(traffic_class(frame, layout) >> 2U) &&
+         is_mrc(bth_of(frame, layout).opcode);
+}
 
 /// The NETH.
 struct Nack {

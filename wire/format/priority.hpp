@@ -14,6 +14,9 @@ using PriorityMask = unsigned;
 constexpr PriorityMask mask_of(Priority priority) { return 1U << priority; }
 constexpr bool contains(PriorityMask mask, Priority priority) { return (mask >> priority & 1U) != 0; }
 
+/// The mask must not be empty.
+constexpr Priority highest_of(PriorityMask mask) { return static_cast<Priority>(31 ^ __builtin_clz(mask)); }
+
 inline PriorityMask mask_of(const std::vector<int>& priorities) {
   PriorityMask mask = 0;
   for (const int priority : priorities) mask |= mask_of(static_cast<Priority>(priority));

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <memory>
+#include <span>
+#include <utility>
 #include <vector>
 
+#include "core/prefetch.hpp"
 #include "core/time_series.hpp"
 
 namespace sluice {
@@ -29,10 +33,8 @@ class QueueGauge {
     depth_ -= size;
   }
 
-  /// The count that the next change will add to.
-  void prefetch_sample() const {
-    if (depth_ > 0) __builtin_prefetch(samples_.data() + bucket_of(depth_), 1);
-  }
+  /// Where its next sample will go.
+  void prefetch() const { prefetch_lines(&latest_[latest_count_]); }
 
   [[nodiscard]] Bytes depth() const { return depth_; }
   [[nodiscard]] Bytes peak() const { return std::max(peak_, recent_peak_); }
@@ -48,13 +50,11 @@ class QueueGauge {
   /// The depth that was exceeded for at most 1 - `share` of the time up to `end`. It errs upwards, by at most
   /// 256 B or 1/32.
   [[nodiscard]] Bytes percentile(double share, Time end) const {
-    QueueGauge closed = *this;
-    closed.history_.reset();
-    closed.add(0, end);
+    const std::vector<std::int64_t> counts = samples(end);
     // Empty samples are not booked, so count down from the top.
     auto allowed_above = static_cast<std::int64_t>((1 - share) * static_cast<double>(end / kPeriod));
-    for (std::size_t bucket = closed.samples_.size(); bucket-- > 0;) {
-      allowed_above -= closed.samples_[bucket];
+    for (std::size_t bucket = counts.size(); bucket-- > 0;) {
+      allowed_above -= counts[bucket];
       if (allowed_above < 0) return std::min(upper_edge(bucket), peak());
     }
     return 0;
@@ -65,6 +65,7 @@ class QueueGauge {
     QueueGauge closed = *this;
     closed.history_.reset();
     closed.add(0, end);
+    closed.count_latest();
     return std::move(closed.samples_);
   }
 
@@ -75,7 +76,7 @@ class QueueGauge {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(next_sample_, depth_, recent_peak_, peak_, history_, samples_);
+    archive(next_sample_, depth_, recent_peak_, peak_, history_, latest_count_, latest_, samples_);
   }
 
  private:
@@ -84,7 +85,8 @@ class QueueGauge {
 
   static std::size_t bucket_of(Bytes depth) {
     const std::uint64_t units = static_cast<std::uint64_t>(depth - 1) >> kUnitBits;
-    const auto doublings = static_cast<std::size_t>(std::bit_width(units / (2 * kStepsPerDoubling)));
+    const auto doublings = static_cast<std::size_t>(std::bit_width(units | kStepsPerDoubling) -
+                                                    std::bit_width(kStepsPerDoubling));
     return doublings * kStepsPerDoubling + (units >> doublings);
   }
 
@@ -95,15 +97,29 @@ class QueueGauge {
     }
     peak_ = std::max(peak_, std::exchange(recent_peak_, depth_));
     next_sample_ += count * kPeriod;
-    if (depth_ == 0) return;
-    const std::size_t bucket = bucket_of(depth_);
-    if (bucket >= samples_.size()) [[unlikely]] {
-      add_buckets(bucket + 1);
+    // Whether the queue is empty is a coin toss, so this takes no branch on that.
+    const std::int64_t kept = count * static_cast<int>(depth_ != 0);
+    if (kept > 1) [[unlikely]] {
+      return add_samples(bucket_of(depth_), kept);
     }
+    latest_[latest_count_] = static_cast<std::uint16_t>(bucket_of(depth_));
+    latest_count_ = static_cast<std::uint16_t>(latest_count_ + kept);
+    if (latest_count_ == latest_.size()) [[unlikely]] {
+      count_latest();
+    }
+  }
+
+  [[gnu::noinline, gnu::cold]] void add_samples(std::size_t bucket, std::int64_t count) {
+    if (bucket >= samples_.size()) samples_.resize(bucket + 1);
     samples_[bucket] += count;
   }
 
-  [[gnu::noinline]] void add_buckets(std::size_t count) { samples_.resize(count); }
+  [[gnu::noinline]] void count_latest() {
+    const std::span buckets = std::span(latest_).first(std::exchange(latest_count_, 0));
+    if (buckets.empty()) return;
+    samples_.resize(std::max<std::size_t>(samples_.size(), std::ranges::max(buckets) + 1U));
+    for (const std::uint16_t bucket : buckets) ++samples_[bucket];
+  }
 
   [[gnu::noinline]] void add_history(std::int64_t periods) {
     const Time last = next_sample_ - kPeriod;
@@ -116,6 +132,9 @@ class QueueGauge {
   Bytes recent_peak_ = 0;  // since the last sample
   Bytes peak_ = 0;
   std::shared_ptr<PeakSeries> history_;
+  // Samples wait here, since counting each at once would miss the cache each time.
+  std::uint16_t latest_count_ = 0;
+  std::array<std::uint16_t, 103> latest_{};  // their buckets
   std::vector<std::int64_t> samples_;
 };
 

@@ -24,6 +24,7 @@ class Scheduler {
     strict_ &= ~arbiter_->lanes();
   }
 
+  [[nodiscard]] PriorityMask strict() const { return strict_; }
   /// What all priorities send in one turn each.
   [[nodiscard]] Bytes round() const { return std::reduce(quantum_.begin(), quantum_.end(), Bytes{0}); }
 
@@ -32,7 +33,7 @@ class Scheduler {
   template <class HeadCost>
   Priority pick(PriorityMask ready, PriorityMask backlogged, HeadCost head_cost) {
     if ((ready & (ready - 1)) == 0) return static_cast<Priority>(std::countr_zero(ready));
-    if ((ready & strict_) != 0) return static_cast<Priority>(std::bit_width(ready & strict_)) - 1;
+    if ((ready & strict_) != 0) return highest_of(ready & strict_);
     if (arbiter_ && (ready & arbiter_->lanes()) != 0) return arbiter_->pick(ready, head_cost);
     while (true) {
       if (contains(ready, turn_)) {
