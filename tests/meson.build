@@ -45,6 +45,7 @@ executable(
   'traffic-gen/lowering_test.cpp',
   'traffic-gen/mrc_test.cpp',
   'traffic-gen/nic_test.cpp',
+  'traffic-gen/send_order_test.cpp',
   'traffic-gen/streams_test.cpp',
   'traffic-gen/verbs_test.cpp',
   'traffic-gen/workload_test.cpp',

@@ -27,6 +27,8 @@ MEGASCALE = (
 )
 LLAMA_405B = 'model = "llama3-405b", tensor_parallel = 8, pipeline_parallel = 16, interleave = 4, batch = 2048'
 ROCE = ""
+# By Sluice's sum, Meta's layout does not fit. Memory changes no time.
+ROCE_WITH_ROOM = 'server.memory = "96GiB"'
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ LARGE_STEPS = [
         )
         for gpus, seconds in times.items()
     ),
-    Published("Llama 405B", "h100", 1024, LLAMA_405B, 12.5, ROCE),
+    Published("Llama 405B", "h100", 1024, LLAMA_405B, 12.5, ROCE_WITH_ROOM),
     Published("Llama 405B", "h100", 2048, LLAMA_405B, 6.7, ROCE),
 ]
 
@@ -86,8 +88,10 @@ def row(published: Published, engine: str) -> tuple[str, float]:
         scenario.write(published.scenario())
         scenario.flush()
         command = [SLUICE, "run", scenario.name, "--json", "--no-try", "--engine", engine]
-        output = subprocess.check_output(command, stderr=subprocess.DEVNULL)
-    run = json.loads(output)["runs"][0]
+        done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise SystemExit(f"{published.name}: {done.stderr}")
+    run = json.loads(done.stdout)["runs"][0]
     step = run["jobs"][0]["step"]
     error = step["time_us"] / 1e6 / published.seconds - 1
     waits = sum(step["parallelism"][kind]["exposed_us"] for kind in ("pipeline", "data")) * (published.servers > 1)
@@ -97,11 +101,14 @@ def row(published: Published, engine: str) -> tuple[str, float]:
 
 
 def table(steps: list[Published], engine: str) -> list[float]:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        rows = list(pool.map(lambda published: row(published, engine), steps))
     print("| Model | GPUs | Published (s) | Sluice (s) | Difference | Waits for stages and replicas | Wall time (s) |")
-    print("|---" * 7 + "|", *(text for text, _ in rows), sep="\n")
-    return [error for _, error in rows]
+    print("|---" * 7 + "|")
+    errors = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for text, error in pool.map(lambda published: row(published, engine), steps):
+            print(text, flush=True)
+            errors.append(error)
+    return errors
 
 
 if __name__ == "__main__":

@@ -182,6 +182,21 @@ TEST(Properties, TheShortCutsChangeNoResult) {
   });
 }
 
+TEST(Properties, TheShortCutsKeepTheMarksOfManyPortsInALargeFabric) {
+  constexpr const char* kFabric = R"(
+topology = { kind = "leaf-spine", leaves = 9, hosts_per_leaf = 16, spines = 8 }
+job.main = { pattern = "permutation", size = "200KB" }
+)";
+  for (const std::vector<std::string>& settings : std::vector<std::vector<std::string>>{
+           {"switch.ecn.kmin=10KB", "switch.ecn.kmax=400KB", "switch.ecn.pmax=0.5"},
+           {"switch.ecn.kmin=10KB", "switch.ecn.kmax=400KB", "switch.ecn.at=enqueue"},
+           {"nic.transport=mrc"}}) {
+    const RunResult result = run(kFabric, settings);
+    EXPECT_GT(result.totals.ecn_marks, 0);
+    EXPECT_EQ(all_figures(run(kFabric, settings, {.takes_short_cuts = false})), all_figures(result));
+  }
+}
+
 TEST(Properties, TheResolvedScenarioRerunsTheSameRun) {
   for_random_scenarios([](const RandomScenario& scenario) {
     const std::string resolved = load_scenario(parse_document(scenario.toml, "test.toml")).resolved;
