@@ -39,7 +39,7 @@ class Fifo {
   void prefetch(std::size_t index, std::size_t lines) const {
     constexpr std::size_t kInLine = (kCacheLine + sizeof(Item) - 1) / sizeof(Item);
     for (std::size_t line = 0; line < lines; ++line)
-      prefetch_lines(items_.get() + ((head_ + index + line * kInLine) & mask_));
+      prefetch_lines(items_.get(), 1, ((head_ + index + line * kInLine) & mask_) * sizeof(Item));
   }
   /// The next few places at both its ends.
   void prefetch() const {
@@ -76,6 +76,7 @@ class Fifo {
   void shrink() {
     if (capacity() * sizeof(Item) <= kSmall) return;
     items_.reset();
+    head_ = tail_ = 0;
     mask_ = kNoRoom;
   }
 

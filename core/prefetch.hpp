@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace sluice {
 
@@ -15,9 +16,12 @@ inline void prefetch_to_read(const void* address) {
 }
 
 /// Fetches an object's first lines at once, which costs little more than missing one.
-inline void prefetch_lines(const void* object, std::size_t lines = 1) {
+inline void prefetch_lines(const void* object, std::size_t lines = 1, std::size_t offset = 0) {
+  // As a number, since nothing may be added to a null pointer.
+  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(object) + offset;
   for (std::size_t line = 0; line < lines; ++line)
-    __builtin_prefetch(static_cast<const char*>(object) + line * kCacheLine, 1);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(first + line * kCacheLine), 1);
   asm volatile("");
 }
 

@@ -6,7 +6,7 @@
 namespace sluice {
 
 bool Switch::takes_batches(std::span<const TimedFrame> burst, Window window) const {
-  return looks_up_ahead_ && !burst.empty() && events_due_ >= window.until &&
+  return takes_short_cuts_ && !burst.empty() && events_due_ >= window.until &&
          burst.front().at() >= window.from && is_usual(burst.front().view());
 }
 
@@ -16,7 +16,8 @@ std::size_t Switch::poll_in_batches(std::span<const TimedFrame> burst, Window wi
   if (on_real_ports_) return is_light ? pass_devices_lightly(burst, window.until) : 0;
 
   constexpr std::size_t kBatch = 256;
-  std::array<Route, kBatch> routes;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled before use
+  std::array<RoutedFrame, kBatch>
+      routes;  // NOLINT(cppcoreguidelines-pro-type-member-init): filled before use
   const TimedFrame* const prefetch_end = gets_cold_frames_ ? last_to_prefetch(burst) : burst.data();
   std::size_t done = 0;
   for (bool goes_on = true; goes_on;) {
@@ -35,7 +36,7 @@ std::size_t Switch::poll_in_batches(std::span<const TimedFrame> burst, Window wi
 }
 
 std::size_t Switch::look_up_batch(std::span<const TimedFrame> batch, const TimedFrame* prefetch_end,
-                                  Route* routes) {
+                                  RoutedFrame* routes) {
   if (!table_.has_choice()) return find_routes<Lookup::kOnlyPath>(batch, prefetch_end, routes);
   return policies_.balancer ? find_routes<Lookup::kByBalancer>(batch, prefetch_end, routes)
                             : find_routes<Lookup::kByHash>(batch, prefetch_end, routes);
@@ -43,8 +44,8 @@ std::size_t Switch::look_up_batch(std::span<const TimedFrame> batch, const Timed
 
 template <Switch::Lookup kLookup>
 std::size_t Switch::find_routes(std::span<const TimedFrame> batch, const TimedFrame* prefetch_end,
-                                Route* routes) {
-  Route* route = routes;
+                                RoutedFrame* routes) {
+  RoutedFrame* route = routes;
   for (const TimedFrame& arrival : batch) {
     if (&arrival < prefetch_end) Frame::prefetch((&arrival)[kPrefetchDistance].mbuf());
     if (!find_route<kLookup>(arrival, *route)) [[unlikely]] {
@@ -53,20 +54,20 @@ std::size_t Switch::find_routes(std::span<const TimedFrame> batch, const TimedFr
     ++route;
   }
   // It only says what to prefetch, so a sample does.
-  if (route != routes) used_priorities_ |= mask_of(route[-1].kind.priority);
+  if (route != routes) used_priorities_ |= mask_of(route[-1].of_dscp.priority);
   return static_cast<std::size_t>(route - routes);
 }
 
-/// False if the frame is unusual, or has none.
+/// False if the frame is unusual, or has no route.
 template <Switch::Lookup kLookup>
-bool Switch::find_route(TimedFrame arrival, Route& route) {
+bool Switch::find_route(TimedFrame arrival, RoutedFrame& route) {
   const FrameView frame = arrival.view();
   if (!is_usual(frame)) [[unlikely]] {
     return false;
   }
   route.size = static_cast<std::uint32_t>(frame.size);
-  route.kind = classes_[traffic_class(frame.data(), kPlainLayout) >> 2U];
-  const Metadata meta{arrival.at(), kPlainLayout, route.kind.priority, arrival.port()};
+  route.of_dscp = classes_[traffic_class(frame.data(), kPlainLayout) >> 2U];
+  const Metadata meta{arrival.at(), kPlainLayout, route.of_dscp.priority, arrival.port()};
   if constexpr (kLookup == Lookup::kOnRealPorts) {
     Frame lent = arrival.claim();
     route.egress = look_up(meta, lent);
@@ -92,12 +93,13 @@ bool Switch::find_route(TimedFrame arrival, Route& route) {
 }
 
 [[gnu::noinline, gnu::flatten]] void Switch::admit_batch(std::span<const TimedFrame> batch,
-                                                         const Route* routes, Time from) {
+                                                         const RoutedFrame* routes, Time from) {
   settle_buffer();
   for (const TimedFrame& arrival : batch) {
-    const Route route = *routes++;
+    const RoutedFrame route = *routes++;
     run_timers_before(arrival.at(), from);
-    admit({arrival.at(), kPlainLayout, route.kind.priority, arrival.port(), route.egress}, arrival.claim());
+    admit({arrival.at(), kPlainLayout, route.of_dscp.priority, arrival.port(), route.egress},
+          arrival.claim());
   }
 }
 

@@ -23,7 +23,7 @@ bool Switch::begin_light_load(std::size_t arrivals, Time from) {
 
 /// Says how many frames it has handled. It stops where the load is no longer light.
 [[gnu::noinline, gnu::flatten]] std::size_t Switch::pass_lightly(std::span<const TimedFrame> batch,
-                                                                 const Route* routes) {
+                                                                 const RoutedFrame* routes) {
   for (const TimedFrame& arrival : batch) {
     if (pass_frame(arrival, *routes++) == Passage::kNotLight) [[unlikely]] {
       return static_cast<std::size_t>(&arrival - batch.data());
@@ -41,15 +41,15 @@ bool Switch::begin_light_load(std::size_t arrivals, Time from) {
     if (next < prefetch_end) Frame::prefetch(next[kPrefetchDistance].mbuf());
     const TimedFrame arrival = *next++;
     const auto handled = [&] { return static_cast<std::size_t>(next - burst.data()); };
-    Route route{};
+    RoutedFrame route{};
     if (!find_route<Lookup::kOnRealPorts>(arrival, route)) [[unlikely]] {
       end_light_load(arrival.at());
       return handled() - 1;
     }
     if (const Passage passage = pass_frame(arrival, route); passage == Passage::kSent) {
-      next = pass_those_alike(next - 1, end, ports_[route.egress], route.kind.priority);
+      next = pass_those_alike(next - 1, end, ports_[route.egress], route.of_dscp.priority);
     } else if (passage == Passage::kQueued) [[likely]] {
-      count_queued(arrival.port(), {route.egress, route.kind.priority}, route.size);
+      count_queued(arrival.port(), {route.egress, route.of_dscp.priority}, route.size);
     } else {
       admit_in_order(arrival, route);
       return handled();
@@ -60,12 +60,12 @@ bool Switch::begin_light_load(std::size_t arrivals, Time from) {
 }
 
 /// It leaves the frame alone if that might be paused for, trimmed or dropped.
-Switch::Passage Switch::pass_frame(const TimedFrame& arrival, const Route& route) {
+Switch::Passage Switch::pass_frame(const TimedFrame& arrival, const RoutedFrame& route) {
   const Time now = arrival.at();
   EgressPort& port = ports_[route.egress];
   QueueState& state = queues_[route.egress];
   catch_up(port, state, now);
-  const Priority priority = route.kind.priority;
+  const Priority priority = route.of_dscp.priority;
   const Bytes size = route.size;
   if (port.is_free(now)) {
     port.transmit_plainly(arrival.claim(), size, priority, now, *departures_);
@@ -81,7 +81,7 @@ Switch::Passage Switch::pass_frame(const TimedFrame& arrival, const Route& route
       mark_by_policy(arrival.mbuf(), {route.egress, priority}, ahead, now);
   }
   buffer_.charge(arrival.port(), priority, size, [&] { catch_up_all(now); });
-  state.has_trimmed |= route.kind.may_be_trimmed;
+  state.has_trimmed |= route.of_dscp.may_be_trimmed;
   state.gauge.add(size, now);
   port.enqueue({arrival.claim(), size, arrival.port()}, priority);
   return Passage::kQueued;
@@ -138,11 +138,11 @@ Switch::Passage Switch::pass_frame(const TimedFrame& arrival, const Route& route
   raise_watermark(queue);
 }
 
-[[gnu::noinline]] void Switch::admit_in_order(TimedFrame arrival, Route route) {
+[[gnu::noinline]] void Switch::admit_in_order(TimedFrame arrival, RoutedFrame route) {
   end_light_load(arrival.at());
   settle_buffer();
-  count_received({arrival.port(), route.kind.priority}, 1, route.size);
-  admit({arrival.at(), kPlainLayout, route.kind.priority, arrival.port(), route.egress}, arrival.claim());
+  count_received({arrival.port(), route.of_dscp.priority}, 1, route.size);
+  admit({arrival.at(), kPlainLayout, route.of_dscp.priority, arrival.port(), route.egress}, arrival.claim());
 }
 
 /// Sends all that would have started before `limit`.

@@ -18,7 +18,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
     : port_timers_(static_cast<std::uint32_t>(config.ports.size())),
       on_real_ports_(config.on_real_ports),
       uses_credits_(config.settings.buffer.uses_credits() && config.settings.buffer.lossless_mask() != 0),
-      looks_up_ahead_(config.takes_short_cuts && config.settings.balance->is_oblivious),
+      takes_short_cuts_(config.takes_short_cuts && config.settings.balance->is_oblivious),
       gets_cold_frames_(config.gets_cold_frames),
       table_(std::move(config.hosts), config.edge, std::move(config.routes), config.ports.size()),
       addresses_(on_real_ports_ ? std::make_unique<AddressTable>() : nullptr),

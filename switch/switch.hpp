@@ -48,8 +48,8 @@ struct SwitchConfig {
   VariableLog::Sampling sampling{};  ///< of its algorithms
 };
 
-/// An output-queued, store-and-forward switch with a shared buffer. Every frame takes one pipeline, which is
-/// run_pipeline() in switch.cpp; each stage has a file.
+/// An output-queued, store-and-forward switch with a shared buffer. Its pipeline is run_pipeline() in
+/// switch.cpp, and each stage has a file. batches.cpp and light_load.cpp are short cuts through it.
 ///
 /// A frame holds buffer space from its arrival until it starts to leave, so one that finds its port idle
 /// holds none. The clock adds the pipeline delay to the cable's.
@@ -120,23 +120,23 @@ class Switch final : public Node, private SwitchServices {
   struct alignas(kCacheLine) QueueState {
     Bytes lossy_limit = 0;
     MarkingPolicy::Floors marking;
-    Bytes short_queue = 0;     ///< a frame that has at most this ahead of it meets neither
+    Bytes short_queue = 0;     ///< up to here, any frame that joins is below the limit and the floor
     bool has_trimmed = false;  ///< it may hold a trimmed packet, or have a budget that is not full
     QueueGauge gauge;
     TrimBudget trim_budget;
   };
 
   /// What a usual frame's DSCP says.
-  struct alignas(2) Class {
+  struct alignas(2) DscpClass {
     std::uint8_t priority;
     bool may_be_trimmed;
   };
 
   /// What the lookup says of a usual frame, so that the later stages need not read it.
-  struct Route {
+  struct RoutedFrame {
     std::uint32_t size;
     PortId egress;
-    Class kind;
+    DscpClass of_dscp;
   };
 
   /// A frame that has left a long queue, and may yet get a mark.
@@ -166,26 +166,28 @@ class Switch final : public Node, private SwitchServices {
   [[nodiscard]] bool takes_batches(std::span<const TimedFrame> burst, Window window) const;
   std::size_t poll_in_batches(std::span<const TimedFrame> burst, Window window);
   enum class Lookup { kOnlyPath, kByHash, kByBalancer, kOnRealPorts };
-  std::size_t look_up_batch(std::span<const TimedFrame> batch, const TimedFrame* prefetch_end, Route* routes);
+  std::size_t look_up_batch(std::span<const TimedFrame> batch, const TimedFrame* prefetch_end,
+                            RoutedFrame* routes);
   template <Lookup kLookup>
   [[gnu::noinline, gnu::flatten]] std::size_t find_routes(std::span<const TimedFrame> batch,
-                                                          const TimedFrame* prefetch_end, Route* routes);
+                                                          const TimedFrame* prefetch_end,
+                                                          RoutedFrame* routes);
   template <Lookup kLookup>
-  bool find_route(TimedFrame arrival, Route& route);
-  void admit_batch(std::span<const TimedFrame> batch, const Route* routes, Time from);
+  bool find_route(TimedFrame arrival, RoutedFrame& route);
+  void admit_batch(std::span<const TimedFrame> batch, const RoutedFrame* routes, Time from);
 
   // light_load.cpp
   void review_light_load();
   bool begin_light_load(std::size_t arrivals, Time from);
-  std::size_t pass_lightly(std::span<const TimedFrame> batch, const Route* routes);
+  std::size_t pass_lightly(std::span<const TimedFrame> batch, const RoutedFrame* routes);
   std::size_t pass_devices_lightly(std::span<const TimedFrame> burst, Time until);
   enum class Passage { kSent, kQueued, kNotLight };
-  Passage pass_frame(const TimedFrame& arrival, const Route& route);
+  Passage pass_frame(const TimedFrame& arrival, const RoutedFrame& route);
   bool finds_room(Bytes size, Time now);
   const TimedFrame* pass_those_alike(const TimedFrame* first, const TimedFrame* end, EgressPort& port,
                                      Priority priority);
   void count_queued(PortId ingress, QueueId queue, Bytes size);
-  void admit_in_order(TimedFrame arrival, Route route);
+  void admit_in_order(TimedFrame arrival, RoutedFrame route);
   void catch_up(EgressPort& port, QueueState& state, Time limit);
   void put_off_mark(Time now, QueueId queue, Bytes behind, rte_mbuf* mbuf);
   void mark_in_order();
@@ -290,12 +292,12 @@ class Switch final : public Node, private SwitchServices {
   Bytes light_room_ = 0;   // so much of that is left, or more
   bool on_real_ports_;
   bool uses_credits_;
-  bool looks_up_ahead_;
+  bool takes_short_cuts_;  // they need a balancer that never looks at a queue
   bool gets_cold_frames_;
   bool has_seen_telemetry_ = false;
   bool owes_recount_ = false;  // of the buffer, after a light load
   PriorityMask used_priorities_ = 0;
-  std::array<Class, 64> classes_{};  // by DSCP
+  std::array<DscpClass, 64> classes_{};  // by DSCP
   ForwardingTable table_;
   std::unique_ptr<AddressTable> addresses_;  // on real ports
   std::vector<EgressPort> ports_;

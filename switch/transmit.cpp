@@ -71,7 +71,7 @@ void Switch::mark_if_congested(const Frame& frame, QueueId queue, Bytes floor, T
 
 [[gnu::noinline]] void Switch::mark_by_policy(rte_mbuf* mbuf, QueueId queue, Bytes length, Time now) {
   if (hosted_.marking != nullptr ? !hosted_.marking->marks(queue, length, now)
-                                 : !policies_.marking->marks(queue, length, *this))
+                                 : !policies_.marking->marks(queue, length))
     return;
   const std::span<std::uint8_t> frame = stored_bytes(mbuf);
   if (mark_congestion(frame.data(), parse_layout(frame))) count_mark(queue);

@@ -18,18 +18,26 @@ class Red final : public MarkingPolicy {
       const bool is_like_first = priority > 0 && scale.marking[priority] == scale.marking[0];
       profiles[priority] = is_like_first ? profiles[0] : ecn.profile_for(rate, scale, priority);
     }
-    const auto known = std::ranges::find(profiles_, profiles);
-    profiles_of_[port] = static_cast<std::uint32_t>(known - profiles_.begin());
-    if (known == profiles_.end()) profiles_.push_back(profiles);
+    profiles_of_[port] = place_for(profiles);
     const Bytes lowest = std::ranges::min(profiles, {}, &EcnProfile::kmin).kmin;
     return ecn.at == MarkAt::kEnqueue ? Floors{.on_enqueue = lowest} : Floors{.on_dequeue = lowest};
   }
 
-  bool marks(QueueId queue, Bytes queued, const SwitchView& /*view*/) override {
+  bool marks(QueueId queue, Bytes queued) override {
     return profiles_[profiles_of_[queue.port]][queue.priority].marks(queued, draws_);
   }
 
  private:
+  std::uint32_t place_for(const PerPriority<EcnProfile>& profiles) {
+    if (const auto known = std::ranges::find(profiles_, profiles); known != profiles_.end())
+      return static_cast<std::uint32_t>(known - profiles_.begin());
+    std::uint32_t unused = 0;
+    while (unused < profiles_.size() && std::ranges::count(profiles_of_, unused) > 0) ++unused;
+    if (unused == profiles_.size()) profiles_.emplace_back();
+    profiles_[unused] = profiles;
+    return unused;
+  }
+
   std::vector<PerPriority<EcnProfile>> profiles_;  // each once, so that they stay in the cache
   std::vector<std::uint32_t> profiles_of_;         // by port
   RandomStream draws_;

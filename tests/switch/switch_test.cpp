@@ -351,9 +351,7 @@ TEST_F(SwitchTest, AnotherMarkingPolicyIsAskedAboveItsFloor) {
     Floors configure(PortId /*port*/, const SwitchView& /*view*/) override {
       return {.on_enqueue = 2 * kFrameSize};
     }
-    bool marks(QueueId /*queue*/, Bytes queued, const SwitchView& /*view*/) override {
-      return queued < 5 * kFrameSize;
-    }
+    bool marks(QueueId /*queue*/, Bytes queued) override { return queued < 5 * kFrameSize; }
   };
   replace([](SwitchPolicies& policies) { policies.marking = std::make_unique<UnderFiveFrames>(); });
   pause(0ns, 0, 3, 1000);
