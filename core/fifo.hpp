@@ -37,9 +37,9 @@ class Fifo {
 
   /// So many cache lines from that index on, whether or not they hold items.
   void prefetch(std::size_t index, std::size_t lines) const {
-    constexpr std::size_t kInLine = (kCacheLine + sizeof(Item) - 1) / sizeof(Item);
+    constexpr std::size_t kInLine = (kCacheLine + kItemSize - 1) / kItemSize;
     for (std::size_t line = 0; line < lines; ++line)
-      prefetch_lines(items_.get(), 1, ((head_ + index + line * kInLine) & mask_) * sizeof(Item));
+      prefetch_lines(items_.get(), 1, ((head_ + index + line * kInLine) & mask_) * kItemSize);
   }
   /// The next few places at both its ends.
   void prefetch() const {
@@ -74,13 +74,15 @@ class Fifo {
   void clear() { head_ = tail_; }
   /// For one that is empty. It keeps a small buffer.
   void shrink() {
-    if (capacity() * sizeof(Item) <= kSmall) return;
+    if (capacity() * kItemSize <= kSmall) return;
     items_.reset();
     head_ = tail_ = 0;
     mask_ = kNoRoom;
   }
 
  private:
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): an item may be a pointer
+  static constexpr std::size_t kItemSize = sizeof(Item);
   static constexpr std::size_t kSmall = 512;  // bytes, which cost less than a call to the allocator does
 
   static constexpr std::uint32_t kNoRoom = ~std::uint32_t{0};
@@ -88,8 +90,7 @@ class Fifo {
   [[nodiscard]] std::uint32_t capacity() const { return mask_ + 1; }
 
   [[gnu::noinline, gnu::cold]] void grow() {
-    const std::uint32_t larger =
-        capacity() == 0 ? 1 : (capacity() * sizeof(Item) < kSmall ? 4 : 2) * capacity();
+    const std::uint32_t larger = capacity() == 0 ? 1 : (capacity() * kItemSize < kSmall ? 4 : 2) * capacity();
     auto items = std::make_unique<Item[]>(larger);
     const auto count = static_cast<std::uint32_t>(size());
     for (std::uint32_t index = 0; index < count; ++index) items[index] = (*this)[index];

@@ -19,6 +19,7 @@ namespace sluice {
 /// The sending end of a cable, in a switch or a NIC: eight queues, their scheduler, serialisation at the
 /// link's rate, and both halves of PFC or of credits. Its owner calls it in time order and decides what is
 /// queued.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): its members are laid out by cache line
 class alignas(kCacheLine) EgressPort {
  public:
   struct Config {

@@ -293,7 +293,7 @@ class MrcRequester final : public Requester {
     if (!awaits_completion()) completion_asked_at_ = now;
     while (acknowledged_ < end) {
       if ((arrived_mask_ & 1U) == 0) arrived_unmarked(acknowledged_, now);
-      const Sequence done =
+      const auto done =
           std::min<Sequence>({std::countr_one(arrived_mask_), end - acknowledged_, kMaskBits - 1});
       packets_.skip(static_cast<std::size_t>(done));
       acknowledged_ += done;
