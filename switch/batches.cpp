@@ -79,15 +79,15 @@ bool Switch::find_route(TimedFrame arrival, RoutedFrame& route) {
     return false;
   }
   const Attachment& attachment = table_.attachment_of(host);
-  if (kLookup != Lookup::kByHash && table_.is_here(attachment)) {
-    route.egress = attachment.port;
-  } else if (kLookup == Lookup::kByHash) {
+  if (kLookup == Lookup::kByHash) {
     route.egress = hashed_port(table_.ports_to(attachment), frame.data(), kPlainLayout, policies_.hash_salt);
+  } else if (table_.is_here(attachment)) {
+    route.egress = attachment.port;
+  } else if (const auto ports = table_.ports_to(attachment);
+             kLookup == Lookup::kByBalancer && ports.size() > 1) {
+    route.egress = policies_.balancer->choose({meta, frame}, {ports, attachment.edge}, *this);
   } else {
-    const std::span<const PortId> ports = table_.ports_towards(attachment.edge);
-    route.egress = kLookup == Lookup::kByBalancer && ports.size() > 1
-                       ? policies_.balancer->choose({meta, frame}, {ports, attachment.edge}, *this)
-                       : *ports.data();
+    route.egress = ports.front();
   }
   return route.egress != kNoPort;
 }
@@ -98,9 +98,12 @@ bool Switch::find_route(TimedFrame arrival, RoutedFrame& route) {
   for (const TimedFrame& arrival : batch) {
     const RoutedFrame route = *routes++;
     run_timers_before(arrival.at(), from);
-    admit({arrival.at(), kPlainLayout, route.of_dscp.priority, arrival.port(), route.egress},
-          arrival.claim());
+    admit_routed(arrival, route);
   }
+}
+
+void Switch::admit_routed(TimedFrame arrival, RoutedFrame route) {
+  admit({arrival.at(), kPlainLayout, route.of_dscp.priority, arrival.port(), route.egress}, arrival.claim());
 }
 
 }  // namespace sluice

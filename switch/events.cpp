@@ -45,7 +45,6 @@ void Switch::change_link(const PortEvent& event, Time now) {
                            needed + rate.bytes_in(later(ports_[event.port].last_frame_ends_at() - now, {})));
   }
   set_thresholds(event.port);
-  review_light_load();
   reschedule(event.port, now);
 }
 
@@ -73,10 +72,10 @@ void Switch::reconfigure(const SwitchSettings& settings, const BufferPlan& plan)
     ports_[port].set_scheduler(settings.scheduler, largest_frame_);
     set_thresholds(static_cast<PortId>(port));
   }
-  review_light_load();
 }
 
 void Switch::set_thresholds(PortId port) {
+  light_pool_ = policies_.buffer->uncontested(buffer_.pool());
   MarkingPolicy::Floors& floors = queues_[port].marking = policies_.marking->configure(port, *this);
   if (hosted_.marking != nullptr && settings_.ecn.enabled)
     (settings_.ecn.at == MarkAt::kEnqueue ? floors.on_enqueue : floors.on_dequeue) = 0;

@@ -4,7 +4,6 @@
 #include <span>
 
 #include "core/prefetch.hpp"
-#include "core/random.hpp"
 #include "switch/policy/route_table.hpp"
 
 namespace sluice {
@@ -28,7 +27,8 @@ class ForwardingTable {
     has_choice_ = routes_->has_choice();
     groups_.clear();
     ports_.clear();
-    for (const std::vector<PortId>& group : routes_->groups) add_group(group);
+    for (const std::vector<PortId>& group : routes_->groups)
+      add_group(group.empty() ? std::span(&kNoPort, 1) : std::span(group));
     first_own_group_ = static_cast<std::uint32_t>(groups_.size());
     for (PortId port = 0; port < own_ports_; ++port) add_group({&port, 1});
   }
@@ -53,14 +53,7 @@ class ForwardingTable {
   [[nodiscard]] bool is_here(Attachment attachment) const { return attachment.edge == own_edge_; }
   [[nodiscard]] const std::vector<PortId>& flood_ports() const { return routes_->flood_ports; }
 
-  // Where these two find no port, their span still points at a kNoPort.
-
-  [[nodiscard]] std::span<const PortId> ports_towards(std::uint32_t edge) const {
-    const Group group = groups_[group_of_edge_[edge]];
-    return {&ports_[group.first], group.count};
-  }
-
-  /// The ports that lead to a host. It takes no branch, since up or down is a coin toss.
+  /// The ports that lead to a host, or just kNoPort. It takes no branch, since up or down is a coin toss.
   [[nodiscard]] std::span<const PortId> ports_to(const Attachment& attachment) const {
     const std::uint32_t far = group_of_edge_[attachment.edge];
     const std::uint32_t near = first_own_group_ + attachment.port;
@@ -79,7 +72,6 @@ class ForwardingTable {
   void add_group(std::span<const PortId> ports) {
     groups_.push_back({static_cast<std::uint32_t>(ports_.size()), static_cast<std::uint32_t>(ports.size())});
     ports_.insert(ports_.end(), ports.begin(), ports.end());
-    if (ports.empty()) ports_.push_back(kNoPort);
   }
 
   std::span<const Attachment> attachments_;

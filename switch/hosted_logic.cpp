@@ -243,7 +243,7 @@ void HostedLogic::carry_out_requests() {
 }
 
 PortId HostedLogic::port_for(const NoticeFrame& notice) const {
-  const std::span<const PortId> ports = owner_.table_.ports_towards(notice.to_edge);
+  const std::span<const PortId> ports = owner_.table_.routes().ports_towards(notice.to_edge);
   if (ports.empty()) return kNoPort;
   const std::uint64_t ends = std::uint64_t{notice.from_edge} << 32U | notice.to_edge;
   return ports[reduce_to(mix_bits(ends ^ owner_.policies_.hash_salt),

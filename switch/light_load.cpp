@@ -5,8 +5,6 @@
 
 namespace sluice {
 
-void Switch::review_light_load() { light_pool_ = policies_.buffer->uncontested(buffer_.pool()); }
-
 bool Switch::begin_light_load(std::size_t arrivals, Time from) {
   // Visiting every port costs more than a few frames save.
   if (2 * arrivals < ports_.size() || buffer_.has_paused_group() || has_seen_telemetry_) return false;
@@ -142,19 +140,14 @@ Switch::Passage Switch::pass_frame(const TimedFrame& arrival, const RoutedFrame&
   end_light_load(arrival.at());
   settle_buffer();
   count_received({arrival.port(), route.of_dscp.priority}, 1, route.size);
-  admit({arrival.at(), kPlainLayout, route.of_dscp.priority, arrival.port(), route.egress}, arrival.claim());
+  admit_routed(arrival, route);
 }
 
 /// Sends all that would have started before `limit`.
 void Switch::catch_up(EgressPort& port, QueueState& state, Time limit) {
   while (port.has_frame_due(limit)) {
     const Time now = port.free_at();
-    Priority priority = 0;
-    if (state.has_trimmed) [[unlikely]] {
-      priority = pick_within_budget(port.id(), now);
-    } else {
-      priority = port.pick_freely(now);
-    }
+    const Priority priority = pick_queue(port, state, now, true);
     QueuedFrame next = port.dequeue(priority);
     state.gauge.remove(next.size, now);
     buffer_.discharge(next.ingress, priority, next.size);

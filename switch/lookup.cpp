@@ -38,11 +38,10 @@ PortId Switch::look_up(const Metadata& meta, const Frame& frame) {
 
 PortId Switch::next_hop(HostId destination, const Metadata& meta, const Frame& frame) {
   if (!table_.is_host(destination)) return kNoPort;
-  const Attachment attachment = table_.attachment_of(destination);
+  const Attachment& attachment = table_.attachment_of(destination);
   if (table_.is_here(attachment)) return attachment.port;
-  const std::span<const PortId> ports = table_.ports_towards(attachment.edge);
-  if (ports.size() <= 1) return ports.empty() ? kNoPort : ports.front();
-  return balance({ports, attachment.edge}, meta, frame);
+  const std::span<const PortId> ports = table_.ports_to(attachment);
+  return ports.size() == 1 ? ports.front() : balance({ports, attachment.edge}, meta, frame);
 }
 
 PortId Switch::balance(const NextHops& hops, const Metadata& meta, const Frame& frame) {

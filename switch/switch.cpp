@@ -52,9 +52,7 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
     }
   }
   for (unsigned dscp = 0; dscp < classes_.size(); ++dscp)
-    classes_[dscp] = {classifier_.trust == Trust::kDscp ? classifier_.priority_of_dscp[dscp]
-                                                        : classifier_.priority_of_tag[0],
-                      mrc::is_trimmed_dscp(dscp)};
+    classes_[dscp] = {static_cast<std::uint8_t>(classifier_.of_untagged(dscp)), mrc::is_trimmed_dscp(dscp)};
   policies_.buffer->configure(settings_);
   ports_.reserve(config.ports.size());
   for (const EgressPort::Config& port : config.ports) {
@@ -65,7 +63,6 @@ Switch::Switch(SwitchConfig config, FramePools& pools)
   host_algorithms(config.sampling);
   for (const EgressPort& port : ports_) set_thresholds(port.id());
   review_usual_frames();
-  review_light_load();
   plan_events();
 }
 

@@ -175,9 +175,9 @@ class Switch final : public Node, private SwitchServices {
   template <Lookup kLookup>
   bool find_route(TimedFrame arrival, RoutedFrame& route);
   void admit_batch(std::span<const TimedFrame> batch, const RoutedFrame* routes, Time from);
+  void admit_routed(TimedFrame arrival, RoutedFrame route);
 
   // light_load.cpp
-  void review_light_load();
   bool begin_light_load(std::size_t arrivals, Time from);
   std::size_t pass_lightly(std::span<const TimedFrame> batch, const RoutedFrame* routes);
   std::size_t pass_devices_lightly(std::span<const TimedFrame> burst, Time until);
@@ -230,7 +230,7 @@ class Switch final : public Node, private SwitchServices {
   // transmit.cpp
   void serve_port(PortId egress, Time now);
   void send_next(PortId egress, Time now);
-  Priority pick_queue(EgressPort& port, QueueState& state, Time now);
+  Priority pick_queue(EgressPort& port, QueueState& state, Time now, bool runs_freely);
   Priority pick_within_budget(PortId egress, Time now);
   Priority pick_beside_trimmed(PortId egress, Time now);
   void mark_if_congested(const Frame& frame, QueueId queue, Bytes floor, Time now);
@@ -288,8 +288,8 @@ class Switch final : public Node, private SwitchServices {
   Time events_due_{};
   DeadlineTree port_timers_;
   Bytes largest_usual_frame_ = 0;  // 0 while credits or filters make every frame unusual
-  Bytes light_pool_ = -1;  // the most that it holds under light load; negative if there is no such thing
-  Bytes light_room_ = 0;   // so much of that is left, or more
+  Bytes light_pool_ = 0;           // the most that it holds under light load
+  Bytes light_room_ = 0;           // so much of that is left, or more
   bool on_real_ports_;
   bool uses_credits_;
   bool takes_short_cuts_;  // they need a balancer that never looks at a queue

@@ -17,7 +17,7 @@ void Switch::serve_port(PortId egress, Time now) {
 
 void Switch::send_next(PortId egress, Time now) {
   EgressPort& port = ports_[egress];
-  const Priority priority = pick_queue(port, queues_[egress], now);
+  const Priority priority = pick_queue(port, queues_[egress], now, false);
   QueuedFrame next = port.dequeue(priority);
   queues_[egress].gauge.remove(next.size, now);
   if (has_seen_telemetry_) add_telemetry(next.frame.stored(), egress, now);
@@ -26,11 +26,11 @@ void Switch::send_next(PortId egress, Time now) {
   port.transmit(std::move(next.frame), next.size, priority, now, *departures_);
 }
 
-Priority Switch::pick_queue(EgressPort& port, QueueState& state, Time now) {
+Priority Switch::pick_queue(EgressPort& port, QueueState& state, Time now, bool runs_freely) {
   if (state.has_trimmed) [[unlikely]] {
     return pick_within_budget(port.id(), now);
   }
-  return port.pick_queued(port.backlogged(), now);
+  return runs_freely ? port.pick_freely(now) : port.pick_queued(port.backlogged(), now);
 }
 
 [[gnu::noinline]] Priority Switch::pick_within_budget(PortId egress, Time now) {

@@ -50,6 +50,15 @@ Time Server::poll(std::span<const TimedFrame> burst, Window window, Departures& 
   from.outbox().clear();
 }
 
+void Server::prefetch(Turn turn) const {
+  if (turn == Turn::kAfterNext)
+    return prefetch_lines(gpus_.data(), gpus_.size() * sizeof(Gpu) / kCacheLine + 1);
+  for (const Gpu& gpu : gpus_) {
+    prefetch_lines(gpu.host.get(), kFirstLines);
+    gpu.inbox.prefetch();
+  }
+}
+
 void Server::block_port(PortId port, bool blocked, Time now) {
   const Gpu& gpu = *gpu_of_port_[port];
   gpu.host->block_port(static_cast<PortId>(port - gpu.first_port), blocked, now);

@@ -13,6 +13,7 @@ class Server final : public Node {
   Server(std::vector<std::unique_ptr<Host>> gpus, Time link_delay);
 
   Time poll(std::span<const TimedFrame> burst, Window window, Departures& departures) override;
+  void prefetch(Turn turn) const override;
   void block_port(PortId port, bool blocked, Time now) override;
   void skip(Window skipped) override;
   void call_off_events(Time from) override;

@@ -27,6 +27,8 @@ class Node {
   /// other nodes run: what the first call fetches has the addresses of what the second does.
   enum class Turn { kAfterNext, kNext };
   virtual void prefetch(Turn /*turn*/) const {}
+  /// Of the node itself, which are fetched before that.
+  static constexpr std::size_t kFirstLines = 12;
 
   /// See EgressPort::set_blocked(). The node needs a poll afterwards.
   virtual void block_port(PortId port, bool blocked, Time now) = 0;

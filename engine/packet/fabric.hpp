@@ -32,6 +32,7 @@ class Fabric {
 
   [[nodiscard]] const Experiment& experiment() const { return experiment_; }
   [[nodiscard]] const LocalPart& part() const { return builder_.options().part; }
+  [[nodiscard]] bool is_beyond_cache() const { return builder_.is_beyond_cache(); }
   [[nodiscard]] const Sharding& sharding() const { return sharding_; }
   [[nodiscard]] FramePools& pools() { return pools_; }
   /// Null if nothing is tapped.

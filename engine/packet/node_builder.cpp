@@ -201,8 +201,7 @@ std::unique_ptr<Switch> NodeBuilder::make_switch(NodeId node) {
                       .subnets = subnets_};
   config.name = topology.name_of(node);
   config.sampling = sampling_of(experiment_, options_.keeps_history);
-  constexpr std::size_t kLinksInCache = 256;
-  config.gets_cold_frames = topology.links().size() > kLinksInCache || options_.spans_cores;
+  config.gets_cold_frames = has_cold_frames();
 
   for (PortId port = 0; port < topology.port_count(node); ++port) {
     const NodeId peer = topology.peer_of({node, port}).node;

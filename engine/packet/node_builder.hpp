@@ -29,6 +29,14 @@ class NodeBuilder {
   NodeBuilder(const Experiment& experiment, NodeOptions options, FramePools& pools);
 
   [[nodiscard]] const NodeOptions& options() const { return options_; }
+  /// Whether its nodes are so many that each leaves the cache between two polls.
+  [[nodiscard]] bool is_beyond_cache() const {
+    constexpr std::size_t kNodesInCache = 128;
+    const std::vector<NodeId>& only = options_.part.only;
+    return (only.empty() ? experiment_.topology.node_count() : only.size()) > kNodesInCache;
+  }
+  /// Whether a frame is no longer in the cache when it arrives.
+  [[nodiscard]] bool has_cold_frames() const { return is_beyond_cache() || options_.spans_cores; }
   /// In time order. The first has the routes that the run starts with.
   [[nodiscard]] const std::vector<RouteChange>& route_changes() const { return route_changes_; }
   [[nodiscard]] const std::vector<RankId>& ranks_on(HostId host) const { return ranks_[host]; }

@@ -6,6 +6,7 @@ namespace sluice {
 
 WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
     : nodes_(std::move(nodes)),
+      is_beyond_cache_(fabric.is_beyond_cache()),
       has_devices_(fabric.part().on_real_ports),
       slot_of_(fabric.experiment().topology.node_count()),
       first_port_of_(slot_of_.size()),
@@ -25,7 +26,7 @@ WindowLoop::WindowLoop(Fabric& fabric, std::vector<NodeId> nodes)
       connect(fabric.experiment(), {node, port});
   }
   choose_sides();
-  scratch_.frames_are_cold = is_large_ || !exits_.empty();
+  scratch_.frames_are_cold = is_beyond_cache_ || !exits_.empty();
 }
 
 /// Breadth first. In a topology with a loop of odd length, some cable stays within one side.
@@ -99,7 +100,7 @@ void WindowLoop::run_side(Side& side, Window window) {
   // Polling appends to the list, but only nodes whose work lies beyond this window.
   const std::size_t candidates = side.awake.size();
   for (std::size_t index = 0; index < candidates; ++index) {
-    if (is_large_) look_ahead(std::span(side.awake).first(candidates).subspan(index), window.until);
+    if (is_beyond_cache_) look_ahead(std::span(side.awake).first(candidates).subspan(index), window.until);
     if (side.awake[index]->next_work < window.until) poll(*side.awake[index], window);
   }
 
@@ -130,7 +131,7 @@ void WindowLoop::look_ahead(std::span<Slot* const> awake, Time until) {
   };
   if (awake.size() > 4) prefetch_lines(awake[4], 2);
   if (const Slot* const slot = due_at(3)) {
-    prefetch_lines(slot->node, 12);
+    prefetch_lines(slot->node, Node::kFirstLines);
     prefetch_lines(slot->cables.data(), slot->cables.size() * sizeof(Cable) / kCacheLine + 1);
   }
   if (const Slot* const slot = due_at(2)) {
@@ -148,7 +149,7 @@ void WindowLoop::look_ahead(std::span<Slot* const> awake, Time until) {
 inline Inbox::Burst WindowLoop::take_arrivals(Slot& slot, Window window) {
   if (slot.sorts_arrivals) return slot.inbox.take_all(scratch_);
   if (slot.cables.size() != 1) return slot.inbox.take(window, scratch_);
-  if (!is_large_ && scratch_.frames_are_cold) slot.inbox.prefetch_frames();
+  if (!is_beyond_cache_ && scratch_.frames_are_cold) slot.inbox.prefetch_frames();
   return slot.inbox.take_in_order(window.until);
 }
 

@@ -141,7 +141,7 @@ class WindowLoop {
   void poll_into(const Cable& cable, Slot& slot, Window window);
 
   std::vector<NodeId> nodes_;
-  bool is_large_ = nodes_.size() > 128;  // beyond the cache
+  bool is_beyond_cache_;
   bool has_devices_;
   std::vector<Slot*> slot_of_;                // by node; null for those that it does not run
   std::vector<PortId> first_port_of_;         // likewise, in its slot

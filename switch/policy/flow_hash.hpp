@@ -24,8 +24,7 @@ inline std::uint64_t flow_hash(const std::uint8_t* frame, Layout layout, std::ui
 /// The one of `ports` that ECMP chooses.
 inline PortId hashed_port(std::span<const PortId> ports, const std::uint8_t* frame, Layout layout,
                           std::uint64_t salt) {
-  return *(ports.data() +
-           reduce_to(flow_hash(frame, layout, salt), static_cast<std::uint32_t>(ports.size())));
+  return ports[reduce_to(flow_hash(frame, layout, salt), static_cast<std::uint32_t>(ports.size()))];
 }
 
 }  // namespace sluice

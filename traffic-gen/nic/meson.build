@@ -10,7 +10,9 @@ node_sources += files(
   'rc_requester.cpp',
   'read_sink.cpp',
   'read_source.cpp',
+  'receive.cpp',
   'receive_buffer.cpp',
   'receivers.cpp',
   'requester.cpp',
+  'transmit.cpp',
 )

@@ -44,6 +44,10 @@ struct Classifier {
   std::array<std::uint8_t, 64> priority_of_dscp{};
   LaneMap priority_of_tag = kOwnLanes;
 
+  /// Of an IP packet without a VLAN tag.
+  [[nodiscard]] Priority of_untagged(unsigned dscp) const {
+    return trust == Trust::kDscp ? priority_of_dscp[dscp] : priority_of_tag[0];
+  }
   [[nodiscard]] Priority classify(const std::uint8_t* frame, Layout layout) const {
     if (trust == Trust::kDscp && layout.is_ip()) return priority_of_dscp[traffic_class(frame, layout) >> 2U];
     return priority_of_tag[layout.is_tagged ? header_at<VlanTag>(frame, kEthernetSize).priority() : 0];

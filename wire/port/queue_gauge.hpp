@@ -76,7 +76,8 @@ class QueueGauge {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(next_sample_, depth_, recent_peak_, peak_, history_, latest_count_, latest_, samples_);
+    count_latest();
+    archive(next_sample_, depth_, recent_peak_, peak_, history_, samples_);
   }
 
  private:
