@@ -257,6 +257,7 @@ void Host::accept(LinkMessage message) {
   if (nic_.has_receive_buffer()) [[unlikely]] {
     return poll_buffered(burst, window, departures);
   }
+  nic_.prefetch_for(burst);
   // Most data changes nothing that a timer or a departure depends on, so those can wait and run together.
   while (!(burst = burst.subspan(nic_.absorb(burst))).empty()) {
     const TimedFrame& arrival = burst.front();

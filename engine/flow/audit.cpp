@@ -82,8 +82,23 @@ void Audit::sample(const Transfer& transfer, Time now) {
                        {}}});
 }
 
+const std::vector<ResourceId>& Audit::before(const Transfer& transfer, PortIndex port) {
+  if (std::exchange(epoch_, network_.router().epoch()) != network_.router().epoch()) before_.clear();
+  const auto [entry, is_new] = before_.try_emplace({&transfer, port});
+  if (!is_new) return entry->second;
+  const Job& job = experiment_.jobs[transfer.job];
+  for (const Leg& leg : transfer.legs) {
+    const Path path = network_.router().path(job, leg.pair, Router::Frames::kData);
+    const std::span hops(path.hops.data(), path.hops.size());
+    const auto found = std::ranges::find(hops, port, &Path::Hop::port);
+    for (const Path::Hop& hop : std::span(hops.begin(), found != hops.end() ? found : hops.begin()))
+      entry->second.push_back(network_.ports().resource_for(hop.port, job.lane()));
+  }
+  return entry->second;
+}
+
 /// Pauses stop every port on the way of the flows that cause them.
-std::map<ResourceId, Audit::Backlog> Audit::backlogs() const {
+std::map<ResourceId, Audit::Backlog> Audit::backlogs() {
   Ports& ports = network_.ports();
   const MaxMin& solver = network_.solver();
   std::map<ResourceId, Backlog> all;
@@ -94,16 +109,9 @@ std::map<ResourceId, Audit::Backlog> Audit::backlogs() const {
                           congestion_.episodes()[ports.slot_of(narrowest)].measurement->paused_share,
                           ports.of(narrowest).index};
     if (backlog.paused_share < kFewPauses) continue;
-    const Job& job = experiment_.jobs[transfer->job];
-    for (const Leg& leg : transfer->legs) {
-      const Path path = network_.router().path(job, leg.pair, Router::Frames::kData);
-      const auto* const cause = std::find_if(path.hops.data(), path.hops.data() + path.hops.size(),
-                                             [&](const Path::Hop& hop) { return hop.port == backlog.cause; });
-      if (cause == path.hops.data() + path.hops.size()) continue;
-      for (const Path::Hop& hop : std::span(path.hops.data(), cause)) {
-        Backlog& known = all.try_emplace(ports.resource_for(hop.port, job.lane()), backlog).first->second;
-        if (backlog.rate < known.rate) known = backlog;
-      }
+    for (const ResourceId resource : before(*transfer, backlog.cause)) {
+      Backlog& known = all.try_emplace(resource, backlog).first->second;
+      if (backlog.rate < known.rate) known = backlog;
     }
   }
   return all;

@@ -39,7 +39,9 @@ class Audit {
     HostId victim = 0;
   };
 
-  [[nodiscard]] std::map<ResourceId, Backlog> backlogs() const;
+  /// What its legs that cross the port pass on their way there.
+  const std::vector<ResourceId>& before(const Transfer& transfer, PortIndex port);
+  std::map<ResourceId, Backlog> backlogs();
   void find_victims();
   void find_mixes();
   void find_skew();
@@ -58,6 +60,8 @@ class Audit {
   bool has_several_controllers_ = false;
   std::map<std::pair<std::uint32_t, Rank>, Harm> harms_;  // by job and sender
   std::map<std::uint32_t, Harm> skews_;                   // by job
+  std::map<std::pair<const Transfer*, PortIndex>, std::vector<ResourceId>> before_;
+  std::uint32_t epoch_ = 0;  // of those
   std::set<const Transfer*> plotted_;
   std::vector<std::pair<HostId, FlowSample>> samples_;
 };

@@ -78,8 +78,10 @@ void Carrier::send(RankId from, const OutgoingMessage& sent, Time now) {
     if (nics.from == from.rank) return post_on_nic(token, now);
   }
   Time& can_send_at = gpu_links_[job.hosts[from.rank]].can_send_at;
-  plan(later(can_send_at, now) + servers_.delay, Event::Kind::kReachesGpu, token);
-  can_send_at = later(can_send_at, now) + time_inside(sent);
+  const Time start = later(can_send_at, now);
+  const Time alone = time_inside(sent);
+  can_send_at = start + delegate_.take_link(job.hosts[from.rank], start, alone);
+  plan(can_send_at - alone + servers_.delay, Event::Kind::kReachesGpu, token);
 }
 
 void Carrier::post_on_nic(std::uint32_t token, Time now) {
@@ -126,9 +128,8 @@ void Carrier::handle(const Event& event) {
 
   if (!is_delivery) return runner(message.from).on_sent(sent.cookie, now);
   bytes_delivered_ += sent.size;
-  delegate_.on_delivered(sent, now);
-  runner({message.from.job, sent.id.peer})
-      .on_received({message.from.rank, sent.id.channel, sent.id.tag}, now);
+  const auto [from, to] = delegate_.on_delivered(message.from.rank, sent, now);
+  runner({message.from.job, to}).on_received({from, sent.id.channel, sent.id.tag}, now);
 }
 
 Time Carrier::next_due() const {

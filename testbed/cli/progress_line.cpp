@@ -20,10 +20,8 @@ std::string roughly(double seconds) {
 }
 
 /// Empty for a run that is short.
-std::string describe_outlook(const Experiment& experiment) {
-  const Outlook outlook = outlook_for(experiment);
-  const double own =
-      experiment.run.engine == EngineKind::kFlow ? outlook.in_flows.value_or(0) : outlook.in_packets;
+std::string describe(const Outlook& outlook, EngineKind engine) {
+  const double own = engine == EngineKind::kFlow ? outlook.in_flows.value_or(0) : outlook.in_packets;
   if (own < Outlook::kLong) return "";
   std::string text = fmt::format("Expect about {} on one core.", roughly(own));
   if (outlook.in_flows && *outlook.in_flows < own / 10)
@@ -44,28 +42,22 @@ void show(const std::string& text) { (void)std::fputs(text.c_str(), stderr); }
 ProgressLine::ProgressLine(const Experiment& experiment, bool is_virtual)
     : variant_(experiment.variant), is_terminal_(isatty(STDERR_FILENO) != 0) {
   for (const Job& job : experiment.jobs) total_bytes_ += job.workload->total_bytes();
-  double packets = 0;
-  for (const Job& job : experiment.jobs) {
-    packets += std::max(static_cast<double>(job.workload->total_bytes()) /
-                            static_cast<double>(job.nics.front()->settings.mtu),
-                        job.workload->generated_messages());
-  }
   constexpr double kManyPackets = 1e6;
   const auto outlasts_limit = [&](const Job& job) {
     return job.ideal > experiment.run.limit.value_or(kNever);
   };
-  const std::string outlook = is_virtual ? describe_outlook(experiment) : "";
-  if (experiment.run.engine == EngineKind::kFlow || packets < kManyPackets ||
-      std::ranges::any_of(experiment.jobs, outlasts_limit)) {
-    if (!outlook.empty())
-      show(fmt::format("sluice: {}: 0% of {}. {}\n", variant_, approximate_size(total_bytes_), outlook));
+  const Outlook outlook = outlook_for(experiment);
+  const std::string wall_time = is_virtual ? describe(outlook, experiment.run.engine) : "";
+  if (outlook.packets < kManyPackets || std::ranges::any_of(experiment.jobs, outlasts_limit)) {
+    if (!wall_time.empty())
+      show(fmt::format("sluice: {}: 0% of {}. {}\n", variant_, approximate_size(total_bytes_), wall_time));
     return;
   }
   show(fmt::format(
       "sluice: {}: 0% of {}, with about {:.0f} million packets left; at best they take {} of fabric time{}\n",
-      variant_, approximate_size(total_bytes_), packets / 1e6,
+      variant_, approximate_size(total_bytes_), outlook.packets / 1e6,
       approximate_time(std::ranges::max_element(experiment.jobs, {}, &Job::ideal)->ideal),
-      outlook.empty() ? "" : ". " + outlook));
+      wall_time.empty() ? "" : ". " + wall_time));
 }
 
 ProgressLine::~ProgressLine() {

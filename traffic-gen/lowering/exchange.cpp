@@ -40,7 +40,10 @@ class Exchange final : public Plan {
   }
 
   [[nodiscard]] bool has_exact_sizes() const override { return true; }
-  [[nodiscard]] bool is_pipelined() const override { return false; }
+  /// Among so many, one that ends is no loss to a link, and the busiest link decides.
+  [[nodiscard]] bool goes_in_step() const override {
+    return rounds_ >= 64 && at_once_ >= std::min<std::int64_t>(rounds_, 128);
+  }
 
   /// No message waits for another. Those of the first round and of the last member to start stand for all.
   void follow_chains(const MemberCost& cost_of, MemberTimes times) const override {

@@ -53,7 +53,7 @@ class HalvingDoubling final : public Plan {
   }
 
   [[nodiscard]] bool has_exact_sizes() const override { return true; }
-  [[nodiscard]] bool is_pipelined() const override { return false; }
+  [[nodiscard]] bool goes_in_step() const override { return false; }
 
   void follow_chains(const MemberCost& cost_of, MemberTimes times) const override {
     std::vector<Time> storage(times.all.begin(), times.all.end());

@@ -126,9 +126,9 @@ class Plan {
     return total;
   }
   [[nodiscard]] virtual bool has_exact_sizes() const { return false; }
-  /// Whether its connections all carry a stream of pieces side by side, so that it goes at the pace of the
-  /// slowest. Or else it has a few messages, however large they are.
-  [[nodiscard]] virtual bool is_pipelined() const { return true; }
+  /// Whether its connections are busy side by side, so that it goes at the pace of the slowest. Or else it
+  /// has a few messages at a time, however large they are.
+  [[nodiscard]] virtual bool goes_in_step() const { return true; }
   /// The most that one of its connections can have sent and not had acknowledged.
   [[nodiscard]] virtual Bytes most_in_flight() const { return kTiB; }
   /// Of its bytes, those of a last lap round a ring whose pieces are smaller than the others'.

@@ -119,6 +119,22 @@ void Nic::prefetch(Node::Turn turn) const {
   for_each_priority(used_priorities_, [this](Priority each) { prefetch_lines(&send_queues_[each], 2); });
 }
 
+[[gnu::noinline]] void Nic::prefetch_queue_pairs(std::span<const TimedFrame> burst) const {
+  std::uint32_t last = QueuePair{}.number;
+  for (const TimedFrame& arrival : burst) {
+    const FrameView frame = arrival.view();
+    if (!has_plain_layout(frame.stored)) continue;
+    const std::uint32_t number = bth_of(frame.data(), kPlainLayout).destination_qp();
+    const auto known = std::exchange(last, number) != number ? queue_pairs_.find(number) : queue_pairs_.end();
+    if (known == queue_pairs_.end()) continue;
+    if (known->second.role == Role::kResponder) {
+      prefetch_lines(responders_[known->second.index].get(), kResponderLines);
+    } else {
+      prefetch_lines(senders_[known->second.index].requester, kRequesterLines);
+    }
+  }
+}
+
 void Nic::on_due(Time now, Time quiet_until, Departures& departures) {
   if (requester_timers_.earliest() <= now) {
     const std::uint32_t index = requester_timers_.earliest_slot();

@@ -53,6 +53,14 @@ class Nic {
   bool has_been_answered(std::uint32_t local_qp) {
     return sender_of(local_qp).requester->has_been_answered();
   }
+  /// With many queue pairs, each has left the cache by its next packet. This fetches those of a burst
+  /// together.
+  void prefetch_for(std::span<const TimedFrame> burst) const {
+    constexpr std::size_t kInCache = 64;
+    if (queue_pairs_.size() > kInCache) [[unlikely]] {
+      prefetch_queue_pairs(burst);
+    }
+  }
   /// Each was opened by its first packet.
   [[nodiscard]] std::size_t responder_count() const { return responders_.size(); }
 
@@ -124,6 +132,7 @@ class Nic {
   [[nodiscard]] bool is_for_me(FrameView frame) const {
     return std::memcmp(frame.data(), address_.mac.data(), sizeof address_.mac) == 0;
   }
+  void prefetch_queue_pairs(std::span<const TimedFrame> burst) const;
   bool absorb_any(FrameView frame);
   std::size_t absorb_predicted(std::span<const TimedFrame> burst);
   bool is_intact(FrameView frame, Layout layout, const RocePacket& packet);

@@ -1,5 +1,7 @@
 #include "engine/flow/collectives/bulk.hpp"
 
+#include <numeric>
+
 namespace sluice::flow {
 
 Loads::Loads(const Collective& collective, std::uint32_t first_channel, const Program& program,
@@ -75,6 +77,14 @@ void Loads::keep_only(std::span<const std::size_t> channels) {
     for (const Load& load : by_channel_.emplace_back(std::move(all[channel]))) total += load.bytes;
     end_channel(total);
   }
+}
+
+void Loads::keep_those_to(std::span<const Rank> receivers) {
+  for (std::vector<Load>& of_channel : by_channel_)
+    std::erase_if(of_channel, [&](const Load& load) { return std::ranges::count(receivers, load.to) == 0; });
+  std::vector<std::size_t> all(by_channel_.size());
+  std::iota(all.begin(), all.end(), 0);
+  keep_only(all);
 }
 
 void Bulk::add_parts(const Loads& loads, const Experiment& experiment, Network& network) {

@@ -34,6 +34,7 @@ class Loads {
   [[nodiscard]] Bytes bytes() const { return bytes_; }
 
   void keep_only(std::span<const std::size_t> channels);
+  void keep_those_to(std::span<const Rank> receivers);
 
   template <class Visit>
   void for_each(Visit visit) const {

@@ -12,7 +12,7 @@ bool is_condensed(const Program::Op& op, const Program& program, const Job& job)
   const bool is_loose = operation == Operation::kBroadcast || operation == Operation::kReduce ||
                         operation == Operation::kSendReceive;
   const double messages = static_cast<double>(job.settings.keep_flows) / job.keep_share;
-  return collective.plans().front()->is_pipelined() &&
+  return collective.plans().front()->goes_in_step() &&
          (!is_loose || collective.call().takes || messages > kFewMessages || collective.call().size > kLarge);
 }
 
@@ -83,11 +83,11 @@ void Condenser::begin(std::uint32_t token, Time now) {
   run.parts_left = run.bulk->parts.size() + 1;
   run.in_queues = {};
   for (auto [transfer, work] : run.bulk->parts) {
-    // Beside its own siblings, trials see to this.
-    if (const Time wait = experiment_.jobs.size() > 1 ? network_.queue_wait(*transfer) : Time{};
-        wait > Time{}) {
+    if (const Time wait = network_.queue_wait(*transfer); wait > Time{}) {
       const auto window = static_cast<double>(work.window);
-      work.limit = std::min(work.limit, window / (transfer->round_trip() + picoseconds_in(wait)));
+      // Beside its own siblings, trials see to this.
+      if (experiment_.jobs.size() > 1)
+        work.limit = std::min(work.limit, window / (transfer->round_trip() + picoseconds_in(wait)));
       if (window > work.payload)
         run.in_queues = later(run.in_queues, wait * (run.bulk->is_message() ? 1 : 2));
     }
@@ -101,7 +101,7 @@ void Condenser::begin(std::uint32_t token, Time now) {
 }
 
 void Condenser::run_due(Time now) {
-  while (server_links_.next_due() <= now) on_work_done(server_links_.take_due(), now);
+  while (const std::optional<std::uint32_t> token = server_links_.take_due(now)) on_work_done(*token, now);
 }
 
 void Condenser::on_work_done(std::uint32_t token, Time now) {

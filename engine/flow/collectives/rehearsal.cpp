@@ -10,16 +10,21 @@ namespace {
 
 class Watcher final : public Carrier::Delegate {
  public:
-  Watcher(Stopwatch& stopwatch, std::uint32_t stripes) : stopwatch_(stopwatch), stripes_(stripes) {}
+  Watcher(Stopwatch& stopwatch, std::uint32_t stripes, const Mirror* mirror)
+      : stopwatch_(stopwatch), stripes_(stripes), mirror_(mirror) {}
 
-  void on_delivered(const OutgoingMessage& message, Time now) override {
-    stopwatch_.add(pair_key(message.id.peer, message.id.channel / stripes_),
+  std::pair<Rank, Rank> on_delivered(Rank from, const OutgoingMessage& message, Time now) override {
+    const auto ends =
+        mirror_ != nullptr ? mirror_->reflect(from, message.id.peer) : std::pair(from, message.id.peer);
+    stopwatch_.add(pair_key(ends.second, message.id.channel / stripes_),
                    static_cast<double>(message.size) * message.link_share, now);
+    return ends;
   }
 
  private:
   Stopwatch& stopwatch_;
   std::uint32_t stripes_;
+  const Mirror* mirror_;
 };
 
 /// Of so many messages, the share that shows their pace.
@@ -120,7 +125,11 @@ Rehearsals::Rehearsals(const Experiment& experiment, const Bundles& bundles, Pac
 Timing Rehearsals::of(const Bulk& bulk, const Loads& loads, double at_hosts) {
   const std::uint64_t shape = shape_of(bulk, loads, at_hosts);
   if (const auto known = known_.find(shape); known != known_.end()) return known->second;
-  return known_[shape] = bulk.is_message() ? of_message(bulk, loads) : of_collective(bulk, loads);
+  if (bulk.is_message()) return known_[shape] = of_message(bulk, loads);
+  constexpr double kFewConnections = 256;
+  const bool is_wide = bulk.collective().call().operation == Operation::kAllToAll &&
+                       loads.connections() > kFewConnections && Mirror::fits(bulk.group());
+  return known_[shape] = is_wide ? of_all_to_all(bulk) : of_collective(bulk, loads);
 }
 
 std::uint64_t Rehearsals::shape_of(const Bulk& bulk, const Loads& loads, double at_hosts) const {
@@ -151,10 +160,10 @@ Timing Rehearsals::of_message(const Bulk& bulk, const Loads& loads) {
     const Step whole{.kind = rank == op.rank ? Step::Kind::kSend : Step::Kind::kReceive,
                      .message = {peer, bulk.program.message_channel},
                      .size = op.amount};
-    roles.emplace_back(
+    roles.schedules.emplace_back(
         rank, bulk.program.slicer()->slices_of(whole, bulk.program.hosts[rank], bulk.program.hosts[peer]));
   }
-  return run(bulk.job, std::move(roles), loads, 1, enough_of(loads.messages(), loads.connections()), 1);
+  return run(bulk.job, std::move(roles), loads, 1, enough_of(loads.messages(), loads.connections()));
 }
 
 /// Under NCCL, a few servers keep the same pace as many. More only make a ring longer, and a tree deeper.
@@ -186,14 +195,26 @@ Timing Rehearsals::of_collective(const Bulk& bulk, const Loads& loads) {
   return timing;
 }
 
-Timing Rehearsals::of_part(const Bulk& bulk, const Collective& collective, Loads loads) {
+/// What an uneven one costs besides is a matter of the links, which the network sees to.
+Timing Rehearsals::of_all_to_all(const Bulk& bulk) {
+  const Bytes unit = kElementSize * std::ssize(bulk.group().ranks);
+  const Collective even({Operation::kAllToAll, divide_up(bulk.collective().call().size, unit) * unit},
+                        bulk.group(), *bulk.program.lowering);
+  const Mirror mirror(bulk.group());
+  Loads loads(even, bulk.group().first_channel, bulk.program, experiment_.servers);
+  loads.keep_those_to(mirror.ranks());
+  return of_part(bulk, even, std::move(loads), &mirror);
+}
+
+Timing Rehearsals::of_part(const Bulk& bulk, const Collective& collective, Loads loads,
+                           const Mirror* mirror) {
   const ChannelSample sample = sample_channels(loads);
   loads.keep_only(sample.channels);
   const auto roles = [&](bool only_last_lap) {
-    Roles all;
-    for (Member member = 0; const Rank rank : collective.ranks()) {
+    Roles all{{}, sample.copies, mirror};
+    for (Member member = 0; const Rank rank : mirror != nullptr ? mirror->ranks() : collective.ranks()) {
       const RankContext context{collective.ranks(), member++, bulk.group().first_channel, 0, only_last_lap};
-      all.emplace_back(
+      all.schedules.emplace_back(
           rank, write_steps(std::ssize(sample.channels), Schedule::kAllAtOnce,
                             [&, context](std::int64_t index, StepWriter& steps) {
                               const std::size_t plan = sample.channels[static_cast<std::size_t>(index)];
@@ -209,25 +230,23 @@ Timing Rehearsals::of_part(const Bulk& bulk, const Collective& collective, Loads
   };
   const double share = enough_of(loads.messages(), loads.connections());
   const double last_lap = share < 1 ? collective.plans().front()->last_lap_share() : 0;
-  Timing timing = run(bulk.job, roles(false), loads, 1 - last_lap, share, sample.copies);
+  Timing timing = run(bulk.job, roles(false), loads, 1 - last_lap, share);
   if (last_lap == 0) return timing;
   const double in_lap = loads.connections() * static_cast<double>(collective.ranks().size() - 1);
   timing.streaming +=
-      run(bulk.job, roles(true), loads, last_lap, enough_of(in_lap, loads.connections()), sample.copies)
-          .streaming;
+      run(bulk.job, roles(true), loads, last_lap, enough_of(in_lap, loads.connections())).streaming;
   return timing;
 }
 
-Timing Rehearsals::run(std::uint32_t job, Roles roles, const Loads& loads, double part, double share,
-                       std::int64_t copies) {
+Timing Rehearsals::run(std::uint32_t job, Roles roles, const Loads& loads, double part, double share) {
   Stopwatch stopwatch(share);
   loads.for_each([&](const Loads::Load& load) {
     stopwatch.expect(pair_key(load.to, load.channel), part * static_cast<double>(load.bytes));
   });
-  Watcher watcher(stopwatch, experiment_.jobs[job].stripes);
+  Watcher watcher(stopwatch, experiment_.jobs[job].stripes, roles.mirror);
   Network network(experiment_, at_best_, paces_, Network::Scope::kHostLinks);
-  Carrier carrier(experiment_, network, watcher, copies);
-  for (auto& role : roles) carrier.add_rank({job, role.first}, std::move(role.second), {});
+  Carrier carrier(experiment_, network, watcher, roles.copies);
+  for (auto& role : roles.schedules) carrier.add_rank({job, role.first}, std::move(role.second), {});
   Time now{};
   while (!carrier.has_finished() && !stopwatch.has_seen_enough()) {
     now = carrier.next_due();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/flow/collectives/bulk.hpp"
+#include "engine/flow/collectives/mirror.hpp"
 #include "engine/flow/trials/stopwatch.hpp"
 
 namespace sluice::flow {
@@ -16,15 +17,19 @@ class Rehearsals {
   Timing of(const Bulk& bulk, const Loads& loads, double at_hosts);
 
  private:
-  using Roles = std::vector<std::pair<Rank, std::unique_ptr<Schedule>>>;
+  struct Roles {
+    std::vector<std::pair<Rank, std::unique_ptr<Schedule>>> schedules;
+    std::int64_t copies = 1;         // each message stands for so many
+    const Mirror* mirror = nullptr;  // if the other ranks are left out
+  };
 
   [[nodiscard]] std::uint64_t shape_of(const Bulk& bulk, const Loads& loads, double at_hosts) const;
   Timing of_message(const Bulk& bulk, const Loads& loads);
   Timing of_collective(const Bulk& bulk, const Loads& loads);
-  Timing of_part(const Bulk& bulk, const Collective& collective, Loads loads);
-  /// The roles send `part` of the loads, and it runs `share` of that. Each message stands for so many copies.
-  Timing run(std::uint32_t job, Roles roles, const Loads& loads, double part, double share,
-             std::int64_t copies);
+  Timing of_all_to_all(const Bulk& bulk);
+  Timing of_part(const Bulk& bulk, const Collective& collective, Loads loads, const Mirror* mirror = nullptr);
+  /// The roles send `part` of the loads, and it runs `share` of that.
+  Timing run(std::uint32_t job, Roles roles, const Loads& loads, double part, double share);
 
   const Experiment& experiment_;
   Router at_best_;

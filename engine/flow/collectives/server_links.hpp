@@ -1,4 +1,5 @@
-// The links between the GPUs of a server, as the bulks that run at one time share them.
+// The links between the GPUs of a server, as the bulks that run at one time share them with each other, and
+// with single messages.
 #pragma once
 
 #include "core/deadline_tree.hpp"
@@ -12,12 +13,15 @@ class ServerLinks {
 
   /// Alone, it is done after the bulk's time inside.
   void add(const Bulk& bulk, std::uint32_t token, Time now);
+  /// For a message that takes so long alone. Says how long it takes beside the bulks, which get what it
+  /// leaves.
+  Time take(HostId gpu, Time from, Time alone);
   /// Once all that begins at this instant has been added.
   void settle(Time now);
 
-  [[nodiscard]] Time next_due() const { return ends_.earliest(); }
-  /// The token of the one that is due next, which is then done.
-  std::uint32_t take_due();
+  [[nodiscard]] Time next_due() const { return earlier(ends_.earliest(), messages_end_.earliest()); }
+  /// The token of a bulk that is done, if any is.
+  std::optional<std::uint32_t> take_due(Time now);
 
  private:
   struct Running {
@@ -30,6 +34,7 @@ class ServerLinks {
   MaxMin solver_;                 // a resource for each host
   std::vector<Running> running_;  // by FlowId
   DeadlineTree ends_;
+  DeadlineTree messages_end_;  // by host
 };
 
 }  // namespace sluice::flow

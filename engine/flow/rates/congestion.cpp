@@ -10,9 +10,8 @@ constexpr double kOverload = 1.02;
 constexpr double kNearlyFull = 0.9;
 /// Sprayed packets meet by chance, and some controllers slow down for that.
 constexpr double kBusyWithSpray = 0.6;
-/// Of their mean rate: what a tree's children offer their parent while they run ahead. It was fitted to NVLS
-/// Tree.
-constexpr double kBurst = 1.5;
+/// Of their mean rate: what a tree's two children offer their parent while they run ahead.
+constexpr double kBurst = 2;
 
 bool has_bursts(const Ports::Port& port, const Transfer& transfer) {
   return port.faces_host && transfer.works.front().is_of_tree;
@@ -60,7 +59,7 @@ bool Congestion::may_queue(PortSlot slot) const {
   if (holds_any(slot) || (is_bundle && ports_.load(slot) > kBusyWithSpray * ports_.capacity(slot)))
     return true;
   bool has_any = false;
-  if (port.faces_host && ports_.load(slot) > kNearlyFull * ports_.capacity(slot))
+  if (port.faces_host && kBurst * ports_.load(slot) > kOverload * ports_.capacity(slot))
     for_each_user(slot, [&](const Transfer& transfer, Use /*use*/, bool /*is_held*/) {
       has_any |= has_bursts(port, transfer);
     });
@@ -208,6 +207,30 @@ void Congestion::review(PortSlot slot, Time now) {
   ports_[slot].is_watched = true;
   ports_[slot].wait = network_.router().rate(found_.port).time_for(episode.measurement->usual_queue);
   apply(slot, length, now);
+  if (experiment_.jobs.size() > 1) hold_back_laggards(episode, length, now);
+}
+
+/// Controllers share a port unevenly. Among flows that end together that evens out, but a job whose rivals
+/// stay on ends only with its unluckiest flow.
+void Congestion::hold_back_laggards(Episode& episode, double length, Time now) {
+  constexpr double kNoticeable = 1.05;
+  const auto lasts = [&](const Contention::Member& member) {
+    return member.transfer->backlog_at(now) >= 2 * length * member.transfer->rate;
+  };
+  std::set<std::uint32_t> lasting_jobs;
+  for (const Contention::Member& member : found_.members) {
+    if (member.is_held && lasts(member)) lasting_jobs.insert(member.transfer->job);
+  }
+  const auto may_lag = [&](const Contention::Member& member) {
+    return member.is_held && !lasting_jobs.contains(member.transfer->job);
+  };
+  if (lasting_jobs.empty() || std::ranges::none_of(found_.members, may_lag)) return;
+  const double lag = measurements_.lag_in(*episode.measurement, found_, lasting_jobs, now);
+  for (const Contention::Member& member : found_.members) {
+    if (lag < kNoticeable || !may_lag(member)) continue;
+    member.transfer->lagging = member.transfer->rate / episode.stretch / lag;
+    network_.follow_limits(*episode.laggards.emplace_back(member.transfer));
+  }
 }
 
 void Congestion::apply(PortSlot slot, double length, Time now) {
@@ -236,6 +259,10 @@ void Congestion::before_change(PortSlot slot, Time now) {
   ports_[slot].most = HUGE_VAL;
   ports_.make_stale(slot);
   renewals_.set(slot, kNever);
+  for (Transfer* const laggard : std::exchange(episode.laggards, {})) {
+    laggard->lagging = HUGE_VAL;
+    network_.follow_limits(*laggard);
+  }
   if (!recovery) return;
   for_each_user(slot, [&](Transfer& transfer, Use /*use*/, bool is_held) {
     // No controller hears of a queue within a round trip.
@@ -258,10 +285,12 @@ void Congestion::follow_recovery(Transfer& transfer, Time now) {
   if (stage == stages.end()) {
     transfer.recovery = nullptr;
     transfer.contended_for = {};
-    return network_.set_allowed(transfer, HUGE_VAL);
+    transfer.allowed = HUGE_VAL;
+    return network_.follow_limits(transfer);
   }
   const double share = transfer.released_rate;
-  network_.set_allowed(transfer, std::max(share + (transfer.line - share) * stage->regained, share / 4));
+  transfer.allowed = std::max(share + (transfer.line - share) * stage->regained, share / 4);
+  network_.follow_limits(transfer);
   if (const Time next = transfer.released_at + stage->until;
       std::exchange(transfer.recovers_at, next) != next)
     timers_.push({next, timers_set_++, &transfer});

@@ -19,6 +19,7 @@ class Congestion final : public Network::Regulator {
     double age = 0;   ///< of the contention when this began, in picoseconds
     double load = 0;  ///< by max-min rates alone
     double stretch = 1;
+    std::vector<Transfer*> laggards{};
     Bytes queue_peak = 0;  ///< in the trials of all that it has had
   };
 
@@ -59,6 +60,7 @@ class Congestion final : public Network::Regulator {
   [[nodiscard]] std::uint64_t other_queues() const;
   [[nodiscard]] double offered_by(const Transfer& transfer) const;
   void apply(PortSlot slot, double length, Time now);
+  void hold_back_laggards(Episode& episode, double length, Time now);
   void renew(PortSlot slot, Time now);
   void follow_recovery(Transfer& transfer, Time now);
 

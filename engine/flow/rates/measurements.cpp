@@ -140,12 +140,40 @@ double Measurements::time_for(const std::vector<Sender>& senders, double packet_
 }
 
 /// Each sender gets what max-min rates would move in that time.
-Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex port, double length,
-                                   Time now) {
+Trials::Plan Measurements::plan_for(const std::vector<Sender>& senders, PortIndex port, double length,
+                                    Time now) {
   Trials::Plan plan{
       {}, port, later(picoseconds(length / kPeriods), 1us), picoseconds(10 * length) + 20ms, now};
   for (const Sender& sender : senders)
     plan.flows.emplace_back(sender.flow).size = std::max<Bytes>(std::llround(sender.goodput * length), 1);
+  return plan;
+}
+
+double Measurements::lag_in(Measurement& measurement, const Contention& contention,
+                            const std::set<std::uint32_t>& lasting_jobs, Time now) {
+  constexpr double kMost = 4;
+  if (measurement.lag) return *measurement.lag;
+  const std::vector<Sender> senders = senders_in(contention);
+  const double length = std::min(contention.length, time_for(senders, kLongestTrial / 2));
+  const double together = length * measurement.stretch(0, length);
+  Trials::Plan plan = plan_for(senders, contention.port, length, now);
+  plan.limit = picoseconds(kMost * together + 2 * senders.front().transfer->round_trip());
+  for (TrialFlow& flow : plan.flows) {
+    if (lasting_jobs.contains(flow.job)) flow.size = kLargestMessage;
+  }
+  const TrialResult result = trials_.run(plan);
+  double longest = 0;
+  for (std::size_t each = 0; each < senders.size(); ++each) {
+    if (senders[each].is_counted && !lasting_jobs.contains(senders[each].flow.job))
+      longest = std::max(longest, picoseconds_in(earlier(result.flows[each].end, plan.limit)) -
+                                      senders[each].transfer->round_trip());
+  }
+  return measurement.lag.emplace(longest / together);
+}
+
+Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex port, double length,
+                                   Time now) {
+  Trials::Plan plan = plan_for(senders, port, length, now);
   const TrialResult result = trials_.run(plan);
 
   const auto counted = static_cast<std::size_t>(std::ranges::count(senders, true, &Sender::is_counted));

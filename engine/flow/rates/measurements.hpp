@@ -50,6 +50,7 @@ struct Measurement {
   double skew = 0;  ///< by how much the job that fared worst fell short of the one that fared best
   Bytes usual_queue = 0;
   Bytes queue_peak = 0;
+  std::optional<double> lag{};         ///< see Measurements::lag_in()
   std::optional<Recovery> recovery{};  ///< if a controller slowed some sender
 
   /// How much longer so much more takes, for senders that have contended for `age`. The extra time is taken
@@ -69,9 +70,12 @@ class Measurements {
   /// All three must outlive it.
   Measurements(const Experiment& experiment, Router& router, Trials& trials);
 
-  /// It stays where it is. Both throw Refusal.
+  /// It stays where it is. All three throw Refusal.
   Measurement& of(const Contention& contention, Time now);
   const std::vector<Recovery::Stage>& stages_of(Recovery& recovery);
+  /// How many times as long the slowest flow of the other jobs takes if those of `lasting_jobs` do not end.
+  double lag_in(Measurement& measurement, const Contention& contention,
+                const std::set<std::uint32_t>& lasting_jobs, Time now);
 
  private:
   struct Sender {
@@ -93,6 +97,8 @@ class Measurements {
   [[nodiscard]] std::set<PortIndex> ports_felt_by(const std::vector<Sender>& senders) const;
   [[nodiscard]] std::vector<Sender> senders_in(const Contention& contention) const;
   [[nodiscard]] static double time_for(const std::vector<Sender>& senders, double packet_hops);
+  [[nodiscard]] static Trials::Plan plan_for(const std::vector<Sender>& senders, PortIndex port,
+                                             double length, Time now);
   Measurement& measure(const std::vector<Sender>& senders, PortIndex port, double length, Time now);
   [[nodiscard]] static double skew_of(std::span<const Sender> senders, const TrialResult& result, Time until);
   void fill_buffers(Measurement& measurement, const Contention& contention) const;

@@ -180,11 +180,11 @@ double Network::time_for(std::span<const std::pair<Transfer*, Work>> parts, Scop
 double Network::limit_of(const Transfer& transfer) {
   // So that a full NIC is the bottleneck, and gets its share among priorities.
   constexpr double kBeyondLine = 1.0001;
-  return std::min({transfer.line * kBeyondLine, transfer.works.front().limit, transfer.allowed});
+  return std::min(
+      {transfer.line * kBeyondLine, transfer.works.front().limit, transfer.allowed, transfer.lagging});
 }
 
-void Network::set_allowed(Transfer& transfer, double rate) {
-  transfer.allowed = rate;
+void Network::follow_limits(const Transfer& transfer) {
   if (transfer.flow != kNone) solver_.set_limit(transfer.flow, limit_of(transfer));
 }
 

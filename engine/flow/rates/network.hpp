@@ -44,7 +44,8 @@ class Network {
   /// Whether its data or its ACKs share a port that is full with such another.
   [[nodiscard]] bool meets(const Transfer& transfer,
                            const std::function<bool(const Transfer&)>& is_sought) const;
-  void set_allowed(Transfer& transfer, double rate);
+  /// Its `allowed` or `lagging` has changed.
+  void follow_limits(const Transfer& transfer);
   /// What the busiest of those links needs for all of them, at its best.
   [[nodiscard]] double time_for(std::span<const std::pair<Transfer*, Work>> parts, Scope links) const;
 

@@ -59,6 +59,8 @@ struct Transfer {  // NOLINT(bugprone-exception-escape): moving a small_vector a
   bool is_mouse = false;     ///< it began with less than a round trip's data, so no controller can tell
   Time broken_since = kNever;
 
+  double lagging = HUGE_VAL;  ///< its rate while the longer flows of another job crowd it out
+
   // What its controllers remember of congestion.
   double allowed = HUGE_VAL;
   Recovery* recovery = nullptr;

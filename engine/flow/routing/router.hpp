@@ -13,10 +13,11 @@ namespace sluice::flow {
 /// From Topology::index_of().
 using PortIndex = std::uint32_t;
 
-/// Rates in the flow engine are in bytes on the wire for each picosecond.
-inline double speed_of(Rate rate) { return rate.as_double() / 8e12; }
 inline Time picoseconds(double count) { return scaled(Time{1}, std::ceil(count)); }
 inline double picoseconds_in(Time time) { return static_cast<double>(time.count()); }
+/// Rates in the flow engine are in bytes on the wire for each picosecond. They are rounded as those of
+/// packets are.
+inline double speed_of(Rate rate) { return static_cast<double>(kMiB) / picoseconds_in(rate.time_for(kMiB)); }
 
 /// Between the NICs of two of a job's ranks.
 struct QueuePair {
