@@ -2,12 +2,14 @@
 
 import argparse
 import os
+import re
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from statistics import median
 
-from measuring import Cost, report, run_sluice
+from measuring import SLUICE, Cost, report, run_sluice
 
 LLAMA_70B = 'model = "llama3-70b", tensor_parallel = 4, pipeline_parallel = 4, interleave = 5, context_parallel = 2'
 LLAMA_405B = 'model = "llama3-405b", tensor_parallel = 8, pipeline_parallel = 16'
@@ -38,13 +40,36 @@ def run(text: str, engine: str = "flow") -> tuple[float, Cost]:
     return runs[0]["jobs"][0]["time_us"], cost
 
 
+def expected_s(text: str, engine: str) -> float:
+    """The wall time that Sluice announces. A run in packets gives that of both engines."""
+    command = [str(SLUICE), "run", "/dev/stdin"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stdin and process.stderr
+        with process.stdin:
+            process.stdin.write(text)
+        line = process.stderr.readline()
+        process.kill()
+    count, unit = re.findall(r"(?:Expect|take) about (\d+) (\w+)", line)[engine == "flow"]
+    return int(count) * {"s": 1.0, "min": 60.0, "hours": 3600.0}[unit]
+
+
+def check_outlook(text: str, engine: str, wall_s: float) -> bool:
+    expected = expected_s(text, engine)
+    return report(f"  it announced {expected:.0f} s (target: within 3 times)", 1 / 3 <= expected / wall_s <= 3)
+
+
 def beside_packets() -> Iterator[bool]:
     cases = {
-        "Llama 70B on 64 GPUs": step(64, LLAMA_70B, 128),
-        "ring all-reduce of 2 GiB, 128 scattered hosts": on_leaves(
-            128, 'pattern = "all-reduce", size = "2GiB", placement = "random"'
+        "Llama 70B on 64 GPUs": step(64, LLAMA_70B, 192),
+        "ring all-reduce of 6 GiB, 128 scattered hosts": on_leaves(
+            128, 'pattern = "all-reduce", size = "6GiB", placement = "random"'
         ),
-        "permutation of 4 GB flows, 128 hosts": on_leaves(128, 'pattern = "permutation", size = "4GB"'),
+        "halving-doubling all-reduce of 4 GiB, 256 hosts": on_leaves(
+            256, 'pattern = "all-reduce", size = "4GiB", algorithm = "halving-doubling"'
+        ),
+        "all-to-all of 320 MiB, 256 hosts": on_leaves(256, 'pattern = "all-to-all", size = "320MiB"'),
+        "NCCL all-to-all of 1 GiB, 128 GPUs": on_rails(128, 'pattern = "all-to-all", size = "1GiB"'),
+        "permutation of 12 GB flows, 128 hosts": on_leaves(128, 'pattern = "permutation", size = "12GB"'),
     }
     for name, text in cases.items():
         turns = [run(text), run(text, "packet"), run(text)]
@@ -55,6 +80,7 @@ def beside_packets() -> Iterator[bool]:
             f"with an error of {turns[0][0] / turns[1][0] - 1:+.1%}",
             packets / flows >= 100,
         )
+        yield check_outlook(text, "packet", packets)
 
 
 def steps() -> Iterator[bool]:
@@ -68,6 +94,7 @@ def steps() -> Iterator[bool]:
             f"{name}: {cost.wall_s:.0f} s and {cost.peak_mb / 1000:.1f} GB (target: {seconds} s and 20 GB)",
             cost.wall_s <= seconds and cost.peak_mb <= 20_000,
         )
+        yield check_outlook(text, "flow", cost.wall_s)
 
 
 def growth() -> Iterator[bool]:

@@ -61,7 +61,7 @@ def draw_topology(draws: Random, has_servers: bool) -> tuple[str, Keys, int]:
     if kind == "fat-tree":
         radix, tiers, hosts = draws.choice([(4, 3, 16), (6, 3, 54), (8, 2, 32)])
         return kind, {**keys, "radix": radix, "tiers": tiers}, hosts
-    leaves, each = draws.choice([2, 4, 8]), draws.choice([4, 8])
+    leaves, each = draws.choice([2, 4, 8, 12]), draws.choice([4, 8])
     keys.update(kind="leaf-spine", leaves=leaves, hosts_per_leaf=each, spines=draws.choice([each, each, each // 2]))
     return kind, {**keys, "planes": 2 if kind == "planes" else 1}, leaves * each
 

@@ -99,6 +99,49 @@ def test_it_is_near_the_packet_engine(sluice, text):
     assert times(sluice, text) == pytest.approx(times(sluice, text, "packet"), rel=0.1)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'topology = { kind = "leaf-spine", leaves = 9, hosts_per_leaf = 8, spines = 4 }\njob.a.size = "12MiB"',
+        'topology.hosts = 70\njob.a = { size = "15MB", skew = 0.5 }',
+        'server.model = "h100"\ntopology = { kind = "rail", servers = 5 }\njob.a.size = "50000004B"',
+    ],
+    ids=["ECMP", "uneven", "NCCL"],
+)
+def test_a_wide_all_to_all_runs_as_a_whole(sluice, text):
+    flow, packet = (run_of(sluice, text, engine, job__a__pattern="all-to-all") for engine in ("flow", "packet"))
+    flow, packet = flow["jobs"][0], packet["jobs"][0]
+    assert flow["time_us"] == pytest.approx(packet["time_us"], rel=0.05)
+    assert flow["fabric_bytes"] == packet["fabric_bytes"] and flow["fct_us"]["max"] is None
+
+
+@pytest.mark.parametrize("start", ["0us", "100us"])
+def test_collectives_and_single_messages_share_a_servers_link(sluice, start):
+    text = 'topology = { hosts = 8, gpus_per_server = 8 }\njob.a.size = "256MiB"\n'
+    (alone,) = times(sluice, text)
+    text += flows("b", 1, size="200MB", more=f', start = "{start}"')
+    flow, packet = times(sluice, text), times(sluice, text, "packet")
+    assert flow[0] > 1.3 * alone and flow[0] == pytest.approx(packet[0], rel=0.1) and flow[1] > 0.9 * packet[1]
+
+
+def test_a_job_whose_rival_stays_on_ends_with_its_unluckiest_flow(sluice):
+    """Equal shares would move its 10 MB, and 1 MB of the rival's, in 3.6 ms at 25G."""
+    scenario = sluice.root / "examples" / "powertcp.toml"
+    flow, packet = (
+        sluice.runs(scenario, "--variant", "hpcc", "--no-try", "--engine", engine)[0]["jobs"][1]
+        for engine in ("flow", "packet")
+    )
+    assert packet["time_us"] > 1.3 * 3600
+    assert flow["time_us"] == pytest.approx(packet["time_us"], rel=flow["likely_error"])
+
+
+@pytest.mark.parametrize("size, operation", [("1B", "read"), ("688B", "send"), ("2GB", "write")])
+def test_no_flow_ends_before_its_ideal_at_a_rate_that_needs_rounding(sluice, size, operation):
+    text = 'topology = { kind = "fat-tree", host_rate = "137Gbps" }\n' + NO_CC
+    (job,) = run_of(sluice, text + flows("a", 7, size=size, more=f', operation = "{operation}"'))["jobs"]
+    assert job["ideal_us"] <= job["time_us"] < 1.001 * job["ideal_us"]
+
+
 def test_a_change_of_ecn_thresholds_shows(sluice):
     text = 'topology.hosts = 5\nswitch.buffer = "8MiB"\n' + flows("a", "1-4")
     low = {"switch__ecn__kmin": "5KB", "switch__ecn__kmax": "10KB", "switch__ecn__pmax": 1}
@@ -220,3 +263,12 @@ def test_a_long_run_begins_with_its_wall_time(sluice, loss, names_flow_engine):
         line = process.stderr.readline()
         process.kill()
     assert "Expect about" in line and ("--engine flow" in line) == names_flow_engine
+
+
+def test_what_stays_inside_servers_is_not_counted_as_packets(sluice):
+    text = "topology = { hosts = 4, gpus_per_server = 2 }\n"
+    text += flows("a", 1, size="900GB") + flows("b", 2, size="409.6GB")
+    with sluice.start("run", sluice.scenario(text)) as process:
+        line = process.stderr.readline()
+        process.kill()
+    assert "with about 100 million packets left" in line

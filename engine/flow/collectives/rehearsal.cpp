@@ -27,11 +27,12 @@ class Watcher final : public Carrier::Delegate {
   const Mirror* mirror_;
 };
 
+constexpr double kOnEachConnection = 32;  // messages
+
 /// Of so many messages, the share that shows their pace.
-double enough_of(double messages, double connections) {
-  constexpr double kOnEachConnection = 32;
+double enough_of(double messages, double connections, double on_each = kOnEachConnection) {
   constexpr double kInAnyCase = 8000;
-  const double share = std::max(kOnEachConnection * connections, kInAnyCase) / std::max(messages, 1.0);
+  const double share = std::max(on_each * connections, kInAnyCase) / std::max(messages, 1.0);
   return share < 0.6 ? share : 1;
 }
 
@@ -61,9 +62,9 @@ struct ChannelSample {
   std::int64_t copies = 1;
 };
 
-ChannelSample sample_channels(const Loads& loads) {
+ChannelSample sample_channels(const Loads& loads, double on_each) {
   constexpr double kMostMessages = 50'000;
-  const double messages = loads.messages() * enough_of(loads.messages(), loads.connections());
+  const double messages = loads.messages() * enough_of(loads.messages(), loads.connections(), on_each);
   std::map<std::uint64_t, std::vector<std::size_t>> alike;
   for (std::size_t channel = 0; channel < loads.by_channel().size(); ++channel) {
     std::uint64_t shape = 0;
@@ -208,7 +209,10 @@ Timing Rehearsals::of_all_to_all(const Bulk& bulk) {
 
 Timing Rehearsals::of_part(const Bulk& bulk, const Collective& collective, Loads loads,
                            const Mirror* mirror) {
-  const ChannelSample sample = sample_channels(loads);
+  // A wide all-to-all has only two in flight on each.
+  const double on_each = mirror != nullptr ? std::clamp(16'000 / loads.connections(), 8.0, kOnEachConnection)
+                                           : kOnEachConnection;
+  const ChannelSample sample = sample_channels(loads, on_each);
   loads.keep_only(sample.channels);
   const auto roles = [&](bool only_last_lap) {
     Roles all{{}, sample.copies, mirror};
@@ -228,7 +232,7 @@ Timing Rehearsals::of_part(const Bulk& bulk, const Collective& collective, Loads
     }
     return all;
   };
-  const double share = enough_of(loads.messages(), loads.connections());
+  const double share = enough_of(loads.messages(), loads.connections(), on_each);
   const double last_lap = share < 1 ? collective.plans().front()->last_lap_share() : 0;
   Timing timing = run(bulk.job, roles(false), loads, 1 - last_lap, share);
   if (last_lap == 0) return timing;

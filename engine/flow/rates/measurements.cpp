@@ -126,7 +126,8 @@ std::vector<Measurements::Sender> Measurements::senders_in(const Contention& con
 
 /// However many they are, it allows for some round trips, and for each to send some packets.
 double Measurements::time_for(const std::vector<Sender>& senders, double packet_hops) {
-  constexpr double kLeastPackets = 100;
+  const auto count = static_cast<double>(senders.size());
+  const double least_packets = std::clamp(25'600.0, 16 * count, 100 * count);
   double hops = 0;
   double packets = 0;
   for (const Sender& sender : senders) {
@@ -135,8 +136,9 @@ double Measurements::time_for(const std::vector<Sender>& senders, double packet_
     packets += bytes / static_cast<double>(framer.longest_frame(kTiB));
     hops += sender.transfer->packet_hops(bytes);
   }
-  return std::max({packet_hops / hops, 24 * senders.front().transfer->round_trip(),
-                   kLeastPackets * static_cast<double>(senders.size()) / packets});
+  // Among so many, each hop misses the cache.
+  hops *= std::max(count / 64, 1.0);
+  return std::max({packet_hops / hops, 24 * senders.front().transfer->round_trip(), least_packets / packets});
 }
 
 /// Each sender gets what max-min rates would move in that time.

@@ -273,7 +273,10 @@ TrialResult Trials::run(const Plan& plan) {
 }
 
 Trials::CollectiveResult Trials::run(const CollectivePlan& plan) {
-  constexpr std::int64_t kLooks = 512;
+  // A look goes through all queue pairs.
+  const std::int64_t thousands = std::ssize(plan.payloads) / 1000 + 1;
+  const Time between_looks =
+      later(plan.expected / std::clamp<std::int64_t>(2048 / thousands, 64, 512), thousands * 100ns);
   const Job& whole = experiment_.jobs[plan.job];
   scratch_.jobs.assign(1, whole);
   scratch_.jobs.front().workload =
@@ -292,7 +295,7 @@ Trials::CollectiveResult Trials::run(const CollectivePlan& plan) {
       flows.push_back({0, {pair.to, pair.from, pair.channel + whole.channels() / 2}});
   }
   PartialRun part{nodes_of(flows, as_built_), as_built_.standing_routes(), 20 * plan.expected + 20ms,
-                  later(plan.expected / kLooks, 100ns)};
+                  between_looks};
   for (const Rank rank : plan.collective.ranks()) {
     const HostId first = whole.hosts[rank] - whole.hosts[rank] % scratch_.servers.gpus;
     for (HostId host = first; host < first + scratch_.servers.gpus; ++host) part.nodes.push_back(host);
