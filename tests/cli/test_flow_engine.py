@@ -269,6 +269,6 @@ def test_what_stays_inside_servers_is_not_counted_as_packets(sluice):
     text = "topology = { hosts = 4, gpus_per_server = 2 }\n"
     text += flows("a", 1, size="900GB") + flows("b", 2, size="409.6GB")
     with sluice.start("run", sluice.scenario(text)) as process:
-        line = process.stderr.readline()
+        line = next(each for each in process.stderr if "warning" not in each)
         process.kill()
     assert "with about 100 million packets left" in line
