@@ -147,7 +147,7 @@ Switch::Passage Switch::pass_frame(const TimedFrame& arrival, const RoutedFrame&
 void Switch::catch_up(EgressPort& port, QueueState& state, Time limit) {
   while (port.has_frame_due(limit)) {
     const Time now = port.free_at();
-    const Priority priority = pick_queue(port, state, now, true);
+    const Priority priority = pick_queue(port, state, now, /*runs_freely=*/true);
     QueuedFrame next = port.dequeue(priority);
     state.gauge.remove(next.size, now);
     buffer_.discharge(next.ingress, priority, next.size);

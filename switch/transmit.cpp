@@ -17,7 +17,7 @@ void Switch::serve_port(PortId egress, Time now) {
 
 void Switch::send_next(PortId egress, Time now) {
   EgressPort& port = ports_[egress];
-  const Priority priority = pick_queue(port, queues_[egress], now, false);
+  const Priority priority = pick_queue(port, queues_[egress], now, /*runs_freely=*/false);
   QueuedFrame next = port.dequeue(priority);
   queues_[egress].gauge.remove(next.size, now);
   if (has_seen_telemetry_) add_telemetry(next.frame.stored(), egress, now);

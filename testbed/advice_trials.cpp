@@ -26,6 +26,12 @@ bool is_short(const RunResult& result, const Experiment& experiment) {
   }
   hops += kHopsForALink * static_cast<double>(experiment.topology.links().size()) +
           kHopsForAJob * static_cast<double>(experiment.jobs.size());
+  // The flow engine's work follows the connections, of which advice may make many more.
+  constexpr double kHopsForAPair = 1000;
+  for (const Job& job : experiment.jobs) {
+    if (experiment.run.engine == EngineKind::kFlow && hops <= kMostPacketHops)
+      job.workload->for_each_pair([&](Rank, Rank) { hops += kHopsForAPair; });
+  }
   return !result.live && hops <= kMostPacketHops;
 }
 

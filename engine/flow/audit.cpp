@@ -82,9 +82,9 @@ void Audit::sample(const Transfer& transfer, Time now) {
                        {}}});
 }
 
-const std::vector<ResourceId>& Audit::before(const Transfer& transfer, PortIndex port) {
-  if (std::exchange(epoch_, network_.router().epoch()) != network_.router().epoch()) before_.clear();
-  const auto [entry, is_new] = before_.try_emplace({&transfer, port});
+const std::vector<ResourceId>& Audit::upstream_of(const Transfer& transfer, PortIndex port) {
+  if (std::exchange(epoch_, network_.router().epoch()) != network_.router().epoch()) upstream_.clear();
+  const auto [entry, is_new] = upstream_.try_emplace({&transfer, port});
   if (!is_new) return entry->second;
   const Job& job = experiment_.jobs[transfer.job];
   for (const Leg& leg : transfer.legs) {
@@ -109,7 +109,7 @@ std::map<ResourceId, Audit::Backlog> Audit::backlogs() {
                           congestion_.episodes()[ports.slot_of(narrowest)].measurement->paused_share,
                           ports.of(narrowest).index};
     if (backlog.paused_share < kFewPauses) continue;
-    for (const ResourceId resource : before(*transfer, backlog.cause)) {
+    for (const ResourceId resource : upstream_of(*transfer, backlog.cause)) {
       Backlog& known = all.try_emplace(resource, backlog).first->second;
       if (backlog.rate < known.rate) known = backlog;
     }
@@ -162,7 +162,7 @@ void Audit::find_skew() {
   }
 }
 
-FluidRecord::Trust Audit::judge(std::uint32_t job, Time length) const {
+FluidRecord::Trust Audit::judge(std::uint32_t job, Time length, Time doubt) const {
   const std::string name = Value{experiment_.jobs[job].name}.literal();
   const Time most = scaled(length, kMostHarm);
   for (auto each = harms_.lower_bound({job, 0}); each != harms_.end() && each->first.first == job; ++each) {
@@ -189,7 +189,7 @@ FluidRecord::Trust Audit::judge(std::uint32_t job, Time length) const {
   }
   // tests/bench/flow_accuracy.py says how many errors these cover.
   constexpr double kInAnyCase = 0.05;
-  constexpr double kWhileMeasured = 0.1;
+  const double while_measured = experiment_.jobs.size() == 1 ? 0.1 : 0.25;
   constexpr double kWhileRemembering = 0.25;
   // A job that is over before controllers have settled gets whatever share it happens to meet.
   constexpr double kWhileUnsettled = 0.25;
@@ -197,7 +197,8 @@ FluidRecord::Trust Audit::judge(std::uint32_t job, Time length) const {
   const auto share_of = [length](Time time) {
     return std::min(to_seconds(time) / to_seconds(later(length, Time{1})), 1.0);
   };
-  return {share_of(measured_[job]), kInAnyCase + kWhileMeasured * share_of(measured_[job]) +
+  return {share_of(measured_[job]), kInAnyCase + share_of(doubt + experiment_.jobs[job].longest_rtt / 2) +
+                                        while_measured * share_of(measured_[job]) +
                                         kWhileRemembering * share_of(remembering_[job]) +
                                         kWhileUnsettled * share_of(earlier(measured_[job], settling))};
 }

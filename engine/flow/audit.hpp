@@ -16,9 +16,9 @@ class Audit {
   /// The rates have settled.
   void look(Time now);
 
-  /// Of a job that took so long. Throws Refusal if what the rates leave out could have cost over a tenth of
-  /// that.
-  [[nodiscard]] FluidRecord::Trust judge(std::uint32_t job, Time length) const;
+  /// Of a job that took so long, and perhaps `doubt` longer. Throws Refusal if what the rates leave out could
+  /// have cost over a tenth of that.
+  [[nodiscard]] FluidRecord::Trust judge(std::uint32_t job, Time length, Time doubt) const;
   /// Throws Refusal.
   void rule_out_deadlock() const;
 
@@ -40,7 +40,7 @@ class Audit {
   };
 
   /// What its legs that cross the port pass on their way there.
-  const std::vector<ResourceId>& before(const Transfer& transfer, PortIndex port);
+  const std::vector<ResourceId>& upstream_of(const Transfer& transfer, PortIndex port);
   std::map<ResourceId, Backlog> backlogs();
   void find_victims();
   void find_mixes();
@@ -60,8 +60,8 @@ class Audit {
   bool has_several_controllers_ = false;
   std::map<std::pair<std::uint32_t, Rank>, Harm> harms_;  // by job and sender
   std::map<std::uint32_t, Harm> skews_;                   // by job
-  std::map<std::pair<const Transfer*, PortIndex>, std::vector<ResourceId>> before_;
-  std::uint32_t epoch_ = 0;  // of those
+  std::map<std::pair<const Transfer*, PortIndex>, std::vector<ResourceId>> upstream_;
+  std::uint32_t epoch_ = 0;  // of the routes that upstream_ is for
   std::set<const Transfer*> plotted_;
   std::vector<std::pair<HostId, FlowSample>> samples_;
 };

@@ -80,7 +80,7 @@ void Carrier::send(RankId from, const OutgoingMessage& sent, Time now) {
   Time& can_send_at = gpu_links_[job.hosts[from.rank]].can_send_at;
   const Time start = later(can_send_at, now);
   const Time alone = time_inside(sent);
-  can_send_at = start + delegate_.take_link(job.hosts[from.rank], start, alone);
+  can_send_at = start + delegate_.take_link(from.job, job.hosts[from.rank], start, alone);
   plan(can_send_at - alone + servers_.delay, Event::Kind::kReachesGpu, token);
 }
 
@@ -116,9 +116,10 @@ void Carrier::handle(const Event& event) {
   const OutgoingMessage& sent = message.sent;
   const Job& job = experiment_.jobs[message.from.job];
   if (event.kind == Event::Kind::kReachesGpu) {
-    Time& taken_at =
-        gpu_links_[job.hosts[message.is_inside ? sent.id.peer : message.between_nics.from]].can_take_at;
-    taken_at = later(taken_at, now) + time_inside(sent);
+    const HostId gpu = job.hosts[message.is_inside ? sent.id.peer : message.between_nics.from];
+    Time& taken_at = gpu_links_[gpu].can_take_at;
+    const Time start = later(taken_at, now);
+    taken_at = start + delegate_.take_link(message.from.job, gpu, start, time_inside(sent));
     if (!message.is_inside) return plan(taken_at, Event::Kind::kReachesNic, event.token);
     plan(taken_at, Event::Kind::kDelivered, event.token);
     return plan(taken_at + servers_.delay, Event::Kind::kAcknowledged, event.token);
@@ -128,7 +129,7 @@ void Carrier::handle(const Event& event) {
 
   if (!is_delivery) return runner(message.from).on_sent(sent.cookie, now);
   bytes_delivered_ += sent.size;
-  const auto [from, to] = delegate_.on_delivered(message.from.rank, sent, now);
+  const auto [from, to] = delegate_.deliver(message.from.rank, sent, now);
   runner({message.from.job, to}).on_received({from, sent.id.channel, sent.id.tag}, now);
 }
 

@@ -19,12 +19,13 @@ class Carrier {
     // Each gets the token that was given with it.
     virtual void on_work_done(std::uint32_t /*token*/, Time /*now*/) {}
     virtual void on_timer(std::uint32_t /*token*/, Time /*now*/) {}
-    /// It says which rank hears of the message, and from which.
-    virtual std::pair<Rank, Rank> on_delivered(Rank from, const OutgoingMessage& message, Time /*now*/) {
+    /// A message has arrived. Returns the sender and the receiver that it counts for.
+    virtual std::pair<Rank, Rank> deliver(Rank from, const OutgoingMessage& message, Time /*now*/) {
       return {from, message.id.peer};
     }
-    /// A GPU is to send over its server's link from that time. Says how long that takes beside other traffic.
-    virtual Time take_link(HostId /*gpu*/, Time /*from*/, Time alone) { return alone; }
+    /// A GPU sends or receives over its server's link from that time. Says how long that takes beside other
+    /// traffic.
+    virtual Time take_link(std::uint32_t /*job*/, HostId /*gpu*/, Time /*from*/, Time alone) { return alone; }
   };
 
   /// The first three must outlive it. Each message takes as much of its links as `copies` of it would.

@@ -48,7 +48,8 @@ class FluidRun {
     FluidRecord& fluid = record.fluid.emplace(FluidRecord{{}, trials_.count(), trials_.packet_hops()});
     for (std::uint32_t job = 0; job < ranks.size(); ++job)
       fluid.jobs.push_back(audit_.judge(
-          job, later(earlier(end_of(ranks[job]), end) - experiment_.jobs[job].settings.start, {})));
+          job, later(earlier(end_of(ranks[job]), end) - experiment_.jobs[job].settings.start, {}),
+          condenser_.server_links().doubt_of(job)));
     audit_.rule_out_deadlock();
     return record;
   }

@@ -23,6 +23,7 @@ constexpr double kTrials = 0.5;
 /// packets that find theirs gone.
 double cold_share(const Job& job) {
   constexpr double kQueuePairsInCache = 12'000;
+  constexpr std::size_t kBusyOnARank = 128;
   const auto* const program = dynamic_cast<const Program*>(job.workload.get());
   if (program == nullptr) return 0;
   double cold_bytes = 0;
@@ -30,7 +31,7 @@ double cold_share(const Job& job) {
     const Collective& collective = program->collectives[instance.collective];
     if (collective.call().operation != Operation::kAllToAll) continue;
     const auto busy =
-        static_cast<double>(job.hosts.size() * std::min<std::size_t>(collective.ranks().size(), 128));
+        static_cast<double>(job.hosts.size() * std::min(collective.ranks().size(), kBusyOnARank));
     cold_bytes += static_cast<double>(collective.total_bytes()) * busy / (busy + kQueuePairsInCache);
   }
   return cold_bytes * static_cast<double>(program->repetition.all()) /

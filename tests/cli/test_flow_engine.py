@@ -115,13 +115,30 @@ def test_a_wide_all_to_all_runs_as_a_whole(sluice, text):
     assert flow["fabric_bytes"] == packet["fabric_bytes"] and flow["fct_us"]["max"] is None
 
 
-@pytest.mark.parametrize("start", ["0us", "100us"])
-def test_collectives_and_single_messages_share_a_servers_link(sluice, start):
-    text = 'topology = { hosts = 8, gpus_per_server = 8 }\njob.a.size = "256MiB"\n'
-    (alone,) = times(sluice, text)
-    text += flows("b", 1, size="200MB", more=f', start = "{start}"')
-    flow, packet = times(sluice, text), times(sluice, text, "packet")
-    assert flow[0] > 1.3 * alone and flow[0] == pytest.approx(packet[0], rel=0.1) and flow[1] > 0.9 * packet[1]
+@pytest.mark.parametrize(
+    "jobs",
+    [
+        'job.a.size = "16MiB"\n' + flows("b", 1, size="400MB"),
+        'job.a = { hosts = "0-3", size = "256MiB" }\n' + flows("b", "4-7", size="200MB"),
+        'job.a = { pattern = "all-to-all", size = "256MiB" }\nserver.model = "h100"\n'
+        + flows("b", 1, size="400MB", more=', start = "50us"'),
+        'job.a.size = "256MiB"\n' + flows("b", 1, size="200MB", more=', start = "100us"'),
+    ],
+    ids=["out of a GPU", "into one", "behind an all-to-all", "behind a ring"],
+)
+def test_a_collective_waits_for_long_messages_on_a_servers_link(sluice, jobs):
+    text = "topology = { hosts = 8, gpus_per_server = 8 }\n" + jobs
+    (collective, message), packet = run_of(sluice, text)["jobs"], times(sluice, text, "packet")
+    assert collective["time_us"] == pytest.approx(packet[0], rel=0.05)
+    assert message["time_us"] == pytest.approx(packet[1], rel=message["likely_error"])
+
+
+def test_a_job_that_joins_settled_flows_is_slower_than_its_share(sluice):
+    text = 'topology.hosts = 8\nnic.cc = "dctcp"\n' + flows("a", "1-2")
+    text += flows("b", "3-6", size="4MB", more=', start = "500us"')
+    flow, packet = (run_of(sluice, text, engine)["jobs"][1] for engine in ("flow", "packet"))
+    assert flow["time_us"] > 1.2 * 6 * ALONE * 0.04
+    assert flow["time_us"] == pytest.approx(packet["time_us"], rel=flow["likely_error"])
 
 
 def test_a_job_whose_rival_stays_on_ends_with_its_unluckiest_flow(sluice):

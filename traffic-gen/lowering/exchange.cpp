@@ -42,7 +42,9 @@ class Exchange final : public Plan {
   [[nodiscard]] bool has_exact_sizes() const override { return true; }
   /// Among so many, one that ends is no loss to a link, and the busiest link decides.
   [[nodiscard]] bool goes_in_step() const override {
-    return rounds_ >= 64 && at_once_ >= std::min<std::int64_t>(rounds_, 128);
+    constexpr std::int64_t kManyRounds = 64;
+    constexpr std::int64_t kManyAtOnce = 128;
+    return rounds_ >= kManyRounds && at_once_ >= std::min(rounds_, kManyAtOnce);
   }
 
   /// No message waits for another. Those of the first round and of the last member to start stand for all.

@@ -174,7 +174,7 @@ class Nic {
   std::vector<Sender> senders_;
   std::vector<std::unique_ptr<Responder>> responders_;
   Sender last_sender_{};
-  Responder* last_responder_ = nullptr;  // kept beside its index, which to follow would miss the cache
+  Responder* last_responder_ = nullptr;  // saves a cache miss in responders_
   std::uint32_t last_responders_index_ = 0;
   std::array<QueuePair, 16> recent_;  // a direct-mapped cache of queue_pairs_
   Responder* predicted_ = nullptr;

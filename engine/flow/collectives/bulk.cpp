@@ -89,7 +89,7 @@ void Loads::keep_those_to(std::span<const Rank> receivers) {
 
 void Bulk::add_parts(const Loads& loads, const Experiment& experiment, Network& network) {
   const Job& own = experiment.jobs[job];
-  const Bytes in_flight = is_message() ? kTiB : collective().plans().front()->most_in_flight();
+  const Bytes in_flight = most_in_flight();
   bytes = loads.bytes();
   for (const std::vector<Loads::Load>& of_channel : loads.by_channel()) {
     std::map<QueuePair, Work> works;
@@ -124,8 +124,13 @@ void Bulk::add_parts(const Loads& loads, const Experiment& experiment, Network& 
 void Bulk::add_gpu_links(const Loads& loads, const Experiment& experiment) {
   const std::vector<HostId>& hosts = experiment.jobs[job].hosts;
   std::map<HostId, Bytes> sent;
+  double can_wait = 0;
+  double all = 0;
   loads.for_each([&](const Loads::Load& load) {
-    if (experiment.servers.joins(hosts[load.from], hosts[load.to])) sent[hosts[load.from]] += load.bytes;
+    if (!experiment.servers.joins(hosts[load.from], hosts[load.to])) return;
+    sent[hosts[load.from]] += load.bytes;
+    can_wait += static_cast<double>(std::min(load.bytes, most_in_flight()));
+    all += static_cast<double>(load.bytes);
   });
   Bytes most = 0;
   for (const auto& each : sent) most = std::max(most, each.second);
@@ -133,6 +138,7 @@ void Bulk::add_gpu_links(const Loads& loads, const Experiment& experiment) {
   for (const auto& [host, own] : sent)
     gpu_links.push_back({host, static_cast<float>(std::max<Bytes>(own, 1)) / static_cast<float>(most)});
   inside = experiment.servers.rate.time_for(most);
+  queued_inside = scaled(inside, can_wait / all);
   if (parts.empty()) {
     inside = earlier(inside, later(tail - ack, {}));
     tail -= inside;

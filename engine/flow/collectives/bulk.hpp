@@ -1,6 +1,6 @@
 // A ring of a thousand GPUs sends millions of slices, and all its links go at one pace. So each channel of a
-// pipelined collective becomes one piece of work for one Transfer, whatever its size. So does each channel of
-// a message that NCCL slices.
+// pipelined collective, or of a wide all-to-all, becomes one piece of work for one Transfer, whatever its
+// size. So does each channel of a message that NCCL slices.
 #pragma once
 
 #include "engine/flow/rates/network.hpp"
@@ -64,13 +64,18 @@ struct Bulk {
   Time ack{};                    ///< the last of that, in which only a message's sender still waits
   Time overlap{};                ///< of its tail, with a run that follows at once
   Time inside{};                 ///< for which it keeps the busiest link in a server full, before its tail
-  std::vector<Use> gpu_links{};  ///< by host, as shares of that
+  Time queued_inside{};          ///< what it can have waiting there at once
+  std::vector<Use> gpu_links{};  ///< by host, as shares of those
   Time ended_at = kNever;
   std::int64_t runs = 0;
   Time active{};
 
   [[nodiscard]] bool is_message() const { return op.kind == Step::Kind::kSend; }
-  // These two are for one that is not.
+  /// On one connection.
+  [[nodiscard]] Bytes most_in_flight() const {
+    return is_message() ? kTiB : collective().plans().front()->most_in_flight();
+  }
+  // These two are for one that is no message.
   [[nodiscard]] const Collective& collective() const { return program.collective_of(op); }
   [[nodiscard]] const Program::Group& group() const {
     return program.groups[program.instances[op.link].group];

@@ -16,6 +16,28 @@ bool has_fan_in(const Bulk& bulk) {
   return false;
 }
 
+/// Of a chain: the most hops that lie between the places that one rank has on different channels.
+std::size_t spread_of_places(const Loads& loads) {
+  std::map<Rank, std::pair<std::size_t, std::size_t>> places;  // the first and the last
+  std::size_t spread = 0;
+  for (const std::vector<Loads::Load>& of_channel : loads.by_channel()) {
+    std::map<Rank, Rank> next;
+    std::set<Rank> heads;
+    for (const Loads::Load& load : of_channel) heads.insert(next.emplace(load.from, load.to).first->first);
+    for (const Loads::Load& load : of_channel) heads.erase(load.to);
+    if (heads.empty()) continue;
+    auto link = next.find(*heads.begin());
+    for (std::size_t place = 0; place < next.size() && link != next.end();
+         link = next.find(link->second), ++place) {
+      auto& [first, last] = places.try_emplace(link->second, place, place).first->second;
+      first = std::min(first, place);
+      last = std::max(last, place);
+      spread = std::max(spread, last - first);
+    }
+  }
+  return spread;
+}
+
 }  // namespace
 
 BulkTimer::BulkTimer(const Experiment& experiment, Network& network, Paces& paces, Trials& trials)
@@ -50,11 +72,14 @@ void BulkTimer::time(Bulk& bulk, const Loads& loads) {
     part.second.is_of_tree = is_tree;
   }
   bulk.tail = picoseconds(tail);
-  // The head of a chain begins its next run while the last piece of this one is still on its way.
+  // The head of a chain begins its next run while the last piece of this one is still on its way. A rank that
+  // is early on one channel and late on another holds that up.
   if (operation != Operation::kBroadcast && operation != Operation::kReduce) return;
   const auto hops = static_cast<double>(bulk.group().ranks.size() - 1);
   const Time launch = experiment_.nccl ? experiment_.nccl->gpu.launch : Time{};
-  bulk.overlap = later(scaled(bulk.tail - launch, 1 - 1 / hops) - 2 * bulk.ack, {});
+  bulk.overlap = later(
+      scaled(bulk.tail - launch, 1 - static_cast<double>(1 + spread_of_places(loads)) / hops) - 2 * bulk.ack,
+      {});
 }
 
 bool BulkTimer::may_congest(const Bulk& bulk) const {

@@ -22,7 +22,10 @@ class Condenser final : public Carrier::Delegate {
   void carry_out(RankId rank, const Step& step, std::uint64_t cookie, Time now) override;
   void on_work_done(std::uint32_t token, Time now) override;
   void on_timer(std::uint32_t token, Time now) override;
-  Time take_link(HostId gpu, Time from, Time alone) override { return server_links_.take(gpu, from, alone); }
+  Time take_link(std::uint32_t job, HostId gpu, Time from, Time alone) override {
+    return server_links_.take(job, gpu, from, alone);
+  }
+  [[nodiscard]] const ServerLinks& server_links() const { return server_links_; }
 
   [[nodiscard]] Time next_due() const { return server_links_.next_due(); }
   void run_due(Time now);

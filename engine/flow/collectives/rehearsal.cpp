@@ -13,7 +13,7 @@ class Watcher final : public Carrier::Delegate {
   Watcher(Stopwatch& stopwatch, std::uint32_t stripes, const Mirror* mirror)
       : stopwatch_(stopwatch), stripes_(stripes), mirror_(mirror) {}
 
-  std::pair<Rank, Rank> on_delivered(Rank from, const OutgoingMessage& message, Time now) override {
+  std::pair<Rank, Rank> deliver(Rank from, const OutgoingMessage& message, Time now) override {
     const auto ends =
         mirror_ != nullptr ? mirror_->reflect(from, message.id.peer) : std::pair(from, message.id.peer);
     stopwatch_.add(pair_key(ends.second, message.id.channel / stripes_),
@@ -128,9 +128,9 @@ Timing Rehearsals::of(const Bulk& bulk, const Loads& loads, double at_hosts) {
   if (const auto known = known_.find(shape); known != known_.end()) return known->second;
   if (bulk.is_message()) return known_[shape] = of_message(bulk, loads);
   constexpr double kFewConnections = 256;
-  const bool is_wide = bulk.collective().call().operation == Operation::kAllToAll &&
-                       loads.connections() > kFewConnections && Mirror::fits(bulk.group());
-  return known_[shape] = is_wide ? of_all_to_all(bulk) : of_collective(bulk, loads);
+  const bool is_mirrored = bulk.collective().call().operation == Operation::kAllToAll &&
+                           loads.connections() > kFewConnections && Mirror::fits(bulk.group());
+  return known_[shape] = is_mirrored ? of_all_to_all(bulk) : of_collective(bulk, loads);
 }
 
 std::uint64_t Rehearsals::shape_of(const Bulk& bulk, const Loads& loads, double at_hosts) const {
@@ -209,8 +209,9 @@ Timing Rehearsals::of_all_to_all(const Bulk& bulk) {
 
 Timing Rehearsals::of_part(const Bulk& bulk, const Collective& collective, Loads loads,
                            const Mirror* mirror) {
-  // A wide all-to-all has only two in flight on each.
-  const double on_each = mirror != nullptr ? std::clamp(16'000 / loads.connections(), 8.0, kOnEachConnection)
+  // An all-to-all has only two messages in flight on a connection, so a few on each already show its pace.
+  constexpr double kInAll = 16'000;
+  const double on_each = mirror != nullptr ? std::clamp(kInAll / loads.connections(), 8.0, kOnEachConnection)
                                            : kOnEachConnection;
   const ChannelSample sample = sample_channels(loads, on_each);
   loads.keep_only(sample.channels);

@@ -2,7 +2,7 @@
 
 namespace sluice::flow {
 
-ServerLinks::ServerLinks(const Experiment& experiment) {
+ServerLinks::ServerLinks(const Experiment& experiment) : rate_(experiment.servers.rate) {
   for (HostId host = 0; host < experiment.topology.host_count() && experiment.servers.gpus > 1; ++host) {
     solver_.add_resource(1);
     messages_end_.add_slot();
@@ -15,16 +15,33 @@ void ServerLinks::add(const Bulk& bulk, std::uint32_t token, Time now) {
     running_.emplace_back();
     ends_.add_slot();
   }
-  running_[flow] = {token, picoseconds_in(bulk.inside), 0, now};
+  running_[flow] = {token, picoseconds_in(bulk.queued_inside), picoseconds_in(bulk.inside), 0, now};
 }
 
-/// The link serves messages in turn. So a bulk that comes later waits, and one that is under way gets half.
-Time ServerLinks::take(HostId gpu, Time from, Time alone) {
-  const double left_over = std::min(solver_.weight(gpu), 0.5);
-  const Time taken = left_over > 0 ? scaled(alone, 1 / (1 - left_over)) : alone;
-  solver_.set_capacity(gpu, left_over);
-  messages_end_.set(gpu, from + taken);
-  return taken;
+/// The link serves whole messages in turn. So one waits for the slices that bulks have queued, and those then
+/// wait for all of it. How many are queued just then is not known: it takes a few, and keeps count of the
+/// most.
+Time ServerLinks::take(std::uint32_t job, HostId gpu, Time from, Time alone) {
+  constexpr Bytes kFewSlices = 2 * kMiB;
+  double queued = 0;
+  for (const MaxMin::User& user : solver_.users(gpu))
+    queued += user.weight * std::min(running_[user.flow].left, running_[user.flow].queued);
+  const Time busy_until = messages_end_.deadline(gpu);
+  const Time most = earlier(picoseconds(queued), busy_until == kNever ? kNever : alone);
+  const Time wait = std::min({most, alone, rate_.time_for(kFewSlices)});
+  if (most > wait) doubts_[{job, gpu}] += most - wait;
+  if (const Time end = from + wait + alone; busy_until == kNever || busy_until < end) {
+    solver_.set_capacity(gpu, wait > Time{} ? to_seconds(wait) / to_seconds(wait + alone) : 0);
+    messages_end_.set(gpu, end);
+  }
+  return wait + alone;
+}
+
+Time ServerLinks::doubt_of(std::uint32_t job) const {
+  Time most{};
+  for (auto each = doubts_.lower_bound({job, 0}); each != doubts_.end() && each->first.first == job; ++each)
+    most = later(most, each->second);
+  return most;
 }
 
 void ServerLinks::settle(Time now) {

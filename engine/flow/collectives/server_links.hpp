@@ -13,9 +13,11 @@ class ServerLinks {
 
   /// Alone, it is done after the bulk's time inside.
   void add(const Bulk& bulk, std::uint32_t token, Time now);
-  /// For a message that takes so long alone. Says how long it takes beside the bulks, which get what it
-  /// leaves.
-  Time take(HostId gpu, Time from, Time alone);
+  /// For a message that takes so long alone, out of the GPU or into it: a bulk needs both directions. Says
+  /// how long it takes beside the bulks, which get what it leaves.
+  Time take(std::uint32_t job, HostId gpu, Time from, Time alone);
+  /// How much longer than that the job's messages may have waited, at its worst GPU.
+  [[nodiscard]] Time doubt_of(std::uint32_t job) const;
   /// Once all that begins at this instant has been added.
   void settle(Time now);
 
@@ -26,15 +28,19 @@ class ServerLinks {
  private:
   struct Running {
     std::uint32_t token;
-    double left;  // picoseconds, at full speed
+    // In picoseconds, at full speed.
+    double queued;
+    double left;
     double speed;
     Time since;
   };
 
+  Rate rate_;
   MaxMin solver_;                 // a resource for each host
   std::vector<Running> running_;  // by FlowId
   DeadlineTree ends_;
-  DeadlineTree messages_end_;  // by host
+  DeadlineTree messages_end_;                                // by host
+  std::map<std::pair<std::uint32_t, HostId>, Time> doubts_;  // by job and host
 };
 
 }  // namespace sluice::flow

@@ -228,7 +228,9 @@ void Congestion::hold_back_laggards(Episode& episode, double length, Time now) {
   const double lag = measurements_.lag_in(*episode.measurement, found_, lasting_jobs, now);
   for (const Contention::Member& member : found_.members) {
     if (lag < kNoticeable || !may_lag(member)) continue;
-    member.transfer->lagging = member.transfer->rate / episode.stretch / lag;
+    member.transfer->lagging =
+        std::min(member.transfer->lagging, member.transfer->rate / episode.stretch / lag);
+    ++member.transfer->lags_at;
     network_.follow_limits(*episode.laggards.emplace_back(member.transfer));
   }
 }
@@ -260,6 +262,7 @@ void Congestion::before_change(PortSlot slot, Time now) {
   ports_.make_stale(slot);
   renewals_.set(slot, kNever);
   for (Transfer* const laggard : std::exchange(episode.laggards, {})) {
+    if (--laggard->lags_at > 0) continue;
     laggard->lagging = HUGE_VAL;
     network_.follow_limits(*laggard);
   }

@@ -16,6 +16,17 @@ constexpr double kForEachHost = 1000;
 constexpr std::size_t kMostSamples = 8;
 constexpr int kPeriods = 32;
 
+/// In picoseconds: how much sooner than the other flows those of the lasting jobs began. Their controllers
+/// have settled by then, and a latecomer meets a full queue.
+double head_start_in(const Contention& contention, const std::set<std::uint32_t>& lasting_jobs) {
+  std::array<Time, 2> first{kNever, kNever};  // of the others, and of those
+  for (const Contention::Member& member : contention.members) {
+    Time& own = first[lasting_jobs.contains(member.transfer->job) ? 1 : 0];
+    own = earlier(own, member.transfer->first);
+  }
+  return picoseconds_in(later(first[0] - first[1], {}));
+}
+
 }  // namespace
 
 Measurements::Measurements(const Experiment& experiment, Router& router, Trials& trials)
@@ -126,8 +137,11 @@ std::vector<Measurements::Sender> Measurements::senders_in(const Contention& con
 
 /// However many they are, it allows for some round trips, and for each to send some packets.
 double Measurements::time_for(const std::vector<Sender>& senders, double packet_hops) {
+  // Each sends 100 packets. With hundreds of senders that would cost too much, and it falls to 16.
+  constexpr double kAllPackets = 25'600;
+  constexpr double kSendersInCache = 64;
   const auto count = static_cast<double>(senders.size());
-  const double least_packets = std::clamp(25'600.0, 16 * count, 100 * count);
+  const double least_packets = std::clamp(kAllPackets, 16 * count, 100 * count);
   double hops = 0;
   double packets = 0;
   for (const Sender& sender : senders) {
@@ -136,8 +150,7 @@ double Measurements::time_for(const std::vector<Sender>& senders, double packet_
     packets += bytes / static_cast<double>(framer.longest_frame(kTiB));
     hops += sender.transfer->packet_hops(bytes);
   }
-  // Among so many, each hop misses the cache.
-  hops *= std::max(count / 64, 1.0);
+  hops *= std::max(count / kSendersInCache, 1.0);
   return std::max({packet_hops / hops, 24 * senders.front().transfer->round_trip(), least_packets / packets});
 }
 
@@ -154,23 +167,30 @@ Trials::Plan Measurements::plan_for(const std::vector<Sender>& senders, PortInde
 double Measurements::lag_in(Measurement& measurement, const Contention& contention,
                             const std::set<std::uint32_t>& lasting_jobs, Time now) {
   constexpr double kMost = 4;
-  if (measurement.lag) return *measurement.lag;
+  const double head_start = head_start_in(contention, lasting_jobs);
+  const auto [known, is_new] = measurement.lags.try_emplace({lasting_jobs, head_start > 0});
+  if (!is_new) return known->second;
   const std::vector<Sender> senders = senders_in(contention);
   const double length = std::min(contention.length, time_for(senders, kLongestTrial / 2));
   const double together = length * measurement.stretch(0, length);
+  const Time start = picoseconds(std::min(head_start, time_for(senders, kLongestTrial / 4)));
   Trials::Plan plan = plan_for(senders, contention.port, length, now);
-  plan.limit = picoseconds(kMost * together + 2 * senders.front().transfer->round_trip());
+  plan.limit = start + picoseconds(kMost * together + 2 * senders.front().transfer->round_trip());
   for (TrialFlow& flow : plan.flows) {
-    if (lasting_jobs.contains(flow.job)) flow.size = kLargestMessage;
+    if (lasting_jobs.contains(flow.job)) {
+      flow.size = kLargestMessage;
+    } else {
+      flow.start = start;
+    }
   }
   const TrialResult result = trials_.run(plan);
   double longest = 0;
   for (std::size_t each = 0; each < senders.size(); ++each) {
     if (senders[each].is_counted && !lasting_jobs.contains(senders[each].flow.job))
-      longest = std::max(longest, picoseconds_in(earlier(result.flows[each].end, plan.limit)) -
+      longest = std::max(longest, picoseconds_in(earlier(result.flows[each].end, plan.limit) - start) -
                                       senders[each].transfer->round_trip());
   }
-  return measurement.lag.emplace(longest / together);
+  return known->second = longest / together;
 }
 
 Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex port, double length,

@@ -50,7 +50,8 @@ struct Measurement {
   double skew = 0;  ///< by how much the job that fared worst fell short of the one that fared best
   Bytes usual_queue = 0;
   Bytes queue_peak = 0;
-  std::optional<double> lag{};         ///< see Measurements::lag_in()
+  /// From Measurements::lag_in(), by the lasting jobs and whether they began first.
+  std::map<std::pair<std::set<std::uint32_t>, bool>, double> lags{};
   std::optional<Recovery> recovery{};  ///< if a controller slowed some sender
 
   /// How much longer so much more takes, for senders that have contended for `age`. The extra time is taken

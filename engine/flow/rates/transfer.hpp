@@ -60,6 +60,7 @@ struct Transfer {  // NOLINT(bugprone-exception-escape): moving a small_vector a
   Time broken_since = kNever;
 
   double lagging = HUGE_VAL;  ///< its rate while the longer flows of another job crowd it out
+  std::uint32_t lags_at = 0;  ///< so many ports
 
   // What its controllers remember of congestion.
   double allowed = HUGE_VAL;

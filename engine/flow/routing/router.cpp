@@ -104,7 +104,8 @@ Path Router::path(const Job& job, QueuePair pair, Frames frames) {
 void Router::add_hop(Path& path, LinkEnd end, double share) const {
   const auto port = static_cast<PortIndex>(topology_.index_of(end));
   const double byte_time = 1 / speed_of(rate(port));
-  // Packets round each frame's time up, and a message must not be quicker for being a fluid.
+  // At some rates, packets round the times of a message's first and last frames up by a picosecond each. It
+  // must not be quicker for being a fluid.
   const Time rounding{rate(port).time_for(kMiB).count() % kMiB != 0 ? 2 : 0};
   path.delay += share * picoseconds_in(experiment_.delay_from(end) + rounding);
   path.byte_time += share * byte_time;

@@ -16,6 +16,7 @@ class LoneMessages final : public Workload {
   explicit LoneMessages(std::uint32_t channels) : channels_(channels) {}
 
   void add(QueuePair pair, Bytes size) { sizes_[pair] = size; }
+  void start_at(Time start) { start_ = start; }
   [[nodiscard]] bool has(QueuePair pair) const { return sizes_.contains(pair); }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(Rank rank) const override {
@@ -23,6 +24,7 @@ class LoneMessages final : public Workload {
       for (auto each = sizes_.lower_bound({rank, 0, 0}); each != sizes_.end() && each->first.from == rank;
            ++each)
         steps.add({.kind = Step::Kind::kSend,
+                   .not_before = start_,
                    .message = {each->first.to, each->first.channel},
                    .size = each->second});
     });
@@ -43,6 +45,7 @@ class LoneMessages final : public Workload {
  private:
   std::uint32_t channels_;
   std::map<QueuePair, Bytes> sizes_;
+  Time start_{};
 };
 
 /// It has as many channels as the workload that it is taken from, so that its queue pairs keep their numbers.
@@ -167,6 +170,7 @@ std::vector<Trials::Placed> Trials::set_up_jobs(const Plan& plan, Router& router
         ++pair.channel;
       while (messages->has(pair)) --pair.channel;
       messages->add(pair, flow.size);
+      messages->start_at(flow.start);
       placed[each] = {static_cast<std::uint32_t>(scratch_.jobs.size() - 1), pair};
     }
   }
@@ -273,7 +277,7 @@ TrialResult Trials::run(const Plan& plan) {
 }
 
 Trials::CollectiveResult Trials::run(const CollectivePlan& plan) {
-  // A look goes through all queue pairs.
+  // A look goes through all queue pairs, so with thousands of them there are fewer looks.
   const std::int64_t thousands = std::ssize(plan.payloads) / 1000 + 1;
   const Time between_looks =
       later(plan.expected / std::clamp<std::int64_t>(2048 / thousands, 64, 512), thousands * 100ns);

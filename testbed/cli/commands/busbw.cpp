@@ -132,6 +132,7 @@ class SweepPrinter {
     std::string last_choice;
     std::int64_t wrong = 0;
     double busbw_sum = 0;
+    std::optional<double> likely_error;
     for (const Bytes wanted : sizes) {
       const Bytes size = wanted / unit * unit;
       if (size == 0 || rows_.contains(size)) continue;
@@ -158,6 +159,7 @@ class SweepPrinter {
           std::exchange(last_choice, job.collectives.front().text()) != job.collectives.front().text())
         choices.push_back(fmt::format("From {}: {}", size_label(size), last_choice));
       wrong += job.wrong.value_or(0);
+      if (job.trust) likely_error = std::max(likely_error.value_or(0), job.trust->likely_error);
       busbw_sum += rows_.at(size).busbw;
     }
     if (rows_.empty())
@@ -165,6 +167,10 @@ class SweepPrinter {
                                    has_shares ? " for each rank" : ""));
     fmt::print("# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:g} \n#\n", wrong,
                wrong == 0 ? "OK" : "FAILED", busbw_sum / static_cast<double>(rows_.size()));
+    if (likely_error)
+      choices.push_back(
+          fmt::format("These are the flow engine's times, and likely within {:.0f}% of the packet engine's.",
+                      100 * *likely_error));
     print_comments(choices);
     return wrong == 0;
   }

@@ -75,6 +75,9 @@ void refuse_slips(const SearchBase& base, const Grid& grid, const std::vector<st
       continue;
     }
     for (const std::string& warning : scenario.warnings) spdlog::warn("{}", warning);
+    if (point == 0 && scenario.experiments.front().run.engine == EngineKind::kFlow)
+      spdlog::info(
+          "these runs use the flow engine; each job's likely_error says how far its time may be off");
     const FigureNames names(scenario.experiments.back());
     for (const std::string& figure : figures) names.require(figure);
     return;
