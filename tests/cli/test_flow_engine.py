@@ -133,6 +133,12 @@ def test_a_collective_waits_for_long_messages_on_a_servers_link(sluice, jobs):
     assert message["time_us"] == pytest.approx(packet[1], rel=message["likely_error"])
 
 
+def test_repeated_broadcasts_overlap_less_where_channels_differ_in_order(sluice):
+    text = 'server.model = "h100"\ntopology = { kind = "rail", servers = 4, hosts_per_leaf = 4, spines = 2 }\n'
+    text += 'job.a = { pattern = "broadcast", size = "128MiB", iterations = 3 }'
+    assert times(sluice, text) == pytest.approx(times(sluice, text, "packet"), rel=0.15)
+
+
 def test_a_job_that_joins_settled_flows_is_slower_than_its_share(sluice):
     text = 'topology.hosts = 8\nnic.cc = "dctcp"\n' + flows("a", "1-2")
     text += flows("b", "3-6", size="4MB", more=', start = "500us"')

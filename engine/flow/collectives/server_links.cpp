@@ -18,17 +18,20 @@ void ServerLinks::add(const Bulk& bulk, std::uint32_t token, Time now) {
   running_[flow] = {token, picoseconds_in(bulk.queued_inside), picoseconds_in(bulk.inside), 0, now};
 }
 
-/// The link serves whole messages in turn. So one waits for the slices that bulks have queued, and those then
+/// A GPU sends whole messages in turn, so one waits for the slices that bulks have queued, and those then
 /// wait for all of it. How many are queued just then is not known: it takes a few, and keeps count of the
-/// most.
+/// most. That includes those that still reach its receiver meanwhile.
 Time ServerLinks::take(std::uint32_t job, HostId gpu, Time from, Time alone) {
   constexpr Bytes kFewSlices = 2 * kMiB;
   double queued = 0;
-  for (const MaxMin::User& user : solver_.users(gpu))
+  double left = 0;
+  for (const MaxMin::User& user : solver_.users(gpu)) {
     queued += user.weight * std::min(running_[user.flow].left, running_[user.flow].queued);
+    left += user.weight * running_[user.flow].left;
+  }
   const Time busy_until = messages_end_.deadline(gpu);
-  const Time most = earlier(picoseconds(queued), busy_until == kNever ? kNever : alone);
-  const Time wait = std::min({most, alone, rate_.time_for(kFewSlices)});
+  const Time wait = std::min({picoseconds(queued), alone, rate_.time_for(kFewSlices)});
+  const Time most = earlier(picoseconds(left), alone + picoseconds(busy_until == kNever ? queued : 0));
   if (most > wait) doubts_[{job, gpu}] += most - wait;
   if (const Time end = from + wait + alone; busy_until == kNever || busy_until < end) {
     solver_.set_capacity(gpu, wait > Time{} ? to_seconds(wait) / to_seconds(wait + alone) : 0);
