@@ -168,10 +168,19 @@ FluidRecord::Trust Audit::judge(std::uint32_t job, Time length, Time doubt) cons
   for (auto each = harms_.lower_bound({job, 0}); each != harms_.end() && each->first.first == job; ++each) {
     const Harm& harm = each->second;
     if (harm.time > most)
-      throw Refusal(fmt::format(
-          "congestion at {} pauses ports that other flows need, such as those of host{} in job {}",
-          experiment_.topology.name_of(experiment_.topology.end_with(harm.cause)), harm.victim, name));
+      throw Refusal(
+          fmt::format("congestion at {} pauses ports that other flows need, such as those of {} in job {}",
+                      experiment_.topology.name_of(experiment_.topology.end_with(harm.cause)),
+                      experiment_.topology.name_of(harm.victim), name));
   }
+  const Congestion::LateEnd late = congestion_.late_end_of(job);
+  const Time overrun = later(earlier(late.at, experiment_.run.limit.value_or(kNever)) -
+                                 experiment_.jobs[job].settings.start - length,
+                             {});
+  if (overrun > length)
+    throw Refusal(fmt::format(
+        "a flow of job {} joins others at {}, where its controller may leave it far below its share for good",
+        name, experiment_.topology.name_of(experiment_.topology.end_with(late.port))));
   if (mixed_[job] > most)
     throw Refusal(
         fmt::format("job {} shares a queue with another controller, which could starve either", name));
@@ -197,10 +206,10 @@ FluidRecord::Trust Audit::judge(std::uint32_t job, Time length, Time doubt) cons
   const auto share_of = [length](Time time) {
     return std::min(to_seconds(time) / to_seconds(later(length, Time{1})), 1.0);
   };
-  return {share_of(measured_[job]), kInAnyCase + share_of(doubt + experiment_.jobs[job].longest_rtt / 2) +
-                                        while_measured * share_of(measured_[job]) +
-                                        kWhileRemembering * share_of(remembering_[job]) +
-                                        kWhileUnsettled * share_of(earlier(measured_[job], settling))};
+  return {share_of(measured_[job]),
+          kInAnyCase + share_of(doubt + overrun + experiment_.jobs[job].longest_rtt / 2) +
+              while_measured * share_of(measured_[job]) + kWhileRemembering * share_of(remembering_[job]) +
+              kWhileUnsettled * share_of(earlier(measured_[job], settling))};
 }
 
 /// Ports can wait for each other in a ring only if some path goes down and up again, or sideways.

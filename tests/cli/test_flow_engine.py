@@ -147,6 +147,17 @@ def test_a_job_that_joins_settled_flows_is_slower_than_its_share(sluice):
     assert flow["time_us"] == pytest.approx(packet["time_us"], rel=flow["likely_error"])
 
 
+def test_flows_that_join_others_under_dcqcn_widen_the_likely_error(sluice):
+    def job_of(starts, engine):
+        rows = ", ".join(f'[{host + 1}, 0, "200MB", "{start}us"]' for host, start in enumerate(starts))
+        text = 'topology = { hosts = 5, host_rate = "400Gbps", delay = "6us" }\n'
+        return run_of(sluice, text + f'job.a = {{ pattern = "flow-list", flows = [{rows}] }}', engine)["jobs"][0]
+
+    flow, packet = (job_of([0, 700, 1400, 2100], engine) for engine in ("flow", "packet"))
+    assert flow["likely_error"] > 0.05 + job_of([0] * 4, "flow")["likely_error"]
+    assert flow["time_us"] == pytest.approx(packet["time_us"], rel=flow["likely_error"])
+
+
 def test_a_job_whose_rival_stays_on_ends_with_its_unluckiest_flow(sluice):
     """Equal shares would move its 10 MB, and 1 MB of the rival's, in 3.6 ms at 25G."""
     scenario = sluice.root / "examples" / "powertcp.toml"

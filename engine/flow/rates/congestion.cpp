@@ -24,7 +24,8 @@ Congestion::Congestion(const Experiment& experiment, Network& network, Trials& t
       network_(network),
       ports_(network.ports()),
       solver_(network.solver()),
-      measurements_(experiment, network.router(), trials) {
+      measurements_(experiment, network.router(), trials),
+      late_ends_(experiment.jobs.size()) {
   found_.rivals_at = std::bind_front(&Congestion::rivals_at, this);
 }
 
@@ -208,6 +209,26 @@ void Congestion::review(PortSlot slot, Time now) {
   ports_[slot].wait = network_.router().rate(found_.port).time_for(episode.measurement->usual_queue);
   apply(slot, length, now);
   if (experiment_.jobs.size() > 1) hold_back_laggards(episode, length, now);
+  if (episode.measurement->has_drawn_cnps) allow_for_latecomers(now);
+}
+
+/// A flow that starts at line rate into a full queue is cut again and again, and CNPs can leave it a fraction
+/// of its share for good. Which of the flows that hits is not known.
+void Congestion::allow_for_latecomers(Time now) {
+  // In round trips.
+  constexpr double kLate = 12;
+  constexpr double kLong = 100;
+  Time first = kNever;
+  for (const Contention::Member& member : found_.members) first = earlier(first, member.transfer->first);
+  for (const Contention::Member& member : found_.members) {
+    const Transfer& transfer = *member.transfer;
+    const double left = transfer.backlog_at(now) / transfer.rate;
+    if (!member.is_held || transfer.legs.size() > 1 || left < kLong * transfer.round_trip() ||
+        picoseconds_in(transfer.first - first) < kLate * transfer.round_trip())
+      continue;
+    const Time end = now + picoseconds(left / measurements_.least_share_in(found_, now));
+    if (end > late_ends_[transfer.job].at) late_ends_[transfer.job] = {end, found_.port};
+  }
 }
 
 /// Controllers share a port unevenly. Among flows that end together that evens out, but a job whose rivals

@@ -35,6 +35,12 @@ class Congestion final : public Network::Regulator {
 
   /// By PortSlot, up to the last that has had one.
   [[nodiscard]] std::span<const Episode> episodes() const { return episodes_; }
+  /// When a job's flows could end at the latest, if one that joined others stays below its share.
+  struct LateEnd {
+    Time at{};
+    PortIndex port = 0;
+  };
+  [[nodiscard]] LateEnd late_end_of(std::uint32_t job) const { return late_ends_[job]; }
   /// In any trial.
   [[nodiscard]] bool has_seen_pauses() const { return has_seen_pauses_; }
 
@@ -61,6 +67,7 @@ class Congestion final : public Network::Regulator {
   [[nodiscard]] double offered_by(const Transfer& transfer) const;
   void apply(PortSlot slot, double length, Time now);
   void hold_back_laggards(Episode& episode, double length, Time now);
+  void allow_for_latecomers(Time now);
   void renew(PortSlot slot, Time now);
   void follow_recovery(Transfer& transfer, Time now);
 
@@ -70,7 +77,8 @@ class Congestion final : public Network::Regulator {
   const MaxMin& solver_;
   Measurements measurements_;
   std::vector<Episode> episodes_;
-  DeadlineTree renewals_;  // by PortSlot
+  std::vector<LateEnd> late_ends_;  // by job
+  DeadlineTree renewals_;           // by PortSlot
   std::priority_queue<Timer, std::vector<Timer>, std::greater<>> timers_;
   std::uint64_t timers_set_ = 0;
   Contention found_{};

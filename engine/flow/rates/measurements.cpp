@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/flow/rates/fingerprint.hpp"
 #include "engine/flow/refusal.hpp"
 
 namespace sluice::flow {
@@ -191,6 +192,33 @@ double Measurements::lag_in(Measurement& measurement, const Contention& contenti
                                       senders[each].transfer->round_trip());
   }
   return known->second = longest / together;
+}
+
+double Measurements::least_share_in(const Contention& contention, Time now) {
+  // It varies much from case to case, so each has its own trial while those are affordable.
+  const std::uint64_t key = trials_.cost() < 8 * kAmple
+                                ? fingerprint(contention.kind, contention.port, contention.members.size())
+                                : contention.family;
+  const auto [known, is_new] = least_shares_.try_emplace(key, 1);
+  if (!is_new) return known->second;
+  const std::vector<Sender> senders = senders_in(contention);
+  const double length = time_for(senders, kLongestTrial);
+  Trials::Plan plan = plan_for(senders, contention.port, length, now);
+  plan.limit = picoseconds(length);
+  const auto [first, last] =
+      std::ranges::minmax(senders, {}, [](const Sender& each) { return each.transfer->first; });
+  const double haste =
+      std::min(length / 3 / picoseconds_in(last.transfer->first - first.transfer->first + Time{1}), 1.0);
+  for (std::size_t each = 0; each < senders.size(); ++each) {
+    plan.flows[each].size = kLargestMessage;
+    plan.flows[each].start = scaled(senders[each].transfer->first - first.transfer->first, haste);
+  }
+  const TrialResult result = trials_.run(plan);
+  double least = 1;
+  for (std::size_t each = 0; each < senders.size() && senders[each].is_counted; ++each)
+    least = std::min(least, result.flows[each].goodput(plan.limit * 3 / 4, plan.limit, result.period) /
+                                senders[each].goodput);
+  return known->second = std::max(least, 0.01);
 }
 
 Measurement& Measurements::measure(const std::vector<Sender>& senders, PortIndex port, double length,

@@ -71,12 +71,15 @@ class Measurements {
   /// All three must outlive it.
   Measurements(const Experiment& experiment, Router& router, Trials& trials);
 
-  /// It stays where it is. All three throw Refusal.
+  /// It stays where it is. All four throw Refusal.
   Measurement& of(const Contention& contention, Time now);
   const std::vector<Recovery::Stage>& stages_of(Recovery& recovery);
   /// How many times as long the slowest flow of the other jobs takes if those of `lasting_jobs` do not end.
   double lag_in(Measurement& measurement, const Contention& contention,
                 const std::set<std::uint32_t>& lasting_jobs, Time now);
+
+  /// Of its fair share: what the unluckiest flow is left with, if they join one by one as these did.
+  double least_share_in(const Contention& contention, Time now);
 
  private:
   struct Sender {
@@ -110,6 +113,7 @@ class Measurements {
   Router& router_;
   Trials& trials_;
   std::unordered_map<std::uint64_t, Kind> kinds_;
+  std::unordered_map<std::uint64_t, double> least_shares_;
   std::deque<Measurement> all_;
 };
 

@@ -15,18 +15,20 @@ class LoneMessages final : public Workload {
  public:
   explicit LoneMessages(std::uint32_t channels) : channels_(channels) {}
 
-  void add(QueuePair pair, Bytes size) { sizes_[pair] = size; }
-  void start_at(Time start) { start_ = start; }
+  void add(QueuePair pair, Bytes size, Time start) {
+    sizes_[pair] = size;
+    by_start_[pair.from].emplace(start, pair);
+  }
   [[nodiscard]] bool has(QueuePair pair) const { return sizes_.contains(pair); }
 
   [[nodiscard]] std::unique_ptr<Schedule> schedule(Rank rank) const override {
     return write_steps(1, Schedule::kAllAtOnce, [this, rank](std::int64_t /*unit*/, StepWriter& steps) {
-      for (auto each = sizes_.lower_bound({rank, 0, 0}); each != sizes_.end() && each->first.from == rank;
-           ++each)
+      if (!by_start_.contains(rank)) return;
+      for (const auto& [start, pair] : by_start_.at(rank))
         steps.add({.kind = Step::Kind::kSend,
-                   .not_before = start_,
-                   .message = {each->first.to, each->first.channel},
-                   .size = each->second});
+                   .not_before = start,
+                   .message = {pair.to, pair.channel},
+                   .size = sizes_.at(pair)});
     });
   }
   void for_each_pair(const PairVisitor& visit) const override {
@@ -45,7 +47,7 @@ class LoneMessages final : public Workload {
  private:
   std::uint32_t channels_;
   std::map<QueuePair, Bytes> sizes_;
-  Time start_{};
+  std::map<Rank, std::set<std::pair<Time, QueuePair>>> by_start_;
 };
 
 /// It has as many channels as the workload that it is taken from, so that its queue pairs keep their numbers.
@@ -169,8 +171,7 @@ std::vector<Trials::Placed> Trials::set_up_jobs(const Plan& plan, Router& router
              (messages->has(pair) || router.path(job, pair, Router::Frames::kData).hops != wanted.hops))
         ++pair.channel;
       while (messages->has(pair)) --pair.channel;
-      messages->add(pair, flow.size);
-      messages->start_at(flow.start);
+      messages->add(pair, flow.size, flow.start);
       placed[each] = {static_cast<std::uint32_t>(scratch_.jobs.size() - 1), pair};
     }
   }

@@ -14,7 +14,7 @@ struct TrialFlow {
   Bytes size;
   double offered;  ///< its NIC is shaped to the sum of these, as if its other flows took the rest
   Bytes window = kTiB;
-  Time start{};  ///< the same for all of a job
+  Time start{};
 };
 
 /// Of a trial's time. Pauses that take less are not followed.
