@@ -48,6 +48,8 @@ verbs = [dependency('libibverbs', include_type: 'system'), dependency('librdmacm
 threads = dependency('threads')
 pcap = dependency('libpcap', include_type: 'system')
 lzma = dependency('liblzma')
+pugixml = dependency('pugixml')
+cgraph = dependency('libcgraph', include_type: 'system')
 nlopt = dependency('nlopt')
 mpi = dependency('ompi-c', include_type: 'system', required: get_option('mpi'))
 if mpi.found()

@@ -9,27 +9,29 @@ namespace {
 
 constexpr std::size_t kMostLines = 16;
 
-std::string describe_silence(std::span<const HostId> hosts) {
+std::string describe_silence(const Topology& topology, std::span<const HostId> hosts) {
   constexpr std::size_t kMostNamed = 8;
   if (hosts.empty()) return "";
-  return fmt::format(": host{}{} did not",
-                     fmt::join(hosts.first(std::min(hosts.size(), kMostNamed)), ", host"),
+  std::vector<std::string> names;
+  for (const HostId host : hosts.first(std::min(hosts.size(), kMostNamed)))
+    names.push_back(topology.name_of(host));
+  return fmt::format(": {}{} did not", fmt::join(names, ", "),
                      hosts.size() > kMostNamed ? fmt::format(" and {} more", hosts.size() - kMostNamed) : "");
 }
 
-std::string describe_step(const Job& job, const PlacedRank& rank) {
+std::string describe_step(const Topology& topology, const Job& job, const PlacedRank& rank) {
   if (const std::optional<Rank> peer = rank.unreachable_peer) {
-    return fmt::format("gave up on rank {} (host{})", *peer, job.hosts[*peer]);
+    return fmt::format("gave up on rank {} ({})", *peer, topology.name_of(job.hosts[*peer]));
   }
   const std::optional<PendingStep>& step = rank.oldest_step;
   if (!step && !rank.has_timer)
-    return "waits for the job's other ranks to answer" + describe_silence(rank.silent_hosts);
+    return "waits for the job's other ranks to answer" + describe_silence(topology, rank.silent_hosts);
   if (!step && rank.started_at) return "waits for the time of its next step";
   if (!step) return fmt::format("waits for the job's start at {}", format_time(job.settings.start));
   if (step->kind == Step::Kind::kCompute)
     return job.needs.clearances ? "is computing, or copying for NCCL" : "is computing";
   if (step->kind == Step::Kind::kCondensed && step->peer == rank.id.rank) return "is in a collective";
-  const std::string peer = fmt::format("rank {} (host{})", step->peer, job.hosts[step->peer]);
+  const std::string peer = fmt::format("rank {} ({})", step->peer, topology.name_of(job.hosts[step->peer]));
   if (step->needs_clearance)
     return fmt::format("waits for {} to clear it to send {}", peer, format_size(step->size));
   return step->kind != Step::Kind::kReceive
@@ -59,8 +61,9 @@ std::vector<std::string> describe_waiting(const Experiment& experiment, const Ru
       const HostId host = job.hosts[rank->id.rank];
       const std::string port = describe_port(experiment.topology, record, host, job.lane());
       (port.empty() && !rank->unreachable_peer ? others : with_cause)
-          .push_back(fmt::format("job {}: rank {} (host{}) {}{}", Value{job.name}.literal(), rank->id.rank,
-                                 host, describe_step(job, *rank), port));
+          .push_back(fmt::format("job {}: rank {} ({}) {}{}", Value{job.name}.literal(), rank->id.rank,
+                                 experiment.topology.name_of(host),
+                                 describe_step(experiment.topology, job, *rank), port));
     }
   }
   std::vector<std::string> lines = std::move(with_cause);

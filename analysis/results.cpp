@@ -93,6 +93,7 @@ void add_jobs(RunResult& result, const Experiment& experiment, const RunRecord& 
 }
 
 void add_nodes(RunResult& result, const Topology& topology, const RunRecord& record) {
+  result.host_names = topology.host_names();
   for (const NodeId node : topology.all_nodes()) {
     for (PortId port = 0; record.has_ports(node) && port < topology.port_count(node); ++port)
       add_port(result.totals,

@@ -80,6 +80,7 @@ struct RunResult {
   std::vector<PortResult> ports;
   std::optional<QueueResults> queues;
   std::map<HostId, NicCounters> hosts;
+  std::vector<std::string> host_names;  ///< empty unless the topology gives them
   std::vector<Finding> findings;
   std::optional<Dynamics> dynamics;
   std::optional<PlotData> plots;
@@ -95,6 +96,10 @@ struct RunResult {
   bool has_router = false;    ///< it is `sluice switch`, with routed ports
   Cost cost;
 
+  /// Its own name, or else its number.
+  [[nodiscard]] std::string host_label(HostId host) const {
+    return host_names.empty() ? std::to_string(host) : host_names[host];
+  }
   /// False if the flow engine gave up, as when it refused the run. It then has no jobs.
   [[nodiscard]] bool has_figures() const { return !fluid || !fluid->jobs.empty(); }
   /// `total` is a name in the summary's totals, or a cause of drops. `has_some` if this process counted any.

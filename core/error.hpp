@@ -23,6 +23,18 @@ class SettingError : public InputError {
   std::string key_;
 };
 
+/// Runs `action`, and puts the result of `place` in front of any InputError from it that names no setting.
+template <class Place, class Action>
+auto placing_errors(Place place, Action action) {
+  try {
+    return action();
+  } catch (const SettingError&) {
+    throw;
+  } catch (const InputError& error) {
+    throw InputError(place() + ": " + error.what());
+  }
+}
+
 /// The input was sound, but the run could not go on. Exit status 1.
 class RunError : public std::runtime_error {
  public:

@@ -1,4 +1,5 @@
 core_sources = files(
+  'import_report.cpp',
   'quantity.cpp',
   'setting_kinds.cpp',
   'spelling.cpp',
@@ -6,4 +7,4 @@ core_sources = files(
   'value.cpp',
 )
 
-core_library = static_library('core', core_sources, dependencies: fmt, kwargs: hot)
+core_library = static_library('core', core_sources, dependencies: [fmt, lzma], kwargs: hot)

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <iconv.h>
+#include <lzma.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +10,7 @@
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <memory>
 
 #include "core/error.hpp"
 #include "core/value.hpp"
@@ -39,6 +41,37 @@ std::string from_utf16(std::string bytes, const std::string& path) {
   return text;
 }
 
+void for_each_xz_block(const std::string& packed, const std::string& path,
+                       const std::function<void(std::string_view)>& visit) {
+  lzma_stream stream = LZMA_STREAM_INIT;
+  const std::unique_ptr<lzma_stream, void (*)(lzma_stream*)> closer(&stream, lzma_end);
+  lzma_ret status = lzma_stream_decoder(&stream, 256 * kMiB, LZMA_CONCATENATED);
+  stream.next_in = reinterpret_cast<const std::uint8_t*>(packed.data());
+  stream.avail_in = packed.size();
+  std::string block(64 * kKiB, '\0');
+  while (status == LZMA_OK) {
+    stream.next_out = reinterpret_cast<std::uint8_t*>(block.data());
+    stream.avail_out = block.size();
+    status = lzma_code(&stream, LZMA_FINISH);
+    visit({block.data(), block.size() - stream.avail_out});
+  }
+  if (status != LZMA_STREAM_END)
+    throw InputError(fmt::format("{}: byte {}: the xz data is truncated or damaged", path, stream.total_in));
+}
+
+/// It measures first, so that a small file cannot take gigabytes on its way to being refused.
+std::string unpack_xz(const std::string& packed, const std::string& path, Bytes largest) {
+  std::size_t size = 0;
+  for_each_xz_block(packed, path, [&](std::string_view block) {
+    if (std::cmp_greater(size += block.size(), largest))
+      throw InputError(fmt::format("{}: unpacked, it can be at most {} MiB", path, largest / kMiB));
+  });
+  std::string bytes;
+  bytes.reserve(size);
+  for_each_xz_block(packed, path, [&](std::string_view block) { bytes += block; });
+  return bytes;
+}
+
 }  // namespace
 
 std::string read_bytes(const std::string& path, Bytes largest) {
@@ -53,7 +86,7 @@ std::string read_bytes(const std::string& path, Bytes largest) {
     bytes.reserve(size);
   }
   std::ifstream file(path, std::ios::binary);
-  std::array<char, 65536> block{};
+  std::array<char, 8192> block{};
   while (file.read(block.data(), block.size()) || file.gcount() > 0) {
     const auto count = static_cast<std::size_t>(file.gcount());
     require_room(bytes.size() + count);
@@ -64,10 +97,22 @@ std::string read_bytes(const std::string& path, Bytes largest) {
   return bytes;
 }
 
+std::string read_unpacked(const std::string& path, Bytes largest) {
+  std::string bytes = read_bytes(path, largest);
+  if (bytes.starts_with("\x1F\x8B"))
+    throw InputError(path + ": this is compressed with gzip; unpack it, or use xz");
+  if (bytes.starts_with("\xFD"
+                        "7zXZ"))
+    return unpack_xz(bytes, path, largest);
+  return bytes;
+}
+
 std::string read_plain_text(const std::string& path, Bytes largest) {
-  std::string text = read_bytes(path, largest);
+  std::string text = read_unpacked(path, largest);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = from_utf16(std::move(text), path);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (text.starts_with("version https://git-lfs"))
+    throw InputError(path + ": this is only Git LFS's pointer to the file; run git lfs pull");
   // Further on, zeros are more likely the hole that a crash leaves in a log.
   if (std::string_view(text).substr(0, 256).find('\0') != std::string_view::npos)
     throw InputError(path +
@@ -81,27 +126,26 @@ void for_each_line(std::string_view text, const std::string& path,
   const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
   constexpr Bytes kLongestLine = 16 * kMiB;
   std::size_t number = 0;
-  try {
-    while (!text.empty()) {
-      std::string_view line = text.substr(0, text.find(line_end));
-      text.remove_prefix(std::min(line.size() + 1, text.size()));
-      if (line.ends_with('\r')) line.remove_suffix(1);
-      ++number;
-      if (std::ssize(line) > kLongestLine) throw InputError("a line can be at most 16 MiB");
-      visit(line, number);
-    }
-  } catch (const SettingError&) {
-    throw;
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}:{}: {}", path, number, error.what()));
-  }
+  placing_errors([&] { return fmt::format("{}:{}", path, number); },
+                 [&] {
+                   while (!text.empty()) {
+                     std::string_view line = text.substr(0, text.find(line_end));
+                     text.remove_prefix(std::min(line.size() + 1, text.size()));
+                     if (line.ends_with('\r')) line.remove_suffix(1);
+                     ++number;
+                     if (std::ssize(line) > kLongestLine) throw InputError("a line can be at most 16 MiB");
+                     visit(line, number);
+                   }
+                 });
 }
 
 void split_words(std::string_view text, std::string_view separators, std::vector<std::string_view>& words) {
   words.clear();
+  std::array<bool, 256> separates{};
+  for (const char letter : separators) separates[static_cast<unsigned char>(letter)] = true;
   std::size_t start = 0;
   for (std::size_t at = 0; at <= text.size(); ++at) {
-    if (at < text.size() && std::ranges::count(separators, text[at]) == 0) continue;
+    if (at < text.size() && !separates[static_cast<unsigned char>(text[at])]) continue;
     if (at > start) words.push_back(text.substr(start, at - start));
     start = at + 1;
   }

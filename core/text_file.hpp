@@ -1,6 +1,7 @@
 // Reading files as people save them.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -13,6 +14,9 @@ namespace sluice {
 
 /// All of it, from a file or a pipe. Throws InputError.
 std::string read_bytes(const std::string& path, Bytes largest);
+
+/// The same, and unpacked if it is compressed with xz.
+std::string read_unpacked(const std::string& path, Bytes largest);
 
 /// The same as UTF-8 without a byte-order mark. It converts UTF-16 that has one, and refuses what is not
 /// text.
@@ -29,6 +33,13 @@ void split_words(std::string_view text, std::string_view separators, std::vector
 /// Nothing unless all of the text is one finite number.
 std::optional<double> number_in(std::string_view text);
 std::optional<std::int64_t> integer_in(std::string_view text);
+
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+inline bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
 
 /// For an error message: quoted, escaped and cut short.
 std::string excerpt(std::string_view text);

@@ -47,9 +47,10 @@ Time automatic_stall_timeout(const Experiment& experiment, const LocalPart& part
 
 }  // namespace
 
-std::string describe_failure(const Job& job, Rank rank, const RankRunner& runner) {
-  return fmt::format("in job {}, the queue pair from host{} to host{} failed: {}", Value{job.name}.literal(),
-                     job.hosts[rank], job.hosts[runner.record().unreachable_peer.value()],
+std::string describe_failure(const Topology& topology, const Job& job, Rank rank, const RankRunner& runner) {
+  return fmt::format("in job {}, the queue pair from {} to {} failed: {}", Value{job.name}.literal(),
+                     topology.name_of(job.hosts[rank]),
+                     topology.name_of(job.hosts[runner.record().unreachable_peer.value()]),
                      runner.failure() == Failure::kRefused
                          ? fmt::format("its {} was refused", title_of(job.settings.operation))
                          : fmt::format("no {} after {} retries",

@@ -33,7 +33,7 @@ struct ProgressSnapshot {
 };
 
 /// For ProgressSnapshot::failure, of a rank that has given up on a peer.
-std::string describe_failure(const Job& job, Rank rank, const RankRunner& runner);
+std::string describe_failure(const Topology& topology, const Job& job, Rank rank, const RankRunner& runner);
 
 /// The longest retransmission timeout of any of its ranks, wherever they run.
 Time longest_timeout_on_ports(const Job& job, const LocalPart& part);

@@ -119,7 +119,10 @@ std::vector<LinkId> EventSettings::links_in(const Topology& topology) const {
   if (storm) {
     if (link || plane || state || rate || loss)
       throw SettingError("storm", "a storm needs an [[event]] of its own");
-    const std::optional<NodeId> host = topology.find(integer_in(*storm) ? "host" + *storm : *storm);
+    const std::optional<std::int64_t> number = integer_in(*storm);
+    if (number >= 0 && number < topology.host_count())
+      return topology.links_of(static_cast<HostId>(number.value()));
+    const std::optional<NodeId> host = topology.find(*storm);
     if (host && topology.is_host(*host)) return topology.links_of(*host);
     throw SettingError("storm",
                        fmt::format("expected a host, from host0 to host{}", topology.host_count() - 1));

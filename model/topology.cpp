@@ -21,14 +21,25 @@ std::optional<HostId> host_number(std::string_view name) {
 
 }  // namespace
 
+void Topology::name_hosts(std::vector<std::string> names) {
+  if (!names.empty() && names.size() != hosts_)
+    throw InputError(fmt::format("there are {} names for {} hosts", names.size(), hosts_));
+  host_names_ = std::move(names);
+  for (HostId host = 0; host < host_names_.size(); ++host) {
+    if (!node_with_name_.emplace(host_names_[host], host).second)
+      throw InputError(fmt::format("two hosts are called \"{}\"", host_names_[host]));
+  }
+}
+
 NodeId Topology::add_switch(std::string name) {
   if (switch_names_.size() == kMostSwitches)
     throw InputError(fmt::format("at most {} switches are possible", kMostSwitches));
   if (host_number(name))
     throw InputError(fmt::format("\"{}\" is a host's name; call the switch something else", name));
   const NodeId node = node_count();
-  if (!switch_with_name_.emplace(name, node).second)
-    throw InputError(fmt::format("two switches are called \"{}\"", name));
+  if (!node_with_name_.emplace(name, node).second)
+    throw InputError(fmt::format("two {} are called \"{}\"",
+                                 is_host(node_with_name_.at(name)) ? "nodes" : "switches", name));
   switch_names_.push_back(std::move(name));
   links_of_node_.emplace_back();
   return node;
@@ -49,6 +60,7 @@ void Topology::connect(NodeId first, NodeId second, const LinkProperties& proper
 
 Topology Topology::in_planes(PortId count) const {
   Topology result(hosts_);
+  result.name_hosts(host_names_);
   result.planes_ = count;
   for (PortId plane = 0; plane < count; ++plane) {
     const NodeId shift = result.node_count() - hosts_;
@@ -102,7 +114,8 @@ std::vector<std::uint32_t> Topology::tiers() const {
 }
 
 std::string Topology::name_of(NodeId node) const {
-  return is_host(node) ? fmt::format("host{}", node) : switch_names_[node - hosts_];
+  if (!is_host(node)) return switch_names_[node - hosts_];
+  return host_names_.empty() ? fmt::format("host{}", node) : host_names_[node];
 }
 
 std::string Topology::name_of(LinkEnd from) const {
@@ -115,14 +128,20 @@ std::string Topology::name_of(LinkEnd from) const {
 }
 
 std::optional<NodeId> Topology::find(std::string_view name) const {
-  if (const std::optional<HostId> host = host_number(name)) return is_host(*host) ? host : std::nullopt;
-  const auto found = switch_with_name_.find(std::string(name));
-  return found == switch_with_name_.end() ? std::nullopt : std::optional(found->second);
+  if (const auto found = node_with_name_.find(std::string(name)); found != node_with_name_.end())
+    return found->second;
+  const std::optional<HostId> host = host_number(name);
+  return host && is_host(*host) ? host : std::nullopt;
 }
 
 NodeId Topology::require(std::string_view name) const {
   if (const std::optional<NodeId> node = find(name)) return *node;
   const std::string hosts = fmt::format("the hosts are host0 to host{}", hosts_ - 1);
+  if (!host_names_.empty()) {
+    std::vector<std::string> all = host_names_;
+    all.insert(all.end(), switch_names_.begin(), switch_names_.end());
+    throw InputError(fmt::format("there is no \"{}\"; {}", name, suggest(name, all)));
+  }
   if (lower_case(name).starts_with("host"))
     throw InputError(fmt::format("there is no \"{}\"; {}", name, hosts));
   throw InputError(fmt::format("there is no \"{}\"; {} ({})", name, suggest(name, switch_names_), hosts));

@@ -46,6 +46,10 @@ class Topology {
 
   explicit Topology(HostId hosts = 0) : hosts_(hosts), links_of_node_(hosts) {}
 
+  /// One for each host, before there is any switch. Throws InputError.
+  void name_hosts(std::vector<std::string> names);
+  /// Empty unless they were given. They are then called host0, host1 and so on.
+  [[nodiscard]] const std::vector<std::string>& host_names() const { return host_names_; }
   /// These two throw InputError beyond the limits above.
   NodeId add_switch(std::string name);
   void connect(NodeId first, NodeId second, const LinkProperties& properties);
@@ -98,6 +102,7 @@ class Topology {
   [[nodiscard]] std::string name_of(NodeId node) const;
   /// One direction of a link, such as "leaf0>spine1". Parallel cables after the first have a number.
   [[nodiscard]] std::string name_of(LinkEnd from) const;
+  /// A host with a name of its own is also found by its number, as host3, unless that is another's name.
   [[nodiscard]] std::optional<NodeId> find(std::string_view name) const;
   /// Like find(), but throws InputError with the likely name.
   [[nodiscard]] NodeId require(std::string_view name) const;
@@ -108,7 +113,8 @@ class Topology {
   HostId hosts_;
   PortId planes_ = 1;
   std::vector<std::string> switch_names_;
-  std::unordered_map<std::string, NodeId> switch_with_name_;
+  std::vector<std::string> host_names_;
+  std::unordered_map<std::string, NodeId> node_with_name_;
   std::vector<Link> links_;
   std::vector<std::vector<LinkId>> links_of_node_;
 };

@@ -141,6 +141,11 @@ Topology build_unlinked(const TopologySettings& settings) {
   }
   Topology topology(settings.hosts);
   try {
+    topology.name_hosts(settings.host_names.value_or(std::vector<std::string>{}));
+  } catch (const InputError& error) {
+    throw SettingError("host_names", error.what());
+  }
+  try {
     for (const std::string& name : settings.switches) topology.add_switch(name);
   } catch (const InputError& error) {
     throw SettingError("switches", error.what());
@@ -199,6 +204,10 @@ void TopologySettings::declare(Settings& settings) {
       .only_if("kind is dumbbell, leaf-spine, fat-tree or rail",
                is(Kind::kDumbbell, Kind::kLeafSpine, Kind::kFatTree, Kind::kRail));
   settings.add("switches", switches, kind::Texts{}, "The switches' names; [[topology.link]]s join them.")
+      .only_if("kind is custom", is(Kind::kCustom));
+  settings
+      .add("host_names", host_names, kind::Texts{},
+           "A name for each host, in the order of their numbers. Those of one server are SERVER/NIC.")
       .only_if("kind is custom", is(Kind::kCustom));
   settings.add("planes", planes, kind::Integer{1, kMostPlanes},
                "Copies of all the switches, called plane0-NAME and so on. A host has a link to each.");

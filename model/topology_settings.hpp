@@ -31,6 +31,7 @@ struct TopologySettings {
   std::optional<std::vector<HostId>> infiniband_hosts;
   std::optional<std::vector<int>> infiniband_planes;
   std::vector<std::string> switches;
+  std::optional<std::vector<std::string>> host_names;
   Rate host_rate = Rate::gbps(100);
   std::optional<Rate> fabric_rate;
   Time delay = 1us;

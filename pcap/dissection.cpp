@@ -2,6 +2,8 @@
 
 #include <isa-l/crc.h>
 
+#include <bit>
+
 #include "wire/format/pfc.hpp"
 #include "wire/format/roce.hpp"
 #include "wire/icrc.hpp"
@@ -31,9 +33,86 @@ bool roce_v1_icrc_is_right(std::span<const std::uint8_t> packet) {
   return crc == header_at<Icrc>(packet.data(), packet.size() - kIcrcSize);
 }
 
+struct GreHeader {
+  Be16 flags;
+  Be16 type;
+};
+
+struct Tunnel {
+  std::size_t size;  // from the IP header to the inner Ethernet header
+  bool is_mirror;
+};
+
+/// RFC 2890, and draft-foschiano-erspan-03.
+std::optional<Tunnel> gre_tunnel(std::span<const std::uint8_t> packet, std::size_t at) {
+  constexpr unsigned kChecksum = 0x8000;
+  constexpr unsigned kKey = 0x2000;
+  constexpr unsigned kSequence = 0x1000;
+  if (packet.size() < at + sizeof(GreHeader)) return std::nullopt;
+  const auto& gre = header_at<GreHeader>(packet.data(), at);
+  at += sizeof(GreHeader) +
+        4 * static_cast<std::size_t>(std::popcount(gre.flags & (kChecksum | kKey | kSequence)));
+  switch (gre.type) {
+    case 0x6558:  // transparent Ethernet bridging
+      return Tunnel{at, false};
+    case 0x88BE:  // ERSPAN: type I has no sequence number, and no header of its own
+      return Tunnel{at + ((gre.flags & kSequence) != 0 ? 8 : 0), true};
+    case 0x22EB:  // type III, whose last bit announces a subheader
+      if (packet.size() < at + 12) return std::nullopt;
+      return Tunnel{at + ((packet[at + 11] & 1U) != 0 ? 20 : 12), true};
+    case 0x8949:  // NVIDIA Spectrum
+      return Tunnel{at + 22, true};
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<Tunnel> tunnel_in(const Dissection& outer) {
+  constexpr std::uint8_t kProtocolGre = 47;
+  constexpr std::size_t kOverlayHeader = 8;
+  if (outer.packet.empty() || outer.layout.bth != 0) return std::nullopt;
+  const std::uint8_t* const ip = outer.packet.data();
+  const bool is_ipv4 = outer.layout.network == Network::kIpv4;
+  if (is_ipv4 && (header_at<Ipv4Header>(ip).fragment & 0x1FFFU) != 0) return std::nullopt;
+  const std::uint8_t protocol =
+      is_ipv4 ? header_at<Ipv4Header>(ip).protocol : header_at<Ipv6Header>(ip).next_header;
+  if (protocol == kProtocolGre)
+    return gre_tunnel(outer.packet, is_ipv4 ? header_at<Ipv4Header>(ip).size() : kIpv6Size);
+  const std::size_t at = outer.layout.ports + kUdpSize;
+  if (protocol != kProtocolUdp || outer.layout.ports == 0 || outer.packet.size() < at + kOverlayHeader)
+    return std::nullopt;
+  switch (header_at<UdpHeader>(ip, outer.layout.ports).destination_port) {
+    case 4789:  // VXLAN, RFC 7348
+    case 8472:  // as Linux has it by default
+      return Tunnel{at + kOverlayHeader, false};
+    case 6081:  // Geneve, RFC 8926, with the length of its options
+      return Tunnel{at + kOverlayHeader + std::size_t{4} * (ip[at] & 0x3FU), false};
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
 
-Dissection Dissection::of(std::span<const std::uint8_t> bytes, LinkType link_type) {
+Dissection Dissection::of(std::span<const std::uint8_t> bytes, LinkType link_type, Unwrap unwrap) {
+  constexpr int kMostTunnels = 4;
+  Dissection parts = of_outermost(bytes, link_type);
+  for (int depth = 0; depth < kMostTunnels; ++depth) {
+    const std::optional<Tunnel> tunnel = tunnel_in(parts);
+    if (!tunnel || (!tunnel->is_mirror && unwrap == Unwrap::kMirrors) ||
+        parts.packet.size() <= tunnel->size + kEthernetSize)
+      break;
+    const std::span<const std::uint8_t> frame = parts.packet.subspan(tunnel->size);
+    // An overlay's end copies a mark inwards (RFC 6040). One on a mirror's way is not about the frame.
+    const bool is_marked_outside = parts.is_congested && !tunnel->is_mirror;
+    parts = of_outermost(frame, LinkType::kEthernet);
+    parts.is_congested |= is_marked_outside;
+    parts.wrapping = static_cast<std::size_t>(frame.data() - bytes.data());
+  }
+  return parts;
+}
+
+Dissection Dissection::of_outermost(std::span<const std::uint8_t> bytes, LinkType link_type) {
   Dissection result;
   std::size_t header = 0;
   if (link_type == LinkType::kEthernet) header = kEthernetSize;

@@ -9,6 +9,10 @@ namespace sluice {
 struct Dissection {
   enum class Icrc { kGood, kBad, kUnchecked };
 
+  /// Mirrors are ERSPAN and Spectrum's GRE. Overlays are VXLAN, Geneve and Ethernet in GRE.
+  enum class Unwrap { kMirrors, kMirrorsAndOverlays };
+
+  std::size_t wrapping = 0;  ///< the bytes of tunnels before the frame that all the rest is about
   /// From the first EtherType, which stands for the frame's own wherever the link layer kept it.
   std::uint16_t first_type = 0;
   std::span<const std::uint8_t> after_link{};
@@ -21,7 +25,7 @@ struct Dissection {
   Layout layout{};              ///< within `packet`; RoCEv1 has a BTH and no ports
   std::size_t packet_size = 0;  ///< as its header says
 
-  static Dissection of(std::span<const std::uint8_t> bytes, LinkType link_type);
+  static Dissection of(std::span<const std::uint8_t> bytes, LinkType link_type, Unwrap unwrap);
 
   [[nodiscard]] std::span<const std::uint8_t> source() const { return address_at(0); }
   [[nodiscard]] std::span<const std::uint8_t> destination() const { return address_at(1); }
@@ -38,6 +42,7 @@ struct Dissection {
     return packet.subspan(
         (is_ipv4 ? offsetof(Ipv4Header, source) : offsetof(Ipv6Header, source)) + size * index, size);
   }
+  static Dissection of_outermost(std::span<const std::uint8_t> bytes, LinkType link_type);
   void read_network(std::span<const std::uint8_t> bytes, std::uint16_t type);
 };
 

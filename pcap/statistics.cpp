@@ -112,9 +112,13 @@ std::size_t CaptureStatistics::KeyHash::operator()(const Key& key) const {
   return hash;
 }
 
-void CaptureStatistics::add(const CapturedFrame& frame, const CaptureInterface& interface) {
+void CaptureStatistics::add(CapturedFrame frame, const CaptureInterface& interface) {
   ++frames;
-  const Dissection parts = Dissection::of(frame.bytes, interface.link_type);
+  const Dissection parts =
+      Dissection::of(frame.bytes, interface.link_type, Dissection::Unwrap::kMirrorsAndOverlays);
+  if (parts.wrapping > 0) ++tunnelled_frames;
+  frame.bytes = frame.bytes.subspan(parts.wrapping);
+  frame.size = std::max(frame.size - static_cast<Bytes>(parts.wrapping), Bytes{0});
   // It comes whether or not there is traffic, and must not stretch that traffic's time. What a snap length
   // has cut would read as a sender that says less.
   if (parts.first_type == kEtherTypeLldp)

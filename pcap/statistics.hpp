@@ -99,10 +99,11 @@ class CaptureStatistics {
 
   /// `rate` is for interfaces that do not tell theirs.
   explicit CaptureStatistics(Rate rate) : rate_(rate) {}
-  void add(const CapturedFrame& frame, const CaptureInterface& interface);
+  void add(CapturedFrame frame, const CaptureInterface& interface);
 
   std::int64_t frames = 0;
-  std::int64_t ecn_ce = 0;  ///< RoCE or not
+  std::int64_t tunnelled_frames = 0;  ///< all else counts the frames within them
+  std::int64_t ecn_ce = 0;            ///< RoCE or not
   std::int64_t pause_frames = 0;
   std::int64_t pauses = 0;  ///< of those, the ones that stop some priority
   bool has_assumed_rate = false;

@@ -93,6 +93,7 @@ std::string statistics_json(const CaptureStatistics& statistics,
     for (const RoceCountField& field : kRoceCountFields) row[field.name] = each.counts.*field.member;
     json["queue_pairs"].push_back(std::move(row));
   }
+  json["tunnelled_frames"] = statistics.tunnelled_frames;
   json["lldp_frames"] = statistics.lldp_frames;
   json["lldp"] = Json::array();
   for (const CaptureStatistics::LldpSender& each : statistics.lldp_senders) {
@@ -126,6 +127,9 @@ std::string statistics_table(const CaptureStatistics& statistics,
     if (pauses.frames > 0)
       text += fmt::format("  priority {}      paused for {:.1f} us\n", priority, pauses.microseconds);
   }
+  if (statistics.tunnelled_frames > 0)
+    text += fmt::format("in tunnels        {}, each counted as the frame within it\n",
+                        statistics.tunnelled_frames);
   if (statistics.lldp_frames > 0) text += fmt::format("LLDP frames       {}\n", statistics.lldp_frames);
   if (!statistics.queue_pairs.empty()) text += queue_pair_rows(statistics, interfaces);
   for (const CaptureStatistics::LldpSender& each : statistics.lldp_senders)

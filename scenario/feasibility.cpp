@@ -205,10 +205,10 @@ void check_job(const Experiment& experiment, Job& job, PathModel& paths, const S
                                     to, from, from - from % servers.gpus + to % servers.gpus));
     }
     section.fail(
-        key,
-        fmt::format("host{} is unreachable from host{}: no links lead from {} to {}; add a [[topology.link]]",
-                    to, from, topology.name_of(topology.peer_of({from, 0}).node),
-                    topology.name_of(topology.peer_of({to, 0}).node)));
+        key, fmt::format("{} is unreachable from {}: no links lead from {} to {}; add a [[topology.link]]",
+                         topology.name_of(to), topology.name_of(from),
+                         topology.name_of(topology.peer_of({from, 0}).node),
+                         topology.name_of(topology.peer_of({to, 0}).node)));
   });
   for (const std::string& key : job.needs.ignored_keys)
     section.warn(key, "this has no effect under NCCL, which server.model asks for");

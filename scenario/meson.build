@@ -14,11 +14,12 @@ scenario_sources = files(
   'toml_limits.cpp',
 )
 subdir('check')
+subdir('export')
 subdir('import')
 
 scenario_library = static_library(
   'scenario',
   scenario_sources,
-  dependencies: [boost, fmt, json, toml],
+  dependencies: [boost, cgraph, fmt, json, toml],
   kwargs: cold,
 )

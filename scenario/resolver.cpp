@@ -103,8 +103,8 @@ class Resolver {
       section.fail(
           "hosts",
           fmt::format(
-              R"(host{0} is unreachable: it has no link. Add a [[topology.link]] with between = ["host{0}", "{1}"])",
-              host, topology.name_of(topology.host_count())));
+              R"({0} is unreachable: it has no link. Add a [[topology.link]] with between = ["{0}", "{1}"])",
+              topology.name_of(host), topology.name_of(topology.host_count())));
     }
     if (settings.planes > 1)
       topology = section.placing_errors("planes", [&] { return topology.in_planes(settings.planes); });
@@ -277,8 +277,9 @@ class Resolver {
     for (const Section& section : root_.items("port")) {
       PortSettings port;
       read_table(section, "port", port, {}, true);
-      section.placing_errors("host",
-                             [&] { (void)experiment_.topology.require(fmt::format("host{}", port.host)); });
+      if (const HostId hosts = experiment_.topology.host_count(); port.host >= hosts)
+        section.fail("host", fmt::format(R"(there is no "host{}"; the hosts are host0 to host{})", port.host,
+                                         hosts - 1));
       if (experiment_.topology.plane_count() > 1)
         section.fail("", "a host on real ports has one cable, so topology.planes must be 1");
       if (!port.switch_device && !port.host_device)

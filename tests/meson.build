@@ -4,6 +4,7 @@ fuzz_targets = files(
   'fuzz/harness.cpp',
   'fuzz/messages.cpp',
   'fuzz/neighbours.cpp',
+  'fuzz/readers.cpp',
   'fuzz/words.cpp',
 )
 

@@ -12,7 +12,7 @@ subdir('verbs')
 workload_library = static_library(
   'workload',
   workload_sources,
-  dependencies: [boost, fmt, json, lzma],
+  dependencies: [boost, fmt, json, pugixml],
   kwargs: warm,
 )
 verbs_library = static_library('verbs', verbs_sources, dependencies: [boost, fmt, verbs], kwargs: warm)

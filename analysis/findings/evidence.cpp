@@ -74,8 +74,8 @@ std::pair<Rate, Rate> Evidence::rates_of(LinkEnd end) const {
   return rates;
 }
 
-std::string Evidence::name(const TracedFlow& flow) {
-  return fmt::format("host{} to host{}", flow.from, flow.to);
+std::string Evidence::name(const TracedFlow& flow) const {
+  return fmt::format("{} to {}", topology.name_of(flow.from), topology.name_of(flow.to));
 }
 
 Time Evidence::job_time(std::size_t job) const {

@@ -38,7 +38,7 @@ class Evidence {
   [[nodiscard]] Bytes bdp(LinkEnd end) const { return experiment.scale_of(end).bdp(rates_of(end).second); }
 
   [[nodiscard]] std::string name(LinkEnd end) const { return topology.name_of(end); }
-  [[nodiscard]] static std::string name(const TracedFlow& flow);
+  [[nodiscard]] std::string name(const TracedFlow& flow) const;
   [[nodiscard]] std::string job_name(std::size_t job) const {
     return "job " + Value{result.jobs[job].name}.literal();
   }

@@ -86,9 +86,9 @@ std::optional<Finding> incast_at(const Evidence& evidence, LinkEnd end, Time wai
     return Finding{
         "incast",
         fmt::format(
-            "{} hosts sent to host{} at once. In a packet trial, the queue at {} reached {}, a wait of {}.",
-            at_once, flows.front()->to, evidence.name(end), approximate_size(evidence.queue_peak(end)),
-            approximate_time(wait)),
+            "{} hosts sent to {} at once. In a packet trial, the queue at {} reached {}, a wait of {}.",
+            at_once, evidence.topology.name_of(flows.front()->to), evidence.name(end),
+            approximate_size(evidence.queue_peak(end)), approximate_time(wait)),
         wait, advice};
   }
   const BufferOccupancy& ingress = evidence.record.switch_at(end.node).occupancy;
@@ -97,10 +97,10 @@ std::optional<Finding> incast_at(const Evidence& evidence, LinkEnd end, Time wai
                        !buffer.uses_credits() && evidence.settings(end).pauses_by_alpha();
   return Finding{
       "incast",
-      fmt::format("{} hosts sent to host{} at once. The queue at {} reached {}, a wait of {}.{} What limited "
+      fmt::format("{} hosts sent to {} at once. The queue at {} reached {}, a wait of {}.{} What limited "
                   "it was {}.",
-                  at_once, flows.front()->to, evidence.name(end), approximate_size(evidence.queue_peak(end)),
-                  approximate_time(wait),
+                  at_once, evidence.topology.name_of(flows.front()->to), evidence.name(end),
+                  approximate_size(evidence.queue_peak(end)), approximate_time(wait),
                   has_pfc ? fmt::format(" The fullest ingress held {}, against an XOFF of about {}.",
                                         approximate_size(ingress.peak), approximate_size(ingress.xoff))
                           : "",

@@ -136,13 +136,13 @@ bool has_lost(const Evidence& evidence, const Flows& flows, Time time) {
 }
 
 /// By their hosts, each pair once.
-std::string list_flows(const Flows& flows) {
+std::string list_flows(const Evidence& evidence, const Flows& flows) {
   constexpr std::size_t kMostNamed = 4;
   std::set<std::pair<HostId, HostId>> pairs;
   std::vector<std::string> names;
   for (const TracedFlow* flow : flows) {
     if (pairs.emplace(flow->from, flow->to).second && names.size() < kMostNamed)
-      names.push_back(Evidence::name(*flow));
+      names.push_back(evidence.name(*flow));
   }
   if (pairs.size() > kMostNamed)
     names.push_back("and " + counted(std::ssize(pairs) - std::ssize(names), "more pair"));
@@ -186,10 +186,10 @@ std::optional<Finding> explain_imbalance(const Evidence& evidence, const Bundle&
   std::ranges::copy_if(bundle.flows, std::back_inserter(hashed),
                        [&](const TracedFlow* flow) { return flow->is_exact && flow->overlaps(largest); });
   if (balance->follows_hash && largest.is_exact && hashed.size() > 1) {
-    return Finding{
-        "ecmp-collision",
-        fmt::format("ECMP put {} flows on one link: {}. {}.", hashed.size(), list_flows(hashed), load), cost,
-        advice_on_collision(evidence, hashed, excess)};
+    return Finding{"ecmp-collision",
+                   fmt::format("ECMP put {} flows on one link: {}. {}.", hashed.size(),
+                               list_flows(evidence, hashed), load),
+                   cost, advice_on_collision(evidence, hashed, excess)};
   }
   // Which way each packet went is not recorded, and an event would be another reason for an uneven load.
   if (largest.is_exact || !evidence.events().empty() || nic.settings.routing != Routing::kHash)

@@ -173,7 +173,7 @@ void find_head_of_line_blocking(const Evidence& evidence, Findings& findings) {
         {"head-of-line",
          fmt::format("The flow from {} in {} was held up by congestion at {}, which it does not "
                      "cross. That queue reached {}, and the pauses spread back: {}.",
-                     Evidence::name(*victim), evidence.job_name(victim->job), evidence.name(chain.back()),
+                     evidence.name(*victim), evidence.job_name(victim->job), evidence.name(chain.back()),
                      approximate_size(evidence.queue_peak(chain.back())),
                      fmt::join(paused.rbegin(), paused.rend(), ", then ")),
          cost, advice_for_victim(evidence, *victim, chain.back())});
@@ -202,11 +202,13 @@ void find_slow_receiver(const Evidence& evidence, Findings& findings) {
   // Then the cause is a buffer too small for the link's round trip.
   if (own >= line) return;
   findings.push_back({"slow-receiver",
-                      fmt::format("host{} takes data at only {} of its {} {}, and held {} back for {}.", host,
-                                  format_rate(own), evidence.topology.plane_count() > 1 ? "links'" : "link's",
+                      fmt::format("{} takes data at only {} of its {} {}, and held {} back for {}.",
+                                  evidence.topology.name_of(host), format_rate(own),
+                                  evidence.topology.plane_count() > 1 ? "links'" : "link's",
                                   format_rate(line), evidence.name(*worst), approximate_time(cost)),
                       cost,
-                      {{{fmt::format("node.host{}.nic.receive_rate={}", host, format_rate(line))}}}});
+                      {{{fmt::format("node.{}.nic.receive_rate={}",
+                                     key_literal(evidence.topology.name_of(host)), format_rate(line))}}}});
 }
 
 void find_pause_storm(const Evidence& evidence, Findings& findings) {

@@ -109,9 +109,9 @@ std::optional<Finding> underuse_in(const Evidence& evidence, std::size_t index, 
                                      evidence.nic_of(*held).algorithm->receiver() != nullptr;
   return Finding{
       "cc-underuse",
-      fmt::format("In {}, {} held host{} back for {}, while no link on its way was taken for more than "
+      fmt::format("In {}, {} held {} back for {}, while no link on its way was taken for more than "
                   "{:.0f}% of the time.{}",
-                  evidence.job_name(index), limiter, host,
+                  evidence.job_name(index), limiter, evidence.topology.name_of(host),
                   approximate_time(earlier(delays.throttled(), limited_for)), std::ceil(100 * share),
                   may_have_lost_notices
                       ? " What its receiver told it may be among the frames that were dropped."
@@ -195,10 +195,10 @@ std::optional<Finding> idle_planes_in(const Evidence& evidence, std::size_t inde
   const std::uint32_t qps = (job.stripes / planes + 1) * planes;
   return Finding{
       "idle-planes",
-      fmt::format("In {}, {} was busy for {}, while {} of host{}'s {} planes {} idle: a queue pair keeps to "
+      fmt::format("In {}, {} was busy for {}, while {} of {}'s {} planes {} idle: a queue pair keeps to "
                   "one plane.",
                   evidence.job_name(index), evidence.name(busiest), approximate_time(evidence.busy(busiest)),
-                  idle, host, planes, idle == 1 ? "was" : "were"),
+                  idle, evidence.topology.name_of(host), planes, idle == 1 ? "was" : "were"),
       busy - needed,
       {{{evidence.nic_setting(job, "qps", std::to_string(qps))}, is_uncontended(evidence, index)}}};
 }
@@ -244,10 +244,11 @@ void find_straggler(const Evidence& evidence, Findings& findings) {
     if (cost < usual / 10 || cost < evidence.job_time(index) / 20 || (worst && cost <= worst->cost)) continue;
     const Job& job = evidence.experiment.jobs[index];
     worst = {"straggler",
-             fmt::format("In {}, rank {} (host{}) computed for {}, and the median rank for {}. The others "
+             fmt::format("In {}, rank {} ({}) computed for {}, and the median rank for {}. The others "
                          "waited for it, which no setting of the fabric changes.",
-                         evidence.job_name(index), step->slowest_rank, job.hosts[step->slowest_rank],
-                         approximate_time(slowest), approximate_time(usual)),
+                         evidence.job_name(index), step->slowest_rank,
+                         evidence.topology.name_of(job.hosts[step->slowest_rank]), approximate_time(slowest),
+                         approximate_time(usual)),
              cost};
     // Ranks that end their compute together also send together, which matters unless compute is most of the
     // time.

@@ -31,6 +31,11 @@ std::string plot_table(
   return text;
 }
 
+/// Their columns come last, and only where hosts have names.
+bool has_host_names(std::span<const RunResult> runs) {
+  return std::ranges::any_of(runs, [](const RunResult& run) { return !run.host_names.empty(); });
+}
+
 std::string workload_fields(const JobResult& job) {
   return fmt::format(
       "{},{},{},{},{}", job.iteration ? field(job.iteration->mean) : "",
@@ -175,12 +180,15 @@ std::string scaling_csv(std::span<const RunResult> runs) {
 }
 
 std::string flows_csv(std::span<const RunResult> runs) {
-  std::string text = "variant,job,from_host,to_host,channel,bytes,start_us,end_us,fct_us,ideal_us,slowdown\n";
+  const bool has_names = has_host_names(runs);
+  std::string text = "variant,job,from_host,to_host,channel,bytes,start_us,end_us,fct_us,ideal_us,slowdown";
+  text += has_names ? ",from_name,to_name\n" : "\n";
   for (const RunResult& run : runs) {
     for (const JobResult& job : run.jobs) {
       for (const FlowResult& flow : job.flows) {
         text += fields(run.variant, job.name, flow.from, flow.to, flow.channel, flow.size, flow.start,
                        flow.end, flow.end - flow.start, flow.ideal, flow.slowdown());
+        if (has_names) text += "," + fields(run.host_label(flow.from), run.host_label(flow.to));
         text += '\n';
       }
     }
@@ -258,12 +266,14 @@ std::string priorities_csv(std::span<const RunResult> runs) {
 std::string hosts_csv(std::span<const RunResult> runs) {
   std::string text = "variant,host";
   for (const NicCounterField& counter : kNicCounterFields) text += fmt::format(",{}", counter.name);
-  text += '\n';
+  const bool has_names = has_host_names(runs);
+  text += has_names ? ",name\n" : "\n";
   for (const RunResult& run : runs) {
     for (const auto& [host, counters] : run.hosts) {
       text += fields(run.variant, host);
       for (const NicCounterField& counter : kNicCounterFields)
         text += "," + (run.has_measured(counter.name) ? field(counters.*counter.member) : "");
+      if (has_names) text += "," + field(run.host_label(host));
       text += '\n';
     }
   }

@@ -66,12 +66,12 @@ PageData span_data(const std::vector<SpanRow>& rows) {
   return data;
 }
 
-PageData flow_data(const FlowTrace& trace) {
+PageData flow_data(const RunResult& run, const FlowTrace& trace) {
   std::map<std::string, std::vector<std::pair<double, double>>> points;
   for_each_value(trace, [&](Time at, const std::string& name, double value) {
     points[name].emplace_back(rounded_us(at), to_five_digits(value));
   });
-  return {{"name", fmt::format("{} {}>{}{}", trace.job, trace.from, trace.to,
+  return {{"name", fmt::format("{} {}>{}{}", trace.job, run.host_label(trace.from), run.host_label(trace.to),
                                trace.channel > 0 ? fmt::format(" #{}", trace.channel) : "")},
           {"period", rounded_us(trace.period)},
           {"variables", points}};
@@ -112,7 +112,7 @@ PageData plot_data_of(const RunResult& run, const PlotData& plots) {
     if (queue.ecn) each.update({{"kmin", queue.ecn->kmin}, {"kmax", queue.ecn->kmax}});
     if (queue.pfc) each["pfc"] = *queue.pfc;
   }
-  for (const FlowTrace& trace : plots.flows) data["flows"].push_back(flow_data(trace));
+  for (const FlowTrace& trace : plots.flows) data["flows"].push_back(flow_data(run, trace));
   return data;
 }
 

@@ -101,7 +101,8 @@ Reason obstacle_in_job(const Experiment& experiment, const Job& job) {
     const NicProfile& nic = *job.nics[rank];
     const SwitchSettings& leaf = experiment.leaf_settings(job.hosts[rank]);
     if (!job.is_lossless && experiment.nics[job.hosts[rank]]->settings.receive_rate)
-      return fmt::format("host{} would drop what comes faster than its nic.receive_rate", job.hosts[rank]);
+      return fmt::format("{} would drop what comes faster than its nic.receive_rate",
+                         experiment.topology.name_of(job.hosts[rank]));
     if (!seen.emplace(&nic, &leaf).second) continue;
     if (data_class(nic.settings, job.settings.priority).queue_at(leaf) != job.lane())
       return "its NICs and switches put it in different priorities";

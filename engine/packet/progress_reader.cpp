@@ -113,7 +113,7 @@ void ProgressReader::add_ends(HostId host, std::size_t place) {
     const std::pair<std::size_t, std::size_t> failed{place, ends[seen].place};
     if (failed > first_failed_) continue;
     first_failed_ = failed;
-    snapshot_.failure = describe_failure(fabric_.experiment().jobs[job], rank,
+    snapshot_.failure = describe_failure(fabric_.experiment().topology, fabric_.experiment().jobs[job], rank,
                                          fabric_.host(host).runner_at(ends[seen].place));
   }
 }

@@ -90,7 +90,7 @@ class FabricReplay {
 
   /// Leaves the frame in bytes_, with the MAC addresses of its hosts, which no checksum covers.
   std::optional<HostId> prepare(const CapturedFrame& frame, LinkType link_type) {
-    const Dissection parts = Dissection::of(frame.bytes, link_type);
+    const Dissection parts = Dissection::of(frame.bytes, link_type, Dissection::Unwrap::kMirrors);
     const auto skip = [this](const char* reason) {
       ++counts_.skipped[reason];
       return std::nullopt;

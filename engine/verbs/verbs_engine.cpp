@@ -122,7 +122,8 @@ class VerbsRun {
       result.jobs[index_of(job)] = {runner.record().finished_at.has_value(), has_failed};
       result.has_timer |= runner.next_due() != kNever;
       result.progress += runner.steps_finished();
-      if (has_failed && result.failure.empty()) result.failure = describe_failure(job, rank, runner);
+      if (has_failed && result.failure.empty())
+        result.failure = describe_failure(experiment_.topology, job, rank, runner);
     });
     return result;
   }

@@ -51,7 +51,8 @@ std::vector<SenderKind> senders_of(const Experiment& experiment) {
 
 Inspection inspect(const Experiment& experiment) {
   Inspection inspection{experiment.variant, {}};
-  for (const auto part : {inspect_buffers, inspect_classes, inspect_dependencies, inspect_hazards})
+  for (const auto part :
+       {inspect_buffers, inspect_classes, inspect_dependencies, inspect_hazards, inspect_cabling})
     part(experiment, inspection);
   return inspection;
 }

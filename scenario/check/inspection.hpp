@@ -36,6 +36,7 @@ std::string inspections_json(std::span<const Inspection> inspections, std::span<
 
 // The parts of inspect().
 void inspect_buffers(const Experiment& experiment, Inspection& inspection);
+void inspect_cabling(const Experiment& experiment, Inspection& inspection);
 void inspect_classes(const Experiment& experiment, Inspection& inspection);
 void inspect_dependencies(const Experiment& experiment, Inspection& inspection);
 void inspect_hazards(const Experiment& experiment, Inspection& inspection);

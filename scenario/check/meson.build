@@ -1,5 +1,6 @@
 scenario_sources += files(
   'buffers.cpp',
+  'cabling.cpp',
   'classes.cpp',
   'dependencies.cpp',
   'hazards.cpp',

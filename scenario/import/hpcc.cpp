@@ -1,29 +1,30 @@
 // From the HPCC ns-3 simulator's settings to Sluice's. A missing key takes that simulator's default.
+#include "scenario/import/hpcc.hpp"
+
 #include <fmt/format.h>
 
 #include <cmath>
-#include <filesystem>
 
 #include "core/quantity.hpp"
 #include "model/routes.hpp"
-#include "scenario/import/hpcc_files.hpp"
 
 namespace sluice {
 namespace {
 
 class HpccImporter {
  public:
-  explicit HpccImporter(const std::string& path)
-      : path_(path),
-        config_(path),
+  HpccImporter(HpccConfig& config, Ns3Dialect dialect, const HpccNetwork& network, const HpccFlows& flows,
+               ScenarioDraft& draft)
+      : draft_(draft),
+        config_(config),
+        dialect_(dialect),
         is_conweave_(config_.has("LB_MODE") || config_.has("ENABLE_IRN")),
-        network_(read_hpcc_topology(config_.path("TOPOLOGY_FILE"), config_.number("ERROR_RATE_PER_LINK", 0),
-                                    draft_)),
-        flows_(read_hpcc_flows(config_.path("FLOW_FILE"), network_, draft_)),
-        host_rate_(network_.topology.link_at({0, 0}).rate),
+        network_(network),
+        flows_(flows),
+        host_rate_(network.nic_rate),
         mtu_(static_cast<Bytes>(std::min(config_.number("PACKET_PAYLOAD_SIZE", 1000), 1e9))) {}
 
-  Import run() {
+  void run() {
     if (config_.has("RANDOM_SEED"))
       draft_.set("", "seed", fmt::format("{:.0f}", config_.number("RANDOM_SEED", 1)));
     set_nic();
@@ -32,8 +33,6 @@ class HpccImporter {
     set_marking();
     set_failure();
     note_the_rest();
-    return draft_.finish(std::filesystem::path(path_).filename(), network_.topology, flows_.flows,
-                         flows_.priority);
   }
 
  private:
@@ -93,15 +92,15 @@ class HpccImporter {
 
   void set_nic() {
     if (mtu_ % 4 != 0)
-      draft_.note(
+      draft_.not_carried_over(
           fmt::format("PACKET_PAYLOAD_SIZE {}: a payload is a multiple of 4, here {}", mtu_, mtu_ / 4 * 4));
     draft_.set("nic", "mtu", std::to_string(mtu_ / 4 * 4));
     draft_.set("nic", "ack_every", "1");  // the simulator's receiver does that, whatever L2_ACK_INTERVAL says
     if (is_conweave_ || config_.flag("ACK_HIGH_PRIO", false)) draft_.set("nic", "acks_with_cnps", "true");
     if (is_conweave_) set_conweaves_transport();
     if (config_.flag("L2_BACK_TO_ZERO", false))
-      draft_.note("L2_BACK_TO_ZERO: the NICs go back to the missing packet");
-    if (!config_.flag("RATE_BOUND", true)) draft_.note("RATE_BOUND 0: flows are paced");
+      draft_.not_carried_over("L2_BACK_TO_ZERO: the NICs go back to the missing packet");
+    if (!config_.flag("RATE_BOUND", true)) draft_.not_carried_over("RATE_BOUND 0: flows are paced");
     if (config_.flag("GLOBAL_T", true)) {
       draft_.set_text("nic", "base_rtt", "longest");
       draft_.set("nic", "least_base_rtt", longest_rtt());  // the flows may all keep to shorter paths
@@ -111,23 +110,30 @@ class HpccImporter {
     draft_.set_size("nic", "window", host_rate_.bytes_in(longest_rtt()));
     copy_flag("nic", "window_follows_rate", "VAR_WIN", false);
     if (!config_.flag("GLOBAL_T", true))
-      draft_.note("GLOBAL_T 0: the window of every flow is for the longest round trip");
+      draft_.not_carried_over("GLOBAL_T 0: the window of every flow is for the longest round trip");
   }
 
   void set_controller() {
+    // ASTRA-sim's configurations name this one, which nobody has written.
+    if (config_.number("CC_MODE", 1) == 12) {
+      draft_.assume("CC_MODE 12 is no congestion control, as in ASTRA-sim's ns-3");
+      return draft_.set_text("nic", "cc", "none");
+    }
     using Setter = void (HpccImporter::*)(const std::string&);
-    const std::map<double, std::pair<std::string, Setter>> controllers{
-        {1, {"dcqcn", &HpccImporter::set_dcqcn}},
-        {3, {"hpcc", &HpccImporter::set_hpcc}},
-        {7, {"timely", &HpccImporter::set_timely}},
-        {8, {"dctcp", &HpccImporter::set_dctcp}},
-        {10, {"hpcc", &HpccImporter::set_hpcc}}};
+    std::map<double, std::pair<std::string, Setter>> controllers{{1, {"dcqcn", &HpccImporter::set_dcqcn}},
+                                                                 {3, {"hpcc", &HpccImporter::set_hpcc}},
+                                                                 {7, {"timely", &HpccImporter::set_timely}},
+                                                                 {8, {"dctcp", &HpccImporter::set_dctcp}},
+                                                                 {10, {"hpcc", &HpccImporter::set_hpcc}}};
+    if (dialect_ == Ns3Dialect::kPowerTcp) controllers[3] = {"powertcp", &HpccImporter::set_powertcp};
     const double mode = config_.number("CC_MODE", 1);
     if (!controllers.contains(mode))
       config_.fail(
           "CC_MODE",
-          fmt::format("{} is none of 1 (DCQCN), 3 (HPCC), 7 (TIMELY), 8 (DCTCP) and 10 (HPCC-PINT)", mode));
-    if (mode == 10) draft_.note("HPCC-PINT: HPCC with full telemetry stands in for it");
+          fmt::format(
+              "{} is none of 1 (DCQCN), 3 (HPCC), 7 (TIMELY), 8 (DCTCP), 10 (HPCC-PINT) and 12 (none)",
+              mode));
+    if (mode == 10) draft_.not_carried_over("HPCC-PINT: HPCC with full telemetry stands in for it");
     const auto& [name, set_parameters] = controllers.at(mode);
     draft_.set_text("nic", "cc", name);
     (this->*set_parameters)("cc." + name);
@@ -140,12 +146,19 @@ class HpccImporter {
     draft_.set(table, "min_rtt", Time{20us});
   }
 
+  void set_powertcp(const std::string& table) {
+    draft_.assume(
+        "CC_MODE 3 is PowerTCP, as with --wien on its command line; cc.powertcp.flavour = \"theta\" is "
+        "--delayWien");
+    draft_.set(table, "additive_step", Rate::mbps(150));  // its source fixes that, whatever RATE_AI says
+  }
+
   void set_dctcp(const std::string& table) {
     copy_number(table, "g", "EWMA_GAIN", 0);
     draft_.set(table, "max_window", "1");
     copy_rate(table, "additive_step", "DCTCP_RATE_AI", Rate::gbps(1));
     if (!has_window_ || !config_.flag("VAR_WIN", false))
-      draft_.note("DCTCP without a variable window: Sluice's always has one");
+      draft_.not_carried_over("DCTCP without a variable window: Sluice's always has one");
   }
 
   void set_dcqcn(const std::string& table) {
@@ -166,10 +179,11 @@ class HpccImporter {
     copy_number(table, "max_stage", "MI_THRESH", 5);
     copy_flag(table, "fast_react", "FAST_REACT", true);
     if (config_.flag("MULTI_RATE", true))
-      draft_.note("MULTI_RATE: HPCC keeps one rate, for the busiest link");
-    if (config_.flag("SAMPLE_FEEDBACK", false)) draft_.note("SAMPLE_FEEDBACK: every hop of every ACK counts");
+      draft_.not_carried_over("MULTI_RATE: HPCC keeps one rate, for the busiest link");
+    if (config_.flag("SAMPLE_FEEDBACK", false))
+      draft_.not_carried_over("SAMPLE_FEEDBACK: every hop of every ACK counts");
     if (!has_window_ || !config_.flag("VAR_WIN", false))
-      draft_.note("HPCC without a variable window: Sluice's always has one");
+      draft_.not_carried_over("HPCC without a variable window: Sluice's always has one");
     copy_rate(table, "additive_step", "RATE_AI");
   }
 
@@ -181,7 +195,7 @@ class HpccImporter {
     draft_.set_text("switch", "flow_control", config_.flag("ENABLE_PFC", true) ? "pfc" : "none");
     const auto is_faster = [this](const Link& link) { return link.rate.in_bps() >= 2 * host_rate_.in_bps(); };
     if (!is_conweave_ && std::ranges::any_of(network_.topology.links(), is_faster))
-      draft_.note("the higher pause threshold of faster ports: every port has switch.alpha");
+      draft_.not_carried_over("the higher pause threshold of faster ports: every port has switch.alpha");
     if (flows_.priority >= 6) draft_.set("switch", "strict", "[]");
 
     const std::map<double, std::string> balancers{
@@ -212,13 +226,13 @@ class HpccImporter {
     for (std::size_t index = 0; index < pairs.size(); index += 2) all[pairs[index]] = pairs[index + 1];
     if (!all.contains(host_rate_.as_double()))
       config_.fail(key, "it has no entry for the hosts' links, of " + format_rate(host_rate_));
-    std::map<double, double> used;
+    std::map<double, double> used{{host_rate_.as_double(), all[host_rate_.as_double()]}};
     for (const Link& link : network_.topology.links()) {
       const double rate = link.rate.as_double();
       if (all.contains(rate)) used[rate] = all[rate];
       if (!all.contains(rate))
-        draft_.note(fmt::format("ECN at {}, which the maps lack: it follows from the hosts' rate",
-                                format_rate(link.rate)));
+        draft_.not_carried_over(fmt::format("ECN at {}, which the maps lack: it follows from the hosts' rate",
+                                            format_rate(link.rate)));
     }
     return used;
   }
@@ -234,7 +248,8 @@ class HpccImporter {
     };
     const bool grows = follows(maps[0], true) && follows(maps[1], true);
     if (!follows(maps[0], grows) || !follows(maps[1], grows) || !follows(maps[2], false))
-      draft_.note("ECN settings that differ by rate, but not in proportion: all ports have the hosts'");
+      draft_.not_carried_over(
+          "ECN settings that differ by rate, but not in proportion: all ports have the hosts'");
     draft_.set_size("switch", "ecn.kmin", std::llround(std::min(maps[0].at(host), 1e9) * kKB));
     draft_.set_size("switch", "ecn.kmax", std::llround(std::min(maps[1].at(host), 1e9) * kKB));
     draft_.set("switch", "ecn.pmax", fmt::format("{}", maps[2].at(host)));
@@ -266,26 +281,48 @@ class HpccImporter {
       if (limit <= Time{}) config_.fail("SIMULATOR_STOP_TIME", "the run would stop before its flows start");
       draft_.set("run", "limit", limit);
     }
-    draft_.note(
+    draft_.not_carried_over(
         "the simulator's 48 B of headers and its whole nanoseconds: frames here are real RoCEv2, with 82 B");
-    if (const std::set<std::string> rest = config_.unused(); !rest.empty())
-      draft_.note(fmt::format("keys for outputs, for other algorithms, or without effect here: {}",
-                              fmt::join(rest, " ")));
+    config_.report_unused();
   }
 
-  std::string path_;
-  ScenarioDraft draft_;
-  HpccConfig config_;
+  ScenarioDraft& draft_;
+  HpccConfig& config_;
+  Ns3Dialect dialect_;
   bool is_conweave_;
-  HpccNetwork network_;
-  HpccFlows flows_;
+  const HpccNetwork& network_;
+  const HpccFlows& flows_;
   Rate host_rate_;
   Bytes mtu_;
   bool has_window_ = false;
 };
 
+Import import_ns3(const std::string& path, Ns3Dialect dialect) {
+  ScenarioDraft draft;
+  HpccConfig config(path, draft);
+  const HpccNetwork network =
+      HpccNetwork::read(config.path("TOPOLOGY_FILE"), config.number("ERROR_RATE_PER_LINK", 0), draft);
+  const HpccFlows flows = HpccFlows::read(config.path("FLOW_FILE"), network, draft);
+  set_from_ns3(config, dialect, network, flows, draft);
+  draft.set_topology(network.topology);
+  if (flows.flows.empty()) {
+    draft.note("its flow file lists no flows, so add a [[job]]");
+  } else {
+    draft.add_flows(flows.flows, flows.priority);
+  }
+  return draft.finish(file_name_of(path));
+}
+
 }  // namespace
 
-Import import_hpcc(const std::string& config_path) { return HpccImporter(config_path).run(); }
+void set_from_ns3(HpccConfig& config, Ns3Dialect dialect, const HpccNetwork& network, const HpccFlows& flows,
+                  ScenarioDraft& draft) {
+  HpccImporter(config, dialect, network, flows, draft).run();
+}
+
+Import import_hpcc(const std::string& config_path) { return import_ns3(config_path, Ns3Dialect::kHpcc); }
+Import import_powertcp(const std::string& config_path) {
+  return import_ns3(config_path, Ns3Dialect::kPowerTcp);
+}
 
 }  // namespace sluice

@@ -2,26 +2,31 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <filesystem>
 #include <map>
 
 #include "core/error.hpp"
 #include "core/spelling.hpp"
+#include "core/text_file.hpp"
 #include "scenario/import/htsim_topology.hpp"
 #include "scenario/import/word_file.hpp"
+#include "traffic-gen/workload/host_list.hpp"
 
 namespace sluice {
 namespace {
 
 class Matrix {
  public:
-  Matrix(const std::string& path, const HtsimTree& tree, ScenarioDraft& draft)
-      : file_(path, true), tree_(tree), draft_(draft) {
+  Matrix(WordFile& file, const HtsimTree& tree, ScenarioDraft& draft)
+      : file_(file), tree_(tree), draft_(draft) {
     while (!file_.at_end()) read_row();
     if (rows_.empty()) file_.fail("there is no connection");
     if (declared_rows_ && *declared_rows_ != std::ssize(rows_))
-      draft_.note(fmt::format("the count of {} connections, which htsim would refuse: the file has {}",
-                              *declared_rows_, rows_.size()));
+      draft_.not_carried_over(
+          fmt::format("the count of {} connections, which htsim would refuse: the file has {}",
+                      *declared_rows_, rows_.size()));
+    if (endless_ > 0)
+      draft_.assume(fmt::format(
+          "the {} connections without a size, which htsim runs until its -end, send 1GiB", endless_));
     attach_triggers();
   }
 
@@ -44,7 +49,7 @@ class Matrix {
     if (result.empty())
       file_.fail_at(rows_[0].line, "every connection waits for a trigger, so none can start");
     if (result.size() < rows_.size())
-      draft_.note(fmt::format("{} connections whose triggers never fire", rows_.size() - result.size()));
+      draft_.skipped("connections whose triggers never fire", {}, std::ssize(rows_) - std::ssize(result));
     return result;
   }
 
@@ -76,9 +81,11 @@ class Matrix {
 
   void read_row() {
     const std::string first = lower_case(file_.word("a row"));
+    if (first == "tiers" || first == "podsize")
+      file_.fail("this is a topology; give the connection matrix first");
     if (first == "nodes") {
       if (file_.integer("the number of nodes", 0, kLargestId) != tree_.hosts)
-        draft_.note("the matrix's number of nodes, which is not the topology's");
+        draft_.not_carried_over("the matrix's number of nodes, which is not the topology's");
     } else if (first == "connections") {
       declared_rows_ = file_.integer("the number of connections", 0, kLargestId);
     } else if (first == "triggers" || first == "failures") {
@@ -134,7 +141,7 @@ class Matrix {
     }
     if (row.flow.size == 0) {
       row.flow.size = kGiB;
-      draft_.note("connections without a size, which htsim runs until its -end: they send 1GiB");
+      ++endless_;
     }
     rows_.push_back(row);
   }
@@ -143,21 +150,20 @@ class Matrix {
   Time read_start() {
     const double start = value_of("start").number("a start", 0, 3.6e15);
     if (start < 1e6) return static_cast<std::int64_t>(start) * 1us;
-    draft_.note(
+    draft_.not_carried_over(
         "starts of 1000000 or more as microseconds: they are read as picoseconds, as htsim's NDP and EQDS "
         "read them");
     return Time{std::llround(start)};
   }
 
   void skip_keyword(const std::string& key) {
-    if (key != "id" && key != "prio" && key != "msg" && key != "addon")
+    // Forks add keywords. One that is nearly a known one is more likely a slip.
+    const std::vector<std::string> known{"size", "start", "trigger", "send_done_trigger",
+                                         "recv_done_trigger"};
+    if (std::isalpha(static_cast<unsigned char>(key[0])) == 0 || !closest_name(key, known).empty())
       file_.fail(fmt::format("\"{}\" is no keyword of a connection", key.substr(0, 40)));
-    const bool has_number =
-        file_.line_goes_on() && std::isdigit(static_cast<unsigned char>(file_.peek()[0])) != 0;
-    if (key == "id" || key == "prio" || (key == "msg" && has_number))
-      value_of(key).integer("a value for " + key, 0, kLargestId);
-    if (key != "id")
-      draft_.note(fmt::format("the keyword {}: every row is a connection of its own, in one priority", key));
+    if (key == "id" || (file_.line_goes_on() && number_in(file_.peek()))) value_of(key).word("a value");
+    if (key != "id") draft_.unused("keywords", key, file_.here());
   }
 
   void read_trigger() {
@@ -192,7 +198,8 @@ class Matrix {
       }
     }
     if (type != "agg")
-      return draft_.note("failures of other switches than AGG, which htsim does not have either");
+      return draft_.skipped("failures of other switches than AGG, which htsim does not have either",
+                            file_.here());
     const auto middle = static_cast<std::size_t>(numbers["switch_id"]);
     const auto uplink = static_cast<std::size_t>(numbers["link_id"]);
     if (middle >= tree_.core_links.size() || uplink >= tree_.core_links[middle].size())
@@ -216,7 +223,8 @@ class Matrix {
     trigger.signals.push_back(fresh);
     const std::size_t count = trigger.signals.size();
     if (count > trigger.needed)
-      draft_.note("which of a trigger's signals comes first: they count in the order of the list");
+      draft_.not_carried_over(
+          "which of a trigger's signals comes first: they count in the order of the list");
     if (trigger.is_multishot) {
       if (count <= trigger.waiting.size()) release(trigger.waiting[count - 1], {&fresh, 1}, order);
     } else if (count == trigger.needed) {
@@ -233,22 +241,32 @@ class Matrix {
       if (each.to == flow.from && each.is_acknowledged)
         flow.start = std::max(flow.start, tree_.one_way_delay(each.to, each.from));
       if (each.to != flow.from && (each.from != flow.from || !each.is_acknowledged))
-        draft_.note("triggers that act at once on another host: that host hears of them through the fabric");
+        draft_.not_carried_over(
+            "triggers that act at once on another host: that host hears of them through the fabric");
     }
     order.push_back(index);
   }
 
-  WordFile file_;
+  WordFile& file_;
   const HtsimTree& tree_;
   ScenarioDraft& draft_;
   std::optional<std::int64_t> declared_rows_;
+  std::int64_t endless_ = 0;
   std::vector<Row> rows_;
   std::map<std::int64_t, Trigger> triggers_;
 };
 
+HtsimTree usual_tree_for(WordFile& matrix, ScenarioDraft& draft) {
+  while (lower_case(matrix.word("the line Nodes, which gives the size of the topology,")) != "nodes")
+    matrix.skip_rest_of_line();
+  const std::int64_t hosts = matrix.integer("the number of nodes", 2, kMostHosts / 2);
+  matrix.rewind();
+  return HtsimTree::usual(hosts, draft);
+}
+
 }  // namespace
 
-Import import_htsim(const std::string& matrix_path, const std::string& topology_path) {
+Import import_htsim(const std::string& matrix_path, const std::optional<std::string>& topology_path) {
   ScenarioDraft draft;
   draft.set_text("nic", "transport", "mrc");
   draft.set_text("nic", "cc", "nscc");
@@ -258,16 +276,22 @@ Import import_htsim(const std::string& matrix_path, const std::string& topology_
   draft.set("paths.reps", "freeze", Time{10ms});
   draft.set("paths.reps", "every_packet", "false");
   draft.set("switch", "trim_share", "1");
-  draft.note(
+  draft.not_carried_over(
       "htsim's command line: this is htsim_uec with NSCC, trimming and REPS; nic.paths can also be spray, or "
       "single for its ecmp");
-  draft.note(
+  draft.not_carried_over(
       "its -linkspeed, and its 64 B of headers: hosts have their links' rate, and frames are real MRC, with "
       "102 B");
-  const HtsimTree tree = HtsimTree::read(topology_path, draft);
-  const std::vector<ScenarioDraft::Flow> flows = Matrix(matrix_path, tree, draft).flows();
-  const auto name = [](const std::string& path) { return std::filesystem::path(path).filename().string(); };
-  return draft.finish(name(matrix_path) + " and " + name(topology_path), tree.topology, flows, 3);
+  WordFile matrix(matrix_path, true);
+  const HtsimTree tree =
+      topology_path ? HtsimTree::read(*topology_path, draft) : usual_tree_for(matrix, draft);
+  draft.imported("hosts", tree.hosts);
+  draft.imported("switches", tree.topology.node_count() - tree.hosts);
+  draft.imported("links", std::ssize(tree.topology.links()));
+  draft.add_flows(Matrix(matrix, tree, draft).flows(), 3);
+  draft.set_topology(tree.topology);
+  return draft.finish(file_name_of(matrix_path) +
+                      (topology_path ? " and " + file_name_of(*topology_path) : ""));
 }
 
 }  // namespace sluice

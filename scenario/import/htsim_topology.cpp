@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/spelling.hpp"
+#include "core/text_file.hpp"
 #include "scenario/import/word_file.hpp"
 #include "traffic-gen/workload/host_list.hpp"
 
@@ -31,11 +32,10 @@ void read_tier_key(WordFile& file, const std::string& key, Tier& tier, ScenarioD
     tier.*field->second.member = file.integer("a value for " + key, field->second.least, field->second.most);
     return;
   }
-  if (key != "oversubscribed" && !key.starts_with("queue_"))
-    file.fail(fmt::format("\"{}\" is no key of a tier", key.substr(0, 40)));
-  file.integer("a value for " + key, 0, kTiB);  // the radixes say what Oversubscribed does
-  if (key != "oversubscribed")
-    draft.note("Queue_Up and Queue_Down: as in htsim_uec, a queue holds one bandwidth-delay product");
+  if (!number_in(file.peek())) file.fail(fmt::format("\"{}\" is no key of a tier", key.substr(0, 40)));
+  file.word("a value");
+  // The radixes say what Oversubscribed does. As in htsim_uec, a queue holds one bandwidth-delay product.
+  if (key != "oversubscribed") draft.unused("keys", key, file.here());
 }
 
 void check_tiers(const WordFile& file, const HtsimTree& tree) {
@@ -129,6 +129,19 @@ HtsimTree HtsimTree::read(const std::string& path, ScenarioDraft& draft) {
   } catch (const InputError& error) {
     file.fail_at(1, error.what());
   }
+  return tree;
+}
+
+HtsimTree HtsimTree::usual(std::int64_t hosts, ScenarioDraft& draft) {
+  std::int64_t half = 1;
+  while (2 * half * half * half < hosts) ++half;
+  const Tier tier{.gbps = 100, .delay_ns = 1000, .ports_down = half, .ports_up = half};
+  HtsimTree tree{2 * half * half * half, half * half, {tier, tier, tier}, Topology(), {}};
+  wire(tree, draft);
+  draft.assume(
+      fmt::format("the topology is htsim's without -topo: a fat tree of three tiers and {} hosts, at 100Gbps "
+                  "and 1us a link",
+                  tree.hosts));
   return tree;
 }
 

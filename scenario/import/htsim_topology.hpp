@@ -26,6 +26,8 @@ struct HtsimTree {
 
   /// Throws InputError.
   static HtsimTree read(const std::string& path, ScenarioDraft& draft);
+  /// What htsim builds without a file: the fat tree of three tiers with so many hosts.
+  static HtsimTree usual(std::int64_t hosts, ScenarioDraft& draft);
 
   /// Cables and switches, from one host to another.
   [[nodiscard]] Time one_way_delay(HostId from, HostId to) const;

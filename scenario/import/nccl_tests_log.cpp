@@ -1,10 +1,13 @@
 #include "scenario/import/nccl_tests_log.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
 
 #include "core/error.hpp"
+#include "core/import_report.hpp"
 #include "core/spelling.hpp"
 #include "core/text_file.hpp"
 
@@ -55,30 +58,52 @@ double size_of_type(std::string_view type) {
   return type.find('8') != std::string_view::npos ? 1 : 4;
 }
 
-class NcclTestsReader {
+bool is_data_type(std::string_view word) {
+  return std::ranges::any_of(
+      std::array{"float", "bfloat", "double", "half", "int", "uint", "char", "f8", "fp", "bf"},
+      [&](const char* start) { return word.starts_with(start); });
+}
+
+bool is_decimal(std::string_view word) {
+  return contains(word, ".") && !contains(word, "e") && number_in(word);
+}
+
+/// The words from the first at which `starts` holds. Launchers and log collectors put anything before them.
+std::span<const std::string_view> record_in(const Words& words, std::size_t least,
+                                            const std::function<bool(const std::string_view*)>& starts) {
+  for (std::size_t at = 0; at + least <= words.size(); ++at) {
+    if (starts(&words[at])) return std::span(words).subspan(at);
+  }
+  return {};
+}
+
+/// One run of the program.
+class NcclTestsTable {
  public:
-  void read_line(Words& words) {
-    // srun --label and mpirun --tag-output put the rank in front.
-    if (!words.empty() && words.front().ends_with(':')) words.erase(words.begin());
-    if (words.size() > 2 && words[0] == "#" && words[1] == "size" && !log_.rows.empty()) ++log_.later_tables;
-    if (log_.later_tables > 0) return;
-    if (words.size() > 3 && words[0] == "#" && words[1] == "rank") return read_device(words);
-    if (words.size() > 2 && integer_in(words[0]) && integer_in(words[1]) && !number_in(words[2]))
-      return read_row(words);
-    if (log_.rows.empty())
-      std::ranges::for_each(words, [this](std::string_view word) { note_program(word); });
+  using Record = std::span<const std::string_view>;
+
+  NcclTestsTable(ImportReport& report, ImportReport::Place here) : report_(report), here_(std::move(here)) {}
+
+  void read_heading(Record words) {
+    is_in_milliseconds_ = words.front() == "bytes";
+    for (const std::string_view word : words) {
+      if (!is_among(word, {"size", "count", "bytes", "n", "type", "redop", "op", "root", "time", "algbw",
+                           "busbw", "wrong", "error", "res", "delta"}))
+        report_.unused("columns", word, here_);
+    }
   }
 
-  NcclTestsLog finish() && {
+  NcclTestsLog finish(const std::string& path) && {
+    settle_unit(path);
     if (shares_.size() > 1) fastest_ = {};  // its rows contradict each other
     log_.operations = program_ ? std::vector{*program_} : fastest_.operations();
     log_.ranks = std::max(log_.ranks, fastest_.ranks());
     // A list of devices that was cut short does not describe the cluster.
     if (listed_.size() == log_.ranks) std::tie(log_.servers, log_.gpu) = std::pair(servers_.size(), gpu_);
+    report_.imported("rows", std::ssize(log_.rows));
     return std::move(log_);
   }
 
- private:
   void note_program(std::string_view word) {
     // In the order of Operation.
     constexpr std::array kPrograms{"all_reduce_perf", "reduce_scatter_perf", "all_gather_perf",
@@ -88,8 +113,8 @@ class NcclTestsReader {
     if (found != kPrograms.end()) program_ = static_cast<Operation>(found - kPrograms.begin());
   }
 
-  void read_device(const Words& words) {
-    const std::int64_t rank = std::clamp<std::int64_t>(integer_in(words[2]).value_or(0), 0, kGiB);
+  void read_device(Record words) {
+    const std::int64_t rank = std::clamp<std::int64_t>(integer_in(words[1]).value_or(0), 0, kGiB);
     log_.ranks = std::max(log_.ranks, static_cast<std::size_t>(rank) + 1);
     listed_.insert(rank);
     if (const auto on = std::ranges::find(words, "on"); words.end() - on > 1) servers_.emplace(on[1]);
@@ -101,41 +126,85 @@ class NcclTestsReader {
   }
 
   /// Between the type and the figures come the redop and the root, in some versions and for some collectives.
-  void read_row(const Words& words) {
-    constexpr std::size_t kFigures = 8;  // time, algbw, busbw and errors, out of place and then in place
-    if (words.size() < 3 + kFigures || words.size() > 5 + kFigures)
-      return static_cast<void>(++log_.torn_rows);
-    const std::span<const std::string_view> figures = std::span(words).last(kFigures);
-    const std::optional<double> time = number_in(figures[0]);
-    const std::optional<double> algbw = number_in(figures[1]);
-    const std::optional<double> busbw = number_in(figures[2]);
-    const auto has_decimals = [&](std::size_t index) {
-      return figures[index].find('.') != std::string_view::npos;
-    };
-    if (!time || !algbw || !busbw || !has_decimals(1) || !has_decimals(2) || !has_decimals(6) || *time <= 0)
-      return static_cast<void>(++log_.torn_rows);
+  void read_row(Record words) {
+    std::optional<std::size_t> first;
+    for (std::size_t at = 3; at <= 5 && at + 3 < words.size() && !is_decimal(words[at - 1]); ++at) {
+      if (number_in(words[at]) > 0.0 && is_decimal(words[at + 1]) && is_decimal(words[at + 2])) first = at;
+    }
+    if (!first) return report_.skipped("torn rows", here_);
+    // Time, algbw, busbw and errors, out of place and then in place.
+    const Record figures = words.subspan(*first);
+    const Figures row{number_in(figures[0]).value(), number_in(figures[1]).value(),
+                      number_in(figures[2]).value(), here_()};
     const Bytes size = integer_in(words[0]).value();
     const std::int64_t count = integer_in(words[1]).value();
-    if (size <= 0 || !log_.rows.try_emplace(size, NcclTestsLog::Row{*time, *busbw}).second) return;
+    if (size <= 0) return report_.skipped("rows of no bytes", here_);
+    if (!rows_.try_emplace(size, row).second) return report_.skipped("rows that repeat a size", here_);
     const double shares =
         count > 0
             ? std::round(static_cast<double>(size) / static_cast<double>(count) / size_of_type(words[2]))
             : 0;
     shares_.insert(shares);
-    if (*algbw < fastest_.algbw) return;
+    if (row.algbw < fastest_.algbw) return;
 
     fastest_ = {.shares = shares,
-                .checks = figures[3] != "n/a",
-                .checks_in_place = figures[7] != "n/a",
-                .algbw = *algbw,
-                .busbw = *busbw};
-    for (const std::string_view word : std::span(words).subspan(3, words.size() - 3 - kFigures)) {
+                .checks = figures.size() >= 8 && figures[3] != "n/a",
+                .checks_in_place = std::ranges::count(figures.subspan(4), "n/a") == 0,
+                .algbw = row.algbw,
+                .busbw = row.busbw};
+    for (const std::string_view word : words.subspan(3, *first - 3)) {
       fastest_.has_root |= integer_in(word) >= 0;
       fastest_.reduces |= !integer_in(word) && word != "none";
     }
   }
 
+ private:
+  struct Figures {
+    double time;
+    double algbw;
+    double busbw;
+    std::string place;
+
+    /// Its algbw is size over time, in GB/s. Each is rounded.
+    [[nodiscard]] bool fits(Bytes size, double microseconds_in_unit) const {
+      const double own = static_cast<double>(size) / (time * microseconds_in_unit) / 1e3;
+      return std::abs(own - algbw) <= 0.011 + own * (0.02 + 0.001 / time);
+    }
+  };
+
+  /// The layout of 2018 has milliseconds. The rows themselves tell, unless all are too slow for two decimals.
+  void settle_unit(const std::string& path) {
+    const auto fitting = [this](double unit) {
+      return std::ranges::count_if(rows_,
+                                   [unit](const auto& each) { return each.second.fits(each.first, unit); });
+    };
+    if (fitting(1) != fitting(1e3)) is_in_milliseconds_ = fitting(1e3) > fitting(1);
+    const double unit = is_in_milliseconds_ ? 1e3 : 1;
+    const bool do_most_fit = 2 * fitting(unit) > std::ssize(rows_);
+    if (is_in_milliseconds_) report_.note("its times are in milliseconds");
+    for (const auto& [size, row] : rows_) {
+      if (row.fits(size, unit)) {
+        log_.rows[size] = {row.time * unit, row.busbw};
+      } else if (do_most_fit) {
+        report_.skipped("rows whose algbw is not their size over their time",
+                        [&own = row] { return own.place; });
+      } else {
+        throw InputError(
+            fmt::format("{}: the table contradicts itself: {} B in {:g} us is not an algbw of {:g} GB/s",
+                        row.place, size, row.time * unit, row.algbw));
+      }
+    }
+    if (log_.rows.empty())
+      throw InputError(
+          path +
+          ": it has no whole rows of an nccl-tests table (size, count, type, ..., time, algbw, busbw)");
+  }
+
+  ImportReport& report_;
+  ImportReport::Place here_;
   NcclTestsLog log_;
+  std::map<Bytes, Figures> rows_;
+  bool is_in_milliseconds_ = false;
   RowClues fastest_;  // it has the most digits
   std::optional<Operation> program_;
   std::set<double> shares_;  // of all rows
@@ -147,18 +216,46 @@ class NcclTestsReader {
 
 }  // namespace
 
-NcclTestsLog NcclTestsLog::read(const std::string& path) {
-  NcclTestsReader reader;
+NcclTestsLog NcclTestsLog::read(std::string_view text, const std::string& path, std::size_t table) {
+  ImportReport report;
+  std::size_t line_number = 0;
+  NcclTestsTable wanted(report, [&] { return fmt::format("{}:{}", path, line_number); });
+  std::size_t current = 1;
+  std::size_t tables = 0;  // that have rows
   Words words;
-  for_each_line(lower_case(read_plain_text(path, kGiB)), path,
-                [&](std::string_view line, std::size_t /*number*/) {
-                  split_words(line, " \t;,", words);
-                  reader.read_line(words);
-                });
-  NcclTestsLog log = std::move(reader).finish();
-  if (log.rows.empty())
-    throw InputError(
-        path + ": it has no whole rows of an nccl-tests table (size, count, type, ..., time, algbw, busbw)");
+  for_each_line(lower_case(text), path, [&](std::string_view line, std::size_t number) {
+    line_number = number;
+    split_words(line, " \t;,:>#|\"", words);
+    const auto row = record_in(words, 3, [](const std::string_view* at) {
+      return is_data_type(at[2]) && integer_in(at[0]) && integer_in(at[1]);
+    });
+    const auto heading = record_in(words, 6, [](const std::string_view* at) {
+      return (at[0] == "size" && at[1] == "count") || (at[0] == "bytes" && at[1] == "n");
+    });
+    const auto device = record_in(words, 5, [](const std::string_view* at) {
+      return at[0] == "rank" && integer_in(at[1]) && is_among(at[2], {"group", "pid", "on"});
+    });
+    const bool names_program =
+        std::ranges::any_of(words, [](std::string_view word) { return word.ends_with("_perf"); });
+    const bool starts_run =
+        !heading.empty() || !device.empty() || (names_program && contains(line, "starting"));
+    if (starts_run && tables == current) ++current;
+    if (!row.empty()) tables = current;
+    // What follows a table's rows may name the next one's program.
+    if (names_program && (tables == current ? current + 1 : current) == table && !contains(line, "concluded"))
+      std::ranges::for_each(words, [&](std::string_view word) { wanted.note_program(word); });
+    if (current != table) return;
+    if (!row.empty()) wanted.read_row(row);
+    if (!heading.empty()) wanted.read_heading(heading);
+    if (!device.empty()) wanted.read_device(device);
+  });
+  if (table > std::max<std::size_t>(tables, 1))
+    throw InputError(fmt::format("{}: there is no table {}; it has {}", path, table, tables));
+  NcclTestsLog log = std::move(wanted).finish(path);
+  if (tables > 1)
+    report.not_carried_over(
+        fmt::format("the log has {} runs, and only run {} is compared; --table chooses", tables, table));
+  log.notes = report.lines();
   return log;
 }
 

@@ -3,13 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "core/import_report.hpp"
 #include "model/topology.hpp"
 #include "scenario/import/importers.hpp"
 
 namespace sluice {
 
-/// A scenario, as an importer builds it up.
-class ScenarioDraft {
+/// A scenario, as an importer builds it up, and the report on that.
+class ScenarioDraft : public ImportReport {
  public:
   struct Flow {
     HostId from;
@@ -25,19 +26,25 @@ class ScenarioDraft {
   void set(const std::string& table, const std::string& key, Rate rate);
   void set_size(const std::string& table, const std::string& key, Bytes size);
   void set_text(const std::string& table, const std::string& key, const std::string& text);
-  void take_down(const Topology& topology, LinkId link, Time at);
-  void note(std::string text);
 
-  /// It checks that Sluice accepts the result; `source` names the files in an error and in the heading.
-  [[nodiscard]] Import finish(const std::string& source, const std::string& rest) const;
-  /// The same, with a custom topology and one list of flows as the rest.
-  [[nodiscard]] Import finish(const std::string& source, const Topology& topology,
-                              const std::vector<Flow>& flows, int priority) const;
+  /// As a custom one. It comes after any other key of [topology].
+  void set_topology(const Topology& topology);
+  void take_down(const Topology& topology, LinkId link, Time at);
+  /// As one job.
+  void add_flows(const std::vector<Flow>& flows, int priority);
+  /// `keys` are lines of TOML.
+  void add_job(std::string_view name, std::string_view pattern, const std::string& keys);
+
+  /// `source` names the files.
+  [[nodiscard]] Import finish(const std::string& source) const;
 
  private:
-  std::vector<std::pair<std::string, std::string>> tables_{{"", ""}};
+  std::map<std::string, std::string> tables_;
   std::string events_;
-  std::vector<std::string> notes_;
+  std::string jobs_;
 };
+
+/// Without the folder.
+std::string file_name_of(const std::string& path);
 
 }  // namespace sluice

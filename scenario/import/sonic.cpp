@@ -16,11 +16,35 @@
 namespace sluice {
 namespace {
 
+ConfigDb::UsedFields used_sonic_fields() {
+  const std::set<std::string> watchdog{"action", "detection_time", "restoration_time"};
+  return {
+      {"PORT", {"speed", "mtu"}},
+      {"CABLE_LENGTH", {}},
+      {"PORT_QOS_MAP",
+       {"pfc_enable", "dscp_to_tc_map", "tc_to_queue_map", "tc_to_pg_map", "pfc_to_queue_map"}},
+      {"DSCP_TO_TC_MAP", {}},
+      {"TC_TO_QUEUE_MAP", {}},
+      {"TC_TO_PRIORITY_GROUP_MAP", {}},
+      {"MAP_PFC_PRIORITY_TO_QUEUE", {}},
+      {"BUFFER_PG", {"profile"}},
+      {"BUFFER_QUEUE", {"profile"}},
+      {"BUFFER_PROFILE", {"pool", "size", "xoff", "xon_offset", "dynamic_th"}},
+      {"BUFFER_POOL", {"size"}},
+      {ConfigDb::kLookup, {"size", "xoff", "xon_offset", "dynamic_th"}},
+      {"QUEUE", {"scheduler", "wred_profile"}},
+      {"SCHEDULER", {"type", "weight", "cir", "pir", "meter_type"}},
+      {"WRED_PROFILE",
+       {"ecn", "wred_green_enable", "green_min_threshold", "green_max_threshold", "green_drop_probability"}},
+      {"PFC_WD", watchdog},
+      {"PFC_WD_TABLE", watchdog}};
+}
+
 class SonicImporter {
  public:
-  explicit SonicImporter(const ConfigDb& db) : db_(db) {}
+  SonicImporter(const ConfigDb& db, ScenarioDraft& draft) : db_(db), draft_(draft) {}
 
-  Import run(const std::string& source) && {
+  void run() && {
     choose_port();
     note_dangling_references();
     read_priorities();
@@ -29,10 +53,10 @@ class SonicImporter {
     read_ecn();
     read_schedulers();
     read_watchdog();
-    return draft_.finish(source,
-                         fmt::format("\n# Something to try it with.\n[[job]]\nname = \"incast\"\npattern = "
-                                     "\"flows\"\nfrom = \"1-{}\"\npriority = {}\n",
-                                     std::min<std::size_t>(port_count_ - 1, 8), priority_));
+    db_.report_all_but(used_sonic_fields(), draft_);
+    draft_.add_job("incast", "flows",
+                   fmt::format("from = \"1-{}\"\npriority = {}\n", std::min<std::size_t>(port_count_ - 1, 8),
+                               priority_));
   }
 
  private:
@@ -125,14 +149,16 @@ class SonicImporter {
       kinds[{!pfc_of(port).empty(), describe(port), settings_of(port)}].push_back(port);
     const auto usual = std::ranges::max_element(
         kinds, {}, [](const auto& kind) { return std::pair(std::get<0>(kind.first), kind.second.size()); });
+    draft_.imported("ports", std::ssize(ports));
     port_ = usual->second.front();
     port_count_ = std::max<std::size_t>(ports.size(), 2);
     for (const auto& [kind, members] : kinds) {
       if (kind == usual->first) continue;
       const std::string own =
           std::get<1>(kind) != describe(port_) ? std::get<1>(kind) : "other maps or profiles";
-      draft_.note(fmt::format("{} port{} such as {} ({}) taken to be like {} ({})", members.size(),
-                              members.size() == 1 ? "" : "s", members.front(), own, port_, describe(port_)));
+      draft_.not_carried_over(fmt::format("{} port{} such as {} ({}) taken to be like {} ({})",
+                                          members.size(), members.size() == 1 ? "" : "s", members.front(),
+                                          own, port_, describe(port_)));
     }
     read_link();
   }
@@ -152,6 +178,11 @@ class SonicImporter {
     draft_.set("topology", "hosts", std::to_string(port_count_));
     draft_.set("topology", "host_rate", loop_.rate);
     draft_.set("topology", "delay", loop_.round_trip / 2);
+    // As a NIC chooses it: the largest that fits with its headers.
+    constexpr Bytes kHeaders = 104;
+    const Bytes mtu = number(db_.find("PORT", port_), "mtu", 256 + kHeaders).value_or(kTiB);
+    while (nic_.mtu + kHeaders > mtu) nic_.mtu /= 2;
+    if (nic_.mtu != NicSettings{}.mtu) draft_.set("nic", "mtu", std::to_string(nic_.mtu));
   }
 
   void note_dangling_references() {
@@ -169,8 +200,8 @@ class SonicImporter {
       std::set<std::string> told{"", "NULL"};
       for (const auto& [key, fields] : db_.table(from)) {
         if (follow(&fields, field, to) == nullptr && told.insert(text(&fields, field)).second)
-          draft_.note(fmt::format("{} {} refers to {}, which is not in {}", from, excerpt(key),
-                                  excerpt(text(&fields, field)), to));
+          draft_.not_carried_over(fmt::format("{} {} refers to {}, which is not in {}", from, excerpt(key),
+                                              excerpt(text(&fields, field)), to));
       }
     }
   }
@@ -181,16 +212,28 @@ class SonicImporter {
     lossless_ = qos == nullptr ? std::vector{3, 4} : indices_in(text(qos, "pfc_enable"));
     if (std::ranges::any_of(lossless_, [](int each) { return each > kPriorityKind.max; }))
       throw InputError("pfc_enable: priorities are 0 to 7");
-    if (lossless_.empty()) return draft_.set_text("switch", "flow_control", "none");
+    if (lossless_.empty()) {
+      prefer_queue_that_marks();
+      return draft_.set_text("switch", "flow_control", "none");
+    }
     draft_.set("switch", "lossless", fmt::format("[{}]", fmt::join(lossless_, ", ")));
     for (const int each : lossless_) {
       const auto queue =
           number(follow(qos, "pfc_to_queue_map", "MAP_PFC_PRIORITY_TO_QUEUE"), std::to_string(each));
       if (queue && queue != each)
-        draft_.note(
+        draft_.not_carried_over(
             fmt::format("a pause of priority {0} stops queue {1}; here it stops queue {0}", each, *queue));
     }
     if (std::ranges::count(lossless_, priority_) == 0) priority_ = lossless_.front();
+  }
+
+  void prefer_queue_that_marks() {
+    std::vector<int> marking;
+    for (const auto& [queue, entry] : db_.of_port("QUEUE", port_)) {
+      if (queue <= kPriorityKind.max && follow(entry, "wred_profile", "WRED_PROFILE") != nullptr)
+        marking.push_back(queue);
+    }
+    if (!marking.empty() && std::ranges::count(marking, priority_) == 0) priority_ = marking.front();
   }
 
   /// A frame's one priority here is its queue there.
@@ -199,6 +242,12 @@ class SonicImporter {
     const Fields* classes = follow(qos, "dscp_to_tc_map", "DSCP_TO_TC_MAP");
     if (classes == nullptr)
       classes = follow(db_.find("PORT_QOS_MAP", "global"), "dscp_to_tc_map", "DSCP_TO_TC_MAP");
+    if (classes == nullptr && !text(qos, "dot1p_to_tc_map").empty()) {
+      draft_.assume(
+          "a priority is the VLAN tag's, since the port has only a dot1p_to_tc_map; the NICs add a tag");
+      draft_.set("nic", "vlan", "0");
+      return draft_.set_text("switch", "trust", "pcp");
+    }
     if (classes == nullptr) return assume("DSCP_TO_TC_MAP", "a priority is the DSCP divided by 8");
     const Fields* const queues = follow(qos, "tc_to_queue_map", "TC_TO_QUEUE_MAP");
     if (queues == nullptr) assume("TC_TO_QUEUE_MAP", "each traffic class has the queue of its number");
@@ -210,10 +259,11 @@ class SonicImporter {
       const std::int64_t queue = number(queues, std::to_string(traffic_class), 0, 63).value_or(traffic_class);
       const std::int64_t group = number(groups, std::to_string(traffic_class), 0, 63).value_or(queue);
       if (queue > kPriorityKind.max)
-        draft_.note(fmt::format("queue {} is beyond Sluice's eight, so its frames take queue 0", queue));
+        draft_.not_carried_over(
+            fmt::format("queue {} is beyond Sluice's eight, so its frames take queue 0", queue));
       if (group != queue && std::ranges::count(lossless_, group) + std::ranges::count(lossless_, queue) > 0)
-        draft_.note(fmt::format("class {} has queue {} but priority group {}; here both are {}",
-                                traffic_class, queue, group, queue));
+        draft_.not_carried_over(fmt::format("class {} has queue {} but priority group {}; here both are {}",
+                                            traffic_class, queue, group, queue));
       queue_of.push_back(queue > kPriorityKind.max ? 0 : queue);
       map += fmt::format("{}[{}, {}],", dscp % 8 == 0 ? "\n  " : " ", dscp, queue_of.back());
     }
@@ -249,30 +299,33 @@ class SonicImporter {
     const std::optional<Bytes> headroom =
         profile != nullptr ? std::optional(number(profile, "xoff").value_or(0)) : std::nullopt;
     if (headroom == 0)
-      draft_.note(db_.name_of(profile) +
-                  " is for a lossless priority but has no xoff, so there is no headroom");
+      draft_.not_carried_over(db_.name_of(profile) +
+                              " is for a lossless priority but has no xoff, so there is no headroom");
     // With a shared headroom pool, the size leaves the headroom out.
     const std::optional<Bytes> size = number(profile, "size");
     const Bytes reserved =
         size ? *size - (size >= headroom ? headroom.value_or(0) : 0) : BufferSettings{}.reserved;
     if (size && size < headroom)
-      draft_.note("the ports share a headroom pool; here each has all of its xoff");
+      draft_.not_carried_over("the ports share a headroom pool; here each has all of its xoff");
     if (headroom) draft_.set_size("switch", "headroom", *headroom);
     if (size) draft_.set_size("switch", "reserved", reserved);
     if (const auto offset = number(profile, "xon_offset")) draft_.set_size("switch", "xon_offset", *offset);
     if (profile != nullptr) set_alpha("alpha", profile);
+    if (text(follow(profile, "pool", "BUFFER_POOL"), "mode") == "static")
+      draft_.not_carried_over("a static pool: thresholds here are dynamic");
     for (const auto& [queue, entry] : db_.of_port("BUFFER_QUEUE", port_)) {
       const Fields* const lossy = follow(entry, "profile", "BUFFER_PROFILE");
       if (lossy == nullptr || std::ranges::count(lossless_, queue) > 0) continue;
       set_alpha("lossy_alpha", lossy);
-      draft_.note("lossy queues have no pool or reserve of their own: they share the lossless pool");
+      draft_.not_carried_over(
+          "lossy queues have no pool or reserve of their own: they share the lossless pool");
       break;
     }
     const Fields* pool = follow(profile, "pool", "BUFFER_POOL");
     if (pool == nullptr) pool = db_.find("BUFFER_POOL", "ingress_lossless_pool");
     const std::optional<Bytes> shared = number(pool, "size");
     if (!shared) assume("BUFFER_POOL", "the ports share " + format_size(BufferSettings{}.size));
-    const Bytes each = reserved + headroom.value_or(headroom_needed(loop_, NicSettings{}.largest_frame()));
+    const Bytes each = reserved + headroom.value_or(headroom_needed(loop_, nic_.largest_frame()));
     draft_.set_size(
         "switch", "buffer",
         shared.value_or(BufferSettings{}.size) + static_cast<Bytes>(port_count_ * lossless_.size()) * each);
@@ -281,7 +334,8 @@ class SonicImporter {
   void set_alpha(const char* key, const Fields* profile) {
     const std::optional<std::int64_t> power = number(profile, "dynamic_th", -10, 10);
     if (!power)
-      return draft_.note(fmt::format("a profile has no dynamic_th, so {} is Sluice's default", key));
+      return draft_.not_carried_over(
+          fmt::format("a profile has no dynamic_th, so {} is Sluice's default", key));
     draft_.set("switch", key, Value{std::ldexp(1.0, static_cast<int>(*power))}.literal());
   }
 
@@ -295,6 +349,12 @@ class SonicImporter {
       assume(queues[priority_] == nullptr ? "QUEUE" : "WRED_PROFILE", "ECN is off");
       return draft_.set("switch", "ecn.enabled", "false");
     }
+    if (const std::string enabled = lower_case(text(profile, "wred_green_enable")); enabled != "true") {
+      draft_.note(
+          fmt::format("in {}, wred_green_enable is {}, so ECN is off", db_.name_of(profile),
+                      enabled.empty() ? "missing, which the switch takes for false" : excerpt(enabled)));
+      return draft_.set("switch", "ecn.enabled", "false");
+    }
     draft_.set_size("switch", "ecn.kmin", *kmin);
     draft_.set_size("switch", "ecn.kmax", *kmax);
     draft_.set_text("switch", "ecn.pmax",
@@ -302,7 +362,7 @@ class SonicImporter {
     for (const auto& [queue, entry] : queues) {
       const Fields* const other = follow(entry, "wred_profile", "WRED_PROFILE");
       if (other == nullptr || *other != *profile)
-        draft_.note(fmt::format("every queue marks as queue {} does", priority_));
+        draft_.not_carried_over(fmt::format("every queue marks as queue {} does", priority_));
     }
   }
 
@@ -319,12 +379,13 @@ class SonicImporter {
                    ? "every weight is 1"
                    : fmt::format("the weight of queue {} is 1", queue));
       if (text(scheduler, "type") == "STRICT") strict.push_back(static_cast<int>(queue));
-      if (text(scheduler, "type") == "WRR") draft_.note("WRR counts packets; here its weights count bytes");
+      if (text(scheduler, "type") == "WRR")
+        draft_.not_carried_over("WRR counts packets; here its weights count bytes");
       weights[queue] = std::max<std::int64_t>(number(scheduler, "weight", 0, 1000).value_or(1), 1);
       for (const auto& [field, key] : {std::pair("cir", "min_rates"), std::pair("pir", "max_rates")}) {
         const std::int64_t bytes = number(scheduler, field).value_or(0);
         if (bytes > 0 && text(scheduler, "meter_type") == "packets")
-          draft_.note("rates in packets a second are left out");
+          draft_.not_carried_over("rates in packets a second are left out");
         else if (bytes > 0)
           rates[key].push_back(
               fmt::format(R"([{}, "{}"])", queue, format_rate(std::max(Rate::bps(8 * bytes), kSlowestLink))));
@@ -350,10 +411,11 @@ class SonicImporter {
   }
 
   const ConfigDb& db_;
-  ScenarioDraft draft_;
+  ScenarioDraft& draft_;
   std::string port_;
   std::size_t port_count_ = 0;
   PauseLoop loop_{kSlowestLink, {}};
+  NicSettings nic_;
   std::vector<int> lossless_;
   int priority_ = 3;
 };
@@ -362,15 +424,12 @@ class SonicImporter {
 
 Import import_sonic(const std::vector<std::string>& paths) {
   if (paths.empty()) throw InputError("expected sluice import sonic CONFIG_DB...");
+  ScenarioDraft draft;
   ConfigDb db;
-  for (const std::string& path : paths) db.read(path);
+  for (const std::string& path : paths) db.read(path, draft);
   const std::string source = fmt::format("{}", fmt::join(paths, ", "));
-  try {
-    return SonicImporter(db).run(source);
-  } catch (const InputError& error) {
-    if (std::string_view(error.what()).starts_with(source)) throw;
-    throw InputError(fmt::format("{}: {}", source, error.what()));
-  }
+  placing_errors([&] { return source; }, [&] { SonicImporter(db, draft).run(); });
+  return draft.finish(source);
 }
 
 }  // namespace sluice

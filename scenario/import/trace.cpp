@@ -19,9 +19,12 @@ Import import_trace(const std::vector<std::string>& paths) {
   const PlacedWorkload placed = pattern->place({std::vector<std::uint32_t>(kMostHosts), {}});
 
   const HostId hosts = std::max<HostId>(std::ranges::max(placed.hosts) + 1, 2);
-  return {fmt::format("[topology]\nkind = \"star\"\nhosts = {}\n\n[[job]]\nname = \"trace\"\npattern = "
+  const std::string servers =
+      placed.ranks_in_server > 1 ? fmt::format("gpus_per_server = {}\n", placed.ranks_in_server) : "";
+  return {paths.front(),
+          fmt::format("[topology]\nkind = \"star\"\nhosts = {}\n{}\n[[job]]\nname = \"trace\"\npattern = "
                       "\"trace\"\nfile = {}\n",
-                      hosts, (files.size() == 1 ? files.front() : Value{files}).literal()),
+                      hosts, servers, (files.size() == 1 ? files.front() : Value{files}).literal()),
           placed.notes};
 }
 

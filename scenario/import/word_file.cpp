@@ -27,6 +27,12 @@ std::size_t WordFile::words_on_next_line() const {
   return end - next_;
 }
 
+std::size_t WordFile::numbers_on_next_line() const {
+  std::size_t end = next_;
+  while (end < words_.size() && words_[end].line == words_[next_].line && number_in(words_[end].text)) ++end;
+  return end - next_;
+}
+
 std::string WordFile::word(std::string_view what) {
   if (at_end()) fail(fmt::format("the file ends where {} should be", what));
   return std::string(words_[next_++].text);

@@ -205,8 +205,10 @@ void add_busbw(CLI::App& app, Actions& actions) {
   command
       .add_option("--compare", arguments->compare,
                   "Set a log of nccl-tests beside the table, with its collective, its ranks and, without -f "
-                  "or -i, its sizes")
+                  "or -i, its sizes; or repeat the test in a log of perftest")
       ->type_name("LOG");
+  add_count(command, "--table", arguments->table, 1,
+            "Of a log with several runs, compare this one; the first by default");
   command.add_option("--plot", arguments->plot, "Also save the two curves as a picture")
       ->type_name("FILE.svg")
       ->needs("--compare");
@@ -371,14 +373,37 @@ void add_list(CLI::App& app, Actions& actions) {
 
 void add_import(CLI::App& app, Actions& actions) {
   const auto arguments = std::make_shared<ImportArguments>();
-  CLI::App* const command = app.add_subcommand(
-      "import", "Print another simulator's input, a trace or a switch's configuration as a scenario");
+  CLI::App* const command = app.add_subcommand("import",
+                                               "Print another simulator's input, a trace, a switch's "
+                                               "configuration or a cluster's cabling as a scenario");
   command
-      ->add_option("FORMAT", arguments->format,
-                   "hpcc CONFIG | htsim MATRIX TOPOLOGY | trace FILE... | sonic CONFIG_DB...")
+      ->add_option(
+          "FORMAT", arguments->format,
+          "hpcc|conweave|powertcp CONFIG | simai TOPOLOGY [WORKLOAD] [CONF] | htsim MATRIX [TOPOLOGY] | "
+          "trace FILE... | sonic CONFIG_DB... | cabling FILE...")
       ->required();
   command->add_option("FILES", arguments->files, "As the format needs");
   actions[command] = [arguments] { return import_command(*arguments); };
+}
+
+void add_export(CLI::App& app, Actions& actions) {
+  const auto arguments = std::make_shared<ExportArguments>();
+  CLI::App& command = *app.add_subcommand("export", "Print a scenario's settings for a real switch or NIC");
+  command
+      .add_option("KIND", arguments->kind,
+                  "sonic, cumulus, eos, nxos, junos, nvidia-nic, dcb, nccl or ansible")
+      ->required();
+  add_scenario_options(command, *arguments)->required();
+  command
+      .add_option("--node", arguments->node,
+                  "The switch or the host; by default the first job's first host and its switch")
+      ->type_name("NAME");
+  command
+      .add_option("--ports", arguments->ports, "The device's names for the switch's ports, in their order")
+      ->type_name("NAME,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  actions[&command] = [arguments] { return export_command(*arguments); };
 }
 
 void add_conform(CLI::App& app, Actions& actions) {
@@ -423,6 +448,7 @@ int dispatch(int argc, char** argv) {
   add_pcap(app, actions, eal_arguments);
   add_control_commands(app, actions);
   add_import(app, actions);
+  add_export(app, actions);
   add_conform(app, actions);
   add_list(app, actions);
   try {

@@ -104,6 +104,7 @@ struct BusbwArguments : RunArguments {
   std::optional<std::int64_t> warmup;
   std::optional<int> check;
   std::optional<std::string> compare;
+  std::size_t table = 1;
   std::optional<std::string> plot;
   bool fits = false;
 };
@@ -188,6 +189,14 @@ struct ImportArguments {
 };
 
 int import_command(const ImportArguments& arguments);
+
+struct ExportArguments : ScenarioArguments {
+  std::string kind;
+  std::optional<std::string> node;
+  std::vector<std::string> ports;
+};
+
+int export_command(const ExportArguments& arguments);
 
 /// Every controller, if `names` is empty.
 int conform_command(const std::vector<std::string>& names);

@@ -28,6 +28,6 @@ tester_library = static_library(
     'switch/watchdog_tests.cpp',
     'test_plan.cpp',
   ),
-  dependencies: [boost, dpdk, fmt, json, dependency('pugixml')],
+  dependencies: [boost, dpdk, fmt, json, pugixml],
   kwargs: cold,
 )

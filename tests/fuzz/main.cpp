@@ -11,6 +11,11 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   return 0;
 }
 
+/// Graphviz does not free what it has built of a graph that it refuses.
+// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp):
+// LeakSanitizer's name
+extern "C" const char* __lsan_default_suppressions() { return "leak:libcgraph\nleak:libcdt\n"; }
+
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const char* const name = std::getenv("SLUICE_FUZZ");  // NOLINT(concurrency-mt-unsafe)

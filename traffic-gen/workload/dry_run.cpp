@@ -149,8 +149,8 @@ class DryRun {
     if (op.kind == Step::Kind::kReceive) {
       return fmt::format(
           "{}: unmatched receive: rank {} would wait for ever, since rank {} has no further send to it with "
-          "tag {}",
-          name_of(id), op.rank, op.peer, op.tag);
+          "this tag",
+          name_of(id), op.rank, op.peer);
     }
     std::vector<Rank> absent = members_of(op);
     for (const OpId present : attendees_[op.link]) std::erase(absent, ops_[present].rank);

@@ -57,6 +57,7 @@ struct PlacedWorkload {
   std::vector<CollectiveChoice> choices{};
   std::set<SwitchReduction> reductions{};
   std::optional<ModelStep> model_step{};
+  HostId ranks_in_server = 1;  ///< so many in a row are one server to its input
 };
 
 /// Runs `read`, and lays any fault in the input at the key `file`.

@@ -374,8 +374,9 @@ void Network::resume_or_wait(Transfer& transfer, Time now) {
   const Time timeout = timeout_of(transfer);
   const std::int64_t timeouts = outage / timeout + 1;
   if (timeouts > nic.settings.retry_limit && !nic.settings.transport->has_sacks)
-    throw Refusal(fmt::format("host{} has no way to host{} for {}, and its queue pair may fail",
-                              job.hosts[pair.from], job.hosts[pair.to], approximate_time(outage)));
+    throw Refusal(fmt::format("{} has no way to {} for {}, and its queue pair may fail",
+                              experiment_.topology.name_of(job.hosts[pair.from]),
+                              experiment_.topology.name_of(job.hosts[pair.to]), approximate_time(outage)));
   const Time resumes =
       keeps_sending(transfer, now, outage) ? now : transfer.broken_since + timeouts * timeout;
   // When it resumes is in doubt if a window may not have closed, or if it repairs its losses one by one.

@@ -1,1 +1,1 @@
-cli_sources += files('cluster_fit.cpp', 'curves.cpp', 'shortfalls.cpp', 'size_sweep.cpp')
+cli_sources += files('cluster_fit.cpp', 'curves.cpp', 'perftest_comparison.cpp', 'shortfalls.cpp', 'size_sweep.cpp')

@@ -6,7 +6,9 @@
 
 #include "analysis/report/output_folder.hpp"
 #include "core/quantity.hpp"
+#include "core/text_file.hpp"
 #include "testbed/cli/busbw/cluster_fit.hpp"
+#include "testbed/cli/busbw/perftest_comparison.hpp"
 #include "testbed/cli/busbw/shortfalls.hpp"
 #include "testbed/cli/busbw/size_sweep.hpp"
 #include "testbed/cli/clock_choice.hpp"
@@ -26,14 +28,24 @@ Bytes sweep_size(const char* flag, std::string text) {
   return parse_option(flag, kind::Size{0, kTiB}, text);
 }
 
-/// Of a log's sizes. Under a server model, that is the last whose traffic takes about a minute or less.
+/// Of a log's sizes: the last whose traffic takes about a minute or less.
 Bytes usual_largest(const SizeSweep& sweep, const NcclTestsLog& log) {
-  if (!sweep.sample().nccl) return 32 * kMiB;
   const std::size_t ranks = sweep.job_in(sweep.sample()).hosts.size();
   const std::size_t senders = sweep.operation() == Operation::kAllToAll
                                   ? ranks
                                   : 2 * std::max<std::size_t>(ranks / sweep.sample().servers.gpus, 1);
-  return std::max(256 * kGiB / static_cast<Bytes>(senders), log.rows.begin()->first);
+  return std::max(256 * kGiB / static_cast<Bytes>(senders) / (sweep.iterations() + sweep.warmup()),
+                  log.rows.begin()->first);
+}
+
+template <class Row>
+std::vector<Bytes> sizes_between(Bytes least, Bytes most, const std::map<Bytes, Row>& rows) {
+  std::vector<Bytes> sizes;
+  for (const auto& row : rows) {
+    if (row.first >= least && row.first <= most) sizes.push_back(row.first);
+  }
+  if (sizes.empty()) throw InputError("--compare: the log has no size from -b to -e");
+  return sizes;
 }
 
 std::vector<Bytes> sweep_sizes(const BusbwArguments& arguments, const SizeSweep& sweep,
@@ -46,10 +58,7 @@ std::vector<Bytes> sweep_sizes(const BusbwArguments& arguments, const SizeSweep&
   if (least > most) throw InputError(fmt::format("-b is {} B, which is more than -e, {} B", least, most));
   std::vector<Bytes> sizes;
   if (log && !arguments.factor && !arguments.step) {
-    for (const auto& row : log->rows) {
-      if (row.first >= least && row.first <= most) sizes.push_back(row.first);
-    }
-    if (sizes.empty()) throw InputError("--compare: the log has no size from -b to -e");
+    sizes = sizes_between(least, most, log->rows);
     if (!arguments.most && log->rows.rbegin()->first > most)
       spdlog::warn("the log's sizes above {} are left out; -e {} takes them all", format_size(most),
                    log->rows.rbegin()->first);
@@ -193,8 +202,6 @@ class SweepPrinter {
                         const NcclTestsLog& log) const {
     if (sizes.empty())
       spdlog::warn("the log has none of these sizes, which are rounded down to whole elements for each rank");
-    if (log.later_tables > 0)
-      spdlog::warn("only the first of the log's {} tables is compared", log.later_tables + 1);
     if (sizes.size() > 1) print_comments(curves_as_text(sizes));
     if (arguments_.plot && variant == sweep_.variants().front()) {
       if (sizes.size() < 2) throw InputError("--plot: a curve takes at least two of the log's sizes");
@@ -203,11 +210,15 @@ class SweepPrinter {
           curves_as_svg(sizes, fmt::format("{} on {} ranks", name_of(sweep_.operation()), ranks_)));
     }
     // The textbook's times are no measure of what hardware should give.
-    if (sweep_.sample().nccl && !sizes.empty() && (log.ranks == 0 || log.ranks == ranks_))
+    const bool is_alike = log.ranks == 0 || log.ranks == ranks_;
+    if (sweep_.sample().nccl && !sizes.empty() && is_alike)
       print_comments(describe_shortfalls(sizes, crosses_fabric_));
 
-    fmt::print("# Beside {}, with {} torn rows skipped\n", Value{arguments_.compare.value()}.literal(),
-               log.torn_rows);
+    fmt::print("# Beside {}\n", Value{arguments_.compare.value()}.literal());
+    if (!is_alike)
+      fmt::print("# There is no ratio: the log is of {} ranks, and this job has {}.\n", log.ranks, ranks_);
+    if (log.ranks == 0)
+      fmt::print("# The log does not tell its ranks; the ratio holds if it had {} too.\n", ranks_);
     constexpr const char* kRow = "#{:>11}  {:>12}  {:>12}  {:>12}  {:>14}  {:>19}\n";
     fmt::print(kRow, "bytes", "ours (us)", "theirs (us)", "ours (GB/s)", "theirs (GB/s)",
                "their time / ours");
@@ -215,7 +226,7 @@ class SweepPrinter {
     for (const ComparedSize& each : sizes) {
       fmt::print(kRow, each.size, two_places(each.ours.time_us), two_places(each.theirs.time_us),
                  two_places(each.ours.busbw), two_places(each.theirs.busbw),
-                 two_places(each.their_time_over_ours()));
+                 is_alike ? two_places(each.their_time_over_ours()) : "-");
     }
   }
 
@@ -247,12 +258,34 @@ class SweepPrinter {
   NcclTestsLog::Rows rows_;
 };
 
+void show_notes(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) spdlog::info("{}", note);
+}
+
+int run_beside(const PerftestLog& log, const BusbwArguments& arguments, ClockChoice& clock) {
+  if (arguments.fits || arguments.plot || arguments.operation || arguments.factor || arguments.step)
+    throw InputError("--fit, --plot, --op, -f and -i are for collectives, and this log is perftest's");
+  show_notes(log.notes);
+  const std::vector<Bytes> sizes =
+      sizes_between(sweep_size("-b", arguments.least.value_or("0")),
+                    sweep_size("-e", arguments.most.value_or("1024G")), log.rows);
+  Engine& engine = clock.start();
+  catch_interrupts();
+  return compare_with_perftest(arguments, log, sizes, engine) ? kExitFinished : kExitUnfinished;
+}
+
 }  // namespace
 
 int busbw_command(const BusbwArguments& arguments) {
   ClockChoice clock(arguments);
-  const std::optional<NcclTestsLog> log =
-      arguments.compare ? std::optional(NcclTestsLog::read(*arguments.compare)) : std::nullopt;
+  std::optional<NcclTestsLog> log;
+  if (arguments.compare) {
+    const std::string text = read_plain_text(*arguments.compare, kGiB);
+    if (const auto perftest = PerftestLog::read(text, *arguments.compare, arguments.table))
+      return run_beside(*perftest, arguments, clock);
+    log = NcclTestsLog::read(text, *arguments.compare, arguments.table);
+    show_notes(log->notes);
+  }
   const SizeSweep sweep(arguments, log);
   if (arguments.fits && !sweep.sample().nccl)
     throw InputError("--fit: the constants are a server model's; add --set server.model=h100, say");

@@ -13,20 +13,26 @@ namespace {
 Import import_as(const std::string& format, const std::vector<std::string>& files) {
   if (format == "trace") return import_trace(files);
   if (format == "sonic") return import_sonic(files);
-  if (format == "hpcc" && files.size() == 1) return import_hpcc(files[0]);
-  if (format == "htsim" && files.size() == 2) return import_htsim(files[0], files[1]);
-  throw InputError(
-      fmt::format("expected sluice import {} {}", format, format == "hpcc" ? "CONFIG" : "MATRIX TOPOLOGY"));
+  if (format == "simai") return import_simai(files);
+  if (format == "cabling") return import_cabling(files);
+  if (format == "htsim") {
+    if (files.empty() || files.size() > 2) throw InputError("expected sluice import htsim MATRIX [TOPOLOGY]");
+    return import_htsim(files[0], files.size() == 2 ? std::optional(files[1]) : std::nullopt);
+  }
+  if (files.size() != 1) throw InputError(fmt::format("expected sluice import {} CONFIG", format));
+  return format == "powertcp" ? import_powertcp(files[0]) : import_hpcc(files[0]);
 }
 
 }  // namespace
 
 int import_command(const ImportArguments& arguments) {
-  const std::string format = kind::Name{{"hpcc", "htsim", "trace", "sonic"}}.parse({arguments.format});
-  const Import result = import_as(format, arguments.files);
-  const bool is_simulator = format == "hpcc" || format == "htsim";
-  for (const std::string& note : result.notes)
-    spdlog::info("{}{}", is_simulator ? "not carried over: " : "", note);
+  const std::string format =
+      kind::Name{{"hpcc", "conweave", "powertcp", "simai", "htsim", "trace", "sonic", "cabling"}}.parse(
+          {arguments.format});
+  Import result = import_as(format, arguments.files);
+  // A trace has had its dry run already.
+  if (format != "trace") result.try_out();
+  for (const std::string& note : result.notes) spdlog::info("{}", note);
   fmt::print("{}", result.scenario);
   return kExitFinished;
 }

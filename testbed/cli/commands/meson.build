@@ -4,6 +4,7 @@ cli_sources += files(
   'conform.cpp',
   'ctl.cpp',
   'doctor.cpp',
+  'export.cpp',
   'import.cpp',
   'lesson.cpp',
   'list.cpp',

@@ -107,6 +107,7 @@ int tune_command(const TuneArguments& arguments) {
     heading += "# " + line + "\n";
   }
   fmt::print("{}\n{}", heading, load(document, base.with(best.assignments), base.variants).resolved);
+  spdlog::info("`sluice export KIND FILE` prints that scenario's settings for a real switch or NIC.");
   return has_won ? kExitFinished : kExitUnfinished;
 }
 

@@ -78,7 +78,7 @@ class Poisson final : public Pattern {
         [&](RandomStream& draws) {
           return sizes.at(draws.fraction());
         }}.place(cluster, std::nullopt);
-    if (file_) placed.notes.push_back(sizes.summary());
+    placed.notes = sizes.notes();
     return placed;
   }
 

@@ -1,9 +1,9 @@
 #include "traffic-gen/workload/traces/chakra_file.hpp"
 
 #include <fmt/format.h>
-#include <lzma.h>
 
 #include <filesystem>
+#include <fstream>
 #include <protozero/pbf_reader.hpp>
 
 #include "core/spelling.hpp"
@@ -16,37 +16,6 @@ namespace {
 using protozero::pbf_reader;
 using protozero::pbf_wire_type;
 using protozero::tag_and_type;
-
-void for_each_xz_block(const std::string& packed, const std::string& path,
-                       const std::function<void(std::string_view)>& visit) {
-  lzma_stream stream = LZMA_STREAM_INIT;
-  const std::unique_ptr<lzma_stream, void (*)(lzma_stream*)> closer(&stream, lzma_end);
-  lzma_ret status = lzma_stream_decoder(&stream, 256 * kMiB, LZMA_CONCATENATED);
-  stream.next_in = reinterpret_cast<const std::uint8_t*>(packed.data());
-  stream.avail_in = packed.size();
-  std::string block(64 * kKiB, '\0');
-  while (status == LZMA_OK) {
-    stream.next_out = reinterpret_cast<std::uint8_t*>(block.data());
-    stream.avail_out = block.size();
-    status = lzma_code(&stream, LZMA_FINISH);
-    visit({block.data(), block.size() - stream.avail_out});
-  }
-  if (status != LZMA_STREAM_END)
-    throw InputError(fmt::format("{}: byte {}: the xz data is truncated or damaged", path, stream.total_in));
-}
-
-/// It measures first, so that a small file cannot take gigabytes on its way to being refused.
-std::string unpack_xz(const std::string& packed, const std::string& path) {
-  std::size_t size = 0;
-  for_each_xz_block(packed, path, [&](std::string_view block) {
-    if ((size += block.size()) > kLargestTrace)
-      throw InputError(fmt::format("{}: unpacked, it can be at most {} MiB", path, kLargestTrace / kMiB));
-  });
-  std::string bytes;
-  bytes.reserve(size);
-  for_each_xz_block(packed, path, [&](std::string_view block) { bytes += block; });
-  return bytes;
-}
 
 /// Writers differ in which of AttributeProto's fields they use.
 std::optional<std::int64_t> integer_field(pbf_reader& field) {
@@ -73,73 +42,152 @@ std::optional<std::int64_t> integer_field(pbf_reader& field) {
   }
 }
 
-void read_attribute(pbf_reader attribute, ChakraNode& node) {
-  std::string name;
-  std::string text;
-  std::optional<std::int64_t> value;
-  while (attribute.next()) {
-    if (attribute.tag_and_type() == tag_and_type(1, pbf_wire_type::length_delimited)) {
-      name = attribute.get_string();
-    } else if (attribute.tag_and_type() == tag_and_type(29, pbf_wire_type::length_delimited)) {
-      text = attribute.get_string();
-    } else if (const std::optional<std::int64_t> found = integer_field(attribute)) {
-      value = found;
-    }
-  }
-  if (name == "pg_name") node.pg_name = value ? std::to_string(*value) : text;
-  using Named = std::pair<std::string_view, std::optional<std::int64_t> ChakraNode::*>;
-  constexpr std::array<Named, 6> kWanted{{{"comm_type", &ChakraNode::comm_type},
-                                          {"comm_size", &ChakraNode::comm_size},
-                                          {"comm_src", &ChakraNode::comm_src},
-                                          {"comm_dst", &ChakraNode::comm_dst},
-                                          {"comm_tag", &ChakraNode::comm_tag},
-                                          {"is_cpu_op", &ChakraNode::is_cpu_op}}};
-  for (const auto& [wanted, member] : kWanted) {
-    if (name == wanted) node.*member = value;
-  }
-}
-
-void read_parents(pbf_reader& field, std::vector<std::uint64_t>& parents) {
-  if (field.wire_type() == pbf_wire_type::varint) return parents.push_back(field.get_uint64());
+void read_numbers(pbf_reader& field, std::vector<std::uint64_t>& numbers) {
+  if (field.wire_type() == pbf_wire_type::varint) return numbers.push_back(field.get_uint64());
   if (field.wire_type() != pbf_wire_type::length_delimited) return field.skip();
-  for (const std::uint64_t parent : field.get_packed_uint64()) parents.push_back(parent);
+  for (const std::uint64_t number : field.get_packed_uint64()) numbers.push_back(number);
 }
 
-ChakraNode read_node(pbf_reader message) {
-  ChakraNode node;
-  while (message.next()) {
-    const std::uint32_t field = message.tag();
-    if (field == 4 || field == 5) {
-      read_parents(message, field == 4 ? node.control_parents : node.data_parents);
-    } else if (message.tag_and_type() == tag_and_type(10, pbf_wire_type::length_delimited)) {
-      read_attribute(message.get_message(), node);
-    } else if (message.wire_type() == pbf_wire_type::varint) {
-      const std::uint64_t value = message.get_uint64();
-      if (field == 1) node.id = value;
-      if (field == 3) node.type = value;
-      if (field == 7) node.microseconds = value;
-    } else {
-      message.skip();
+struct Attribute {
+  std::string_view name;
+  std::optional<std::int64_t> number;
+  std::string text;  ///< a list of flags has a digit for each
+
+  explicit Attribute(pbf_reader field) {
+    while (field.next()) {
+      if (field.tag_and_type() == tag_and_type(1, pbf_wire_type::length_delimited)) {
+        const protozero::data_view view = field.get_view();
+        name = {view.data(), view.size()};
+      } else if (field.tag_and_type() == tag_and_type(29, pbf_wire_type::length_delimited)) {
+        text = field.get_string();
+      } else if (field.tag_and_type() == tag_and_type(28, pbf_wire_type::length_delimited)) {
+        read_flags(field.get_message());
+      } else if (const std::optional<std::int64_t> found = integer_field(field)) {
+        number = found;
+      }
     }
   }
-  return node;
+
+  void read_flags(pbf_reader list) {
+    std::vector<std::uint64_t> flags;
+    while (list.next()) read_numbers(list, flags);
+    for (const std::uint64_t flag : flags) text += flag != 0 ? '1' : '0';
+  }
+
+  /// Returns false if the node has no use for it.
+  bool give_to(ChakraNode& node) const {
+    if (name == "pg_name" || (name == "comm_group" && node.group.empty())) {
+      node.group = number ? std::to_string(*number) : text;
+      return true;
+    }
+    if (name == "involved_dim") return !(node.involved_dim = text).empty();
+    using Named = std::pair<std::string_view, std::optional<std::int64_t> ChakraNode::*>;
+    constexpr std::array<Named, 7> kWanted{{{"comm_type", &ChakraNode::comm_type},
+                                            {"comm_size", &ChakraNode::comm_size},
+                                            {"comm_src", &ChakraNode::comm_src},
+                                            {"comm_dst", &ChakraNode::comm_dst},
+                                            {"comm_tag", &ChakraNode::comm_tag},
+                                            {"is_cpu_op", &ChakraNode::is_cpu_op},
+                                            {"num_ops", &ChakraNode::num_ops}}};
+    const auto* const wanted = std::ranges::find(kWanted, name, &Named::first);
+    return wanted != kWanted.end() && (node.*wanted->second = number ? number : integer_in(text)).has_value();
+  }
+};
+
+/// A node has an id or a type, and the metadata has no number at all.
+bool is_node(pbf_reader message) {
+  for (; message.next(); message.skip()) {
+    if (message.wire_type() == pbf_wire_type::varint) return true;
+  }
+  return false;
 }
+
+class NodeReader {
+ public:
+  NodeReader(ChakraFile& file, ImportReport& report) : file_(file), report_(report) {}
+
+  void read(pbf_reader message) {
+    node_ = {};
+    inputs_ = {};
+    while (message.next()) {
+      if (message.tag() == kControlDeps || message.tag() == kDataDeps) {
+        read_numbers(message, message.tag() == kControlDeps ? node_.control_parents : node_.data_parents);
+      } else if (message.wire_type() == pbf_wire_type::varint) {
+        take_number(message.tag(), pbf_reader(message).get_uint64());
+        message.skip();
+      } else if (message.wire_type() == pbf_wire_type::length_delimited) {
+        const std::uint32_t field = message.tag();
+        take_bytes(field, message.get_view());
+      } else {
+        unused("fields", std::to_string(message.tag()));
+        message.skip();
+      }
+    }
+    if (node_.lists_groups && inputs_.next(1, pbf_wire_type::length_delimited))
+      file_.process_groups = inputs_.get_string();
+    file_.nodes.push_back(std::move(node_));
+  }
+
+ private:
+  enum Field : std::uint32_t {
+    kId = 1,
+    kName,
+    kType,
+    kControlDeps,
+    kDataDeps,
+    kStart,
+    kDuration,
+    kInputs,
+    kOutputs,
+    kAttribute
+  };
+
+  void unused(std::string_view kind, std::string_view name) {
+    report_.unused(kind, name, [this] { return fmt::format("{}: node {}", file_.path, node_.id); });
+  }
+
+  void take_number(std::uint32_t field, std::uint64_t value) {
+    if (field == kId) node_.id = value;
+    if (field == kType) node_.type = value;
+    if (field == kDuration) node_.microseconds = value;
+    if (field == kStart && value != 0) unused("fields", "start_time_micros");
+    if (field >= kInputs)
+      throw InputError(file_.path +
+                       ": its nodes have the fields of Chakra's first schema, which had no attributes; "
+                       "generate it again with a release that has et_def.proto 0.0.4 or later");
+  }
+
+  void take_bytes(std::uint32_t field, protozero::data_view bytes) {
+    if (field == kName) node_.lists_groups = contains({bytes.data(), bytes.size()}, "process_group:init");
+    if (field == kInputs) inputs_ = pbf_reader(bytes);
+    if (field > kAttribute) unused("fields", std::to_string(field));
+    if (field != kAttribute) return;
+    if (const Attribute attribute{pbf_reader(bytes)}; !attribute.give_to(node_))
+      unused("attributes", attribute.name);
+  }
+
+  ChakraFile& file_;
+  ImportReport& report_;
+  ChakraNode node_;
+  pbf_reader inputs_;
+};
 
 struct ChakraName {
-  std::string prefix;
+  std::string prefix;  ///< all before the rank
   std::optional<std::uint32_t> rank;
 };
 
-/// Nothing unless it ends in .et or .et.xz.
+/// Nothing unless it ends as such files do.
 std::optional<ChakraName> parse_chakra_name(std::string name) {
   if (lower_case(name).ends_with(".xz")) name.resize(name.size() - 3);
-  if (!lower_case(name).ends_with(".et")) return std::nullopt;
-  name.resize(name.size() - 3);
   const std::size_t dot = name.rfind('.');
-  const std::optional<std::int64_t> rank =
-      dot == std::string::npos ? std::nullopt : integer_in(name.substr(dot + 1));
-  if (!rank || *rank < 0 || *rank >= kMostHosts) return ChakraName{name, std::nullopt};
-  return ChakraName{name.substr(0, dot), static_cast<std::uint32_t>(*rank)};
+  if (dot == std::string::npos || !is_among(lower_case(name.substr(dot)), {".et", ".eg", ".chakra"}))
+    return std::nullopt;
+  name.resize(dot);
+  const std::size_t digits = name.find_last_not_of("0123456789") + 1;
+  const std::optional<std::int64_t> rank = integer_in(name.substr(digits));
+  if (!rank || *rank >= kMostHosts) return ChakraName{name, std::nullopt};
+  return ChakraName{name.substr(0, digits), static_cast<std::uint32_t>(*rank)};
 }
 
 std::map<std::uint32_t, std::string> files_with_prefix(const std::filesystem::path& prefix) {
@@ -155,42 +203,53 @@ std::map<std::uint32_t, std::string> files_with_prefix(const std::filesystem::pa
   return files;
 }
 
+/// The 50 of resnet50.et is no rank.
+bool marks_rank(const std::string& prefix) {
+  const std::string lower = lower_case(prefix);
+  return lower.ends_with('.') || lower.ends_with("rank") || lower.ends_with("rank_") ||
+         lower.ends_with("rank-");
+}
+
 }  // namespace
 
-std::vector<ChakraNode> read_chakra_file(const std::string& path) {
-  std::string bytes = read_bytes(path, kLargestTrace);
-  if (bytes.starts_with("\xFD"
-                        "7zXZ"))
-    bytes = unpack_xz(bytes, path);
-  if (bytes.starts_with("\x1F\x8B"))
-    throw InputError(path + ": this is compressed with gzip; unpack it, or use xz");
-  if (bytes.starts_with("{\"") || bytes.starts_with("{\n "))
+ChakraFile ChakraFile::read(const std::string& path, ImportReport& report) {
+  const std::string bytes = read_unpacked(path, kLargestTrace);
+  if (bytes.starts_with("{\"") || bytes.starts_with("{\n ") || bytes.starts_with("{\r\n"))
     throw InputError(path + ": this is JSON; convert it to protobuf with chakra_converter");
 
-  std::vector<ChakraNode> nodes;
+  ChakraFile file{path};
+  NodeReader reader(file, report);
   const char* const end = bytes.data() + bytes.size();
   for (const char* at = bytes.data(); at != end;) {
     const std::ptrdiff_t offset = at - bytes.data();
     try {
       const std::uint64_t length = protozero::decode_varint(&at, end);
       if (length > static_cast<std::uint64_t>(end - at)) throw protozero::end_of_buffer_exception();
-      if (offset > 0) nodes.push_back(read_node({at, length}));
+      if (offset > 0 || is_node({at, length})) reader.read({at, length});
       at += length;
     } catch (const protozero::exception&) {
       throw InputError(
           fmt::format("{}: byte {}: the trace is truncated or damaged in the message that starts here, after "
                       "{} whole nodes",
-                      path, offset, nodes.size()));
+                      path, offset, file.nodes.size()));
     }
   }
-  if (nodes.empty()) throw InputError(path + ": it has no nodes; is the trace truncated?");
-  return nodes;
+  if (file.nodes.empty()) throw InputError(path + ": it has no nodes; is the trace truncated?");
+  return file;
 }
 
 bool names_chakra_files(const std::string& path) {
   std::error_code ignored;
   return parse_chakra_name(path) ||
-         (!std::filesystem::exists(path, ignored) && !files_with_prefix(path).empty());
+         (!std::filesystem::exists(path, ignored) && !files_with_prefix(path + ".").empty());
+}
+
+/// The metadata's length, its field 1, and a version such as "0.0.4".
+bool starts_like_chakra(const std::string& path) {
+  std::array<char, 5> start{};
+  std::ifstream(path, std::ios::binary).read(start.data(), start.size());
+  return start[1] == '\n' && start[2] > 0 && start[2] < ' ' && start[3] >= '0' && start[3] <= '9' &&
+         start[4] == '.';
 }
 
 std::map<std::uint32_t, std::string> chakra_files(const std::vector<std::string>& paths) {
@@ -199,8 +258,9 @@ std::map<std::uint32_t, std::string> chakra_files(const std::vector<std::string>
     const std::optional<ChakraName> name = parse_chakra_name(paths.front());
     std::error_code ignored;
     if (!name || (name->rank && std::filesystem::exists(paths.front(), ignored)))
-      files = files_with_prefix(name ? name->prefix : paths.front());
-    if (!files.empty()) return files;
+      files = files_with_prefix(name ? name->prefix : paths.front() + ".");
+    if (!files.empty() && (!name || marks_rank(name->prefix) || files.contains(0))) return files;
+    return {{0, paths.front()}};
   }
   for (const std::string& path : paths) {
     const std::optional<ChakraName> name = parse_chakra_name(path);

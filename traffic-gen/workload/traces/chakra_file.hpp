@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "core/import_report.hpp"
+
 namespace sluice {
 
 struct ChakraNode {
@@ -25,16 +27,26 @@ struct ChakraNode {
   std::optional<std::int64_t> comm_dst;
   std::optional<std::int64_t> comm_tag;
   std::optional<std::int64_t> is_cpu_op;
-  std::string pg_name;
+  std::optional<std::int64_t> num_ops;
+  std::string group;         ///< pg_name or comm_group
+  std::string involved_dim;  ///< such as "10": the first of two dimensions
+  bool lists_groups = false;
 };
 
-/// It may be compressed with xz. Throws InputError.
-std::vector<ChakraNode> read_chakra_file(const std::string& path);
+struct ChakraFile {
+  std::string path;
+  std::vector<ChakraNode> nodes{};
+  std::string process_groups{};  ///< as PyTorch lists them: JSON within Python's notation
+
+  /// Throws InputError.
+  static ChakraFile read(const std::string& path, ImportReport& report);
+};
 
 bool names_chakra_files(const std::string& path);
+bool starts_like_chakra(const std::string& path);
 
-/// By rank. One path stands for all the NAME.RANK.et of its folder, and may be just NAME. Several stand for
-/// themselves. Throws InputError.
+/// By rank. One path stands for all the files of its folder that differ only in their rank, and may be just
+/// the NAME of NAME.RANK.et. Several stand for themselves. Throws InputError.
 std::map<std::uint32_t, std::string> chakra_files(const std::vector<std::string>& paths);
 
 }  // namespace sluice

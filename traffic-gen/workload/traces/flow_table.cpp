@@ -1,8 +1,9 @@
 // A CSV flow list: a header row that names the columns, and then a flow in each row.
 #include <fmt/format.h>
 
-#include <cctype>
+#include <filesystem>
 
+#include "core/shallow_json.hpp"
 #include "core/spelling.hpp"
 #include "traffic-gen/workload/arrivals.hpp"
 #include "traffic-gen/workload/traces/table_rows.hpp"
@@ -11,27 +12,30 @@
 namespace sluice {
 namespace {
 
-struct FlowColumn {
-  std::size_t index;
-  std::string unit;  ///< for bare numbers
-};
-
-/// A heading is one of the names, the earlier the better, and perhaps a unit: "start_us", "Size (KB)".
-std::optional<FlowColumn> find_column(const TableRow& header, std::initializer_list<std::string_view> names,
-                                      std::initializer_list<std::string_view> units = {}) {
-  for (const std::string_view name : names) {
-    for (std::size_t index = 0; index < header.cells.size(); ++index) {
-      std::string heading = lower_case(header.cells[index]);
-      std::erase_if(heading, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter < 0x80; });
-      if (!heading.starts_with(name)) continue;
-      const std::string_view rest = std::string_view(heading).substr(name.size());
-      if (rest.empty()) return FlowColumn{index, ""};
-      for (const std::string_view unit : units) {
-        if (rest == lower_case(unit)) return FlowColumn{index, std::string(unit)};
+/// A run keeps only a sample of a job's many messages, and its summary says of how many.
+void note_any_sample(const std::string& path, const std::string& variant, ImportReport& report) {
+  const std::string summary = std::filesystem::path(path).replace_filename("summary.json");
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(summary, ignored))
+    return report.assume(
+        "these are all the flows of their run; it may have kept only a sample, which its summary.json "
+        "would tell if that were beside them");
+  try {
+    const nlohmann::json all = parse_shallow_json(read_plain_text(summary, kLargestTrace));
+    for (const nlohmann::json& run : all.at("runs")) {
+      for (const nlohmann::json& job : run.at("jobs")) {
+        if (run.at("variant") != variant || job.at("flows_kept") >= job.at("flows_finished")) continue;
+        report.not_carried_over(
+            fmt::format("most of job {}: the file has a sample of {} of its {} flows, which moved {} B; run "
+                        "it again with a larger keep_flows",
+                        job.at("name").dump(), job.at("flows_kept").dump(), job.at("flows_finished").dump(),
+                        job.at("bytes").dump()));
       }
     }
+  } catch (const nlohmann::json::exception&) {
+    throw InputError(summary +
+                     ": this is no summary of Sluice's, so it does not tell whether the flows are a sample");
   }
-  return std::nullopt;
 }
 
 class FlowTable {
@@ -46,6 +50,7 @@ class FlowTable {
       throw InputError(path_ + ": no row names the columns; expected a header such as from,to,size,start_us");
     if (flows_.empty()) throw InputError(path_ + ": it lists no flows");
     report_.imported("flows", std::ssize(flows_));
+    if (columns_->is_of_run && variant_) note_any_sample(path_, *variant_, report_);
 
     // Only the hosts that appear take part.
     std::vector<Rank> ends;
@@ -55,16 +60,17 @@ class FlowTable {
       std::tie(flow.from, flow.to) = std::pair(used.rank_of(flow.from), used.rank_of(flow.to));
     std::vector<HostId> hosts = used.hosts();
     for (HostId& host : hosts) host = hosts_[host];
-    return report_.attach_to({hosts, std::make_shared<Arrivals>(std::move(flows_), hosts.size())});
+    return with_report({hosts, std::make_shared<Arrivals>(std::move(flows_), hosts.size())}, report_);
   }
 
  private:
   struct Columns {
-    FlowColumn from;
-    FlowColumn to;
-    FlowColumn size;
-    std::optional<FlowColumn> start;
-    std::optional<FlowColumn> variant;  ///< in a run's own flows.csv
+    TableColumn from;
+    TableColumn to;
+    TableColumn size;
+    std::optional<TableColumn> start;
+    std::optional<TableColumn> variant;
+    bool is_of_run;  ///< it is Sluice's own flows.csv
     std::size_t count;
   };
 
@@ -73,26 +79,25 @@ class FlowTable {
   }
 
   void look_for_header(const TableRow& row) {
-    const auto from = find_column(row, {"from", "fromhost", "src", "source", "sender"});
-    const auto to = find_column(row, {"to", "tohost", "dst", "dest", "destination", "receiver"});
-    const auto size =
-        find_column(row, {"size", "bytes", "sizebytes"}, {"B", "KB", "MB", "GB", "KiB", "MiB", "GiB"});
+    const auto from = row.find_column({"from", "fromhost", "src", "source", "sender"});
+    const auto to = row.find_column({"to", "tohost", "dst", "dest", "destination", "receiver"});
+    const auto size = from && to ? row.find_sizes() : std::nullopt;
     if (!from || !to || !size) return skip("lines above the header", row);
-    columns_ = {*from,
-                *to,
-                *size,
-                find_column(row, {"start", "starttime", "time"}, {"s", "ms", "us", "µs", "ns", "ps"}),
-                find_column(row, {"variant"}),
-                row.cells.size()};
-    if (columns_->size.unit.empty()) columns_->size.unit = "B";
+    const auto start =
+        row.find_column({"start", "starttime", "time", "arrival", "arrivaltime", "timestamp"},
+                        {"s", "ms", "us", "µs", "ns", "ps", "sec", "msec", "usec", "nsec", "seconds"});
+    const auto variant = row.find_column({"variant"});
+    columns_ = {*from, *to, *size, start, variant, variant && row.find_column({"idealus"}), row.cells.size()};
     for (std::size_t index = 0; index < row.cells.size(); ++index) {
-      if (index != from->index && index != to->index && index != size->index &&
-          !(columns_->start && index == columns_->start->index))
-        skip("column called " + excerpt(row.cells[index]), row);
+      const auto is_it = [index](const std::optional<TableColumn>& column) {
+        return column && column->index == index;
+      };
+      if (std::ranges::none_of(std::array{from, to, size, start, variant}, is_it))
+        report_.unused("columns", row.cells[index], [&] { return fmt::format("{}:{}", path_, row.line); });
     }
   }
 
-  static Value cell_of(const TableRow& row, const FlowColumn& column) {
+  static Value cell_of(const TableRow& row, const TableColumn& column) {
     if (column.index >= row.cells.size() || row.cells[column.index].empty())
       throw InputError(fmt::format("column {} is missing from {}; is the file truncated?", column.index + 1,
                                    excerpt(row.text)));
@@ -103,7 +108,7 @@ class FlowTable {
     return {number_in(text) ? text + column.unit : text};
   }
 
-  [[nodiscard]] Rank rank_in(const TableRow& row, const FlowColumn& column) const {
+  [[nodiscard]] Rank rank_in(const TableRow& row, const TableColumn& column) const {
     const std::string text = lower_case(cell_of(row, column).text());
     const std::size_t length = text.size() - (text.ends_with(".0") ? 2 : 0);
     const std::optional<std::int64_t> number =

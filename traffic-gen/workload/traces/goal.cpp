@@ -1,201 +1,122 @@
-// GOAL schedules (Hoefler, Siebert and Lumsdaine, 2009), in the text form that LogGOPSim's txt2bin reads.
+// Replays a GOAL schedule. A host has one NIC, so a rank with several becomes a server with a host for each.
 #include <fmt/format.h>
 
 #include <unordered_map>
 
-#include "core/spelling.hpp"
-#include "core/text_file.hpp"
-#include "traffic-gen/workload/traces/trace.hpp"
+#include "core/fifo.hpp"
+#include "traffic-gen/workload/traces/goal_file.hpp"
 
 namespace sluice {
 namespace {
 
-/// In lower case, with blanks for comments, so that every line keeps its number.
-std::string without_comments(const std::string& original) {
-  std::string text = lower_case(original);
-  const std::size_t last_close = text.rfind("*/") == std::string::npos ? 0 : text.rfind("*/");
-  for (std::size_t at = 0; (at = text.find('/', at)) != std::string::npos;) {
-    std::size_t end = at + 1;
-    if (text.compare(at, 2, "//") == 0) end = std::min(text.find_first_of("\r\n", at), text.size());
-    // One that is never closed stays, and is refused at its line.
-    if (text.compare(at, 2, "/*") == 0 && at + 2 <= last_close) end = text.find("*/", at + 2) + 2;
-    if (end > at + 1)
-      std::replace_if(
-          &text[at], &text[end], [](char letter) { return letter != '\n' && letter != '\r'; }, ' ');
-    at = end;
-  }
-  return text;
-}
-
-class GoalReader {
+class GoalReplay {
  public:
-  explicit GoalReader(const TraceRequest& request) : request_(request), path_(request.only_file()) {}
+  explicit GoalReplay(const TraceRequest& request)
+      : request_(request), path_(request.only_file()), file_(GoalFile::read(path_, report_)) {}
 
   PlacedWorkload read() && {
-    const std::string text = without_comments(read_plain_text(path_, kLargestTrace));
-    for_each_line(text, path_, [this](std::string_view line, std::size_t number) {
-      line_ = number;
-      split_words(line, " \t:;{", words_);
-      for (next_ = 0; next_ < words_.size();) read_statement();
-    });
-    if (!program_)
-      throw InputError(path_ + ": there is no num_ranks line, with which a GOAL schedule starts");
-    if (rank_)
-      throw InputError(fmt::format("{}:{}: the file is truncated: it ends inside rank {}, with no }}", path_,
-                                   line_, *rank_));
-    const auto absent = std::count(is_listed_.begin(), is_listed_.end(), false);
-    if (absent > 0) {
-      report_.assume(
-          fmt::format("the {} ranks without a block do nothing; the first is rank {}", absent,
-                      std::find(is_listed_.begin(), is_listed_.end(), false) - is_listed_.begin()));
-    }
-    return report_.attach_to(std::move(*program_).finish(
-        request_.repetition, [this](Rank, std::uint32_t line) { return fmt::format("{}:{}", path_, line); }));
+    number_nics();
+    ProgramBuilder program =
+        placing_errors([&] { return place_of(file_.heading_line); },
+                       [&] { return request_.program_for(std::size_t{file_.ranks} * nics_, nics_); });
+    if (nics_ > 1) choose_nics();
+    for (const GoalFile::Action& action : file_.actions) add_action(program, action);
+    add_dependencies(program);
+    if (nics_ > 1)
+      report_.assume(fmt::format(
+          "each of the schedule's {} ranks is {} hosts in a row, one for each nic; {} dependencies "
+          "between them are empty messages",
+          file_.ranks, nics_, signals_));
+    PlacedWorkload placed = std::move(program).finish(
+        request_.repetition, [this](Rank, std::uint32_t line) { return place_of(line); });
+    placed.ranks_in_server = nics_;
+    return with_report(std::move(placed), report_);
   }
 
  private:
-  struct Dependency {
-    std::string_view later;
-    std::string_view earlier;
-    bool on_start;
-    std::size_t line;
-  };
-
-  [[nodiscard]] std::string_view peek() const { return next_ < words_.size() ? words_[next_] : ""; }
-
-  std::string_view word(std::string_view what) {
-    if (next_ == words_.size())
-      throw InputError(fmt::format("the line ends where {} should be; is the file truncated?", what));
-    return words_[next_++];
+  [[nodiscard]] std::string place_of(std::size_t line) const { return fmt::format("{}:{}", path_, line); }
+  [[nodiscard]] Rank host_of(const GoalFile::Action& action) const {
+    return action.rank * nics_ + action.nic;
   }
 
-  bool take(std::string_view keyword) { return peek() == keyword && ++next_ > 0; }
-
-  std::int64_t integer(std::string_view what, std::int64_t most, char suffix = ' ') {
-    std::string_view text = word(what);
-    if (text.ends_with(suffix)) text.remove_suffix(1);
-    if (text == "-1" && suffix == ' ')
-      throw InputError(
-          fmt::format("-1 stands for any; Sluice matches messages ahead of the run, and needs {}", what));
-    const std::optional<std::int64_t> value = integer_in(text);
-    if (!value || *value < 0 || *value > most)
-      throw InputError(fmt::format("expected {}, from 0 to {}, but found {}", what, most, excerpt(text)));
-    return *value;
-  }
-
-  Rank rank() { return static_cast<Rank>(integer("a rank", program_.value().ranks() - 1)); }
-
-  void read_statement() {
-    if (peek().starts_with("/*")) throw InputError("this comment is never closed; is the file truncated?");
-    if (!program_) return read_heading();
-    if (rank_) return take("}") ? end_rank() : read_step(*program_, *rank_);
-    if (!take("rank"))
-      throw InputError("expected a block such as \"rank 0 {\", but found " + excerpt(peek()));
-    rank_ = rank();
-    if (is_listed_[*rank_]) throw InputError(fmt::format("rank {} already has a block", *rank_));
-    is_listed_[*rank_] = true;
-  }
-
-  void read_heading() {
-    if (!take("num_ranks")) {
-      report_.skipped("lines above num_ranks", [this] { return fmt::format("{}:{}", path_, line_); });
-      next_ = words_.size();
-      return;
+  /// Only those that send count.
+  void number_nics() {
+    std::map<std::uint8_t, std::uint8_t> numbers;
+    for (const GoalFile::Action& action : file_.actions) {
+      if (action.kind == Step::Kind::kSend) numbers[action.nic];
     }
-    const auto ranks = static_cast<std::size_t>(integer("the number of ranks", kMostHosts));
-    if (ranks == 0) throw InputError("a schedule needs at least one rank");
-    program_.emplace(request_.program_for(ranks));
-    is_listed_.resize(ranks);
+    nics_ = 0;
+    for (auto& entry : numbers) entry.second = static_cast<std::uint8_t>(nics_++);
+    nics_ = std::max<Rank>(nics_, 1);
+    for (GoalFile::Action& action : file_.actions)
+      action.nic = action.kind == Step::Kind::kSend ? numbers[action.nic] : 0;
   }
 
-  void read_step(ProgramBuilder& program, Rank own) {
-    const auto is_action = [](std::string_view text) {
-      return text == "send" || text == "recv" || text == "calc";
-    };
-    const std::string_view label = is_action(peek()) ? "" : word("a label");
-    const std::string_view action = word("send, recv, calc or requires");
-    if (action == "requires" || action == "irequires")
-      return dependencies_.push_back({label, word("a label"), action == "irequires", line_});
-    if (!is_action(action))
-      throw InputError("expected send, recv, calc or requires, but found " + excerpt(action));
-    program.set_place(line_);
-    const OpId op = action == "calc" ? read_calc(program, own) : read_message(program, own, action == "send");
-    if (!label.empty() && !op_with_label_.emplace(label, op).second)
-      throw InputError(fmt::format("rank {} has two steps called {}", own, excerpt(label)));
+  /// As in LogGOPSim, a message arrives at the NIC with its sender's number. A cpu computes where its first
+  /// message is.
+  void choose_nics() {
+    std::map<std::tuple<Rank, Rank, std::uint32_t>, Fifo<std::uint8_t>> nics_of_sends;
+    for (const GoalFile::Action& action : file_.actions) {
+      if (action.kind == Step::Kind::kSend)
+        nics_of_sends[{action.rank, action.peer, action.tag}].push(action.nic);
+    }
+    std::map<std::pair<Rank, std::uint8_t>, std::uint8_t> nic_of_cpu;
+    for (GoalFile::Action& action : file_.actions) {
+      if (action.kind == Step::Kind::kCompute) continue;
+      if (action.kind == Step::Kind::kReceive) {
+        if (Fifo<std::uint8_t>& sent = nics_of_sends[{action.peer, action.rank, action.tag}]; !sent.empty()) {
+          action.nic = sent.front();
+          sent.pop();
+        }
+      }
+      nic_of_cpu.try_emplace({action.rank, action.cpu}, action.nic);
+    }
+    for (GoalFile::Action& action : file_.actions) {
+      if (action.kind == Step::Kind::kCompute) action.nic = nic_of_cpu[{action.rank, action.cpu}];
+    }
   }
 
-  /// Returns the cpu. A rank has one NIC.
-  std::uint8_t read_resources() {
-    const std::int64_t cpu = take("cpu") ? integer("a cpu", 255) : 0;
-    if (take("nic")) integer("a nic", 255);
-    return static_cast<std::uint8_t>(cpu);
-  }
-
-  OpId read_calc(ProgramBuilder& program, Rank own) {
-    const Time duration = 1ns * integer("nanoseconds", kind::kLongestTime / 1ns);
-    report_.imported("compute steps");
-    return program.compute(own, duration, read_resources());
-  }
-
-  OpId read_message(ProgramBuilder& program, Rank own, bool is_send) {
-    const Bytes size = integer("a size such as 1024b", kLargestMessage, 'b');
-    take("b");
-    if (!take(is_send ? "to" : "from"))
-      throw InputError(
-          fmt::format("expected {} and a rank; is the file truncated?", is_send ? "to" : "from"));
-    const Rank peer = rank();
-    const auto tag = static_cast<std::uint32_t>(
-        take("tag") ? integer("a tag", std::numeric_limits<std::uint32_t>::max()) : 0);
-    read_resources();
-    report_.imported(is_send ? "sends" : "receives");
-    return is_send ? program.send(own, peer, size, tag) : program.receive(own, peer, tag);
+  /// Its op has its own index.
+  void add_action(ProgramBuilder& program, const GoalFile::Action& action) const {
+    program.set_place(action.line);
+    const Rank peer = action.peer * nics_ + action.nic;
+    if (action.kind == Step::Kind::kCompute)
+      program.compute(host_of(action), 1ns * action.amount, action.cpu);
+    if (action.kind == Step::Kind::kSend) program.send(host_of(action), peer, action.amount, action.tag);
+    if (action.kind == Step::Kind::kReceive) program.receive(host_of(action), peer, action.tag);
   }
 
   /// A step may start with another when it waits for the same things, so those get a join of their own.
-  void end_rank() {
-    ProgramBuilder& program = program_.value();
-    const auto op_of = [this](std::string_view label, const Dependency& dependency) {
-      const auto found = op_with_label_.find(label);
-      if (found != op_with_label_.end()) return found->second;
-      throw InputError(fmt::format("the rank that ends here has no step {}, which line {} names",
-                                   excerpt(label), dependency.line));
-    };
+  void add_dependencies(ProgramBuilder& program) {
     std::unordered_map<OpId, OpId> start_of;
-    for (const Dependency& dependency : dependencies_) {
-      if (!dependency.on_start || start_of.contains(op_of(dependency.earlier, dependency))) continue;
-      const OpId op = op_of(dependency.earlier, dependency);
-      program.set_place(dependency.line);
-      program.order(start_of[op] = program.join(rank_.value()), op);
+    for (const GoalFile::Dependency& each : file_.dependencies) {
+      if (!each.on_start || start_of.contains(each.earlier)) continue;
+      program.set_place(each.line);
+      program.order(start_of[each.earlier] = program.join(host_of(file_.actions[each.earlier])),
+                    each.earlier);
     }
-    for (const Dependency& dependency : dependencies_) {
-      const OpId first = op_of(dependency.earlier, dependency);
-      const OpId second = op_of(dependency.later, dependency);
-      program.order(dependency.on_start ? start_of.at(first) : first,
-                    start_of.contains(second) ? start_of.at(second) : second);
+    for (const GoalFile::Dependency& each : file_.dependencies) {
+      OpId first = each.on_start ? start_of.at(each.earlier) : each.earlier;
+      const Rank from = host_of(file_.actions[each.earlier]);
+      if (const Rank to = host_of(file_.actions[each.later]); from != to) {
+        program.set_place(each.line);
+        program.order(first, program.send(from, to, 0, signals_));
+        first = program.receive(to, from, signals_++);
+      }
+      program.order(first, start_of.contains(each.later) ? start_of.at(each.later) : each.later);
     }
-    if (!dependencies_.empty()) report_.imported("dependencies", std::ssize(dependencies_));
-    dependencies_.clear();
-    op_with_label_ =
-        decltype(op_with_label_)();  // clear() would take as long for each small rank as for the largest
-    rank_.reset();
   }
 
   const TraceRequest& request_;
   const std::string& path_;
-  std::size_t line_ = 0;
-  std::vector<std::string_view> words_;
-  std::size_t next_ = 0;
-  std::optional<ProgramBuilder> program_;
-  std::vector<bool> is_listed_;
   ImportReport report_;
-  // Of the block that is open.
-  std::optional<Rank> rank_;
-  std::unordered_map<std::string_view, OpId> op_with_label_;
-  std::vector<Dependency> dependencies_;
+  GoalFile file_;
+  Rank nics_ = 1;
+  std::uint32_t signals_ = 0;
 };
 
 }  // namespace
 
-PlacedWorkload read_goal(const TraceRequest& request) { return GoalReader(request).read(); }
+PlacedWorkload read_goal(const TraceRequest& request) { return GoalReplay(request).read(); }
 
 }  // namespace sluice

@@ -50,12 +50,14 @@ class NcclLineReader {
     return words_.end() - found > 1 ? found[1] : "";
   }
 
-  /// `before` ends in "host:process:thread [device]".
+  /// `before` ends in "host:process:thread [device]", and perhaps a place in NCCL's source.
   void read_record(std::string_view before, std::string_view body) {
     const bool is_call =
         body.find(": opc") != std::string_view::npos || body.find("sendbuff") != std::string_view::npos;
+    if (contains(body, "-> algo"))
+      skip("lines on the algorithm that NCCL chose, since Sluice makes its own choice");
     if (!is_call && body.find("- init ") == std::string_view::npos) return;
-    split_words(before, " :[]", origin_);
+    split_words(before.substr(0, before.rfind(']')), " :[]", origin_);
     split_words(body, " :[]=", words_);
     const bool has_origin = origin_.size() >= 4 && integer_in(origin_[origin_.size() - 3]);
     if (!is_call) return has_origin ? read_init() : void();
@@ -94,14 +96,31 @@ class NcclLineReader {
     log_.handles.push_back(std::move(handle));
   }
 
-  /// Returns false if the record is not whole.
-  bool read_call() {
+  /// Versions differ in the fields between these, and after them.
+  bool has_all_fields() {
     constexpr std::array<std::string_view, 10> kKeys{"opcount", "sendbuff", "recvbuff", "count",  "datatype",
                                                      "op",      "root",     "comm",     "nranks", "stream"};
-    if (words_.size() < 1 + 2 * kKeys.size()) return false;
-    for (std::size_t key = 0; key < kKeys.size(); ++key) {
-      if (words_[1 + 2 * key] != kKeys[key]) return false;
+    std::vector<std::string_view> others;
+    std::size_t found = 0;
+    for (std::size_t at = 1; at + 1 < words_.size() && found < kKeys.size(); at += 2) {
+      const std::string_view key = words_[at];
+      if (key == kKeys[found]) {
+        ++found;
+      } else if (found > 0 && key.front() >= 'a' && std::ranges::count(kKeys, key) == 0) {
+        others.push_back(key);
+      } else {
+        return false;
+      }
     }
+    if (found < kKeys.size()) return false;
+    for (const std::string_view key : others)
+      report_.unused("fields", key, [this] { return log_.place_of(line_); });
+    return true;
+  }
+
+  /// Returns false if the record is not whole.
+  bool read_call() {
+    if (!has_all_fields()) return false;
     const std::int64_t count = integer_in(after("count")).value_or(-1);
     const std::int64_t type = integer_in(after("datatype")).value_or(-1);
     const std::int64_t root = integer_in(after("root")).value_or(-1);
@@ -124,14 +143,18 @@ class NcclLineReader {
 
   void add_call(NcclLog::Call call, std::int64_t members) {
     using Kind = NcclLog::Call::Kind;
-    const std::string_view name = words_.front();
+    std::string_view name = words_.front();
+    // RCCL's name for a call that MSCCL takes over.
+    if (constexpr std::string_view kTakenOver = "mscclfunc"; name.starts_with(kTakenOver))
+      name.remove_prefix(kTakenOver.size());
     if (name == "send" || name == "recv") {
       call.kind = name == "send" ? Kind::kSend : Kind::kReceive;
       return log_.calls.push_back(call);
     }
     const auto known =
         std::ranges::find_if(operations_, [&](const std::string& each) { return same_name(each, name); });
-    if (known == operations_.end()) return skip("calls of an unknown kind");
+    if (known == operations_.end())
+      return report_.unused("kinds of call", name, [this] { return log_.place_of(line_); });
     call.operation = static_cast<Operation>(known - operations_.begin());
     // For these, NCCL's count is one rank's share.
     if (call.operation == Operation::kAllGather || call.operation == Operation::kReduceScatter ||
@@ -151,12 +174,49 @@ class NcclLineReader {
   std::unordered_map<std::string, int> inits_seen_;
 };
 
+/// A thread that drives several GPUs logs all their calls under one device. Without Init lines, it shows in
+/// that communicators of one size take turns at making the same calls.
+void part_gpus_of_one_thread(NcclLog& log, ImportReport& report) {
+  constexpr std::size_t kCallsCompared = 16;
+  std::vector<std::vector<const NcclLog::Call*>> first_calls(log.handles.size());
+  for (const NcclLog::Call& call : log.calls) {
+    if (first_calls[call.handle].size() < kCallsCompared) first_calls[call.handle].push_back(&call);
+  }
+  const auto take_turns = [&](std::size_t one, std::size_t other) {
+    const auto& theirs = first_calls[one];
+    const auto [left, right] =
+        std::ranges::mismatch(theirs, first_calls[other], [](const auto* mine, const auto* twin) {
+          return std::tie(mine->kind, mine->operation, mine->size) ==
+                 std::tie(twin->kind, twin->operation, twin->size);
+        });
+    // A turn is one collective, or the sends and receives of a group.
+    const bool is_in_turn = theirs.size() < 2 || theirs.front()->kind != NcclLog::Call::Kind::kCollective ||
+                            first_calls[other].front()->line <= theirs[1]->line;
+    return (left == theirs.end() || right == first_calls[other].end()) && is_in_turn;
+  };
+  std::map<std::pair<std::string, std::int64_t>, std::vector<std::size_t>> alike;  // by GPU and size
+  for (std::size_t index = 0; index < log.handles.size(); ++index) {
+    const NcclLog::Handle& handle = log.handles[index];
+    if (handle.member || first_calls[index].empty()) continue;
+    std::vector<std::size_t>& twins = alike[{handle.gpu, handle.size}];
+    if (twins.empty() || take_turns(twins.front(), index)) twins.push_back(index);
+  }
+  for (const auto& [key, twins] : alike) {
+    if (twins.size() < 2 || key.second % std::ssize(twins) != 0) continue;
+    for (std::size_t turn = 1; turn < twins.size(); ++turn)
+      log.handles[twins[turn]].gpu += fmt::format(" #{}", turn);
+    report.assume(
+        "communicators that take turns at the same calls in one thread are ranks of one, on several GPUs");
+  }
+}
+
 }  // namespace
 
 NcclLog NcclLog::read(const std::vector<std::string>& paths, ImportReport& report) {
   NcclLog log;
   NcclLineReader reader(log, report);
   for (const std::string& path : paths) reader.read_file(path);
+  part_gpus_of_one_thread(log, report);
   return log;
 }
 

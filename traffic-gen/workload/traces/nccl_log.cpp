@@ -78,17 +78,12 @@ class NcclReplay {
       throw InputError(
           request_.files.front() +
           ": it has no whole COLL lines; run NCCL with NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=INIT,COLL");
-    try {
-      find_communicators() ? replay_all() : replay_one();
-    } catch (const SettingError&) {
-      throw;
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}", log_.place_of(current_->line), error.what()));
-    }
-    return report_.attach_to(
-        std::move(program_.value()).finish(request_.repetition, [this](Rank, std::uint32_t line) {
-          return log_.place_of(line);
-        }));
+    placing_errors([this] { return log_.place_of(current_->line); },
+                   [this] { find_communicators() ? replay_all() : replay_one(); });
+    return with_report(
+        std::move(program_.value())
+            .finish(request_.repetition, [this](Rank, std::uint32_t line) { return log_.place_of(line); }),
+        report_);
   }
 
  private:

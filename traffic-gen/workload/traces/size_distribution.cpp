@@ -6,10 +6,72 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "core/import_report.hpp"
+#include "core/quantity.hpp"
 #include "core/setting_kinds.hpp"
 #include "traffic-gen/workload/traces/table_rows.hpp"
 
 namespace sluice {
+namespace {
+
+/// Rows of a size and a cumulative share. ns-2's and pFabric's have another column in between.
+class PointReader {
+ public:
+  PointReader(const std::string& path, ImportReport& report) : path_(path), report_(report) {}
+
+  void read(const TableRow& row) {
+    const auto place = [&] { return fmt::format("{}:{}", path_, row.line); };
+    if (points.empty() && !row.number(0)) return read_title(row, place);
+    if (points.empty() && row.cells.size() == 1 && !first_number) {
+      first_number = row.number(0);
+      return;
+    }
+    const bool has_numbers = row.cells.size() == 2 || (row.cells.size() == 3 && row.number(1));
+    const auto number_at = [&](std::size_t cell) {
+      return has_numbers && cell < row.cells.size() ? row.number(cell) : std::nullopt;
+    };
+    const std::optional<double> size = number_at(size_column_);
+    const std::optional<double> share =
+        number_at(share_column_.value_or(size_column_ == 0 ? row.cells.size() - 1 : 0));
+    if (!size || !share)
+      throw InputError("expected a size in bytes and a cumulative share, but found " + excerpt(row.text));
+    if (row.cells.size() == 3) {
+      report_.skipped("cells of a third column", place);
+      if (!has_heading_) report_.assume("the sizes are in bytes; some files of three columns count packets");
+    }
+    const SizeDistribution::Point point{*size * unit_, *share};
+    const SizeDistribution::Point last = points.empty() ? SizeDistribution::Point{0, 0} : points.back();
+    if (point.size < last.size || point.size > kTiB || point.share < last.share)
+      throw InputError("sizes and shares must rise from 0, and sizes stay within 1TiB, but found " +
+                       excerpt(row.text));
+    points.push_back(point);
+  }
+
+  std::vector<SizeDistribution::Point> points;
+  std::optional<double> first_number;  ///< alone on its line: the mean, or the count of points
+
+ private:
+  void read_title(const TableRow& row, const ImportReport::Place& place) {
+    const auto share =
+        row.find_column({"cdf", "share", "cumulative", "cumulativeshare", "cumulativeprobability",
+                         "probability", "prob", "percent", "percentile", "fraction"});
+    const auto size = row.cells.size() <= 3 ? row.find_sizes() : std::nullopt;
+    if (!size || row.cells.size() < 2) return report_.skipped("title lines", place);
+    has_heading_ = true;
+    size_column_ = size->index;
+    unit_ = static_cast<double>(parse_size("1" + size->unit));
+    if (share) share_column_ = share->index;
+  }
+
+  const std::string& path_;
+  ImportReport& report_;
+  bool has_heading_ = false;
+  std::size_t size_column_ = 0;
+  std::optional<std::size_t> share_column_;
+  double unit_ = 1;
+};
+
+}  // namespace
 
 SizeDistribution::SizeDistribution(std::vector<Point> points) : points_(std::move(points)), mean_(0) {
   const double total = points_.back().share;
@@ -23,31 +85,26 @@ SizeDistribution::SizeDistribution(std::vector<Point> points) : points_(std::mov
 }
 
 SizeDistribution SizeDistribution::read(const std::string& path) {
-  std::vector<Point> points;
-  std::size_t titles = 0;
-  for_each_row(path, [&](const TableRow& row) {
-    const std::optional<double> size = row.number(0);
-    // The share comes last, since pFabric's files have a column of ones in between.
-    const std::optional<double> share = row.number(row.cells.size() - 1);
-    if (points.empty() && !size) return static_cast<void>(++titles);
-    if (!size || !share || !(row.cells.size() == 2 || (row.cells.size() == 3 && row.cells[1] == "1")))
-      throw InputError("expected a size in bytes and a cumulative share, but found " + excerpt(row.text));
-    const Point last = points.empty() ? Point{0, 0} : points.back();
-    if (*size < last.size || *size > kTiB || *share < last.share)
-      throw InputError("sizes and shares must rise from 0, and sizes stay within 1TiB, but found " +
-                       excerpt(row.text));
-    points.push_back({*size, *share});
-  });
+  ImportReport report;
+  PointReader reader(path, report);
+  for_each_row(path, [&](const TableRow& row) { reader.read(row); });
+  const std::vector<Point>& points = reader.points;
   if (points.empty()) throw InputError(path + ": it has no rows of a size in bytes and a cumulative share");
 
   const double total = points.back().share;
   const bool is_percent = std::abs(total - 100) < 0.01;
   if (!is_percent && std::abs(total - 1) >= 1e-4)
-    throw InputError(
-        fmt::format("{}: the last share is {}, and not 100 or 1; is the file truncated?", path, total));
+    throw InputError(fmt::format("{}: the last share is {}, and not 100 or 1; {}", path, total,
+                                 points.back().size == 1 ? "put the sizes first, or add the header cdf,size"
+                                                         : "is the file truncated?"));
   SizeDistribution sizes(points);
-  sizes.summary_ = fmt::format("imported {} points, {}, with a mean size of {:.0f} B; skipped {} title lines",
-                               points.size(), is_percent ? "in percent" : "from 0 to 1", sizes.mean_, titles);
+  report.imported("points", std::ssize(points));
+  if (const std::optional<double> stated = reader.first_number;
+      stated && *stated != static_cast<double>(points.size()) && std::abs(*stated / sizes.mean_ - 1) > 0.05)
+    report.not_carried_over(fmt::format(
+        "the {:g} on its first line, which is neither the points' mean nor their count", *stated));
+  sizes.notes_ = report.lines(fmt::format(", {}, with a mean size of {:.0f} B",
+                                          is_percent ? "in percent" : "from 0 to 1", sizes.mean_));
   return sizes;
 }
 

@@ -25,12 +25,13 @@ class SizeDistribution {
   /// `share` is from 0, and below 1.
   [[nodiscard]] Bytes at(double share) const;
   [[nodiscard]] double mean() const { return mean_; }
-  [[nodiscard]] const std::string& summary() const { return summary_; }
+  /// Of its file.
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
  private:
   std::vector<Point> points_;
   double mean_ = points_.front().size;
-  std::string summary_;
+  std::vector<std::string> notes_;
 };
 
 namespace kind {

@@ -1,9 +1,15 @@
-// Tables as people save them: with commas, semicolons, tabs or spaces, quoted or not.
+// Tables as people save them: with commas, semicolons, tabs or spaces, quoted or not. A quoted cell may run
+// over lines.
 #pragma once
 
 #include "core/text_file.hpp"
 
 namespace sluice {
+
+struct TableColumn {
+  std::size_t index;
+  std::string unit;  ///< for bare numbers
+};
 
 struct TableRow {
   std::string_view text;
@@ -15,6 +21,14 @@ struct TableRow {
   [[nodiscard]] std::string plain(std::size_t cell) const;
   /// A percent sign after it is passed over.
   [[nodiscard]] std::optional<double> number(std::size_t cell) const;
+
+  /// Of a header. A heading is one of the names, the earlier the better, and perhaps one of the units:
+  /// "start_us", "Size (KB)". Both are given in lower case.
+  [[nodiscard]] std::optional<TableColumn> find_column(
+      std::initializer_list<std::string_view> names,
+      std::initializer_list<std::string_view> units = {}) const;
+  /// Throws InputError if their unit is not one of bytes.
+  [[nodiscard]] std::optional<TableColumn> find_sizes() const;
 };
 
 /// Leaves out blank rows, and those that start with #. An InputError from `visit` gets the row's place.

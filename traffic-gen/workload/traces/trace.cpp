@@ -3,36 +3,33 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
-
 #include "core/spelling.hpp"
+#include "core/text_file.hpp"
 #include "traffic-gen/workload/traces/chakra_file.hpp"
 
 namespace sluice {
 namespace {
 
-enum class TraceFormat { kChakra, kGoal, kNccl, kCsv };
+enum class TraceFormat { kChakra, kGoal, kNccl, kCsv, kAicb, kMsccl };
 
 TraceFormat guess_format(const std::string& path) {
-  const std::string name = lower_case(path);
+  std::string name = lower_case(path);
+  if (name.ends_with(".xz")) name.resize(name.size() - 3);
   if (names_chakra_files(path)) return TraceFormat::kChakra;
   if (name.ends_with(".goal")) return TraceFormat::kGoal;
   if (name.ends_with(".csv") || name.ends_with(".tsv")) return TraceFormat::kCsv;
-  std::ifstream file(path, std::ios::binary);
-  if (!file)
-    throw SettingError("file",
-                       fmt::format("{}: cannot read it: {}", path, std::generic_category().message(errno)));
-  std::string start(kMiB, '\0');
-  start.resize(static_cast<std::size_t>(file.read(start.data(), kMiB).gcount()));
-  std::erase(start, '\0');  // of UTF-16
-  start = lower_case(start);
-  if (start.find("nccl info") != std::string::npos || name.ends_with(".log")) return TraceFormat::kNccl;
-  if (start.find("num_ranks") != std::string::npos) return TraceFormat::kGoal;
-  throw SettingError(
-      "format",
-      fmt::format(
-          "neither the name nor the start of {} tells its format; set this to chakra, goal, nccl or csv",
-          path));
+  if (name.ends_with(".xml")) return TraceFormat::kMsccl;
+  if (starts_like_chakra(path)) return TraceFormat::kChakra;
+  const std::string text = lower_case(reading_file([&] { return read_plain_text(path, kLargestTrace); }));
+  if (contains(text, "nccl info")) return TraceFormat::kNccl;
+  if (contains(text, "num_ranks")) return TraceFormat::kGoal;
+  if (contains(text, "<algo")) return TraceFormat::kMsccl;
+  if (looks_like_aicb(text)) return TraceFormat::kAicb;
+  if (name.ends_with(".log")) return TraceFormat::kNccl;
+  throw SettingError("format",
+                     fmt::format("neither the name nor the text of {} tells its format; set this to chakra, "
+                                 "goal, nccl, csv, aicb or msccl",
+                                 path));
 }
 
 class Trace final : public Pattern {
@@ -40,11 +37,14 @@ class Trace final : public Pattern {
   void declare(Settings& settings) override {
     settings
         .add("file", files_, kind::Texts{},
-             "A Chakra trace's NAME or any of its NAME.RANK.et files, a GOAL schedule, a CSV flow list, or "
-             "one or more NCCL debug logs.")
+             "A Chakra trace's NAME or any of its NAME.RANK.et files, a GOAL schedule, a CSV flow list, an "
+             "AICB "
+             "workload, an MSCCL algorithm, or one or more NCCL debug logs.")
         .required();
-    settings.add_automatic("format", format_, kind::Choice<TraceFormat>{"chakra", "goal", "nccl", "csv"},
-                           "auto goes by the file's name and start.");
+    settings.add_automatic("format", format_,
+                           kind::Choice<TraceFormat>{"chakra", "goal", "nccl", "csv", "aicb", "msccl"},
+                           "auto goes by the file's name and text.");
+    own_.declare(settings);
     placement_.declare(settings);
     collectives_.declare(settings, std::nullopt);
     repetition_.declare(settings);
@@ -52,16 +52,18 @@ class Trace final : public Pattern {
 
   [[nodiscard]] PlacedWorkload place(const Cluster& cluster) const override {
     if (files_.empty()) throw SettingError("file", "the list is empty");
-    constexpr std::array kReaders{read_chakra, read_goal, read_nccl_log, read_flow_table};
+    constexpr std::array kReaders{read_chakra,     read_goal, read_nccl_log,
+                                  read_flow_table, read_aicb, read_msccl};
     const auto read = kReaders[static_cast<std::size_t>(format_ ? *format_ : guess_format(files_.front()))];
     return reading_file([&] {
-      return read({files_, cluster, placement_, collectives_.lowering_for(cluster), repetition_});
+      return read({files_, cluster, placement_, collectives_.lowering_for(cluster), repetition_, own_});
     });
   }
 
  private:
   std::vector<std::string> files_;
   std::optional<TraceFormat> format_;
+  TraceSettings own_;
   RankPlacement placement_;
   CollectiveSettings collectives_;
   Repetition repetition_;
@@ -71,13 +73,23 @@ const bool kTrace = Registry<PatternKind>::add("trace", {[] { return std::make_u
 
 }  // namespace
 
-ProgramBuilder TraceRequest::program_for(std::size_t ranks) const {
-  const std::size_t hosts = placement.host_count(cluster);
+void TraceSettings::declare(Settings& settings) {
+  settings.add("dimensions", dimensions, kind::Integers{{1, kMostHosts}},
+               "For a Chakra trace with involved_dim: the ranks in each dimension, the innermost first.");
+  settings.add("teraflops", teraflops, kind::Number{0.001, 1e9},
+               "For a Chakra trace: the speed of a compute node that has num_ops and no duration.");
+  settings.add_automatic(
+      "size", size, kind::Size{kElementSize, kTiB},
+      "For an MSCCL algorithm: the whole buffer. auto is 1MiB, or the nearest that the algorithm is for.");
+}
+
+ProgramBuilder TraceRequest::program_for(std::size_t ranks, std::size_t together) const {
+  const std::size_t hosts = host_count();
   if (ranks > hosts) {
     throw InputError(fmt::format("rank {} is beyond the {}: the trace has {} ranks, and there are {} hosts",
                                  hosts, placement.hosts ? "job's hosts" : "topology", ranks, hosts));
   }
-  return {placement.place(cluster, ranks), cluster, collectives};
+  return {placement.place(cluster, ranks, together), cluster, collectives};
 }
 
 const std::string& TraceRequest::only_file() const {
@@ -85,28 +97,8 @@ const std::string& TraceRequest::only_file() const {
   return files.front();
 }
 
-void ImportReport::imported(std::string_view what, std::int64_t count) {
-  const auto known = std::ranges::find(imported_, what, &Count::what);
-  (known != imported_.end() ? *known : imported_.emplace_back(Count{std::string(what), 0, ""})).count +=
-      count;
-}
-
-void ImportReport::skipped(std::string_view what, const std::function<std::string()>& place) {
-  const auto known = std::ranges::find(skipped_, what, &Count::what);
-  ++(known != skipped_.end() ? *known : skipped_.emplace_back(Count{std::string(what), 0, place()})).count;
-}
-
-PlacedWorkload ImportReport::attach_to(PlacedWorkload placed) const {
-  std::vector<std::string> kinds;
-  kinds.reserve(imported_.size());
-  for (const Count& each : imported_) kinds.push_back(fmt::format("{} {}", each.count, each.what));
-  std::vector<std::string> notes{fmt::format(
-      "imported {} for {} ranks{}", kinds.empty() ? "nothing" : fmt::to_string(fmt::join(kinds, ", ")),
-      placed.hosts.size(), skipped_.empty() ? "; skipped nothing" : "")};
-  for (const Count& each : skipped_)
-    notes.push_back(
-        fmt::format("skipped {} {}; the first is at {}", each.count, each.what, each.first_place));
-  notes.insert(notes.end(), assumptions_.begin(), assumptions_.end());
+PlacedWorkload with_report(PlacedWorkload placed, const ImportReport& report) {
+  const std::vector<std::string> notes = report.lines(fmt::format(" for {} ranks", placed.hosts.size()));
   placed.notes.insert(placed.notes.begin(), notes.begin(), notes.end());
   return placed;
 }

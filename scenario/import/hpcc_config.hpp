@@ -1,22 +1,23 @@
-// The files of the HPCC ns-3 simulator and of ConWeave. They are streams of words: a leading count says how
-// many records there are, and whatever follows those is never read.
+// The settings of the HPCC ns-3 simulator and its descendants. Its files are streams of words.
 #pragma once
 
 #include <map>
-#include <set>
+#include <optional>
 
-#include "scenario/import/scenario_draft.hpp"
 #include "scenario/import/word_file.hpp"
 
 namespace sluice {
 
-/// Experiments start at this time, by convention.
-inline constexpr Time kHpccEpoch = 2s;
+/// These two read a number with its unit. ns-3 takes a bare rate as bits a second.
+Rate read_ns3_rate(WordFile& file, std::string_view what, Rate least, Rate most = kFastestLink);
+Time read_ns3_delay(WordFile& file);
+/// What follows the last of so many rows of that kind. The simulator never reads it.
+void skip_surplus(WordFile& file, std::string_view kind, std::int64_t count, ImportReport& report);
 
 /// config.txt. Of a key that stands twice, the last counts. It remembers which keys were asked for.
 class HpccConfig {
  public:
-  explicit HpccConfig(const std::string& path);
+  HpccConfig(const std::string& path, ImportReport& report);
 
   [[nodiscard]] bool has(const std::string& key) const { return values_.contains(key); }
   double number(const std::string& key, double otherwise);
@@ -28,8 +29,8 @@ class HpccConfig {
   /// it.
   std::string path(const std::string& key);
 
-  /// Those that nobody asked for, and words that are no key.
-  [[nodiscard]] std::set<std::string> unused() const;
+  /// Of the keys that nobody has asked for.
+  void report_unused() const;
   [[noreturn]] void fail(const std::string& key, const std::string& problem) const;
 
  private:
@@ -41,27 +42,12 @@ class HpccConfig {
     bool is_used = false;
   };
 
+  Given read_value(const std::string& key);
   const Given* use(const std::string& key);
 
   WordFile file_;
+  ImportReport& report_;
   std::map<std::string, Given> values_;
-  std::set<std::string> strangers_;
 };
-
-struct HpccNetwork {
-  Topology topology;
-  std::vector<NodeId> node_of_id;
-};
-
-/// `usual_loss` is for links that give none.
-HpccNetwork read_hpcc_topology(const std::string& path, double usual_loss, ScenarioDraft& draft);
-
-struct HpccFlows {
-  std::vector<ScenarioDraft::Flow> flows;
-  int priority;
-  Time epoch;  ///< what was taken off their starts
-};
-
-HpccFlows read_hpcc_flows(const std::string& path, const HpccNetwork& network, ScenarioDraft& draft);
 
 }  // namespace sluice

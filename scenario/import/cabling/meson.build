@@ -1,0 +1,8 @@
+scenario_sources += files(
+  'cabled_topology.cpp',
+  'cabling.cpp',
+  'dot.cpp',
+  'ibnetdiscover.cpp',
+  'lldpctl.cpp',
+  'slurm.cpp',
+)
