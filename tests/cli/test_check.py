@@ -49,7 +49,8 @@ def test_a_cycle_that_only_a_failure_would_close_is_found(sluice):
     cables.remove(("l0", "s1"))
     links = ", ".join(f'{{ between = ["{one}", "{other}"] }}' for one, other in cables)
     scenario = '[topology]\nkind = "custom"\nhosts = 4\nswitches = ["l0", "l1", "l2", "l3", "s0", "s1"]\n'
-    (found,) = complaints(sluice, scenario=f"{scenario}link = [{links}]")
+    found, uplinks = sorted(complaints(sluice, scenario=f"{scenario}link = [{links}]"), key=lambda each: each["check"])
+    assert (uplinks["check"], uplinks["switches"]) == ("uplinks", ["l0"])
     assert found["check"] == "deadlock" and "if the link l1>s0 fails" in found["text"]
 
 

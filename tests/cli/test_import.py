@@ -162,7 +162,7 @@ def test_files_as_people_save_them_read_the_same(sluice, command):
         (HTSIM, "trigger id 4 oneshot", "", "m.cm:11: trigger 4 is not declared"),
         (HTSIM, "Radix_Up 4", "Radix_Up many", "t.topo:13: expected a value for radix_up"),
         (HTSIM, "podsize 4", "podsize 3", "t.topo:1: Nodes must be a whole number of pods"),
-        (HTSIM[:2], "", "", "expected sluice import htsim MATRIX TOPOLOGY"),
+        (HTSIM + ("more",), "", "", "expected sluice import htsim MATRIX [TOPOLOGY]"),
     ],
 )
 def test_a_malformed_file_gets_its_line_and_cause(sluice, command, right, wrong, message):

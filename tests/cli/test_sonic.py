@@ -23,7 +23,9 @@ CONFIG = {
     "BUFFER_PG": {f"{ALL}|2-5": {"profile": "[BUFFER_PROFILE|p]"}},
     "QUEUE": {f"{ALL}|2": {"scheduler": "w", "wred_profile": "e"}, f"{ALL}|7": {"scheduler": "s"}},
     "SCHEDULER": {"w": {"type": "DWRR", "weight": 9, "cir": "125000000"}, "s": {"type": "STRICT", "pir": "250000000"}},
-    "WRED_PROFILE": {"e": {"ecn": "ecn_all", "green_min_threshold": "1001", "green_max_threshold": "2001"}},
+    "WRED_PROFILE": {
+        "e": {"ecn": "ecn_all", "wred_green_enable": "true", "green_min_threshold": 1001, "green_max_threshold": "2001"}
+    },
     "PFC_WD": {port: {"action": "forward", "detection_time": "300", "restoration_time": "400"} for port in PORTS},
 }
 
