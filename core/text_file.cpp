@@ -107,7 +107,7 @@ std::string read_unpacked(const std::string& path, Bytes largest) {
   return bytes;
 }
 
-std::string read_plain_text(const std::string& path, Bytes largest) {
+std::string read_utf8(const std::string& path, Bytes largest) {
   std::string text = read_unpacked(path, largest);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = from_utf16(std::move(text), path);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
@@ -120,18 +120,33 @@ std::string read_plain_text(const std::string& path, Bytes largest) {
   return text;
 }
 
+std::string read_plain_text(const std::string& path, Bytes largest) {
+  std::string text = read_utf8(path, largest);
+  std::size_t kept = 0;
+  for (std::string_view rest = text; !rest.empty();) {
+    if (rest.starts_with("\x1B[")) {  // as ECMA-48 has it: parameters, and then one letter
+      rest.remove_prefix(std::min(rest.find_first_not_of("0123456789;:?", 2), rest.size() - 1) + 1);
+    } else if (rest.starts_with("\r\n") || rest.starts_with("\u00A0")) {
+      text[kept++] = rest.front() == '\r' ? '\n' : ' ';
+      rest.remove_prefix(2);
+    } else {
+      text[kept++] = rest.front() == '\r' ? '\n' : rest.front();
+      rest.remove_prefix(1);
+    }
+  }
+  text.resize(kept);
+  return text;
+}
+
 void for_each_line(std::string_view text, const std::string& path,
                    const std::function<void(std::string_view line, std::size_t number)>& visit) {
-  // A file from an old Mac has no line feeds.
-  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
   constexpr Bytes kLongestLine = 16 * kMiB;
   std::size_t number = 0;
   placing_errors([&] { return fmt::format("{}:{}", path, number); },
                  [&] {
                    while (!text.empty()) {
-                     std::string_view line = text.substr(0, text.find(line_end));
+                     const std::string_view line = text.substr(0, text.find('\n'));
                      text.remove_prefix(std::min(line.size() + 1, text.size()));
-                     if (line.ends_with('\r')) line.remove_suffix(1);
                      ++number;
                      if (std::ssize(line) > kLongestLine) throw InputError("a line can be at most 16 MiB");
                      visit(line, number);

@@ -20,10 +20,13 @@ std::string read_unpacked(const std::string& path, Bytes largest);
 
 /// The same as UTF-8 without a byte-order mark. It converts UTF-16 that has one, and refuses what is not
 /// text.
+std::string read_utf8(const std::string& path, Bytes largest);
+
+/// The same without what a terminal or a web page adds: colours are gone, spaces are plain, and lines end in
+/// LF.
 std::string read_plain_text(const std::string& path, Bytes largest);
 
-/// Lines may end in LF, CRLF or CR, and count from 1. An InputError from `visit` gets the path and the line
-/// in front.
+/// Lines count from 1. An InputError from `visit` gets the path and the line in front.
 void for_each_line(std::string_view text, const std::string& path,
                    const std::function<void(std::string_view line, std::size_t number)>& visit);
 

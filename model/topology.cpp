@@ -58,6 +58,12 @@ void Topology::connect(NodeId first, NodeId second, const LinkProperties& proper
   }
 }
 
+void Topology::name_last_ports(std::array<std::string, 2> names) {
+  if (names[0].empty() && names[1].empty()) return;
+  port_names_.resize(2 * links_.size());
+  std::ranges::move(names, port_names_.end() - 2);
+}
+
 Topology Topology::in_planes(PortId count) const {
   Topology result(hosts_);
   result.name_hosts(host_names_);
@@ -66,7 +72,10 @@ Topology Topology::in_planes(PortId count) const {
     const NodeId shift = result.node_count() - hosts_;
     for (const std::string& name : switch_names_) result.add_switch(fmt::format("plane{}-{}", plane, name));
     const auto copy_of = [&](LinkEnd end) { return is_host(end.node) ? end.node : end.node + shift; };
-    for (const Link& link : links_) result.connect(copy_of(link.ends[0]), copy_of(link.ends[1]), link);
+    for (const Link& link : links_) {
+      result.connect(copy_of(link.ends[0]), copy_of(link.ends[1]), link);
+      result.name_last_ports({port_name(link.ends[0]), port_name(link.ends[1])});
+    }
   }
   return result;
 }

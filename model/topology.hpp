@@ -54,6 +54,13 @@ class Topology {
   NodeId add_switch(std::string name);
   void connect(NodeId first, NodeId second, const LinkProperties& properties);
 
+  /// What the devices call the two ends of the last link. Either may be empty.
+  void name_last_ports(std::array<std::string, 2> names);
+  /// Empty unless it was given.
+  [[nodiscard]] std::string port_name(LinkEnd end) const {
+    return index_of(end) < port_names_.size() ? port_names_[index_of(end)] : "";
+  }
+
   /// The same hosts on this many copies of the switches, called plane0-NAME and so on. A host's port n leads
   /// to plane n.
   [[nodiscard]] Topology in_planes(PortId count) const;
@@ -114,6 +121,7 @@ class Topology {
   PortId planes_ = 1;
   std::vector<std::string> switch_names_;
   std::vector<std::string> host_names_;
+  std::vector<std::string> port_names_;  // by index_of(), up to the last that has one
   std::unordered_map<std::string, NodeId> node_with_name_;
   std::vector<Link> links_;
   std::vector<std::vector<LinkId>> links_of_node_;

@@ -262,6 +262,9 @@ Topology TopologySettings::build() const {
 
 void CustomLinkSettings::declare(Settings& settings) {
   settings.add("between", between, kind::Texts{}, R"(Its two ends, such as ["host0", "left"].)").required();
+  settings.add(
+      "ports", ports, kind::Texts{},
+      R"(What the two devices call its ports, such as ["eth1", "swp3"], for sluice export and sluice check.)");
   settings.add_automatic("rate", rate, kind::BitRate{}, "auto is the topology's host_rate or fabric_rate.");
   settings.add_automatic("delay", delay, kDelay, "auto is the topology's.");
   settings.add_automatic("loss", loss, kind::kProbability, "auto is the topology's.");
@@ -283,6 +286,9 @@ void CustomLinkSettings::add_to(Topology& topology, const TopologySettings& defa
   topology.connect(first, second,
                    {rate.value_or(usual.rate), delay.value_or(usual.delay), loss.value_or(usual.loss),
                     link_retry.value_or(usual.retries)});
+  if (!ports) return;
+  if (ports->size() != 2) throw InputError(R"(expected two ports, such as ["eth1", "swp3"])");
+  topology.name_last_ports({ports->front(), ports->back()});
 }
 
 }  // namespace sluice

@@ -64,6 +64,7 @@ struct TopologySettings {
 /// One [[topology.link]] of a custom topology.
 struct CustomLinkSettings {
   std::vector<std::string> between;
+  std::optional<std::vector<std::string>> ports;
   std::optional<Rate> rate;
   std::optional<Time> delay;
   std::optional<double> loss;

@@ -39,9 +39,19 @@ struct GreHeader {
 };
 
 struct Tunnel {
-  std::size_t size;  // from the IP header to the inner Ethernet header
+  std::size_t size;  // from the IP header to the inner frame
   bool is_mirror;
+  std::uint32_t segment = 0;
+  LinkType carries = LinkType::kEthernet;
 };
+
+constexpr std::uint16_t kEtherTypeBridging = 0x6558;
+
+std::optional<Tunnel> overlay_of(std::uint16_t type, std::size_t size, std::uint32_t segment) {
+  if (type == kEtherTypeBridging) return Tunnel{size, false, segment};
+  if (type == kEtherTypeIpv4 || type == kEtherTypeIpv6) return Tunnel{size, false, segment, LinkType::kRawIp};
+  return std::nullopt;
+}
 
 /// RFC 2890, and draft-foschiano-erspan-03.
 std::optional<Tunnel> gre_tunnel(std::span<const std::uint8_t> packet, std::size_t at) {
@@ -50,11 +60,10 @@ std::optional<Tunnel> gre_tunnel(std::span<const std::uint8_t> packet, std::size
   constexpr unsigned kSequence = 0x1000;
   if (packet.size() < at + sizeof(GreHeader)) return std::nullopt;
   const auto& gre = header_at<GreHeader>(packet.data(), at);
+  const std::size_t key_at = at + sizeof(GreHeader) + ((gre.flags & kChecksum) != 0 ? 4 : 0);
   at += sizeof(GreHeader) +
         4 * static_cast<std::size_t>(std::popcount(gre.flags & (kChecksum | kKey | kSequence)));
   switch (gre.type) {
-    case 0x6558:  // transparent Ethernet bridging
-      return Tunnel{at, false};
     case 0x88BE:  // ERSPAN: type I has no sequence number, and no header of its own
       return Tunnel{at + ((gre.flags & kSequence) != 0 ? 8 : 0), true};
     case 0x22EB:  // type III, whose last bit announces a subheader
@@ -63,7 +72,12 @@ std::optional<Tunnel> gre_tunnel(std::span<const std::uint8_t> packet, std::size
     case 0x8949:  // NVIDIA Spectrum
       return Tunnel{at + 22, true};
     default:
-      return std::nullopt;
+      if (packet.size() < at) return std::nullopt;
+      // NVGRE has its segment in the first three bytes of the key.
+      return overlay_of(gre.type, at,
+                        (gre.flags & kKey) != 0 ? header_at<Be32>(packet.data(), key_at) >>
+                                                      (gre.type == kEtherTypeBridging ? 8U : 0U)
+                                                : 0);
   }
 }
 
@@ -76,17 +90,21 @@ std::optional<Tunnel> tunnel_in(const Dissection& outer) {
   if (is_ipv4 && (header_at<Ipv4Header>(ip).fragment & 0x1FFFU) != 0) return std::nullopt;
   const std::uint8_t protocol =
       is_ipv4 ? header_at<Ipv4Header>(ip).protocol : header_at<Ipv6Header>(ip).next_header;
+  if (is_ipv4 && (protocol == kProtocolIpv4 || protocol == kProtocolIpv6))
+    return Tunnel{header_at<Ipv4Header>(ip).size(), false, 0, LinkType::kRawIp};
   if (protocol == kProtocolGre)
     return gre_tunnel(outer.packet, is_ipv4 ? header_at<Ipv4Header>(ip).size() : kIpv6Size);
   const std::size_t at = outer.layout.ports + kUdpSize;
   if (protocol != kProtocolUdp || outer.layout.ports == 0 || outer.packet.size() < at + kOverlayHeader)
     return std::nullopt;
+  const std::uint32_t segment = header_at<Be32>(ip, at + 4) >> 8U;
   switch (header_at<UdpHeader>(ip, outer.layout.ports).destination_port) {
     case 4789:  // VXLAN, RFC 7348
     case 8472:  // as Linux has it by default
-      return Tunnel{at + kOverlayHeader, false};
+      return Tunnel{at + kOverlayHeader, false, segment};
     case 6081:  // Geneve, RFC 8926, with the length of its options
-      return Tunnel{at + kOverlayHeader + std::size_t{4} * (ip[at] & 0x3FU), false};
+      return overlay_of(header_at<Be16>(ip, at + 2), at + kOverlayHeader + std::size_t{4} * (ip[at] & 0x3FU),
+                        segment);
     default:
       return std::nullopt;
   }
@@ -105,7 +123,9 @@ Dissection Dissection::of(std::span<const std::uint8_t> bytes, LinkType link_typ
     const std::span<const std::uint8_t> frame = parts.packet.subspan(tunnel->size);
     // An overlay's end copies a mark inwards (RFC 6040). One on a mirror's way is not about the frame.
     const bool is_marked_outside = parts.is_congested && !tunnel->is_mirror;
-    parts = of_outermost(frame, LinkType::kEthernet);
+    const std::uint32_t segment = tunnel->is_mirror ? parts.segment : tunnel->segment;
+    parts = of_outermost(frame, tunnel->carries);
+    parts.segment = segment;
     parts.is_congested |= is_marked_outside;
     parts.wrapping = static_cast<std::size_t>(frame.data() - bytes.data());
   }

@@ -9,10 +9,11 @@ namespace sluice {
 struct Dissection {
   enum class Icrc { kGood, kBad, kUnchecked };
 
-  /// Mirrors are ERSPAN and Spectrum's GRE. Overlays are VXLAN, Geneve and Ethernet in GRE.
+  /// Mirrors are ERSPAN and Spectrum's GRE. Overlays are VXLAN, Geneve, other GRE and IP in IP.
   enum class Unwrap { kMirrors, kMirrorsAndOverlays };
 
-  std::size_t wrapping = 0;  ///< the bytes of tunnels before the frame that all the rest is about
+  std::size_t wrapping = 0;   ///< the bytes of tunnels before the frame that all the rest is about
+  std::uint32_t segment = 0;  ///< an overlay's VNI or key; tenants may have the same addresses
   /// From the first EtherType, which stands for the frame's own wherever the link layer kept it.
   std::uint16_t first_type = 0;
   std::span<const std::uint8_t> after_link{};

@@ -178,8 +178,8 @@ void CaptureStatistics::add_pause(const CapturedFrame& frame, const CaptureInter
 QueuePairStatistics* CaptureStatistics::queue_pair_of(const CapturedFrame& frame, const Dissection& parts) {
   const std::uint32_t qp = bth_of(parts.packet.data(), parts.layout).destination_qp();
   const std::span<const std::uint8_t> source = parts.source();
-  Key key{std::uint64_t{frame.interface} << 32U | source.size() << 24U | qp};
-  std::memcpy(&key[1], source.data(), 2 * source.size());
+  Key key{std::uint64_t{frame.interface} << 32U | source.size() << 24U | qp, parts.segment};
+  std::memcpy(&key[2], source.data(), 2 * source.size());
   if (const auto known = index_of_.find(key); known != index_of_.end()) return &queue_pairs[known->second];
   if (queue_pairs.size() == kMostQueuePairs) return nullptr;
   index_of_.emplace(key, static_cast<std::uint32_t>(queue_pairs.size()));

@@ -118,7 +118,7 @@ class CaptureStatistics {
   std::chrono::nanoseconds last{};
 
  private:
-  using Key = std::array<std::uint64_t, 5>;
+  using Key = std::array<std::uint64_t, 6>;
   struct KeyHash {
     std::size_t operator()(const Key& key) const;
   };

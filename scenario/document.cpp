@@ -205,9 +205,7 @@ Entry parse_document(std::string_view text, const std::string& file_name) {
   }
 }
 
-Entry read_document(const std::string& path) {
-  return parse_document(read_plain_text(path, kLargestFile), path);
-}
+Entry read_document(const std::string& path) { return parse_document(read_utf8(path, kLargestFile), path); }
 
 Entry parse_assignment(const std::string& assignment, const std::string& flag) {
   const auto parse = [&](const std::string& text) -> std::optional<Entry> {

@@ -57,17 +57,21 @@ void write_yaml_switch(const ExportRequest& request, Sheet& sheet) {
 
 void write_ansible(const ExportRequest& request, Sheet& sheet) {
   write_yaml_switch(request, sheet);
-  const ExportedNic nic(request, sheet);
+  const ExportedNic nic(request, sheet,
+                        {"mtu", "vlan", "qps", "timeout", "retry_limit", "cnp_priority", "cnp_dscp",
+                         "cnp_interval", "strict", "weights", "min_rates", "max_rates"});
   const NicSettings& settings = nic.profile->settings;
   sheet.line("sluice_nic:\n  name: \"{}\"\n  mtu_bytes: {}",
              plain_name(request.experiment.topology.name_of(nic.host)), settings.mtu);
   sheet.line("  priority: {}\n  dscp: {}\n  tos: {}", nic.priority, nic.dscp, nic.type_of_service());
   sheet.line("  cnp_priority: {}\n  cnp_dscp: {}", settings.cnp_priority, settings.cnp_dscp);
+  sheet.line("  vlan: {}\n  qps: {}\n  retry_limit: {}\n  timeout_us: {}",
+             settings.vlan ? std::to_string(*settings.vlan) : "null", settings.qps, settings.retry_limit,
+             settings.timeout ? yaml_number(to_us(*settings.timeout)) : "null");
   write_yaml_scheduler(*nic.scheduler, sheet);
   write_yaml_rates(*nic.scheduler, nic.rate, "  ", sheet);
-  const std::vector<DcqcnKnob> knobs = dcqcn_knobs(nic, sheet);
-  sheet.line("  dcqcn:{}", knobs.empty() ? " null" : "");
-  for (const DcqcnKnob& knob : knobs) sheet.line("    {}: {}", knob.name, knob.value);
+  sheet.line("  dcqcn:");
+  for (const DcqcnKnob& knob : dcqcn_knobs(nic, sheet)) sheet.line("    {}: {}", knob.name, knob.value);
 }
 
 }  // namespace sluice

@@ -62,6 +62,7 @@ void write_cumulus_shaper(const SchedulerSettings& scheduler, const ExportedSwit
 void write_cumulus(const ExportRequest& request, Sheet& sheet) {
   const ExportedSwitch own(request, sheet, [](PortId port) { return fmt::format("swp{}", port + 1); });
   sheet.line("nv set qos roce mode {}", own.lossless.empty() ? "lossy" : "lossless");
+  own.leave_out_mtu(sheet);
   write_cumulus_queues(own, sheet);
   for (const ExportedSwitch::PortKind& kind : own.kinds) {
     write_cumulus_marking(own, kind, sheet);

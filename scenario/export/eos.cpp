@@ -36,6 +36,7 @@ void write_eos(const ExportRequest& request, Sheet& sheet) {
   sheet.note("some platforms call a tx-queue uc-tx-queue");
   own.leave_out_buffers(sheet);
   own.leave_out_rates(sheet);
+  own.leave_out_mtu(sheet);
   for (Priority priority = 0; priority < kPriorities; ++priority) {
     if (!own.trusts_dscp()) sheet.line("qos map cos {0} to traffic-class {0}", priority);
     if (own.trusts_dscp() && !own.dscps_of[priority].empty())

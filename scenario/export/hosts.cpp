@@ -18,10 +18,23 @@ const char* selection_of(const ExportedNic& nic, Priority priority) {
   return contains(mask_of(nic.scheduler->strict), priority) ? "strict" : "ets";
 }
 
-void start_script(const ExportedNic& nic, Sheet& sheet) {
-  if (!nic.scheduler->min_rates.empty()) sheet.left_out("nic.min_rates");
-  if (nic.profile->settings.vlan) sheet.left_out("nic.vlan, which takes an interface of its own");
+void start_script(const ExportRequest& request, const ExportedNic& nic, Sheet& sheet) {
+  if (request.experiment.leaf_settings(nic.host).trust != Trust::kDscp)
+    sheet.left_out(
+        "switch.trust = pcp, which takes a VLAN interface that maps the priority; these lines set the DSCP");
   sheet.line(R"(: "${{IF:?set IF to the interface, such as eth0}}")");
+  sheet.line(R"(ip link set dev "$IF" mtu {})", interface_mtu(nic.profile->settings.mtu, sheet));
+}
+
+ExportedNic nic_alone(const ExportRequest& request, Sheet& sheet,
+                      std::initializer_list<std::string_view> carried) {
+  if (!request.ports.empty()) throw InputError("--ports is for a switch, and this is for a host");
+  ExportedNic nic(request, sheet, carried);
+  const Topology& topology = request.experiment.topology;
+  if (request.node && topology.require(*request.node) != nic.host &&
+      topology.require(*request.node) != topology.peer_of({nic.host, 0}).node)
+    throw InputError("--node: this is for a host, and that switch has none");
+  return nic;
 }
 
 /// As NCCL spells them.
@@ -37,11 +50,12 @@ std::string nccl_value(const std::string& key, const Value& value) {
 }  // namespace
 
 void write_nvidia_nic(const ExportRequest& request, Sheet& sheet) {
-  const ExportedNic nic(request, sheet);
+  const ExportedNic nic = nic_alone(
+      request, sheet, {"mtu", "cnp_priority", "cnp_dscp", "cnp_interval", "strict", "weights", "max_rates"});
   const NicSettings& settings = nic.profile->settings;
   sheet.note("the files under /sys are those of NVIDIA's own driver, and do not outlast a reboot");
-  start_script(nic, sheet);
   sheet.line(R"(: "${{DEV:?set DEV to the RDMA device, such as mlx5_0}}")");
+  start_script(request, nic, sheet);
   sheet.line(R"(mlnx_qos -i "$IF" --trust dscp)");
   sheet.line(R"(mlnx_qos -i "$IF" --dscp2prio set,{},{})", nic.dscp, nic.priority);
   sheet.line(R"(mlnx_qos -i "$IF" --dscp2prio set,{},{})", settings.cnp_dscp, settings.cnp_priority);
@@ -69,11 +83,12 @@ void write_nvidia_nic(const ExportRequest& request, Sheet& sheet) {
 }
 
 void write_dcb(const ExportRequest& request, Sheet& sheet) {
-  const ExportedNic nic(request, sheet);
+  const ExportedNic nic =
+      nic_alone(request, sheet, {"mtu", "cnp_priority", "cnp_dscp", "strict", "weights", "max_rates"});
   const NicSettings& settings = nic.profile->settings;
   if (settings.cc_name() != "none")
     sheet.left_out("the congestion controller, which dcb does not set; see nvidia-nic");
-  start_script(nic, sheet);
+  start_script(request, nic, sheet);
   const PerPriority<int> shares = sheet.shares(*nic.scheduler);
   std::string paused;
   for_each_priority(nic.lossless, [&](Priority each) { paused += fmt::format(" {}:on", each); });
@@ -92,7 +107,7 @@ void write_dcb(const ExportRequest& request, Sheet& sheet) {
 }
 
 void write_nccl(const ExportRequest& request, Sheet& sheet) {
-  const ExportedNic nic(request, sheet);
+  const ExportedNic nic = nic_alone(request, sheet, {"timeout", "retry_limit", "qps"});
   const NicSettings& settings = nic.profile->settings;
   sheet.left_out("PFC and the congestion controller, which are the NIC's; see nvidia-nic");
   std::map<std::string, std::string> variables{{"ib_tc", std::to_string(nic.type_of_service())},

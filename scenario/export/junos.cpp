@@ -81,6 +81,7 @@ void write_junos(const ExportRequest& request, Sheet& sheet) {
   const ExportedSwitch own(request, sheet, [](PortId port) { return fmt::format("et-0/0/{}", port); });
   own.leave_out_buffers(sheet);
   own.leave_out_rates(sheet);
+  own.leave_out_mtu(sheet);
   for (Priority priority = 0; priority < kPriorities; ++priority) write_junos_class(own, priority, sheet);
   if (own.has_watchdog()) {
     sheet.line("{} congestion-notification-profile sluice pfc-watchdog", kJunosStart);

@@ -8,8 +8,9 @@ std::int64_t Sheet::rounded(std::string_view what, double value, std::string_vie
                             std::int64_t most) {
   const std::int64_t whole =
       std::llround(std::clamp(value, static_cast<double>(least), static_cast<double>(most)));
-  if (std::abs(static_cast<double>(whole) - value) > 1e-6)
-    note(fmt::format("rounded {} from {:.7g} to {} {}", what, value, whole, unit));
+  if (const double change = std::abs(static_cast<double>(whole) - value); change > 1e-6)
+    note(fmt::format("rounded {} from {:.7g} to {} {}{}", what, value, whole, unit,
+                     change > 0.5 ? ", the device's limit" : ""));
   return whole;
 }
 

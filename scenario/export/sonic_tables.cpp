@@ -13,6 +13,7 @@ class SonicTables {
         own_(request, sheet, [](PortId port) { return fmt::format("Ethernet{}", 4 * port); }) {}
 
   void write() && {
+    sheet_.note("the ports' MTU and headroom are for RoCE's frames; larger frames need more of both");
     add_maps();
     add_pools();
     for (const ExportedSwitch::PortKind& kind : own_.kinds) {
@@ -110,6 +111,7 @@ class SonicTables {
   void add_port(const PortKind& kind, const std::string& port) {
     set("PORT", port, "speed",
         sheet_.rounded("a port's rate", kind.rate.as_double() / 1e6, "Mb/s", 1, kFastestLink.in_bps()));
+    set("PORT", port, "mtu", interface_mtu(own_.payload, sheet_));
     set("CABLE_LENGTH", "AZURE", port, fmt::format("{}m", kind.metres));
     for (const char* const map : {own_.trusts_dscp() ? "dscp_to_tc_map" : "dot1p_to_tc_map",
                                   "tc_to_queue_map", "tc_to_pg_map", "pfc_to_queue_map"})

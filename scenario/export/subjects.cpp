@@ -21,8 +21,11 @@ HostId chosen_host(const ExportRequest& request) {
   const std::optional<NodeId> node = chosen_node(request);
   if (node && experiment.topology.is_host(*node)) return *node;
   if (node) {
-    if (const NodeId peer = experiment.topology.peer_of({*node, 0}).node; experiment.topology.is_host(peer))
-      return peer;
+    for (PortId port = 0; port < experiment.topology.port_count(*node); ++port) {
+      if (const NodeId peer = experiment.topology.peer_of({*node, port}).node;
+          experiment.topology.is_host(peer))
+        return peer;
+    }
   }
   return experiment.jobs.empty() ? 0 : experiment.jobs.front().hosts.front();
 }
@@ -72,13 +75,54 @@ std::vector<Priority> roce_queues(const Experiment& experiment, const SwitchSett
   return queues;
 }
 
+bool is_port_name(const std::string& name) {
+  return !name.empty() && plain_name(name) == name && name.front() != '-';
+}
+
+/// Those of the topology, if it has them all.
+std::vector<std::string> port_names_of(const Topology& topology, NodeId node) {
+  std::vector<std::string> names;
+  for (PortId port = 0; port < topology.port_count(node); ++port)
+    names.push_back(topology.port_name({node, port}));
+  const bool are_whole =
+      std::ranges::all_of(names, is_port_name) && std::set(names.begin(), names.end()).size() == names.size();
+  return are_whole ? names : std::vector<std::string>{};
+}
+
+/// Of the nodes that have settings in `all`.
+template <class Shared>
+void note_those_that_differ(const Topology& topology, const std::vector<Shared>& all, NodeId own,
+                            Sheet& sheet) {
+  constexpr std::size_t kMostNamed = 8;
+  std::vector<std::string> names;
+  for (NodeId node = 0; node < all.size() && names.size() <= kMostNamed; ++node) {
+    if (all[node] != nullptr && all[node] != all[own])
+      names.push_back(names.size() < kMostNamed ? plain_name(topology.name_of(node)) : "and more");
+  }
+  if (!names.empty())
+    sheet.note(
+        fmt::format("these have other settings, so export each with --node: {}", fmt::join(names, ", ")));
+}
+
+void leave_out_all_but(std::initializer_list<std::string_view> carried, NicSettings own, Sheet& sheet) {
+  NicSettings usual;
+  const std::map<std::string, Value> defaults = values_of(usual);
+  for (const auto& [key, value] : values_of(own)) {
+    if (is_among(key, carried) || is_among(key, {"cc", "dscp", "paths"})) continue;
+    if (defaults.contains(key) && defaults.at(key).literal() == value.literal()) continue;
+    const std::string text = value.as<Value::List>() != nullptr ? "" : " = " + plain_name(value.text());
+    sheet.left_out(fmt::format("nic.{}{}", key, text));
+  }
+  if (own.paths_name() != "single") sheet.left_out("nic.paths = " + plain_name(own.paths_name()));
+}
+
 void check_port_names(const std::vector<std::string>& names, std::size_t count) {
   if (!names.empty() && names.size() != count)
     throw InputError(fmt::format("--ports: the switch has {} ports, and these are {}", count, names.size()));
   if (std::set(names.begin(), names.end()).size() != names.size())
     throw InputError("--ports: a name stands twice");
   for (const std::string& name : names) {
-    if (name.empty() || plain_name(name) != name || name.front() == '-')
+    if (!is_port_name(name))
       throw InputError(fmt::format("--ports: {} is no port's name; those have letters, digits and - _ . / :",
                                    excerpt(name)));
   }
@@ -86,7 +130,14 @@ void check_port_names(const std::vector<std::string>& names, std::size_t count) 
 
 }  // namespace
 
-ExportedNic::ExportedNic(const ExportRequest& request, Sheet& sheet)
+Bytes interface_mtu(Bytes payload, Sheet& sheet) {
+  constexpr Bytes kHeaders = 104;
+  const Bytes whole = Bytes{1} << sheet.exponent("nic.mtu", static_cast<double>(payload), 8, 12);
+  return whole == 1024 ? 1500 : whole + kHeaders;  // Ethernet's usual one has room for that, and no more
+}
+
+ExportedNic::ExportedNic(const ExportRequest& request, Sheet& sheet,
+                         std::initializer_list<std::string_view> carried)
     : host(chosen_host(request)), rate(request.experiment.topology.link_at({host, 0}).rate) {
   const Experiment& experiment = request.experiment;
   refuse_credits(experiment.leaf_settings(host));
@@ -105,14 +156,15 @@ ExportedNic::ExportedNic(const ExportRequest& request, Sheet& sheet)
     profile = each.nics[static_cast<std::size_t>(rank - each.hosts.begin())].get();
     priority = each.settings.priority;
   }
+  if (job == nullptr && !experiment.jobs.empty()) {
+    priority = experiment.jobs.front().settings.priority;
+    sheet.note(fmt::format("this host is in no job, so it has the first job's priority, {}", priority));
+  }
   dscp = profile->settings.dscp_for(priority);
   sheet.note(fmt::format("the NIC is that of {}; --node chooses another",
                          plain_name(experiment.topology.name_of(host))));
-  if (profile->settings.transport.name() != "rc")
-    sheet.left_out("nic.transport = " + plain_name(profile->settings.transport.name()));
-  if (profile->settings.paths_name() != "single")
-    sheet.left_out("nic.paths = " + plain_name(profile->settings.paths_name()));
-  if (profile->settings.window) sheet.left_out("nic.window");
+  note_those_that_differ(experiment.topology, experiment.nics, host, sheet);
+  leave_out_all_but(carried, profile->settings, sheet);
 }
 
 ExportedSwitch::ExportedSwitch(const ExportRequest& request, Sheet& sheet,
@@ -127,8 +179,15 @@ ExportedSwitch::ExportedSwitch(const ExportRequest& request, Sheet& sheet,
   check_port_names(request.ports, topology.port_count(node));
   sheet.note(fmt::format("the switch is {}{}", plain_name(topology.name_of(node)),
                          topology.switch_nodes().size() > 1 ? "; --node chooses another" : ""));
-  if (request.ports.empty())
+  note_those_that_differ(topology, experiment.switches, node, sheet);
+  const std::vector<std::string> names =
+      request.ports.empty() ? port_names_of(topology, node) : request.ports;
+  if (names.empty())
     sheet.note("the ports have the usual names, in the order of their links; --ports gives the real ones");
+  if (experiment.jobs.empty()) payload = experiment.nics[chosen_host(request)]->settings.mtu;
+  for (const Job& job : experiment.jobs) {
+    for (const auto& nic : job.nics) payload = std::max<Bytes>(payload, nic->settings.mtu);
+  }
   note_what_no_syntax_has(settings, sheet);
   for_each_priority(plan.lossless, [this](Priority each) { lossless.push_back(each); });
   const Classifier classifier = settings.classifier();
@@ -151,7 +210,7 @@ ExportedSwitch::ExportedSwitch(const ExportRequest& request, Sheet& sheet,
              std::tie(own.rate, own.metres, own.headroom, own.ecn);
     });
     if (kind == kinds.end()) kind = kinds.insert(kind, own);
-    kind->ports.push_back(request.ports.empty() ? usual_name(port) : request.ports[port]);
+    kind->ports.push_back(names.empty() ? usual_name(port) : names[port]);
   }
   std::ranges::sort(marked);
 }
@@ -166,6 +225,10 @@ void ExportedSwitch::leave_out_buffers(Sheet& sheet) const {
       fmt::format("the buffer, whose commands depend on the platform. The scenario shares {} B at an alpha "
                   "of {:g}, with up to {} B of headroom",
                   plan.shared, plan.alpha, std::ranges::max(plan.headroom)));
+}
+
+void ExportedSwitch::leave_out_mtu(Sheet& sheet) const {
+  sheet.left_out(fmt::format("the ports' MTU, which must be at least {} B", interface_mtu(payload, sheet)));
 }
 
 void ExportedSwitch::leave_out_rates(Sheet& sheet) const {

@@ -5,9 +5,13 @@
 
 namespace sluice {
 
+/// What an interface needs for RoCE's payload, with its headers. It is rounded to one that NICs have.
+Bytes interface_mtu(Bytes payload, Sheet& sheet);
+
 struct ExportedNic {
-  /// Throws InputError.
-  ExportedNic(const ExportRequest& request, Sheet& sheet);
+  /// `carried` are the keys of [nic] that the syntax has; any other that is set gets a note. Throws
+  /// InputError.
+  ExportedNic(const ExportRequest& request, Sheet& sheet, std::initializer_list<std::string_view> carried);
 
   const Job* job = nullptr;  ///< the first that it has a part in
   HostId host = 0;
@@ -44,6 +48,7 @@ struct ExportedSwitch {
   std::vector<Priority> marked;                 ///< the queues that RoCE takes
   PerPriority<std::vector<unsigned>> dscps_of;  ///< all 64
   std::vector<PortKind> kinds;
+  Bytes payload = 0;  ///< the largest nic.mtu
 
   [[nodiscard]] bool trusts_dscp() const { return settings.trust == Trust::kDscp; }
   [[nodiscard]] bool is_strict(Priority priority) const {
@@ -59,9 +64,11 @@ struct ExportedSwitch {
   // For a syntax that has no lines for these.
   void leave_out_buffers(Sheet& sheet) const;
   void leave_out_rates(Sheet& sheet) const;
+  void leave_out_mtu(Sheet& sheet) const;
 };
 
-/// DCQCN's parameters on NVIDIA's NICs, by their names in its driver. None if the NIC has another controller.
+/// DCQCN's parameters on NVIDIA's NICs, by their names in its driver. Only the receiver's if the NIC has
+/// another controller.
 struct DcqcnKnob {
   const char* side;  ///< rp for the sender, or np for the receiver
   const char* name;

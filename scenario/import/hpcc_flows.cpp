@@ -9,7 +9,7 @@
 namespace sluice {
 
 HpccFlows HpccFlows::read(const std::string& path, const HpccNetwork& network, ImportReport& report) {
-  WordFile file(path, false);
+  WordFile file(path, true);
   const std::int64_t count = file.integer("the number of flows", 0, 1 << 24);
   // traffic_gen.py writes the count over a longer estimate, which can leave digits behind it.
   if (file.words_on_next_line() == 1 && file.line_goes_on()) file.word("");

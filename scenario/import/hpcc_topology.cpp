@@ -17,7 +17,7 @@ namespace {
 class Ns3TopologyReader {
  public:
   Ns3TopologyReader(const std::string& path, double usual_loss, ScenarioDraft& draft)
-      : file_(path, false), draft_(draft), usual_loss_(usual_loss) {}
+      : file_(path, true), draft_(draft), usual_loss_(usual_loss) {}
 
   HpccNetwork read() && {
     const std::int64_t links = read_nodes();

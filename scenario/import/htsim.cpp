@@ -27,6 +27,7 @@ class Matrix {
     if (endless_ > 0)
       draft_.assume(fmt::format(
           "the {} connections without a size, which htsim runs until its -end, send 1GiB", endless_));
+    settle_starts();
     attach_triggers();
   }
 
@@ -57,6 +58,7 @@ class Matrix {
   struct Row {
     ScenarioDraft::Flow flow;
     std::size_t line;
+    double start = 0;  ///< as it is written
     // Triggers; 0 is none.
     std::int64_t trigger = 0;
     std::int64_t when_sent = 0;
@@ -132,7 +134,7 @@ class Matrix {
       if (key == "size") {
         row.flow.size = value_of(key).integer("a size in bytes", 0, kTiB);
       } else if (key == "start") {
-        row.flow.start = read_start();
+        row.start = value_of(key).number("a start", 0, 3.6e15);
       } else if (triggers.contains(key)) {
         *triggers.at(key) = value_of(key).integer("a trigger's id", 1, kLargestId);
       } else {
@@ -146,14 +148,18 @@ class Matrix {
     rows_.push_back(row);
   }
 
-  /// htsim_uec reads microseconds, and the older programs picoseconds.
-  Time read_start() {
-    const double start = value_of("start").number("a start", 0, 3.6e15);
-    if (start < 1e6) return static_cast<std::int64_t>(start) * 1us;
-    draft_.not_carried_over(
-        "starts of 1000000 or more as microseconds: they are read as picoseconds, as htsim's NDP and EQDS "
-        "read them");
-    return Time{std::llround(start)};
+  /// htsim_uec reads whole microseconds, and the older programs picoseconds.
+  void settle_starts() {
+    const bool is_older = std::ranges::max(rows_, {}, &Row::start).start >= 1e6;
+    if (is_older)
+      draft_.assume(
+          "the starts are picoseconds, as htsim's NDP and EQDS read them, since one is 1000000 or more");
+    for (Row& row : rows_) {
+      row.flow.start = is_older ? Time{std::llround(row.start)} : static_cast<std::int64_t>(row.start) * 1us;
+      if (!is_older && row.start != std::floor(row.start))
+        draft_.skipped("fractions of a microsecond in starts, which htsim_uec drops too",
+                       [&] { return fmt::format("{}:{}", file_.path(), row.line); });
+    }
   }
 
   void skip_keyword(const std::string& key) {

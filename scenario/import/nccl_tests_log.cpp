@@ -8,13 +8,18 @@
 
 #include "core/error.hpp"
 #include "core/import_report.hpp"
-#include "core/spelling.hpp"
-#include "core/text_file.hpp"
+#include "scenario/import/log_lines.hpp"
 
 namespace sluice {
 namespace {
 
 using Words = std::vector<std::string_view>;
+
+/// Those that Sluice has come first, in the order of Operation.
+constexpr std::array<std::string_view, 11> kNcclTestsPrograms{
+    "all_reduce_perf", "reduce_scatter_perf", "all_gather_perf", "broadcast_perf",
+    "reduce_perf",     "sendrecv_perf",       "alltoall_perf",   "gather_perf",
+    "scatter_perf",    "hypercube_perf",      "alltoallv_perf"};
 
 /// What one row tells of its collective.
 struct RowClues {
@@ -96,26 +101,30 @@ class NcclTestsTable {
   NcclTestsLog finish(const std::string& path) && {
     settle_unit(path);
     if (shares_.size() > 1) fastest_ = {};  // its rows contradict each other
-    log_.operations = program_ ? std::vector{*program_} : fastest_.operations();
-    log_.ranks = std::max(log_.ranks, fastest_.ranks());
+    log_.operations = operations(path);
+    settle_ranks();
+    if (wrong_rows_ > 0)
+      report_.note(fmt::format("its own check found wrong data in {} of its rows", wrong_rows_));
     // A list of devices that was cut short does not describe the cluster.
     if (listed_.size() == log_.ranks) std::tie(log_.servers, log_.gpu) = std::pair(servers_.size(), gpu_);
     report_.imported("rows", std::ssize(log_.rows));
     return std::move(log_);
   }
 
-  void note_program(std::string_view word) {
-    // In the order of Operation.
-    constexpr std::array kPrograms{"all_reduce_perf", "reduce_scatter_perf", "all_gather_perf",
-                                   "broadcast_perf",  "reduce_perf",         "sendrecv_perf",
-                                   "alltoall_perf"};
-    const auto* const found = std::ranges::find(kPrograms, word.substr(word.rfind('/') + 1));
-    if (found != kPrograms.end()) program_ = static_cast<Operation>(found - kPrograms.begin());
+  /// A line that names several is only a list of them.
+  void note_program(const Words& words) {
+    std::set<std::string_view> names;
+    for (const std::string_view word : words) {
+      const std::string_view name = word.substr(word.rfind('/') + 1);
+      if (std::ranges::count(kNcclTestsPrograms, name) > 0) names.insert(name);
+    }
+    if (names.size() == 1) program_ = *names.begin();
   }
 
   void read_device(Record words) {
     const std::int64_t rank = std::clamp<std::int64_t>(integer_in(words[1]).value_or(0), 0, kGiB);
     log_.ranks = std::max(log_.ranks, static_cast<std::size_t>(rank) + 1);
+    if (words[2] == "group") groups_.emplace(words[3]);
     listed_.insert(rank);
     if (const auto on = std::ranges::find(words, "on"); words.end() - on > 1) servers_.emplace(on[1]);
     for (const std::string_view word : std::span(std::ranges::find(words, "device"), words.end())) {
@@ -138,6 +147,7 @@ class NcclTestsTable {
                       number_in(figures[2]).value(), here_()};
     const Bytes size = integer_in(words[0]).value();
     const std::int64_t count = integer_in(words[1]).value();
+    if (number_in(figures[3]) >= 1.0 || (figures.size() >= 8 && number_in(figures[7]) >= 1.0)) ++wrong_rows_;
     if (size <= 0) return report_.skipped("rows of no bytes", here_);
     if (!rows_.try_emplace(size, row).second) return report_.skipped("rows that repeat a size", here_);
     const double shares =
@@ -171,6 +181,35 @@ class NcclTestsTable {
       return std::abs(own - algbw) <= 0.011 + own * (0.02 + 0.001 / time);
     }
   };
+
+  /// A program's name counts only if the columns allow it.
+  std::vector<Operation> operations(const std::string& path) {
+    if (program_.empty()) return fastest_.operations();
+    const auto index = std::ranges::find(kNcclTestsPrograms, program_) - kNcclTestsPrograms.begin();
+    if (index >= std::ssize(operation_names()))
+      throw InputError(
+          fmt::format("{}: the log is of {}, and Sluice has no such collective", path, program_));
+    const auto named = static_cast<Operation>(index);
+    const bool has_shares =
+        named == Operation::kAllGather || named == Operation::kReduceScatter || named == Operation::kAllToAll;
+    if (fastest_.shares == 0 || log_.ranks == 1 || has_shares == (fastest_.shares > 1)) return {named};
+    report_.not_carried_over(
+        fmt::format("the name {}, since the sizes and counts are of another collective", program_));
+    return fastest_.operations();
+  }
+
+  /// With NCCL_TESTS_SPLIT, the devices form groups that each run the test.
+  void settle_ranks() {
+    const std::size_t listed = log_.ranks;
+    const bool is_pair = log_.operations == std::vector{Operation::kAllReduce} && fastest_.algbw >= 1 &&
+                         fastest_.busbw == fastest_.algbw;
+    const std::size_t by_columns = is_pair ? 2 : fastest_.ranks();
+    log_.ranks = by_columns > 0 ? by_columns : listed / std::max<std::size_t>(groups_.size(), 1);
+    if (log_.ranks < listed)
+      report_.not_carried_over(fmt::format(
+          "its {} devices, since the table is of {} ranks: one such group runs here, without the others",
+          listed, log_.ranks));
+  }
 
   /// The layout of 2018 has milliseconds. The rows themselves tell, unless all are too slow for two decimals.
   void settle_unit(const std::string& path) {
@@ -206,10 +245,12 @@ class NcclTestsTable {
   std::map<Bytes, Figures> rows_;
   bool is_in_milliseconds_ = false;
   RowClues fastest_;  // it has the most digits
-  std::optional<Operation> program_;
+  std::string program_;
+  std::int64_t wrong_rows_ = 0;
   std::set<double> shares_;  // of all rows
   // From the list of devices.
   std::set<std::int64_t> listed_;
+  std::set<std::string> groups_;
   std::set<std::string> servers_;
   std::string gpu_;
 };
@@ -223,7 +264,7 @@ NcclTestsLog NcclTestsLog::read(std::string_view text, const std::string& path, 
   std::size_t current = 1;
   std::size_t tables = 0;  // that have rows
   Words words;
-  for_each_line(lower_case(text), path, [&](std::string_view line, std::size_t number) {
+  for_each_log_line(text, path, [&](std::string_view line, std::size_t number) {
     line_number = number;
     split_words(line, " \t;,:>#|\"", words);
     const auto row = record_in(words, 3, [](const std::string_view* at) {
@@ -243,7 +284,7 @@ NcclTestsLog NcclTestsLog::read(std::string_view text, const std::string& path, 
     if (!row.empty()) tables = current;
     // What follows a table's rows may name the next one's program.
     if (names_program && (tables == current ? current + 1 : current) == table && !contains(line, "concluded"))
-      std::ranges::for_each(words, [&](std::string_view word) { wanted.note_program(word); });
+      wanted.note_program(words);
     if (current != table) return;
     if (!row.empty()) wanted.read_row(row);
     if (!heading.empty()) wanted.read_heading(heading);

@@ -6,8 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/import_report.hpp"
-#include "core/spelling.hpp"
-#include "core/text_file.hpp"
+#include "scenario/import/log_lines.hpp"
 
 namespace sluice {
 namespace {
@@ -18,14 +17,14 @@ class PerftestReader {
 
   void read_line(std::string_view line, std::size_t number) {
     line_ = number;
-    split_words(line, " \t:>|[]", words_);
+    split_words(line, " \t:>|[],\"", words_);
     const bool is_title = contains(line, " bw test") || contains(line, " latency test");
     const bool is_heading = contains(line, "#bytes") && contains(line, "#iterations");
     // The two ends of one test may print their headings side by side.
     if ((is_title || is_heading) && tables_ == current_) ++current_;
     if (is_heading) return read_heading(line.substr(line.find("#bytes")));
     if (columns_ > 0 && read_row()) return;
-    if (current_ <= wanted_ && tables_ < wanted_) is_title ? read_title(line) : read_settings();
+    if (current_ <= wanted_ && tables_ < wanted_) is_title ? read_title() : read_settings();
   }
 
   std::optional<PerftestLog> finish() && {
@@ -50,12 +49,16 @@ class PerftestReader {
     return [this] { return fmt::format("{}:{}", path_, line_); };
   }
 
-  void read_title(std::string_view line) {
+  /// Backwards, since a prefix may have any word.
+  void read_title() {
     has_title_ = true;
-    if (contains(line, "atomic")) throw InputError("Sluice's NIC has no atomic operations");
-    log_.is_bidirectional = contains(line, "bidirectional");
-    log_.operation = contains(line, "send") ? RdmaOperation::kSend : RdmaOperation::kWrite;
-    if (contains(line, "rdma_read")) log_.operation = RdmaOperation::kRead;
+    for (auto word = std::find(words_.rbegin(), words_.rend(), "test"); word != words_.rend(); ++word) {
+      if (*word == "atomic") throw InputError("Sluice's NIC has no atomic operations");
+      log_.is_bidirectional |= *word == "bidirectional";
+      if (*word == "send") log_.operation = RdmaOperation::kSend;
+      if (*word == "rdma_read") log_.operation = RdmaOperation::kRead;
+      if (*word == "send" || word->starts_with("rdma_")) return;
+    }
   }
 
   /// Two may stand on one line.
@@ -65,6 +68,9 @@ class PerftestReader {
       const std::string_view value = words_[at + 1];
       if (key == "of qps") log_.qps = integer_in(value);
       if (key == "tx depth") log_.depth = integer_in(value);
+      if (key == "outstand reads") log_.reads = integer_in(value);
+      if (is_among(key, {"cq moderation", "inline data", "post list", "rx depth"}))
+        report_.unused("settings", key, here());
       if (key == "link type") log_.is_infiniband = value == "ib";
       if (key == "connection type" && value != "rc")
         report_.not_carried_over("the connection type " + excerpt(value) + ": this is RC");
@@ -83,26 +89,28 @@ class PerftestReader {
                                             (contains(heading, "tps average") ? 1 : 0));
     figure_column_ = 3;
     if (is_latency) figure_column_ = contains(heading, "t_typical") ? 4 : 2;
-    if (columns_ <= figure_column_) throw InputError("the heading of perftest's table is torn");
+    if (columns_ <= figure_column_ || columns_ > 32)
+      throw InputError("the heading of perftest's table is torn");
   }
 
   /// Returns false if the line is no row.
   bool read_row() {
-    auto end = std::ranges::find_if(words_.rbegin(), words_.rend(), [](std::string_view word) {
-                 return contains(word, ".") && number_in(word);
-               }).base();
-    if (end - words_.begin() < static_cast<std::ptrdiff_t>(columns_)) {
-      const bool is_torn = words_.size() > 1 && integer_in(words_[0]) && integer_in(words_[1]);
+    const auto is_figure = [](std::string_view word) { return number_in(word) >= 0.0; };
+    const auto is_row = [&](std::span<const std::string_view> row) {
+      return integer_in(row[0]) && integer_in(row[1]) && contains(row[2], ".") &&
+             contains(row[std::min<std::size_t>(3, columns_ - 1)], ".") &&
+             std::ranges::all_of(row, is_figure);
+    };
+    std::span<const std::string_view> row = words_;
+    while (row.size() >= columns_ && !is_row(row.first(columns_))) row = row.subspan(1);
+    if (row.size() < columns_) {
+      const bool is_torn = words_.size() > 1 && words_.size() < columns_ && integer_in(words_[0]) &&
+                           integer_in(words_[1]) && std::ranges::all_of(words_, is_figure);
       if (is_torn && current_ == wanted_) report_.skipped("torn rows", here());
       return is_torn;
     }
-    const std::span<const std::string_view> row(end - static_cast<std::ptrdiff_t>(columns_), end);
-    const std::optional<std::int64_t> size = integer_in(row[0]);
-    if (!size || !integer_in(row[1]) ||
-        !std::ranges::all_of(row, [](std::string_view word) { return number_in(word) >= 0.0; }))
-      return false;
     tables_ = current_;
-    if (current_ == wanted_) add_row(*size, row);
+    if (current_ == wanted_) add_row(integer_in(row[0]).value(), row.first(columns_));
     return true;
   }
 
@@ -139,11 +147,10 @@ class PerftestReader {
 
 std::optional<PerftestLog> PerftestLog::read(std::string_view text, const std::string& path,
                                              std::size_t table) {
-  const std::string lower = lower_case(text);
-  if (!contains(lower, "#iterations")) return std::nullopt;
+  if (!contains(lower_case(text), "#iterations")) return std::nullopt;
   PerftestReader reader(path, table);
-  for_each_line(lower, path,
-                [&](std::string_view line, std::size_t number) { reader.read_line(line, number); });
+  for_each_log_line(text, path,
+                    [&](std::string_view line, std::size_t number) { reader.read_line(line, number); });
   return std::move(reader).finish();
 }
 

@@ -19,6 +19,7 @@ struct PerftestLog {
   std::optional<std::int64_t> mtu;
   std::optional<std::int64_t> qps;
   std::optional<std::int64_t> depth;  ///< messages in flight on a queue pair
+  std::optional<std::int64_t> reads;  ///< of those, the most that may be READs
   std::map<Bytes, double> rows;       ///< by size: the average Gb/s, or the typical microseconds
   std::vector<std::string> notes;     ///< what was read and skipped
 

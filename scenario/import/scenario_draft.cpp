@@ -86,6 +86,9 @@ void ScenarioDraft::set_topology(const Topology& topology) {
   std::string links;
   for (const Link& link : topology.links()) {
     links += fmt::format("  {{ between = [{}]", ends_of_link(topology, link));
+    if (const std::array ports{topology.port_name(link.ends[0]), topology.port_name(link.ends[1])};
+        !ports[0].empty() && !ports[1].empty())
+      links += fmt::format(", ports = [{}, {}]", Value{ports[0]}.literal(), Value{ports[1]}.literal());
     if (link.rate != (reaches_host(topology, link) ? host_rate : fabric_rate))
       links += fmt::format(R"(, rate = "{}")", format_rate(link.rate));
     if (link.delay != delay) links += fmt::format(R"(, delay = "{}")", format_time(link.delay));

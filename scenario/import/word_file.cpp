@@ -14,7 +14,7 @@ WordFile::WordFile(std::string path, bool has_comments)
   constexpr std::size_t kMostWords = 16'000'000;
   std::vector<std::string_view> words;
   for_each_line(text_, path_, [&](std::string_view line, std::size_t number) {
-    split_words(has_comments ? line.substr(0, line.find('#')) : line, " \t\r\f\v", words);
+    split_words(has_comments ? line.substr(0, line.find('#')) : line, " \t\f\v", words);
     if (words_.size() + words.size() > kMostWords)
       throw InputError(fmt::format("a file can have at most {} words", kMostWords));
     for (const std::string_view word : words) words_.push_back({word, number});

@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 import tomllib
 from pathlib import Path
 
@@ -142,3 +143,27 @@ def test_frames_in_a_tunnel_are_counted(sluice, file):
     counts = json.loads(sluice.call("pcap", "stats", FILES / file, "--json").stdout)
     assert (counts["roce_frames"], counts["tunnelled_frames"], counts["icrc"]["good"]) == (10, 10, 10)
     assert counts["messages"] == 5
+
+
+def count_rewrapped(sluice, wrap):
+    """`wrap` makes Ethernet frames of one in VXLAN, which has 14 + 20 + 8 + 8 B of headers."""
+    capture = (FILES / "capture-vxlan/vxlan.pcap").read_bytes()
+    output, at = capture[:24], 24
+    while at < len(capture):
+        (size,) = struct.unpack_from("<I", capture, at + 8)
+        for frame in wrap(capture[at + 16:at + 16 + size]):
+            output += capture[at:at + 8] + struct.pack("<II", len(frame), len(frame)) + frame
+        at += 16 + size
+    (sluice.folder / "new.pcap").write_bytes(output)
+    return json.loads(sluice.call("pcap", "stats", "new.pcap", "--json").stdout)
+
+
+@pytest.mark.parametrize("protocol, header", [(47, b"\0\0\x08\0"), (47, b"\x20\0\x08\0key!"), (4, b"")])
+def test_a_tunnel_may_carry_bare_ip(sluice, protocol, header):
+    counts = count_rewrapped(sluice, lambda old: [old[:23] + bytes([protocol]) + old[24:34] + header + old[64:]])
+    assert (counts["icrc"]["good"], counts["messages"]) == (10, 5)
+
+
+def test_tenants_with_the_same_addresses_are_counted_apart(sluice):
+    counts = count_rewrapped(sluice, lambda frame: [frame, frame[:46] + b"new" + frame[49:]])
+    assert (counts["messages"], counts["retransmissions"]) == (10, 0)

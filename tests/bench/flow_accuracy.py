@@ -101,7 +101,7 @@ def check_order(scenarios: list[Drawn], pool: Executor) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=4000, help="the engine was tuned on lower seeds")
+    parser.add_argument("--first", type=int, default=5000, help="the engine was tuned on lower seeds")
     parser.add_argument("--count", type=int, default=200)
     arguments = parser.parse_args()
     scenarios = [draw(seed) for seed in range(arguments.first, arguments.first + arguments.count)]

@@ -103,3 +103,21 @@ def test_a_fit_needs_a_server_model(sluice):
     log = sluice.scenario(log_of("all-reduce", 8, {MIB: 90}), "their.log")
     result = sluice.call("busbw", "--fit", "--compare", log)
     assert result.returncode == 2 and "server.model" in result.stderr
+
+
+@pytest.mark.parametrize("line", ["ls: all_gather_perf all_reduce_perf", "$ ./all_reduce_perf --help"])
+def test_the_columns_outrank_a_programs_name(sluice, line):
+    assert " all-gather, variant" in compare(sluice, log_of("all-gather", 4, {MIB: 90}, line))
+
+
+def test_a_collective_that_sluice_lacks_is_not_compared_with_another(sluice):
+    log = log_of("all-gather", 4, {MIB: 90}, "# Collective test starting: gather_perf")
+    result = sluice.call("busbw", "--compare", sluice.scenario(log, "their.log"))
+    assert result.returncode == 2 and "the log is of gather_perf" in result.stderr
+
+
+def test_a_split_test_is_compared_by_its_groups_and_wrong_data_is_told(sluice):
+    log = log_of("all-reduce", 2, {MIB: 90}, devices_of(2, 4)).replace(" 0 90.00", " 512 90.00")
+    result = sluice.call("busbw", "--compare", sluice.scenario(log, "their.log"))
+    assert result.stdout.count("#  Rank") == 2
+    assert "its 8 devices, since the table is of 2 ranks" in result.stderr and "wrong data in 1" in result.stderr

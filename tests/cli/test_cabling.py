@@ -164,3 +164,74 @@ def test_check_names_an_odd_rate(sluice):
 def test_a_bad_file_is_refused_with_its_cause(sluice, text, message):
     result = call_import(sluice, {"bad": text})
     assert (result.returncode, result.stdout) == (2, "") and message in result.stderr
+
+
+def cluster(servers=8, group=4):
+    """Two rails, with their own leaves for each group of servers, under two spines."""
+    leaves = [f"leaf{n}" for n in range(2 * servers // group)]
+    cables = [(f"gpu{n}", f"eth{r + 1}", leaves[n // group * 2 + r], f"swp{n}") for n in range(servers) for r in (0, 1)]
+    return cables + [(leaf, f"swp{31 + b}", f"spine{b}", f"swp{a}") for a, leaf in enumerate(leaves) for b in (0, 1)]
+
+
+def changed(cables, changes):
+    """By index: the new far end of a cable, or None to take it away."""
+    return [cable[:2] + changes.get(n, cable[2:]) for n, cable in enumerate(cables) if changes.get(n, True)]
+
+
+@pytest.mark.parametrize(
+    "changes, check, texts",
+    [
+        # With two rails, either cable may be the wrong one.
+        ({0: ("leaf2", "swp0")}, "rails", ["leaf2: gpu0/eth1 is miscabled", "leaf1: gpu0/eth2 is miscabled"]),
+        ({1: None}, "rails", [": gpu0 has 1 cabled NICs"]),
+        ({17: ("spine0", "swp9")}, "uplinks", ["leaf0: the uplinks are uneven: they reach 1 switches"]),
+    ],
+)
+def test_check_names_a_fault_that_leaves_the_counts_alone(sluice, changes, check, texts):
+    found = warnings_of(sluice, dot(changed(cluster(), changes)), check)
+    assert len(found) == len(texts) and all(map(str.startswith, found, texts))
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        [("storage1", "eth1", "leaf0", "swp20")],
+        [("leaf9", f"swp{31 + b}", f"spine{b}", "swp9") for b in (0, 1)],
+        [("leaf0", "eth0", "adminsw", "swp1"), ("gpu0", "eth0", "adminsw", "swp2")],
+    ],
+    ids=["storage", "spare leaf", "management"],
+)
+def test_a_healthy_cluster_draws_no_warning(sluice, more):
+    assert not any(warnings_of(sluice, dot(cluster() + more), check) for check in ("rails", "uplinks", "link-rates"))
+    assert len(tomllib.loads(imported(sluice, dot(cluster() + more)))["topology"]["switches"]) == 6
+
+
+@pytest.mark.parametrize("server, port", [("r1u", "rdma"), ("hgx", "rail"), ("gpu", "Ethernet")])
+def test_servers_are_known_by_their_names_or_their_ports(sluice, server, port):
+    cables = [(one.replace("gpu", server), own.replace("eth", port), *far) for one, own, *far in cluster()]
+    assert tomllib.loads(imported(sluice, dot(cables)))["topology"]["hosts"] == 16
+
+
+def test_a_second_cable_at_one_port_is_counted(sluice):
+    result = call_import(sluice, dot(CABLES + [("leaf0", "swp31", "spine0", "swp9")]))
+    assert "skipped 1 cables at a port" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "rename, edit",
+    [
+        (lambda name: "lldp_" + name, lambda text: text),
+        (str.upper, lambda text: text),
+        (str, lambda text: text.replace('"swp3', '"etp3').replace('"value": "etp', '"value": "swp')),
+        (str, lambda text: text.replace("gpu10.", "gpu1.other.")),
+    ],
+    ids=["prefix", "case", "aliases", "domains"],
+)
+def test_lldps_devices_and_cables_count_once_however_they_are_named(sluice, rename, edit):
+    result = call_import(sluice, {rename(name): edit(text) for name, text in lldpctl(CABLES).items()})
+    assert "imported 8 hosts, 4 switches, 12 links; skipped nothing" in result.stderr
+
+
+def test_an_export_has_the_clusters_own_ports(sluice):
+    result = sluice.call("export", "sonic", sluice.scenario(imported(sluice, dot(CABLES))), "--node=leaf1")
+    assert set(json.loads(result.stdout)["PORT"]) == {"swp1", "swp2", "swp9", "swp10", "swp31", "swp32"}

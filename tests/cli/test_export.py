@@ -141,6 +141,25 @@ def test_it_says_that_it_is_untried_and_what_it_left_out(sluice, kind):
     assert "left out: switch.balance = spray" in result.stderr or "left out: nic.transport = rc-ooo" in result.stderr
 
 
+@pytest.mark.parametrize("kind", ["nvidia-nic", "dcb", "nccl", "ansible"])
+@pytest.mark.parametrize(
+    "setting", ["mtu=1024", "acks_with_cnps=true", "vlan=10", "qps=4", "timeout=1ms", "cnp_dscp=40", "ack_every=3"]
+)
+def test_a_setting_of_the_nic_is_written_or_named(sluice, kind, setting):
+    assert export(sluice, kind, "", f"--set=nic.{setting}").stdout != export(sluice, kind).stdout
+
+
+def test_nodes_with_other_settings_are_named(sluice):
+    text = 'topology.kind = "leaf-spine"\nnode.leaf1.switch.alpha = 2\nnode.host5.nic.qps = 2'
+    notes = export(sluice, "ansible", text).stderr
+    assert "with --node: leaf1\n" in notes and "with --node: host5\n" in notes
+
+
+def test_an_idle_host_has_the_jobs_priority(sluice):
+    text = 'topology.hosts = 4\nswitch.lossless = [5]\njob.a = { hosts = "0-1", priority = 5 }'
+    assert "export NCCL_IB_SL=5" in export(sluice, "nccl", text, "--node=host3").stdout
+
+
 def test_it_says_what_it_rounded(sluice):
     result = export(sluice, "sonic", marking("100KB", "400KB", 0.123) + "switch.alpha = 0.3")
     assert "rounded switch.ecn.pmax from 12.3 to 12 %" in result.stderr
@@ -179,6 +198,8 @@ def test_a_node_and_its_ports_can_be_chosen(sluice):
         (["eos", "--node=nowhere"], STAR, "--node"),
         (["eos", "--ports=a"], STAR, "the switch has 2 ports, and these are 1"),
         (["eos", "--ports=a,b;reload"], STAR, "is no port's name"),
+        (["dcb", "--ports=a,b"], STAR, "--ports is for a switch"),
+        (["dcb", "--node=spine0"], 'topology.kind = "leaf-spine"', "that switch has none"),
         (["eos"], 'preset = "infiniband"', "InfiniBand's credits"),
         (["eos"], "variant = [{}, {}]", "one variant at a time"),
     ],
@@ -233,7 +254,8 @@ def test_a_random_switch_comes_back_from_sonic_unchanged(sluice, seed):
     switch = random_switch(draw)
     topology = {"kind": "star", "hosts": draw.randint(2, 12), "host_rate": f"{draw.choice([25, 100, 400])}Gbps"}
     topology["delay"] = f"{round(draw.randint(1, 190) / 0.198)}ns"
-    result = export(sluice, "sonic", f"switch = {as_toml(switch)}\ntopology = {as_toml(topology)}")
+    mtu = draw.choice([256, 1024, 2048, 4096])
+    result = export(sluice, "sonic", f"switch = {as_toml(switch)}\ntopology = {as_toml(topology)}\nnic.mtu = {mtu}")
     assert "rounded" not in result.stderr
     back = tomllib.loads(sluice.call("import", "sonic", sluice.scenario(result.stdout, "config_db.json")).stdout)
-    assert (back["switch"], back["topology"]) == (switch, topology)
+    assert (back["switch"], back["topology"], back["nic"].get("mtu", 4096)) == (switch, topology, mtu)

@@ -168,3 +168,14 @@ def test_files_as_people_save_them_read_the_same(sluice, command):
 def test_a_malformed_file_gets_its_line_and_cause(sluice, command, right, wrong, message):
     result = convert(sluice, command, lambda text: text.replace(right, wrong))
     assert (result.returncode, result.stdout) == (2, "") and message in result.stderr
+
+
+def test_htsims_starts_have_one_unit_in_a_file(sluice):
+    def starts(*written):
+        rows = "".join(f"{n}->{n + 1} start {start} size 1\n" for n, start in enumerate(written))
+        result = sluice.call("import", "htsim", sluice.scenario("Nodes 16\n" + rows, "m.cm"))
+        return [flow[3] for flow in tomllib.loads(result.stdout)["job"][0]["flows"]], result.stderr
+
+    assert starts(500_000, 1_500_000)[0] == ["500ns", "1.5us"]
+    times, notes = starts(2.5, 3)
+    assert times == ["2us", "3us"] and "skipped 1 fractions of a microsecond" in notes

@@ -39,10 +39,20 @@ def test_latency_is_one_way(sluice):
     assert compare(sluice, LATENCY)[0][4] == pytest.approx((2 + 2 * 102 * 8e-5, 3), abs=0.01)
 
 
-@pytest.mark.parametrize("prefix", ["[1,0]<stdout>:", "2026-01-02T03:04:05.678Z ", "node7: "])
-def test_a_prefix_changes_nothing(sluice, prefix):
-    log = "".join(prefix + line for line in LOG.splitlines(keepends=True))
+@pytest.mark.parametrize(
+    "wrapping",
+    ["[1,0]<stdout>:{}", "2026-01-02T03:04:05.678Z {}", "[send-job-0] {}", "atomic-7f9c | {}", '12:00:01.5,"{}"']
+    + ['{{"log":"{}\\n","stream":"stdout"}}', "{} 1767225600.123", "\x1b[32m{}\x1b[0m"],
+)
+def test_what_a_launcher_or_a_collector_adds_changes_nothing(sluice, wrapping):
+    log = "\n".join(map(wrapping.format, LOG.splitlines()))
     assert compare(sluice, log, "-n", 50) == compare(sluice, LOG, "-n", 50)
+
+
+def test_reads_are_as_many_at_once_as_the_log_says(sluice):
+    """One READ of 4 KiB takes four cables, and its data twice 0.34 us."""
+    log = LOG.replace("RDMA_Write", "RDMA_Read").replace(" Mtu ", " Outstand reads : 1\n Mtu ")
+    assert compare(sluice, log, "-e", "4K")[0][4096][0] == pytest.approx(4096 * 8 / 4690, rel=0.03)
 
 
 def test_one_of_several_runs_is_chosen(sluice):

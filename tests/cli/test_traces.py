@@ -203,6 +203,9 @@ SIZES = "0,0\n1000,50\n5000,100\n"
 SAVINGS = {
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "old mac": lambda text: text.replace("\n", "\r"),
+    "web page": lambda text: text.replace(" ", "\xa0"),
+    "terminal": lambda text: "\x1b[1;32m" + text.replace("\n", "\x1b[0m\n\x1b[32m"),
     "tabs": lambda text: text.replace(",", "\t").replace(" ", "\t"),
     "semicolons": lambda text: text.replace(",", ";").replace("1.5", "1,5"),
     "untidy": lambda text: "My trace, take 2\n\n" + text.upper().replace("\n", "\n\n"),
@@ -236,6 +239,7 @@ def test_a_flow_list_starts_each_flow_at_its_time(sluice):
         ("f.csv", FLOWS + "3,1,1,000,0", "has 5 cells, and the header has 4"),
         ("f.csv", FLOWS + "3,1,1.000,0", "f.csv:4: the point"),
         ("s.txt", "10 KB 100", "s.txt:1: expected a size in bytes"),
+        ("f.csv", FLOWS + "#REF!,1,5,0", "f.csv:4: expected a host's number"),
         ("f.csv", FLOWS + "3,1", "f.csv:4: column 4 is missing"),
         ("f.csv", FLOWS + '3,1,"1,500",0', "f.csv:4: the comma"),
         ("f.csv", FLOWS.replace("start_us", "start"), "f.csv:3: 20.5 has no unit"),
@@ -313,3 +317,77 @@ def test_every_sample_distribution_replays_with_the_mean_of_its_points(sluice):
 def test_a_cell_of_text_may_hold_other_separators(sluice):
     table = "note,from,to,size\nfirst;second,0,1,100\ntab\there,1,2,20\n"
     assert replay(sluice, save(sluice, "f.csv", table))["bytes"] == 120
+
+
+@pytest.mark.parametrize(
+    "table, moved, note",
+    [
+        ('from,to,size,note\n0,1,1,the "big one\n1,0,2,\n0,1,4,cable 5"\n', 7, '"note" (1)'),
+        ("from,to,size,note\n0,1,1,\n1,0,2,a;b\n", 3, "start together"),
+        ("# src,dst,size\n0,1,5\n", 5, "skipped nothing"),
+        ("# from, to, size and start\nstart,size,to,from\n0,5,1,0\n", 5, "skipped nothing"),
+        ("id,from,to,size\n#1,0,1,5\n2,0,1,6\n", 6, "skipped 1 rows that a # makes comments"),
+        ("from,to,size_megabytes\n0,1,2\n", 2_000_000, "skipped nothing"),
+        ("from,to,size,unit\n0,1,2,KiB\n", 2048, "skipped nothing"),
+    ],
+)
+def test_no_row_of_a_flow_list_is_lost_without_a_word(sluice, table, moved, note):
+    job = replay(sluice, save(sluice, "f.csv", table))
+    assert job["bytes"] == moved and note in "\n".join(job["notes"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [heading + "\n1 0\n10 0.5\n100 1" for heading in ("# size (KB)  cdf", "Flow size (KB)   CDF", "KB,CDF")]
+    + ["size_kilobytes,cdf\n1,0\n10,0.5\n100,1", "Web search, with a mean of 30 KB\n1KB 0\n10KB 0.5\n100000 1"]
+    + ["cdf size (KB)\n0 1\n0.5 10\n1 100", "size,probability,cumulative_prob\n1e3,0,0\n1e4,0.5,0.5\n1e5,0.5,1"],
+)
+def test_a_distribution_keeps_its_unit(sluice, text):
+    job = replay(sluice, save(sluice, "s.txt", text), pattern="poisson", job__t__duration="50us")
+    assert f"a mean size of {(5500 + 55000) // 2} B" in job["notes"][0]
+
+
+def test_containers_with_one_host_name_are_told_apart_by_their_prefix_or_file(sluice):
+    def log(rank, prefix=""):
+        lines = [nccl_init(rank), nccl_call(rank, "AllReduce", 600)]
+        return "".join(prefix + line.replace(f"n{rank}:", "localhost:") + "\n" for line in lines)
+
+    tagged = "".join(log(rank, f"2026-01-02T03:04:0{rank}Z [pod/w{rank}] ") for rank in range(3))
+    assert replay(sluice, save(sluice, "n.log", tagged))["bytes"] == 4 * 1200
+    files = json.dumps([save(sluice, f"{rank}.log", log(rank)) for rank in range(3)])
+    assert replay(sluice, "0.log", job__t__file=files)["bytes"] == 4 * 1200
+    assert "n.log:3: another rank" in refusal(sluice, save(sluice, "n.log", log(0) + log(1)))
+
+
+@pytest.mark.parametrize("lost", [[1], [3, 4, 5]])
+def test_a_rank_may_lose_calls_of_communicators_that_take_turns(sluice, lost):
+    def twin(line):
+        return line.replace("comm 0xc", "comm 0xd").replace("commId 0x5", "commId 0x6")
+
+    lines = []
+    for rank in range(3):
+        calls = [nccl_call(rank, "AllReduce", 600), twin(nccl_call(rank, "AllReduce", 600))] * 3
+        lines += [nccl_init(rank), twin(nccl_init(rank))]
+        lines += [call for index, call in enumerate(calls) if rank != 1 or index not in lost]
+    assert replay(sluice, save(sluice, "n.log", "\n".join(lines)))["bytes"] == 6 * 4 * 1200
+
+
+def test_dimensions_are_guessed_for_any_number_of_ranks_and_a_rank_may_stand_inside_a_name(sluice):
+    outer = attribute("involved_dim", nested(28, nested(1, b"\0\1")))
+    for rank in range(8):
+        save(sluice, f"job_rank{rank}_trace.et", chakra(collective(1) + outer))
+    job = replay(sluice, "job_rank2_trace.et")
+    assert job["bytes"] == 4 * 2 * 4096 and "4 x 2 ranks" in job["notes"][-1]
+
+
+def test_a_broadcast_starts_at_its_source(sluice):
+    for rank in range(3):
+        save(sluice, f"m.{rank}.et", chakra(collective(1, kind=5) + attribute("comm_src", number(9, 2))))
+    sluice.runs(scenario_for(sluice, "m"), "--out", "out")
+    assert {row.split(",")[3] for row in (sluice.folder / "out/flows.csv").read_text().splitlines()[1:]} == {"0", "1"}
+
+
+def test_a_receive_of_another_size_is_noted(sluice):
+    text = GOAL.replace("recv 1000b from 0 tag 7", "recv 9b from 0 tag 7 nic 0 cpu 0")
+    job = replay(sluice, save(sluice, "x.goal", text))
+    assert job["bytes"] == 1000 and "1 of the receives, which give another" in job["notes"][-1]

@@ -76,10 +76,17 @@ void feed_cabling(std::string_view input) {
   feed_importer(input, [&] {
     ScenarioDraft draft;
     Cabling cabling(draft);
-    kRead(std::string(input), "leaf.json", cabling);
+    kRead({"leaf.json", std::string(input)}, cabling);
     set_cabled_topology(std::move(cabling), draft);
     return draft.finish("cabling");
   });
+}
+
+void read_lldpctls(const CablingFile& both, Cabling& cabling) {
+  const std::size_t cut = both.text.find("\n====\n");
+  std::vector<CablingFile> files{{both.path, both.text.substr(0, cut)}};
+  if (cut != std::string::npos) files.push_back({"lldp_spine.json", both.text.substr(cut)});
+  read_lldpctl(files, cabling);
 }
 
 void feed_trace(std::string_view input, const std::vector<std::string>& files,
@@ -152,7 +159,7 @@ Targets reader_targets() {
            }},
           {"dot", feed_cabling<read_dot>},
           {"ibnetdiscover", feed_cabling<read_ibnetdiscover>},
-          {"lldpctl", feed_cabling<read_lldpctl>},
+          {"lldpctl", feed_cabling<read_lldpctls>},
           {"slurm",
            [](std::string_view input) {
              if (!asks_for_many(input, "-")) feed_cabling<read_slurm>(input);

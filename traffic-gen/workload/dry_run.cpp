@@ -22,7 +22,7 @@ class DryRun {
         is_done_(ops_.size()),
         attendees_(program.instances.size()) {}
 
-  std::size_t run() {
+  DryRunFindings run() {
     for (OpId id = 0; id < ops_.size(); ++id) {
       waits_for_[id] = static_cast<std::uint32_t>(program_.before.of(id).size());
       if (waits_for_[id] == 0) ready_.push_back(id);
@@ -43,7 +43,7 @@ class DryRun {
       program_.order.push_back(receive);
       match(send, receive);
     }
-    return unreceived.size();
+    return {unreceived.size(), resized_};
   }
 
  private:
@@ -96,6 +96,7 @@ class DryRun {
     count += program_.tags_of(ops_[send]);
     program_.message_tags = std::max(program_.message_tags, count);
     ops_[receive].link = send;
+    if (ops_[receive].amount != 0 && ops_[receive].amount != ops_[send].amount) ++resized_;
     ops_[receive].amount = ops_[send].amount;
   }
 
@@ -182,11 +183,12 @@ class DryRun {
   std::deque<OpId> ready_;
   std::unordered_map<Envelope, Line, boost::hash<Envelope>> lines_;
   std::unordered_map<std::uint64_t, std::uint32_t> messages_between_;
+  std::size_t resized_ = 0;
 };
 
 }  // namespace
 
-std::size_t dry_run(Program& program, const OpLists& followers, const ProgramBuilder::PlaceName& name_of) {
+DryRunFindings dry_run(Program& program, const OpLists& followers, const ProgramBuilder::PlaceName& name_of) {
   return DryRun(program, followers, name_of).run();
 }
 

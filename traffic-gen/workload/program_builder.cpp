@@ -73,8 +73,8 @@ OpId ProgramBuilder::send(Rank rank, Rank to, Bytes size, std::uint32_t label) {
   return add({.kind = Step::Kind::kSend, .rank = rank, .peer = to, .tag = label, .amount = size});
 }
 
-OpId ProgramBuilder::receive(Rank rank, Rank from, std::uint32_t label) {
-  return add({.kind = Step::Kind::kReceive, .rank = rank, .peer = from, .tag = label});
+OpId ProgramBuilder::receive(Rank rank, Rank from, std::uint32_t label, Bytes expects) {
+  return add({.kind = Step::Kind::kReceive, .rank = rank, .peer = from, .tag = label, .amount = expects});
 }
 
 ProgramBuilder::GroupId ProgramBuilder::group(std::vector<Rank> ranks) {
@@ -203,7 +203,7 @@ PlacedWorkload ProgramBuilder::finish(const Repetition& repetition, const PlaceN
   program.before = lists_of(edges_, program.ops.size(), &Edge::second, &Edge::first);
   const OpLists followers =
       lists_of(std::exchange(edges_, {}), program.ops.size(), &Edge::first, &Edge::second);
-  const std::size_t unreceived = dry_run(program, followers, name_of);
+  const auto [unreceived, resized] = dry_run(program, followers, name_of);
 
   program.ops_of_rank.resize(ranks());
   for (const OpId id : program.order) {
@@ -218,6 +218,9 @@ PlacedWorkload ProgramBuilder::finish(const Repetition& repetition, const PlaceN
   for (auto& entry : choices_) placed.choices.push_back(std::move(entry.second));
   if (unreceived > 0)
     placed.notes.push_back(fmt::format("assumed a receive for {} of the sends, which had none", unreceived));
+  if (resized > 0)
+    placed.notes.push_back(
+        fmt::format("assumed the size of their send for {} of the receives, which give another", resized));
   return placed;
 }
 

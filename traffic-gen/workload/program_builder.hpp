@@ -30,7 +30,8 @@ class ProgramBuilder {
   OpId join(Rank rank);
   /// Sends and receives with the same ends and label match in the order in which they can start.
   OpId send(Rank rank, Rank to, Bytes size, std::uint32_t label = 0);
-  OpId receive(Rank rank, Rank from, std::uint32_t label = 0);
+  /// It takes its send's size. Any that it `expects` is only compared with that.
+  OpId receive(Rank rank, Rank from, std::uint32_t label = 0, Bytes expects = 0);
 
   GroupId group(std::vector<Rank> ranks);
   GroupId group_of_all();
@@ -59,7 +60,7 @@ class ProgramBuilder {
     return *(last = op);
   }
 
-  /// The notes tell of any sends that had no receive.
+  /// The notes tell of any sends that had no receive, or one of another size.
   PlacedWorkload finish(const Repetition& repetition, const PlaceName& name_of = {},
                         std::optional<double> bus_bytes = {}) &&;
 
@@ -98,8 +99,13 @@ class ProgramBuilder {
   std::uint32_t place_ = 0;
 };
 
-/// Fills in the order of the ops, and which send each receive takes. A send that has none gets one; it
-/// returns how many. Throws InputError if some ops could never run.
-std::size_t dry_run(Program& program, const OpLists& followers, const ProgramBuilder::PlaceName& name_of);
+struct DryRunFindings {
+  std::size_t unreceived = 0;  ///< sends that had no receive, and got one
+  std::size_t resized = 0;     ///< receives that expected another size
+};
+
+/// Fills in the order of the ops, and which send each receive takes. Throws InputError if some ops could
+/// never run.
+DryRunFindings dry_run(Program& program, const OpLists& followers, const ProgramBuilder::PlaceName& name_of);
 
 }  // namespace sluice

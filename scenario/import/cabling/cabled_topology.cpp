@@ -24,29 +24,55 @@ bool contains_any(std::string_view text, std::initializer_list<std::string_view>
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
 
-/// With no letter right before or after it.
-bool has_word(std::string name, const std::string& word) {
+/// With no letter right before it.
+bool starts_a_word(std::string name, const std::string& start) {
   std::ranges::replace_if(
       name, [](unsigned char letter) { return std::isalpha(letter) == 0; }, ' ');
-  return contains(" " + name + " ", " " + word + " ");
+  return contains(" " + name, " " + start);
 }
 
-CabledRole role_by_port(const std::string& port) {
-  const std::string name = lower_case(port);
-  if (contains(name, "/") || starts_with_any(name, {"swp", "ethernet"})) return CabledRole::kSwitch;
-  return starts_with_any(name, {"eth", "en", "em", "ib", "bond", "mlx"}) ? CabledRole::kHost
-                                                                         : CabledRole::kUnknown;
+bool is_switchs_name(const std::string& name) {
+  return contains_any(name, {"leaf", "spine", "switch"}) ||
+         std::ranges::any_of(std::array{"tor", "sw", "agg", "core"},
+                             [&](const char* start) { return starts_a_word(name, start); });
+}
+
+bool is_management_port(const std::string& port) {
+  return port == "eth0" || starts_with_any(lower_case(port), {"mgmt", "management"});
 }
 
 CabledRole role_by_name(const std::string& name) {
-  if (contains_any(name, {"host", "server", "gpu", "node", "dgx", "compute"})) return CabledRole::kHost;
-  const bool is_switch =
-      contains_any(name, {"leaf", "spine", "switch"}) || starts_with_any(name, {"tor", "sw", "agg", "core"});
-  return is_switch ? CabledRole::kSwitch : CabledRole::kUnknown;
+  if (contains_any(name, {"host", "server", "gpu", "node", "dgx", "hgx", "compute"}))
+    return CabledRole::kHost;
+  return is_switchs_name(name) ? CabledRole::kSwitch : CabledRole::kUnknown;
+}
+
+CabledRole role_by_port(const std::string& port, const std::string& device) {
+  const std::string name = lower_case(port);
+  if (contains(name, "/") || name.starts_with("swp")) return CabledRole::kSwitch;
+  // Both SONiC and Windows have this name.
+  if (name.starts_with("ethernet") && (is_switchs_name(device) || role_by_name(device) != CabledRole::kHost))
+    return CabledRole::kSwitch;
+  return starts_with_any(name, {"eth", "en", "em", "ib", "bond", "mlx", "nic", "rail", "rdma", "roce"})
+             ? CabledRole::kHost
+             : CabledRole::kUnknown;
 }
 
 bool is_before(const std::string& one, const std::string& other) {
   return strverscmp(one.c_str(), other.c_str()) < 0;
+}
+
+/// Without the letters that part names in a link's name or an option.
+std::string printable_name(const std::string& given) {
+  constexpr std::size_t kLongest = 90;
+  std::string name = given.substr(0, kLongest);
+  std::ranges::replace_if(
+      name,
+      [](unsigned char letter) {
+        return letter <= ' ' || letter >= 0x7F || letter == '>' || letter == '#' || letter == ',';
+      },
+      '-');
+  return name;
 }
 
 class CabledTopology {
@@ -56,7 +82,9 @@ class CabledTopology {
 
   void build() && {
     settle_roles();
+    set_management_switches_aside();
     std::erase_if(cabling_.cables, [this](const Cabling::Cable& cable) { return !is_of_fabric(cable); });
+    drop_empty_leaves();
     find_nics();
     if (nics_.size() < 2) refuse_for_lack_of_hosts();
     Topology topology(static_cast<HostId>(nics_.size()));
@@ -87,7 +115,9 @@ class CabledTopology {
         nics_.size(), std::ranges::count(devices_, CabledRole::kSwitch, &Cabling::Device::role),
         cabling_.cables.size());
     for (const std::string& remark : draft_.remarks()) text += "; " + remark;
-    throw InputError(text);
+    throw InputError(
+        text +
+        ". A server is known by a name such as host1 or gpu1, or in topology.dot by function=\"host\"");
   }
 
   void settle_roles() {
@@ -95,7 +125,7 @@ class CabledTopology {
     std::vector<int> cables(devices_.size());
     for (const Cabling::Cable& cable : cabling_.cables) {
       for (const Cabling::End& end : cable.ends) {
-        by_ports[end.device].insert(role_by_port(end.port));
+        by_ports[end.device].insert(role_by_port(end.port, lower_case(devices_[end.device].name)));
         ++cables[end.device];
       }
     }
@@ -116,7 +146,7 @@ class CabledTopology {
   static CabledRole guess_role(const Cabling::Device& device, const std::set<CabledRole>& by_ports,
                                int cables) {
     const std::string name = lower_case(device.name);
-    if (has_word(name, "oob") || has_word(name, "mgmt") ||
+    if (starts_a_word(name, "oob") || name.starts_with("mgmt") || starts_a_word(name + " ", "mgmt ") ||
         is_among(name, {"air-internal", "unconnected", "outbound"}))
       return CabledRole::kOutside;
     if (by_ports.contains(CabledRole::kSwitch)) return CabledRole::kSwitch;
@@ -126,11 +156,52 @@ class CabledTopology {
     return cables == 1 ? CabledRole::kHost : CabledRole::kSwitch;
   }
 
+  /// Those that other switches reach only by their management ports.
+  void set_management_switches_aside() {
+    std::map<std::size_t, bool> only_manages;  // by device
+    for (const Cabling::Cable& cable : cabling_.cables) {
+      if (role_at(cable.ends[0]) != CabledRole::kSwitch || role_at(cable.ends[1]) != CabledRole::kSwitch)
+        continue;
+      for (const std::size_t side : {0U, 1U}) {
+        if (is_management_port(cable.ends[side].port)) continue;
+        only_manages.try_emplace(cable.ends[side].device, true).first->second &=
+            is_management_port(cable.ends[1 - side].port);
+      }
+    }
+    for (const auto& [device, is_aside] : only_manages) {
+      if (is_aside) devices_[device].role = CabledRole::kOutside;
+    }
+  }
+
+  /// A switch without hosts that is cabled like several with hosts would pass for a tier above its spines.
+  void drop_empty_leaves() {
+    std::map<std::size_t, std::set<std::size_t>> peers;
+    std::set<std::size_t> leaves;
+    for (const Cabling::Cable& cable : cabling_.cables) {
+      for (const std::size_t side : {0U, 1U}) {
+        const Cabling::End& peer = cable.ends[1 - side];
+        role_at(peer) == CabledRole::kHost ? leaves.insert(cable.ends[side].device)
+                                           : peers[cable.ends[side].device].insert(peer.device);
+      }
+    }
+    std::map<std::set<std::size_t>, int> surplus;  // of those with hosts, by their peers
+    std::erase_if(peers,
+                  [this](const auto& each) { return devices_[each.first].role != CabledRole::kSwitch; });
+    for (const auto& [device, own] : peers) surplus[own] += leaves.contains(device) ? 1 : -1;
+    for (const auto& [device, own] : peers) {
+      if (leaves.contains(device) || surplus[own] <= 0) continue;
+      devices_[device].role = CabledRole::kOutside;
+      draft_.skipped("leaves without hosts", [&name = devices_[device].name] { return excerpt(name); });
+    }
+    std::erase_if(cabling_.cables, [this](const Cabling::Cable& cable) {
+      return role_at(cable.ends[0]) == CabledRole::kOutside || role_at(cable.ends[1]) == CabledRole::kOutside;
+    });
+  }
+
   bool is_of_fabric(const Cabling::Cable& cable) {
     const auto is_aside = [this](const Cabling::End& end) {
-      const bool manages =
-          end.port == "eth0" || starts_with_any(lower_case(end.port), {"mgmt", "management"});
-      return role_at(end) == CabledRole::kOutside || (role_at(end) == CabledRole::kSwitch && manages);
+      return role_at(end) == CabledRole::kOutside ||
+             (role_at(end) == CabledRole::kSwitch && is_management_port(end.port));
     };
     const char* reason = nullptr;
     if (std::ranges::any_of(cable.ends, is_aside)) {
@@ -179,16 +250,9 @@ class CabledTopology {
                                  nics_.begin());
   }
 
-  /// Without the letters that part names in a link's name or an option, and like no other.
-  std::string unique_name(std::string name) {
-    constexpr std::size_t kLongest = 90;
-    std::ranges::replace_if(
-        name,
-        [](unsigned char letter) {
-          return letter <= ' ' || letter >= 0x7F || letter == '>' || letter == '#' || letter == ',';
-        },
-        '-');
-    name.resize(std::clamp<std::size_t>(name.size(), 1, kLongest), '-');
+  /// Like no other.
+  std::string unique_name(const std::string& given) {
+    std::string name = given.empty() ? "-" : printable_name(given);
     while (const int earlier = uses_of_name_[name]++) name += fmt::format("@{}", earlier + 1);
     return name;
   }
@@ -223,25 +287,39 @@ class CabledTopology {
       node_of[device] = topology.add_switch(unique_name(is_like_host ? name + "-switch" : name));
     }
 
+    add_links(topology, node_of);
+  }
+
+  /// That of most links that have one.
+  Rate usual_rate() {
+    std::map<std::optional<Rate>, std::size_t> counts;
+    for (const Cabling::Cable& cable : cabling_.cables) ++counts[cable.rate];
+    const std::size_t unknown = counts[std::nullopt];
+    counts[std::nullopt] = 0;
+    const std::optional<Rate> commonest =
+        std::ranges::max_element(counts, {}, [](const auto& each) { return each.second; })->first;
+    const Rate rate = commonest.value_or(TopologySettings{}.host_rate);
+    if (unknown > 0)
+      draft_.assume(fmt::format("the {} links without a rate have {}{}", unknown, format_rate(rate),
+                                commonest ? ", as most others do" : "; topology.host_rate sets that"));
+    return rate;
+  }
+
+  void add_links(Topology& topology, const std::map<std::size_t, NodeId>& node_of) {
     const TopologySettings usual;
-    const auto link_for = [&](const Cabling::Cable& cable) {
-      return LinkProperties{cable.rate.value_or(usual.host_rate), usual.delay, 0};
+    const Rate rate = usual_rate();
+    const auto add = [&](NodeId node, const Cabling::Cable& cable, std::size_t side) {
+      const Cabling::End& far = cable.ends[1 - side];
+      topology.connect(node, node_of.at(far.device), {cable.rate.value_or(rate), usual.delay, 0});
+      topology.name_last_ports({printable_name(cable.ends[side].port), printable_name(far.port)});
     };
     for (HostId host = 0; host < nics_.size(); ++host) {
       const Cabling::Cable& cable = cabling_.cables[nics_[host].cable];
-      topology.connect(host,
-                       node_of.at(cable.ends[role_at(cable.ends[0]) == CabledRole::kHost ? 1 : 0].device),
-                       link_for(cable));
+      add(host, cable, role_at(cable.ends[0]) == CabledRole::kHost ? 0 : 1);
     }
     for (const Cabling::Cable& cable : cabling_.cables) {
-      if (role_at(cable.ends[0]) == role_at(cable.ends[1]))
-        topology.connect(node_of.at(cable.ends[0].device), node_of.at(cable.ends[1].device), link_for(cable));
+      if (role_at(cable.ends[0]) == role_at(cable.ends[1])) add(node_of.at(cable.ends[0].device), cable, 0);
     }
-    if (const auto unknown =
-            std::ranges::count(cabling_.cables, std::optional<Rate>{}, &Cabling::Cable::rate);
-        unknown > 0)
-      draft_.assume(fmt::format("the {} links without a rate have {}; topology.host_rate sets that", unknown,
-                                format_rate(usual.host_rate)));
     draft_.assume(fmt::format("every link takes {}; topology.delay sets that", format_time(usual.delay)));
   }
 
@@ -249,8 +327,8 @@ class CabledTopology {
     if (usual_nics_ == 1) return;
     if (usual_hosts_ < nics_.size() || usual_nics_ > 1024)
       return draft_.not_carried_over(fmt::format(
-          "servers, since {} have {} NICs and {} have not: NICs of one server reach each other only through "
-          "the fabric",
+          "servers, since they differ in their NICs ({} have {}, and {} another number): the NICs of one "
+          "server reach each other only through the fabric",
           usual_hosts_ / usual_nics_, usual_nics_, nics_of_server_.size() - usual_hosts_ / usual_nics_));
     draft_.set("topology", "gpus_per_server", std::to_string(usual_nics_));
     draft_.assume(fmt::format(

@@ -12,7 +12,6 @@ namespace {
 
 auto reader_for(const std::string& text, const std::string& path) {
   const std::string lower = lower_case(text);
-  if (contains(lower, "\"lldp\"")) return read_lldpctl;
   if (contains(lower, "switchname=") || contains(lower, "blockname=") || contains(lower, "ringname="))
     return read_slurm;
   const bool has_records = contains(lower, "switch") && contains(lower, "\"[");
@@ -39,7 +38,12 @@ void Cabling::connect(End one, End other, std::optional<Rate> rate, const Import
     const auto known = cable_at_.find({end.device, end.port});
     if (known == cable_at_.end()) continue;
     Cable& cable = cables[known->second];
-    if (std::minmax(cable.ends[0].device, cable.ends[1].device) != std::minmax(one.device, other.device))
+    const auto is_on_it = [&cable](const End& own) {
+      return std::ranges::any_of(cable.ends, [&](const End& each) {
+        return each.device == own.device && (each.port == own.port || each.port.empty() || own.port.empty());
+      });
+    };
+    if (!is_on_it(one) || !is_on_it(other))
       return report.skipped("cables at a port that has another already", place);
     if (rate && cable.rate && *rate != *cable.rate)
       report.skipped("rates that differ from that at the cable's other end", place);
@@ -59,10 +63,13 @@ Import import_cabling(const std::vector<std::string>& paths) {
   if (paths.empty()) throw InputError("expected sluice import cabling FILE...");
   ScenarioDraft draft;
   Cabling cabling(draft);
+  std::vector<CablingFile> of_lldp;
   for (const std::string& path : paths) {
-    const std::string text = read_plain_text(path, 256 * kMiB);
-    reader_for(text, path)(text, path, cabling);
+    CablingFile file{path, read_plain_text(path, 256 * kMiB)};
+    contains(file.text, "\"lldp\"") ? of_lldp.push_back(std::move(file))
+                                    : reader_for(file.text, path)(file, cabling);
   }
+  read_lldpctl(of_lldp, cabling);
   const std::string source =
       file_name_of(paths.front()) + (paths.size() > 1 ? fmt::format(" and {} more", paths.size() - 1) : "");
   placing_errors([&] { return source; }, [&] { set_cabled_topology(std::move(cabling), draft); });

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -51,11 +52,16 @@ class Cabling {
   std::map<std::pair<std::size_t, std::string>, std::size_t> cable_at_;
 };
 
-// `text` is the file's.
-void read_dot(const std::string& text, const std::string& path, Cabling& cabling);
-void read_ibnetdiscover(const std::string& text, const std::string& path, Cabling& cabling);
-void read_lldpctl(const std::string& text, const std::string& path, Cabling& cabling);
-void read_slurm(const std::string& text, const std::string& path, Cabling& cabling);
+struct CablingFile {
+  std::string path;
+  std::string text;
+};
+
+void read_dot(const CablingFile& file, Cabling& cabling);
+void read_ibnetdiscover(const CablingFile& file, Cabling& cabling);
+void read_slurm(const CablingFile& file, Cabling& cabling);
+/// Each is one device's, and the others tell what that is called.
+void read_lldpctl(std::span<const CablingFile> files, Cabling& cabling);
 
 /// Gives the draft a topology with a host for each cabled port of a server, and a job to try it with.
 void set_cabled_topology(Cabling cabling, ScenarioDraft& draft);

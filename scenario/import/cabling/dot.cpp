@@ -54,10 +54,11 @@ std::optional<Rate> rate_in(const DotAttributes& attributes, ImportReport& repor
 
 }  // namespace
 
-void read_dot(const std::string& text, const std::string& path, Cabling& cabling) {
+void read_dot(const CablingFile& file, Cabling& cabling) {
+  const std::string& path = file.path;
   agseterr(AGMAX);  // it keeps its messages, and prints none
   agreadline(1);
-  const std::unique_ptr<Agraph_t, int (*)(Agraph_t*)> owner(agmemread(text.c_str()), agclose);
+  const std::unique_ptr<Agraph_t, int (*)(Agraph_t*)> owner(agmemread(file.text.c_str()), agclose);
   Agraph_t* const graph = owner.get();
   if (graph == nullptr) {
     const std::unique_ptr<char, void (*)(void*)> message(aglasterr(), std::free);

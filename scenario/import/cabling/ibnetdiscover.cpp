@@ -150,7 +150,12 @@ class IbnetdiscoverReader {
     split_words(own.description, " ", words_);
     if (device.role == Cabling::Role::kSwitch && !words_.empty() && !has_twin)
       device.name = switch_name_in(own.description);
-    if (device.role != Cabling::Role::kHost || has_twin || words_.empty() || words_.size() > 2) return;
+    if (device.role != Cabling::Role::kHost) return;
+    if (has_twin || words_.empty() || words_.size() > 2)
+      return cabling_.report.assume(
+          "an adapter whose description does not name its server is a server of its own, and has no rail; "
+          "rdma-ndd "
+          "sets those descriptions");
     device.name = words_.front();
     if (words_.size() == 2) device.adapter = words_.back();
   }
@@ -165,9 +170,9 @@ class IbnetdiscoverReader {
 
 }  // namespace
 
-void read_ibnetdiscover(const std::string& text, const std::string& path, Cabling& cabling) {
-  IbnetdiscoverReader reader(path, cabling);
-  for_each_line(text, path,
+void read_ibnetdiscover(const CablingFile& file, Cabling& cabling) {
+  IbnetdiscoverReader reader(file.path, cabling);
+  for_each_line(file.text, file.path,
                 [&](std::string_view line, std::size_t number) { reader.read_line(line, number); });
   reader.finish();
 }

@@ -156,7 +156,7 @@ class SlurmReader {
     SlurmSwitch& own = entry->second;
     own.children = lists_.expand(values["switches"]);
     // scontrol also lists all the nodes further below.
-    if (!own.children.empty()) return;
+    if (!own.children.empty() && values.contains("level")) return;
     for (const std::string& node : lists_.expand(values["nodes"])) {
       cabling_.connect({device("node", node, Cabling::Role::kHost), ""}, {own.device, ""}, std::nullopt,
                        here());
@@ -204,9 +204,9 @@ class SlurmReader {
 
 }  // namespace
 
-void read_slurm(const std::string& text, const std::string& path, Cabling& cabling) {
-  SlurmReader reader(path, cabling);
-  for_each_line(text, path,
+void read_slurm(const CablingFile& file, Cabling& cabling) {
+  SlurmReader reader(file.path, cabling);
+  for_each_line(file.text, file.path,
                 [&](std::string_view line, std::size_t number) { reader.read_line(line, number); });
   reader.finish();
 }

@@ -26,6 +26,8 @@ std::string two_hosts_for(const PerftestLog& log) {
                      log.is_infiniband ? R"(preset = "infiniband")" : "", gbps);
 }
 
+std::int64_t likely_count(std::int64_t count) { return std::clamp<std::int64_t>(count, 1, 1000); }
+
 class PerftestRuns {
  public:
   PerftestRuns(const BusbwArguments& arguments, const PerftestLog& log, Engine& engine)
@@ -54,6 +56,10 @@ class PerftestRuns {
                         fmt::format("size={}B", size), fmt::format("messages={}", count)});
     for (std::string& each : assignments) each.insert(0, "job.perftest.");
     if (log_.mtu) assignments.push_back(fmt::format("nic.mtu={}", *log_.mtu));
+    if (log_.reads)
+      assignments.push_back(fmt::format(
+          "nic.max_reads={}",
+          std::min<std::int64_t>(likely_count(*log_.reads) * likely_count(log_.qps.value_or(1)), 255)));
     assignments.insert(assignments.end(), arguments_.assignments.begin(), arguments_.assignments.end());
     const Scenario scenario = load(document_, assignments, {fabric.variant});
     const RunResult result = run(scenario.experiments.front(),
@@ -74,9 +80,9 @@ class PerftestRuns {
     if (log_.is_latency && log_.operation == RdmaOperation::kRead) return {"depth=1"};
     const std::string operation = "operation=" + lower_case(title_of(log_.operation));
     if (log_.is_latency) return {operation, "test=latency"};
-    const auto bounded = [](std::int64_t count) { return std::clamp<std::int64_t>(count, 1, 1000); };
-    return {operation, log_.is_bidirectional ? "test=bidirectional" : "test=bandwidth",
-            fmt::format("depth={}", bounded(log_.depth.value_or(128)) * bounded(log_.qps.value_or(1)))};
+    return {
+        operation, log_.is_bidirectional ? "test=bidirectional" : "test=bandwidth",
+        fmt::format("depth={}", likely_count(log_.depth.value_or(128)) * likely_count(log_.qps.value_or(1)))};
   }
 
   const BusbwArguments& arguments_;

@@ -50,10 +50,11 @@ class AicbReplay {
     std::size_t wanted = request_.has_topology() ? hosts : std::max<std::size_t>(2 * unit, 8);
     if (file_.gpus && !request_.placement.hosts) wanted = *file_.gpus / file_.stages;
     const std::size_t ranks = std::max<std::size_t>(std::min(wanted, hosts) / unit, 1) * unit;
-    if (!file_.gpus || ranks != *file_.gpus / file_.stages)
-      report_.assume(fmt::format(
-          "it runs on {} GPUs, where the file {}", ranks,
-          file_.gpus ? fmt::format("has {} for its rows", *file_.gpus / file_.stages) : "does not say"));
+    if (!file_.gpus) report_.assume(fmt::format("it runs on {} GPUs, where the file does not say", ranks));
+    if (file_.gpus && ranks * file_.stages != *file_.gpus)
+      report_.not_carried_over(
+          fmt::format("all_gpus of {} with a pp of {}: it runs on {} GPUs, in whole groups of {}",
+                      *file_.gpus, file_.stages, ranks, unit));
     if (ranks < 2) throw InputError("it is for one GPU, and so has no traffic");
     return ranks;
   }

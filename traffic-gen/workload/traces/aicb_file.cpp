@@ -159,7 +159,7 @@ AicbFile AicbFile::read(const std::string& path, ImportReport& report) {
 
 bool looks_like_aicb(std::string_view start) {
   std::vector<std::string_view> words;
-  split_words(start.substr(0, 4 * kKiB), " \t\r\n", words);
+  split_words(start.substr(0, 4 * kKiB), " \t\n", words);
   return std::ranges::any_of(words, is_aicb_policy) && std::ranges::count(words, "-1") > 0;
 }
 

@@ -233,6 +233,8 @@ class ChakraReader {
       return count(rank, "compute nodes",
                    program.compute(rank, duration_of(node, traces_.contains(rank)),
                                    node.is_cpu_op.value_or(0) != 0 ? 1 : 0));
+    if (node.microseconds > 0 && node.type >= ChakraNode::kSend && node.type <= ChakraNode::kCollective)
+      skip(rank, index, "recorded durations of communication, which here takes what the fabric allows");
     if (node.type == ChakraNode::kCollective) return add_collective(program, rank, index);
     if (node.type != ChakraNode::kSend && node.type != ChakraNode::kReceive)
       return pass_over(program, rank, index, "nodes that neither compute nor communicate");
@@ -245,7 +247,8 @@ class ChakraReader {
     const auto peer = static_cast<Rank>(wrap_around(*named + rank - trace_of(rank).rank, program.ranks()));
     const auto tag = static_cast<std::uint32_t>(node.comm_tag.value_or(0)) % kFirstGroupLabel;
     return is_send ? count(rank, "sends", program.send(rank, peer, node.comm_size.value(), tag))
-                   : count(rank, "receives", program.receive(rank, peer, tag));
+                   : count(rank, "receives",
+                           program.receive(rank, peer, tag, std::max<Bytes>(node.comm_size.value_or(0), 0)));
   }
 
   Ops add_collective(ProgramBuilder& program, Rank rank, std::size_t index) {
@@ -260,6 +263,8 @@ class ChakraReader {
       return pass_over(program, rank, index, "collectives in a process group that does not list their rank");
 
     const Group& group = *membership.group;
+    if (group.ranks.size() == 1 && !node.involved_dim.empty())
+      return pass_over(program, rank, index, "collectives whose dimensions have one rank");
     Bytes size = node.comm_type == kChakraBarrier ? kElementSize : node.comm_size.value();
     if (operation == Operation::kAllToAll && !group.exchanges[membership.exchanges++])
       return add_uneven_exchange(program, rank, group, size);
@@ -268,7 +273,17 @@ class ChakraReader {
     return count(
         rank, "collectives",
         program.collective(group.id, std::ranges::lower_bound(group.ranks, rank) - group.ranks.begin(),
-                           {*operation, size}));
+                           {*operation, size, root_of(node, group)}));
+  }
+
+  /// A copy of a file has the root's place in its own group.
+  static Member root_of(const ChakraNode& node, const Group& group) {
+    std::int64_t root = 0;
+    if (operation_of(node) == Operation::kBroadcast) root = node.comm_src.value_or(0);
+    if (operation_of(node) == Operation::kReduce) root = node.comm_dst.value_or(0);
+    const auto found = std::ranges::lower_bound(group.ranks, root);
+    return found != group.ranks.end() && *found == root ? found - group.ranks.begin()
+                                                        : wrap_around(root, std::ssize(group.ranks));
   }
 
   Ops add_uneven_exchange(ProgramBuilder& program, Rank rank, const Group& group, Bytes size) {

@@ -175,6 +175,7 @@ class NodeReader {
 struct ChakraName {
   std::string prefix;  ///< all before the rank
   std::optional<std::uint32_t> rank;
+  std::string suffix{};  ///< between the rank and the ending
 };
 
 /// Nothing unless it ends as such files do.
@@ -184,18 +185,26 @@ std::optional<ChakraName> parse_chakra_name(std::string name) {
   if (dot == std::string::npos || !is_among(lower_case(name.substr(dot)), {".et", ".eg", ".chakra"}))
     return std::nullopt;
   name.resize(dot);
-  const std::size_t digits = name.find_last_not_of("0123456789") + 1;
-  const std::optional<std::int64_t> rank = integer_in(name.substr(digits));
+  constexpr const char* kDigits = "0123456789";
+  // The number at the end of NAME.RANK, or else after the word, or else at the end.
+  std::size_t first = name.find_last_not_of(kDigits) + 1;
+  const std::size_t word = lower_case(name).rfind("rank");
+  if (word != std::string::npos && name.find('/', word) == std::string::npos && name[first - 1] != '.' &&
+      name.find_first_of(kDigits, word) <= word + 5)
+    first = name.find_first_of(kDigits, word);
+  const std::size_t end = std::min(name.find_first_not_of(kDigits, first), name.size());
+  const std::optional<std::int64_t> rank = integer_in(name.substr(first, end - first));
   if (!rank || *rank >= kMostHosts) return ChakraName{name, std::nullopt};
-  return ChakraName{name.substr(0, digits), static_cast<std::uint32_t>(*rank)};
+  return ChakraName{name.substr(0, first), static_cast<std::uint32_t>(*rank), name.substr(end)};
 }
 
-std::map<std::uint32_t, std::string> files_with_prefix(const std::filesystem::path& prefix) {
+std::map<std::uint32_t, std::string> files_with_prefix(const std::filesystem::path& prefix,
+                                                       const std::string& suffix = "") {
   std::map<std::uint32_t, std::string> files;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(prefix.parent_path(), ignored)) {
     const std::optional<ChakraName> name = parse_chakra_name(entry.path().filename());
-    if (!name || !name->rank || name->prefix != prefix.filename()) continue;
+    if (!name || !name->rank || name->prefix != prefix.filename() || name->suffix != suffix) continue;
     // A plain file goes before its compressed twin, whatever the folder's order.
     std::string& chosen = files[*name->rank];
     if (chosen.empty() || entry.path().string() < chosen) chosen = entry.path();
@@ -258,7 +267,7 @@ std::map<std::uint32_t, std::string> chakra_files(const std::vector<std::string>
     const std::optional<ChakraName> name = parse_chakra_name(paths.front());
     std::error_code ignored;
     if (!name || (name->rank && std::filesystem::exists(paths.front(), ignored)))
-      files = files_with_prefix(name ? name->prefix : paths.front() + ".");
+      files = name ? files_with_prefix(name->prefix, name->suffix) : files_with_prefix(paths.front() + ".");
     if (!files.empty() && (!name || marks_rank(name->prefix) || files.contains(0))) return files;
     return {{0, paths.front()}};
   }

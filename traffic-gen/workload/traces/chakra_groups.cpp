@@ -96,8 +96,12 @@ Dimensions::Dimensions(const TraceSettings& settings, std::size_t count, Rank ra
                        fmt::format("{} does not make the trace's {} ranks", fmt::join(sizes_, " x "), ranks));
   }
   if (count == 0) return;
-  for (Rank size = 2; product_of(sizes_) < ranks; ++size) sizes_.assign(count, size);
-  if (product_of(sizes_) != ranks) sizes_ = {ranks};
+  // As equal as they can be, and the innermost largest.
+  for (Rank left = ranks; sizes_.size() < count; left /= sizes_.back()) {
+    Rank size = 1;
+    while (left % size != 0 || product_of(std::vector(count - sizes_.size(), size)) < left) ++size;
+    sizes_.push_back(size);
+  }
   report.assume(
       fmt::format("the dimensions that involved_dim refers to have {} ranks, since the trace does not say; "
                   "the job's `dimensions` sets them",

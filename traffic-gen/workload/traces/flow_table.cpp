@@ -44,12 +44,15 @@ class FlowTable {
       : path_(request.only_file()), hosts_(request.placement.place(request.cluster)) {}
 
   PlacedWorkload read() && {
-    for_each_row(path_,
-                 [this](const TableRow& row) { columns_ ? add_flow(row, *columns_) : look_for_header(row); });
+    for_each_row(path_, [this](const TableRow& row) { read_row(row); });
     if (!columns_)
       throw InputError(path_ + ": no row names the columns; expected a header such as from,to,size,start_us");
     if (flows_.empty()) throw InputError(path_ + ": it lists no flows");
     report_.imported("flows", std::ssize(flows_));
+    for (const std::string& heading : columns_->unused)
+      report_.unused("columns", heading, [&] { return fmt::format("{}:{}", path_, columns_->line); });
+    if (!columns_->start && !columns_->unused.empty())
+      report_.assume("all flows start together, since no column is called start");
     if (columns_->is_of_run && variant_) note_any_sample(path_, *variant_, report_);
 
     // Only the hosts that appear take part.
@@ -70,31 +73,45 @@ class FlowTable {
     TableColumn size;
     std::optional<TableColumn> start;
     std::optional<TableColumn> variant;
+    std::optional<TableColumn> size_unit;
     bool is_of_run;  ///< it is Sluice's own flows.csv
     std::size_t count;
+    std::size_t line;
+    std::vector<std::string> unused{};
   };
 
   void skip(std::string_view what, const TableRow& row) {
     report_.skipped(what, [&] { return fmt::format("{}:{}", path_, row.line); });
   }
 
-  void look_for_header(const TableRow& row) {
+  void read_row(const TableRow& row) {
+    if (flows_.empty() && !variant_ && read_header(row)) return;
+    if (!row.is_comment) return columns_ ? add_flow(row, *columns_) : skip("lines above the header", row);
+    if (columns_ && row.cells.size() > std::max(columns_->size.index, columns_->from.index) &&
+        integer_in(row.cells[columns_->from.index]))
+      skip("rows that a # makes comments", row);
+  }
+
+  bool read_header(const TableRow& row) {
     const auto from = row.find_column({"from", "fromhost", "src", "source", "sender"});
     const auto to = row.find_column({"to", "tohost", "dst", "dest", "destination", "receiver"});
     const auto size = from && to ? row.find_sizes() : std::nullopt;
-    if (!from || !to || !size) return skip("lines above the header", row);
-    const auto start =
-        row.find_column({"start", "starttime", "time", "arrival", "arrivaltime", "timestamp"},
-                        {"s", "ms", "us", "µs", "ns", "ps", "sec", "msec", "usec", "nsec", "seconds"});
+    if (!from || !to || !size || (row.is_comment && columns_)) return false;
+    const auto start = row.find_column({"start", "starttime", "time", "arrival", "arrivaltime", "timestamp"},
+                                       {"s", "ms", "us", "µs", "ns", "ps", "sec", "msec", "usec", "nsec"});
     const auto variant = row.find_column({"variant"});
-    columns_ = {*from, *to, *size, start, variant, variant && row.find_column({"idealus"}), row.cells.size()};
+    const auto unit = row.find_column({"sizeunit", "unit"});
+    columns_ = {
+        *from,   *to, *size, start, variant, unit, variant && row.find_column({"idealus"}), row.cells.size(),
+        row.line};
     for (std::size_t index = 0; index < row.cells.size(); ++index) {
       const auto is_it = [index](const std::optional<TableColumn>& column) {
         return column && column->index == index;
       };
-      if (std::ranges::none_of(std::array{from, to, size, start, variant}, is_it))
-        report_.unused("columns", row.cells[index], [&] { return fmt::format("{}:{}", path_, row.line); });
+      if (std::ranges::none_of(std::array{from, to, size, start, variant, unit}, is_it))
+        columns_->unused.emplace_back(row.cells[index]);
     }
+    return true;
   }
 
   static Value cell_of(const TableRow& row, const TableColumn& column) {
@@ -130,9 +147,11 @@ class FlowTable {
       if (!variant_) variant_ = variant;
       if (variant != *variant_) return skip("flows of variants other than the first", row);
     }
+    TableColumn size = columns.size;
+    if (columns.size_unit) size.unit = cell_of(row, *columns.size_unit).text();
     const Arrival flow{
         columns.start ? kind::Duration{0ns, kind::kLongestTime}.parse(cell_of(row, *columns.start)) : Time{},
-        kind::Size{0, kLargestMessage}.parse(cell_of(row, columns.size)), rank_in(row, columns.from),
+        kind::Size{0, kLargestMessage}.parse(cell_of(row, size)), rank_in(row, columns.from),
         rank_in(row, columns.to)};
     if (flow.from == flow.to) return skip("flows from a host to itself", row);
     if (flows_.size() == Arrivals::kMostFlows)

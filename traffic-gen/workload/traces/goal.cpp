@@ -83,7 +83,8 @@ class GoalReplay {
     if (action.kind == Step::Kind::kCompute)
       program.compute(host_of(action), 1ns * action.amount, action.cpu);
     if (action.kind == Step::Kind::kSend) program.send(host_of(action), peer, action.amount, action.tag);
-    if (action.kind == Step::Kind::kReceive) program.receive(host_of(action), peer, action.tag);
+    if (action.kind == Step::Kind::kReceive)
+      program.receive(host_of(action), peer, action.tag, action.amount);
   }
 
   /// A step may start with another when it waits for the same things, so those get a join of their own.

@@ -15,12 +15,12 @@ std::string without_comments(const std::string& original) {
   const std::size_t last_close = text.rfind("*/") == std::string::npos ? 0 : text.rfind("*/");
   for (std::size_t at = 0; (at = text.find('/', at)) != std::string::npos;) {
     std::size_t end = at + 1;
-    if (text.compare(at, 2, "//") == 0) end = std::min(text.find_first_of("\r\n", at), text.size());
+    if (text.compare(at, 2, "//") == 0) end = std::min(text.find('\n', at), text.size());
     // One that is never closed stays, and is refused at its line.
     if (text.compare(at, 2, "/*") == 0 && at + 2 <= last_close) end = text.find("*/", at + 2) + 2;
     if (end > at + 1)
       std::replace_if(
-          &text[at], &text[end], [](char letter) { return letter != '\n' && letter != '\r'; }, ' ');
+          &text[at], &text[end], [](char letter) { return letter != '\n'; }, ' ');
     at = end;
   }
   return text;
@@ -122,8 +122,12 @@ class GoalParser {
     } else {
       read_message(action, verb == "send");
     }
-    action.cpu = cpu_number(take("cpu") ? integer("a cpu", kMostHosts) : 0);
-    action.nic = static_cast<std::uint8_t>(take("nic") ? integer("a nic", 255) : 0);
+    std::int64_t cpu = 0;
+    while (is_among(peek(), {"cpu", "nic"})) {
+      if (take("cpu")) cpu = integer("a cpu", kMostHosts);
+      if (take("nic")) action.nic = static_cast<std::uint8_t>(integer("a nic", 255));
+    }
+    action.cpu = cpu_number(cpu);
     if (!label.empty() && !action_with_label_.emplace(label, file_.actions.size()).second)
       throw InputError(fmt::format("rank {} has two steps called {}", own, excerpt(label)));
     file_.actions.push_back(action);

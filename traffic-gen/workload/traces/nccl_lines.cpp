@@ -17,7 +17,12 @@ constexpr std::array<Bytes, 12> kNcclTypeSizes{1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 
 
 class NcclLineReader {
  public:
-  NcclLineReader(NcclLog& log, ImportReport& report) : log_(log), report_(report) {}
+  /// With `heeds_sources`, a GPU is also told by its file and by what a launcher put in front of its lines.
+  NcclLineReader(NcclLog& log, ImportReport& report, bool heeds_sources)
+      : log_(log), report_(report), heeds_sources_(heeds_sources) {}
+
+  /// The first line that gives a GPU a second rank in one communicator, as containers with one host name do.
+  std::optional<std::size_t> clash;
 
   void read_file(const std::string& path) {
     log_.files.emplace_back(line_, path);
@@ -59,15 +64,26 @@ class NcclLineReader {
     if (!is_call && body.find("- init ") == std::string_view::npos) return;
     split_words(before.substr(0, before.rfind(']')), " :[]", origin_);
     split_words(body, " :[]=", words_);
+    if (heeds_sources_) source_ = source_in(before);
     const bool has_origin = origin_.size() >= 4 && integer_in(origin_[origin_.size() - 3]);
     if (!is_call) return has_origin ? read_init() : void();
     if (!has_origin || !read_call()) skip("torn lines");
   }
 
+  /// Without dates and times, and without the thread and the device at its end.
+  [[nodiscard]] std::string source_in(std::string_view before) const {
+    std::vector<std::string_view> words;
+    split_words(before.substr(0, before.rfind(':')), " []", words);
+    std::erase_if(words, [](std::string_view word) {
+      return word.size() >= 8 && word.find_first_not_of("0123456789-/:.,+tz") == std::string_view::npos;
+    });
+    return fmt::format("file {}: {}: ", log_.files.size(), fmt::join(words, " "));
+  }
+
   /// What another writer left may be stuck to the front of the host's name.
   [[nodiscard]] std::string handle_key() {
     const std::string_view host = origin_[origin_.size() - 4];
-    const std::string key = fmt::format("{} {}", origin_[origin_.size() - 3], after("comm"));
+    const std::string key = fmt::format("{}{} {}", source_, origin_[origin_.size() - 3], after("comm"));
     std::vector<std::string>& known = hosts_with_[key];
     if (words_.back() != "start" && words_.back() != "complete") {
       for (std::size_t cut = 0; cut < host.size(); ++cut) {
@@ -78,7 +94,8 @@ class NcclLineReader {
     return key + std::string(host);
   }
   [[nodiscard]] std::string gpu_name(std::string_view device) const {
-    return fmt::format("{}:{} [{}]", origin_[origin_.size() - 4], origin_[origin_.size() - 3], device);
+    return fmt::format("{}{}:{} [{}]", source_, origin_[origin_.size() - 4], origin_[origin_.size() - 3],
+                       device);
   }
 
   void read_init() {
@@ -90,6 +107,9 @@ class NcclLineReader {
     if (has_started) return;
     NcclLog::Handle handle{gpu_name(after("cudadev")), *size, member,
                            fmt::format("{} {} {}", *size, after("commid"), after("color"))};
+    if (!after("commid").empty() && after("color").empty() && !clash &&
+        ranks_seen_.try_emplace(handle.gpu + handle.communicator, *member).first->second != *member)
+      clash = line_;
     // Older versions name no communicator, but every rank makes them in the same order.
     handle.communicator += fmt::format(" {}", inits_seen_[handle.gpu + handle.communicator]++);
     handle_of_[handle_key()] = log_.handles.size();
@@ -165,6 +185,8 @@ class NcclLineReader {
 
   NcclLog& log_;
   ImportReport& report_;
+  bool heeds_sources_;
+  std::string source_;
   std::vector<std::string> operations_ = operation_names();
   std::size_t line_ = 0;
   std::vector<std::string_view> origin_;
@@ -172,6 +194,7 @@ class NcclLineReader {
   std::unordered_map<std::string, std::size_t> handle_of_;
   std::unordered_map<std::string, std::vector<std::string>> hosts_with_;  // by process and pointer; sorted
   std::unordered_map<std::string, int> inits_seen_;
+  std::unordered_map<std::string, std::int64_t> ranks_seen_;
 };
 
 /// A thread that drives several GPUs logs all their calls under one device. Without Init lines, it shows in
@@ -214,8 +237,18 @@ void part_gpus_of_one_thread(NcclLog& log, ImportReport& report) {
 
 NcclLog NcclLog::read(const std::vector<std::string>& paths, ImportReport& report) {
   NcclLog log;
-  NcclLineReader reader(log, report);
-  for (const std::string& path : paths) reader.read_file(path);
+  const auto read_all = [&](bool heeds_sources) {
+    log = {};
+    report = {};
+    NcclLineReader reader(log, report, heeds_sources);
+    for (const std::string& path : paths) reader.read_file(path);
+    return reader.clash;
+  };
+  if (const std::optional<std::size_t> clash = read_all(false) ? read_all(true) : std::nullopt)
+    throw InputError(
+        log.place_of(*clash) +
+        ": another rank of this communicator has the same host name, process and device; give each "
+        "container's log a file of its own");
   part_gpus_of_one_thread(log, report);
   return log;
 }

@@ -155,6 +155,13 @@ class NcclReplay {
         entry.second.collectives = merged(entry.second.collectives, logged[member.second]);
     }
 
+    for (const auto& entry : communicators_) {
+      for (const auto& [member, handle] : entry.second.handles) {
+        if (logged[handle].size() < entry.second.collectives.size())
+          ranks_with_gaps_.insert(entry.second.ranks[static_cast<std::size_t>(member)]);
+      }
+    }
+
     made_.resize(log_.handles.size());
     for (const NcclCall& call : log_.calls) {
       current_ = &call;
@@ -167,6 +174,13 @@ class NcclReplay {
     if (calls_made_ > calls_found_)
       report_.assume(fmt::format("ranks also made the {} calls that only the logs of others show",
                                  calls_made_ - calls_found_));
+  }
+
+  /// Where a lost call stood among those of other communicators is unknown, and a wrong guess could deadlock.
+  CallStream& stream_of(const Communicator& communicator, Member member) {
+    const Rank rank = communicator.ranks[static_cast<std::size_t>(member)];
+    if (!ranks_with_gaps_.contains(rank)) return streams_[rank];
+    return parted_streams_.try_emplace({rank, communicator.group}, program_.value(), rank).first->second;
   }
 
   void replay_collective(const NcclCall& call) {
@@ -183,8 +197,8 @@ class NcclReplay {
                 bool is_made_up = true) {
     const Member member = log_.handles[handle].member.value();
     for (; made_[handle] < count; ++made_[handle], ++calls_made_)
-      streams_[communicator.ranks[static_cast<std::size_t>(member)]].add_collective(
-          communicator.group, member, *communicator.collectives[made_[handle]], is_made_up);
+      stream_of(communicator, member)
+          .add_collective(communicator.group, member, *communicator.collectives[made_[handle]], is_made_up);
   }
 
   void replay_message(const NcclCall& call) {
@@ -194,8 +208,9 @@ class NcclReplay {
     if (!is_send && communicator.sends[{call.root, member}]-- <= 0)
       return skip("receives whose send the log lacks", call);
     report_.imported(is_send ? "sends" : "receives");
-    streams_[communicator.ranks[static_cast<std::size_t>(member)]].add_message(
-        is_send, communicator.ranks[static_cast<std::size_t>(call.root)], call, communicator.group);
+    stream_of(communicator, member)
+        .add_message(is_send, communicator.ranks[static_cast<std::size_t>(call.root)], call,
+                     communicator.group);
   }
 
   /// A communicator of the one GPU, repeated over all ranks.
@@ -304,6 +319,8 @@ class NcclReplay {
   const NcclCall* current_ = log_.calls.data();
   std::optional<ProgramBuilder> program_;
   std::vector<CallStream> streams_;  // by rank
+  std::set<Rank> ranks_with_gaps_;   // in their logs
+  std::map<std::pair<Rank, ProgramBuilder::GroupId>, CallStream> parted_streams_;
   std::map<std::string, Communicator> communicators_;
   std::vector<std::size_t> made_;  // by handle: collectives so far
   std::int64_t calls_made_ = 0;

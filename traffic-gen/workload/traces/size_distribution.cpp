@@ -21,16 +21,22 @@ class PointReader {
 
   void read(const TableRow& row) {
     const auto place = [&] { return fmt::format("{}:{}", path_, row.line); };
-    if (points.empty() && !row.number(0)) return read_title(row, place);
+    if (row.is_comment && row.cells.size() <= 3 && number_in(row.cells[0]))
+      return report_.skipped("rows that a # makes comments", place);
+    if (row.is_comment && !points.empty()) return;
+    if (points.empty() && (row.is_comment || (!row.number(0) && !has_own_unit(row))))
+      return read_title(row, place);
     if (points.empty() && row.cells.size() == 1 && !first_number) {
       first_number = row.number(0);
       return;
     }
+    if (size_is_last_) size_column_ = row.cells.size() - 1;
     const bool has_numbers = row.cells.size() == 2 || (row.cells.size() == 3 && row.number(1));
     const auto number_at = [&](std::size_t cell) {
       return has_numbers && cell < row.cells.size() ? row.number(cell) : std::nullopt;
     };
-    const std::optional<double> size = number_at(size_column_);
+    const std::optional<double> size =
+        has_own_unit(row) ? static_cast<double>(parse_size(row.plain(0))) / unit_ : number_at(size_column_);
     const std::optional<double> share =
         number_at(share_column_.value_or(size_column_ == 0 ? row.cells.size() - 1 : 0));
     if (!size || !share)
@@ -51,21 +57,35 @@ class PointReader {
   std::optional<double> first_number;  ///< alone on its line: the mean, or the count of points
 
  private:
+  /// Such as "10KB 0.5".
+  static bool has_own_unit(const TableRow& row) {
+    const std::string_view size = row.cells[0];
+    return row.cells.size() == 2 && !size.empty() &&
+           std::isdigit(static_cast<unsigned char>(size.front())) != 0 &&
+           (size.back() == 'B' || size.back() == 'b') && row.number(1);
+  }
+
   void read_title(const TableRow& row, const ImportReport::Place& place) {
-    const auto share =
-        row.find_column({"cdf", "share", "cumulative", "cumulativeshare", "cumulativeprobability",
-                         "probability", "prob", "percent", "percentile", "fraction"});
-    const auto size = row.cells.size() <= 3 ? row.find_sizes() : std::nullopt;
-    if (!size || row.cells.size() < 2) return report_.skipped("title lines", place);
-    has_heading_ = true;
-    size_column_ = size->index;
-    unit_ = static_cast<double>(parse_size("1" + size->unit));
-    if (share) share_column_ = share->index;
+    const auto share = row.find_column({"cdf", "share", "cumulative", "cumulativeshare",
+                                        "cumulativeprobability", "cumulativeprob", "cumprob", "probability",
+                                        "prob", "percent", "percentile", "fraction"});
+    const auto size = row.cells.size() == 2 || row.cells.size() == 3 ? row.find_sizes() : std::nullopt;
+    if (const std::optional<std::string> unit = row.size_unit_in_title(); unit || size) {
+      has_heading_ = true;
+      unit_ = static_cast<double>(parse_size("1" + (unit ? *unit : size->unit)));
+    }
+    // Spaces may part the words of a heading as well as the headings, so only their order counts.
+    const bool is_spaced = row.text.find_first_of(",;\t") == std::string_view::npos;
+    if (size && is_spaced) size_is_last_ = share && share->index < size->index;
+    if (size && !is_spaced) size_column_ = size->index;
+    if (size && share && !is_spaced) share_column_ = share->index;
+    if (!has_heading_ && !row.is_comment) report_.skipped("title lines", place);
   }
 
   const std::string& path_;
   ImportReport& report_;
   bool has_heading_ = false;
+  bool size_is_last_ = false;
   std::size_t size_column_ = 0;
   std::optional<std::size_t> share_column_;
   double unit_ = 1;

@@ -14,26 +14,37 @@ namespace {
 /// text.
 class Quotes {
  public:
+  explicit Quotes(char separator) : spaces_part_(separator == ' ') {}
+
   /// Whether the letter is within quotes.
   bool take(char letter) {
     if (letter == '"' && (is_open_ || may_open_)) {
       is_open_ = !is_open_;
       may_open_ = true;
     } else {
-      may_open_ = letter == ',' || letter == ';' || letter == '\t' || letter == ' ';
+      may_open_ =
+          letter == ',' || letter == ';' || letter == '\t' || (letter == ' ' && (spaces_part_ || may_open_));
     }
     return is_open_;
   }
   [[nodiscard]] bool is_open() const { return is_open_; }
 
  private:
+  bool spaces_part_;
   bool is_open_ = false;
   bool may_open_ = true;
 };
 
+/// A spreadsheet's errors start with the same sign.
+bool is_comment(std::string_view line) {
+  line = trim(line);
+  const std::string_view cell = line.substr(0, line.find_first_of(",;\t "));
+  return line.starts_with('#') && cell != "#N/A" && !cell.ends_with('!') && !cell.ends_with('?');
+}
+
 char separator_in(std::string_view line) {
   char best = ' ';
-  Quotes quotes;
+  Quotes quotes(' ');
   for (const char letter : line) {
     if (quotes.take(letter)) continue;
     if (letter == ';') return letter;
@@ -44,7 +55,7 @@ char separator_in(std::string_view line) {
 
 void split_cells(std::string_view line, char separator, std::vector<std::string_view>& cells) {
   cells.clear();
-  Quotes quotes;
+  Quotes quotes(separator);
   for (std::size_t start = 0, at = 0; at <= line.size(); ++at) {
     if (at < line.size() && (quotes.take(line[at]) || line[at] != separator)) continue;
     std::string_view cell = trim(line.substr(start, at - start));
@@ -54,6 +65,35 @@ void split_cells(std::string_view line, char separator, std::vector<std::string_
     start = at + 1;
   }
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
+}
+
+/// Its symbol, if it is spelled out.
+std::string short_unit(const std::string& unit) {
+  using Spelling = std::pair<std::string_view, const char*>;
+  constexpr std::array<Spelling, 11> kSpellings{{{"byte", "B"},
+                                                 {"kbyte", "KB"},
+                                                 {"kilobyte", "KB"},
+                                                 {"mbyte", "MB"},
+                                                 {"megabyte", "MB"},
+                                                 {"gbyte", "GB"},
+                                                 {"gigabyte", "GB"},
+                                                 {"second", "s"},
+                                                 {"millisecond", "ms"},
+                                                 {"microsecond", "us"},
+                                                 {"nanosecond", "ns"}}};
+  std::string singular = lower_case(unit);
+  if (singular.ends_with('s')) singular.pop_back();
+  const auto* const found = std::ranges::find(kSpellings, singular, &Spelling::first);
+  return found == kSpellings.end() ? unit : found->second;
+}
+
+const std::initializer_list<std::string_view> kSizeUnits{"b",    "kb",   "mb",      "gb",  "kib",  "mib",
+                                                         "gib",  "k",    "m",       "bit", "bits", "kbit",
+                                                         "mbit", "gbit", "packets", "pkts"};
+
+/// That refuses what is not bytes, and says why.
+void check_size_unit(const std::string& unit, std::string_view heading) {
+  placing_errors([&] { return "the heading " + excerpt(heading); }, [&] { parse_size("1" + unit); });
 }
 
 }  // namespace
@@ -82,6 +122,7 @@ std::optional<TableColumn> TableRow::find_column(std::initializer_list<std::stri
       if (lower_case(std::string_view(headings[index]).substr(0, name.size())) != name) continue;
       std::string unit = headings[index].substr(name.size());
       if (lower_case(unit).starts_with("in")) unit.erase(0, 2);
+      unit = short_unit(unit);
       if (unit.empty() || is_among(lower_case(unit), units)) return TableColumn{index, unit};
     }
   }
@@ -89,16 +130,28 @@ std::optional<TableColumn> TableRow::find_column(std::initializer_list<std::stri
 }
 
 std::optional<TableColumn> TableRow::find_sizes() const {
-  std::optional<TableColumn> column =
-      find_column({"size", "flowsize", "messagesize", "bytes"},
-                  {"b", "byte", "bytes", "kb", "mb", "gb", "kib", "mib", "gib", "k", "m", "bit", "bits",
-                   "kbit", "mbit", "gbit", "packets", "pkts"});
+  std::optional<TableColumn> column = find_column({"size", "flowsize", "messagesize", "bytes"}, kSizeUnits);
   if (!column) return std::nullopt;
-  if (column->unit.empty() || lower_case(column->unit).starts_with("byte")) column->unit = "B";
-  // That refuses what is not bytes, and says why.
-  placing_errors([&] { return "the heading " + excerpt(cells[column->index]); },
-                 [&] { parse_size("1" + column->unit); });
+  if (column->unit.empty()) column->unit = "B";
+  check_size_unit(column->unit, cells[column->index]);
   return column;
+}
+
+std::optional<std::string> TableRow::size_unit_in_title() const {
+  constexpr std::size_t kMostInHeading = 4;
+  std::vector<std::string_view> words;
+  split_words(text, " \t,;:_()[]\"#", words);
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    const std::string unit = short_unit(std::string(words[at]));
+    const std::string before = at == 0 ? "" : lower_case(words[at - 1]);
+    const bool is_named = words.size() <= kMostInHeading || is_among(before, {"in", "size", "sizes"});
+    if (!is_named || number_in(before) || (words[at].size() == 1 && unit != "B") ||
+        !is_among(lower_case(unit), kSizeUnits))
+      continue;
+    check_size_unit(unit, text);
+    return unit;
+  }
+  return std::nullopt;
 }
 
 std::optional<double> TableRow::number(std::size_t cell) const {
@@ -109,29 +162,32 @@ std::optional<double> TableRow::number(std::size_t cell) const {
 void for_each_row(const std::string& path, const std::function<void(const TableRow&)>& visit) {
   TableRow row;
   char separator = ' ';
-  Quotes quotes;
+  std::size_t columns = 0;  // of the row that chose the separator
+  Quotes quotes(separator);
   const char* start = nullptr;
   for_each_line(read_plain_text(path, kLargestTrace), path, [&](std::string_view line, std::size_t number) {
     if (!quotes.is_open()) {
-      if (trim(line).starts_with('#')) return;
-      quotes = {};
+      quotes = Quotes(separator);
+      row.is_comment = is_comment(line);
+      if (row.is_comment) line.remove_prefix(line.find('#') + 1);
       start = line.data();
       row.line = number;
     }
-    for (const char letter : line) quotes.take(letter);
+    for (const char letter : row.is_comment ? "" : line) quotes.take(letter);
     if (quotes.is_open()) return;
     line = {start, line.data() + line.size()};
     row.text = trim(line);
     // A cell of text may hold another separator, so a wide table keeps its own while its rows fit.
-    const std::size_t columns = row.cells.size();
     const bool is_wide = columns > 3 && separator != ' ';
     // A tab at the start may stand for an empty cell.
     if (is_wide) split_cells(line, separator, row.cells);
-    if (!is_wide || row.cells.size() != columns) {
-      separator = separator_in(row.text);
-      split_cells(line, separator, row.cells);
+    char own = separator;
+    if (!is_wide || row.cells.size() < 3) {
+      split_cells(line, own = separator_in(row.text), row.cells);
+      if (!row.is_comment && !row.cells.empty())
+        std::tie(separator, columns) = std::pair(own, row.cells.size());
     }
-    row.has_decimal_commas = separator != ',';
+    row.has_decimal_commas = own != ',';
     if (!row.cells.empty()) visit(row);
   });
   if (quotes.is_open())

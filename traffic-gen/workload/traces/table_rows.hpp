@@ -16,6 +16,7 @@ struct TableRow {
   std::size_t line = 0;
   std::vector<std::string_view> cells;  ///< trimmed, and without empty ones at the end
   bool has_decimal_commas = false;      ///< commas do not part its cells
+  bool is_comment = false;              ///< it had a # in front, as a heading may
 
   /// With any decimal comma as a point. Throws InputError if the comma may as well mark thousands.
   [[nodiscard]] std::string plain(std::size_t cell) const;
@@ -29,9 +30,11 @@ struct TableRow {
       std::initializer_list<std::string_view> units = {}) const;
   /// Throws InputError if their unit is not one of bytes.
   [[nodiscard]] std::optional<TableColumn> find_sizes() const;
+  /// One that a title names, as in "Flow size (KB)", and not as part of a figure. It throws likewise.
+  [[nodiscard]] std::optional<std::string> size_unit_in_title() const;
 };
 
-/// Leaves out blank rows, and those that start with #. An InputError from `visit` gets the row's place.
+/// Leaves out blank rows. An InputError from `visit` gets the row's place.
 void for_each_row(const std::string& path, const std::function<void(const TableRow&)>& visit);
 
 }  // namespace sluice
