@@ -110,15 +110,13 @@ HpccConfig::HpccConfig(const std::string& path, ImportReport& report) : file_(pa
 HpccConfig::Given HpccConfig::read_value(const std::string& key) {
   Given given{file_.line()};
   const std::string what = "a value for " + key;
-  if (key.ends_with("_FILE")) {
-    given.text = file_.word(what);
-  } else if (is_among(key, {"RATE_AI", "RATE_HAI", "MIN_RATE", "DCTCP_RATE_AI"})) {
+  if (is_among(key, {"RATE_AI", "RATE_HAI", "MIN_RATE", "DCTCP_RATE_AI"})) {
     given.rate = read_ns3_rate(file_, what, Rate::bps(1));
   } else if (is_among(key, {"KMIN_MAP", "KMAX_MAP", "PMAX_MAP", "LINK_DOWN"})) {
     for (std::int64_t left = key == "LINK_DOWN" ? 3 : 2 * file_.integer("the size of " + key, 0, 1000);
          left > 0; --left)
       given.numbers.push_back(file_.number(what, 0, 1e18));
-  } else if (!file_.at_end() && !looks_like_key(file_.peek())) {
+  } else if (key.ends_with("_FILE") || (!file_.at_end() && !looks_like_key(file_.peek()))) {
     // A fork's own key can have any value, so this one is judged only when it is asked for.
     given.text = file_.word(what);
   }

@@ -82,6 +82,16 @@ std::span<const std::string_view> record_in(const Words& words, std::size_t leas
   return {};
 }
 
+bool starts_row(const std::string_view* at) {
+  return is_data_type(at[2]) && integer_in(at[0]) && integer_in(at[1]);
+}
+bool starts_heading(const std::string_view* at) {
+  return (at[0] == "size" && at[1] == "count") || (at[0] == "bytes" && at[1] == "n");
+}
+bool starts_device(const std::string_view* at) {
+  return at[0] == "rank" && integer_in(at[1]) && is_among(at[2], {"group", "pid", "on"});
+}
+
 /// One run of the program.
 class NcclTestsTable {
  public:
@@ -267,15 +277,9 @@ NcclTestsLog NcclTestsLog::read(std::string_view text, const std::string& path, 
   for_each_log_line(text, path, [&](std::string_view line, std::size_t number) {
     line_number = number;
     split_words(line, " \t;,:>#|\"", words);
-    const auto row = record_in(words, 3, [](const std::string_view* at) {
-      return is_data_type(at[2]) && integer_in(at[0]) && integer_in(at[1]);
-    });
-    const auto heading = record_in(words, 6, [](const std::string_view* at) {
-      return (at[0] == "size" && at[1] == "count") || (at[0] == "bytes" && at[1] == "n");
-    });
-    const auto device = record_in(words, 5, [](const std::string_view* at) {
-      return at[0] == "rank" && integer_in(at[1]) && is_among(at[2], {"group", "pid", "on"});
-    });
+    const auto row = record_in(words, 3, starts_row);
+    const auto heading = record_in(words, 6, starts_heading);
+    const auto device = record_in(words, 5, starts_device);
     const bool names_program =
         std::ranges::any_of(words, [](std::string_view word) { return word.ends_with("_perf"); });
     const bool starts_run =

@@ -427,7 +427,7 @@ Import import_sonic(const std::vector<std::string>& paths) {
   ScenarioDraft draft;
   ConfigDb db;
   for (const std::string& path : paths) db.read(path, draft);
-  const std::string source = fmt::format("{}", fmt::join(paths, ", "));
+  std::string source = fmt::format("{}", fmt::join(paths, ", "));
   placing_errors([&] { return source; }, [&] { SonicImporter(db, draft).run(); });
   return draft.finish(source);
 }

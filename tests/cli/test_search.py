@@ -84,6 +84,7 @@ def test_tune_finds_a_window_that_fills_the_link_and_keeps_the_queue_short(sluic
     goal = ["--vary=nic.window=8KB..1MB", "--require=totals.queue_peak_bytes<=100000", "--set=nic.ack_every=1"]
     result = sluice.call("tune", scenario, *goal, "--seeds=1", "--fresh-seeds=2", "--candidates=10")
     assert result.returncode == 0 and "# On the fresh seeds 2 to 3" in result.stdout, result.stderr
+    assert "sluice export" in result.stderr.splitlines()[-1]
     assert 29_000 <= int(tomllib.loads(result.stdout)["nic"]["window"].replace("KB", "000B")[:-1]) <= 80_000
     (run,) = sluice.runs(sluice.scenario(result.stdout, "tuned.toml"))
     assert run["totals"]["queue_peak_bytes"] <= 100_000 and run["jobs"][0]["share_of_ideal"] > 0.95

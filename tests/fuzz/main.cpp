@@ -12,8 +12,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
 }
 
 /// Graphviz does not free what it has built of a graph that it refuses.
-// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp):
-// LeakSanitizer's name
+// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier)
 extern "C" const char* __lsan_default_suppressions() { return "leak:libcgraph\nleak:libcdt\n"; }
 
 // NOLINTNEXTLINE(readability-identifier-naming)

@@ -70,7 +70,7 @@ Import import_cabling(const std::vector<std::string>& paths) {
                                     : reader_for(file.text, path)(file, cabling);
   }
   read_lldpctl(of_lldp, cabling);
-  const std::string source =
+  std::string source =
       file_name_of(paths.front()) + (paths.size() > 1 ? fmt::format(" and {} more", paths.size() - 1) : "");
   placing_errors([&] { return source; }, [&] { set_cabled_topology(std::move(cabling), draft); });
   return draft.finish(source);

@@ -24,7 +24,7 @@ const LldpJson& member_of(const LldpJson& value, const char* key) {
   return first_of(value).contains(key) ? first_of(value)[key] : none;
 }
 
-std::string text_of(const LldpJson& value) {
+std::string string_in(const LldpJson& value) {
   const LldpJson& inner = first_of(value).is_object() ? member_of(value, "value") : first_of(value);
   return inner.is_string() ? inner.get<std::string>() : "";
 }
@@ -37,7 +37,7 @@ std::vector<LldpElement> elements_in(const LldpJson& value, const char* sign) {
   std::vector<LldpElement> elements;
   const auto add = [&](const LldpJson& item) {
     if (item.contains(sign))
-      return static_cast<void>(elements.emplace_back(text_of(member_of(item, "name")), &item));
+      return static_cast<void>(elements.emplace_back(string_in(member_of(item, "name")), &item));
     if (!item.is_object()) return;
     for (const auto& named : item.items()) elements.emplace_back(named.key(), &named.value());
   };
@@ -149,16 +149,17 @@ class LldpReader {
       return cabling_.report.skipped("neighbours without a chassis", place_of(view, own_port));
     const auto& [name, chassis] = found.front();
     const bool is_nameless = name.empty() || lower_case(name).starts_with("localhost");
-    const std::size_t device = device_called(is_nameless ? text_of(member_of(*chassis, "id")) : name);
+    const std::size_t device = device_called(is_nameless ? string_in(member_of(*chassis, "id")) : name);
     cabling_.devices[device].likely_role = role_by_capability(*chassis);
     const LldpJson& port = member_of(neighbour, "port");
-    const std::string description = text_of(member_of(port, "descr"));
+    const std::string description = string_in(member_of(port, "descr"));
     // Linux gives its MAC address as the id, and the interface's name as the description.
     const bool is_mac = member_of(member_of(port, "id"), "type") == "mac" && !description.empty() &&
                         !contains(description, " ");
-    view.neighbours.push_back({own_port,
-                               {device, is_mac ? description : text_of(member_of(port, "id"))},
-                               mau_rate(text_of(member_of(member_of(port, "auto-negotiation"), "current")))});
+    view.neighbours.push_back(
+        {own_port,
+         {device, is_mac ? description : string_in(member_of(port, "id"))},
+         mau_rate(string_in(member_of(member_of(port, "auto-negotiation"), "current")))});
     if (!neighbour.is_object()) return;
     for (const auto& field : neighbour.items()) {
       if (!is_among(field.key(), {"name", "via", "rid", "age", "chassis", "port"}))

@@ -130,6 +130,16 @@ class SweepPrinter {
                "   (us)  (GB/s)  (GB/s)");
   }
 
+  RunResult run_at(Bytes size, const Experiment& experiment) {
+    RunResult result =
+        sluice::run(experiment, {.engine = &engine_, .observer = &observer_, .adds_side_runs = false});
+    if (result.status == Status::kRefused) throw InputError(fmt::format("at {} B, {}", size, result.reason));
+    if (!result.has_figures()) throw RunError(fmt::format("at {} B, {}", size, result.reason));
+    if (result.live && !result.live->timing.kept_up())
+      spdlog::warn("at {} B, the live clock did not keep up; try --dilate", size);
+    return result;
+  }
+
   bool print_table(const std::string& variant, const std::vector<Bytes>& sizes) {
     print_heading(sweep_.load(kElementSize, variant), sizes);
     const auto operation = sweep_.operation();
@@ -146,14 +156,8 @@ class SweepPrinter {
       const Bytes size = wanted / unit * unit;
       if (size == 0 || rows_.contains(size)) continue;
       const Experiment experiment = sweep_.load(size, variant);
-      const RunResult result =
-          sluice::run(experiment, {.engine = &engine_, .observer = &observer_, .adds_side_runs = false});
-      if (result.status == Status::kRefused)
-        throw InputError(fmt::format("at {} B, {}", size, result.reason));
-      if (!result.has_figures()) throw RunError(fmt::format("at {} B, {}", size, result.reason));
+      const RunResult result = run_at(size, experiment);
       const JobResult& job = result.jobs[sweep_.job_index(experiment)];
-      if (result.live && !result.live->timing.kept_up())
-        spdlog::warn("at {} B, the live clock did not keep up; try --dilate", size);
       // If another job gave up, this one had more of the fabric than it should. Wrong data has its own
       // column.
       const bool broke_down = result.status != Status::kCompleted && result.status != Status::kInterrupted &&

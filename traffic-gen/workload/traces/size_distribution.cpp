@@ -30,22 +30,11 @@ class PointReader {
       first_number = row.number(0);
       return;
     }
-    if (size_is_last_) size_column_ = row.cells.size() - 1;
-    const bool has_numbers = row.cells.size() == 2 || (row.cells.size() == 3 && row.number(1));
-    const auto number_at = [&](std::size_t cell) {
-      return has_numbers && cell < row.cells.size() ? row.number(cell) : std::nullopt;
-    };
-    const std::optional<double> size =
-        has_own_unit(row) ? static_cast<double>(parse_size(row.plain(0))) / unit_ : number_at(size_column_);
-    const std::optional<double> share =
-        number_at(share_column_.value_or(size_column_ == 0 ? row.cells.size() - 1 : 0));
-    if (!size || !share)
-      throw InputError("expected a size in bytes and a cumulative share, but found " + excerpt(row.text));
+    const SizeDistribution::Point point = point_in(row);
     if (row.cells.size() == 3) {
       report_.skipped("cells of a third column", place);
       if (!has_heading_) report_.assume("the sizes are in bytes; some files of three columns count packets");
     }
-    const SizeDistribution::Point point{*size * unit_, *share};
     const SizeDistribution::Point last = points.empty() ? SizeDistribution::Point{0, 0} : points.back();
     if (point.size < last.size || point.size > kTiB || point.share < last.share)
       throw InputError("sizes and shares must rise from 0, and sizes stay within 1TiB, but found " +
@@ -57,6 +46,21 @@ class PointReader {
   std::optional<double> first_number;  ///< alone on its line: the mean, or the count of points
 
  private:
+  [[nodiscard]] SizeDistribution::Point point_in(const TableRow& row) const {
+    const std::size_t size_column = size_is_last_ ? row.cells.size() - 1 : size_column_;
+    const bool has_numbers = row.cells.size() == 2 || (row.cells.size() == 3 && row.number(1));
+    const auto number_at = [&](std::size_t cell) {
+      return has_numbers && cell < row.cells.size() ? row.number(cell) : std::nullopt;
+    };
+    const std::optional<double> size =
+        has_own_unit(row) ? static_cast<double>(parse_size(row.plain(0))) / unit_ : number_at(size_column);
+    const std::optional<double> share =
+        number_at(share_column_.value_or(size_column == 0 ? row.cells.size() - 1 : 0));
+    if (!size || !share)
+      throw InputError("expected a size in bytes and a cumulative share, but found " + excerpt(row.text));
+    return {*size * unit_, *share};
+  }
+
   /// Such as "10KB 0.5".
   static bool has_own_unit(const TableRow& row) {
     const std::string_view size = row.cells[0];
