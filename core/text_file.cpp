@@ -122,8 +122,8 @@ std::string read_utf8(const std::string& path, Bytes largest) {
 
 std::string read_plain_text(const std::string& path, Bytes largest) {
   std::string text = read_utf8(path, largest);
-  std::size_t kept = 0;
-  for (std::string_view rest = text; !rest.empty();) {
+  std::size_t kept = std::min({text.find('\x1B'), text.find('\r'), text.find("\u00A0"), text.size()});
+  for (std::string_view rest = std::string_view(text).substr(kept); !rest.empty();) {
     if (rest.starts_with("\x1B[")) {  // as ECMA-48 has it: parameters, and then one letter
       rest.remove_prefix(std::min(rest.find_first_not_of("0123456789;:?", 2), rest.size() - 1) + 1);
     } else if (rest.starts_with("\r\n") || rest.starts_with("\u00A0")) {

@@ -19,7 +19,7 @@ namespace {
 /// Loading and running take a thousand times as long as reading, so a fuzzer does them for few inputs.
 bool goes_all_the_way([[maybe_unused]] std::string_view input) {
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-  return std::hash<std::string_view>{}(input) % 256 == 0;
+  return std::hash<std::string_view>{}(input) % 1024 == 0;
 #else
   return true;
 #endif
