@@ -32,9 +32,30 @@ bool asks_for_many(std::string_view input, std::string_view key) {
   for (std::size_t at = 0; (at = text.find(key, at)) < text.size();
        at += std::max<std::size_t>(key.size(), 1)) {
     const double number = std::strtod(&text[at + key.size()], nullptr);
-    if (number > 300 && number < 2 * kMostHosts) return true;
+    if (number > 40 && number < 2 * kMostHosts) return true;
   }
   return false;
+}
+
+/// Likewise, for lists such as a[1-9]b[1,2], whose brackets multiply.
+bool lists_many(std::string_view input) {
+  std::vector<std::string_view> lists;
+  split_words(input, " \n", lists);
+  double all = 0;
+  for (const std::string_view list : lists) {
+    double names = 1;
+    for (std::size_t at = 0; (at = list.find('[', at)) < list.size(); ++at) {
+      const std::string ranges(list.substr(at, list.find(']', at) - at));
+      double count = 1 + static_cast<double>(std::ranges::count(ranges, ','));
+      for (std::size_t dash = 0; (dash = ranges.find('-', dash)) < ranges.size();) {
+        const double last = std::abs(std::strtod(&ranges[++dash], nullptr));
+        if (last < 2 * kMostHosts) count += last;
+      }
+      names *= count;
+    }
+    all += names - 1;
+  }
+  return all > 60;
 }
 
 /// They are called 0, 1 and 2, between `prefix` and `suffix`.
@@ -162,7 +183,7 @@ Targets reader_targets() {
           {"lldpctl", feed_cabling<read_lldpctls>},
           {"slurm",
            [](std::string_view input) {
-             if (!asks_for_many(input, "-")) feed_cabling<read_slurm>(input);
+             if (!lists_many(input)) feed_cabling<read_slurm>(input);
            }},
           {"nccl-tests",
            [](std::string_view input) {
