@@ -61,7 +61,8 @@ std::string closest_name(std::string_view word, std::span<const std::string> can
   std::string best;
   for (const std::string& candidate : candidates) {
     const std::string name = without_separators(candidate);
-    std::size_t distance = edit_distance(typed, name);
+    const std::size_t gap = std::max(typed.size(), name.size()) - std::min(typed.size(), name.size());
+    const std::size_t distance = gap < best_distance ? edit_distance(typed, name) : gap;
     // "buffer_size" for "buffer", or "kmin" for "ecn.kmin", is far by edits yet plainly meant.
     const bool overlaps = name.ends_with(typed) || name.starts_with(typed) || typed.starts_with(name);
     if (overlaps && std::min(name.size(), typed.size()) >= 4) {

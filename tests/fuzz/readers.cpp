@@ -40,7 +40,7 @@ bool asks_for_many(std::string_view input, std::string_view key) {
 /// Likewise, for lists such as a[1-9]b[1,2], whose brackets multiply.
 bool lists_many(std::string_view input) {
   std::vector<std::string_view> lists;
-  split_words(input, " \n", lists);
+  split_words(input, " ", lists);
   double all = 0;
   for (const std::string_view list : lists) {
     double names = 1;
