@@ -57,12 +57,13 @@ def test_busbw_sets_a_log_beside_its_table(sluice, log, torn):
     size, ours, theirs, _, their_busbw, ratio = result.stdout.splitlines()[-1].split()[1:]
     assert (size, ours, theirs, their_busbw) == ("1024", row[5], "60.00", "0.03")
     assert float(ratio) == pytest.approx(60 / float(ours), abs=0.01)
-    assert f"{torn} torn rows" in result.stdout
+    assert ("skipped 1 torn rows" in result.stderr) == bool(torn)
 
 
 def test_busbw_says_when_it_leaves_the_largest_sizes_of_a_log_out(sluice):
-    log = OLD_LOG + "\n" + next(line for line in OLD_LOG.splitlines() if " 1024 " in line).replace("1024", "67108864")
-    assert "-e 67108864 takes" in sluice.call("busbw", "-n", "1", "--compare", sluice.scenario(log, "their.log")).stderr
+    log = OLD_LOG + f"\n{2**39} {2**37} float sum 100000000 5.50 5.50 0e+00"
+    result = sluice.call("busbw", "-n", "1", "--compare", sluice.scenario(log, "their.log"))
+    assert f"-e {2**39} takes" in result.stderr
 
 
 @pytest.mark.parametrize(
