@@ -61,7 +61,8 @@ def runtime(monkeypatch):
 def plugin_compiler(tmp_path_factory):
     """The start of a command that builds a plugin against the installed headers alone."""
     folder = tmp_path_factory.mktemp("installed")
-    subprocess.run(["meson", "install", "--quiet", "-C", Path(Sluice.binary).parent, "--destdir", folder], check=True)
+    install = ["meson", "install", "--quiet", "--no-rebuild", "--tags=devel", "--destdir", folder]
+    subprocess.run([*install, "-C", Path(Sluice.binary).parent], check=True)
     (described,) = folder.rglob("sluice.pc")
     flags = subprocess.run(["pkg-config", "--cflags", described], check=True, capture_output=True, text=True).stdout
     return ["g++", "-shared", "-fPIC", *flags.split()]
