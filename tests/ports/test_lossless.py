@@ -53,7 +53,9 @@ def test_a_fast_sender_on_vhost_user(sluice, launch, runtime):
 
 @pytest.mark.parametrize("profile, faster", [(each, 100) for each in PROFILES] + [("ixgbe", 2), ("mlx5", 10)])
 def test_a_fast_sender_on_a_nic(sluice, launch, nics, profile, faster):
-    ports = cables(*([nics(profile, n, end, mbps=20 * faster) for end in (0, 1)] for n in range(2)))
+    # At 2 Gb/s, a stall of the switch would fill its ring in 5 ms, whatever Sluice did.
+    nic = partial(nics, profile, mbps=20 * faster)
+    ports = cables(*((nic(n, 0), nic(n, 1, waits_out_stalls=1)) for n in range(2)))
     # ixgbe passes PFC frames, and the others need the tunnel.
     pause = "pfc" if profile == "ixgbe" else "auto"
     scenario = sluice.scenario(OUTRUN + ports.replace("host =", f'pause = "{pause}"\nhost ='))

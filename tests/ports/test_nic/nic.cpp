@@ -49,7 +49,8 @@ Nic::Nic(std::string name, Options options)
       damage_every_(static_cast<std::uint64_t>(number("damage_every", 0))),
       discard_every_(static_cast<std::uint64_t>(number("discard_every", 0))),
       sends_until_fault_(number("fault_at", 0)),
-      takes_roce_(number("enable_roce", 0) != 0) {
+      takes_roce_(number("enable_roce", 0) != 0),
+      waits_out_stalls_(number("waits_out_stalls", 0) != 0) {
   const int file = open(options_.at("cable").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   insist(ftruncate(file, 2 * sizeof(CableEnd)) == 0, "its cable is a file that can be made");
   auto* const ends = static_cast<CableEnd*>(
@@ -230,6 +231,8 @@ bool Nic::passes_filters(const CableEnd::Slot& slot) {
   return discard_every_ == 0 || arrivals_ % discard_every_ != 0 || refuse(discarded_);
 }
 
+void Nic::note_that_its_program_runs() const { own_->ran_ns.store(now_ns(), std::memory_order_relaxed); }
+
 std::uint16_t Nic::receive(rte_mbuf** into, std::uint16_t most) {
   insist(is_started_, "it is started before it is polled");
   const std::int64_t now = now_ns();
@@ -270,6 +273,7 @@ std::uint16_t Nic::send(rte_mbuf** frames, std::uint16_t count) {
   if (count == 0 || far_->receive_ring == 0) return 0;
   if (--sends_until_fault_ == 0) (void)std::raise(SIGSEGV);
   const std::int64_t now = now_ns();
+  if (waits_out_stalls_ && now - far_->ran_ns > kMillisecond) return 0;
   reclaim(now);
   std::uint16_t taken = 0;
   for (; taken < count && sending_.size() + 1 < send_ring_; ++taken) put_on_wire(frames[taken], now);

@@ -36,6 +36,7 @@ struct CableEnd {
   std::atomic<std::uint32_t> mbps_after_flap;
 
   std::atomic<std::uint64_t> missed;
+  alignas(128) std::atomic<std::int64_t> ran_ns;  ///< when its program last polled any test NIC
   alignas(128) std::atomic<std::uint64_t> written;
   alignas(128) std::atomic<std::uint64_t> read;
   alignas(128) std::array<Slot, kSlots> slots;
@@ -65,6 +66,7 @@ class Nic {
   [[nodiscard]] rte_eth_stats statistics() const;
   [[nodiscard]] std::map<std::string, std::uint64_t> extended_statistics() const;
 
+  void note_that_its_program_runs() const;
   std::uint16_t receive(rte_mbuf** into, std::uint16_t most);
   std::uint16_t send(rte_mbuf** frames, std::uint16_t count);
 
@@ -93,6 +95,7 @@ class Nic {
   std::uint64_t discard_every_;
   std::int64_t sends_until_fault_;
   bool takes_roce_;
+  bool waits_out_stalls_;
 
   std::uint16_t mtu_ = 0;  // until it is configured
   std::uint16_t receive_ring_ = 0;

@@ -38,6 +38,8 @@ void attach(std::uint16_t port, Nic* nic) {
   auto& calls = rte_eth_fp_ops[port];
   calls.rxq = calls.txq = {&ports.at(port).nic, &ports.at(port).no_callback};
   calls.rx_pkt_burst = [](void* queue, rte_mbuf** into, std::uint16_t most) {
+    // A port that a running program leaves unread must still overflow.
+    for (const auto& each : nics_by_name) each.second->note_that_its_program_runs();
     return static_cast<Nic*>(queue)->receive(into, most);
   };
   calls.tx_pkt_burst = [](void* queue, rte_mbuf** frames, std::uint16_t count) {
