@@ -145,7 +145,8 @@ def plugins(request, tmp_path_factory, plugin_compiler):
 def test_the_example_gives_each_flow_an_uplink_and_conforms(sluice, plugins):
     assert "[balance.fewest-flows]  A new flow" in sluice.call("list", plugins["example"]).stdout
     scenario = sluice.scenario('switch.balance = "fewest-flows"\n' + ACROSS)
-    for clock in ([], ["--dilate=100"]):
+    # Time that the live clock skipped would count against the job.
+    for clock in ([], ["--dilate=100", "--set=live.catch_up=1s"]):
         assert sluice.runs(scenario, plugins["example"], *clock)[0]["jobs"][0]["share_of_ideal"] > 0.6
     assert sluice.call("conform", "fewest-flows", plugins["example"]).returncode == 0
     assert "needs --plugin" in sluice.call("run", scenario).stderr

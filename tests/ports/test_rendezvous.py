@@ -1,6 +1,7 @@
 """Ranks that meet over TCP. Emulated ranks go through the same rounds as real NICs, and need no guests."""
 
 import contextlib
+import os
 import resource
 import signal
 import socket
@@ -49,7 +50,10 @@ def test_a_rank_that_never_comes_is_named(rank, present, message):
     assert all(message in error for error in errors_of(*(rank(n, "--set=verbs.meeting_timeout=3s") for n in present)))
 
 
-def test_the_wait_ends_even_if_strangers_take_every_descriptor(rank):
+def test_the_wait_ends_even_if_strangers_take_every_descriptor(rank, tmp_path, monkeypatch):
+    # UBSan needs a pipe to check a vptr, and takes the lack of one for a fault.
+    (tmp_path / "ubsan").write_text("vptr:*\n")
+    monkeypatch.setenv("UBSAN_OPTIONS", os.environ.get("UBSAN_OPTIONS", "") + f":suppressions={tmp_path}/ubsan")
     first = rank(0, "--set=verbs.meeting_timeout=3s").wait_for("waiting for the other ranks")
     resource.prlimit(first.child.pid, resource.RLIMIT_NOFILE, (64, 64))
     with contextlib.ExitStack() as strangers:
