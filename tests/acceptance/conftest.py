@@ -15,9 +15,10 @@ def browser(tmp_path_factory):
         pytest.skip("there is no chromedriver")
     options = webdriver.ChromeOptions()
     # It resolves no name, so that not even the browser's own services reach a network.
-    # The sandbox cannot start as root, nor in a chroot or most containers. Only our own pages are opened.
-    for flag in ("--headless", "--window-size=1200,900", "--host-resolver-rules=MAP * ~NOTFOUND", "--no-sandbox"):
+    for flag in ("--headless", "--window-size=1200,900", "--host-resolver-rules=MAP * ~NOTFOUND"):
         options.add_argument(flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     downloads = tmp_path_factory.mktemp("downloads")
     many_at_once = {"profile.default_content_setting_values.automatic_downloads": 1}
